@@ -1,0 +1,34 @@
+/* Allocation that never returns null. Every size is bounded before it gets here, so a failure
+ * means that the machine is out of memory, and the program ends with status 1. */
+#pragma once
+
+#include <stddef.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+#define CLEANUP(function) __attribute__((cleanup(function)))
+#define AUTO_FREE CLEANUP(free_indirect)
+#define AUTO_CLOSE CLEANUP(close_indirect)
+#define PRINTF_LIKE(text, first) __attribute__((format(printf, text, first)))
+
+_Noreturn void out_of_memory(void);
+__attribute__((returns_nonnull)) void *alloc_zeroed(size_t count, size_t size);
+__attribute__((returns_nonnull)) void *alloc_resize(void *old, size_t count, size_t size);
+__attribute__((returns_nonnull)) char *text_copy(const char *text);
+__attribute__((returns_nonnull)) char *text_copy_n(const char *text, size_t most);
+__attribute__((returns_nonnull)) char *text_format(const char *format, ...) PRINTF_LIKE(1, 2);
+
+static inline void free_indirect(void *pointer)
+{
+    free(*(void **)pointer);
+}
+
+static inline void close_indirect(int *fd)
+{
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+}

@@ -1,0 +1,96 @@
+/* Decodes untrusted little-endian bytes. A read past the end gives zeros and sets `overrun`, so a
+ * parser checks once, when it has read a whole record. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "only little-endian hosts are supported");
+
+struct bytes {
+    const uint8_t *at;
+    size_t len;
+};
+
+struct cursor {
+    const uint8_t *at;
+    size_t left;
+    bool overrun;
+};
+
+static inline uint64_t load_uint(const void *bytes, size_t size)
+{
+    uint64_t value = 0;
+    memcpy(&value, bytes, size);
+    return value;
+}
+
+static inline uint64_t load_u64(const void *bytes)
+{
+    return load_uint(bytes, 8);
+}
+
+static inline uint32_t load_u32(const void *bytes)
+{
+    return (uint32_t)load_uint(bytes, 4);
+}
+
+/* Null if fewer than `size` bytes are left. */
+static inline const uint8_t *cursor_take(struct cursor *cursor, uint64_t size)
+{
+    if (size > cursor->left || !cursor->at) {
+        *cursor = (struct cursor){.overrun = true};
+        return NULL;
+    }
+    cursor->at += size;
+    cursor->left -= size;
+    return cursor->at - size;
+}
+
+static inline struct cursor cursor_at(struct bytes bytes, uint64_t offset)
+{
+    struct cursor cursor = {bytes.at, bytes.len, false};
+    cursor_take(&cursor, offset);
+    return cursor;
+}
+
+/* The next `size` bytes, as a cursor of their own. */
+static inline struct cursor cursor_split(struct cursor *cursor, uint64_t size)
+{
+    const uint8_t *start = cursor_take(cursor, size);
+    return (struct cursor){start, start ? size : 0, !start};
+}
+
+/* `size` is at most 8. */
+static inline uint64_t cursor_uint(struct cursor *cursor, size_t size)
+{
+    const uint8_t *start = cursor_take(cursor, size);
+    return start ? load_uint(start, size) : 0;
+}
+
+static inline uint64_t cursor_leb(struct cursor *cursor, bool is_signed)
+{
+    uint64_t value = 0;
+    for (unsigned shift = 0; shift < 64; shift += 7) {
+        uint64_t byte = cursor_uint(cursor, 1);
+        value |= (byte & 0x7f) << shift;
+        if (byte < 0x80)
+            return is_signed && (byte & 0x40) && shift < 57 ? value | ~0ULL << (shift + 7) : value;
+    }
+    *cursor = (struct cursor){.overrun = true};
+    return 0;
+}
+
+static inline uint64_t cursor_varint(struct cursor *cursor)
+{
+    return cursor_leb(cursor, false);
+}
+
+/* The empty string if there is no terminator. */
+static inline const char *cursor_string(struct cursor *cursor)
+{
+    size_t length = cursor->at ? strnlen((const char *)cursor->at, cursor->left) : 0;
+    const uint8_t *start = cursor_take(cursor, length + 1);
+    return start ? (const char *)start : "";
+}

@@ -1,0 +1,29 @@
+/* A function that can fail returns bool and fills the caller's error. The message is one line that
+ * says what is wrong and then what to do. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/alloc.h"
+
+enum error_kind {
+    ERROR_OTHER,
+    ERROR_TIMEOUT,
+    ERROR_NO_JEMALLOC,
+    ERROR_NO_PROFILER, /* jemalloc is there, so a census is still possible */
+};
+
+struct error {
+    enum error_kind kind;
+    char message[2048];
+};
+
+void error_set(struct error *error, enum error_kind kind, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+
+/* Puts "CONTEXT: " before the message. */
+void error_add_context(struct error *error, const char *context);
+
+#define fail_as(error, kind, ...) (error_set(error, kind, __VA_ARGS__), false)
+#define fail(error, ...) fail_as(error, ERROR_OTHER, __VA_ARGS__)
+#define fail_in(error, context) (error_add_context(error, context), false)

@@ -1,0 +1,45 @@
+#include "base/parallel.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+
+#include "base/alloc.h"
+
+struct queue {
+    void (*job)(void *context, size_t index, size_t worker);
+    void *context;
+    size_t count;
+    atomic_size_t next_job, next_worker;
+};
+
+static void *work(void *argument)
+{
+    struct queue *queue = argument;
+    size_t worker = queue->next_worker++;
+    for (size_t index; (index = queue->next_job++) < queue->count;)
+        queue->job(queue->context, index, worker);
+    return NULL;
+}
+
+size_t parallel_workers(size_t count)
+{
+    cpu_set_t allowed;
+    if (count < 2 || sched_getaffinity(0, sizeof allowed, &allowed))
+        return 1;
+    size_t processors = (size_t)CPU_COUNT(&allowed);
+    return MIN(MIN(count, processors), MOST_WORKERS);
+}
+
+void parallel_for(size_t count, void (*job)(void *context, size_t index, size_t worker),
+                  void *context)
+{
+    struct queue queue = {.job = job, .context = context, .count = count};
+    pthread_t threads[MOST_WORKERS];
+    size_t started = 0, helpers = parallel_workers(count) - 1;
+    while (started < helpers && !pthread_create(&threads[started], NULL, work, &queue))
+        started++;
+    work(&queue);
+    while (started)
+        pthread_join(threads[--started], NULL);
+}

@@ -1,0 +1,183 @@
+#include "base/text.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <math.h>
+#include <stdio.h>
+#include <strings.h>
+
+#include "base/alloc.h"
+
+enum { REPLACEMENT = 0xfffd };
+
+struct short_text human_bytes(double bytes)
+{
+    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+    size_t unit = 0;
+    for (; fabs(bytes) >= 1023.95 && unit + 1 < COUNT_OF(units); unit++)
+        bytes /= 1024;
+    struct short_text out;
+    snprintf(out.text, sizeof out.text, "%.*f %s", unit ? 1 : 0, bytes, units[unit]);
+    return out;
+}
+
+struct short_text human_count(double count)
+{
+    char digits[28];
+    snprintf(digits, sizeof digits, "%.0f", fabs(count));
+    struct short_text out = {0};
+    char *next = out.text;
+    if (count <= -0.5)
+        *next++ = '-';
+    for (size_t i = 0, length = strlen(digits); i < length; i++) {
+        if (i && (length - i) % 3 == 0)
+            *next++ = ',';
+        *next++ = digits[i];
+    }
+    return out;
+}
+
+static const struct {
+    const char *typed, *shown;
+    double seconds, shown_below;
+} time_units[] = {
+    {"ms", "ms", 1e-3, 1},    {"s", "s", 1, 120},          {"m", "min", 60, 7200},
+    {"h", "h", 3600, 172800}, {"d", "d", 86400, INFINITY},
+};
+
+struct short_text human_seconds(double seconds)
+{
+    size_t unit = 0;
+    while (unit + 1 < COUNT_OF(time_units) && fabs(seconds) >= time_units[unit].shown_below)
+        unit++;
+    struct short_text out;
+    snprintf(out.text, sizeof out.text, "%.1f %s", seconds / time_units[unit].seconds,
+             time_units[unit].shown);
+    return out;
+}
+
+/* Gives the text after a plain decimal number, or null. */
+static const char *parse_decimal(const char *text, double *value)
+{
+    size_t length = strspn(text, "0123456789.");
+    char *end;
+    *value = strtod(text, &end);
+    return length && end == text + length ? end + strspn(end, " ") : NULL;
+}
+
+bool parse_size(const char *text, uint64_t *bytes)
+{
+    static const char prefixes[] = "KMGT";
+    double value;
+    const char *unit = parse_decimal(text, &value);
+    if (!unit)
+        return false;
+    const char *prefix = *unit ? strchr(prefixes, toupper((unsigned char)*unit)) : NULL;
+    if (prefix) {
+        value = ldexp(value, 10 * (int)(prefix - prefixes + 1));
+        unit += tolower((unsigned char)unit[1]) == 'i' ? 2 : 1;
+    }
+    if ((*unit && strcasecmp(unit, "b") != 0) || value >= 0x1p63)
+        return false;
+    *bytes = (uint64_t)value;
+    return true;
+}
+
+bool parse_seconds(const char *text, double *seconds)
+{
+    const char *unit = parse_decimal(text, seconds);
+    for (size_t i = 0; unit && i < COUNT_OF(time_units); i++) {
+        if (!strcmp(*unit ? unit : "s", time_units[i].typed)) {
+            *seconds *= time_units[i].seconds;
+            return *seconds < 1e9;
+        }
+    }
+    return false;
+}
+
+bool parse_unsigned(const char *text, int base, uint64_t *value)
+{
+    char *end;
+    errno = 0;
+    *value = strtoull(text, &end, base);
+    return isxdigit((unsigned char)*text) && !*end && !errno;
+}
+
+uint32_t utf8_next(const char **text)
+{
+    static const uint32_t least[] = {0, 0x80, 0x800, 0x10000};
+    const uint8_t *bytes = (const uint8_t *)(*text)++;
+    if (bytes[0] < 0x80)
+        return bytes[0];
+    if (bytes[0] < 0xc2 || bytes[0] > 0xf4)
+        return REPLACEMENT;
+    unsigned more = bytes[0] < 0xe0 ? 1 : bytes[0] < 0xf0 ? 2 : 3;
+    uint32_t character = bytes[0] & (0x3fU >> more);
+    for (unsigned i = 1; i <= more; i++) {
+        if ((bytes[i] & 0xc0) != 0x80)
+            return REPLACEMENT;
+        character = character << 6 | (bytes[i] & 0x3f);
+    }
+    if (character < least[more] || character > 0x10ffff || character >> 11 == 0xd800 >> 11)
+        return REPLACEMENT;
+    *text += more;
+    return character;
+}
+
+size_t utf8_put(char *out, uint32_t character)
+{
+    static const uint8_t lead[] = {0, 0xc0, 0xe0, 0xf0};
+    unsigned more = character < 0x80 ? 0 : character < 0x800 ? 1 : character < 0x10000 ? 2 : 3;
+    for (unsigned i = more; i; i--, character >>= 6)
+        out[i] = (char)(0x80 | (character & 0x3f));
+    out[0] = (char)(lead[more] | character);
+    return more + 1;
+}
+
+bool text_is_utf8(const char *text, size_t length)
+{
+    size_t ascii = 0;
+    while (ascii < length && (uint8_t)(text[ascii] - 1) < 0x7f)
+        ascii++;
+    if (ascii == length)
+        return true;
+    AUTO_FREE char *clean = text_as_utf8(text, length);
+    return strlen(clean) == length;
+}
+
+char *text_as_utf8(const char *text, size_t length)
+{
+    AUTO_FREE char *terminated = alloc_zeroed(length + 1, 1);
+    memcpy(terminated, text, length);
+    char *clean = alloc_zeroed(length + 1, 3), *out = clean;
+    for (const char *next = terminated; next < terminated + length;) {
+        uint32_t character = utf8_next(&next);
+        out += utf8_put(out, character ? character : REPLACEMENT);
+    }
+    return clean;
+}
+
+bool is_control_character(uint32_t c)
+{
+    bool reorders_text = (c >= 0x2028 && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
+    return c < 0x20 || (c >= 0x7f && c < 0xa0) || reorders_text || c == 0xfffe || c == 0xffff;
+}
+
+char *text_printable(const char *text)
+{
+    char *printable = alloc_zeroed(strlen(text) + 2, 4), *out = printable;
+    while (*text) {
+        uint32_t character = utf8_next(&text);
+        if (is_control_character(character))
+            out += snprintf(out, 7, character < 0x100 ? "\\x%02x" : "\\u%04x", character);
+        else
+            out += utf8_put(out, character);
+    }
+    return printable;
+}
+
+char *path_folder(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? text_copy_n(path, MAX((size_t)(slash - path), 1)) : text_copy(".");
+}

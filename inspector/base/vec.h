@@ -1,0 +1,62 @@
+/* A growing array. All zeros is empty. Growth moves the elements, so keep indexes, not pointers. */
+#pragma once
+
+#include <stdint.h>
+#include <string.h>
+
+#include "base/alloc.h"
+
+#define VEC(type)                                                                                  \
+    struct {                                                                                       \
+        type *at;                                                                                  \
+        size_t len, cap;                                                                           \
+    }
+
+typedef VEC(uint8_t) byte_vec;
+typedef VEC(uint32_t) u32_vec;
+typedef VEC(uint64_t) u64_vec;
+typedef VEC(const char *) name_vec;
+
+/* The index that refers to nothing. */
+#define NONE UINT32_MAX
+
+static inline void *vec_grown(void *at, size_t *cap, size_t needed, size_t size)
+{
+    if (at && needed <= *cap)
+        return at;
+    *cap = MAX(needed, *cap * 2 + 8);
+    return alloc_resize(at, *cap, size);
+}
+
+#define vec_reserve(v, more)                                                                       \
+    ((v)->at = vec_grown((v)->at, &(v)->cap, (v)->len + (more), sizeof *(v)->at))
+
+/* Adds `more` elements without values, and gives the first. */
+#define vec_extend(v, more) (vec_reserve(v, more), (v)->len += (more), (v)->at + (v)->len - (more))
+
+#define vec_push(v, ...)                                                                           \
+    do {                                                                                           \
+        __typeof__(*(v)->at) pushed_ = __VA_ARGS__;                                                \
+        *vec_extend(v, 1) = pushed_;                                                               \
+    } while (0)
+
+#define vec_append(v, source, count)                                                               \
+    do {                                                                                           \
+        size_t count_ = (count);                                                                   \
+        if (count_)                                                                                \
+            memcpy(vec_extend(v, count_), source, count_ * sizeof *(v)->at);                       \
+    } while (0)
+
+#define vec_each(item, v)                                                                          \
+    for (__auto_type item = (v)->at; item && item < (v)->at + (v)->len; item++)
+
+#define vec_sort(v, compare)                                                                       \
+    ((v)->len > 1 ? qsort((v)->at, (v)->len, sizeof *(v)->at, compare) : (void)0)
+
+#define vec_last(v) (&(v)->at[(v)->len - 1])
+#define vec_free(v) (free((v)->at), (v)->at = NULL, (v)->len = (v)->cap = 0)
+
+/* For a local vector: its storage pointer comes first. */
+#define AUTO_VEC CLEANUP(free_indirect)
+
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
