@@ -1,0 +1,103 @@
+#include "target/core_notes.h"
+
+#include <elf.h>
+#include <stdio.h>
+
+#include "base/sort.h"
+#include "target/link_map.h"
+
+/* Offsets in the kernel's elf_prstatus and elf_prpsinfo, which both architectures share. */
+enum { STATUS_SIGNAL = 12, STATUS_REGISTERS = 112, INFO_PID = 24, INFO_NAME = 40, INFO_ARGS = 56 };
+enum { INFO_NAME_SIZE = 16, INFO_ARGS_SIZE = 80, X86_STACK_POINTER = 19, ARM_STACK_POINTER = 31 };
+
+static uint64_t field(struct bytes note, size_t offset, size_t size)
+{
+    struct cursor cursor = cursor_at(note, offset);
+    return cursor_uint(&cursor, size);
+}
+
+static void read_thread(struct target *target, struct bytes note)
+{
+    size_t stack_pointer = target->machine == EM_X86_64 ? X86_STACK_POINTER : ARM_STACK_POINTER;
+    if (!target->stack_pointers.len)
+        target->signal = (int)field(note, STATUS_SIGNAL, 2);
+    vec_push(&target->stack_pointers, field(note, STATUS_REGISTERS + 8 * stack_pointer, 8));
+}
+
+static void read_process(struct target *target, struct bytes note)
+{
+    if (note.len < INFO_ARGS + INFO_ARGS_SIZE)
+        return;
+    target->pid = (int)(field(note, INFO_PID, 4) & INT32_MAX);
+    memcpy(target->name, note.at + INFO_NAME, INFO_NAME_SIZE);
+    memcpy(target->command, note.at + INFO_ARGS, INFO_ARGS_SIZE);
+    for (size_t end = strlen(target->command); end && target->command[end - 1] == ' '; end--)
+        target->command[end - 1] = '\0';
+}
+
+static void read_files(struct bytes note, struct mappings *files)
+{
+    struct cursor names = cursor_at(note, 0);
+    uint64_t count = cursor_uint(&names, 8), unit = cursor_uint(&names, 8);
+    struct cursor ranges = cursor_split(&names, MIN(count, note.len) * 24);
+    while (ranges.left) {
+        struct mapping mapping = {.access = ACCESS_UNKNOWN};
+        mapping.range.start = cursor_uint(&ranges, 8);
+        mapping.range.end = cursor_uint(&ranges, 8);
+        bool wraps = __builtin_mul_overflow(cursor_uint(&ranges, 8), unit, &mapping.offset);
+        mapping.path = cursor_string(&names);
+        if (names.overrun)
+            return;
+        if (!wraps)
+            mappings_add(files, mapping);
+    }
+}
+
+/* The segments give each mapping its access, and add those that no file backs. */
+static void merge_segments(struct core *core)
+{
+    struct mappings *mappings = &core->target.mappings;
+    AUTO_VEC VEC(struct mapping) anonymous = {0};
+    mappings_sort(mappings);
+    vec_each (segment, &core->segments) {
+        const struct mapping *file = mappings_find(mappings, segment->range.start);
+        if (file)
+            mappings->list.at[file - mappings->list.at].access = segment->access;
+        else
+            vec_push(&anonymous, {.range = segment->range, .path = "", .access = segment->access});
+    }
+    vec_each (mapping, &anonymous)
+        mappings_add(mappings, *mapping);
+    mappings_sort(mappings);
+}
+
+void core_describe(struct core *core, struct bytes notes)
+{
+    struct target *target = &core->target;
+    struct bytes auxv = {0};
+    for (struct cursor cursor = cursor_at(notes, 0); cursor.left;) {
+        uint64_t owner_size = cursor_uint(&cursor, 4), size = cursor_uint(&cursor, 4);
+        uint64_t type = cursor_uint(&cursor, 4);
+        struct cursor owner = cursor_split(&cursor, align_up(owner_size, 4));
+        struct bytes note = {cursor_take(&cursor, align_up(size, 4)), size};
+        if (!note.at || strcmp(cursor_string(&owner), "CORE") != 0)
+            continue;
+        if (type == NT_PRSTATUS)
+            read_thread(target, note);
+        else if (type == NT_PRPSINFO)
+            read_process(target, note);
+        else if (type == NT_FILE)
+            read_files(note, &target->mappings);
+        else if (type == NT_AUXV)
+            auxv = note;
+    }
+    target->program_headers = auxv_value(auxv.at, auxv.len, AT_PHDR);
+    uint64_t page_size = auxv_value(auxv.at, auxv.len, AT_PAGESZ);
+    if (page_size == 16 << 10 || page_size == 64 << 10)
+        target->page_size = page_size;
+
+    bool lists_files = target->mappings.list.len;
+    merge_segments(core);
+    if (!lists_files)
+        link_map_name_mappings(target, auxv_value(auxv.at, auxv.len, AT_EXECFN));
+}

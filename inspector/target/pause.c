@@ -1,0 +1,152 @@
+#include "target/pause.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/prctl.h>
+
+#include "base/clock.h"
+#include "base/files.h"
+#include "base/map.h"
+#include "target/ptrace.h"
+
+#define POLL_SECONDS 20e-6
+#define ZOMBIE_CHECK_SECONDS 1e-3
+
+struct held_thread {
+    int tid;
+    struct thread_report report;
+};
+
+struct tracer {
+    const struct process *process;
+    struct pause *pause;
+    VEC(struct held_thread) threads;
+    struct map index_of_tid;
+    double deadline;
+    int refused; /* a thread that may not be traced */
+};
+
+static bool seize_if_new(void *context, int tid)
+{
+    struct tracer *tracer = context;
+    uint32_t index = map_get(&tracer->index_of_tid, (uint64_t)tid);
+    if (index != NONE && tracer->threads.at[index].report.event != THREAD_GONE)
+        return true;
+    int failure = thread_seize(tid, 0, MAX(tracer->deadline - clock_seconds(), 1e-3));
+    if (!failure) {
+        *map_at(&tracer->index_of_tid, (uint64_t)tid) = (uint32_t)tracer->threads.len;
+        vec_push(&tracer->threads, {.tid = tid});
+    } else if (failure != ESRCH && failure != ETIMEDOUT &&
+               !state_is_dead(process_thread_state(tracer->process, tid))) {
+        tracer->refused = tid;
+    }
+    return !tracer->refused && failure != ETIMEDOUT;
+}
+
+/* False if the time runs out. */
+static bool await_stop(struct tracer *tracer, struct held_thread *thread)
+{
+    for (double start = clock_seconds();
+         (thread->report = thread_poll(thread->tid)).event == THREAD_RUNNING;) {
+        double now = clock_seconds();
+        /* A main thread that has exited reports nothing until all the others have. */
+        if (now - start > ZOMBIE_CHECK_SECONDS &&
+            state_is_dead(process_thread_state(tracer->process, thread->tid))) {
+            thread->report.event = THREAD_GONE;
+            break;
+        }
+        if (now >= tracer->deadline) {
+            tracer->pause->slow_thread = thread->tid;
+            return false;
+        }
+        sleep_seconds(POLL_SECONDS);
+    }
+    return true;
+}
+
+/* A listing can miss a thread that starts meanwhile; the kernel's own count cannot. */
+static bool all_are_stopped(const struct tracer *tracer)
+{
+    char status[STATUS_BYTES];
+    if (read_small_file(tracer->process->folder, "status", status, sizeof status) <= 0)
+        return true;
+    uint64_t stopped = strstr(status, "\nState:\tZ") != NULL;
+    vec_each (thread, &tracer->threads)
+        stopped += thread->report.event != THREAD_GONE;
+    return keyed_number(status, "Threads:", 10, 0) <= stopped;
+}
+
+static bool stop_all(struct tracer *tracer)
+{
+    for (size_t done = 0; !tracer->refused;) {
+        for (size_t i = done; i < tracer->threads.len; i++)
+            thread_interrupt(tracer->threads.at[i].tid);
+        for (; done < tracer->threads.len; done++)
+            if (!await_stop(tracer, &tracer->threads.at[done]))
+                return false;
+        if (all_are_stopped(tracer))
+            return true;
+        if (clock_seconds() >= tracer->deadline)
+            return false;
+        process_each_thread(tracer->process, seize_if_new, tracer);
+        if (done == tracer->threads.len)
+            sleep_seconds(POLL_SECONDS);
+    }
+    return false;
+}
+
+/* A thread that never stopped cannot be detached, and would stop later with no one to let it go.
+ * But the kernel frees all tracees when their tracer ends, so the tracer is a thread of its own. */
+static void *trace(void *context)
+{
+    struct tracer *tracer = context;
+    struct pause *pause = tracer->pause;
+    prctl(PR_SET_TIMERSLACK, 1000L);
+    /* A seize alone stops nothing, so the first round is not part of the pause. */
+    tracer->deadline = clock_seconds() + pause->limit;
+    process_each_thread(tracer->process, seize_if_new, tracer);
+    double start = clock_seconds();
+    tracer->deadline = start + pause->limit;
+    if (stop_all(tracer))
+        pause->work(pause->context, tracer->deadline);
+    else
+        pause->timed_out = !tracer->refused;
+
+    /* The first thread let go may take our processor, so the clock is read before each. */
+    double end = clock_seconds();
+    vec_each (thread, &tracer->threads) {
+        if (thread->report.event == THREAD_GONE)
+            continue;
+        if (thread->report.event == THREAD_RUNNING)
+            thread->report = thread_poll(thread->tid);
+        end = clock_seconds();
+        if (thread->report.event != THREAD_RUNNING)
+            thread_detach(thread->tid, thread->report);
+    }
+    pause->seconds = end - start;
+    return NULL;
+}
+
+bool pause_process(const struct process *process, struct pause *pause, struct error *error)
+{
+    struct tracer tracer = {.process = process, .pause = pause};
+    /* Ctrl-Z must not stop us while the target waits for us. */
+    sigset_t stops, before;
+    sigemptyset(&stops);
+    sigaddset(&stops, SIGTSTP);
+    sigaddset(&stops, SIGTTIN);
+    sigaddset(&stops, SIGTTOU);
+    pthread_sigmask(SIG_BLOCK, &stops, &before);
+    pthread_t thread;
+    int failure = pthread_create(&thread, NULL, trace, &tracer);
+    if (!failure)
+        pthread_join(thread, NULL);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    vec_free(&tracer.threads);
+    map_free(&tracer.index_of_tid);
+    if (failure)
+        return fail(error, "cannot start a thread: %s; raise the limit on tasks, or use --no-stop",
+                    strerror(failure));
+    return !tracer.refused || process_explain_refusal(process, tracer.refused, error);
+}

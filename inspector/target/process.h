@@ -1,0 +1,64 @@
+/* A running process, read from outside. Nothing here stops it or writes to it. */
+#pragma once
+
+#include <sys/uio.h>
+
+#include "base/error.h"
+#include "target/target.h"
+
+struct process {
+    struct target target; /* whose memory reads the process directly */
+    int folder; /* /proc/PID, which dies with the process and so never follows a reused PID */
+    int reader; /* a live thread: once the main one has exited, it shows no memory */
+    int memory_file, maps_file; /* -1 unless process_open_files opened them */
+    uint64_t image;             /* changes with each exec */
+    uint64_t image_address;
+};
+
+/* The process must not move afterwards. */
+bool process_open(struct process *process, int pid, struct error *error);
+/* Opens what is needed now, so that the caller can give up its rights before the one refresh. */
+bool process_open_files(struct process *process, int pid);
+void process_close(struct process *process);
+
+/* Reads the mappings, the name and the resident size again. Modules made from the old mappings
+ * must be gone. */
+bool process_refresh(struct process *process, struct error *error);
+bool process_has_ended(const struct process *process);
+/* Opens nothing, so it cannot block for want of memory. */
+bool process_has_same_image(const struct process *process);
+uint64_t process_resident(const struct process *process);
+
+/* What the process's monotonic clock reads, in nanoseconds. A time namespace can shift it. */
+int64_t process_monotonic_time(const struct process *process);
+/* A new array, beside the target's mappings; null if the kernel does not tell. */
+uint64_t *process_resident_by_mapping(const struct process *process);
+/* Adds an address in the stack of each thread but the main one, whose mapping has a name. */
+void process_list_stacks(const struct process *process, u64_vec *stacks);
+
+/* Fills `local` from the ranges in turn, and returns how many bytes came before the first hole. */
+size_t process_read(const struct process *process, struct iovec local, const struct iovec *remote,
+                    size_t count);
+
+/* Calls `visit` for each thread until it returns false. It allocates nothing. */
+void process_each_thread(const struct process *process, bool (*visit)(void *context, int tid),
+                         void *context);
+/* Reads /proc/PID/task/TID/NAME. Returns its length, or -1. */
+ssize_t process_thread_file(const struct process *process, int tid, const char *name, char *buffer,
+                            size_t size);
+/* A numeric field of the thread's stat file, counted from 1 as proc(5) does; 0 if it is gone. */
+uint64_t process_thread_stat(const struct process *process, int tid, unsigned field);
+/* The letter that ps shows, or 'X' for a thread that is gone. */
+char process_thread_state(const struct process *process, int tid);
+/* An address inside the thread's descriptor, which glibc puts beside its TLS; 0 if unknown. */
+uint64_t process_thread_anchor(int tid);
+
+static inline bool state_is_dead(char state)
+{
+    return state == 'Z' || state == 'X';
+}
+
+/* Says why this thread may not be read or traced, and what cures it. Returns false. */
+bool process_explain_refusal(const struct process *process, int tid, struct error *error);
+
+enum { STATUS_BYTES = 4096 };

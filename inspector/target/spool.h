@@ -1,0 +1,16 @@
+/* Gives random access to a stream: walks jump backwards, and gcore writes its notes last. */
+#pragma once
+
+#include "base/notes.h"
+#include "target/stream.h"
+
+/* `total` is 0 while it is not known. */
+typedef void progress_function(uint64_t done, uint64_t total);
+
+/* Copies a core into `file`, an empty temporary file, leaving holes for its zeros. A stream that
+ * ends badly adds a note. `progress` may be null. */
+bool spool_core(struct stream *stream, int file, progress_function *progress, note_vec *notes,
+                struct error *error);
+
+/* Reads a profile into memory. */
+bool spool_profile(struct stream *stream, byte_vec *bytes, note_vec *notes, struct error *error);

@@ -1,0 +1,27 @@
+/* The bytes of a file or a pipe, with any layers of compression taken off. */
+#pragma once
+
+#include "base/codecs.h"
+#include "base/error.h"
+
+enum { STREAM_PEEK = 4096 };
+
+enum stream_end { STREAM_WHOLE, STREAM_CUT, STREAM_DAMAGED, STREAM_UNREADABLE };
+
+struct stream;
+
+/* `fd` stays the caller's. */
+struct stream *stream_open(int fd);
+void stream_close(struct stream **stream);
+
+/* The first bytes, without using them up: at least STREAM_PEEK, unless the stream is shorter. */
+struct bytes stream_peek(struct stream *stream);
+/* The next run of bytes, which lasts until the next call. It is empty at the end. */
+struct bytes stream_next(struct stream *stream);
+
+/* Null for plain input. */
+const char *stream_compression(const struct stream *stream);
+/* How many bytes have been read from the descriptor. */
+uint64_t stream_consumed(const struct stream *stream);
+/* Why it ended. For anything but a whole stream, `error` says so in words. */
+enum stream_end stream_ending(const struct stream *stream, struct error *error);
