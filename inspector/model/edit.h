@@ -1,0 +1,21 @@
+/* Changes to whole profiles. */
+#pragma once
+
+#include "base/error.h"
+#include "model/profile.h"
+
+/* Drops the locations that no stack uses, and the mappings that no location does, but the first. */
+void profile_prune(struct profile *profile);
+
+/* Keeps the samples for which `keep` is true. */
+void profile_filter(struct profile *profile,
+                    bool (*keep)(void *context, const struct profile *profile,
+                                 const struct sample *sample),
+                    void *context);
+
+/* Adds `before` to `after` with its values negated, as pprof's -diff_base does, and keeps the
+ * sample types that both have. Stacks stay apart: reports match them by name. */
+bool profile_subtract(struct profile *after, const struct profile *before, struct error *error);
+
+/* Adds up samples with the same addresses and labels, whatever their side, and drops the zeros. */
+void profile_merge_samples(struct profile *profile);
