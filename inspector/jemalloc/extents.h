@@ -1,0 +1,59 @@
+/* Every run of pages that jemalloc manages, from its page map. The arenas' own lists will not do:
+ * they link neither full slabs nor large extents. The cost follows the number of extents. */
+#pragma once
+
+#include "jemalloc/records.h"
+
+enum extent_state { EXTENT_ACTIVE, EXTENT_DIRTY, EXTENT_MUZZY, EXTENT_RETAINED, EXTENT_IN_TRANSIT };
+enum { MOST_SIZE_CLASSES = 256 };
+
+struct extent {
+    uint64_t record;
+    struct range pages;
+    enum extent_state state;
+    unsigned arena, size_class;
+    bool is_slab;
+    /* The rest is for active extents. */
+    uint64_t address;       /* of the object, or of a slab's first region */
+    uint64_t usable;        /* bytes in each object */
+    uint64_t regions, used; /* both 1 unless it is a slab */
+    uint64_t tctx;          /* may be stale */
+    uint64_t time, requested;
+};
+
+struct heap {
+    struct reader reader;
+    uint64_t page_size, large_pad;
+    uint64_t class_size[MOST_SIZE_CLASSES];
+    unsigned classes, small_classes;
+};
+
+/* False if the layout has no page map. */
+bool heap_open(struct heap *heap, struct reader reader);
+
+struct extent_losses {
+    uint64_t extents, bytes; /* whose records are unreadable, or disagree with the map */
+    bool map_is_unreadable;
+};
+
+typedef void extent_visitor(void *context, const struct extent *extent);
+
+/* Visits each extent once, in no useful order. */
+struct extent_losses extents_each(const struct heap *heap, extent_visitor *visit, void *context);
+
+bool extent_region_is_free(const struct heap *heap, const struct extent *slab, uint64_t region);
+
+/* What the extent adds to stats.allocated, which differs from its usable bytes only for a small
+ * object that was sampled. */
+uint64_t extent_counted_bytes(const struct heap *heap, const struct extent *extent);
+
+/* Asks the memory for the pages that extents_each will read. It allocates nothing. */
+void extents_gather(const struct heap *heap);
+
+/* The usable bytes of all objects. Beyond a few thousand extents it is an estimate from a sample of
+ * the pages, so its cost hardly grows with the heap. False if the page map is damaged. */
+bool extents_estimate_allocated(const struct heap *heap, double *bytes, bool *is_exact);
+
+/* Where the root of a page map starts, if `slot` is an entry of one that points at `leaf`. */
+bool page_map_recognize(const struct memory *memory, uint64_t slot, uint64_t leaf, uint64_t *root,
+                        unsigned *lg_page);
