@@ -1,0 +1,21 @@
+/* Stacks merged from their roots, and laid out for a flame graph. */
+#pragma once
+
+#include "analysis/names.h"
+
+struct tree_node {
+    uint32_t name; /* NONE for the root */
+    uint32_t depth;
+    /* In a comparison each stack is as wide as its larger side, so what vanished is still seen. */
+    uint64_t start, width;
+    int64_t value, before;
+};
+
+struct call_tree {
+    VEC(struct tree_node) nodes; /* each after its parent, and siblings by name */
+    uint32_t depth;
+    uint64_t narrowest; /* 0 unless narrower nodes were left out */
+};
+
+/* Keeps about the `most_nodes` widest. */
+void call_tree_build(struct call_tree *tree, struct names *names, size_t most_nodes);

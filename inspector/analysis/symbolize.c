@@ -1,0 +1,250 @@
+#include "analysis/symbolize.h"
+
+#include "analysis/trim.h"
+#include "base/text.h"
+#include "model/edit.h"
+#include "unwind/debuginfod.h"
+
+struct naming {
+    struct profile *profile;
+    struct library *library;
+    struct map function_of_frame; /* most frames share their function with others */
+};
+
+static uint32_t add_mapping(struct profile *profile, struct map *by_start,
+                            const struct mapping *code, const char *build_id)
+{
+    uint32_t *index = map_at(by_start, code->range.start);
+    if (*index == NONE) {
+        *index = (uint32_t)profile->mappings.len;
+        vec_push(&profile->mappings, {.range = code->range,
+                                      .offset = code->offset,
+                                      .path = profile_string(profile, code->path),
+                                      .build_id = profile_string(profile, build_id)});
+    }
+    return *index;
+}
+
+static void set_mappings(struct profile *profile, const struct modules *modules,
+                         const struct mappings *mappings, uint64_t page_size)
+{
+    CLEANUP(map_free) struct map by_start = {0};
+    struct mapping code;
+    vec_each (module, &modules->list)
+        if (module->is_main && module_code(module, 0, page_size, &code))
+            add_mapping(profile, &by_start, &code, module->build_id);
+    vec_each (location, &profile->locations) {
+        const struct module *module = modules_find(modules, location->address);
+        const struct mapping *other = mappings_find(mappings, location->address);
+        if (module && module_code(module, location->address, page_size, &code) &&
+            range_has(code.range, location->address))
+            location->mapping = add_mapping(profile, &by_start, &code, module->build_id);
+        else if (other && !module && mapping_may_hold_code(other))
+            location->mapping = add_mapping(profile, &by_start, other, "");
+    }
+}
+
+static uint32_t add_function(struct naming *naming, const struct location *location,
+                             const struct frame *frame)
+{
+    struct profile *profile = naming->profile;
+    /* A binary keeps one copy of each string, so their addresses identify a function. */
+    uintptr_t identity[] = {(uintptr_t)frame->system_name, (uintptr_t)frame->file,
+                            frame->start_line};
+    uint32_t *known = map_at(&naming->function_of_frame, hash_bytes(identity, sizeof identity));
+    if (*known != NONE && *frame->name)
+        return *known;
+    AUTO_FREE char *address = *frame->name ? NULL : profile_address_name(profile, location);
+    struct function function = {profile_string(profile, address ? address : frame->name),
+                                profile_string(profile, frame->system_name),
+                                profile_string(profile, frame->file), frame->start_line};
+    return *known = profile_add_function(profile, function);
+}
+
+static void name_location(struct naming *naming, struct location *location, struct frames frames)
+{
+    struct profile *profile = naming->profile;
+    if (!frames.len)
+        return;
+    location->first_line = (uint32_t)profile->lines.len;
+    location->line_count = (uint32_t)frames.len;
+    for (size_t i = 0; i < frames.len; i++)
+        vec_push(&profile->lines,
+                 {add_function(naming, location, &frames.at[i]), frames.at[i].line});
+    profile->mappings.at[location->mapping].has_lines |= frames.at[0].line != 0;
+}
+
+static void warn_of_missing(struct profile *profile, const struct module *module)
+{
+    const char *obstacle = debuginfod_is_configured() ? debuginfod_obstacle() : NULL;
+    if (obstacle)
+        notes_add(&profile->notes, NOTE_SYMBOLS, "DEBUGINFOD_URLS is set, but %s", obstacle);
+    AUTO_FREE char *cause = module->problem
+                                ? text_copy(module->problem)
+                                : text_format("%s%s%s%s was not found", module->path,
+                                              *module->build_id ? " (build ID " : "",
+                                              module->build_id, *module->build_id ? ")" : "");
+    notes_add(&profile->notes, NOTE_SYMBOLS,
+              "%s; its frames stay addresses until you give it with %s--sysroot or --debug-dir",
+              cause, module->is_main ? "--exe, " : "");
+}
+
+static void warn_of_doubts(struct profile *profile, const struct modules *modules,
+                           const struct module *module, size_t unnamed, size_t count)
+{
+    note_vec *notes = &profile->notes;
+    if (module->problem)
+        notes_add(notes, NOTE_SYMBOLS, "%s; %s is used instead", module->problem,
+                  module->binary->file->path);
+    if (module->match == MATCH_PLAUSIBLE && modules->memory)
+        notes_add(notes, NOTE_SYMBOLS,
+                  "the names from %s are unverified: there is no build ID to compare, though the "
+                  "file agrees with all that the target holds of it",
+                  module->binary->file->path);
+    if (module->binary->dwarf_problem)
+        notes_add(notes, NOTE_SYMBOLS,
+                  "%s: %s, so inlined calls may lack names; add its debug files with --debug-dir",
+                  module->path, module->binary->dwarf_problem);
+    /* Every stack ends in a frame or two of a stripped libc, which is no news. */
+    if (unnamed && (module->is_main || unnamed > 3))
+        notes_add(notes, NOTE_SYMBOLS,
+                  "%s has no symbol for %zu of its %zu addresses; install its debug package, or "
+                  "pass --debug-dir or DEBUGINFOD_URLS",
+                  module->path, unnamed, count);
+}
+
+static void name_module(struct naming *naming, const struct modules *modules, struct module *module,
+                        const u32_vec *locations)
+{
+    struct profile *profile = naming->profile;
+    AUTO_VEC u64_vec addresses = {0};
+    vec_each (index, locations)
+        vec_push(&addresses, profile->locations.at[*index].address + 1);
+    struct binary *binary = library_match(naming->library, modules, module, &addresses);
+    if (!binary) {
+        warn_of_missing(profile, module);
+        return;
+    }
+    vec_each (address, &addresses)
+        *address -= module->bias + 1;
+    binary_prepare(binary, &addresses);
+    size_t unnamed = 0;
+    for (size_t i = 0; i < locations->len; i++) {
+        struct location *location = &profile->locations.at[locations->at[i]];
+        name_location(naming, location, binary_frames(binary, addresses.at[i]));
+        profile->mappings.at[location->mapping].has_functions = true;
+        unnamed += !location->line_count;
+    }
+    warn_of_doubts(profile, modules, module, unnamed, locations->len);
+}
+
+/* A new array: the locations of each mapping. */
+static u32_vec *group_by_mapping(const struct profile *profile)
+{
+    u32_vec *groups = alloc_zeroed(profile->mappings.len, sizeof *groups);
+    for (uint32_t i = 0; i < profile->locations.len; i++)
+        if (profile->locations.at[i].mapping != NONE)
+            vec_push(&groups[profile->locations.at[i].mapping], i);
+    return groups;
+}
+
+static void warn_of_strays(struct profile *profile)
+{
+    size_t strays = 0;
+    vec_each (location, &profile->locations)
+        strays += location->mapping == NONE && !location->line_count;
+    if (strays)
+        notes_add(&profile->notes, NOTE_WARNING,
+                  "%zu address%s in no known code, perhaps that of a library since unloaded",
+                  strays, strays == 1 ? " is" : "es are");
+}
+
+void symbolize_raw(struct profile *profile, struct library *library, struct modules *modules,
+                   const struct mappings *mappings, uint64_t page_size)
+{
+    set_mappings(profile, modules, mappings, page_size);
+    bool done = trim_shared_allocator(profile);
+    profile_prune(profile);
+
+    struct naming naming = {profile, library, {0}};
+    AUTO_FREE u32_vec *groups = group_by_mapping(profile);
+    AUTO_FREE struct placed_binary *placed = alloc_zeroed(profile->mappings.len, sizeof *placed);
+    for (size_t i = 0; i < profile->mappings.len; i++) {
+        struct module *module = modules_find(modules, profile->mappings.at[i].range.end - 1);
+        if (!module)
+            module = modules_find(modules, profile->mappings.at[i].range.start);
+        if (library && module && groups[i].len) {
+            name_module(&naming, modules, module, &groups[i]);
+            placed[i] = (struct placed_binary){module->binary, module->bias};
+        }
+        vec_free(&groups[i]);
+    }
+    map_free(&naming.function_of_frame);
+    if (!done)
+        trim_linked_allocator(profile, placed);
+    warn_of_strays(profile);
+}
+
+static struct placed_binary name_stored_mapping(struct naming *naming, size_t index,
+                                                const u32_vec *locations)
+{
+    const struct profile *profile = naming->profile;
+    const struct profile_mapping *stored = &profile->mappings.at[index];
+    CLEANUP(mappings_free) struct mappings mappings = {0};
+    CLEANUP(modules_free) struct modules modules = {0};
+    mappings_add(&mappings, (struct mapping){.range = stored->range,
+                                             .offset = stored->offset,
+                                             .path = profile_text(profile, stored->path),
+                                             .build_id = profile_text(profile, stored->build_id),
+                                             .access = MAY_READ | MAY_EXECUTE});
+    modules_identify(&modules, &mappings, NULL, 0);
+    if (!modules.list.len)
+        return (struct placed_binary){0};
+    struct module *module = modules.list.at;
+    module->is_main = !index;
+    if (!stored->has_functions || library_match(naming->library, &modules, module, NULL))
+        name_module(naming, &modules, module, locations);
+    return (struct placed_binary){module->binary, module->bias};
+}
+
+static bool mentions(const struct note *note, const void *text)
+{
+    return note->kind == NOTE_SYMBOLS && strstr(note->text, text);
+}
+
+/* The warnings about a mapping that is looked at again are out of date. */
+static void drop_warnings_about(struct profile *profile, const struct profile_mapping *mapping)
+{
+    AUTO_FREE char *subject = text_format("/%s ", path_base(profile_text(profile, mapping->path)));
+    notes_drop(&profile->notes, mentions, subject);
+    if (mapping->build_id)
+        notes_drop(&profile->notes, mentions, profile_text(profile, mapping->build_id));
+}
+
+static bool wants_names(const struct profile_mapping *mapping, bool improve)
+{
+    return mapping->path &&
+           (!mapping->has_functions || (improve && mapping->build_id && !mapping->has_lines));
+}
+
+void symbolize_stored(struct profile *profile, struct library *library, bool improve)
+{
+    struct naming naming = {profile, library, {0}};
+    AUTO_FREE u32_vec *groups = group_by_mapping(profile);
+    AUTO_FREE struct placed_binary *placed = alloc_zeroed(profile->mappings.len, sizeof *placed);
+    for (size_t i = 0; i < profile->mappings.len; i++)
+        if (groups[i].len && !profile->mappings.at[i].has_functions && profile->mappings.at[i].path)
+            drop_warnings_about(profile, &profile->mappings.at[i]);
+    for (size_t i = 0; i < profile->mappings.len; i++) {
+        const struct profile_mapping *mapping = &profile->mappings.at[i];
+        bool had_names = mapping->has_functions;
+        if (groups[i].len && wants_names(mapping, improve))
+            placed[i] = name_stored_mapping(&naming, i, &groups[i]);
+        if (had_names && placed[i].binary && mapping->has_lines)
+            drop_warnings_about(profile, mapping);
+        vec_free(&groups[i]);
+    }
+    map_free(&naming.function_of_frame);
+    if (profile_fact(profile, FACT_UNCUT))
+        trim_linked_allocator(profile, placed);
+}

@@ -1,0 +1,102 @@
+/* The pause is kept short by learning which pages matter while the process runs. Stopped does not
+ * mean consistent, so a copy that cannot be proved complete is taken again. */
+#include "base/clock.h"
+#include "base/text.h"
+#include "capture/capture.h"
+#include "jemalloc/gather.h"
+#include "target/pause.h"
+
+enum { MOST_STOPS = 100, MOST_COPIES = 16, QUICK_COPIES = 2 };
+
+struct attempt {
+    struct session *session;
+    unsigned wants;
+    bool insist, thorough, copied;
+};
+
+static bool is_busy(const struct attempt *attempt)
+{
+    const struct session *session = attempt->session;
+    vec_each (jemalloc, &session->jemallocs)
+        if ((attempt->wants & WANT_PROFILER) && jemalloc_has_tables(jemalloc) &&
+            prof_is_busy((struct reader){&session->target->memory, &jemalloc->layout}))
+            return true;
+    return false;
+}
+
+static void copy_tables(void *context, double deadline)
+{
+    struct attempt *attempt = context;
+    struct page_cache *cache = &attempt->session->cache;
+    if (!attempt->insist && is_busy(attempt))
+        return;
+    cache->deadline = deadline;
+    page_cache_fetch(cache, true);
+    if (!cache->timed_out)
+        capture_copy(attempt->session, attempt->wants, attempt->thorough);
+    attempt->copied = true;
+}
+
+static uint64_t damage_of(const struct capture *capture)
+{
+    uint64_t damage = 0;
+    vec_each (snapshot, &capture->snapshots)
+        damage += snapshot->damage;
+    return damage;
+}
+
+static bool explain_timeout(const struct session *session, const struct pause *pause,
+                            struct error *error)
+{
+    struct short_text limit = human_seconds(session->options.max_pause);
+    if (pause->slow_thread && process_thread_state(&session->process, pause->slow_thread) == 'D')
+        return fail_as(error, ERROR_TIMEOUT,
+                       "timed out: thread %d is stuck in the kernel and did not stop within "
+                       "--max-pause (%s); the process runs on, "
+                       "and --no-stop can read it",
+                       pause->slow_thread, limit.text);
+    return fail_as(error, ERROR_TIMEOUT,
+                   "timed out: the pause would exceed --max-pause (%s), so the process was let go; "
+                   "raise the limit, or use --no-stop",
+                   limit.text);
+}
+
+bool capture_stopped(struct session *session, unsigned wants, struct capture *capture,
+                     struct error *error)
+{
+    struct attempt attempt = {.session = session, .wants = wants};
+    page_cache_clear(&session->cache);
+    capture_copy(session, wants, true);
+    page_cache_expire(&session->cache);
+
+    uint64_t last_damage = 0;
+    for (unsigned copies = 0;;) {
+        struct pause pause = {.limit = session->options.max_pause - capture->pause,
+                              .work = copy_tables,
+                              .context = &attempt};
+        attempt.insist =
+            capture->stops + 1 >= MOST_STOPS || pause.limit < session->options.max_pause / 2;
+        attempt.thorough = copies >= QUICK_COPIES || attempt.insist;
+        attempt.copied = false;
+        if (!pause_process(&session->process, &pause, error))
+            return false;
+        capture->stops++;
+        capture->pause += pause.seconds;
+        capture->longest_pause = MAX(capture->longest_pause, pause.seconds);
+        /* The snapshots of an earlier copy still stand, but its pages are gone. */
+        if (pause.timed_out || session->cache.timed_out)
+            return (copies && wants == WANT_PROFILER) || explain_timeout(session, &pause, error);
+        if (attempt.copied) {
+            bool complete = capture_walk(session, wants, capture);
+            bool is_lasting = attempt.thorough && last_damage && last_damage == damage_of(capture);
+            if (complete || is_lasting || attempt.insist || ++copies == MOST_COPIES)
+                return true;
+            last_damage = damage_of(capture);
+            session->cache.frozen = false;
+            capture_copy(session, wants, true);
+            page_cache_expire(&session->cache);
+        }
+        /* The holder of a lock needs a turn on a processor. */
+        sleep_seconds(MIN(capture->stops * 1e-4, 3e-3));
+    }
+}
