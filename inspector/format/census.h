@@ -1,0 +1,11 @@
+/* The report of `arenas`. */
+#pragma once
+
+#include <stdio.h>
+
+#include "analysis/census.h"
+#include "analysis/view.h"
+
+void census_write_text(const struct census *census, const struct view *view, size_t width,
+                       FILE *out);
+void census_write_json(const struct census *census, FILE *out);

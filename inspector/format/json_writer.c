@@ -1,0 +1,89 @@
+#include "format/json_writer.h"
+
+#include <math.h>
+
+#include "format/escape.h"
+
+/* Deeper values share the line of the row that they are in. */
+enum { DEEPEST_ON_OWN_LINE = 2 };
+
+static void start_value(struct json *json, const char *key)
+{
+    if (json->needs_comma)
+        fputc(',', json->out);
+    if (json->depth && json->depth <= DEEPEST_ON_OWN_LINE)
+        fprintf(json->out, "\n%*s", 2 * (int)json->depth, "");
+    else if (json->needs_comma)
+        fputc(' ', json->out);
+    if (key) {
+        put_json_string(json->out, key);
+        fputs(": ", json->out);
+    }
+    json->needs_comma = true;
+}
+
+void json_open(struct json *json, const char *key, char bracket)
+{
+    start_value(json, key);
+    fputc(bracket, json->out);
+    json->depth++;
+    json->needs_comma = false;
+}
+
+void json_close(struct json *json, char bracket)
+{
+    if (json->depth-- <= DEEPEST_ON_OWN_LINE && json->needs_comma)
+        fprintf(json->out, "\n%*s", 2 * (int)json->depth, "");
+    fputc(bracket, json->out);
+    json->needs_comma = true;
+    if (!json->depth)
+        fputc('\n', json->out);
+}
+
+void json_string(struct json *json, const char *key, const char *text)
+{
+    start_value(json, key);
+    if (text)
+        put_json_string(json->out, text);
+    else
+        fputs("null", json->out);
+}
+
+void json_integer(struct json *json, const char *key, int64_t number)
+{
+    start_value(json, key);
+    fprintf(json->out, "%lld", (long long)number);
+}
+
+void json_number(struct json *json, const char *key, double number)
+{
+    start_value(json, key);
+    if (isfinite(number))
+        fprintf(json->out, "%.15g", number);
+    else
+        fputs("null", json->out);
+}
+
+void json_bool(struct json *json, const char *key, bool value)
+{
+    start_value(json, key);
+    fputs(value ? "true" : "false", json->out);
+}
+
+void json_address(struct json *json, const char *key, uint64_t address)
+{
+    start_value(json, key);
+    fprintf(json->out, "\"0x%llx\"", (unsigned long long)address);
+}
+
+void json_notes(struct json *json, const note_vec *notes)
+{
+    json_bool(json, "partial", notes_have(notes, NOTE_PARTIAL));
+    for (int warnings = 0; warnings < 2; warnings++) {
+        json_open(json, warnings ? "warnings" : "facts", '[');
+        vec_each (note, notes)
+            if ((note->kind != NOTE_FACT) == warnings)
+                json_string(json, NULL, note->text);
+        json_close(json, ']');
+    }
+}

@@ -1,0 +1,344 @@
+/* Messages that follow one another merge into one, and so do flushed runs of deflate. The profile
+ * is therefore encoded and compressed in pieces, on several threads, and is never whole in memory.
+ */
+#define ZLIB_CONST
+#include <zlib.h>
+
+#include "base/parallel.h"
+#include "base/text.h"
+#include "format/format.h"
+#include "format/pprof.h"
+#include "model/sampling.h"
+#include "profile.pb-c.h"
+
+typedef Perftools__Profiles__Profile Message;
+typedef Perftools__Profiles__Sample Sample;
+typedef Perftools__Profiles__Label Label;
+typedef Perftools__Profiles__Location Location;
+typedef Perftools__Profiles__Line Line;
+typedef Perftools__Profiles__Function Function;
+typedef Perftools__Profiles__Mapping Mapping;
+typedef Perftools__Profiles__ValueType ValueType;
+
+enum { PIECE_SAMPLES = 4096, SAMPLES_WORTH_SPEED = 20000, MOST_FIELD_BYTES = 11 };
+
+struct piece {
+    byte_vec packed;
+    uLong checksum;
+    size_t plain_size;
+};
+
+struct writer {
+    const struct profile *profile;
+    /* Strings are numbered again, so that those of dropped frames stay out. */
+    struct intern strings;
+    u32_vec string_to;
+    Label base_label, count_label;
+    VEC(Label) labels;
+    u32_vec first_label; /* for each set */
+    struct type_pair in_use;
+    int level;
+    struct piece *pieces;
+    byte_vec head;
+};
+
+static int64_t add_string(struct writer *writer, const char *text)
+{
+    return intern_text(&writer->strings, text);
+}
+
+static int64_t keep_string(struct writer *writer, uint32_t string)
+{
+    uint32_t *index = &writer->string_to.at[string];
+    if (*index == NONE)
+        *index = (uint32_t)add_string(writer, profile_text(writer->profile, string));
+    return *index;
+}
+
+/* protobuf-c wants an array of pointers to the elements. Returns a new one. */
+static void *point_at(void *elements, size_t count, size_t size)
+{
+    void **pointers = alloc_resize(NULL, count, sizeof *pointers);
+    for (size_t i = 0; i < count; i++)
+        pointers[i] = (char *)elements + i * size;
+    return pointers;
+}
+
+#define pointers_to(v) point_at((v)->at, (v)->len, sizeof *(v)->at)
+
+static void append_message(byte_vec *out, const Message *message)
+{
+    size_t size = perftools__profiles__profile__get_packed_size(message);
+    perftools__profiles__profile__pack(message, vec_extend(out, size));
+}
+
+static void encode_mappings(struct writer *writer)
+{
+    AUTO_VEC VEC(Mapping) mappings = {0};
+    vec_each (mapping, &writer->profile->mappings) {
+        Mapping out = PERFTOOLS__PROFILES__MAPPING__INIT;
+        out.id = mappings.len + 1;
+        out.memory_start = mapping->range.start;
+        out.memory_limit = mapping->range.end;
+        out.file_offset = mapping->offset;
+        out.filename = keep_string(writer, mapping->path);
+        out.build_id = keep_string(writer, mapping->build_id);
+        out.has_functions = mapping->has_functions;
+        out.has_filenames = out.has_line_numbers = out.has_inline_frames = mapping->has_lines;
+        vec_push(&mappings, out);
+    }
+    Message message = PERFTOOLS__PROFILES__PROFILE__INIT;
+    AUTO_FREE Mapping **pointers = message.mapping = pointers_to(&mappings);
+    message.n_mapping = mappings.len;
+    append_message(&writer->head, &message);
+}
+
+typedef VEC(Function) function_vec;
+
+static uint64_t add_function(function_vec *functions, int64_t name)
+{
+    Function out = PERFTOOLS__PROFILES__FUNCTION__INIT;
+    out.id = functions->len + 1;
+    out.name = name;
+    vec_push(functions, out);
+    return out.id;
+}
+
+static uint64_t keep_function(struct writer *writer, function_vec *functions, uint64_t *ids,
+                              uint32_t index)
+{
+    const struct function *function = profile_function(writer->profile, index);
+    if (!ids[index]) {
+        ids[index] = add_function(functions, keep_string(writer, function->name));
+        vec_last(functions)->system_name = keep_string(writer, function->system_name);
+        vec_last(functions)->filename = keep_string(writer, function->file);
+        vec_last(functions)->start_line = function->start_line;
+    }
+    return ids[index];
+}
+
+static void encode_locations(struct writer *writer)
+{
+    const struct profile *profile = writer->profile;
+    AUTO_VEC function_vec functions = {0};
+    AUTO_VEC VEC(Location) locations = {0};
+    AUTO_VEC VEC(Line) lines = {0};
+    AUTO_FREE uint64_t *function_ids =
+        alloc_zeroed(profile->functions.entries.len, sizeof *function_ids);
+    vec_each (location, &profile->locations) {
+        Location out = PERFTOOLS__PROFILES__LOCATION__INIT;
+        out.id = locations.len + 1;
+        out.mapping_id = location->mapping == NONE ? 0 : location->mapping + 1;
+        out.address = location->address;
+        out.n_line = MAX(location->line_count, 1);
+        vec_push(&locations, out);
+        Line line = PERFTOOLS__PROFILES__LINE__INIT;
+        for (uint32_t i = 0; i < location->line_count; i++) {
+            struct line source = profile->lines.at[location->first_line + i];
+            line.function_id = keep_function(writer, &functions, function_ids, source.function);
+            line.line = source.number;
+            vec_push(&lines, line);
+        }
+        /* Without a name, pprof would merge all the addresses of a module into one node. */
+        if (!location->line_count) {
+            AUTO_FREE char *name = profile_address_name(profile, location);
+            line.function_id = add_function(&functions, add_string(writer, name));
+            vec_push(&lines, line);
+        }
+    }
+    AUTO_FREE Line **line_pointers = pointers_to(&lines);
+    Line **next = line_pointers;
+    vec_each (location, &locations) {
+        location->line = next;
+        next += location->n_line;
+    }
+    Message message = PERFTOOLS__PROFILES__PROFILE__INIT;
+    AUTO_FREE Location **location_pointers = message.location = pointers_to(&locations);
+    AUTO_FREE Function **function_pointers = message.function = pointers_to(&functions);
+    message.n_location = locations.len;
+    message.n_function = functions.len;
+    append_message(&writer->head, &message);
+}
+
+static void prepare_labels(struct writer *writer)
+{
+    const struct profile *profile = writer->profile;
+    static const Label blank = PERFTOOLS__PROFILES__LABEL__INIT;
+    for (uint32_t set = 0; set < profile->label_sets.entries.len; set++) {
+        struct labels labels = profile_labels(profile, set);
+        vec_push(&writer->first_label, (uint32_t)writer->labels.len);
+        for (size_t i = 0; i < labels.len; i++) {
+            Label out = blank;
+            out.key = keep_string(writer, labels.at[i].key);
+            out.str = keep_string(writer, labels.at[i].text);
+            out.num = labels.at[i].number;
+            out.num_unit = keep_string(writer, labels.at[i].unit);
+            vec_push(&writer->labels, out);
+        }
+    }
+    vec_push(&writer->first_label, (uint32_t)writer->labels.len);
+    writer->base_label = writer->count_label = blank;
+    writer->base_label.key = add_string(writer, LABEL_BASE);
+    writer->base_label.str = add_string(writer, "true");
+    writer->count_label.key = add_string(writer, LABEL_SAMPLES);
+    writer->count_label.num_unit = add_string(writer, "count");
+}
+
+static ValueType value_type(struct writer *writer, struct value_type type)
+{
+    ValueType out = PERFTOOLS__PROFILES__VALUE_TYPE__INIT;
+    out.type = keep_string(writer, type.type);
+    out.unit = keep_string(writer, type.unit);
+    return out;
+}
+
+/* This comes last of the head, since it holds the strings. */
+static void encode_description(struct writer *writer)
+{
+    const struct profile *profile = writer->profile;
+    AUTO_VEC VEC(ValueType) types = {0};
+    AUTO_VEC VEC(int64_t) comments = {0};
+    AUTO_VEC VEC(char *) strings = {0};
+    vec_each (type, &profile->types)
+        vec_push(&types, value_type(writer, *type));
+    vec_each (note, &profile->notes) {
+        AUTO_FREE char *raw = text_format("%s%s", note_prefix(note->kind), note->text);
+        /* pprof prints comments to a terminal as they are. */
+        AUTO_FREE char *line = text_printable(raw);
+        vec_push(&comments, add_string(writer, line));
+    }
+    ValueType period_type = value_type(writer, profile->period_type);
+    vec_each (entry, &writer->strings.entries)
+        vec_push(&strings, (char *)entry->bytes);
+
+    Message message = PERFTOOLS__PROFILES__PROFILE__INIT;
+    AUTO_FREE ValueType **type_pointers = message.sample_type = pointers_to(&types);
+    message.n_sample_type = types.len;
+    message.default_sample_type = types.at[profile->default_type].type;
+    message.period_type = &period_type;
+    message.period = profile->period;
+    message.time_nanos = profile->time_nanos;
+    message.duration_nanos = profile->duration_nanos;
+    message.comment = comments.at;
+    message.n_comment = comments.len;
+    message.string_table = strings.at;
+    message.n_string_table = strings.len;
+    append_message(&writer->head, &message);
+}
+
+static bool needs_count(const struct writer *writer, const struct sample *sample)
+{
+    const int64_t *values = profile_values(writer->profile, sample);
+    return writer->in_use.objects != NONE &&
+           sample->sampled != sampling_infer_count(values[writer->in_use.objects],
+                                                   values[writer->in_use.bytes],
+                                                   writer->profile->period);
+}
+
+static void encode_samples(const struct writer *writer, size_t first, size_t end, byte_vec *out)
+{
+    const struct profile *profile = writer->profile;
+    AUTO_VEC u64_vec ids = {0};
+    AUTO_VEC VEC(const Label *) labels = {0};
+    Label count = writer->count_label;
+    Sample encoded = PERFTOOLS__PROFILES__SAMPLE__INIT, *only = &encoded;
+    for (const struct sample *sample = profile->samples.at + first; first < end;
+         first++, sample++) {
+        const uint32_t *stack = profile_stack(profile, sample);
+        ids.len = labels.len = 0;
+        encoded.location_id = vec_extend(&ids, sample->depth);
+        for (uint32_t i = 0; i < sample->depth; i++)
+            encoded.location_id[i] = stack[i] + 1;
+        for (uint32_t i = writer->first_label.at[sample->labels];
+             i < writer->first_label.at[sample->labels + 1]; i++)
+            vec_push(&labels, &writer->labels.at[i]);
+        if (sample->is_base)
+            vec_push(&labels, &writer->base_label);
+        count.num = (int64_t)sample->sampled;
+        if (needs_count(writer, sample))
+            vec_push(&labels, &count);
+        encoded.n_location_id = sample->depth;
+        encoded.value = profile_values(profile, sample);
+        encoded.n_value = profile->types.len;
+        encoded.label = (Label **)labels.at;
+        encoded.n_label = labels.len;
+
+        /* An upper bound spares protobuf-c a pass to measure. */
+        vec_reserve(out,
+                    MOST_FIELD_BYTES * (4 + sample->depth + profile->types.len + 5 * labels.len));
+        Message message = PERFTOOLS__PROFILES__PROFILE__INIT;
+        message.sample = &only;
+        message.n_sample = 1;
+        out->len += perftools__profiles__profile__pack(&message, out->at + out->len);
+    }
+}
+
+static void compress_piece(struct piece *piece, const byte_vec *plain, int level, bool is_last)
+{
+    z_stream stream = {.next_in = plain->at, .avail_in = (uInt)plain->len};
+    if (deflateInit2(&stream, level, Z_DEFLATED, -MAX_WBITS, 8, Z_DEFAULT_STRATEGY) != Z_OK)
+        out_of_memory();
+    stream.avail_out = (uInt)deflateBound(&stream, plain->len) + 16;
+    stream.next_out = vec_reserve(&piece->packed, stream.avail_out);
+    deflate(&stream, is_last ? Z_FINISH : Z_SYNC_FLUSH);
+    piece->packed.len = stream.total_out;
+    piece->plain_size = plain->len;
+    piece->checksum = crc32_z(0, plain->at, plain->len);
+    deflateEnd(&stream);
+}
+
+static size_t count_pieces(const struct profile *profile)
+{
+    return 1 + (profile->samples.len + PIECE_SAMPLES - 1) / PIECE_SAMPLES;
+}
+
+static void make_piece(void *context, size_t index, size_t worker)
+{
+    (void)worker;
+    struct writer *writer = context;
+    AUTO_VEC byte_vec samples = {0};
+    if (index)
+        encode_samples(writer, (index - 1) * PIECE_SAMPLES,
+                       MIN(index * PIECE_SAMPLES, writer->profile->samples.len), &samples);
+    compress_piece(&writer->pieces[index], index ? &samples : &writer->head, writer->level,
+                   index + 1 == count_pieces(writer->profile));
+}
+
+void pprof_write(const struct report *report, FILE *out)
+{
+    const struct profile *profile = report->profile;
+    size_t count = count_pieces(profile);
+    bool is_large = profile->samples.len + profile->locations.len > SAMPLES_WORTH_SPEED;
+    struct writer writer = {.profile = profile,
+                            .in_use = sampling_in_use(profile),
+                            .level = is_large ? Z_BEST_SPEED : Z_DEFAULT_COMPRESSION,
+                            .pieces = alloc_zeroed(count, sizeof *writer.pieces)};
+    size_t strings = profile->strings.entries.len;
+    memset(vec_extend(&writer.string_to, strings), 0xff, strings * sizeof(uint32_t));
+    add_string(&writer, "");
+    /* Samples come last, so that a file which is cut still has the names of those it holds. */
+    encode_mappings(&writer);
+    encode_locations(&writer);
+    prepare_labels(&writer);
+    encode_description(&writer);
+    parallel_for(count, make_piece, &writer);
+
+    static const uint8_t gzip_header[] = {0x1f, 0x8b, Z_DEFLATED, 0, 0, 0, 0, 0, 0, 3};
+    uint32_t trailer[2] = {0};
+    fwrite(gzip_header, sizeof gzip_header, 1, out);
+    for (struct piece *piece = writer.pieces; piece < writer.pieces + count; piece++) {
+        fwrite(piece->packed.at, 1, piece->packed.len, out);
+        trailer[0] =
+            (uint32_t)crc32_combine(trailer[0], piece->checksum, (z_off_t)piece->plain_size);
+        trailer[1] += (uint32_t)piece->plain_size;
+        vec_free(&piece->packed);
+    }
+    fwrite(trailer, sizeof trailer, 1, out);
+
+    free(writer.pieces);
+    intern_free(&writer.strings);
+    vec_free(&writer.string_to);
+    vec_free(&writer.labels);
+    vec_free(&writer.first_label);
+    vec_free(&writer.head);
+}

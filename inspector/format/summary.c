@@ -1,0 +1,165 @@
+#include "format/summary.h"
+
+#include "model/sampling.h"
+
+static const char *default_name(const struct profile *profile)
+{
+    return profile_text(profile, profile->types.at[profile->default_type].type);
+}
+
+struct short_text summary_value(const struct profile *profile, double value)
+{
+    const char *unit = profile_text(profile, profile->types.at[profile->default_type].unit);
+    if (!strcmp(unit, "bytes"))
+        return human_bytes(value);
+    return !strcmp(unit, "nanoseconds") ? human_seconds(value / 1e9) : human_count(value);
+}
+
+struct short_text summary_change(const struct profile *profile, double value)
+{
+    struct short_text out;
+    snprintf(out.text, sizeof out.text, "%s%.38s", value > 0 ? "+" : "",
+             summary_value(profile, value).text);
+    return out;
+}
+
+static const char *total_label(const struct profile *profile)
+{
+    const char *name = default_name(profile);
+    return starts_with(name, "inuse_")   ? "in use"
+           : starts_with(name, "alloc_") ? "allocated"
+           : starts_with(name, "freed_") ? "freed"
+                                         : "total";
+}
+
+static void add_totals(const struct profile *profile, const struct tally *total, note_vec *facts)
+{
+    struct type_pair pair = sampling_pair(profile, profile->default_type);
+    struct short_text value = summary_value(profile, (double)total->value);
+    if (profile_is_comparison(profile))
+        notes_add(facts, NOTE_FACT, "%s: %s before, %s after, a change of %s%s",
+                  total_label(profile), summary_value(profile, (double)total->before).text,
+                  summary_value(profile, (double)(total->before + total->value)).text,
+                  summary_change(profile, (double)total->value).text,
+                  total->value && tally_is_noise(total) ? " (within sampling noise)" : "");
+    else if (pair.objects == NONE || pair.objects == pair.type)
+        notes_add(facts, NOTE_FACT, "%s: %s (%s)", total_label(profile), value.text,
+                  default_name(profile));
+    else
+        notes_add(facts, NOTE_FACT, "%s: %s in %s object%s", total_label(profile), value.text,
+                  human_count((double)total->objects).text, plural((uint64_t)total->objects));
+}
+
+static void add_sampling(const struct profile *profile, const struct tally *total, note_vec *facts)
+{
+    if (profile->period <= 0 ||
+        strcmp(profile_text(profile, profile->period_type.unit), "bytes") != 0)
+        return;
+    if (profile->period == 1)
+        notes_add(facts, NOTE_FACT,
+                  "sampling: every allocation (a period of 1 B), so the counts are exact");
+    else
+        notes_add(facts, NOTE_FACT,
+                  "sampling: a period of %s; estimated from %s sample%s, give or take %s",
+                  human_bytes((double)profile->period).text, human_count(total->samples).text,
+                  plural(total->samples < 1.5 && total->samples > 0.5),
+                  summary_value(profile, sampling_noise(total->variance)).text);
+}
+
+static bool names_the_source(const struct note *note)
+{
+    static const char *const keys[] = {"process: ", "source: ", "died: ", "before: ", "after: "};
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        if (starts_with(note->text, keys[i]))
+            return true;
+    return false;
+}
+
+void summary_facts(const struct profile *profile, const struct tally *total, note_vec *facts)
+{
+    vec_each (note, &profile->notes)
+        if (note->kind == NOTE_FACT && names_the_source(note))
+            notes_add(facts, NOTE_FACT, "%s", note->text);
+    add_totals(profile, total, facts);
+    add_sampling(profile, total, facts);
+    notes_copy(facts, &profile->notes);
+    if (notes_have(&profile->notes, NOTE_PARTIAL))
+        notes_add(facts, NOTE_FACT, "partial: some memory may be missing; see the warnings");
+}
+
+char *summary_title(const struct profile *profile)
+{
+    const char *process = profile_fact(profile, "process");
+    if (!process)
+        process = profile->mappings.len
+                      ? path_base(profile_text(profile, profile->mappings.at[0].path))
+                      : "";
+    return text_format("%s (%s)%s%s",
+                       profile_is_comparison(profile) ? "Heap change" : "Heap profile",
+                       default_name(profile), *process ? ": " : "", process);
+}
+
+const char *summary_group_name(const struct view *view)
+{
+    static const char *const names[] = {[BY_FUNCTION] = "function",
+                                        [BY_LINE] = "line",
+                                        [BY_LIBRARY] = "library",
+                                        [BY_THREAD] = "thread"};
+    return names[view->by];
+}
+
+void summary_add_place(struct table *table, const char *file, uint32_t line)
+{
+    if (*file && line)
+        table_add(table, "%s:%u", file, line);
+    else
+        table_add(table, "%s", file);
+}
+
+size_t summary_top_sites(struct table *table, const struct sites *sites, const struct view *view)
+{
+    const struct profile *profile = sites->names.profile;
+    AUTO_FREE char *headings =
+        text_format("flat|share|cumulative|samples|%s|file", summary_group_name(view));
+    table_open(table, "rrrrnp", headings);
+    size_t count = 0;
+    vec_each (site, &sites->list) {
+        if (!site->flat.value || count++ >= view_rows(view, SIZE_MAX))
+            continue;
+        table_add(table, "%s", summary_value(profile, (double)site->flat.value).text);
+        table_add(table, "%.1f%%",
+                  sites->total.value ? 100.0 * (double)site->flat.value / (double)sites->total.value
+                                     : 0);
+        table_add(table, "%s", summary_value(profile, (double)site->cumulative).text);
+        table_add(table, "%s",
+                  profile->period > 0 && sites->total.samples > 0
+                      ? human_count(site->flat.samples).text
+                      : "");
+        table_add(table, "%s", site->name);
+        summary_add_place(table, site->file, site->line);
+    }
+    return count - view_rows(view, count);
+}
+
+size_t summary_changes(struct table *table, const struct sites *sites, const struct view *view,
+                       int sign)
+{
+    const struct profile *profile = sites->names.profile;
+    AUTO_FREE char *headings =
+        text_format("change||before|after|%s|file", summary_group_name(view));
+    table_open(table, "rlrrnp", headings);
+    size_t count = 0;
+    vec_each (site, &sites->list) {
+        if (site->flat.value * sign <= 0 || !tally_has_changed(&site->flat) ||
+            count++ >= view_rows(view, SIZE_MAX))
+            continue;
+        table_add(table, "%s", summary_change(profile, (double)site->flat.value).text);
+        table_add(table, "%s", tally_is_noise(&site->flat) ? "~noise" : "");
+        table_add(table, "%s", summary_value(profile, (double)site->flat.before).text);
+        table_add(table, "%s",
+                  summary_value(profile, (double)(site->flat.before + site->flat.value)).text);
+        table_add(table, "%s", site->name);
+        summary_add_place(table, site->file, site->line);
+    }
+    return count - view_rows(view, count);
+}

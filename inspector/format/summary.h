@@ -1,0 +1,25 @@
+/* What the text and the HTML report both show. */
+#pragma once
+
+#include "analysis/sites.h"
+#include "base/text.h"
+#include "format/table.h"
+
+/* A value of the profile's default type, in its unit. */
+struct short_text summary_value(const struct profile *profile, double value);
+struct short_text summary_change(const struct profile *profile, double value);
+
+/* Adds the lines of the header: the profile's own facts, its totals and its sampling period. */
+void summary_facts(const struct profile *profile, const struct tally *total, note_vec *facts);
+/* A new string, such as "Heap in use: server (pid 7)". */
+char *summary_title(const struct profile *profile);
+
+/* Both open the table, and return how many sites did not fit. */
+size_t summary_top_sites(struct table *table, const struct sites *sites, const struct view *view);
+/* `sign` is 1 for what grew, and -1 for what shrank. */
+size_t summary_changes(struct table *table, const struct sites *sites, const struct view *view,
+                       int sign);
+
+/* Adds a cell: "file.c:12", or nothing. */
+void summary_add_place(struct table *table, const char *file, uint32_t line);
+const char *summary_group_name(const struct view *view);

@@ -1,0 +1,158 @@
+#include "format/table.h"
+
+#include <stdarg.h>
+
+#include "base/text.h"
+#include "format/escape.h"
+
+enum { MOST_COLUMNS = 16, GAP = 2, NARROWEST_NAME = 10, KEY_COLUMNS = 11 };
+
+void table_open(struct table *table, const char *columns, const char *headings)
+{
+    *table = (struct table){.columns = columns};
+    for (size_t i = 0; columns[i]; i++) {
+        size_t length = strcspn(headings, "|");
+        vec_push(&table->cells, text_copy_n(headings, length));
+        headings += length + (headings[length] != '\0');
+    }
+}
+
+void table_add(struct table *table, const char *format, ...)
+{
+    char *text;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    if (length < 0)
+        out_of_memory();
+    vec_push(&table->cells, text_printable(text));
+    free(text);
+}
+
+void table_close(struct table *table)
+{
+    vec_each (cell, &table->cells)
+        free(*cell);
+    vec_free(&table->cells);
+}
+
+static size_t measure(const struct table *table, size_t widths[MOST_COLUMNS])
+{
+    size_t count = strlen(table->columns), total = 0;
+    for (size_t column = 0; column < count; column++) {
+        for (size_t i = count + column; i < table->cells.len; i += count)
+            widths[column] = MAX(widths[column], text_columns(table->cells.at[i]));
+        if (widths[column])
+            widths[column] = MAX(widths[column], text_columns(table->cells.at[column]));
+        total += widths[column] ? widths[column] + (total ? GAP : 0) : 0;
+    }
+    return total;
+}
+
+/* Paths give way first, until they have half of what names have. */
+static void narrow(const struct table *table, size_t widths[MOST_COLUMNS], size_t excess)
+{
+    for (; excess; excess--) {
+        size_t *widest = NULL, most = 0;
+        for (size_t i = 0; table->columns[i]; i++) {
+            size_t claim = widths[i] * (table->columns[i] == 'p'   ? 3
+                                        : table->columns[i] == 'n' ? 2
+                                                                   : 0);
+            if (claim > most && widths[i] > NARROWEST_NAME) {
+                widest = &widths[i];
+                most = claim;
+            }
+        }
+        if (!widest)
+            return;
+        --*widest;
+    }
+}
+
+static void table_print(const struct table *table, size_t width, FILE *out)
+{
+    size_t widths[MOST_COLUMNS] = {0}, count = strlen(table->columns);
+    size_t total = measure(table, widths);
+    if (width && total > width)
+        narrow(table, widths, total - width);
+    for (size_t row = 0; total && row + count <= table->cells.len; row += count) {
+        size_t pending = 0;
+        for (size_t i = 0; i < count; i++) {
+            if (!widths[i])
+                continue;
+            AUTO_FREE char *cell =
+                text_shortened(table->cells.at[row + i], widths[i], table->columns[i] == 'p');
+            size_t slack = widths[i] - MIN(text_columns(cell), widths[i]);
+            pending += table->columns[i] == 'r' ? slack : 0;
+            if (*cell) {
+                fprintf(out, "%*s%s", (int)pending, "", cell);
+                pending = 0;
+            }
+            pending += GAP + (table->columns[i] == 'r' ? 0 : slack);
+        }
+        fputc('\n', out);
+    }
+}
+
+void table_print_section(const struct table *table, const char *title, size_t left_out,
+                         size_t width, FILE *out)
+{
+    if (table->cells.len > strlen(table->columns)) {
+        fprintf(out, "\n%s", title);
+        table_print(table, width, out);
+    }
+    if (left_out)
+        fprintf(out, "(%s more; --top 0 shows all)\n", human_count((double)left_out).text);
+}
+
+void table_print_html(const struct table *table, FILE *out)
+{
+    size_t widths[MOST_COLUMNS] = {0}, count = strlen(table->columns);
+    measure(table, widths);
+    fputs("<table>\n", out);
+    for (size_t row = 0; row + count <= table->cells.len; row += count) {
+        fputs("<tr>", out);
+        for (size_t i = 0; i < count; i++) {
+            if (!widths[i])
+                continue;
+            fprintf(out, "<%s class=\"%c\">", row ? "td" : "th", table->columns[i]);
+            put_markup(out, table->cells.at[row + i]);
+            fputs(row ? "</td>" : "</th>", out);
+        }
+        fputs("</tr>\n", out);
+    }
+    fputs("</table>\n", out);
+}
+
+void paragraph_print(const char *text, size_t indent, size_t width, FILE *out)
+{
+    AUTO_FREE char *printable = text_printable(text);
+    size_t column = indent;
+    for (const char *word = printable; *word;) {
+        size_t length = strcspn(word + 1, " ") + 1;
+        if (width && column > indent && column + length > width) {
+            fprintf(out, "\n%*s", (int)indent, "");
+            column = indent;
+            word++;
+            length--;
+        }
+        fwrite(word, 1, length, out);
+        column += length;
+        word += length;
+    }
+    fputc('\n', out);
+}
+
+void facts_print(const note_vec *notes, size_t width, FILE *out)
+{
+    vec_each (note, notes) {
+        if (note->kind != NOTE_FACT)
+            continue;
+        size_t key = strspn(note->text, "abcdefghijklmnopqrstuvwxyz0123456789_ ");
+        key = starts_with(note->text + key, ": ") ? key + 2 : 0;
+        if (key)
+            fprintf(out, "%-*.*s", KEY_COLUMNS, (int)key, note->text);
+        paragraph_print(note->text + key, key ? MAX(key, KEY_COLUMNS) : 0, width, out);
+    }
+}
