@@ -1,0 +1,65 @@
+#include "analysis/census.h"
+#include "cli/commands.h"
+#include "cli/input.h"
+#include "cli/messages.h"
+#include "cli/output.h"
+#include "format/summary.h"
+#include "model/edit.h"
+
+static void describe_side(note_vec *notes, const char *side, const char *path,
+                          const struct profile *profile)
+{
+    const char *process = profile_fact(profile, "process");
+    notes_add(notes, NOTE_FACT, "%s: %s%s%s", side, path, process ? ", " : "",
+              process ? process : "");
+    vec_each (note, &profile->notes)
+        if (note->kind != NOTE_FACT)
+            notes_add(notes, note->kind, "%s: %s", side, note->text);
+}
+
+static bool compare(const struct options *options, struct profile *before, struct profile *after,
+                    struct error *error)
+{
+    if (profile_is_comparison(before) || profile_is_comparison(after))
+        return fail(error, "one of the inputs is itself a difference; compare two snapshots");
+    if (!profile_fact(before, FACT_CENSUS) != !profile_fact(after, FACT_CENSUS))
+        return fail(error, "one input is a census of arenas and the other a profile of stacks; "
+                           "compare two of a kind, "
+                           "making a census with 'heapinspect arenas -o FILE.pb.gz'");
+    /* Each side's own frames of the allocator must go before the two are mixed. */
+    view_cut_guessed_frames(before);
+    view_cut_guessed_frames(after);
+    note_vec notes = {0};
+    describe_side(&notes, "before", options->inputs.at[0], before);
+    describe_side(&notes, "after", options->inputs.at[1], after);
+    notes_free(&after->notes);
+    after->notes = notes;
+    return profile_subtract(after, before, error);
+}
+
+enum status command_diff(const struct options *options, struct library *library)
+{
+    if (options->inputs.len != 2)
+        return usage_error(options->command, "give two inputs, BEFORE and AFTER");
+    CLEANUP(output_close) struct output output;
+    enum status status = output_open(&output, options, false);
+    if (status)
+        return status;
+    CLEANUP(profile_free) struct profile before = {0};
+    CLEANUP(profile_free) struct profile after = {0};
+    struct error error;
+    if (!input_profile(options->inputs.at[0], options, library, &before, &error) ||
+        !input_profile(options->inputs.at[1], options, library, &after, &error) ||
+        !compare(options, &before, &after, &error))
+        return report_failure(&error);
+
+    status = output_profile(&output, options, &after);
+    int64_t growth = profile_total(&after, after.default_type);
+    if (status == STATUS_FAILED || !options->has_fail_above ||
+        growth <= (int64_t)options->fail_above)
+        return status;
+    say("the total grew by %s, which is above the --fail-above limit of %s",
+        summary_value(&after, (double)growth).text,
+        summary_value(&after, (double)options->fail_above).text);
+    return STATUS_EXCEEDED;
+}

@@ -1,0 +1,29 @@
+/* Opens whatever the user names. Its kind comes from its bytes, never from its name. */
+#pragma once
+
+#include "capture/capture.h"
+#include "cli/options.h"
+
+struct input {
+    const char *name; /* for messages */
+    bool is_target;   /* a core or a process, in `session`; otherwise a stored profile */
+    struct session session;
+    struct profile profile;
+    bool is_heap_file;
+};
+
+/* A null `path` stands for -p PID. The input needs closing even on failure, and must not move. */
+bool input_open(struct input *input, const char *path, const struct options *options,
+                struct library *library, struct error *error);
+void input_close(struct input *input);
+
+/* Opens an input and makes a profile of it, which needs freeing even on failure. */
+bool input_profile(const char *path, const struct options *options, struct library *library,
+                   struct profile *profile, struct error *error);
+
+/* For the commands that take "INPUT | -p PID": checks that there is just one of them. */
+bool input_choose(const struct options *options, const char **path);
+/* Opens that input, which must be a core or a process, and captures it. */
+bool input_capture(struct input *input, const char *path, const struct options *options,
+                   struct library *library, unsigned wants, struct capture *capture,
+                   struct error *error);

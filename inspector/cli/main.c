@@ -1,0 +1,108 @@
+#include "cli/commands.h"
+#include "cli/messages.h"
+#include "unwind/debuginfod.h"
+
+enum {
+    READS_TARGET = TAKES_OUTPUT | TAKES_PID | TAKES_PAUSE | TAKES_SYMBOLS,
+    SHOWS_PROFILES = TAKES_OUTPUT | TAKES_SYMBOLS | TAKES_TOP | TAKES_FOCUS | TAKES_VIEW,
+};
+
+static const struct command commands[] = {
+    {"", "(INPUT | -p PID)", "a profile of a core, a process, a .heap or a pprof file",
+     "  heapinspect core.1234                    the top sites, as a table\n"
+     "  heapinspect core.1234 -o heap.pb.gz      a profile for pprof\n"
+     "  heapinspect -p 1234 -o heap.html         a flame graph of a running process\n"
+     "  coredumpctl dump 1234 | heapinspect -    a core from systemd\n",
+     READS_TARGET | SHOWS_PROFILES, command_profile},
+    {"diff", "BEFORE AFTER", "what grew and what shrank",
+     "  heapinspect diff monday.pb.gz core.1234\n"
+     "  heapinspect diff a.heap b.heap -o change.svg\n"
+     "  heapinspect diff base.pb.gz new.pb.gz --fail-above 10M\n",
+     SHOWS_PROFILES | FOR_DIFF, command_diff},
+    {"trend", "(DIR | INPUT...)", "what grows steadily over many snapshots",
+     "  heapinspect trend /var/lib/heaps\n"
+     "  heapinspect trend jeprof.1234.*.heap -f json\n",
+     SHOWS_PROFILES, command_trend},
+    {"watch", "-d DIR (-p PID | -- CMD...)", "snapshots over time, and a last one at death",
+     "  heapinspect watch -d /var/lib/heaps -p 1234\n"
+     "  heapinspect watch -d heaps --preload --interval 10 -- python3 job.py\n",
+     TAKES_FOLDER | TAKES_PID | TAKES_SYMBOLS | TAKES_TOP | FOR_WATCH, command_watch},
+    {"core-handler", "-d DIR PID", "for kernel.core_pattern; the core is on stdin",
+     "  sysctl kernel.core_pattern='|/usr/bin/heapinspect core-handler -d /var/crash %P'\n"
+     "  heapinspect core-handler -d /var/crash --keep-core 1234 < core\n",
+     TAKES_FOLDER | FOR_HANDLER, command_core_handler},
+    {"serve", "-p PID [--listen HOST:PORT]", "/debug/pprof/heap for a process that has none",
+     "  heapinspect serve -p 1234 --listen 127.0.0.1:6060\n"
+     "  pprof -top http://127.0.0.1:6060/debug/pprof/heap\n",
+     TAKES_PID | TAKES_PAUSE | TAKES_SYMBOLS | FOR_SERVE, command_serve},
+    {"info", "(INPUT | -p PID)", "what is there, and what a good profile lacks",
+     "  heapinspect info core.1234\n"
+     "  heapinspect info -p 1234 -f json\n",
+     READS_TARGET | FOR_INFO, command_info},
+    {"arenas", "(INPUT | -p PID)", "where the memory sits, with or without profiling",
+     "  heapinspect arenas core.1234\n"
+     "  heapinspect arenas -p 1234 -o census.pb.gz\n",
+     READS_TARGET | TAKES_TOP, command_arenas},
+    {"objects", "(INPUT | -p PID)", "each sampled live object",
+     "  heapinspect objects -p 1234 --min-age 10m\n"
+     "  heapinspect objects core.1234 --address 0x7f3a9c41d010\n",
+     READS_TARGET | TAKES_TOP | TAKES_FOCUS | FOR_OBJECTS, command_objects},
+};
+
+void print_help(const struct command *command)
+{
+    printf("Usage: heapinspect %s%s%s [OPTIONS]\n", command->name, *command->name ? " " : "",
+           command->usage);
+    printf("       %s\n", command->summary);
+    if (!*command->name) {
+        printf("\nheapinspect tells what filled the heap of a process that uses jemalloc.\n"
+               "Any input may be compressed; - is stdin. Formats:\n  " FORMAT_NAMES "\n"
+               "\nOther commands, each with its own --help:\n");
+        for (size_t i = 1; i < COUNT_OF(commands); i++)
+            printf("  %-14s%s\n", commands[i].name, commands[i].summary);
+    }
+    options_print_help(command, stdout);
+    if (!*command->name)
+        printf("\nExit status: 0 complete, 1 nothing written, 2 wrong usage, 3 partial,\n"
+               "4 --fail-above exceeded. --version prints the version.\n");
+}
+
+static const struct command *find_command(const char *name)
+{
+    for (size_t i = 1; name && i < COUNT_OF(commands); i++)
+        if (!strcmp(commands[i].name, name))
+            return &commands[i];
+    return commands;
+}
+
+static enum status run(const struct options *options)
+{
+    CLEANUP(library_close) struct library library;
+    struct error error;
+    if (!library_open(&library, &options->locate, &error))
+        return report_failure(&error);
+    return options->command->run(options, &library);
+}
+
+int main(int count, char **arguments)
+{
+    if (count == 2 && (!strcmp(arguments[1], "--version") || !strcmp(arguments[1], "-V"))) {
+        printf("heapinspect " VERSION "\n");
+        if (debuginfod_obstacle())
+            printf("without debuginfod: %s\n", debuginfod_obstacle());
+        return STATUS_COMPLETE;
+    }
+    if (count > 1 && !strcmp(arguments[1], "help")) {
+        print_help(find_command(arguments[2]));
+        return STATUS_COMPLETE;
+    }
+    const struct command *command = find_command(count > 1 ? arguments[1] : NULL);
+    if (command->run == command_core_handler)
+        core_handler_prepare();
+    int skipped = command != commands;
+    CLEANUP(options_free) struct options options;
+    enum status status;
+    if (options_parse(&options, command, count - skipped, arguments + skipped, &status))
+        status = run(&options);
+    return (int)status;
+}

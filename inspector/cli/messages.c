@@ -1,0 +1,99 @@
+#include "cli/messages.h"
+
+#include <fcntl.h>
+#include <stdarg.h>
+#include <sys/ioctl.h>
+#include <syslog.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+
+static bool uses_system_log;
+static int kernel_log = -1;
+static double progress_started, progress_shown;
+
+void say_also_to_system_log(bool or_kernel)
+{
+    uses_system_log = true;
+    openlog("heapinspect", LOG_PID, LOG_DAEMON);
+    if (or_kernel && access("/dev/log", F_OK))
+        kernel_log = open("/dev/kmsg", O_WRONLY | O_CLOEXEC);
+}
+
+static void log_line(const char *line)
+{
+    syslog(LOG_WARNING, "%s", line);
+    if (kernel_log >= 0)
+        dprintf(kernel_log, "<%d>heapinspect: %.900s\n", LOG_DAEMON | LOG_ERR, line);
+}
+
+void say(const char *format, ...)
+{
+    char raw[4096];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(raw, sizeof raw, format, arguments);
+    va_end(arguments);
+    AUTO_FREE char *line = text_printable(raw);
+    end_progress();
+    fprintf(stderr, "heapinspect: %s\n", line);
+    if (uses_system_log)
+        log_line(line);
+}
+
+enum status report_failure(const struct error *error)
+{
+    say("%s", error->message);
+    return STATUS_FAILED;
+}
+
+enum status report_warnings(const note_vec *notes)
+{
+    vec_each (note, notes)
+        if (note->kind != NOTE_FACT)
+            say("%s%s", note_prefix(note->kind), note->text);
+    return notes_have(notes, NOTE_PARTIAL) ? STATUS_PARTIAL : STATUS_COMPLETE;
+}
+
+void report_pause(const struct capture *capture)
+{
+    if (capture->stops == 1)
+        say("the process was paused for %.2f ms", capture->pause * 1e3);
+    else if (capture->stops)
+        say("the process was paused for %.2f ms in all, over %u stops", capture->pause * 1e3,
+            capture->stops);
+}
+
+void show_progress(uint64_t done, uint64_t total)
+{
+    double now = clock_seconds();
+    if (!progress_started)
+        progress_started = now;
+    if (now - progress_started < 1 || now - progress_shown < 0.2 || !isatty(STDERR_FILENO))
+        return;
+    progress_shown = now;
+    fprintf(stderr, "\rheapinspect: reading the core: %s", human_bytes((double)done).text);
+    if (total)
+        fprintf(stderr, " of %s (%.0f%%)", human_bytes((double)total).text,
+                100.0 * (double)MIN(done, total) / (double)total);
+    fputs("\033[K", stderr);
+}
+
+void end_progress(void)
+{
+    if (progress_shown)
+        fputs("\r\033[K", stderr);
+    progress_started = progress_shown = 0;
+}
+
+size_t terminal_width(int fd)
+{
+    const char *chosen = getenv("COLUMNS");
+    uint64_t columns;
+    struct winsize size;
+    if (chosen && parse_unsigned(chosen, 10, &columns))
+        return columns;
+    if (ioctl(fd, TIOCGWINSZ, &size))
+        return 0;
+    return size.ws_col ? size.ws_col : 80;
+}

@@ -1,0 +1,69 @@
+/* The command line. */
+#pragma once
+
+#include "analysis/view.h"
+#include "capture/session.h"
+#include "format/format.h"
+
+enum status { STATUS_COMPLETE, STATUS_FAILED, STATUS_USAGE, STATUS_PARTIAL, STATUS_EXCEEDED };
+
+/* Options come in groups, and each command takes some of the groups. */
+enum {
+    TAKES_OUTPUT = 1 << 0,
+    TAKES_PID = 1 << 1,
+    TAKES_PAUSE = 1 << 2,
+    TAKES_SYMBOLS = 1 << 3,
+    TAKES_TOP = 1 << 4,
+    TAKES_FOCUS = 1 << 5,
+    TAKES_VIEW = 1 << 6,
+    TAKES_FOLDER = 1 << 7,
+    FOR_DIFF = 1 << 8,
+    FOR_WATCH = 1 << 9,
+    FOR_HANDLER = 1 << 10,
+    FOR_SERVE = 1 << 11,
+    FOR_OBJECTS = 1 << 12,
+    FOR_INFO = 1 << 13,
+};
+
+struct pattern {
+    char *text;
+    regex_t compiled;
+};
+
+struct options {
+    const struct command *command;
+    name_vec inputs;
+    char **program; /* after "--" or --then; ends with null */
+    int pid;
+    const char *output, *folder;
+    const struct format *format; /* null if neither -f nor -o chooses one */
+    bool has_format;             /* by -f */
+    struct capture_options capture;
+    struct locate_options locate;
+    struct view view;
+    bool has_top;
+    struct pattern patterns[3];
+
+    bool has_fail_above, has_address, keep_core, show_layout;
+    uint64_t fail_above, address, min_size, keep, step;
+    double interval, min_age;
+    const char *preload, *listen;
+    regex_t *thread;
+};
+
+struct command {
+    const char *name; /* "" for the one that is not named */
+    const char *usage, *summary, *examples;
+    unsigned takes;
+    enum status (*run)(const struct options *options, struct library *library);
+};
+
+/* Reads the arguments after the command's name. False if the program is to end with `status`. */
+bool options_parse(struct options *options, const struct command *command, int count,
+                   char **arguments, enum status *status);
+void options_free(struct options *options);
+
+void options_print_help(const struct command *command, FILE *out);
+/* Prints one line, and returns STATUS_USAGE. */
+enum status usage_error(const struct command *command, const char *format, ...) PRINTF_LIKE(2, 3);
+bool parse_pid(const char *text, int *pid);

@@ -1,0 +1,134 @@
+#include "cli/output.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+
+#include "base/text.h"
+#include "cli/messages.h"
+
+static enum status cannot_write(const struct output *output)
+{
+    say("cannot write %s: %s; check the path, its permissions and the free space",
+        output->path ? output->path : "to standard output", strerror(errno));
+    return STATUS_FAILED;
+}
+
+static int open_destination(struct output *output)
+{
+    struct stat status;
+    if (!output->path)
+        return dup(STDOUT_FILENO);
+    /* A device or a pipe cannot be replaced, and neither can what /dev/stdout stands for. */
+    bool exists = !stat(output->path, &status);
+    if (exists && (!S_ISREG(status.st_mode) || starts_with(output->path, "/dev/std") ||
+                   starts_with(output->path, "/dev/fd/")))
+        return open(output->path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY);
+    AUTO_FREE char *real = realpath(output->path, NULL);
+    const char *path = real ? real : output->path;
+    AUTO_FREE char *folder = path_folder(path);
+    output->folder = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (output->folder < 0 || !new_file_open(&output->file, output->folder, path_base(path),
+                                             exists ? status.st_mode & 0666 : 0666))
+        return -1;
+    return dup(output->file.fd);
+}
+
+enum status output_open(struct output *output, const struct options *options, bool only_reports)
+{
+    bool to_file = options->output && strcmp(options->output, "-") != 0;
+    *output = (struct output){.path = to_file ? options->output : NULL,
+                              .format = options->format,
+                              .file.fd = -1,
+                              .folder = -1};
+    bool is_fallback = !options->has_format && !(to_file && ends_with(output->path, ".pb.gz"));
+    if (!output->format || (only_reports && is_fallback && output_is(output, "pprof")))
+        output->format = format_named("text");
+    if (only_reports && !output_is(output, "text") && !output_is(output, "json"))
+        return usage_error(options->command, "this command writes text or json, not %s",
+                           output->format->name);
+
+    int fd = open_destination(output);
+    if (fd < 0 || !(output->stream = fdopen(fd, "w")))
+        return cannot_write(output);
+    if (output->format->is_binary && isatty(fd))
+        return usage_error(options->command,
+                           "%s is binary, and is not written to a terminal; add -o FILE",
+                           output->format->name);
+    output->width = to_file ? 0 : terminal_width(fd);
+    return STATUS_COMPLETE;
+}
+
+void output_close(struct output *output)
+{
+    if (output->stream)
+        fclose(output->stream);
+    new_file_close(&output->file);
+    close_indirect(&output->folder);
+}
+
+enum status output_finish(struct output *output, const note_vec *notes)
+{
+    if (fflush(output->stream) || ferror(output->stream) ||
+        (output->file.fd >= 0 && !new_file_commit(&output->file)))
+        return cannot_write(output);
+    return report_warnings(notes);
+}
+
+enum status output_profile(struct output *output, const struct options *options,
+                           struct profile *profile)
+{
+    struct error error;
+    if (!view_apply(&options->view, profile, &error) ||
+        (output->format->check && !output->format->check(profile, &error)))
+        return report_failure(&error);
+    output->format->write(&(struct report){profile, &options->view, output->width}, output->stream);
+    return output_finish(output, &profile->notes);
+}
+
+int open_output_folder(const char *path, mode_t mode)
+{
+    AUTO_FREE char *partial = text_format("%s/", path);
+    for (char *slash = partial; (slash = strchr(slash + 1, '/')); *slash = '/') {
+        *slash = '\0';
+        mkdir(partial, mode);
+    }
+    int cause = errno, folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (folder >= 0 && !faccessat(folder, ".", W_OK, AT_EACCESS))
+        return folder;
+    say("cannot write into %s: %s; give -d a folder that is writable", path,
+        strerror(errno == ENOENT ? cause : errno));
+    close_indirect(&folder);
+    return -1;
+}
+
+bool write_profile(int fd, const struct profile *profile)
+{
+    FILE *stream = fdopen(dup(fd), "w");
+    if (!stream)
+        return false;
+    pprof_write(&(struct report){.profile = profile}, stream);
+    bool failed = ferror(stream);
+    return !fclose(stream) && !failed;
+}
+
+bool store_profile(int folder, const char *name, mode_t mode, const struct profile *profile)
+{
+    CLEANUP(new_file_close) struct new_file file;
+    return new_file_open(&file, folder, name, mode) && write_profile(file.fd, profile) &&
+           new_file_commit(&file);
+}
+
+void keep_older_file(int folder, const char *name, const char *ending)
+{
+    struct stat status;
+    if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) || !S_ISREG(status.st_mode))
+        return;
+    for (long long stamp = status.st_mtime;; stamp++) {
+        AUTO_FREE char *older =
+            text_format("%.*s-%lld%s", (int)(strlen(name) - strlen(ending)), name, stamp, ending);
+        if (faccessat(folder, older, F_OK, AT_SYMLINK_NOFOLLOW)) {
+            renameat(folder, name, folder, older);
+            return;
+        }
+    }
+}

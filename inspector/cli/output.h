@@ -1,0 +1,40 @@
+/* Where a result goes. A file appears whole or not at all. */
+#pragma once
+
+#include "base/files.h"
+#include "cli/options.h"
+
+struct output {
+    FILE *stream;
+    const char *path; /* null for standard output */
+    const struct format *format;
+    struct new_file file;
+    int folder;
+    size_t width;
+};
+
+/* Comes before the work, so that a wrong path costs no pause. Without a choice, the format is text.
+ * With `only_reports`, it must be text or json. The output needs closing even on failure. */
+enum status output_open(struct output *output, const struct options *options, bool only_reports);
+void output_close(struct output *output);
+
+/* Completes what was written to the stream, and prints the warnings. */
+enum status output_finish(struct output *output, const note_vec *notes);
+/* Applies the view, writes the profile and finishes. */
+enum status output_profile(struct output *output, const struct options *options,
+                           struct profile *profile);
+
+static inline bool output_is(const struct output *output, const char *format)
+{
+    return !strcmp(output->format->name, format);
+}
+
+/* Opens the folder of -d, making it if need be. Says why not, and returns -1, on failure. */
+int open_output_folder(const char *path, mode_t mode);
+/* Writes a pprof file into an open folder. Keeps errno on failure. */
+bool store_profile(int folder, const char *name, mode_t mode, const struct profile *profile);
+/* Writes pprof to a descriptor, which stays open. */
+bool write_profile(int fd, const struct profile *profile);
+/* Moves a file of this name aside, as NAME with its time before `ending`, so that it is not lost.
+ */
+void keep_older_file(int folder, const char *name, const char *ending);

@@ -1,0 +1,144 @@
+#include "cli/snapshots.h"
+
+#include "base/clock.h"
+#include "base/codecs.h"
+#include "capture/assemble.h"
+#include "cli/messages.h"
+#include "format/pprof.h"
+#include "model/edit.h"
+
+/* Over time the target is paused for at most one part in fifty, and at most four times a second. */
+#define PAUSE_COST 50.0
+#define LEAST_COST 0.25
+#define CREDIT 2.5
+
+void blob_release(struct blob *blob)
+{
+    if (!blob || --blob->holders)
+        return;
+    free(blob->bytes);
+    free(blob);
+}
+
+static void forget(struct snapshots *self)
+{
+    for (size_t i = 0; i < COUNT_OF(self->encoded); i++) {
+        blob_release(self->encoded[i]);
+        self->encoded[i] = NULL;
+    }
+    profile_free(&self->profile);
+    self->has_profile = false;
+}
+
+bool snapshots_are_rationed(const struct snapshots *self)
+{
+    return self->paid_until - clock_seconds() > CREDIT;
+}
+
+bool snapshots_update(struct snapshots *self, struct error *error)
+{
+    if (!snapshots_are_rationed(self)) {
+        CLEANUP(capture_free) struct capture capture = {0};
+        double start = clock_seconds();
+        forget(self);
+        self->has_profile = session_refresh(&self->session, &self->error) &&
+                            capture_take(&self->session, WANT_PROFILER, &capture, &self->error);
+        /* Without a stop, reading still takes the target's locks and a processor. */
+        double cost = capture.stops ? capture.pause * PAUSE_COST
+                                    : (clock_seconds() - start) * PAUSE_COST / 10;
+        self->paid_until = MAX(self->paid_until, start) + MAX(cost, LEAST_COST);
+        if (self->has_profile)
+            assemble_profile(&self->session, &capture, true, &self->profile);
+    }
+    *error = self->error;
+    return self->has_profile;
+}
+
+bool snapshots_open(struct snapshots *self, const struct options *options, struct library *library,
+                    struct error *error)
+{
+    *self = (struct snapshots){.options = options};
+    session_init(&self->session, library, &options->capture);
+    if (!session_open_process(&self->session, options->pid, error))
+        return false;
+    if (snapshots_update(self, error)) {
+        report_warnings(&self->profile.notes);
+        return true;
+    }
+    /* These can still change while the process runs. */
+    const struct jemalloc *first = self->session.jemallocs.len ? self->session.jemallocs.at : NULL;
+    bool may_pass = first && (first->state == JEMALLOC_NEVER_ACTIVE ||
+                              first->state == JEMALLOC_NOT_STARTED || error->kind == ERROR_TIMEOUT);
+    if (may_pass)
+        say("warning: %s", error->message);
+    return may_pass;
+}
+
+void snapshots_close(struct snapshots *self)
+{
+    forget(self);
+    session_close(&self->session);
+}
+
+static struct blob *encode(const struct snapshots *self, struct profile *profile,
+                           struct answer_form form)
+{
+    struct blob *blob = alloc_zeroed(1, sizeof *blob);
+    uint32_t allocs = form.prefers_allocs ? profile_find_type(profile, "alloc_space") : NONE;
+    FILE *out = open_memstream(&blob->bytes, &blob->size);
+    profile->default_type = allocs == NONE ? INUSE_SPACE : allocs;
+    if (out)
+        (form.as_text ? text_write
+                      : pprof_write)(&(struct report){profile, &self->options->view, 0}, out);
+    if (!out || fclose(out))
+        out_of_memory();
+    blob->holders = 1;
+    return blob;
+}
+
+struct blob *snapshots_encode(struct snapshots *self, struct answer_form form)
+{
+    struct blob **blob = &self->encoded[2 * form.as_text + form.prefers_allocs];
+    if (!*blob)
+        *blob = encode(self, &self->profile, form);
+    (*blob)->holders++;
+    return *blob;
+}
+
+bool snapshots_is_current(const struct snapshots *self, const struct blob *earlier)
+{
+    return earlier == self->encoded[0];
+}
+
+/* A waiting request holds its first snapshot encoded, at a twentieth of the size. */
+static void decode(const struct blob *blob, struct profile *profile)
+{
+    AUTO_VEC byte_vec plain = {0};
+    struct error ignored;
+    codec_unpack((struct bytes){(const uint8_t *)blob->bytes, blob->size}, SIZE_MAX, &plain);
+    if (pprof_read((struct bytes){plain.at, plain.len}, profile, &ignored))
+        return;
+    profile_free(profile);
+    profile_init_heap(profile, false, 0);
+    notes_add(&profile->notes, NOTE_PARTIAL, "one of the two snapshots was too large to compare");
+}
+
+struct blob *snapshots_encode_change(struct snapshots *self, const struct blob *earlier,
+                                     struct answer_form form)
+{
+    CLEANUP(profile_free) struct profile before;
+    CLEANUP(profile_free) struct profile after;
+    struct error ignored;
+    struct blob *later = snapshots_encode(self, (struct answer_form){0});
+    decode(earlier, &before);
+    decode(later, &after);
+    blob_release(later);
+    profile_drop_fact(&after, "coverage");
+    vec_each (note, &before.notes)
+        if (note->kind == NOTE_PARTIAL)
+            notes_add(&after.notes, NOTE_PARTIAL, "at the start: %s", note->text);
+    profile_subtract(&after, &before, &ignored);
+    if (!form.as_text)
+        profile_merge_samples(&after);
+    return encode(self, &after, form);
+}
