@@ -80,7 +80,7 @@ static void request_free(struct request *request)
 static void start_timer(struct event *timer, double seconds)
 {
     struct timespec time = seconds_timespec(seconds);
-    evtimer_add(timer, &(struct timeval){time.tv_sec, time.tv_nsec / 1000});
+    event_add(timer, &(struct timeval){time.tv_sec, time.tv_nsec / 1000});
 }
 
 static void enqueue(struct request *request)
