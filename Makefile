@@ -27,8 +27,9 @@ SCHEMA := $(BUILD)/proto/profile.pb-c.c
 COMPILE = $(CC) $(DEFINES) $(CPPFLAGS) $(CFLAGS) $(VARIANT)
 LINK = $(CC) $(CFLAGS) $(VARIANT) $(LDFLAGS)
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+FUZZERS := core tables heap pprof
 
-.PHONY: all demo test lint format bench fuzz static sanitized fuzzers deb dist install uninstall clean
+.PHONY: all unit-tests demo test lint format bench fuzz static sanitized fuzzers deb dist install uninstall clean
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/heapinspect
@@ -51,3 +52,93 @@ $(BUILD)/%.o: %.c Makefile | $(SCHEMA)
 $(BUILD)/inspector/format/flame.o: inspector/format/flame.js
 
 -include $(wildcard $(OBJECTS:.o=.d) $(BUILD)/tests/*/*.d)
+
+# Other builds of the same sources, each in a folder of its own.
+
+sanitized:
+	$(MAKE) $(JOBS) BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g' VARIANT='$(SANITIZE)' all unit-tests
+
+fuzzers:
+	$(MAKE) $(JOBS) BUILD=$(BUILD)/fuzz CC=clang CFLAGS='-O1 -g' VARIANT='$(SANITIZE) -fsanitize=fuzzer-no-link' \
+	    $(addprefix $(BUILD)/fuzz/,$(FUZZERS))
+
+static:
+	$(MAKE) $(JOBS) BUILD=$(BUILD)/static VARIANT='-DSTATIC_BUILD -ffunction-sections' \
+	    LDFLAGS='-static -s -Wl,--gc-sections' LDLIBS='-lbz2' all
+	cp $(BUILD)/static/heapinspect $(BUILD)/heapinspect-static
+
+# Checks.
+
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
+PYTEST = $(PYTHON) -m pytest -n 2
+FUZZ_SECONDS ?= 600
+
+unit-tests: $(UNIT_TESTS)
+
+$(UNIT_TESTS): %: %.o $(LIBRARY_OBJECTS)
+	$(LINK) -o $@ $^ $(LIBS) -lcmocka
+
+$(addprefix $(BUILD)/,$(FUZZERS)): $(BUILD)/%: $(BUILD)/tests/fuzz/%.o $(LIBRARY_OBJECTS)
+	$(LINK) -fsanitize=fuzzer -o $@ $^ $(LIBS)
+
+demo:
+	scripts/setup demo
+	$(MAKE) -s $(JOBS) all
+	scripts/demo $(BUILD)
+
+test:
+	scripts/setup test
+	$(MAKE) -s $(JOBS) all unit-tests
+	$(MAKE) -s sanitized fuzzers
+	set -e; for test in $(UNIT_TESTS) $(UNIT_TESTS:$(BUILD)/%=$(BUILD)/sanitized/%); do $$test; done
+	PYTHONPATH=tests $(PYTHON) tests/fuzz/run.py $(BUILD)/fuzz 0
+	HEAPINSPECT=$(BUILD)/sanitized/heapinspect $(PYTEST)
+	HEAPINSPECT=$(BUILD)/heapinspect $(PYTEST)
+
+fuzz:
+	scripts/setup test
+	$(MAKE) -s $(JOBS) all
+	$(MAKE) -s fuzzers
+	PYTHONPATH=tests $(PYTHON) tests/fuzz/run.py $(BUILD)/fuzz $(FUZZ_SECONDS)
+
+bench:
+	scripts/setup bench
+	$(MAKE) -s $(JOBS) all
+	PYTHONPATH=tests $(PYTHON) tests/bench/run.py $(ONLY)
+
+lint:
+	scripts/setup lint
+	$(MAKE) -s $(SCHEMA)
+	scripts/lint check $(BUILD)
+
+format:
+	scripts/setup lint
+	scripts/lint fix $(BUILD)
+
+# Shipping.
+
+INSTALLED := bin/heapinspect share/heapinspect/heapinspect-gdb.py share/man/man1/heapinspect.1 \
+    share/bash-completion/completions/heapinspect share/zsh/site-functions/_heapinspect
+
+install: all
+	install -Dm755 $(BUILD)/heapinspect '$(DESTDIR)$(PREFIX)/$(word 1,$(INSTALLED))'
+	install -Dm644 scripts/heapinspect-gdb.py '$(DESTDIR)$(PREFIX)/$(word 2,$(INSTALLED))'
+	install -Dm644 docs/heapinspect.1 '$(DESTDIR)$(PREFIX)/$(word 3,$(INSTALLED))'
+	install -Dm644 scripts/completion.bash '$(DESTDIR)$(PREFIX)/$(word 4,$(INSTALLED))'
+	install -Dm644 scripts/completion.zsh '$(DESTDIR)$(PREFIX)/$(word 5,$(INSTALLED))'
+
+uninstall:
+	rm -f $(foreach file,$(INSTALLED),'$(DESTDIR)$(PREFIX)/$(file)')
+	[ ! -d '$(DESTDIR)$(PREFIX)/share/heapinspect' ] || rmdir '$(DESTDIR)$(PREFIX)/share/heapinspect'
+
+deb: all
+	rm -rf $(BUILD)/deb
+	$(MAKE) -s install DESTDIR='$(abspath $(BUILD))/deb/debian/heapinspect' PREFIX=/usr
+	scripts/make-deb $(BUILD) $(VERSION)
+
+dist:
+	@mkdir -p $(BUILD)
+	git archive --prefix=heapinspect-$(VERSION)/ -o $(BUILD)/heapinspect-$(VERSION).tar.gz HEAD
+
+clean:
+	rm -rf $(BUILD)

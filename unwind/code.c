@@ -15,7 +15,10 @@ static void scan_x86(struct bytes code, uint64_t start, reference_visitor *visit
         uint8_t opcode = code.at[i];
         enum reference_kind kind = REFERS_TO_DATA;
         size_t operand = i + 2, end = i + 6;
-        if (opcode == 0xe8) {
+        uint64_t base = start;
+        if (opcode == 0xc7 && code.at[i + 1] >> 3 == 0x18) {
+            base = -end; /* in a program at a fixed place, the linker puts the address itself */
+        } else if (opcode == 0xe8) {
             kind = CALLS;
             operand--;
             end--;
@@ -30,7 +33,7 @@ static void scan_x86(struct bytes code, uint64_t start, reference_visitor *visit
         } else if (!strchr(plain, opcode)) {
             continue;
         }
-        if (!visit(context, kind, start + end + sign_extend(load_u32(code.at + operand), 32)))
+        if (!visit(context, kind, base + end + sign_extend(load_u32(code.at + operand), 32)))
             return;
     }
 }

@@ -16,7 +16,5 @@ void code_each_reference(const struct elf_file *file, struct range range,
 /* Whether a call instruction ends just before this address, or a signal handler returns to it. */
 bool code_is_return_address(const struct elf_file *file, uint64_t address);
 
-typedef VEC(struct range) range_vec;
-
 /* The functions of a file in order, from the unwind tables, which stripping leaves. */
 void code_list_functions(const struct elf_file *file, range_vec *functions);

@@ -50,7 +50,7 @@ bool trim_shared_allocator(struct profile *profile)
 struct host {
     name_vec prefixes;
     range_vec functions;
-    uint64_t opt_prof;
+    u64_vec opt_prof;
     struct map verdict_of_function;
     bool has_prefixes, has_functions;
 };
@@ -121,7 +121,7 @@ static enum owner judge_by_name(struct trimming *self, struct host *host, struct
 
 struct reference_search {
     const struct elf_file *file;
-    uint64_t wanted;
+    const u64_vec *wanted;
     bool found;
 };
 
@@ -132,8 +132,8 @@ static bool check_reference(void *context, enum reference_kind kind, uint64_t ad
     struct bytes slot = {0};
     if (kind == LOADS_WORD && range_has(search->file->header.relro, address))
         slot = elf_file_at(search->file, address);
-    search->found = (kind != CALLS && address == search->wanted) ||
-                    (slot.len >= 8 && load_u64(slot.at) == search->wanted);
+    address = slot.len >= 8 ? load_u64(slot.at) : address;
+    search->found = kind != CALLS && nearest(search->wanted, address) == address && address;
     return !search->found;
 }
 
@@ -141,10 +141,8 @@ static enum owner judge_by_code(struct placed_binary placed, struct host *host, 
 {
     const struct elf_file *file = placed.binary->file;
     if (!host->has_functions) {
-        struct layout layout = {0};
-        ctl_find_roots(file, 0, address - placed.bias, &layout);
-        host->opt_prof = layout.root[ROOT_OPT_PROF];
-        if (host->opt_prof)
+        host->opt_prof = ctl_list_opt_prof(file);
+        if (host->opt_prof.len)
             code_list_functions(file, &host->functions);
         host->has_functions = true;
     }
@@ -154,7 +152,7 @@ static enum owner judge_by_code(struct placed_binary placed, struct host *host, 
     struct range function = host->functions.at[rank - 1];
     uint32_t *verdict = map_at(&host->verdict_of_function, function.start);
     if (*verdict == NONE) {
-        struct reference_search search = {file, host->opt_prof, false};
+        struct reference_search search = {file, &host->opt_prof, false};
         if (function.end - function.start <= MOST_FUNCTION_BYTES)
             code_each_reference(file, function, check_reference, &search);
         *verdict = search.found ? ALLOCATOR : PROGRAM;
@@ -207,6 +205,7 @@ void trim_linked_allocator(struct profile *profile, const struct placed_binary *
             free((void *)*prefix);
         vec_free(&hosts[i].prefixes);
         vec_free(&hosts[i].functions);
+        vec_free(&hosts[i].opt_prof);
         map_free(&hosts[i].verdict_of_function);
     }
     profile_drop_fact(profile, FACT_UNCUT);

@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/vec.h"
+
 /* No address of a supported target reaches this, so sums of an address and a size cannot wrap. */
 #define ADDRESS_LIMIT (1ULL << 57)
 
@@ -22,6 +24,8 @@ struct memory {
 struct range {
     uint64_t start, end;
 };
+
+typedef VEC(struct range) range_vec;
 
 static inline bool range_has(struct range range, uint64_t address)
 {

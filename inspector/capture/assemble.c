@@ -16,7 +16,7 @@ static void correct_overcount(struct session *session, const struct jemalloc *je
     vec_each (record, &snapshot->records)
         total += (double)record->live.unbiased_bytes;
     if (estimate_overcount(snapshot) > total / 1000 && still_there &&
-        heap_open(&heap, (struct reader){&session->target->memory, &jemalloc->layout}))
+        session_heap(session, jemalloc, &session->target->memory, &heap))
         objects_weigh(&heap, snapshot);
     if (estimate_overcount(snapshot) > total / 100)
         notes_add(&snapshot->notes, NOTE_WARNING,
@@ -105,19 +105,16 @@ void assemble_census(const struct session *session, const struct capture *captur
     session_describe(session, &census->notes);
     notes_copy(&census->notes, &capture->notes);
     vec_each (jemalloc, &session->jemallocs) {
-        if (capture_heap(capture, jemalloc, &heap))
+        if (session_heap(session, jemalloc, capture->memory, &heap))
             census_add(census, &heap);
         else if (jemalloc->state != JEMALLOC_NOT_STARTED)
             notes_add(&census->notes, NOTE_PARTIAL,
                       "the jemalloc in %s could not be read, and counts as other anonymous memory",
                       explain_module_path(jemalloc, &session->modules));
     }
-    AUTO_VEC u64_vec stacks = {0};
     AUTO_FREE uint64_t *resident =
         target->is_live ? process_resident_by_mapping(&session->process) : NULL;
-    if (target->is_live)
-        process_list_stacks(&session->process, &stacks);
-    census_finish(census, target->is_live ? &stacks : &target->stack_pointers, resident);
+    census_finish(census, &target->stack_pointers, resident);
 }
 
 void assemble_census_profile(const struct session *session, const struct capture *capture,

@@ -26,7 +26,7 @@ void capture_copy(struct session *session, unsigned wants, bool thorough)
         struct heap heap;
         if ((wants & WANT_PROFILER) && jemalloc_has_tables(jemalloc))
             prof_gather(reader, thorough);
-        if ((wants & WANT_EXTENTS) && heap_open(&heap, reader)) {
+        if ((wants & WANT_EXTENTS) && session_heap(session, jemalloc, reader.memory, &heap)) {
             arenas_each(&heap, &(struct arena_visitor){0});
             extents_gather(&heap);
         }
@@ -55,7 +55,7 @@ bool capture_walk(struct session *session, unsigned wants, struct capture *captu
         complete &= snapshot.complete;
         /* Only a process can be asked again, so only there is it worth a walk to know. */
         if ((wants & WANT_EXTENTS) && session->target->is_live &&
-            capture_heap(capture, jemalloc, &heap))
+            session_heap(session, jemalloc, capture->memory, &heap))
             complete &= !extents_each(&heap, ignore_extent, NULL).extents;
     }
     return complete;

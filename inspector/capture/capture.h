@@ -8,7 +8,7 @@ enum { WANT_PROFILER = 1, WANT_EXTENTS = 2 };
 
 struct capture {
     VEC(struct snapshot)
-        snapshots;               /* beside the session's jemallocs; zeros for one without tables */
+    snapshots;                   /* beside the session's jemallocs; zeros for one without tables */
     const struct memory *memory; /* the core, or the copy of the process */
     double pause, longest_pause;
     unsigned stops;
@@ -33,10 +33,3 @@ bool capture_running(struct session *session, unsigned wants, struct capture *ca
 
 /* Gives live threads that have no name in jemalloc their kernel names. */
 void capture_name_threads(const struct session *session, struct capture *capture);
-
-/* Opens the heap of one of the session's jemallocs. */
-static inline bool capture_heap(const struct capture *capture, const struct jemalloc *jemalloc,
-                                struct heap *heap)
-{
-    return heap_open(heap, (struct reader){capture->memory, &jemalloc->layout});
-}

@@ -41,7 +41,7 @@ static bool measure(struct session *session, const struct capture *capture, doub
         bool exact;
         if (jemalloc->state == JEMALLOC_NOT_STARTED)
             continue;
-        if (!heap_open(&heap, (struct reader){memory, &jemalloc->layout}) ||
+        if (!session_heap(session, jemalloc, memory, &heap) ||
             !extents_estimate_allocated(&heap, &allocated, &exact))
             return false;
         /* The caches are many small reads of a few pages. */

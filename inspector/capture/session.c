@@ -6,7 +6,12 @@
 #include "base/text.h"
 #include "jemalloc/explain.h"
 
-enum { MOST_RACING_SEARCHES = 20 };
+enum {
+    MOST_RACING_SEARCHES = 20,
+    MOST_TLS_BYTES = 1 << 20,
+    MOST_TLS_IN_ALL = 1 << 30,
+    ARM_DESCRIPTOR_BYTES = 0x800
+};
 
 void session_init(struct session *session, struct library *library,
                   const struct capture_options *options)
@@ -46,6 +51,30 @@ static void find_modules(struct session *session)
     modules_identify(&session->modules, &target->mappings, &target->memory,
                      target->program_headers);
     session->modules.live_pid = target->is_live ? session->process.reader : 0;
+    session->tls_size = session->thread_storage.len = 0;
+    vec_each (module, &session->modules.list)
+        session->tls_size = MIN(session->tls_size + module->header.tls_size, MOST_TLS_BYTES);
+    vec_each (pointer, &target->thread_pointers)
+        if (session->thread_storage.len * session->tls_size < MOST_TLS_IN_ALL)
+            vec_push(&session->thread_storage, session_thread_storage(session, *pointer));
+}
+
+struct range session_thread_storage(const struct session *session, uint64_t thread_pointer)
+{
+    if (thread_pointer <= session->tls_size || thread_pointer >= ADDRESS_LIMIT)
+        return (struct range){0};
+    if (session->target->machine == EM_X86_64)
+        return (struct range){thread_pointer - session->tls_size, thread_pointer};
+    return (struct range){thread_pointer,
+                          thread_pointer + ARM_DESCRIPTOR_BYTES + session->tls_size};
+}
+
+bool session_heap(const struct session *session, const struct jemalloc *jemalloc,
+                  const struct memory *memory, struct heap *heap)
+{
+    bool opened = heap_open(heap, (struct reader){memory, &jemalloc->layout});
+    heap->thread_storage = &session->thread_storage;
+    return opened;
 }
 
 static void find_jemallocs(struct session *session)
@@ -134,6 +163,7 @@ void session_hold_binaries(struct session *session)
 void session_close(struct session *session)
 {
     vec_free(&session->jemallocs);
+    vec_free(&session->thread_storage);
     modules_free(&session->modules);
     page_cache_free(&session->cache);
     process_close(&session->process);

@@ -1,6 +1,7 @@
 /* A target together with its modules and its jemallocs: all that is known before a capture. */
 #pragma once
 
+#include "jemalloc/extents.h"
 #include "jemalloc/resolve.h"
 #include "target/core.h"
 #include "target/page_cache.h"
@@ -20,6 +21,8 @@ struct session {
     struct page_cache cache;
     struct modules modules;
     jemalloc_vec jemallocs;
+    uint64_t tls_size;
+    range_vec thread_storage;
     uint64_t fingerprint; /* of the modules in which the jemallocs were found */
 };
 
@@ -37,6 +40,13 @@ bool session_refresh(struct session *session, struct error *error);
 /* Opens the binary of each module now mapped, while the process's root can still be reached. */
 void session_hold_binaries(struct session *session);
 bool session_is_settled(const struct session *session);
+
+/* A thread's static TLS. Beyond it lies its stack, with stale pointers to what other threads own.
+ */
+struct range session_thread_storage(const struct session *session, uint64_t thread_pointer);
+/* Opens the heap of one of the jemallocs, as `memory` shows it. */
+bool session_heap(const struct session *session, const struct jemalloc *jemalloc,
+                  const struct memory *memory, struct heap *heap);
 
 /* Whether there is anything to walk; if not, why. */
 bool session_has_profiler(struct session *session, struct error *error);

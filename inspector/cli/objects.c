@@ -18,7 +18,7 @@ static void collect(struct session *session, struct capture *capture, object_vec
         struct heap heap;
         if (session->jemallocs.at[i].state != JEMALLOC_PROFILING)
             continue;
-        if (capture_heap(capture, &session->jemallocs.at[i], &heap))
+        if (session_heap(session, &session->jemallocs.at[i], capture->memory, &heap))
             objects_collect(&heap, snapshot, objects, &capture->notes);
         else
             notes_add(&capture->notes, NOTE_PARTIAL,
@@ -36,7 +36,8 @@ static struct address_answer look_up(const struct session *session, const struct
     struct address_answer answer = {.address = address, .mapping = mapping ? mapping->path : NULL};
     struct heap heap;
     vec_each (jemalloc, &session->jemallocs)
-        if (answer.holder.kind == HELD_BY_NOTHING && capture_heap(capture, jemalloc, &heap))
+        if (answer.holder.kind == HELD_BY_NOTHING &&
+            session_heap(session, jemalloc, capture->memory, &heap))
             answer.holder = objects_find_holder(&heap, address, &answer.is_doubtful);
     return answer;
 }

@@ -85,6 +85,15 @@ static bool take_address(const char **text, uint64_t *address)
     return end > start && end - start <= 16 && (*text > end || !*end);
 }
 
+/* jeprof tells functions of one name apart as name<0000000000002a60>. */
+static size_t length_without_address(const char *start, const char *end)
+{
+    enum { SUFFIX = 18 };
+    bool has_address = end - start > SUFFIX && end[-SUFFIX] == '<' && end[-1] == '>' &&
+                       strspn(end - SUFFIX + 1, "0123456789abcdef") == SUFFIX - 2;
+    return (size_t)(end - start) - (has_address ? SUFFIX : 0);
+}
+
 /* jeprof joins inlined names with "--", outermost first. */
 static void name_location(struct parser *parser, struct location *location, const char *joined)
 {
@@ -97,7 +106,7 @@ static void name_location(struct parser *parser, struct location *location, cons
                  *start != '-' && !(start - joined >= 10 && !strncmp(start - 10, "operator", 8))))
             start--;
         struct function function = {.name =
-                                        profile_string_n(profile, start, (size_t)(end - start))};
+                                        profile_string_n(profile, start, length_without_address(start, end))};
         function.system_name = function.name;
         vec_push(&profile->lines, {profile_add_function(profile, function), 0});
         location->line_count++;
@@ -147,12 +156,15 @@ static void scale_row(const struct parser *parser, const struct row *row, double
     for (size_t i = 0; i < 4; i += 2) {
         double objects = (double)row->counts[i], bytes = (double)row->counts[i + 1];
         double scale = jeprof_scale(objects, bytes, (double)parser->profile->period);
-        /* At a period of 1 every object is counted. 5.3 lowers a large count of tiny ones to suit
-         * jeprof's formula; where that rounds to nothing, the count stands as it is. */
-        if (parser->profile->period == 1 && objects * (scale - 1) < 0.5)
-            scale = 1;
         scaled[i] = objects * scale;
         scaled[i + 1] = bytes * scale;
+        /* At a period of 1 every object is counted, in whole words. Only 5.3 lowers the bytes of
+         * the tiniest, to suit jeprof's formula, and that shows. */
+        bool was_lowered = row->counts[i + 1] % 8 && bytes < 32 * objects;
+        if (parser->profile->period == 1) {
+            scaled[i] = was_lowered ? round(scaled[i]) : objects;
+            scaled[i + 1] = was_lowered ? 8 * round(scaled[i + 1] / 8) : bytes;
+        }
     }
 }
 

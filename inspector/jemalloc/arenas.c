@@ -64,12 +64,11 @@ static void visit_bin(struct visit *self, uint64_t bin, unsigned size_class)
     }
 }
 
-static void visit_cache(struct visit *self, uint64_t descriptor)
+static void visit_cache(struct visit *self, uint64_t bins, uint64_t large_bins)
 {
     const struct heap *heap = self->heap;
     const struct layout *layout = heap->reader.layout;
-    uint64_t bins = member(heap->reader, descriptor, CACHE_BINS);
-    uint64_t large_bins = member(heap->reader, descriptor, CACHE_BINS_LARGE);
+    self->caches++;
     /* Bins beyond those in use are zeros. */
     uint64_t largest = layout_has(layout, BIN_INFO)
                            ? PAGES_IN_LARGEST_CACHED_5_3_1 * heap->page_size
@@ -87,18 +86,77 @@ static void visit_caches(struct visit *self, uint64_t arena)
     struct reader reader = self->heap->reader;
     uint64_t first = member(reader, arena, ARENA_CACHES), checkpoint = 0;
     for (uint64_t cache = first, steps = 1; cache; steps++) {
-        visit_cache(self, cache);
+        visit_cache(self, member(reader, cache, CACHE_BINS),
+                    member(reader, cache, CACHE_BINS_LARGE));
         cache = member(reader, cache, CACHE_NEXT);
         if (cache == first)
             return;
         /* A ring that misses its start comes back to a checkpoint, set at each power of two. */
-        if (!cache || cache == checkpoint || ++self->caches > MOST_CACHES || !self->whole) {
+        if (!cache || cache == checkpoint || self->caches > MOST_CACHES || !self->whole) {
             self->whole = false;
             return;
         }
         if (!(steps & (steps - 1)))
             checkpoint = cache;
     }
+}
+
+/* The stacks of a cache's bins follow one another in a single allocation. */
+static bool bins_follow(const struct layout *layout, const uint8_t *bin, const uint8_t *next)
+{
+    enum field pointer = layout_has(layout, BIN_AVAIL) ? BIN_AVAIL : BIN_STACK_HEAD;
+    uint64_t ends[2];
+    for (size_t i = 0; i < 2; i++, bin = next) {
+        ends[i] = layout_get(layout, bin, pointer, 8);
+        if (pointer == BIN_STACK_HEAD)
+            ends[i] += (uint16_t)(layout_get(layout, bin, BIN_LOW_BITS_EMPTY, 2) - ends[i]);
+    }
+    return is_pointer(ends[0]) && is_pointer(ends[1]) && ends[1] > ends[0] &&
+           ends[1] - ends[0] < 1 << 15;
+}
+
+struct storage_search {
+    struct visit *visit;
+    uint64_t next; /* the words before this belong to a cache that was found */
+};
+
+/* Whether `count` bins start here. */
+static bool are_bins(struct reader reader, uint64_t address, size_t count)
+{
+    uint8_t bytes[2 * MOST_RECORD_BYTES];
+    size_t size = layout_offset(reader.layout, BIN_SIZE);
+    for (size_t i = 0; i + 1 < count; i++)
+        if (!memory_read(reader.memory, address + i * size, bytes, 2 * size) ||
+            !bins_follow(reader.layout, bytes, bytes + size))
+            return false;
+    return true;
+}
+
+static bool find_cache(void *context, uint64_t address, const uint64_t *words)
+{
+    struct storage_search *search = context;
+    const struct heap *heap = search->visit->heap;
+    const struct layout *layout = heap->reader.layout;
+    bool is_split = layout_has(layout, BIN_AVAIL);
+    uint64_t bins = address - layout_offset(layout, is_split ? BIN_AVAIL : BIN_STACK_HEAD);
+    uint64_t end = bins + heap->small_classes * layout_offset(layout, BIN_SIZE),
+             large_bins = is_split ? end : 0;
+    if (address < search->next || !is_pointer(words[0]) ||
+        !are_bins(heap->reader, bins, heap->small_classes))
+        return true;
+    while (is_split && large_bins < end + 256 && !are_bins(heap->reader, large_bins, 4))
+        large_bins += 8;
+    visit_cache(search->visit, bins, large_bins);
+    search->next = end + 1024;
+    return true;
+}
+
+/* A build without statistics keeps no list of its caches, but each lies in its thread's TLS. */
+static void visit_unlisted_caches(struct visit *self)
+{
+    vec_each (storage, self->heap->thread_storage)
+        memory_scan(self->heap->reader.memory, *storage, find_cache,
+                    &(struct storage_search){self, 0});
 }
 
 static void visit_arena(struct visit *self, uint64_t arena)
@@ -139,5 +197,8 @@ bool arenas_each(const struct heap *heap, const struct arena_visitor *visitor)
             visit_arena(&self, arenas[self.arena]);
         whole &= self.whole;
     }
-    return whole;
+    self.whole = true;
+    if (!self.caches && heap->thread_storage)
+        visit_unlisted_caches(&self);
+    return whole && self.whole;
 }

@@ -121,14 +121,12 @@ static void read_node(const struct image *image, uint64_t node, u64_vec found[RO
             vec_push(&found[root], operands[root]);
 }
 
-void ctl_find_roots(const struct elf_file *file, uint64_t bias, uint64_t anchor,
-                    struct layout *layout)
+static void find_all(const struct elf_file *file, u64_vec found[ROOTS])
 {
     /* Without the profiler the handlers are empty, and a search would run on into the next. */
     if (!file_has_profiler(file))
         return;
     struct image image = {.file = file};
-    u64_vec found[ROOTS] = {0};
     read_relocations(&image);
     /* A program that is not position-independent keeps the tree among its constants. */
     for (size_t i = 0; i < file->header.segment_count; i++) {
@@ -141,13 +139,36 @@ void ctl_find_roots(const struct elf_file *file, uint64_t bias, uint64_t anchor,
                 !load_u64(bytes.at + at + NODE_HANDLER))
                 read_node(&image, start + at, found);
     }
-    for (enum root root = 0; root < ROOTS; root++) {
-        if (!layout->root[root] && found[root].len)
-            layout->root[root] = bias + nearest(&found[root], anchor - bias);
-        vec_free(&found[root]);
-    }
     map_free(&image.relocations);
     vec_free(&image.addends);
+}
+
+void ctl_find_roots(const struct elf_file *file, uint64_t bias, uint64_t anchor,
+                    struct layout *layout)
+{
+    u64_vec found[ROOTS] = {0};
+    find_all(file, found);
+    /* Each jemalloc's nodes are in the same order in every list, and opt_prof is near its tables.
+     */
+    const u64_vec *flags = &found[ROOT_OPT_PROF];
+    size_t which = 0;
+    while (which < flags->len && flags->at[which] != nearest(flags, anchor - bias))
+        which++;
+    for (enum root root = 0; root < ROOTS; root++)
+        if (!layout->root[root] && which < flags->len && found[root].len == flags->len)
+            layout->root[root] = bias + found[root].at[which];
+    for (enum root root = 0; root < ROOTS; root++)
+        vec_free(&found[root]);
+}
+
+u64_vec ctl_list_opt_prof(const struct elf_file *file)
+{
+    u64_vec found[ROOTS] = {0};
+    find_all(file, found);
+    for (enum root root = 0; root < ROOTS; root++)
+        if (root != ROOT_OPT_PROF)
+            vec_free(&found[root]);
+    return found[ROOT_OPT_PROF];
 }
 
 static struct bytes constants(const struct elf_file *file)

@@ -2,6 +2,7 @@
  * the first variable that an option's handler touches is the option. */
 #pragma once
 
+#include "base/vec.h"
 #include "jemalloc/layout.h"
 #include "unwind/elf_file.h"
 
@@ -9,6 +10,9 @@
  */
 void ctl_find_roots(const struct elf_file *file, uint64_t bias, uint64_t anchor,
                     struct layout *layout);
+
+/* A new vector: the link-time address of opt_prof in each jemalloc of the file. */
+u64_vec ctl_list_opt_prof(const struct elf_file *file);
 
 /* Whether the file's constants hold this text. */
 bool constants_have(const struct elf_file *file, const char *text);

@@ -415,6 +415,14 @@ bool extents_estimate_allocated(const struct heap *heap, double *bytes, bool *is
     return whole;
 }
 
+bool page_map_holds(const struct memory *memory, uint64_t root, unsigned lg_page, uint64_t address)
+{
+    uint64_t page = address % (1ULL << ADDRESS_BITS) >> lg_page;
+    uint64_t leaf = memory_pointer(memory, root + 8 * (page >> level_bits(lg_page)));
+    return is_pointer(leaf) &&
+           memory_pointer(memory, leaf + 8 * (page % (1ULL << level_bits(lg_page))));
+}
+
 struct recognition {
     const struct memory *memory;
     uint64_t slot, leaf, root;

@@ -26,6 +26,7 @@ struct heap {
     uint64_t page_size, large_pad;
     uint64_t class_size[MOST_SIZE_CLASSES];
     unsigned classes, small_classes;
+    const range_vec *thread_storage; /* each thread's static TLS, or null */
 };
 
 /* False if the layout has no page map. */
@@ -53,6 +54,9 @@ void extents_gather(const struct heap *heap);
 /* The usable bytes of all objects. Beyond a few thousand extents it is an estimate from a sample of
  * the pages, so its cost hardly grows with the heap. False if the page map is damaged. */
 bool extents_estimate_allocated(const struct heap *heap, double *bytes, bool *is_exact);
+
+/* Whether the map has an entry for the page of `address`. */
+bool page_map_holds(const struct memory *memory, uint64_t root, unsigned lg_page, uint64_t address);
 
 /* Where the root of a page map starts, if `slot` is an entry of one that points at `leaf`. */
 bool page_map_recognize(const struct memory *memory, uint64_t slot, uint64_t leaf, uint64_t *root,

@@ -143,25 +143,44 @@ static enum jemalloc_state state_of(const struct search *search, const struct je
     }
     if (trial->score < 0 && reader.layout->release)
         return JEMALLOC_UNKNOWN_LAYOUT;
-    if (table.count && !rank(trial) && reader.layout->release)
+    /* Without a thread to confirm it, an empty table of 5.2 may be one of its log's. */
+    bool is_guess = !layout_has(reader.layout, TCTX_CURBYTES_UNBIASED) && !trial->has_threads;
+    if (reader.layout->release && (is_guess || (table.count && !rank(trial))))
         return JEMALLOC_ROOTS_LOST;
-    enum flag active = jemalloc_flag(jemalloc, search->memory, ROOT_PROF_ACTIVE);
-    if (active == FLAG_UNKNOWN && !trial->has_threads)
-        active = jemalloc_flag(jemalloc, search->memory, ROOT_OPT_PROF_ACTIVE);
-    return active == FLAG_CLEAR && !table.count && !trial->has_threads ? JEMALLOC_NEVER_ACTIVE
-                                                                       : JEMALLOC_PROFILING;
+    bool never_active =
+        !table.count &&
+        jemalloc_flag(jemalloc, search->memory, ROOT_OPT_PROF_ACTIVE) == FLAG_CLEAR &&
+        jemalloc_flag(jemalloc, search->memory, ROOT_PROF_ACTIVE) != FLAG_SET;
+    return never_active ? JEMALLOC_NEVER_ACTIVE : JEMALLOC_PROFILING;
+}
+
+/* Of several in a module, the right one has the profiler's own table among its pages. */
+static struct page_map choose_page_map(const struct search *search, const struct layout *roots,
+                                       uint64_t anchor)
+{
+    struct layout usual = *roots;
+    struct ckh table = {0};
+    struct page_map chosen = {0};
+    AUTO_VEC u64_vec starts = {0};
+    layout_set_known(&usual, 0);
+    ckh_read((struct reader){search->memory, &usual}, roots->root[ROOT_BT2GCTX], &table);
+    vec_each (map, &search->survey.page_maps) {
+        if (page_map_holds(search->memory, map->root, map->lg_page, table.tab))
+            return *map;
+        vec_push(&starts, map->root);
+        if (map->root ==
+            nearest(&starts, roots->root[ROOT_RTREE] ? roots->root[ROOT_RTREE] : anchor))
+            chosen = *map;
+    }
+    return chosen;
 }
 
 static struct jemalloc identify(const struct search *search, struct layout roots, uint64_t anchor,
                                 int *evidence)
 {
-    AUTO_VEC u64_vec maps = {0};
-    vec_each (map, &search->survey.page_maps)
-        vec_push(&maps, map->root);
-    roots.page_map = nearest(&maps, roots.root[ROOT_RTREE] ? roots.root[ROOT_RTREE] : anchor);
-    vec_each (map, &search->survey.page_maps)
-        if (map->root == roots.page_map)
-            roots.lg_page = map->lg_page;
+    struct page_map map = choose_page_map(search, &roots, anchor);
+    roots.page_map = map.root;
+    roots.lg_page = map.lg_page;
     fill_options(search, &roots, anchor);
 
     struct trial trial = choose_layout(search, &roots);
@@ -172,7 +191,8 @@ static struct jemalloc identify(const struct search *search, struct layout roots
         jemalloc.layout.root[ROOT_LG_PROF_SAMPLE] = shape_find_old_period(reader);
     jemalloc.is_settled = jemalloc_has_tables(&jemalloc)
                               ? jemalloc.layout.root[ROOT_TDATAS] && trial.score > 0
-                              : jemalloc.state != JEMALLOC_NOT_STARTED && trial.has_arenas;
+                              : jemalloc.state != JEMALLOC_NOT_STARTED &&
+                                    jemalloc.state != JEMALLOC_ROOTS_LOST && trial.has_arenas;
     *evidence = trial.score > 0 || trial.has_threads ? 2 : trial.score < 0;
     return jemalloc;
 }

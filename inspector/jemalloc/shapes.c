@@ -209,15 +209,23 @@ static bool tally(struct probe *probe, enum verdict verdict)
     return ++probe->seen < PROBES;
 }
 
+/* A cell that was overwritten says nothing of the layout. */
+static bool is_cell(uint64_t key, uint64_t data)
+{
+    return is_pointer(key) && is_pointer(data);
+}
+
 static bool probe_record(void *context, uint64_t key, uint64_t data)
 {
-    return tally(context, follow_record(context, data, key));
+    return !is_cell(key, data) || tally(context, follow_record(context, data, key));
 }
 
 static bool probe_stack(void *context, uint64_t key, uint64_t data)
 {
     struct probe *probe = context;
     struct gctx gctx;
+    if (!is_cell(key, data))
+        return true;
     enum verdict verdict = gctx_read(probe->reader, data, &gctx);
     return tally(probe, verdict == SOUND ? follow_record(probe, gctx.tctxs, key) : verdict);
 }

@@ -9,6 +9,7 @@
 /* Offsets in the kernel's elf_prstatus and elf_prpsinfo, which both architectures share. */
 enum { STATUS_SIGNAL = 12, STATUS_REGISTERS = 112, INFO_PID = 24, INFO_NAME = 40, INFO_ARGS = 56 };
 enum { INFO_NAME_SIZE = 16, INFO_ARGS_SIZE = 80, X86_STACK_POINTER = 19, ARM_STACK_POINTER = 31 };
+enum { X86_FS_BASE = 21 };
 
 static uint64_t field(struct bytes note, size_t offset, size_t size)
 {
@@ -22,6 +23,8 @@ static void read_thread(struct target *target, struct bytes note)
     if (!target->stack_pointers.len)
         target->signal = (int)field(note, STATUS_SIGNAL, 2);
     vec_push(&target->stack_pointers, field(note, STATUS_REGISTERS + 8 * stack_pointer, 8));
+    if (target->machine == EM_X86_64)
+        vec_push(&target->thread_pointers, field(note, STATUS_REGISTERS + 8 * X86_FS_BASE, 8));
 }
 
 static void read_process(struct target *target, struct bytes note)
@@ -80,6 +83,8 @@ void core_describe(struct core *core, struct bytes notes)
         uint64_t type = cursor_uint(&cursor, 4);
         struct cursor owner = cursor_split(&cursor, align_up(owner_size, 4));
         struct bytes note = {cursor_take(&cursor, align_up(size, 4)), size};
+        if (note.at && type == NT_ARM_TLS && target->machine == EM_AARCH64)
+            vec_push(&target->thread_pointers, field(note, 0, 8));
         if (!note.at || strcmp(cursor_string(&owner), "CORE") != 0)
             continue;
         if (type == NT_PRSTATUS)

@@ -89,12 +89,12 @@ char process_thread_state(const struct process *process, int tid)
     return *stat_field(process, tid, STAT_STATE, text);
 }
 
-uint64_t process_thread_anchor(int tid)
+uint64_t process_thread_pointer(int tid)
 {
-    /* The list of robust mutexes starts in the descriptor, and this call needs no stop. */
-    uint64_t head = 0;
+    /* The list of robust mutexes starts in the thread's descriptor, and this call needs no stop. */
+    uint64_t head = 0, into_descriptor = OUR_MACHINE == EM_X86_64 ? 0x2e0 : 0;
     size_t size;
-    return syscall(SYS_get_robust_list, tid, &head, &size) ? 0 : head;
+    return syscall(SYS_get_robust_list, tid, &head, &size) || !head ? 0 : head - into_descriptor;
 }
 
 struct reader_search {
@@ -178,22 +178,21 @@ int64_t process_monotonic_time(const struct process *process)
            monotonic_offset(AT_FDCWD, "/proc/self/timens_offsets");
 }
 
-struct stack_list {
-    u64_vec *stacks;
-    int pid;
-};
-
-static bool add_stack(void *context, int tid)
+static bool add_thread(void *context, int tid)
 {
-    struct stack_list *list = context;
-    if (tid != list->pid)
-        vec_push(list->stacks, process_thread_anchor(tid));
+    struct target *target = context;
+    uint64_t pointer = process_thread_pointer(tid);
+    vec_push(&target->thread_pointers, pointer);
+    if (tid != target->pid)
+        vec_push(&target->stack_pointers, pointer);
     return true;
 }
 
-void process_list_stacks(const struct process *process, u64_vec *stacks)
+/* The descriptor of each thread but the main one is at the top of its stack. */
+static void list_threads(struct process *process)
 {
-    process_each_thread(process, add_stack, &(struct stack_list){stacks, process->target.pid});
+    process->target.thread_pointers.len = process->target.stack_pointers.len = 0;
+    process_each_thread(process, add_thread, &process->target);
 }
 
 bool process_has_same_image(const struct process *process)
@@ -243,6 +242,7 @@ static void take_stock(struct process *process, FILE *maps)
     process->image = memory_pointer(&process->target.memory, process->image_address);
     read_mappings(&process->target, maps);
     read_name(process);
+    list_threads(process);
 }
 
 static bool ended(const struct process *process, struct error *error)

@@ -33,8 +33,6 @@ uint64_t process_resident(const struct process *process);
 int64_t process_monotonic_time(const struct process *process);
 /* A new array, beside the target's mappings; null if the kernel does not tell. */
 uint64_t *process_resident_by_mapping(const struct process *process);
-/* Adds an address in the stack of each thread but the main one, whose mapping has a name. */
-void process_list_stacks(const struct process *process, u64_vec *stacks);
 
 /* Fills `local` from the ranges in turn, and returns how many bytes came before the first hole. */
 size_t process_read(const struct process *process, struct iovec local, const struct iovec *remote,
@@ -50,8 +48,8 @@ ssize_t process_thread_file(const struct process *process, int tid, const char *
 uint64_t process_thread_stat(const struct process *process, int tid, unsigned field);
 /* The letter that ps shows, or 'X' for a thread that is gone. */
 char process_thread_state(const struct process *process, int tid);
-/* An address inside the thread's descriptor, which glibc puts beside its TLS; 0 if unknown. */
-uint64_t process_thread_anchor(int tid);
+/* The thread pointer of a glibc thread, or on aarch64 a place a little below it; 0 if unknown. */
+uint64_t process_thread_pointer(int tid);
 
 static inline bool state_is_dead(char state)
 {

@@ -60,6 +60,9 @@ struct thread_report thread_poll(int tid)
     siginfo_t info = {0};
     if (waitid(P_PID, (id_t)tid, &info, WEXITED | WNOHANG | WNOWAIT | __WALL))
         return (struct thread_report){THREAD_GONE, 0, -1};
+    /* Until an exec is collected the kernel refuses every request, as the id may have changed. */
+    if (info.si_code == CLD_TRAPPED && info.si_status >> 8 == PTRACE_EVENT_EXEC)
+        waitid(P_PID, (id_t)tid, &info, WSTOPPED | WNOHANG | __WALL);
     if (!info.si_pid)
         return (struct thread_report){THREAD_RUNNING, 0, 0};
     if (info.si_code != CLD_TRAPPED && info.si_code != CLD_STOPPED) {

@@ -9,6 +9,7 @@ void target_free(struct target *target)
 {
     mappings_free(&target->mappings);
     vec_free(&target->stack_pointers);
+    vec_free(&target->thread_pointers);
     notes_free(&target->notes);
 }
 

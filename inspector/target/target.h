@@ -14,8 +14,9 @@ struct target {
     int signal; /* the one that made the core, or 0 */
     char name[32];
     char command[256];
-    u64_vec stack_pointers; /* one for each thread of a core */
-    uint64_t resident;      /* bytes; 0 where it is not known */
+    u64_vec stack_pointers;  /* an address in each thread's stack */
+    u64_vec thread_pointers; /* the register that leads to each thread's TLS */
+    uint64_t resident;       /* bytes; 0 where it is not known */
     int64_t time_nanos;
     bool is_live;
     bool is_cut;         /* the core ends before its last segment does */

@@ -17,6 +17,7 @@ enum {
 };
 #define SEIZE_PATIENCE 0.05
 #define EXEC_PATIENCE 0.5
+#define SETTLING_SECONDS 60.0
 
 static int leader_of(const struct vigil *vigil)
 {
@@ -32,6 +33,12 @@ bool vigil_traces(const struct vigil *vigil, int tid)
 bool vigil_is_armed(const struct vigil *vigil)
 {
     return vigil->has_leader || vigil->others[0] || vigil->others[1];
+}
+
+static bool trusts_others(const struct vigil *vigil)
+{
+    return (vigil->others[0] || vigil->others[1]) &&
+           (!vigil->last_thread_exit || clock_seconds() - vigil->last_thread_exit > SETTLING_SECONDS);
 }
 
 static void forget(struct vigil *vigil, int tid)
@@ -91,7 +98,7 @@ static void recruit(struct recruiting *self)
     struct vigil *vigil = self->vigil;
     if (!vigil->others[0] || !vigil->others[1])
         process_each_thread(vigil->process, recruit_other, self);
-    if (!vigil_is_armed(vigil))
+    if (!vigil->has_leader && !trusts_others(vigil))
         vigil->has_leader = seize(self, leader_of(vigil));
 }
 
@@ -140,9 +147,11 @@ static bool has_successor(struct vigil *vigil, int leaving)
 {
     struct recruiting self = {.vigil = vigil, .leaving = leaving};
     forget(vigil, leaving);
-    if (!vigil_is_armed(vigil))
-        recruit(&self);
-    return self.found_survivor || (vigil_is_armed(vigil) && !self.tried);
+    vigil->last_thread_exit = clock_seconds();
+    if (vigil->has_leader)
+        return true;
+    recruit(&self);
+    return self.found_survivor || vigil_is_armed(vigil);
 }
 
 static void handle_exit(struct vigil *vigil, int tid, struct thread_report report)
@@ -167,6 +176,8 @@ static void handle(struct vigil *vigil, int tid)
         return;
     if (report.event == THREAD_GONE) {
         forget(vigil, tid);
+        if (!is_leader)
+            vigil->last_thread_exit = clock_seconds();
         if (is_leader && report.wait_status >= 0) {
             vigil->wait_status = report.wait_status;
             vigil->reaped = true;
@@ -177,8 +188,7 @@ static void handle(struct vigil *vigil, int tid)
     vigil->saw_exec |= report.event == THREAD_TRAP;
     if (report.event == THREAD_EXITING) {
         handle_exit(vigil, tid, report);
-    } else if (is_leader && report.event == THREAD_SIGNAL &&
-               (vigil->others[0] || vigil->others[1])) {
+    } else if (is_leader && report.event == THREAD_SIGNAL && trusts_others(vigil)) {
         /* It has stopped anyway, so letting it go costs nothing. */
         vigil->has_leader = false;
         thread_detach(tid, report);

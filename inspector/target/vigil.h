@@ -11,6 +11,7 @@ struct vigil {
     const struct process *process;
     int others[2]; /* traced threads besides the main one; 0 for none */
     bool has_leader;
+    double last_thread_exit; /* where threads come and go, the main one is traced after all */
     bool saw_exec;
     int dying;       /* the thread that is held at the process's death, or 0 */
     int wait_status; /* -1 until it is known */

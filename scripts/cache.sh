@@ -1,6 +1,7 @@
 # shellcheck shell=bash
-# Sourced. Runs apt against lists of its own, so that source packages, another suite or another
-# architecture can be downloaded without a change to the machine's configuration.
+# Sourced. What the tests download or build goes into a cache outside git. apt runs against lists of
+# its own there, so that source packages, another suite or another architecture need no change to
+# the machine's configuration.
 
 cache_dir=${HEAPINSPECT_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/heapinspect}
 
@@ -39,4 +40,26 @@ private_apt() {
     else
         apt-get "${options[@]}" "$@" >&2
     fi
+}
+
+# make_once NAME FUNCTION   Prints the folder NAME in the cache. If it is not there yet, FUNCTION
+# runs in an empty folder and must leave the content in ./out.
+make_once() {
+    local result=$cache_dir/$1
+    mkdir -p "${result%/*}"
+    exec 8>"$result.lock"
+    flock 8
+    if [[ ! -d $result ]]; then
+        echo "preparing $result (once; a minute or more)" >&2
+        scratch=$(mktemp -d "$result.XXXXXX")
+        trap 'rm -rf "$scratch"' EXIT
+        # In the background, so that the test below does not switch off "set -e" inside it.
+        (cd "$scratch" && "$2") >"$scratch/log" 2>&1 &
+        if ! wait $!; then
+            tail -n 30 "$scratch/log" >&2
+            return 1
+        fi
+        mv "$scratch/out" "$result"
+    fi
+    echo "$result"
 }

@@ -1,0 +1,165 @@
+"""Real OOM kills, a real core_pattern, Yama, and arm64 kernels: all inside QEMU."""
+
+import pytest
+from support import builds, known
+from support.guest import run_guest, with_libraries
+from support.process import EXACT
+from support.profiles import Profile, profile_of
+from support.tools import MIB, PROGRAM, call, report
+
+pytestmark = pytest.mark.once
+
+PRELUDE = """
+export MALLOC_CONF=prof:true
+subject() { LD_PRELOAD=/lib/libjemalloc.so.2 exec /bin/subject "$@"; }
+await() { until ls $1 >/dev/null 2>&1; do sleep 0.05; done; }
+limit() {
+    mkdir /sys/fs/cgroup/$1
+    echo 48M >/sys/fs/cgroup/$1/memory.max
+    echo $2 >/sys/fs/cgroup/$1/memory.oom.group
+}
+mkfifo /tmp/commands
+# oom NAME [CGROUP]: watches from outside, and then lets the process eat all.
+oom() {
+    ( [ -z "$2" ] || echo 0 >/sys/fs/cgroup/$2/cgroup.procs; subject late=500 </tmp/commands >/dev/null ) &
+    pid=$!
+    exec 3>/tmp/commands
+    heapinspect watch -d $1 -p $pid --step 1G >$1.log 2>&1 3>&- &
+    await "$1/heap.*"
+    echo oom >&3
+    wait $!
+    echo "status $?" >>$1.log
+    exec 3>&-
+    wait
+}
+"""
+
+
+def boot(folder, script, **how):
+    library = builds.library("debian")
+    files = {"/bin/heapinspect": PROGRAM, "/bin/subject": builds.subject(), "/lib/libjemalloc.so.2": library}
+    return run_guest(folder, PRELUDE + script, {**files, **with_libraries(PROGRAM, library)}, **how)
+
+
+def assert_caught(out, name, cause, status=0):
+    log = (out / f"{name}.log").read_text()
+    (path,) = (out / name).glob("heap.*.final.pb.gz")
+    profile = Profile(path.read_bytes())
+    top, (_, size) = max(profile.sites().items(), key=lambda site: site[1][1])
+    assert top == "site_spike" and size > 20 * MIB, log
+    assert cause in log and f"status {status}" in log, log
+    assert any("OOM-killed" in comment for comment in profile.comments)
+
+
+@pytest.mark.parametrize("group", [0, 1], ids=["alone", "oom.group"])
+def test_20_of_20_cgroup_kills(tmp_path, group):
+    out = boot(tmp_path, f"for i in $(seq 20); do limit g$i {group}; oom run$i g$i; done")
+    for i in range(1, 21):
+        assert_caught(out, f"run{i}", "its cgroup's memory limit")
+
+
+def test_global_kill_and_a_watcher_inside_the_cgroup(tmp_path):
+    script = """
+oom global
+for group in 0 1; do
+    limit inside$group $group
+    echo 96M >/sys/fs/cgroup/inside$group/memory.max
+    (echo 0 >/sys/fs/cgroup/inside$group/cgroup.procs
+     exec heapinspect watch -d inside$group --preload=/lib/libjemalloc.so.2 -- subject sleep=3000 oom) >inside$group.log 2>&1
+    echo "status $?" >>inside$group.log
+done
+# The watcher is too late: the reaper has been there.
+limit late 0
+(echo 0 >/sys/fs/cgroup/late/cgroup.procs; subject late=500 sleep=4000 oom) &
+heapinspect watch -d late -p $! --step 1G >late.log 2>&1 &
+await "late/heap.*"
+kill -STOP $!; until grep -q "oom_kill 1" /sys/fs/cgroup/late/memory.events; do sleep 0.1; done
+sleep 4; kill -CONT $!; wait $!; echo "status $?" >>late.log
+"""
+    out = boot(tmp_path, script, memory=256)
+    assert_caught(out, "global", "global OOM")
+    for group in (0, 1):
+        assert_caught(out, f"inside{group}", "its cgroup's memory limit", status=137)
+    late = (out / "late.log").read_text()
+    assert "the last snapshot is late/heap." in late and " s old" in late and "status 1" in late
+    assert not list((out / "late").glob("*final*"))
+
+
+def test_core_pattern_and_yama(tmp_path):
+    script = f"""
+export MALLOC_CONF={EXACT}
+printf '#!/bin/sh\\nwc -c >/out/next\\n' >/bin/next; chmod +x /bin/next
+crash() {{
+    echo "|/bin/heapinspect core-handler $1" >/proc/sys/kernel/core_pattern
+    (shift; "$@") >/dev/null
+    while pidof heapinspect >/dev/null; do sleep 0.1; done
+}}
+crash "-d /out/plain %P" subject known abort
+crash "-d /out/kept --keep-core %P --then /bin/next" subject known abort
+crash "-d /out/other %P" /bin/subject abort
+crash "-d /proc/none %P" subject abort
+dmesg >dmesg
+
+mkdir /etc; echo 'user:x:1000:1000::/:/bin/sh' >/etc/passwd
+echo 1 >/proc/sys/kernel/yama/ptrace_scope
+su user -c 'LD_PRELOAD=/lib/libjemalloc.so.2 subject sleep=9000 & sleep 1; heapinspect -p $!; kill $!
+    heapinspect watch -d /out/child --preload=/lib/libjemalloc.so.2 -- subject known sleep=2000 exit=0' >yama 2>&1
+"""
+    out = boot(tmp_path, script)
+    for name in ("plain", "kept", "child"):
+        (path,) = (out / name).glob("heap.*.final.pb.gz")
+        known.assert_exact(Profile(path.read_bytes()).sites())
+    (plain,) = (out / "plain").iterdir()
+    assert "died: crashed with SIGABRT" in Profile(plain.read_bytes()).comments
+    (core,) = (out / "kept").glob("core.*.zst")
+    known.assert_exact(profile_of(core, "--sysroot", tmp_path / "root").sites())
+    assert int((out / "next").read_text()) == len(call("zstd", "-dc", core, text=False).stdout)
+    assert not list((out / "other").iterdir())
+    assert "heapinspect: cannot write into /proc/none" in (out / "dmesg").read_text()
+    assert "Yama" in (out / "yama").read_text() and len(list((out / "child").iterdir())) > 1
+
+
+@pytest.mark.parametrize(("kernel", "builds_run"), [("arm64", ["arm4k", "arm64k"]), ("arm64-64k", ["arm64k"])])
+def test_aarch64_cores(tmp_path, kernel, builds_run):
+    cross = "aarch64-linux-gnu-gcc"
+    names = ("ld-linux-aarch64.so.1", "libc.so.6", "libm.so.6", "libgcc_s.so.1")
+    files = {f"/lib/{name}": f"/usr/aarch64-linux-gnu/lib/{name}" for name in names}
+    script, cases = f"ulimit -c unlimited; export MALLOC_CONF={EXACT}\n", []
+    for build in builds_run:
+        for level in ("dwarf", "stripped"):
+            name = f"{build}-{level}"
+            files[f"/{name}/libjemalloc.so.2"] = builds.library(f"5.3.0-{build}", level)
+            files[f"/{name}/shared"] = builds.subject(compiler=cross)
+            files[f"/{name}/static"] = builds.stripped(builds.subject(compiler=cross, static=f"5.3.0-{build}"), level)
+            script += f"LD_PRELOAD=/{name}/libjemalloc.so.2 /{name}/shared known stats abort >{name}.stats\n"
+            script += f"gzip -1 <core >{name}.shared; /{name}/static known abort; gzip -1 <core >{name}.static; rm core\n"
+            cases.append(name)
+    out = run_guest(tmp_path, script, files, kernel=kernel, memory=2048)
+    root = ("--sysroot", tmp_path / "root")
+    for name in cases:
+        known.assert_exact(profile_of(out / f"{name}.shared", *root).sites())
+        known.assert_exact_without_names(profile_of(out / f"{name}.static", *root).sites())
+        allocated, active = map(int, (out / f"{name}.stats").read_text().split()[1:3])
+        census = report("arenas", out / f"{name}.shared", *root)
+        assert (census["allocated"], census["active"]) == (allocated, active)
+    for build in builds_run:
+        dwarf, stripped = (
+            report("info", "--layout", out / f"{build}-{level}.shared", *root) for level in ("dwarf", "stripped")
+        )
+        assert dwarf["jemallocs"][0]["offsets"] == stripped["jemallocs"][0]["offsets"]
+        assert f"machine: aarch64, with {64 if '64k' in kernel else 4}.0 KiB pages" in dwarf["facts"]
+
+
+def test_more_than_65535_segments(tmp_path):
+    script = f"""
+echo 200000 >/proc/sys/vm/max_map_count; ulimit -c unlimited
+(export MALLOC_CONF={EXACT}; subject known mappings=66000 abort); gzip -1 core
+"""
+    call("gunzip", boot(tmp_path, script, memory=1024) / "core.gz")
+    core, root = tmp_path / "out/core", ("--sysroot", tmp_path / "root")
+    with open(core, "r+b") as file:
+        assert file.read(58)[56:] == b"\xff\xff"
+        known.assert_exact(profile_of(core, *root).sites())
+        # The true count of segments is in the last bytes.
+        file.truncate(core.stat().st_size - 8192)
+    known.assert_exact(profile_of(core, *root, status=3).sites())

@@ -1,0 +1,132 @@
+"""serve: Go's routes, for any client, at a bounded cost to the target."""
+
+import http.client
+import re
+import socket
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from support import known
+from support.process import EXACT, read_line, wait_until
+from support.profiles import Profile
+from support.tools import MIB, PROGRAM, SANITIZED, pprof_top, refusal
+
+
+@pytest.fixture
+def serve(spawn):
+    def start_server(process, *options):
+        server = spawn(PROGRAM, "serve", "-p", process.pid, "--listen", ":0", *options, conf=None, stderr=subprocess.PIPE)
+        while not (address := re.search(r"http://127.0.0.1:(\d+)/", read_line(server.popen.stderr))):
+            pass
+        server.port = int(address.group(1))
+        return server
+
+    return start_server
+
+
+def get(server, path="/debug/pprof/heap", method="GET"):
+    connection = http.client.HTTPConnection("127.0.0.1", server.port, timeout=60)
+    connection.request(method, path)
+    response = connection.getresponse()
+    body = response.read()
+    connection.close()
+    return response.status, body
+
+
+def test_pprof_is_a_client(start, serve, tmp_path):
+    process = start("known")
+    server = serve(process)
+    url = f"http://127.0.0.1:{server.port}/debug/pprof/heap"
+    assert pprof_top(url, env={"PPROF_TMPDIR": tmp_path})["site_large"] == 5 * MIB
+    process.send("spike=3")
+    assert pprof_top(url, env={"PPROF_TMPDIR": tmp_path})["site_spike"] == 3 * MIB
+
+
+@pytest.mark.parametrize(("conf", "default"), [(EXACT, "inuse_space"), (EXACT + ",prof_accum:true", "alloc_space")])
+def test_routes(start, serve, conf, default):
+    server = serve(start("known", conf=conf))
+    allocs = Profile(get(server, "/debug/pprof/allocs")[1])
+    known.assert_exact(allocs.sites())
+    assert allocs.strings[allocs.message.default_sample_type] == default
+    heap = Profile(get(server, "/debug/pprof/heap?gc=1")[1])
+    assert heap.strings[heap.message.default_sample_type] == "inuse_space"
+    assert b"site_large" in get(server, "/debug/pprof/heap?debug=1")[1]
+    assert get(server, method="HEAD") == (200, b"")
+    assert get(server, method="POST")[0] == 405
+    assert get(server, "/debug/pprof/profile")[0] == 404
+    for seconds in ("x", "-1", "0", "99999"):
+        assert get(server, f"/debug/pprof/heap?seconds={seconds}")[0] == 400
+
+
+def test_seconds_gives_the_change(start, serve):
+    process = start("known", "spike=2")
+    server = serve(process)
+    with ThreadPoolExecutor() as pool:
+        change = pool.submit(get, server, "/debug/pprof/heap?seconds=3")
+        time.sleep(1)
+        assert get(server)[0] == 200 and not change.done()
+        process.send("spike=7")
+        profile = Profile(change.result()[1])
+    assert profile.sites() == {"site_spike": (7, 7 * MIB)}
+    assert profile.message.duration_nanos >= 2.9e9
+
+
+def test_a_flood_shares_snapshots_and_memory_stays_flat(start, serve):
+    server = serve(start("known"))
+    begun = time.monotonic()
+    with ThreadPoolExecutor(16) as pool:
+        bodies = set(pool.map(lambda _: get(server), range(1000)))
+        before = int(server.status("RssAnon"))
+        bodies |= set(pool.map(lambda _: get(server), range(10000)))
+    assert {status for status, _ in bodies} == {200}
+    # Each snapshot has a time of its own, and so bytes of its own.
+    assert len(bodies) <= 12 + 4 * (time.monotonic() - begun)
+    if not SANITIZED:
+        assert int(server.status("RssAnon")) - before < 1024
+
+
+def test_slow_and_vanishing_clients_block_no_one(start, serve):
+    server = serve(start("stacks=20000"))
+    clients = [socket.create_connection(("127.0.0.1", server.port)) for _ in range(4)]
+    clients[0].sendall(b"GET /debug/pprof/he")
+    clients[1].sendall(b"GET /debug/pprof/heap HTTP/1.1\r\n\r\n" * 20)
+    clients[2].sendall(b"\0" * 1000 + b"\r\n\r\n")
+    clients[3].sendall(b"GET /debug/pprof/heap?seconds=1 HTTP/1.1\r\n\r\n")
+    clients[3].close()
+    time.sleep(1.5)
+    assert get(server)[0] == 200
+    for client in clients:
+        client.close()
+    server.popen.terminate()
+    assert server.popen.wait(30) == 0
+
+
+def test_a_stuck_thread_fails_one_request_and_frees_the_target(start, serve):
+    process = start("known")
+    server = serve(process, "--max-pause", 200)
+    process.send("vfork=2000")
+    status, body = get(server)
+    assert status == 503 and b"timed out" in body
+    process.answer()
+    wait_until(lambda: get(server)[0] == 200)
+
+
+def test_it_follows_exec_and_ends_with_the_target(start, serve):
+    process = start("known")
+    server = serve(process)
+    process.send("exec")
+    assert known.own_sites(Profile(get(server)[1]).sites()) == {"site_late": (77, 77 * 4096)}
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(get, server, "/debug/pprof/heap?seconds=60")
+        time.sleep(0.5)
+        process.popen.kill()
+        assert waiting.result()[0] == 503
+    assert server.popen.wait(30) == 0
+
+
+def test_refusals(start, serve):
+    assert "profiling is off" in refusal("serve", "-p", start(conf="").pid, "--listen", ":0")
+    process = start("known")
+    assert "in use" in refusal("serve", "-p", process.pid, "--listen", f"localhost:{serve(process).port}")

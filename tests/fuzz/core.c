@@ -1,0 +1,61 @@
+/* The input is a core without its zeros: a run of 4 bytes of offset, 2 of length, and the bytes. */
+#include <sys/mman.h>
+
+#include "analysis/objects.h"
+#include "capture/assemble.h"
+#include "format/census.h"
+#include "fuzz.h"
+
+enum { MOST_CORE_BYTES = 64 << 20 };
+
+static int open_nothing(void *context, const char *path, bool in_target)
+{
+    (void)context;
+    (void)path;
+    (void)in_target;
+    return -1;
+}
+
+static int unpack(struct cursor input)
+{
+    int fd = memfd_create("core", 0);
+    while (input.left) {
+        off_t offset = (off_t)(cursor_uint(&input, 4) % MOST_CORE_BYTES);
+        struct cursor run = cursor_split(&input, cursor_uint(&input, 2));
+        if (run.left && pwrite(fd, run.at, run.left, offset) < 0)
+            abort();
+    }
+    return fd;
+}
+
+static void report_extents(struct session *session, struct capture *capture)
+{
+    CLEANUP(census_free) struct census census;
+    AUTO_VEC object_vec objects = {0};
+    struct heap heap;
+    FILE *out = fopen("/dev/null", "w");
+    assemble_census(session, capture, &census);
+    census_write_text(&census, &(struct view){0}, 80, out);
+    if (session_heap(session, session->jemallocs.at, capture->memory, &heap))
+        objects_collect(&heap, capture->snapshots.at, &objects, &capture->notes);
+    fclose(out);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    CLEANUP(library_close) struct library library;
+    CLEANUP(session_close) struct session session;
+    CLEANUP(capture_free) struct capture capture = {0};
+    CLEANUP(profile_free) struct profile profile = {0};
+    struct error error;
+    library_open(&library, &(struct locate_options){.open_for_us = open_nothing}, &error);
+    session_init(&session, &library, &(struct capture_options){0});
+    if (!session_open_core(&session, unpack((struct cursor){data, size, false}), &error) ||
+        !capture_take(&session, WANT_PROFILER, &capture, &error))
+        return 0;
+    if (size % 2)
+        report_extents(&session, &capture);
+    assemble_profile(&session, &capture, true, &profile);
+    write_somehow(&profile, size);
+    return 0;
+}

@@ -1,0 +1,61 @@
+"""A throwaway QEMU machine, for what must never be done to the machine that runs the tests."""
+
+import base64
+import io
+import re
+import shutil
+import tarfile
+
+from support.tools import ROOT, call
+
+INIT = """#!/bin/busybox sh
+/bin/busybox --install -s /bin
+export PATH=/bin
+mount -t proc proc /proc; mount -t sysfs sysfs /sys; mount -t devtmpfs dev /dev
+mount -t cgroup2 cgroup2 /sys/fs/cgroup && echo +memory >/sys/fs/cgroup/cgroup.subtree_control
+chmod 755 /; chmod 1777 /tmp /out
+dmesg -n 1
+(cd /out && sh /script) </dev/null >/out/log 2>&1
+echo "<<<"; tar -czf - -C /out . | base64; echo ">>>"
+reboot -f
+"""
+MACHINES = {
+    "amd64": ("qemu-system-x86_64", "-cpu", "max,la57=off", "-append", "console=ttyS0 quiet panic=-1"),
+    "arm64": ("qemu-system-aarch64", "-M", "virt", "-cpu", "cortex-a57", "-append", "quiet panic=-1"),
+}
+
+
+def with_libraries(*programs):
+    """The libraries that programs of this machine need, by the paths that they have here."""
+    text = "".join(call("ldd", program, status=(0, 1)).stdout for program in programs)
+    return {path: path for path in re.findall(r"(/\S+) \(0x", text)}
+
+
+def run_guest(folder, script, files, kernel="amd64", memory=512):
+    """`files` maps paths in the guest to ours. Returns a folder with what the script left in /out;
+    the guest's own files stay in folder/root, to serve as a sysroot."""
+    parts = call(ROOT / "fixtures/guest-kernel", kernel, timeout=3600).stdout.strip()
+    root, out = folder / "root", folder / "out"
+    for name in ("dev", "out", "proc", "sys", "tmp"):
+        (root / name).mkdir(parents=True)
+    for path, source in {**files, "/bin/busybox": f"{parts}/busybox"}.items():
+        destination = root / path.lstrip("/")
+        destination.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(source, destination)
+    (root / "script").write_text(script)
+    (root / "init").write_text(INIT)
+    (root / "init").chmod(0o755)
+    call("sh", "-c", "find . | cpio --quiet -o -H newc -R 0:0 >../initrd", cwd=root)
+    console = call(
+        *MACHINES[kernel.partition("-")[0]],
+        *("-accel", "tcg", "-smp", 2, "-m", memory, "-nodefaults", "-nic", "none", "-no-reboot"),
+        *("-display", "none", "-serial", "stdio", "-kernel", f"{parts}/vmlinuz", "-initrd", "initrd"),
+        cwd=folder,
+        timeout=600,
+        errors="replace",
+    ).stdout
+    packed = re.search(r"<<<(.*)>>>", console, re.S)
+    assert packed, console[-3000:]
+    with tarfile.open(fileobj=io.BytesIO(base64.b64decode(packed.group(1)))) as archive:
+        archive.extractall(out)
+    return out

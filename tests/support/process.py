@@ -1,0 +1,113 @@
+"""A running fixture, and the cores that are made of it."""
+
+import os
+import resource
+import select
+import signal
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from support.tools import call
+
+EXACT = "prof:true,lg_prof_sample:0"
+
+
+def kernel_writes_cores():
+    pattern = Path("/proc/sys/kernel/core_pattern").read_text()
+    unlimited = resource.getrlimit(resource.RLIMIT_CORE)[1] == resource.RLIM_INFINITY
+    return pattern.startswith("core") and "/" not in pattern and unlimited
+
+
+def wait_until(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.01)
+    return result
+
+
+def read_line(pipe, seconds=60):
+    line = b""
+    while not line.endswith(b"\n"):
+        assert select.select([pipe], [], [], seconds)[0], f"no answer after {line!r}"
+        byte = os.read(pipe.fileno(), 1)
+        assert byte, f"the pipe ended after {line!r}"
+        line += byte
+    return line.decode(errors="replace")
+
+
+class Process:
+    """A child that takes commands on its input. Leaving `with` ends it."""
+
+    def __init__(self, *command, folder, preload=None, conf=EXACT, env=None, **options):
+        self.folder = Path(tempfile.mkdtemp(dir=folder))
+        variables = {**os.environ, **{key: str(value) for key, value in (env or {}).items()}}
+        if conf is not None:
+            variables.update({f"{prefix}MALLOC_CONF": conf for prefix in ("", "JE_", "_RJEM_")})
+        if preload:
+            variables["LD_PRELOAD"] = str(preload)
+        self.popen = subprocess.Popen(
+            [str(part) for part in command],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            cwd=self.folder,
+            env=variables,
+            bufsize=0,
+            **options,
+        )
+        self.pid = self.popen.pid
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.popen.kill()
+        self.popen.wait()
+        for pipe in (self.popen.stdin, self.popen.stdout, self.popen.stderr):
+            if pipe:
+                pipe.close()
+
+    def tell(self, command):
+        self.popen.stdin.write(os.fsencode(command) + b"\n")
+
+    def answer(self):
+        return read_line(self.popen.stdout).split()[:-1]
+
+    def send(self, *commands):
+        """Returns the words of the last answer."""
+        for command in commands:
+            self.tell(command)
+            words = self.answer()
+        return words
+
+    def dump(self, name="dump.heap"):
+        self.send(f"dump={name}")
+        return self.folder / name
+
+    def status(self, key, thread=None):
+        text = Path(f"/proc/{self.pid}/task/{thread or self.pid}/status").read_text()
+        return text.split(f"\n{key}:")[1].split()[0]
+
+    def threads(self):
+        return os.listdir(f"/proc/{self.pid}/task")
+
+    def is_traced(self):
+        try:
+            return any(self.status("TracerPid", thread) != "0" for thread in self.threads())
+        except (FileNotFoundError, ProcessLookupError):
+            return self.is_traced()
+
+    def gcore(self):
+        call("gcore", "-o", self.folder / "gcore", self.pid)
+        return self.folder / f"gcore.{self.pid}"
+
+    def core(self, limit=resource.RLIM_INFINITY):
+        """Crashes it. Where the kernel would send the core elsewhere, gcore stands in."""
+        if not kernel_writes_cores():
+            return self.gcore()
+        resource.prlimit(self.pid, resource.RLIMIT_CORE, (limit, resource.RLIM_INFINITY))
+        os.kill(self.pid, signal.SIGABRT)
+        self.popen.wait(120)
+        return next(self.folder.glob("core*"))

@@ -1,0 +1,92 @@
+"""The program under test, and the real tools that it is checked against."""
+
+import json
+import os
+import re
+import subprocess
+from functools import cache
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+PROGRAM = Path(os.environ.get("HEAPINSPECT", ROOT / "build/heapinspect")).resolve()
+SANITIZED = "sanitized" in PROGRAM.parts
+CACHE = Path(
+    os.environ.get("HEAPINSPECT_CACHE")
+    or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "heapinspect"
+)
+PPROF_TOOLS = CACHE / "pprof-tools"
+DEBIAN_JEMALLOC = Path("/usr/lib/x86_64-linux-gnu/libjemalloc.so.2")
+MIB = 1 << 20
+
+# A sanitizer's finding must not pass for the program's own status 1.
+os.environ["ASAN_OPTIONS"] = os.environ["UBSAN_OPTIONS"] = "exitcode=99"
+for name in ("DEBUGINFOD_URLS", "COLUMNS", "MALLOC_CONF"):
+    os.environ.pop(name, None)
+
+
+def call(*command, status=0, env=None, text=True, timeout=240, **options):
+    """Runs a command, and checks its exit status against one or several."""
+    if "input" not in options:
+        options.setdefault("stdin", subprocess.DEVNULL)
+    result = subprocess.run(
+        [str(part) for part in command],
+        capture_output=True,
+        text=text,
+        env={**os.environ, **{key: str(value) for key, value in (env or {}).items()}},
+        timeout=timeout,
+        **options,
+    )
+    allowed = status if isinstance(status, tuple) else (status,)
+    assert result.returncode in allowed, (command, result.returncode, result.stderr[-4000:])
+    return result
+
+
+def run(*arguments, **options):
+    return call(PROGRAM, *arguments, **options)
+
+
+def report(*arguments, **options):
+    return json.loads(run(*arguments, "-f", "json", **options).stdout)
+
+
+def flat(data):
+    """Objects and bytes by site, from a JSON report."""
+    return {site["name"]: (site["objects"], site["flat"]) for site in data["sites"] if site["flat"]}
+
+
+def refusal(*arguments, **options):
+    """The one line of a run that writes nothing."""
+    result = run(*arguments, status=1, **options)
+    assert result.stdout == "" and result.stderr.count("\n") == 1, result.stderr
+    return result.stderr
+
+
+def peak_memory(*command, **options):
+    """Runs a command, and returns its result and its peak resident bytes."""
+    result = call("/usr/bin/time", "-f", "\npeak %M", *command, **options)
+    return result, int(result.stderr.rsplit("peak ", 1)[1]) * 1024
+
+
+def pprof(*arguments, **options):
+    return call(PPROF_TOOLS / "pprof", *arguments, **options).stdout
+
+
+def pprof_top(*arguments, **options):
+    """Flat bytes by function, as Google's pprof reports them."""
+    text = pprof("-top", "-unit=B", "-nodefraction=0", "-nodecount=9999", *arguments, **options)
+    rows = re.findall(r"^ *(-?\d+)B? +\S+% +\S+% +\S+ +\S+% +(.*?)(?: \(inline\))?$", text, re.M)
+    return {name: int(size) for size, name in rows if int(size)}
+
+
+def jeprof_total(dump, *options):
+    text = call("jeprof", "--text", "--show_bytes", *options, "/bin/true", dump).stdout
+    return int(re.search(r"Total: (\d+)", text).group(1))
+
+
+@cache
+def jemalloc(name):
+    return Path(call(ROOT / "fixtures/build-jemalloc", name, timeout=900).stdout.strip())
+
+
+def build_id(path):
+    return re.search(r"Build ID: (\w+)", call("readelf", "-n", path).stdout).group(1)
