@@ -31,7 +31,9 @@ def find_faults(path: Path) -> list[str]:
     for header in re.findall(r'^#include [<"](.*)[>"]', path.read_text(), re.MULTILINE):
         layer = header.partition("/")[0]
         owners = [owner for start, owner in OWNER_OF_HEADER.items() if header.startswith(start)]
-        if (layer in MAY_INCLUDE and layer not in MAY_INCLUDE[folder] | {folder}) or (owners and folder not in owners):
+        if (layer in MAY_INCLUDE and layer not in MAY_INCLUDE[folder] | {folder}) or (
+            owners and folder not in owners
+        ):
             faults.append(f"{path}: {folder}/ may not include {header}")
     return faults
 

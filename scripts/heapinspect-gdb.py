@@ -54,7 +54,9 @@ def describe_target() -> list[str]:
         # GDB is the tracer, and holds the process still.
         return ["-p", str(inferior.pid), "--no-stop"]
     if kind in (None, "native"):
-        raise gdb.GdbError("there is nothing to inspect; open a core, or run or attach to a program")
+        raise gdb.GdbError(
+            "there is nothing to inspect; open a core, or run or attach to a program"
+        )
     raise gdb.GdbError(f"a {kind} target cannot be read; save a core with gcore, and open that")
 
 

@@ -105,8 +105,8 @@ static void name_location(struct parser *parser, struct location *location, cons
                !(start - joined > 2 && start < end && !strncmp(start - 2, "--", 2) &&
                  *start != '-' && !(start - joined >= 10 && !strncmp(start - 10, "operator", 8))))
             start--;
-        struct function function = {.name =
-                                        profile_string_n(profile, start, length_without_address(start, end))};
+        struct function function = {
+            .name = profile_string_n(profile, start, length_without_address(start, end))};
         function.system_name = function.name;
         vec_push(&profile->lines, {profile_add_function(profile, function), 0});
         location->line_count++;

@@ -25,7 +25,9 @@ def run_once(command, env, has_helpers):
     with tempfile.NamedTemporaryFile("r") as memory, tempfile.TemporaryFile() as output:
         full = ["/usr/bin/time", "-f", "%M", "-o", memory.name, *map(str, command)]
         start, peaks = time.perf_counter(), {}
-        child = subprocess.Popen(full, stdout=output, stderr=subprocess.DEVNULL, env={**os.environ, **env})
+        child = subprocess.Popen(
+            full, stdout=output, stderr=subprocess.DEVNULL, env={**os.environ, **env}
+        )
         # pprof does not wait for its symbolizer, so that one's memory is read from /proc.
         while not (ended := os.wait4(child.pid, os.WNOHANG if has_helpers else 0))[0]:
             peaks_of(child.pid, peaks)

@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 
 from measure import compare, cost, verdict
+
 from support import builds
 from support.process import Process, wait_until
 from support.profiles import Profile, profile_of, schema
@@ -56,7 +57,9 @@ def peers(folder):
     with subject(folder, "stacks=20000", jemalloc="5.3.0") as process:
         dump, core = process.dump(), process.core()
     ours = to_pprof(core, folder)
-    gdb = cost("gdb", "-q", "-nx", "-batch", "-x", HERE / "gdb_walk.py", builds.subject(), core, runs=3)
+    gdb = cost(
+        "gdb", "-q", "-nx", "-batch", "-x", HERE / "gdb_walk.py", builds.subject(), core, runs=3
+    )
     assert f"total {report(core, '--top', 1)['total']}".encode() in gdb.output
     compare("core to pprof, 20,000 stacks", heapinspect=ours, GDB_script=gdb)
     verdict("times faster", gdb.wall / ours.wall, at_least=100)
@@ -67,7 +70,10 @@ def peers(folder):
 
 
 def heap_size(folder):
-    small, large = (to_pprof(core_of(folder, "stacks=1000", f"small={size}", conf="prof:true"), folder, runs=15) for size in (1024, 10240))
+    small, large = (
+        to_pprof(core_of(folder, "stacks=1000", f"small={size}", conf="prof:true"), folder, runs=15)
+        for size in (1024, 10240)
+    )
     compare("ten times the heap", of_1_GiB=small, of_10_GiB=large)
     verdict("times the time", large.wall / small.wall, at_most=1.3)
     verdict("times the memory", large.memory / small.memory, at_most=1.3)
@@ -82,9 +88,15 @@ def pause(folder):
     for count in (3000, 100000):
         with subject(folder, f"stacks={count}") as process:
             dump = statistics.median(float(process.send("dump=dump.heap")[0]) for _ in range(5))
-            messages = (run("-p", process.pid, "-o", folder / "out.pb.gz").stderr for _ in range(15))
-            paused = statistics.median(float(re.search(r"([\d.]+) ms", text).group(1)) for text in messages)
-        print(f"\nthe live pause, {count:,} stacks\n         heapinspect: {paused:.2f} ms\n         prof.dump: {dump * 1e3:.0f} ms")
+            messages = (
+                run("-p", process.pid, "-o", folder / "out.pb.gz").stderr for _ in range(15)
+            )
+            paused = statistics.median(
+                float(re.search(r"([\d.]+) ms", text).group(1)) for text in messages
+            )
+        print(
+            f"\nthe live pause, {count:,} stacks\n         heapinspect: {paused:.2f} ms\n         prof.dump: {dump * 1e3:.0f} ms"
+        )
         if count == 3000:
             verdict("milliseconds", paused, at_most=5)
         else:
@@ -106,15 +118,26 @@ def watching(folder):
                 watcher.terminate()
                 watcher.wait()
     alone, watched = (statistics.median(seconds[key]) for key in (False, True))
-    print(f"\nthroughput between snapshots\n         watched: {watched:.3f} s\n         alone: {alone:.3f} s")
+    print(
+        f"\nthroughput between snapshots\n         watched: {watched:.3f} s\n         alone: {alone:.3f} s"
+    )
     verdict("percent slower", 100 * (watched / alone - 1), at_most=1)
 
 
 def race_symbolizers(title, folder, binary, code, addresses, debug_file=None):
     """`code` is the start, the end and the file offset of the mapping."""
-    message = schema.Profile(string_table=["", "inuse_space", "bytes", str(binary), build_id(binary)])
+    message = schema.Profile(
+        string_table=["", "inuse_space", "bytes", str(binary), build_id(binary)]
+    )
     message.sample_type.add(type=1, unit=2)
-    message.mapping.add(id=1, memory_start=code[0], memory_limit=code[1], file_offset=code[2], filename=3, build_id=4)
+    message.mapping.add(
+        id=1,
+        memory_start=code[0],
+        memory_limit=code[1],
+        file_offset=code[2],
+        filename=3,
+        build_id=4,
+    )
     for number, address in enumerate(addresses, 1):
         message.location.add(id=number, mapping_id=1, address=address)
         message.sample.add(location_id=[number], value=[1])
@@ -122,24 +145,32 @@ def race_symbolizers(title, folder, binary, code, addresses, debug_file=None):
     unnamed.write_bytes(gzip.compress(message.SerializeToString()))
 
     ours = to_pprof(unnamed, folder, runs=5)
-    theirs = cost(PPROF_TOOLS / "pprof", "-proto", "-symbolize=local", unnamed, runs=3, has_helpers=True)
+    theirs = cost(
+        PPROF_TOOLS / "pprof", "-proto", "-symbolize=local", unnamed, runs=3, has_helpers=True
+    )
     assert any(len(frames) for frames in Profile(theirs.output).locations.values())
     count, differences = compare_with_llvm(profile_of(unnamed), binary, debug_file)
     compare(f"symbolizing {count:,} addresses of {title}", heapinspect=ours, pprof=theirs)
     verdict("times faster", theirs.wall / ours.wall, at_least=5)
     verdict("times its memory", ours.memory / theirs.memory, at_most=1)
-    verdict("percent with llvm-symbolizer's frames", 100 - 100 * len(differences) / count, at_least=99.9)
+    verdict(
+        "percent with llvm-symbolizer's frames", 100 - 100 * len(differences) / count, at_least=99.9
+    )
     for difference in differences[:3]:
         print("        ", str(difference)[:900])
 
 
 def call_sites(binary, count):
     """The mapping of a binary's code at its link-time place, and a seeded sample of its calls."""
-    segment = re.search(r"LOAD +(\w+) (\w+) \w+ \w+ (\w+) R E", call("readelf", "-lW", binary).stdout)
+    segment = re.search(
+        r"LOAD +(\w+) (\w+) \w+ \w+ (\w+) R E", call("readelf", "-lW", binary).stdout
+    )
     offset, start, size = (int(number, 16) for number in segment.groups())
     listing = call("objdump", "-d", "--no-show-raw-insn", "-j", ".text", binary).stdout
     calls = re.findall(r"\tcall .*\n +(\w+):", listing)
-    return (start, (start + size + 4095) & ~4095, offset), [int(at, 16) - 1 for at in random.Random(1).sample(calls, count)]
+    return (start, (start + size + 4095) & ~4095, offset), [
+        int(at, 16) - 1 for at in random.Random(1).sample(calls, count)
+    ]
 
 
 def symbols(folder):
@@ -147,7 +178,9 @@ def symbols(folder):
     race_symbolizers("python3.11-dbg", folder, python, *call_sites(python, 5000))
     ceph = Path(call(ROOT / "tests/bench/fetch-ceph", timeout=1800).stdout.strip())
     (debug_file,) = ceph.glob("*.debug")
-    race_symbolizers("ceph-mon", folder, ceph / "ceph-mon", *call_sites(ceph / "ceph-mon", 5000), debug_file)
+    race_symbolizers(
+        "ceph-mon", folder, ceph / "ceph-mon", *call_sites(ceph / "ceph-mon", 5000), debug_file
+    )
 
 
 if __name__ == "__main__":

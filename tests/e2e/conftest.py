@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+
 from support import builds
 from support.process import Process, kernel_writes_cores
 from support.tools import SANITIZED

@@ -5,11 +5,24 @@ import os
 import pty
 
 import pytest
+
 from support import builds, known
 from support.memory import Memory
 from support.process import EXACT
 from support.profiles import Profile, dumped_stacks, profile_of
-from support.tools import MIB, PROGRAM, ROOT, build_id, call, jeprof_total, peak_memory, pprof_top, refusal, report, run
+from support.tools import (
+    MIB,
+    PROGRAM,
+    ROOT,
+    build_id,
+    call,
+    jeprof_total,
+    peak_memory,
+    pprof_top,
+    refusal,
+    report,
+    run,
+)
 
 BOTH = pytest.mark.parametrize("jemalloc", ["debian", "5.3.0"])
 RELEASES = ["5.1.0", "5.2.1", "5.3.0", "5.3.1"]
@@ -25,12 +38,18 @@ def test_known_heap_is_exact(start, tmp_path, jemalloc, maker):
     known.assert_exact(profile.sites())
     assert profile.types == ["inuse_objects", "inuse_space"]
     assert profile.message.period == 1
-    assert next(iter(profile.build_ids.items())) == (str(builds.subject()), build_id(builds.subject()))
+    assert next(iter(profile.build_ids.items())) == (
+        str(builds.subject()),
+        build_id(builds.subject()),
+    )
     assert not any("jemalloc" in path for path in profile.build_ids)
 
     recursive = [frame.name for frame in profile.at("site_recursive")[0].frames]
     assert recursive.count("site_recursive") == 12
-    assert {sample.labels.get("thread") for sample in profile.at("site_worker")} == {"worker one", None}
+    assert {sample.labels.get("thread") for sample in profile.at("site_worker")} == {
+        "worker one",
+        None,
+    }
     assert [sample.labels["thread"] for sample in profile.at("site_exited")] == ["gone"]
 
 
@@ -39,9 +58,13 @@ def test_pprof_and_protoc_read_it_without_the_binary(start, tmp_path):
     output = tmp_path / "heap.pb.gz"
     run(start("known", program=program).core(), "-o", output)
     program.unlink()
-    assert known.own_sites(pprof_top(output)) == {name: size for name, (_, size) in known.SITES.items()}
+    assert known.own_sites(pprof_top(output)) == {
+        name: size for name, (_, size) in known.SITES.items()
+    }
     command = ("protoc", "-Iproto", "--decode=perftools.profiles.Profile", "profile.proto")
-    decoded = call(*command, input=gzip.decompress(output.read_bytes()), text=False, cwd=ROOT).stdout
+    decoded = call(
+        *command, input=gzip.decompress(output.read_bytes()), text=False, cwd=ROOT
+    ).stdout
     assert b'string_table: "site_small"' in decoded
 
 
@@ -200,8 +223,24 @@ def test_output_appears_whole_or_not_at_all(start, tmp_path):
 
 @pytest.mark.parametrize(
     "arguments",
-    ["", "a b", "--nonsense a", "a -f gif", "-p x", "a -p 1", "a -o", "diff a", "a --focus (", "watch -p 1",
-     "watch -d d", "serve", "serve -p 1 --listen a:b", "a --keep 3", "info a -f svg", "core-handler -d d"],
+    [
+        "",
+        "a b",
+        "--nonsense a",
+        "a -f gif",
+        "-p x",
+        "a -p 1",
+        "a -o",
+        "diff a",
+        "a --focus (",
+        "watch -p 1",
+        "watch -d d",
+        "serve",
+        "serve -p 1 --listen a:b",
+        "a --keep 3",
+        "info a -f svg",
+        "core-handler -d d",
+    ],
 )
 def test_wrong_usage(arguments):
     result = run(*arguments.split(), status=2)

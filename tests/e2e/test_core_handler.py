@@ -3,6 +3,7 @@
 import filecmp
 
 import pytest
+
 from support import known
 from support.profiles import Profile
 from support.tools import call, run
@@ -25,14 +26,18 @@ def test_profile_core_and_next_handler(start, tmp_path):
     assert victim.read_text() == "untouched"
     assert [path.lstat().st_mode for path in folder.iterdir()] == [0o100600] * 2
     call("zstd", "-d", folder / "core.4194305.zst", "-o", tmp_path / "kept")
-    assert filecmp.cmp(core, tmp_path / "kept", False) and filecmp.cmp(core, tmp_path / "next", False)
+    assert filecmp.cmp(core, tmp_path / "kept", False) and filecmp.cmp(
+        core, tmp_path / "next", False
+    )
 
 
 @pytest.mark.parametrize("then", [[], ["--then", "false"], ["--then", "/no/such"]])
 def test_the_core_is_kept_when_all_else_fails(tmp_path, then):
     (tmp_path / "core").write_bytes(b"not a core" * 100000)
     handle(tmp_path / "crashes", tmp_path / "core", "--keep-core", *then, status=1)
-    assert call("zstd", "-dc", tmp_path / "crashes/core.4194305.zst").stdout == "not a core" * 100000
+    assert (
+        call("zstd", "-dc", tmp_path / "crashes/core.4194305.zst").stdout == "not a core" * 100000
+    )
 
 
 def test_the_core_is_handed_on_without_a_folder(tmp_path):

@@ -6,11 +6,14 @@ import random
 from pathlib import Path
 
 import pytest
+
 from support import builds, known
 from support.memory import Memory, copy_core, segments
 from support.tools import MIB, PROGRAM, SANITIZED, flat, peak_memory, refusal, report, run
 
-KINDS = pytest.mark.parametrize(("jemalloc", "level"), [("debian", "stripped"), ("5.3.1", "dwarf"), ("5.2.1", "stripped")])
+KINDS = pytest.mark.parametrize(
+    ("jemalloc", "level"), [("debian", "stripped"), ("5.3.1", "dwarf"), ("5.2.1", "stripped")]
+)
 
 
 @KINDS
@@ -25,7 +28,9 @@ def test_a_core_that_lost_its_roots(kernel_cores, start, jemalloc, level):
 
 def test_a_cut_core_keeps_its_scale(kernel_cores, start):
     for jemalloc, options in (("debian", []), ("5.2.1", ["--sample-period", "16K"])):
-        core = start("known", "small=30", jemalloc=jemalloc, conf="prof:true,lg_prof_sample:14").core()
+        core = start(
+            "known", "small=30", jemalloc=jemalloc, conf="prof:true,lg_prof_sample:14"
+        ).core()
         whole, memory = report(core), Memory(core)
         os.truncate(core, memory.offset(memory.roots["bt2gctx"]) - 3 * MIB)
         data = report(core, *options, status=3)
@@ -126,7 +131,9 @@ def damage_targets(core):
     memory = Memory(core)
     tables = [memory.roots["bt2gctx"], *map(memory.thread_table, memory.threads())]
     spans = [(address, 48) for address in memory.roots.values()]
-    spans += [(tdata, 128) for tdata in memory.threads()] + [memory.table(table) for table in tables]
+    spans += [(tdata, 128) for tdata in memory.threads()] + [
+        memory.table(table) for table in tables
+    ]
     spans += [(record, 200) for table in tables for record in memory.entries(table)]
     records = [(memory.offset(address), size) for address, size in spans]
     pages = [(at, 1024) for _, at, size in segments(core) if size]
@@ -136,7 +143,9 @@ def damage_targets(core):
 @pytest.mark.parametrize("half", [0, 1])
 def test_1000_seeded_damaged_cores(start, tmp_path, half):
     program = builds.stripped(builds.subject(), "symbols")
-    original = start("known", "stacks=30", program=program, jemalloc=["debian", "5.3.1"][half], level="symbols").core()
+    original = start(
+        "known", "stacks=30", program=program, jemalloc=["debian", "5.3.1"][half], level="symbols"
+    ).core()
     whole, targets = report(original)["totals"], damage_targets(original)
     core, statuses = copy_core(original, tmp_path / "damaged"), set()
     with open(core, "r+b", buffering=0) as file:
@@ -148,14 +157,20 @@ def test_1000_seeded_damaged_cores(start, tmp_path, half):
                 length = generator.choice([1, 4, 8, 8, 64, 512])
                 old = os.pread(file.fileno(), length, at)
                 near = os.pread(file.fileno(), length, at + 8)
-                new = generator.choice([bytes(length), b"\xff" * length, generator.randbytes(length), near])
+                new = generator.choice(
+                    [bytes(length), b"\xff" * length, generator.randbytes(length), near]
+                )
                 saved.append((at, old))
                 os.pwrite(file.fileno(), new, at)
             command = ["arenas"] if seed % 10 < 2 else ["objects"] if seed % 10 < 4 else []
-            result, peak = peak_memory(PROGRAM, *command, core, "-f", "json", status=(0, 1, 3), timeout=30)
+            result, peak = peak_memory(
+                PROGRAM, *command, core, "-f", "json", status=(0, 1, 3), timeout=30
+            )
             assert peak < 1024 * MIB, seed
             if result.returncode == 0 and not command:
-                assert json.loads(result.stdout)["totals"]["inuse_space"] >= whole["inuse_space"], seed
+                assert json.loads(result.stdout)["totals"]["inuse_space"] >= whole["inuse_space"], (
+                    seed
+                )
             statuses.add(result.returncode)
             for at, old in reversed(saved):
                 os.pwrite(file.fileno(), old, at)

@@ -4,6 +4,7 @@ import os
 import random
 
 import pytest
+
 from support import builds
 from support.heap_text import raw_heap
 from support.tools import MIB, pprof_top, refusal, report, run
@@ -20,7 +21,11 @@ def test_rust_buffers(spawn, tmp_path):
     for path in (before, after):
         process.send("")
         run("-p", process.pid, "-o", path)
-    expected = {"buffers::make_buffer": 5 * MIB, "buffers::fill_cache": -5 * MIB, "buffers::new_site": 8 * MIB}
+    expected = {
+        "buffers::make_buffer": 5 * MIB,
+        "buffers::fill_cache": -5 * MIB,
+        "buffers::new_site": 8 * MIB,
+    }
     assert changes(report("diff", before, after)) == expected
     grew, _, shrank = run("diff", before, after).stdout.partition("Shrank")
     assert "+8.0 MiB" in grew and "+5.0 MiB" in grew and "-5.0 MiB" in shrank
@@ -41,12 +46,22 @@ def test_across_a_rebuild_and_kinds_of_input(start):
 
 def test_noise_is_marked_and_callers_are_told_apart(tmp_path):
     def write(name, steady, leak, left, right):
-        stacks = {("steady", "main"): steady, ("leak", "main"): leak, ("copy", "left"): left, ("copy", "right"): right}
-        (tmp_path / name).write_bytes(raw_heap({k: (n, 64 * n) for k, n in stacks.items()}, period=1 << 19))
+        stacks = {
+            ("steady", "main"): steady,
+            ("leak", "main"): leak,
+            ("copy", "left"): left,
+            ("copy", "right"): right,
+        }
+        (tmp_path / name).write_bytes(
+            raw_heap({k: (n, 64 * n) for k, n in stacks.items()}, period=1 << 19)
+        )
         return tmp_path / name
 
     files = write("a", 100, 10, 200, 1), write("b", 110, 90, 1, 200)
-    assert {site["name"]: site["within_noise"] for site in report("diff", *files)["sites"][:2]} == {"leak": False, "steady": True}
+    assert {site["name"]: site["within_noise"] for site in report("diff", *files)["sites"][:2]} == {
+        "leak": False,
+        "steady": True,
+    }
     text = run("diff", *files).stdout
     assert "~noise" in text and "copy < right" in text and "copy < left" in text
 
@@ -66,7 +81,13 @@ def write_series(folder, count, pid=7, period=1):
             "fixed": 700,
         }
         path = folder / f"jeprof.{pid}.{i}.i{i}.heap"
-        path.write_bytes(raw_heap({(name, "main"): size * MIB for name, size in sizes.items()}, period, base=0x1000 * (i + 1)))
+        path.write_bytes(
+            raw_heap(
+                {(name, "main"): size * MIB for name, size in sizes.items()},
+                period,
+                base=0x1000 * (i + 1),
+            )
+        )
         os.utime(path, (1e9 + 60 * i,) * 2)
 
 
@@ -74,7 +95,10 @@ def write_series(folder, count, pid=7, period=1):
 def test_a_leak_ranks_first(tmp_path, count):
     write_series(tmp_path, count)
     sites = report("trend", tmp_path)["sites"]
-    assert [site["name"] for site in sites if site["growth"] == "steady"] == ["leak_under_waves", "leak"]
+    assert [site["name"] for site in sites if site["growth"] == "steady"] == [
+        "leak_under_waves",
+        "leak",
+    ]
     assert sites[1]["name"] == "leak" and sites[1]["rate"] == pytest.approx(MIB / 60)
     assert report("trend", *sorted(tmp_path.iterdir()))["sites"] == sites
     (row,) = (line for line in run("trend", tmp_path).stdout.splitlines() if line.endswith(" leak"))

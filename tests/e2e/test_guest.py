@@ -1,6 +1,7 @@
 """Real OOM kills, a real core_pattern, Yama, and arm64 kernels: all inside QEMU."""
 
 import pytest
+
 from support import builds, known
 from support.guest import run_guest, with_libraries
 from support.process import EXACT
@@ -37,7 +38,11 @@ oom() {
 
 def boot(folder, script, **how):
     library = builds.library("debian")
-    files = {"/bin/heapinspect": PROGRAM, "/bin/subject": builds.subject(), "/lib/libjemalloc.so.2": library}
+    files = {
+        "/bin/heapinspect": PROGRAM,
+        "/bin/subject": builds.subject(),
+        "/lib/libjemalloc.so.2": library,
+    }
     return run_guest(folder, PRELUDE + script, {**files, **with_libraries(PROGRAM, library)}, **how)
 
 
@@ -119,7 +124,9 @@ su user -c 'LD_PRELOAD=/lib/libjemalloc.so.2 subject sleep=9000 & sleep 1; heapi
     assert "Yama" in (out / "yama").read_text() and len(list((out / "child").iterdir())) > 1
 
 
-@pytest.mark.parametrize(("kernel", "builds_run"), [("arm64", ["arm4k", "arm64k"]), ("arm64-64k", ["arm64k"])])
+@pytest.mark.parametrize(
+    ("kernel", "builds_run"), [("arm64", ["arm4k", "arm64k"]), ("arm64-64k", ["arm64k"])]
+)
 def test_aarch64_cores(tmp_path, kernel, builds_run):
     cross = "aarch64-linux-gnu-gcc"
     names = ("ld-linux-aarch64.so.1", "libc.so.6", "libm.so.6", "libgcc_s.so.1")
@@ -130,7 +137,9 @@ def test_aarch64_cores(tmp_path, kernel, builds_run):
             name = f"{build}-{level}"
             files[f"/{name}/libjemalloc.so.2"] = builds.library(f"5.3.0-{build}", level)
             files[f"/{name}/shared"] = builds.subject(compiler=cross)
-            files[f"/{name}/static"] = builds.stripped(builds.subject(compiler=cross, static=f"5.3.0-{build}"), level)
+            files[f"/{name}/static"] = builds.stripped(
+                builds.subject(compiler=cross, static=f"5.3.0-{build}"), level
+            )
             script += f"LD_PRELOAD=/{name}/libjemalloc.so.2 /{name}/shared known stats abort >{name}.stats\n"
             script += f"gzip -1 <core >{name}.shared; /{name}/static known abort; gzip -1 <core >{name}.static; rm core\n"
             cases.append(name)
@@ -144,10 +153,13 @@ def test_aarch64_cores(tmp_path, kernel, builds_run):
         assert (census["allocated"], census["active"]) == (allocated, active)
     for build in builds_run:
         dwarf, stripped = (
-            report("info", "--layout", out / f"{build}-{level}.shared", *root) for level in ("dwarf", "stripped")
+            report("info", "--layout", out / f"{build}-{level}.shared", *root)
+            for level in ("dwarf", "stripped")
         )
         assert dwarf["jemallocs"][0]["offsets"] == stripped["jemallocs"][0]["offsets"]
-        assert f"machine: aarch64, with {64 if '64k' in kernel else 4}.0 KiB pages" in dwarf["facts"]
+        assert (
+            f"machine: aarch64, with {64 if '64k' in kernel else 4}.0 KiB pages" in dwarf["facts"]
+        )
 
 
 def test_more_than_65535_segments(tmp_path):

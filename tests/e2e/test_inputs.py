@@ -7,6 +7,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 from threading import Thread
 
 import pytest
+
 from support import builds, known
 from support.process import EXACT
 from support.profiles import profile_of, schema
@@ -68,7 +69,12 @@ def test_a_cut_heap_file_is_partial(dump):
 
 def test_a_malformed_line_is_named(dump):
     lines = dump.read_text().splitlines()
-    for bad in ("@ 0x12 zebra", "  t*: 1: many [0: 0]", "  t*: 1: 99999999999999999999999 [0: 0]", "hello"):
+    for bad in (
+        "@ 0x12 zebra",
+        "  t*: 1: many [0: 0]",
+        "  t*: 1: 99999999999999999999999 [0: 0]",
+        "hello",
+    ):
         assert "line 13 " in refusal("-", input="\n".join([*lines[:12], bad, *lines[12:]]))
 
 
@@ -79,7 +85,9 @@ def test_another_build_is_not_used(start, tmp_path, flags):
     program.unlink()
     builds.copy_to(tmp_path, builds.subject(*flags))
     profile = profile_of(dump)
-    assert not known.own_sites(profile.sites()) and any("is not used" in line for line in profile.comments)
+    assert not known.own_sites(profile.sites()) and any(
+        "is not used" in line for line in profile.comments
+    )
     known.assert_exact_without_names(profile.sites())
 
     run(dump, "-o", tmp_path / "later.pb.gz")
@@ -91,7 +99,9 @@ def test_another_build_is_not_used(start, tmp_path, flags):
 
 def test_a_stripped_static_jemalloc_is_not_blamed(start):
     program = builds.stripped(builds.subject(static="5.2.1"), "stripped")
-    known.assert_exact_without_names(profile_of(start("known", program=program, jemalloc=None).dump()).sites())
+    known.assert_exact_without_names(
+        profile_of(start("known", program=program, jemalloc=None).dump()).sites()
+    )
 
 
 def test_jeprofs_raw_form(start, tmp_path):
@@ -100,7 +110,9 @@ def test_jeprofs_raw_form(start, tmp_path):
     dump = start("known", program=program).dump()
     (dump.parent / "pprof").mkdir()
     dump.rename(dump.parent / "pprof/heap")
-    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=dump.parent)) as server:
+    with HTTPServer(
+        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=dump.parent)
+    ) as server:
         Thread(target=server.serve_forever).start()
         try:
             url = f"http://127.0.0.1:{server.server_port}/pprof/heap"
@@ -113,7 +125,10 @@ def test_jeprofs_raw_form(start, tmp_path):
 
 @pytest.mark.parametrize("conf", [EXACT, "prof:true,lg_prof_sample:14", EXACT + ",prof_accum:true"])
 def test_our_own_pprof_reads_back_unchanged(start, tmp_path, conf):
-    core, stored = start("known", "mixed=5000", "deep=200", conf=conf).core(), tmp_path / "heap.pb.gz"
+    core, stored = (
+        start("known", "mixed=5000", "deep=200", conf=conf).core(),
+        tmp_path / "heap.pb.gz",
+    )
     run(core, "-o", stored)
     assert report(stored) == report(core)
     assert profile_of(stored).samples == profile_of(core).samples
@@ -134,14 +149,21 @@ var kept []byte
 func hold() { kept = make([]byte, 8 << 20) }
 func main() { runtime.MemProfileRate = 1; hold(); runtime.GC(); pprof.WriteHeapProfile(os.Stdout) }
 """)
-    (tmp_path / "go.pb.gz").write_bytes(call("/usr/bin/go", "run", "main.go", cwd=tmp_path, text=False).stdout)
+    (tmp_path / "go.pb.gz").write_bytes(
+        call("/usr/bin/go", "run", "main.go", cwd=tmp_path, text=False).stdout
+    )
     data = report(tmp_path / "go.pb.gz")
     assert flat(data)["main.hold"] == (1, 8 << 20) and data["warnings"] == []
-    assert re.search(r"allocated: .* MiB", run(tmp_path / "go.pb.gz", "--sample-type", "alloc_space").stdout)
+    assert re.search(
+        r"allocated: .* MiB", run(tmp_path / "go.pb.gz", "--sample-type", "alloc_space").stdout
+    )
 
 
 def test_a_pprof_file_that_refers_to_nothing():
     message = schema.Profile(string_table=["", "inuse_space", "bytes"])
     message.sample_type.add(type=1, unit=2)
     message.sample.add(location_id=[7], value=[1])
-    assert b"an id that it lacks" in run("-", input=message.SerializeToString(), text=False, status=1).stderr
+    assert (
+        b"an id that it lacks"
+        in run("-", input=message.SerializeToString(), text=False, status=1).stderr
+    )

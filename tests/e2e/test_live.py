@@ -8,6 +8,7 @@ import subprocess
 import time
 
 import pytest
+
 from support import builds, known
 from support.memory import Memory
 from support.process import wait_until
@@ -24,14 +25,21 @@ def test_known_heap(start, jemalloc, mode):
     process = start("known", jemalloc=jemalloc)
     profile = profile_of("-p", process.pid, *mode)
     known.assert_exact(profile.sites())
-    assert {sample.labels["thread"] for sample in profile.at("site_worker")} == {"worker one", "kernel-name"}
+    assert {sample.labels["thread"] for sample in profile.at("site_worker")} == {
+        "worker one",
+        "kernel-name",
+    }
     assert profile.at("site_small")[0].labels["thread"] == "subject"
-    assert bool(re.search(r"paused for [\d.]+ ms", run("-p", process.pid, *mode).stderr)) == (not mode)
+    assert bool(re.search(r"paused for [\d.]+ ms", run("-p", process.pid, *mode).stderr)) == (
+        not mode
+    )
     assert not process.is_traced()
     assert profile.by_addresses() == profile_of(process.core()).by_addresses()
 
 
-@pytest.mark.parametrize(("mode", "count"), [([], 1000), (["--no-stop"], 200)], ids=["stop", "no-stop"])
+@pytest.mark.parametrize(
+    ("mode", "count"), [([], 1000), (["--no-stop"], 200)], ids=["stop", "no-stop"]
+)
 def test_churn_loses_no_stack(start, mode, count):
     process = start("stacks=100", "churn=4", program=builds.stripped(builds.subject(), "symbols"))
     for thread in process.threads():
@@ -71,7 +79,9 @@ def test_deadlock_inside_the_profiler(start, mode):
 
 def test_max_pause(start, tmp_path):
     process = start("stacks=20000")
-    assert "--max-pause" in refusal("-p", process.pid, "--max-pause", "0.01", "-o", tmp_path / "heap.pb.gz")
+    assert "--max-pause" in refusal(
+        "-p", process.pid, "--max-pause", "0.01", "-o", tmp_path / "heap.pb.gz"
+    )
     assert not (tmp_path / "heap.pb.gz").exists()
     process.send("late=1")
 
@@ -103,7 +113,9 @@ def test_no_signal_is_lost_or_invented(start, ending):
     process = start("count-signals", "stacks=8000", "idle=8")
     generator, sent, interrupted = random.Random(1), 0, 0
     for _ in range(25):
-        with subprocess.Popen([PROGRAM, "-p", str(process.pid), "-o", "/dev/null"], stderr=subprocess.DEVNULL) as tool:
+        with subprocess.Popen(
+            [PROGRAM, "-p", str(process.pid), "-o", "/dev/null"], stderr=subprocess.DEVNULL
+        ) as tool:
             while tool.poll() is None:
                 os.kill(process.pid, signal.SIGRTMIN + 3)
                 sent += 1
@@ -140,7 +152,9 @@ def test_permissions(root, start, tmp_path):
     program.unlink()
     assert "site_large" in call(tool, "-p", process.pid, **NOBODY).stdout
     without_capability = ("setpriv", "--bounding-set=-sys_ptrace", tool)
-    assert "CAP_SYS_PTRACE is missing" in call(*without_capability, "-p", process.pid, status=1).stderr
+    assert (
+        "CAP_SYS_PTRACE is missing" in call(*without_capability, "-p", process.pid, status=1).stderr
+    )
 
 
 def test_a_replaced_binary_keeps_its_names(start, tmp_path):
@@ -151,7 +165,9 @@ def test_a_replaced_binary_keeps_its_names(start, tmp_path):
     known.assert_exact(profile_of("-p", process.pid).sites())
 
 
-@pytest.mark.parametrize("rights", [[], ["setpriv", "--bounding-set=-sys_admin,-checkpoint_restore"]])
+@pytest.mark.parametrize(
+    "rights", [[], ["setpriv", "--bounding-set=-sys_admin,-checkpoint_restore"]]
+)
 def test_another_mount_namespace(root, spawn, tmp_path, rights):
     """The code is in a library, which only map_files or the target's root can lead to."""
     inside = tmp_path / "inside"
@@ -167,13 +183,27 @@ def test_another_mount_namespace(root, spawn, tmp_path, rights):
 
 def gdb(*arguments):
     script = ROOT / "scripts/heapinspect-gdb.py"
-    return call("gdb", "-q", "-nx", "-batch", "-x", script, *arguments, env={"HEAPINSPECT": PROGRAM}, status=(0, 1))
+    return call(
+        "gdb",
+        "-q",
+        "-nx",
+        "-batch",
+        "-x",
+        script,
+        *arguments,
+        env={"HEAPINSPECT": PROGRAM},
+        status=(0, 1),
+    )
 
 
 def test_gdb_command(start, tmp_path):
     process = start("known")
     attached = gdb("-p", process.pid, "-ex", "heapinspect --top 1", "-ex", "heapinspect arenas")
-    assert "site_large" in attached.stdout and "site_small" not in attached.stdout and "size class" in attached.stdout
+    assert (
+        "site_large" in attached.stdout
+        and "site_small" not in attached.stdout
+        and "size class" in attached.stdout
+    )
 
     core = process.core().rename(tmp_path / "a core")
     gdb(builds.subject(), core, "-ex", f"heapinspect -o '{tmp_path}/a b.pb.gz'")

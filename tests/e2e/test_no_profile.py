@@ -1,6 +1,7 @@
 """Where there is no profile, the error says which case it is and what to do."""
 
 import pytest
+
 from support import builds
 from support.tools import PROGRAM, build_id, refusal, report, run
 
@@ -33,11 +34,14 @@ def test_another_architecture(start):
 
 
 @pytest.mark.parametrize(
-    ("preload", "name"), [(None, "glibc"), ("libtcmalloc_minimal.so.4", "tcmalloc"), ("libmimalloc.so.2", "mimalloc")]
+    ("preload", "name"),
+    [(None, "glibc"), ("libtcmalloc_minimal.so.4", "tcmalloc"), ("libmimalloc.so.2", "mimalloc")],
 )
 def test_another_allocator(start, preload, name):
     message = explain(start("known", jemalloc=None, preload=preload))
-    assert "no jemalloc" in message and f"allocator is {name}" in message and "LD_PRELOAD" in message
+    assert (
+        "no jemalloc" in message and f"allocator is {name}" in message and "LD_PRELOAD" in message
+    )
 
 
 @LEVELS
@@ -50,14 +54,20 @@ def test_built_without_the_profiler(start, level):
 @pytest.mark.parametrize("jemalloc", ["debian", "5.1.0", "5.2.1", "5.3.1"])
 def test_off(start, jemalloc, level):
     message = explain(start("known", jemalloc=jemalloc, level=level, conf=""))
-    assert "profiling is off" in message and " MALLOC_CONF=prof:true" in message and "arenas" in message
+    assert (
+        "profiling is off" in message
+        and " MALLOC_CONF=prof:true" in message
+        and "arenas" in message
+    )
 
 
 @LEVELS
 @pytest.mark.parametrize(("build", "prefix"), [("5.3.0-rjem", "_RJEM_"), ("5.3.0-je", "JE_")])
 def test_off_names_the_prefixed_variable(start, build, prefix, level):
     program = builds.stripped(builds.subject(static=build), level)
-    assert f" {prefix}MALLOC_CONF=prof:true" in explain(start(program=program, jemalloc=None, conf=""))
+    assert f" {prefix}MALLOC_CONF=prof:true" in explain(
+        start(program=program, jemalloc=None, conf="")
+    )
 
 
 @LEVELS
@@ -69,7 +79,9 @@ def test_never_active(start, jemalloc, level):
 
 @pytest.mark.parametrize("jemalloc", ["5.3.0", "5.2.1"])
 def test_nothing_sampled_is_an_empty_profile(start, jemalloc):
-    data = report(start(jemalloc=jemalloc, level="stripped", conf="prof:true,lg_prof_sample:40").core())
+    data = report(
+        start(jemalloc=jemalloc, level="stripped", conf="prof:true,lg_prof_sample:40").core()
+    )
     assert data["total"] == 0 and "lower lg_prof_sample" in data["warnings"][0]
 
 

@@ -7,6 +7,7 @@ import subprocess
 import time
 
 import pytest
+
 from support import builds, known
 from support.profiles import profile_of
 from support.tools import MIB, PROGRAM, build_id, call, flat, peak_memory, refusal, report, run
@@ -18,9 +19,16 @@ def test_compressed_and_piped(start, tmp_path, tool, maker):
     core, scratch = getattr(start("known"), maker)(), tmp_path / "scratch"
     scratch.mkdir()
     # Two frames, as systemd-coredump can write.
-    call("sh", "-c", f"(head -c 999999 {core} | {tool}; tail -c +1000000 {core} | {tool}) >packed", cwd=tmp_path)
+    call(
+        "sh",
+        "-c",
+        f"(head -c 999999 {core} | {tool}; tail -c +1000000 {core} | {tool}) >packed",
+        cwd=tmp_path,
+    )
     known.assert_exact(flat(report(tmp_path / "packed")))
-    piped = call("sh", "-c", f"cat packed | {PROGRAM} - -f json", cwd=tmp_path, env={"TMPDIR": scratch})
+    piped = call(
+        "sh", "-c", f"cat packed | {PROGRAM} - -f json", cwd=tmp_path, env={"TMPDIR": scratch}
+    )
     assert piped.stdout == run(core, "-f", "json").stdout and not list(scratch.iterdir())
 
 
@@ -30,7 +38,10 @@ def test_a_cut_or_corrupt_stream(start, tmp_path):
     assert b"zstd data is cut" in result.stderr and b"site_stable" in result.stdout
     wrong_checksum = packed[:-1] + bytes([packed[-1] ^ 1])
     assert b"damaged" in run("-", input=wrong_checksum, text=False, status=1).stderr
-    assert b"TMPDIR" in run("-", input=packed, text=False, status=1, env={"TMPDIR": tmp_path / "none"}).stderr
+    assert (
+        b"TMPDIR"
+        in run("-", input=packed, text=False, status=1, env={"TMPDIR": tmp_path / "none"}).stderr
+    )
 
 
 @pytest.mark.once
@@ -43,7 +54,9 @@ def test_memory_does_not_follow_the_cores_size(start, tmp_path):
 def test_a_long_read_shows_progress(start):
     data = start("known").core().read_bytes()
     leader, follower = pty.openpty()
-    with subprocess.Popen([PROGRAM, "-"], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=follower) as tool:
+    with subprocess.Popen(
+        [PROGRAM, "-"], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=follower
+    ) as tool:
         tool.stdin.write(data[:MIB])
         time.sleep(1.2)
         tool.stdin.write(data[MIB:])
@@ -54,8 +67,14 @@ def test_a_long_read_shows_progress(start):
 
 @pytest.mark.parametrize("start_of", ["core", "heap", "nothing"])
 def test_a_decompression_bomb_is_refused(start, tmp_path, start_of):
-    head = {"core": lambda: start().core().read_bytes()[:65536], "heap": lambda: b"heap_v2/1\n", "nothing": bytes}[start_of]()
-    frames = [call("zstd", "-c", input=data, text=False).stdout for data in (head, bytes(128 * MIB))]
+    head = {
+        "core": lambda: start().core().read_bytes()[:65536],
+        "heap": lambda: b"heap_v2/1\n",
+        "nothing": bytes,
+    }[start_of]()
+    frames = [
+        call("zstd", "-c", input=data, text=False).stdout for data in (head, bytes(128 * MIB))
+    ]
     (tmp_path / "bomb").write_bytes(frames[0] + frames[1] * 2000)
     assert ("bomb" if head else "not a core") in refusal(tmp_path / "bomb")
 
@@ -66,17 +85,29 @@ class Moved:
     def __init__(self, start, folder, *commands, program=None, jemalloc="5.3.0", **how):
         self.home, self.away = folder / "home", folder / "away"
         self.program = builds.copy_to(self.home, program or builds.subject())
-        library = builds.copy_to(self.home, builds.library(jemalloc, "stripped")) if jemalloc else None
-        self.core = start("known", *commands, program=self.program, jemalloc=None, preload=library, **how).core()
+        library = (
+            builds.copy_to(self.home, builds.library(jemalloc, "stripped")) if jemalloc else None
+        )
+        self.core = start(
+            "known", *commands, program=self.program, jemalloc=None, preload=library, **how
+        ).core()
         self.home.rename(self.away)
         self.home.mkdir()
 
 
 @pytest.mark.parametrize("jemalloc", ["5.1.0", "5.2.1", "5.3.0", "5.3.1"])
 def test_counts_need_no_binaries(start, tmp_path, jemalloc):
-    known.assert_exact_without_names(profile_of(Moved(start, tmp_path, jemalloc=jemalloc).core).sites())
+    known.assert_exact_without_names(
+        profile_of(Moved(start, tmp_path, jemalloc=jemalloc).core).sites()
+    )
     (tmp_path / "sampled").mkdir()
-    moved = Moved(start, tmp_path / "sampled", "small=50", jemalloc=jemalloc, conf="prof:true,lg_prof_sample:16")
+    moved = Moved(
+        start,
+        tmp_path / "sampled",
+        "small=50",
+        jemalloc=jemalloc,
+        conf="prof:true,lg_prof_sample:16",
+    )
     without, with_binaries = report(moved.core), report(moved.core, "--debug-dir", moved.away)
     assert (without["period"], without["total"]) == (1 << 16, with_binaries["total"])
 
@@ -88,7 +119,10 @@ def test_names_are_added_later(start, tmp_path, static, flags):
     moved = Moved(start, tmp_path, program=program, jemalloc=None if static else "5.3.0")
     run(moved.core, "-o", tmp_path / "heap.pb.gz")
     unnamed = profile_of(tmp_path / "heap.pb.gz")
-    assert unnamed.build_ids[str(moved.program)] == build_id(program) and not unnamed.message.mapping[0].has_functions
+    assert (
+        unnamed.build_ids[str(moved.program)] == build_id(program)
+        and not unnamed.message.mapping[0].has_functions
+    )
     known.assert_exact_without_names(flat(report(moved.core)))
 
     (tmp_path / "debug/deep").mkdir(parents=True)
@@ -100,7 +134,11 @@ def test_names_are_added_later(start, tmp_path, static, flags):
 
 
 def test_a_stripped_programs_profile_gains_names(start, tmp_path):
-    run(start("known", program=builds.stripped(builds.subject(), "stripped")).core(), "-o", tmp_path / "heap.pb.gz")
+    run(
+        start("known", program=builds.stripped(builds.subject(), "stripped")).core(),
+        "-o",
+        tmp_path / "heap.pb.gz",
+    )
     named = profile_of(tmp_path / "heap.pb.gz", "--debug-dir", builds.subject().parent)
     known.assert_exact(named.sites())
     assert not any("warning" in comment for comment in named.comments)
@@ -113,7 +151,10 @@ def test_another_build_id_is_never_used(start, tmp_path):
         data = report(moved.core, *options)
         known.assert_exact_without_names(flat(data))
         assert not known.own_sites(flat(data))
-        assert build_id(other) in data["warnings"][0] and build_id(builds.subject()) in data["warnings"][0]
+        assert (
+            build_id(other) in data["warnings"][0]
+            and build_id(builds.subject()) in data["warnings"][0]
+        )
         shutil.copy(other, moved.program)
 
 

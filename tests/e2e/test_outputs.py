@@ -11,6 +11,7 @@ from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.action_chains import ActionChains
 from selenium.webdriver.common.by import By
 from selenium.webdriver.common.keys import Keys
+
 from support import known
 from support.heap_text import raw_heap
 from support.process import EXACT
@@ -28,8 +29,12 @@ def stored(start, tmp_path):
 
 def test_views(stored):
     assert flat(report(stored, "--by", "thread"))["worker one"] == (30, 30 * 2048)
-    assert flat(report(stored, "--by", "library"))["subject"][1] == sum(size for _, size in known.SITES.values())
-    assert flat(report(stored, "--by", "line"))[f"site_small known_heap.c:{known.line_of('small')}"] == (1000, 64000)
+    assert flat(report(stored, "--by", "library"))["subject"][1] == sum(
+        size for _, size in known.SITES.values()
+    )
+    assert flat(report(stored, "--by", "line"))[
+        f"site_small known_heap.c:{known.line_of('small')}"
+    ] == (1000, 64000)
     assert list(flat(report(stored, "--focus", "inlined_outer"))) == ["inlined_inner"]
     assert flat(report(stored, "--skip", "^inlined_"))["site_inlining"] == (7, 7 * 256)
     assert report(stored, "--sample-type", "inuse_objects")["sites"][0]["name"] == "site_small"
@@ -44,23 +49,34 @@ def test_folded_and_firefox(stored):
     total = report(stored)["total"]
     rows = dict(line.rsplit(" ", 1) for line in run(stored, "-f", "folded").stdout.splitlines())
     assert sum(map(int, rows.values())) == total
-    (inlined,) = (stack for stack in rows if stack.endswith(";site_inlining;inlined_outer;inlined_inner"))
+    (inlined,) = (
+        stack for stack in rows if stack.endswith(";site_inlining;inlined_outer;inlined_inner")
+    )
     assert inlined.startswith("_start;") and rows[inlined] == str(7 * 256)
 
     dhat = json.loads(run(stored, "-f", "firefox").stdout)
     assert dhat["dhatFileVersion"] == 2 and sum(point["eb"] for point in dhat["pps"]) == total
-    assert ": site_large (" in dhat["ftbl"][max(dhat["pps"], key=lambda point: point["eb"])["fs"][0]]
+    assert (
+        ": site_large (" in dhat["ftbl"][max(dhat["pps"], key=lambda point: point["eb"])["fs"][0]]
+    )
 
 
 @pytest.mark.parametrize("jemalloc", ["debian", "5.2.1"])
 @pytest.mark.parametrize("conf", [EXACT, "prof:true,lg_prof_sample:15", "prof:true"])
 def test_jeprof_reads_heap_output(start, tmp_path, jemalloc, conf):
-    core, output = start("known", "mixed=30000", "small=20", jemalloc=jemalloc, conf=conf).core(), tmp_path / "out.heap"
+    core, output = (
+        start("known", "mixed=30000", "small=20", jemalloc=jemalloc, conf=conf).core(),
+        tmp_path / "out.heap",
+    )
     run(core, "-o", output)
     totals = report(core)["totals"]
     assert jeprof_total(output) == pytest.approx(totals["inuse_space"], rel=1e-6)
-    assert jeprof_total(output, "--inuse_objects") == pytest.approx(totals["inuse_objects"], rel=0.01)
-    assert flat(report(output))["site_mixed"][1] == pytest.approx(flat(report(core))["site_mixed"][1], abs=4)
+    assert jeprof_total(output, "--inuse_objects") == pytest.approx(
+        totals["inuse_objects"], rel=0.01
+    )
+    assert flat(report(output))["site_mixed"][1] == pytest.approx(
+        flat(report(core))["site_mixed"][1], abs=4
+    )
 
 
 @pytest.fixture
@@ -95,7 +111,12 @@ def browser():
     options = webdriver.ChromeOptions()
     options.binary_location = shutil.which("chromium")
     flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
-    for flag in [*flags.split(), "disable-sync", "window-size=1300,900", *["no-sandbox"] * (os.geteuid() == 0)]:
+    for flag in [
+        *flags.split(),
+        "disable-sync",
+        "window-size=1300,900",
+        *["no-sandbox"] * (os.geteuid() == 0),
+    ]:
         options.add_argument(f"--{flag}")
     options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
     driver = webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options)
@@ -117,7 +138,10 @@ def test_hover_zoom_and_search(browser, stored, tmp_path, form):
     assert float(half.get_attribute("width")) < 100
     half.click()
     assert browser.find_element(By.ID, "details").text.startswith("site_half_freed (400.0 KiB")
-    assert float(half.get_attribute("width")) == 1180 and not frame(browser, "site_large").is_displayed()
+    assert (
+        float(half.get_attribute("width")) == 1180
+        and not frame(browser, "site_large").is_displayed()
+    )
     browser.find_element(By.ID, "reset").click()
     assert frame(browser, "site_large").is_displayed()
 
@@ -138,7 +162,9 @@ def test_page_with_hostile_names_and_a_difference(browser, hostile, tmp_path):
     browser.get(f"file://{tmp_path}/diff.html")
     assert "<script>alert(1)</script>" in browser.find_element(By.TAG_NAME, "table").text
     assert len(browser.find_elements(By.TAG_NAME, "script")) == 1
-    grown, shrunk = (frame(browser, name).get_attribute("fill") for name in ("line\\x0abreak", "gone"))
+    grown, shrunk = (
+        frame(browser, name).get_attribute("fill") for name in ("line\\x0abreak", "gone")
+    )
     assert grown.startswith("rgb(255,") and shrunk.endswith(",255)")
 
 

@@ -8,6 +8,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+
 from support import known
 from support.process import EXACT, read_line, wait_until
 from support.profiles import Profile
@@ -17,8 +18,20 @@ from support.tools import MIB, PROGRAM, SANITIZED, pprof_top, refusal
 @pytest.fixture
 def serve(spawn):
     def start_server(process, *options):
-        server = spawn(PROGRAM, "serve", "-p", process.pid, "--listen", ":0", *options, conf=None, stderr=subprocess.PIPE)
-        while not (address := re.search(r"http://127.0.0.1:(\d+)/", read_line(server.popen.stderr))):
+        server = spawn(
+            PROGRAM,
+            "serve",
+            "-p",
+            process.pid,
+            "--listen",
+            ":0",
+            *options,
+            conf=None,
+            stderr=subprocess.PIPE,
+        )
+        while not (
+            address := re.search(r"http://127.0.0.1:(\d+)/", read_line(server.popen.stderr))
+        ):
             pass
         server.port = int(address.group(1))
         return server
@@ -44,7 +57,9 @@ def test_pprof_is_a_client(start, serve, tmp_path):
     assert pprof_top(url, env={"PPROF_TMPDIR": tmp_path})["site_spike"] == 3 * MIB
 
 
-@pytest.mark.parametrize(("conf", "default"), [(EXACT, "inuse_space"), (EXACT + ",prof_accum:true", "alloc_space")])
+@pytest.mark.parametrize(
+    ("conf", "default"), [(EXACT, "inuse_space"), (EXACT + ",prof_accum:true", "alloc_space")]
+)
 def test_routes(start, serve, conf, default):
     server = serve(start("known", conf=conf))
     allocs = Profile(get(server, "/debug/pprof/allocs")[1])
@@ -129,4 +144,6 @@ def test_it_follows_exec_and_ends_with_the_target(start, serve):
 def test_refusals(start, serve):
     assert "profiling is off" in refusal("serve", "-p", start(conf="").pid, "--listen", ":0")
     process = start("known")
-    assert "in use" in refusal("serve", "-p", process.pid, "--listen", f"localhost:{serve(process).port}")
+    assert "in use" in refusal(
+        "serve", "-p", process.pid, "--listen", f"localhost:{serve(process).port}"
+    )

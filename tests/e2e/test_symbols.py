@@ -4,6 +4,7 @@ import re
 import shutil
 
 import pytest
+
 from support import builds, known
 from support.profiles import profile_of
 from support.symbolizer import compare_with_llvm
@@ -24,8 +25,20 @@ def assert_inlined_frames(profile):
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 @pytest.mark.parametrize(
     "flags",
-    ["-gdwarf-4", "-gdwarf-5", "-O0", "-gz", "-no-pie -fno-pie", "-fuse-ld=lld", "-fuse-ld=gold", "-flto -fuse-ld=gold",
-     "-gsplit-dwarf", "-gsplit-dwarf -gdwarf-4", "-ffunction-sections -Wl,--gc-sections", "-Wl,-z,noseparate-code"],
+    [
+        "-gdwarf-4",
+        "-gdwarf-5",
+        "-O0",
+        "-gz",
+        "-no-pie -fno-pie",
+        "-fuse-ld=lld",
+        "-fuse-ld=gold",
+        "-flto -fuse-ld=gold",
+        "-gsplit-dwarf",
+        "-gsplit-dwarf -gdwarf-4",
+        "-ffunction-sections -Wl,--gc-sections",
+        "-Wl,-z,noseparate-code",
+    ],
 )
 def test_toolchains(start, compiler, flags):
     program = builds.subject(*flags.split(), compiler=compiler)
@@ -70,7 +83,9 @@ def test_symbol_table_in_gnu_debugdata(start, tmp_path):
 
 def test_an_address_never_borrows_a_name(start, tmp_path):
     program = builds.copy_to(tmp_path, builds.stripped(builds.subject(), "symbols"))
-    start_of_small, size = re.search(r"(\w+) (\w+) T site_small", call("nm", "-S", program).stdout).groups()
+    start_of_small, size = re.search(
+        r"(\w+) (\w+) T site_small", call("nm", "-S", program).stdout
+    ).groups()
     call("objcopy", "--strip-symbol=site_small", program)
     profile = profile_of(start("known", program=program).core())
     (name,) = (name for name, sums in profile.sites().items() if sums == known.SITES["site_small"])
@@ -81,7 +96,9 @@ def test_an_address_never_borrows_a_name(start, tmp_path):
 
 @pytest.mark.parametrize("compiler", ["g++", "clang++"])
 def test_cpp_wrappers_do_not_hide_the_caller(spawn, compiler):
-    program = builds.compile_once("containers", compiler, "-O2", "-g", builds.FIXTURES / "containers.cpp")
+    program = builds.compile_once(
+        "containers", compiler, "-O2", "-g", builds.FIXTURES / "containers.cpp"
+    )
     process = spawn(program, preload=builds.library("debian"))
     process.answer()
     core = process.core()
@@ -96,7 +113,13 @@ def test_cpp_wrappers_do_not_hide_the_caller(spawn, compiler):
 
 
 @pytest.mark.parametrize(
-    "flags", ["-g", "-O -Cdebuginfo=1 -Clto=thin", "-O -g -Csymbol-mangling-version=v0", "-O -Cstrip=debuginfo"]
+    "flags",
+    [
+        "-g",
+        "-O -Cdebuginfo=1 -Clto=thin",
+        "-O -g -Csymbol-mangling-version=v0",
+        "-O -Cstrip=debuginfo",
+    ],
 )
 def test_rust(spawn, flags):
     process = spawn(builds.rust_program(*flags.split()))

@@ -1,6 +1,7 @@
 """The matrix in docs/jemalloc.md: each build of jemalloc gives the known heap exactly."""
 
 import pytest
+
 from support import builds, known
 from support.profiles import profile_of
 from support.tools import MIB, flat, report
@@ -59,7 +60,9 @@ def test_other_builds(start, build, compiler, flags, level):
 @pytest.mark.parametrize("build", ["5.3.0-clang", "5.3.0-lto", "5.3.0-rjem"])
 def test_other_shared_builds(start, build, level):
     program = builds.subject(builds.library(build), prefix="_rjem_" if "rjem" in build else "")
-    known.assert_exact(profile_of(start("known", program=program, jemalloc=build, level=level).core()).sites())
+    known.assert_exact(
+        profile_of(start("known", program=program, jemalloc=build, level=level).core()).sites()
+    )
 
 
 @RELEASES
@@ -100,7 +103,9 @@ def test_two_jemallocs_in_one_program(start, level):
 
 def test_a_second_jemalloc_without_profiling_is_named(spawn):
     conf = {"_RJEM_MALLOC_CONF": "prof:true,lg_prof_sample:0"}
-    process = spawn(builds.rust_program("-g"), preload=builds.library("debian"), conf=None, env=conf)
+    process = spawn(
+        builds.rust_program("-g"), preload=builds.library("debian"), conf=None, env=conf
+    )
     process.answer()
     process.send("")
     data = report(process.core())

@@ -6,6 +6,7 @@ import subprocess
 import time
 
 import pytest
+
 from support import builds, known
 from support.process import read_line, wait_until
 from support.profiles import Profile
@@ -15,7 +16,9 @@ from support.tools import MIB, PROGRAM, call, flat, report, run
 class Watch:
     def __init__(self, spawn, folder, *arguments, **how):
         self.folder = folder
-        self.process = spawn(PROGRAM, "watch", "-d", folder, *arguments, stderr=subprocess.PIPE, **how)
+        self.process = spawn(
+            PROGRAM, "watch", "-d", folder, *arguments, stderr=subprocess.PIPE, **how
+        )
         self.popen = self.process.popen
 
     def snapshots(self):
@@ -45,7 +48,16 @@ def watch(spawn, tmp_path):
 @pytest.fixture
 def launch(spawn, tmp_path):
     def start_command(*options, conf="lg_prof_sample:0", **how):
-        watcher = Watch(spawn, tmp_path / "heaps", "--preload", *options, "--", builds.subject(), conf=conf, **how)
+        watcher = Watch(
+            spawn,
+            tmp_path / "heaps",
+            "--preload",
+            *options,
+            "--",
+            builds.subject(),
+            conf=conf,
+            **how,
+        )
         watcher.process.send("sleep=0")
         return watcher
 
@@ -55,8 +67,13 @@ def launch(spawn, tmp_path):
 @pytest.mark.parametrize("threads", [[], ["known"]], ids=["one thread", "several"])
 @pytest.mark.parametrize(
     ("death", "words"),
-    [(signal.SIGKILL, "killed by SIGKILL"), (signal.SIGTERM, "killed by SIGTERM"), ("abort", "crashed with SIGABRT"),
-     ("exit=0", "exited with status 0"), ("exit=3", "exited with status 3")],
+    [
+        (signal.SIGKILL, "killed by SIGKILL"),
+        (signal.SIGTERM, "killed by SIGTERM"),
+        ("abort", "crashed with SIGABRT"),
+        ("exit=0", "exited with status 0"),
+        ("exit=3", "exited with status 3"),
+    ],
 )
 def test_any_death(start, watch, threads, death, words):
     process = start(*threads)
@@ -66,8 +83,13 @@ def test_any_death(start, watch, threads, death, words):
     text = watcher.finish()
     assert words in text and "+9.0 MiB" in text.partition("What grew")[2]
     assert any(words in comment for comment in watcher.final().comments)
-    assert known.own_sites(watcher.final().sites()) == {**(known.SITES if threads else {}), "site_spike": (9, 9 * MIB)}
-    assert process.popen.wait(10) == {"abort": -6, "exit=0": 0, "exit=3": 3}.get(death, -death if isinstance(death, int) else 0)
+    assert known.own_sites(watcher.final().sites()) == {
+        **(known.SITES if threads else {}),
+        "site_spike": (9, 9 * MIB),
+    }
+    assert process.popen.wait(10) == {"abort": -6, "exit=0": 0, "exit=3": 3}.get(
+        death, -death if isinstance(death, int) else 0
+    )
 
 
 @pytest.mark.once
@@ -90,7 +112,11 @@ def test_a_busy_process_is_caught(start, spawn, tmp_path, busy):
         assert watcher.popen.wait(60) in (0, 3)
         sites = watcher.final().sites()
         assert sites["site_late"] == (5, 5 * 4096)
-        assert watcher.popen.returncode == 3 or not busy.startswith("churn") or sites["site_stable"][0] == 100
+        assert (
+            watcher.popen.returncode == 3
+            or not busy.startswith("churn")
+            or sites["site_stable"][0] == 100
+        )
 
 
 def test_the_newest_and_the_peak_are_kept(start, watch):
@@ -164,7 +190,9 @@ def test_ignored_signals_interrupt_no_threaded_process(start, watch):
     assert process.answer() == ["undisturbed"]
 
 
-@pytest.mark.parametrize("commands", [["exec"], ["known", "exec"], ["exec=thread"], ["known", "exec=thread"]], ids=str)
+@pytest.mark.parametrize(
+    "commands", [["exec"], ["known", "exec"], ["exec=thread"], ["known", "exec=thread"]], ids=str
+)
 def test_exec(start, watch, commands):
     process = start("spike=2", *commands[:-1])
     watcher = watch(process)
@@ -199,7 +227,9 @@ def test_a_command_that_ends_at_once(tmp_path):
     command = ("watch", "-d", tmp_path, "--preload", "--", builds.subject(), "spike=4", "exit=5")
     assert "site_spike" in run(*command, env={"MALLOC_CONF": "lg_prof_sample:0"}, status=5).stderr
     assert "No such file" in run("watch", "-d", tmp_path, "--", "/no/such", status=127).stderr
-    assert "no jemalloc" in run("watch", "-d", tmp_path, "--", "sh", "-c", "exit 6", status=6).stderr
+    assert (
+        "no jemalloc" in run("watch", "-d", tmp_path, "--", "sh", "-c", "exit 6", status=6).stderr
+    )
 
 
 def test_signals_are_passed_on(launch):
@@ -226,13 +256,27 @@ def test_no_profiler_is_said_at_the_start_and_gives_a_census(launch):
 
 
 def test_no_jemalloc_ends_the_watch(start, tmp_path):
-    assert "no jemalloc" in run("watch", "-d", tmp_path, "-p", start(jemalloc=None).pid, status=1).stderr
+    assert (
+        "no jemalloc"
+        in run("watch", "-d", tmp_path, "-p", start(jemalloc=None).pid, status=1).stderr
+    )
 
 
 @pytest.mark.once
 def test_as_a_containers_entry_point_twice(root, tmp_path):
     """Both runs have the same PID, and the first one's files stay."""
-    command = (PROGRAM, "watch", "-d", tmp_path, "--preload", "--", builds.subject(), "spike=30", "sleep=300", "abort")
+    command = (
+        PROGRAM,
+        "watch",
+        "-d",
+        tmp_path,
+        "--preload",
+        "--",
+        builds.subject(),
+        "spike=30",
+        "sleep=300",
+        "abort",
+    )
     for _ in range(2):
         call("unshare", "-pf", "--mount-proc", *command, status=134)
     assert len(list(tmp_path.glob("heap.2.final*.pb.gz"))) == 2

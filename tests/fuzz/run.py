@@ -22,7 +22,9 @@ FINDINGS = Path(__file__).with_name("findings")
 def pack_core(core):
     """Keeps the headers and jemalloc's records, in the form that core.c unpacks."""
     memory, data = Memory(core), core.read_bytes()
-    keep = [(0, min(at for _, at, _ in segments(core)))] + [(at, 1024) for _, at, size in segments(core) if size]
+    keep = [(0, min(at for _, at, _ in segments(core)))] + [
+        (at, 1024) for _, at, size in segments(core) if size
+    ]
     tables = [memory.roots["bt2gctx"], *map(memory.thread_table, memory.threads())]
     spans = [(address, 256) for address in (*memory.roots.values(), *memory.threads())]
     spans += [memory.table(table) for table in tables]
@@ -30,8 +32,15 @@ def pack_core(core):
     keep += [(memory.offset(address), size) for address, size in spans]
     # The page map, the arena and the extents' records all lie in .bss or in the first block.
     arena = memory.word(memory.roots["arenas"])
-    keep += [(memory.offset(memory.roots["arenas"]), 2300 << 10), (memory.offset(arena & ~0x1FFFFF), 2 << 20)]
-    keep += [(at, size) for _, at, size in segments(core) if size >= 2 << 20 and data[at : at + size].count(0) > size * 0.99]
+    keep += [
+        (memory.offset(memory.roots["arenas"]), 2300 << 10),
+        (memory.offset(arena & ~0x1FFFFF), 2 << 20),
+    ]
+    keep += [
+        (at, size)
+        for _, at, size in segments(core)
+        if size >= 2 << 20 and data[at : at + size].count(0) > size * 0.99
+    ]
     runs = {len(data) - 1: data[-1:]}
     for start, size in keep:
         for match in re.finditer(rb"(?:[^\0]\0{0,15}){1,2000}", data[start : start + size]):
@@ -43,8 +52,15 @@ def write_seeds(folder):
     seeds = {"tables": [bytes([i]) for i in range(6)], "core": [], "pprof": []}
     seeds["heap"] = [raw_heap({("a--b", "main"): (3, 4096)}, 512, "worker")]
     for name, option in (("debian", ""), ("5.2.1", ",prof_accum:true")):
-        conf = "prof:true,narenas:1,retain:false,lg_prof_sample:" + ("0" if option else "8") + option
-        with tempfile.TemporaryDirectory() as scratch, Process(builds.subject(), folder=scratch, preload=builds.library(name), conf=conf) as process:
+        conf = (
+            "prof:true,narenas:1,retain:false,lg_prof_sample:" + ("0" if option else "8") + option
+        )
+        with (
+            tempfile.TemporaryDirectory() as scratch,
+            Process(
+                builds.subject(), folder=scratch, preload=builds.library(name), conf=conf
+            ) as process,
+        ):
             process.send("stacks=3", "late=2", "deep=2")
             dump = process.dump().read_bytes()
             core = process.core()
@@ -58,9 +74,19 @@ def write_seeds(folder):
 
 
 def fuzz(folder, name, seconds):
-    limits = ["-timeout=10", "-rss_limit_mb=2048", f"-max_total_time={seconds}" if seconds else "-runs=0"]
+    limits = [
+        "-timeout=10",
+        "-rss_limit_mb=2048",
+        f"-max_total_time={seconds}" if seconds else "-runs=0",
+    ]
     known = [FINDINGS / name] if (FINDINGS / name).is_dir() else []
-    command = [folder / name, *limits, f"-artifact_prefix={folder}/{name}-", folder / f"{name}.corpus", *known]
+    command = [
+        folder / name,
+        *limits,
+        f"-artifact_prefix={folder}/{name}-",
+        folder / f"{name}.corpus",
+        *known,
+    ]
     result = subprocess.run(command, capture_output=True, text=True, errors="replace")
     lines = result.stderr.splitlines()
     print(f"{name}:", "\n".join(lines[-60:] if result.returncode else lines[-2:]), flush=True)
@@ -71,7 +97,14 @@ def main():
     folder, seconds = Path(sys.argv[1]), int(sys.argv[2])
     write_seeds(folder)
     with ThreadPoolExecutor(cpu_count()) as pool:
-        return any(list(pool.map(lambda name: fuzz(folder, name, seconds), sys.argv[3:] or ["core", "tables", "heap", "pprof"])))
+        return any(
+            list(
+                pool.map(
+                    lambda name: fuzz(folder, name, seconds),
+                    sys.argv[3:] or ["core", "tables", "heap", "pprof"],
+                )
+            )
+        )
 
 
 if __name__ == "__main__":

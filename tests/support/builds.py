@@ -8,7 +8,9 @@ from functools import cache
 from support.tools import DEBIAN_JEMALLOC, ROOT, call, jemalloc
 
 FIXTURES = ROOT / "fixtures"
-SUBJECT = [FIXTURES / f"{name}.c" for name in ("subject", "known_heap", "many_stacks", "behaviours")]
+SUBJECT = [
+    FIXTURES / f"{name}.c" for name in ("subject", "known_heap", "many_stacks", "behaviours")
+]
 PREFIXES = {"rjem": "_rjem_", "je": "je_"}
 STRIP = {"dwarf": None, "symbols": "--strip-debug", "stripped": "--strip-all"}
 
@@ -60,14 +62,24 @@ def subject(*flags, compiler="gcc", static=None, prefix=""):
     """fixtures/subject.c, with a jemalloc linked in or with none."""
     prefix = PREFIXES.get(str(static).partition("-")[2], prefix)
     linked = ["-Wl,-u," + prefix + "mallctl", archive(static), "-lm", "-ldl"] if static else []
-    options = ["-D_GNU_SOURCE", f"-DPREFIX={prefix}", "-O2", "-g", "-fno-builtin", "-fno-unroll-loops", "-pthread"]
+    options = [
+        "-D_GNU_SOURCE",
+        f"-DPREFIX={prefix}",
+        "-O2",
+        "-g",
+        "-fno-builtin",
+        "-fno-unroll-loops",
+        "-pthread",
+    ]
     return compile_once("subject", compiler, *options, *SUBJECT, *linked, *flags)
 
 
 def rust_program(*flags):
     folder = jemalloc("5.3.0-rjem") / "lib"
     linked = ["-L", f"native={folder}", "-l", "static=jemalloc_pic"]
-    return compile_once("buffers", "rustc", "--edition=2021", *flags, *linked, FIXTURES / "buffers.rs")
+    return compile_once(
+        "buffers", "rustc", "--edition=2021", *flags, *linked, FIXTURES / "buffers.rs"
+    )
 
 
 def copy_to(folder, path):

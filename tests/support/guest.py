@@ -20,8 +20,22 @@ echo "<<<"; tar -czf - -C /out . | base64; echo ">>>"
 reboot -f
 """
 MACHINES = {
-    "amd64": ("qemu-system-x86_64", "-cpu", "max,la57=off", "-append", "console=ttyS0 quiet panic=-1"),
-    "arm64": ("qemu-system-aarch64", "-M", "virt", "-cpu", "cortex-a57", "-append", "quiet panic=-1"),
+    "amd64": (
+        "qemu-system-x86_64",
+        "-cpu",
+        "max,la57=off",
+        "-append",
+        "console=ttyS0 quiet panic=-1",
+    ),
+    "arm64": (
+        "qemu-system-aarch64",
+        "-M",
+        "virt",
+        "-cpu",
+        "cortex-a57",
+        "-append",
+        "quiet panic=-1",
+    ),
 }
 
 
@@ -49,7 +63,16 @@ def run_guest(folder, script, files, kernel="amd64", memory=512):
     console = call(
         *MACHINES[kernel.partition("-")[0]],
         *("-accel", "tcg", "-smp", 2, "-m", memory, "-nodefaults", "-nic", "none", "-no-reboot"),
-        *("-display", "none", "-serial", "stdio", "-kernel", f"{parts}/vmlinuz", "-initrd", "initrd"),
+        *(
+            "-display",
+            "none",
+            "-serial",
+            "stdio",
+            "-kernel",
+            f"{parts}/vmlinuz",
+            "-initrd",
+            "initrd",
+        ),
         cwd=folder,
         timeout=600,
         errors="replace",

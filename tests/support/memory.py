@@ -23,7 +23,9 @@ class Memory:
     def offset(self, address):
         if self.is_live:
             return address
-        return next(at + address - start for start, at, size in self.segments if 0 <= address - start < size)
+        return next(
+            at + address - start for start, at, size in self.segments if 0 <= address - start < size
+        )
 
     def read(self, address, size):
         return os.pread(self.fd, size, self.offset(address))

@@ -29,7 +29,9 @@ class Profile:
             function = functions[line.function_id]
             module = modules.get(location.mapping_id, "")
             name, file = text[function.name], text[function.filename]
-            return Frame(name, file, line.line, location.address, module, text[function.system_name])
+            return Frame(
+                name, file, line.line, location.address, module, text[function.system_name]
+            )
 
         self.locations = {at.id: [frame(at, line) for line in at.line] for at in message.location}
         self.samples = [

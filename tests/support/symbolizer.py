@@ -31,14 +31,24 @@ def compare_with_llvm(profile, binary, debug_file=None):
     stacks = [frames for frames in profile.locations.values() if frames[0].module == main]
     bias = code_bias(profile, binary)
     queries = "".join(f"{frames[0].address - bias:#x}\n" for frames in stacks)
-    command = ("llvm-symbolizer", f"--obj={debug_file or binary}", "--no-demangle", "--output-style=JSON")
+    command = (
+        "llvm-symbolizer",
+        f"--obj={debug_file or binary}",
+        "--no-demangle",
+        "--output-style=JSON",
+    )
     answers = call(*command, input=queries, timeout=900).stdout.splitlines()
     aliases = functions_by_name(debug_file or binary)
 
     def same(ours, theirs):
         name = theirs["FunctionName"]
-        same_name = ours.system_name.split(".")[0] == name.split(".")[0] or aliases[ours.system_name] & aliases[name]
-        same_file = not ours.line or os.path.basename(ours.file) == os.path.basename(theirs["FileName"])
+        same_name = (
+            ours.system_name.split(".")[0] == name.split(".")[0]
+            or aliases[ours.system_name] & aliases[name]
+        )
+        same_file = not ours.line or os.path.basename(ours.file) == os.path.basename(
+            theirs["FileName"]
+        )
         return same_name and same_file and ours.line == theirs["Line"]
 
     differences = []

@@ -1,0 +1,107 @@
+"""The program does its main job outside the checkout, however it got there."""
+
+import re
+
+import pytest
+
+from support import builds, known
+from support.profiles import Profile
+from support.tools import PROGRAM, ROOT, call, flat, report, run
+
+pytestmark = pytest.mark.once
+COMMANDS = ["", "diff", "trend", "watch", "core-handler", "serve", "info", "arenas", "objects"]
+
+
+def make(*arguments, folder=ROOT):
+    return call("make", "-s", "-j2", *arguments, cwd=folder, env={"MAKEFLAGS": ""}, timeout=900)
+
+
+def assert_does_its_job(program, core):
+    call(program, core, "-o", core.parent / "heap.pb.gz", cwd="/")
+    known.assert_exact(flat(report(core.parent / "heap.pb.gz")))
+
+
+def test_demo():
+    rows = make("demo").stdout.partition("function")[2].splitlines()
+    assert "open_session" in rows[1] and "leak.c:" in rows[1] and "cache_page" in rows[2]
+
+
+def test_install_and_uninstall(start, tmp_path):
+    where = (f"DESTDIR={tmp_path}/stage", "PREFIX=/opt/x")
+    make("install", *where)
+    prefix = tmp_path / "stage/opt/x"
+    core = start("known").core()
+    assert_does_its_job(prefix / "bin/heapinspect", core)
+    script = prefix / "share/heapinspect/heapinspect-gdb.py"
+    debugger = call(
+        "gdb",
+        "-nx",
+        "-batch",
+        "-x",
+        script,
+        builds.subject(),
+        core,
+        "-ex",
+        "heapinspect",
+        env={"HEAPINSPECT": ""},
+    )
+    assert "site_large" in debugger.stdout
+    make("uninstall", *where)
+    assert not [path for path in prefix.rglob("*") if path.is_file()]
+
+
+def test_package(start, tmp_path):
+    make("deb")
+    (package,) = (ROOT / "build").glob(f"heapinspect_{run('--version').stdout.split()[1]}_*.deb")
+    call("dpkg-deb", "-x", package, tmp_path / "root")
+    assert_does_its_job(tmp_path / "root/usr/bin/heapinspect", start("known").core())
+    assert "libdw1" in call("dpkg-deb", "-f", package, "Depends").stdout
+    assert (tmp_path / "root/usr/share/man/man1/heapinspect.1.gz").exists()
+
+
+def test_clone_and_tarball(start, tmp_path):
+    if not (ROOT / ".git").exists():
+        pytest.skip("this is not a git checkout")
+    call("git", "clone", "-q", f"file://{ROOT}", tmp_path / "clone")
+    make("dist", folder=tmp_path / "clone")
+    call("tar", "-xf", *(tmp_path / "clone/build").glob("*.tar.gz"), cwd=tmp_path)
+    (source,) = tmp_path.glob("heapinspect-*")
+    make("CFLAGS=-O0", folder=source)
+    assert_does_its_job(source / "build/heapinspect", start("known").core())
+
+
+def test_static_file_in_an_empty_root(root, start, tmp_path):
+    make("static")
+    jail = tmp_path / "jail"
+    tool = builds.copy_to(jail, ROOT / "build/heapinspect-static")
+    builds.copy_to(jail, builds.subject())
+    call("zstd", start("known").core(), "-o", jail / "core.zst")
+    call("chroot", jail, f"/{tool.name}", "core.zst", "-o", "heap.pb.gz")
+    known.assert_exact(Profile((jail / "heap.pb.gz").read_bytes()).sites())
+    assert "without debuginfod" in call(tool, "--version").stdout
+
+
+def test_help_and_the_man_page_agree():
+    page = call(
+        "man", "--warnings", "-l", ROOT / "docs/heapinspect.1", env={"MANWIDTH": 400, "LC_ALL": "C"}
+    )
+    assert page.stderr == ""
+    for command in COMMANDS:
+        text = run(*command.split(), "--help").stdout
+        assert f"heapinspect {command}" in text.partition("Examples:")[2]
+        assert set(re.findall(r"--[a-z-]+", text)) <= set(re.findall(r"--[a-z-]+", page.stdout))
+
+
+def test_completion():
+    def bash(*words):
+        script = f"""source {ROOT}/scripts/completion.bash; COMP_WORDS=({PROGRAM} {" ".join(words)}); COMP_CWORD={len(words)}
+_heapinspect; echo "${{COMPREPLY[@]}}" """
+        return call("bash", "-c", script, cwd="/").stdout.split()
+
+    assert (
+        bash("wa") == ["watch"]
+        and bash("watch", "--pre") == ["--preload"]
+        and bash("core", "-f", "fo") == ["folded"]
+    )
+    script = f"compadd() {{ print -l -- $@ }}; words=({PROGRAM} diff --); CURRENT=3; PREFIX=--; source scripts/completion.zsh"
+    assert "--fail-above" in call("zsh", "-fc", script, cwd=ROOT).stdout.split()
