@@ -16,12 +16,19 @@ struct binary *binary_open(struct locator *locator, struct elf_file *file, const
     return binary;
 }
 
+static void await_opener(struct binary *binary)
+{
+    if (binary->has_opener)
+        pthread_join(binary->opener, NULL);
+    binary->has_opener = false;
+}
+
 void binary_close(struct binary **binary)
 {
     struct binary *self = *binary;
     if (!self)
         return;
-    debug_info_close(&self->dwarf);
+    binary_rest(self);
     elf_file_close(&self->file);
     elf_file_close(&self->debug);
     elf_file_close(&self->shared);
@@ -39,6 +46,7 @@ void binary_close(struct binary **binary)
 /* The file with the most to say. */
 static const struct elf_file *richest_file(struct binary *binary)
 {
+    await_opener(binary); /* libelf's handles are not for two threads */
     if (!binary->searched && !elf_file_has_dwarf(binary->file)) {
         binary->debug = locate_debug_file(binary->locator, binary->file, binary->path);
         if (!binary->debug)
@@ -48,23 +56,44 @@ static const struct elf_file *richest_file(struct binary *binary)
     return binary->debug ? binary->debug : binary->file;
 }
 
-struct debug_info *binary_dwarf(struct binary *binary)
+static void *open_dwarf(void *context)
+{
+    struct binary *binary = context;
+    binary->dwarf = debug_info_open(binary->debug ? binary->debug : binary->file, binary->shared);
+    if (!binary->dwarf)
+        binary->dwarf_problem = "its DWARF cannot be read";
+    return NULL;
+}
+
+static void start_dwarf(struct binary *binary, bool in_background)
 {
     const struct elf_file *file = richest_file(binary);
     if (binary->dwarf_tried || !elf_file_has_dwarf(file))
-        return binary->dwarf;
+        return;
     binary->dwarf_tried = true;
     if (!binary->shared && elf_file_find(file, ".gnu_debugaltlink") &&
         !(binary->shared = locate_shared_file(binary->locator, file)))
         binary->dwarf_problem = "the dwz file that its DWARF refers to was not found";
-    binary->dwarf = debug_info_open(file, binary->shared);
-    if (!binary->dwarf)
-        binary->dwarf_problem = "its DWARF cannot be read";
+    binary->has_opener =
+        in_background && !pthread_create(&binary->opener, NULL, open_dwarf, binary);
+    if (!binary->has_opener)
+        open_dwarf(binary);
+}
+
+void binary_warm_up(struct binary *binary)
+{
+    start_dwarf(binary, true);
+}
+
+struct debug_info *binary_dwarf(struct binary *binary)
+{
+    start_dwarf(binary, false);
     return binary->dwarf;
 }
 
 void binary_rest(struct binary *binary)
 {
+    await_opener(binary);
     debug_info_close(&binary->dwarf);
     binary->dwarf_tried = false;
 }
@@ -116,9 +145,9 @@ static void add_address(void *context, size_t index, const struct source_frame *
     const char *symbol = batch->symbols[index].name;
     for (size_t i = 0; i < count; i++) {
         struct source_frame frame = frames[i];
-        /* gcc gives C++ functions of internal linkage no mangled name, and so no scope. */
-        if (i + 1 == count && symbol &&
-            (!frame.symbol || (is_mangled(symbol) && !is_mangled(frame.symbol))))
+        /* gcc gives C++ functions of internal linkage no mangled name, and constructors one that
+         * is in no symbol table. */
+        if (i + 1 == count && symbol && (!frame.symbol || is_mangled(symbol)))
             frame.symbol = symbol;
         add_frame(binary, frame);
     }

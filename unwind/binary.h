@@ -2,6 +2,8 @@
  * opened on first use, and each address is looked up once, however many profiles ask. */
 #pragma once
 
+#include <pthread.h>
+
 #include "unwind/debug_info.h"
 #include "unwind/locate.h"
 #include "unwind/symtab.h"
@@ -21,7 +23,8 @@ struct binary {
     char *path; /* in the target */
     struct elf_file *file, *debug, *shared, *embedded;
     struct debug_info *dwarf;
-    bool searched, dwarf_tried;
+    bool searched, dwarf_tried, has_opener;
+    pthread_t opener;
     const char *dwarf_problem;
     struct intern strings;
     u32_vec demangled; /* by the index of the symbol in `strings` */
@@ -34,6 +37,8 @@ struct binary {
 struct binary *binary_open(struct locator *locator, struct elf_file *file, const char *path);
 void binary_close(struct binary **binary);
 
+/* Starts to unpack the DWARF on another thread. */
+void binary_warm_up(struct binary *binary);
 /* Null if there is none. */
 struct debug_info *binary_dwarf(struct binary *binary);
 /* Gives back the memory that DWARF takes; it is read again when needed. */

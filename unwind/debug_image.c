@@ -14,8 +14,8 @@
 enum { STORED = 0, COMPRESS_ZSTD = 2, MOST_RATIO = 1100, HEADER_ROOM = 4096, NAME_ROOM = 32 };
 
 /* The largest comes first, so that the rest is unpacked beside it. */
-static const char *const needed[] = {"info",   "str",      "line",     "abbrev",     "addr",
-                                     "ranges", "rnglists", "line_str", "str_offsets"};
+static const char *const needed[] = {"info",   "str",      "line",     "abbrev",      "addr",
+                                     "ranges", "rnglists", "line_str", "str_offsets", "aranges"};
 
 struct part {
     const char *name;
@@ -156,6 +156,8 @@ bool debug_image_open(struct debug_image *image, const struct elf_file *file)
             image->line_str = part->source;
         else if (!strcmp(part->name, "str"))
             image->str = part->source;
+        else if (!strcmp(part->name, "aranges"))
+            image->aranges = part->source;
     }
     return true;
 }

@@ -9,7 +9,7 @@
 struct debug_image {
     const struct elf_file *file;
     struct bytes copy; /* empty if libdw can read the file as it is */
-    struct bytes line, line_str, str;
+    struct bytes line, line_str, str, aranges;
 };
 
 bool debug_image_open(struct debug_image *image, const struct elf_file *file);

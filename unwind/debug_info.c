@@ -32,17 +32,44 @@ static int by_start(const void *left, const void *right)
     return order ? order : COMPARE(b->unit, a->unit);
 }
 
-/* From each unit's own ranges, since clang writes no .debug_aranges. */
-static void index_units(struct debug_info *info)
+static void add_range(struct debug_info *info, uint64_t start, uint64_t end, Dwarf_Off unit)
+{
+    if (start < end && is_live_code(info->image.file, start))
+        vec_push(&info->ranges, {{start, end}, unit});
+}
+
+/* The compiler's own list spares a look at each of thousands of units. */
+static void index_from_aranges(struct debug_info *info)
+{
+    for (struct cursor section = cursor_at(info->image.aranges, 0); section.left;) {
+        struct cursor set = cursor_split(&section, cursor_uint(&section, 4));
+        uint64_t version = cursor_uint(&set, 2), unit = cursor_uint(&set, 4);
+        uint64_t sizes = cursor_uint(&set, 2); /* of an address, and of a segment selector */
+        size_t header_size;
+        Dwarf_Off next;
+        cursor_take(&set, 4);
+        if (version != 2 || sizes != 8 ||
+            dwarf_nextcu(debug_info_reader(info, 0), unit, &next, &header_size, NULL, NULL, NULL))
+            continue;
+        while (set.left) {
+            uint64_t start = cursor_uint(&set, 8), length = cursor_uint(&set, 8);
+            add_range(info, start, start + length, unit + header_size);
+        }
+    }
+    vec_sort(&info->ranges, by_start);
+}
+
+/* clang writes no such list, so an address that is not in it may still have a unit. */
+static void index_from_units(struct debug_info *info)
 {
     Dwarf_Die unit;
     Dwarf_Addr base, start, end;
+    info->ranges.len = 0;
     for (Dwarf_CU *cu = NULL;
          !dwarf_get_units(debug_info_reader(info, 0), cu, &cu, NULL, NULL, &unit, NULL);)
         for (ptrdiff_t next = 0;
              unit.addr && (next = dwarf_ranges(&unit, next, &base, &start, &end)) > 0;)
-            if (start < end && is_live_code(info->image.file, start))
-                vec_push(&info->ranges, {{start, end}, dwarf_dieoffset(&unit)});
+            add_range(info, start, end, dwarf_dieoffset(&unit));
     vec_sort(&info->ranges, by_start);
     info->indexed = true;
 }
@@ -102,8 +129,11 @@ static void report_unit(struct unit_job *job, source_visitor *visit, void *conte
 void debug_info_lookup(struct debug_info *info, const uint64_t *addresses, size_t count,
                        source_visitor *visit, void *context)
 {
-    if (!info->indexed)
-        index_units(info);
+    if (!info->indexed && !info->ranges.len)
+        index_from_aranges(info);
+    for (size_t i = 0; i < count && !info->indexed; i++)
+        if (!find_unit(info, addresses[i]))
+            index_from_units(info);
     struct lookup lookup = {.info = info};
     CLEANUP(map_free) struct map job_of_unit = {0};
     for (size_t i = 0; i < count; i++) {

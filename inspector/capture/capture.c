@@ -1,5 +1,6 @@
 #include "capture/capture.h"
 
+#include "base/text.h"
 #include "jemalloc/arenas.h"
 #include "jemalloc/gather.h"
 #include "jemalloc/prof.h"
@@ -77,14 +78,26 @@ static void scavenge(struct session *session, struct jemalloc *jemalloc, struct 
     prof_walk((struct reader){memory, &jemalloc->layout}, &found, snapshot);
 }
 
-bool capture_core(struct session *session, unsigned wants, struct capture *capture,
-                  struct error *error)
+/* Nearly every stack passes through the main program and libc. */
+static void warm_up_symbols(struct session *session)
+{
+    vec_each (module, &session->modules.list)
+        if ((module->is_main || starts_with(path_base(module->path), "libc.so")) &&
+            library_match(session->library, &session->modules, module, NULL))
+            binary_warm_up(module->binary);
+}
+
+static bool capture_core(struct session *session, unsigned wants, struct capture *capture,
+                         struct error *error)
 {
     bool is_blind =
         !session->jemallocs.len && (session->target->is_cut || !session->modules.list.len);
     if (is_blind && (wants & WANT_PROFILER))
         vec_push(&session->jemallocs, {.state = JEMALLOC_ROOTS_LOST,
                                        .layout.assumed_period = session->options.assumed_period});
+    if ((wants & WANT_PROFILER) && session->jemallocs.len &&
+        session->jemallocs.at->state == JEMALLOC_PROFILING)
+        warm_up_symbols(session);
     capture_walk(session, wants, capture);
     if (!(wants & WANT_PROFILER))
         return true;

@@ -25,8 +25,7 @@ void capture_free(struct capture *capture);
 void capture_copy(struct session *session, unsigned wants, bool thorough);
 bool capture_walk(struct session *session, unsigned wants, struct capture *capture);
 
-bool capture_core(struct session *session, unsigned wants, struct capture *capture,
-                  struct error *error);
+/* The two ways to read a live process. */
 bool capture_stopped(struct session *session, unsigned wants, struct capture *capture,
                      struct error *error);
 bool capture_running(struct session *session, unsigned wants, struct capture *capture);

@@ -222,7 +222,7 @@ void session_describe(const struct session *session, note_vec *notes)
     if (target->pid)
         notes_add(notes, NOTE_FACT, "process: %s (pid %d)", target->name, target->pid);
     if (target->is_live)
-        notes_add(notes, NOTE_FACT, "source: the live process");
+        notes_add(notes, NOTE_FACT, "source: the process's memory");
     else if (target->signal)
         notes_add(notes, NOTE_FACT, "source: a core dump, made at %s", signal_name(target->signal));
     else

@@ -67,7 +67,7 @@ void report_pause(const struct capture *capture)
 void show_progress(uint64_t done, uint64_t total)
 {
     double now = clock_seconds();
-    if (!progress_started)
+    if (progress_started <= 0)
         progress_started = now;
     if (now - progress_started < 1 || now - progress_shown < 0.2 || !isatty(STDERR_FILENO))
         return;
@@ -81,7 +81,7 @@ void show_progress(uint64_t done, uint64_t total)
 
 void end_progress(void)
 {
-    if (progress_shown)
+    if (progress_shown > 0)
         fputs("\r\033[K", stderr);
     progress_started = progress_shown = 0;
 }

@@ -88,7 +88,8 @@ static void encode_mappings(struct writer *writer)
         vec_push(&mappings, out);
     }
     Message message = PERFTOOLS__PROFILES__PROFILE__INIT;
-    AUTO_FREE Mapping **pointers = message.mapping = pointers_to(&mappings);
+    AUTO_FREE Mapping **pointers = pointers_to(&mappings);
+    message.mapping = pointers;
     message.n_mapping = mappings.len;
     append_message(&writer->head, &message);
 }
@@ -153,8 +154,10 @@ static void encode_locations(struct writer *writer)
         next += location->n_line;
     }
     Message message = PERFTOOLS__PROFILES__PROFILE__INIT;
-    AUTO_FREE Location **location_pointers = message.location = pointers_to(&locations);
-    AUTO_FREE Function **function_pointers = message.function = pointers_to(&functions);
+    AUTO_FREE Location **location_pointers = pointers_to(&locations);
+    message.location = location_pointers;
+    AUTO_FREE Function **function_pointers = pointers_to(&functions);
+    message.function = function_pointers;
     message.n_location = locations.len;
     message.n_function = functions.len;
     append_message(&writer->head, &message);
@@ -212,7 +215,8 @@ static void encode_description(struct writer *writer)
         vec_push(&strings, (char *)entry->bytes);
 
     Message message = PERFTOOLS__PROFILES__PROFILE__INIT;
-    AUTO_FREE ValueType **type_pointers = message.sample_type = pointers_to(&types);
+    AUTO_FREE ValueType **type_pointers = pointers_to(&types);
+    message.sample_type = type_pointers;
     message.n_sample_type = types.len;
     message.default_sample_type = types.at[profile->default_type].type;
     message.period_type = &period_type;

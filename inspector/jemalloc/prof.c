@@ -105,7 +105,7 @@ static uint32_t load_stack(struct walk *walk, uint64_t address)
     walk->unreadable += verdict == UNREADABLE;
     walk->too_large |= snapshot->frames.len > MOST_FRAMES_IN_ALL;
     if (verdict != SOUND || snapshot->frames.len > MOST_FRAMES_IN_ALL)
-        return *map_at(&walk->stack_of_gctx, address) = LOST;
+        return LOST;
 
     vec_push(&snapshot->stacks, {address, (uint32_t)snapshot->frames.len, gctx.depth});
     uint32_t *indexes = vec_extend(&snapshot->frames, gctx.depth);
@@ -117,7 +117,7 @@ static uint32_t load_stack(struct walk *walk, uint64_t address)
         vec_push(&walk->linked, gctx.tctxs);
     vec_push(&walk->stack_locks, gctx.lock);
     snapshot->table_bytes += rounded_size(vec + gctx.depth * sizeof *frames);
-    return *map_at(&walk->stack_of_gctx, address) = (uint32_t)snapshot->stacks.len - 1;
+    return (uint32_t)snapshot->stacks.len - 1;
 }
 
 static void load_listed_stacks(struct walk *walk)
@@ -130,11 +130,28 @@ static void load_listed_stacks(struct walk *walk)
     walk->bad_stack_cells = read_table(walk, &walk->bt2gctx, &addresses, true);
     /* In address order, each block of a core is read once. */
     sort_unique(&addresses);
-    walk->listed_stacks = addresses.len;
-    map_reserve(&walk->stack_of_gctx, addresses.len);
     vec_reserve(&walk->snapshot->stacks, addresses.len);
     vec_each (address, &addresses)
         walk->bad_stack_cells += load_stack(walk, *address) == LOST;
+    walk->listed_stacks = walk->snapshot->stacks.len;
+}
+
+static uint32_t stack_of(struct walk *walk, uint64_t gctx)
+{
+    /* A record and its stack are made together, so their addresses tend to be in the same order. */
+    const struct snapshot_stack *stacks = walk->snapshot->stacks.at;
+    size_t at = walk->next_stack;
+    if (walk->listed_stacks && (at >= walk->listed_stacks || stacks[at].gctx != gctx))
+        at = lower_bound_by(&stacks->gctx, walk->listed_stacks, sizeof *stacks, gctx);
+    walk->next_stack = at + 1;
+    if (at < walk->listed_stacks && stacks[at].gctx == gctx)
+        return (uint32_t)at;
+    uint32_t *index = map_at(&walk->stack_of_gctx, gctx);
+    if (*index == NONE) {
+        *index = load_stack(walk, gctx);
+        walk->unlisted_stacks++;
+    }
+    return *index;
 }
 
 static void follow_links(struct walk *walk, const struct tctx *tctx)
@@ -161,11 +178,7 @@ static bool mend_counters(const struct walk *walk, struct counters *counters, bo
 static void count_record(struct walk *walk, uint64_t address, struct tctx *tctx)
 {
     struct snapshot *snapshot = walk->snapshot;
-    uint32_t thread = thread_of(walk, tctx), stack = map_get(&walk->stack_of_gctx, tctx->gctx);
-    if (stack == NONE) {
-        stack = load_stack(walk, tctx->gctx);
-        walk->unlisted_stacks++;
-    }
+    uint32_t thread = thread_of(walk, tctx), stack = stack_of(walk, tctx->gctx);
     if (thread == NONE || snapshot->threads.at[thread].uid != tctx->thr_uid ||
         walk->threads.at[thread].discrim != tctx->thr_discrim) {
         walk->bad_counters++;

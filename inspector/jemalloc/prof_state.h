@@ -13,7 +13,11 @@ struct walk {
     struct reader reader;
     struct snapshot *snapshot;
     VEC(struct thread_state) threads; /* beside the snapshot's */
-    struct map thread_of_tdata, stack_of_gctx;
+    struct map thread_of_tdata;
+    /* The stacks that bt2gctx lists come first in the snapshot, by address; the map has the rest.
+     */
+    size_t listed_stacks, next_stack;
+    struct map stack_of_gctx;
     u64_vec listed;   /* tctx in the threads' tables */
     u64_vec linked;   /* tctx in the stacks' trees */
     u64_vec expanded; /* live tctx, whose links are in `linked` */
@@ -23,7 +27,7 @@ struct walk {
     bool tree_is_sound, someone_wants_bt2gctx, too_large;
     enum verdict bt2gctx_verdict;
     struct ckh bt2gctx;
-    uint64_t listed_stacks, bad_stack_cells, unlisted_stacks;
+    uint64_t bad_stack_cells, unlisted_stacks;
     uint64_t bad_links, unlinked, bad_counters, empty_records, unreadable;
 };
 

@@ -58,7 +58,7 @@ static void fetch_chunk(void *context, size_t index, size_t worker)
     (void)worker;
     struct page_cache *cache = context;
     size_t start = (cache->fetched / CHUNK_PAGES + index) * CHUNK_PAGES;
-    if (!cache->deadline || clock_seconds() < cache->deadline)
+    if (cache->deadline <= 0 || clock_seconds() < cache->deadline)
         fetch_slots(cache, MAX(start, cache->fetched), MIN(start + CHUNK_PAGES, cache->pages.len));
 }
 
@@ -73,7 +73,7 @@ void page_cache_fetch(struct page_cache *cache, bool in_parallel)
         for (size_t i = 0; i < chunks; i++)
             fetch_chunk(cache, i, 0);
     cache->fetched = cache->pages.len;
-    cache->timed_out |= cache->deadline && clock_seconds() >= cache->deadline;
+    cache->timed_out |= cache->deadline > 0 && clock_seconds() >= cache->deadline;
 }
 
 static uint32_t add_page(struct page_cache *cache, uint64_t page)

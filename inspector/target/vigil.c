@@ -38,7 +38,7 @@ bool vigil_is_armed(const struct vigil *vigil)
 static bool trusts_others(const struct vigil *vigil)
 {
     return (vigil->others[0] || vigil->others[1]) &&
-           (!vigil->last_thread_exit ||
+           (vigil->last_thread_exit <= 0 ||
             clock_seconds() - vigil->last_thread_exit > SETTLING_SECONDS);
 }
 

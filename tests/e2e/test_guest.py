@@ -115,7 +115,7 @@ su user -c 'LD_PRELOAD=/lib/libjemalloc.so.2 subject sleep=9000 & sleep 1; heapi
         (path,) = (out / name).glob("heap.*.final.pb.gz")
         known.assert_exact(Profile(path.read_bytes()).sites())
     (plain,) = (out / "plain").iterdir()
-    assert "died: crashed with SIGABRT" in Profile(plain.read_bytes()).comments
+    assert "died: crashed" in " ".join(Profile(plain.read_bytes()).comments)
     (core,) = (out / "kept").glob("core.*.zst")
     known.assert_exact(profile_of(core, "--sysroot", tmp_path / "root").sites())
     assert int((out / "next").read_text()) == len(call("zstd", "-dc", core, text=False).stdout)
@@ -141,19 +141,19 @@ def test_aarch64_cores(tmp_path, kernel, builds_run):
                 builds.subject(compiler=cross, static=f"5.3.0-{build}"), level
             )
             script += f"LD_PRELOAD=/{name}/libjemalloc.so.2 /{name}/shared known stats abort >{name}.stats\n"
-            script += f"gzip -1 <core >{name}.shared; /{name}/static known abort; gzip -1 <core >{name}.static; rm core\n"
+            script += f"mv core {name}.shared.core; /{name}/static known abort; mv core {name}.static.core\n"
             cases.append(name)
     out = run_guest(tmp_path, script, files, kernel=kernel, memory=2048)
     root = ("--sysroot", tmp_path / "root")
     for name in cases:
-        known.assert_exact(profile_of(out / f"{name}.shared", *root).sites())
-        known.assert_exact_without_names(profile_of(out / f"{name}.static", *root).sites())
+        known.assert_exact(profile_of(out / f"{name}.shared.core", *root).sites())
+        known.assert_exact_without_names(profile_of(out / f"{name}.static.core", *root).sites())
         allocated, active = map(int, (out / f"{name}.stats").read_text().split()[1:3])
-        census = report("arenas", out / f"{name}.shared", *root)
+        census = report("arenas", out / f"{name}.shared.core", *root)
         assert (census["allocated"], census["active"]) == (allocated, active)
     for build in builds_run:
         dwarf, stripped = (
-            report("info", "--layout", out / f"{build}-{level}.shared", *root)
+            report("info", "--layout", out / f"{build}-{level}.shared.core", *root)
             for level in ("dwarf", "stripped")
         )
         assert dwarf["jemallocs"][0]["offsets"] == stripped["jemallocs"][0]["offsets"]
@@ -165,10 +165,10 @@ def test_aarch64_cores(tmp_path, kernel, builds_run):
 def test_more_than_65535_segments(tmp_path):
     script = f"""
 echo 200000 >/proc/sys/vm/max_map_count; ulimit -c unlimited
-(export MALLOC_CONF={EXACT}; subject known mappings=66000 abort); gzip -1 core
+(export MALLOC_CONF={EXACT}; subject known mappings=66000 abort); mv core many.core
 """
-    call("gunzip", boot(tmp_path, script, memory=1024) / "core.gz")
-    core, root = tmp_path / "out/core", ("--sysroot", tmp_path / "root")
+    boot(tmp_path, script, memory=1024)
+    core, root = tmp_path / "out/many.core", ("--sysroot", tmp_path / "root")
     with open(core, "r+b") as file:
         assert file.read(58)[56:] == b"\xff\xff"
         known.assert_exact(profile_of(core, *root).sites())

@@ -6,6 +6,7 @@ import re
 import shutil
 import tarfile
 
+from support import builds
 from support.tools import ROOT, call
 
 INIT = """#!/bin/busybox sh
@@ -16,7 +17,8 @@ mount -t cgroup2 cgroup2 /sys/fs/cgroup && echo +memory >/sys/fs/cgroup/cgroup.s
 chmod 755 /; chmod 1777 /tmp /out
 dmesg -n 1
 (cd /out && sh /script) </dev/null >/out/log 2>&1
-echo "<<<"; tar -czf - -C /out . | base64; echo ">>>"
+for core in /out/*.core; do [ -f $core ] && pack-sparse $core >$core.packed && rm $core; done
+echo "<<<"; tar -cf - -C /out . | gzip -1 | base64; echo ">>>"
 reboot -f
 """
 MACHINES = {
@@ -45,10 +47,22 @@ def with_libraries(*programs):
     return {path: path for path in re.findall(r"(/\S+) \(0x", text)}
 
 
+def unpack_sparse(path):
+    data = path.read_bytes()
+    with open(path.with_suffix(""), "wb") as file:
+        for at in range(0, len(data), 8 + 4096):
+            file.seek(int.from_bytes(data[at : at + 8], "little"))
+            file.write(data[at + 8 : at + 8 + 4096])
+        file.truncate()
+
+
 def run_guest(folder, script, files, kernel="amd64", memory=512):
     """`files` maps paths in the guest to ours. Returns a folder with what the script left in /out;
     the guest's own files stay in folder/root, to serve as a sysroot."""
     parts = call(ROOT / "fixtures/guest-kernel", kernel, timeout=3600).stdout.strip()
+    compiler = "gcc" if kernel == "amd64" else "aarch64-linux-gnu-gcc"
+    packer = (compiler, "-O2", "-static", "-D_GNU_SOURCE", builds.FIXTURES / "pack_sparse.c")
+    files = {**files, "/bin/pack-sparse": builds.compile_once("pack-sparse", *packer)}
     root, out = folder / "root", folder / "out"
     for name in ("dev", "out", "proc", "sys", "tmp"):
         (root / name).mkdir(parents=True)
@@ -81,4 +95,6 @@ def run_guest(folder, script, files, kernel="amd64", memory=512):
     assert packed, console[-3000:]
     with tarfile.open(fileobj=io.BytesIO(base64.b64decode(packed.group(1)))) as archive:
         archive.extractall(out)
+    for path in out.glob("*.packed"):
+        unpack_sparse(path)
     return out
