@@ -45,6 +45,8 @@ static enum pattern_of_growth classify(const struct trend_site *site)
 {
     const int64_t *values = site->values.at;
     size_t count = site->values.len, parts = MIN(PARTS, count - 1);
+    if (count < 2)
+        return STAYS_FLAT;
     AUTO_FREE double *floors = alloc_zeroed(count, sizeof *floors);
     double rises = 0, falls = 0;
     floors[count - 1] = (double)values[count - 1];

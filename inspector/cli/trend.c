@@ -94,8 +94,8 @@ static void add_plot(struct table *table, const struct trend_site *site)
     }
     char plot[4 * PLOT_COLUMNS + 1] = "";
     for (size_t i = 0; i < columns; i++) {
-        double height = (double)(site->values.at[i * (count - 1) / MAX(columns - 1, 1)] - low) /
-                        (double)MAX(high - low, 1);
+        int64_t value = site->values.at[i * (count - 1) / MAX(columns - 1, 1)];
+        double height = (double)(value - low) / (double)MAX(high - low, 1);
         length += (size_t)snprintf(plot + length, sizeof plot - length, "%s",
                                    bars[site->pattern == STAYS_FLAT ? 0 : (size_t)(height * 7.49)]);
     }

@@ -145,7 +145,9 @@ static void follow_job_control(struct watcher *self)
 {
     siginfo_t info = {0};
     const struct process *process = &self->watch.session.process;
-    char state = self->must_stop ? process_thread_state(process, self->launch.pid) : 'R';
+    if (!self->must_stop)
+        return;
+    char state = process_thread_state(process, self->launch.pid);
     if (state != 'T' && state != 't')
         return;
     if (!waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) &&

@@ -40,16 +40,13 @@ static double bytes_for(double objects, double estimate, double period)
  * then go on a line of small objects, and the last makes up the bytes. */
 static struct lines split(double samples, struct weights estimate, double mean, double period)
 {
-    double many = samples - 1, low = many, high = fmax(mean * many, many), rest = 0;
-    for (bool done = false; !done;) {
-        done = high - low <= 1;
-        double bytes = done ? high : floor((low + high) / 2);
-        double factor = jeprof_scale(many, bytes, period);
-        rest = bytes_for(1, estimate.bytes - bytes * factor, period);
+    double many = samples - 1, low = many, high = fmax(ceil(mean * many), many);
+    while (high - low > 1) {
+        double bytes = floor((low + high) / 2), factor = jeprof_scale(many, bytes, period);
+        double rest = bytes_for(1, estimate.bytes - bytes * factor, period);
         *(many * factor + jeprof_scale(1, rest, period) > estimate.objects ? &low : &high) = bytes;
-        if (done)
-            high = bytes;
     }
+    double rest = bytes_for(1, estimate.bytes - high * jeprof_scale(many, high, period), period);
     return (struct lines){{{(uint64_t)many, (uint64_t)high}, {1, (uint64_t)rest}}};
 }
 

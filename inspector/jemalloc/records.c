@@ -243,7 +243,8 @@ uint64_t period_of_unbiased_counts(const uint64_t *words)
     if (!period || words[1] > words[0])
         return 0;
     for (size_t i = 0; i < 2; i++) {
-        uint64_t expected = unbiased_count((uint64_t)SMALLEST_OBJECT << i, period), slack = period >> 22;
+        uint64_t expected = unbiased_count((uint64_t)SMALLEST_OBJECT << i, period),
+                 slack = period >> 22;
         if (words[i] + slack < expected || words[i] > expected + slack)
             return 0;
     }
