@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/text.h"
+#include "jemalloc/allocated.h"
 #include "jemalloc/arenas.h"
 
 /* Beyond this, even the page map of a live process is not cheap to read. */
@@ -42,7 +43,7 @@ static bool measure(struct session *session, const struct capture *capture, doub
         if (jemalloc->state == JEMALLOC_NOT_STARTED)
             continue;
         if (!session_heap(session, jemalloc, memory, &heap) ||
-            !extents_estimate_allocated(&heap, &allocated, &exact))
+            !allocated_estimate(&heap, &allocated, &exact))
             return false;
         /* The caches are many small reads of a few pages. */
         page_cache_clear(&session->cache);

@@ -32,6 +32,9 @@ struct heap {
 /* False if the layout has no page map. */
 bool heap_open(struct heap *heap, struct reader reader);
 
+/* False if the record is unreadable or impossible. */
+bool extent_read(const struct heap *heap, uint64_t record, struct extent *extent);
+
 struct extent_losses {
     uint64_t extents, bytes; /* whose records are unreadable, or disagree with the map */
     bool map_is_unreadable;
@@ -50,14 +53,3 @@ uint64_t extent_counted_bytes(const struct heap *heap, const struct extent *exte
 
 /* Asks the memory for the pages that extents_each will read. It allocates nothing. */
 void extents_gather(const struct heap *heap);
-
-/* The usable bytes of all objects. Beyond a few thousand extents it is an estimate from a sample of
- * the pages, so its cost hardly grows with the heap. False if the page map is damaged. */
-bool extents_estimate_allocated(const struct heap *heap, double *bytes, bool *is_exact);
-
-/* Whether the map has an entry for the page of `address`. */
-bool page_map_holds(const struct memory *memory, uint64_t root, unsigned lg_page, uint64_t address);
-
-/* Where the root of a page map starts, if `slot` is an entry of one that points at `leaf`. */
-bool page_map_recognize(const struct memory *memory, uint64_t slot, uint64_t leaf, uint64_t *root,
-                        unsigned *lg_page);

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "jemalloc/arenas.h"
 #include "jemalloc/ctl.h"
+#include "jemalloc/page_map.h"
 #include "jemalloc/shapes.h"
 #include "jemalloc/symbols.h"
 

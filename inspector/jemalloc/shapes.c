@@ -4,6 +4,7 @@
 
 #include "base/sort.h"
 #include "jemalloc/arenas.h"
+#include "jemalloc/page_map.h"
 
 enum { MOST_CANDIDATES = 1 << 20, MOST_TABLES = 64, MOST_LEAF_TRIES = 256, NEAREST_TRIED = 2048 };
 enum { TABLE_BYTES = 2048, LONE_GAP = 4096, PROBES = 64, PROOFS = 8, FIRST_5_3_0 = 1 };
