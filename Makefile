@@ -64,8 +64,9 @@ fuzzers:
 
 static:
 	$(MAKE) $(JOBS) BUILD=$(BUILD)/static VARIANT='-DSTATIC_BUILD -ffunction-sections' \
-	    LDFLAGS='-static -s -Wl,--gc-sections' LDLIBS='-lbz2' all
+	    LDFLAGS='$(LDFLAGS) -static -s -Wl,--gc-sections' LDLIBS='-lbz2' all
 	cp $(BUILD)/static/heapinspect $(BUILD)/heapinspect-static
+	@echo "$(BUILD)/heapinspect-static is ready; it leaves out debuginfod"
 
 # Checks.
 

@@ -10,7 +10,8 @@ static uint64_t sign_extend(uint64_t value, unsigned bits)
 
 static void scan_x86(struct bytes code, uint64_t start, reference_visitor *visit, void *context)
 {
-    static const char plain[] = "\x8d\x38\x3a\x84\x39\x3b", with_immediate[] = "\x80\x83\xf6";
+    static const char readers[] = "\x8d\x8a\x8b\xb6\x38\x3a\x84\x39\x3b\x80\x83\xf6";
+    static const char with_immediate[] = "\x80\x83\xf6";
     for (size_t i = 0; i + 6 <= code.len; i++) {
         uint8_t opcode = code.at[i];
         enum reference_kind kind = REFERS_TO_DATA;
@@ -22,16 +23,14 @@ static void scan_x86(struct bytes code, uint64_t start, reference_visitor *visit
             kind = CALLS;
             operand--;
             end--;
-        } else if ((code.at[i + 1] & 0xc7) != 0x05 || !opcode) {
-            continue; /* not relative to the instruction pointer */
+        } else if ((code.at[i + 1] & 0xc7) != 0x05 || !opcode || !strchr(readers, opcode)) {
+            continue; /* no read that is relative to the instruction pointer */
         } else if (opcode == 0x8a || (opcode == 0xb6 && i && code.at[i - 1] == 0x0f)) {
             kind = LOADS_BYTE;
         } else if (opcode == 0x8b) {
             kind = LOADS_WORD;
         } else if (strchr(with_immediate, opcode)) {
             end++;
-        } else if (!strchr(plain, opcode)) {
-            continue;
         }
         if (!visit(context, kind, base + end + sign_extend(load_u32(code.at + operand), 32)))
             return;

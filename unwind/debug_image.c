@@ -20,9 +20,9 @@ static const char *const needed[] = {"info",   "str",      "line",     "abbrev",
 struct part {
     const char *name;
     struct bytes source;
-    unsigned method;
     uint64_t size;
     uint8_t *place;
+    unsigned method;
     bool failed;
 };
 

@@ -73,8 +73,8 @@ static int by_size_and_age(const void *left, const void *right)
 static int by_suspicion(const void *left, const void *right)
 {
     const struct site_ages *a = left, *b = right;
-    if (a->is_suspect != b->is_suspect)
-        return b->is_suspect ? 1 : -1;
+    if (a->comes_first != b->comes_first)
+        return b->comes_first ? 1 : -1;
     return a->bytes != b->bytes ? COMPARE(b->bytes, a->bytes) : COMPARE(a->name, b->name);
 }
 
@@ -83,6 +83,9 @@ static void sum_sites(struct ages *ages, const bool *is_cleared)
 {
     vec_sort(&ages->objects, by_site_and_age);
     const struct aged_object *all = ages->objects.at;
+    uint64_t total = 0;
+    vec_each (aged, &ages->objects)
+        total += aged->object.usable;
     for (size_t first = 0, end; first < ages->objects.len; first = end) {
         struct site_ages site = {.name = all[first].site, .youngest = all[first].age};
         for (end = first; end < ages->objects.len && all[end].site == site.name; end++)
@@ -91,6 +94,8 @@ static void sum_sites(struct ages *ages, const bool *is_cleared)
         site.median = all[(first + end) / 2].age;
         site.oldest = all[end - 1].age;
         site.is_suspect = !is_cleared[site.name];
+        /* Every program has dozens of small old objects from its start. */
+        site.comes_first = site.is_suspect && site.bytes >= total / 100;
         vec_push(&ages->sites, site);
     }
     vec_sort(&ages->sites, by_suspicion);

@@ -16,6 +16,7 @@ struct site_ages {
     uint64_t objects, bytes;
     double youngest, median, oldest;
     bool is_suspect; /* all its objects are old, and none is known to have been freed */
+    bool comes_first;
 };
 
 struct object_filter {
@@ -30,7 +31,7 @@ struct ages {
     struct names names;
     struct wrappers wrappers;
     VEC(struct aged_object) objects; /* largest first, then oldest */
-    VEC(struct site_ages) sites;     /* suspects first, then largest */
+    VEC(struct site_ages) sites;     /* sizable suspects first, then largest */
 };
 
 /* The clocks that a sample's time may be on, in nanoseconds; zeros for a core, whose ages count

@@ -7,9 +7,6 @@
 
 enum status command_arenas(const struct options *options, struct library *library)
 {
-    const char *path;
-    if (!input_choose(options, &path))
-        return STATUS_USAGE;
     CLEANUP(output_close) struct output output;
     enum status status = output_open(&output, options, false);
     if (status)
@@ -17,7 +14,8 @@ enum status command_arenas(const struct options *options, struct library *librar
     CLEANUP(input_close) struct input input;
     CLEANUP(capture_free) struct capture capture;
     struct error error;
-    if (!input_capture(&input, path, options, library, WANT_EXTENTS, &capture, &error))
+    if (!input_capture(&input, options_input(options), options, library, WANT_EXTENTS, &capture,
+                       &error))
         return report_failure(&error);
     if (!output_is(&output, "text") && !output_is(&output, "json")) {
         assemble_census_profile(&input.session, &capture, &input.profile);

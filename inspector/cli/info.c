@@ -193,16 +193,13 @@ static void write_text(const struct session *session, const struct findings *fin
 
 enum status command_info(const struct options *options, struct library *library)
 {
-    const char *path;
-    if (!input_choose(options, &path))
-        return STATUS_USAGE;
     CLEANUP(output_close) struct output output;
     enum status status = output_open(&output, options, true);
     if (status)
         return status;
     CLEANUP(input_close) struct input input;
     CLEANUP(findings_free) struct findings findings = {0};
-    if (!input_open(&input, path, options, library, &findings.problem))
+    if (!input_open(&input, options_input(options), options, library, &findings.problem))
         return report_failure(&findings.problem);
     if (input.is_target)
         examine_target(&input.session, &findings);

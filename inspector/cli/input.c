@@ -192,16 +192,6 @@ bool input_profile(const char *path, const struct options *options, struct libra
     return true;
 }
 
-bool input_choose(const struct options *options, const char **path)
-{
-    *path = options->inputs.len ? options->inputs.at[0] : NULL;
-    if (options->inputs.len + (options->pid != 0) == 1)
-        return true;
-    usage_error(options->command,
-                *path ? "give just one input, or -p PID" : "give a core, a profile or -p PID");
-    return false;
-}
-
 bool input_capture(struct input *input, const char *path, const struct options *options,
                    struct library *library, unsigned wants, struct capture *capture,
                    struct error *error)

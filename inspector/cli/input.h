@@ -21,9 +21,7 @@ void input_close(struct input *input);
 bool input_profile(const char *path, const struct options *options, struct library *library,
                    struct profile *profile, struct error *error);
 
-/* For the commands that take "INPUT | -p PID": checks that there is just one of them. */
-bool input_choose(const struct options *options, const char **path);
-/* Opens that input, which must be a core or a process, and captures it. */
+/* Opens an input that must be a core or a process, and captures it. */
 bool input_capture(struct input *input, const char *path, const struct options *options,
                    struct library *library, unsigned wants, struct capture *capture,
                    struct error *error);

@@ -6,6 +6,7 @@
 #include <syslog.h>
 
 #include "base/clock.h"
+#include "base/files.h"
 #include "base/text.h"
 
 static bool uses_system_log;
@@ -23,8 +24,10 @@ void say_also_to_system_log(bool or_kernel)
 static void log_line(const char *line)
 {
     syslog(LOG_WARNING, "%s", line);
+    /* dprintf would seek first, which the kernel's log refuses. */
+    AUTO_FREE char *record = text_format("<%d>heapinspect: %.900s\n", LOG_DAEMON | LOG_ERR, line);
     if (kernel_log >= 0)
-        dprintf(kernel_log, "<%d>heapinspect: %.900s\n", LOG_DAEMON | LOG_ERR, line);
+        write_all(kernel_log, record, strlen(record));
 }
 
 void say(const char *format, ...)

@@ -74,9 +74,6 @@ static bool capture_objects(struct input *input, const char *path, const struct 
 
 enum status command_objects(const struct options *options, struct library *library)
 {
-    const char *path;
-    if (!input_choose(options, &path))
-        return STATUS_USAGE;
     CLEANUP(output_close) struct output output;
     enum status status = output_open(&output, options, true);
     if (status)
@@ -85,7 +82,7 @@ enum status command_objects(const struct options *options, struct library *libra
     CLEANUP(capture_free) struct capture capture;
     struct session *session = &input.session;
     struct error error;
-    if (!capture_objects(&input, path, options, library, &capture, &error))
+    if (!capture_objects(&input, options_input(options), options, library, &capture, &error))
         return report_failure(&error);
     struct clocks now = {0};
     if (session->target->is_live)

@@ -115,7 +115,7 @@ static bool add_pattern(struct pattern *pattern, const char *text, regex_t **com
 static bool parse_milliseconds(const char *text, double *seconds)
 {
     AUTO_FREE char *with_unit = text_format("%sms", text);
-    return (parse_seconds(with_unit, seconds) || parse_seconds(text, seconds)) && *seconds > 0;
+    return parse_seconds(with_unit, seconds) || parse_seconds(text, seconds);
 }
 
 /* Returns null, or what the value should have been. */
@@ -133,8 +133,7 @@ static const char *take_option(struct options *options, enum key key, const char
     case FOLDER:
         return *(options->folder = value) ? NULL : "a folder";
     case MAX_PAUSE:
-        return parse_milliseconds(value, &options->capture.max_pause) ? NULL
-                                                                      : "milliseconds above zero";
+        return parse_milliseconds(value, &options->capture.max_pause) ? NULL : "milliseconds";
     case SAMPLE_PERIOD:
         return parse_size(value, &options->capture.assumed_period) &&
                        options->capture.assumed_period
@@ -262,6 +261,13 @@ bool options_parse(struct options *options, const struct command *command, int c
         .command = command, .capture.max_pause = 1, .view.top = 20, .interval = 60, .keep = 10};
     if (!take_all(options, count, arguments, status))
         return false;
+    if ((command->takes & TAKES_ONE_INPUT) && options->inputs.len + (options->pid != 0) != 1)
+        return refuse(status, usage_error(command, options->inputs.len
+                                                       ? "give just one input, or -p PID"
+                                                       : "give a core, a profile or -p PID"));
+    /* As in "--preload LIB -- CMD". */
+    if (options->preload && options->program && options->inputs.len == 1)
+        options->preload = options->inputs.at[--options->inputs.len];
     options->has_format = options->format;
     if (!options->format && options->output)
         options->format = format_for_path(options->output);

@@ -23,6 +23,7 @@ enum {
     FOR_SERVE = 1 << 11,
     FOR_OBJECTS = 1 << 12,
     FOR_INFO = 1 << 13,
+    TAKES_ONE_INPUT = 1 << 14, /* or else -p PID */
 };
 
 struct pattern {
@@ -62,6 +63,12 @@ struct command {
 bool options_parse(struct options *options, const struct command *command, int count,
                    char **arguments, enum status *status);
 void options_free(struct options *options);
+
+/* For TAKES_ONE_INPUT: its path, or null for -p PID. */
+static inline const char *options_input(const struct options *options)
+{
+    return options->inputs.len ? options->inputs.at[0] : NULL;
+}
 
 void options_print_help(const struct command *command, FILE *out);
 /* Prints one line, and returns STATUS_USAGE. */

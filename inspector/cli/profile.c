@@ -5,16 +5,13 @@
 
 enum status command_profile(const struct options *options, struct library *library)
 {
-    const char *path;
-    if (!input_choose(options, &path))
-        return STATUS_USAGE;
     CLEANUP(output_close) struct output output;
     enum status status = output_open(&output, options, false);
     if (status)
         return status;
     CLEANUP(profile_free) struct profile profile;
     struct error error;
-    if (!input_profile(path, options, library, &profile, &error))
+    if (!input_profile(options_input(options), options, library, &profile, &error))
         return report_failure(&error);
     return output_profile(&output, options, &profile);
 }

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <signal.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -117,8 +118,10 @@ static bool take_snapshot(struct worker *worker)
     struct session *session = &worker->session;
     CLEANUP(capture_free) struct capture capture = {0};
     struct error error;
-    if (!session_refresh(session, &error) || !series_wants(session) ||
-        !capture_take(session, series_wants(session), &capture, &error))
+    /* Until its exec a command is a copy of us, and we may have a jemalloc of our own. */
+    uint64_t our_image = load_u64((const void *)getauxval(AT_RANDOM));
+    if (!session_refresh(session, &error) || session->process.image == our_image ||
+        !series_wants(session) || !capture_take(session, series_wants(session), &capture, &error))
         return false;
     /* A dying process can leave a short copy, which must not displace a good snapshot. */
     if (!process_has_same_image(&session->process))

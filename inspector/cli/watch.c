@@ -56,17 +56,20 @@ static bool speak_of_profiler(struct watcher *self)
 {
     struct session *session = &self->watch.session;
     struct error why;
-    bool is_early = clock_seconds() - self->image_seen < START_UP_GRACE;
-    if (self->has_spoken || session_has_profiler(session, &why) ||
-        (is_early && !series_wants(session)))
+    bool may_be_starting =
+        clock_seconds() - self->image_seen < START_UP_GRACE &&
+        (!session->jemallocs.len || session->jemallocs.at->state >= JEMALLOC_NOT_STARTED);
+    if (self->has_spoken || may_be_starting || session_has_profiler(session, &why))
         return true;
     self->has_spoken = true;
     if (series_wants(session))
         say("warning: the snapshots will be a census without stacks, because %s", why.message);
     else if (self->launch.pid && why.kind == ERROR_NO_JEMALLOC)
-        say("warning: %s has no jemalloc and so no profiler; add --preload, or if it is a script, "
-            "have it exec the program",
-            session->target->name);
+        say("warning: %s has no jemalloc and so no profiler; %s", session->target->name,
+            self->watch.options->preload
+                ? "check that the library of --preload is installed, and that the program is not "
+                  "static"
+                : "add --preload, or if it is a script, have it exec the program");
     else
         say("%s%s", self->launch.pid || session->jemallocs.len ? "warning: " : "", why.message);
     return self->launch.pid || session->jemallocs.len || self->watch.series->newest;
@@ -267,8 +270,7 @@ enum status command_watch(const struct options *options, struct library *library
     if (!options->folder)
         return usage_error(options->command, "give -d DIR, the folder for the profiles");
     if (options->inputs.len || !options->pid == !options->program)
-        return usage_error(options->command, "give either -p PID or '-- CMD...'%s",
-                           options->preload ? " (a library is given as --preload=LIB)" : "");
+        return usage_error(options->command, "give either -p PID or '-- CMD...'");
     if (options->preload && options->pid)
         return usage_error(options->command,
                            "--preload needs '-- CMD...', since a running process is never changed");

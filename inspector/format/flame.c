@@ -118,7 +118,7 @@ static void put_controls(const struct drawing *drawing)
             "<text id=\"matched\" x=\"%d\" y=\"%u\" text-anchor=\"end\"></text>\n"
             "<foreignObject x=\"%d\" y=\"%u\" width=\"180\" height=\"22\"><input "
             "xmlns=\"http://www.w3.org/1999/xhtml\" id=\"search\" type=\"search\" "
-            "placeholder=\"Search (regular expression)\"/></foreignObject>\n"
+            "placeholder=\"Search (regex)\"/></foreignObject>\n"
             "<text id=\"details\" x=\"%d\" y=\"%u\"></text>\n",
             WIDTH - 470, y + 4, WIDTH - 200, y + 4, WIDTH - MARGIN - 180, y - 11, MARGIN,
             y + ROW + 9);

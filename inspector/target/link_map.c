@@ -1,5 +1,6 @@
 #include "target/link_map.h"
 
+#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 
@@ -96,8 +97,7 @@ void link_map_name_mappings(struct target *target, uint64_t program_name)
     }
     vec_each (image, &images) {
         if (!image->path)
-            image->path = text_format(
-                "module-%llx", (unsigned long long)(image->bias + image->header.extent.start));
+            image->path = text_format("module-%" PRIx64, image->bias + image->header.extent.start);
         bool is_vdso = image->header.segment_count == 1;
         label_mappings(target, image, is_vdso ? "[vdso]" : image->path);
         free(image->path);

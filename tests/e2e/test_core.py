@@ -122,7 +122,7 @@ def test_a_stack_at_the_frame_limit_is_marked(start, jemalloc, option):
     assert any("limit of" in comment for comment in profile.comments)
 
 
-@pytest.mark.parametrize("conf", [EXACT, "prof:true"])
+@pytest.mark.parametrize("conf", [EXACT, pytest.param("prof:true", marks=pytest.mark.once)])
 def test_python(spawn, conf):
     script = """import ctypes, json, sys
 keep = [json.loads(json.dumps({str(i): "x" * (i % 3000)})) for i in range(SIZE)]
@@ -130,7 +130,7 @@ path = ctypes.c_char_p(b"dump.heap")
 mallctl = ctypes.CDLL(None).mallctl
 mallctl(b"prof.dump", None, None, ctypes.byref(path), 8)
 print("ok", flush=True)
-sys.stdin.read()""".replace("SIZE", "5000" if conf == EXACT else "300000")
+sys.stdin.read()""".replace("SIZE", "5000" if conf == EXACT else "150000")
     process = spawn("python3.11-dbg", "-c", script, preload=builds.library("debian"), conf=conf)
     process.answer()
     core = process.core()

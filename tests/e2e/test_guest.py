@@ -6,7 +6,7 @@ from support import builds, known
 from support.guest import run_guest, with_libraries
 from support.process import EXACT
 from support.profiles import Profile, profile_of
-from support.tools import MIB, PROGRAM, call, report
+from support.tools import MIB, PROGRAM, ROOT, call, report
 
 pytestmark = pytest.mark.once
 
@@ -175,3 +175,39 @@ echo 200000 >/proc/sys/vm/max_map_count; ulimit -c unlimited
         # The true count of segments is in the last bytes.
         file.truncate(core.stat().st_size - 8192)
     known.assert_exact(profile_of(core, *root, status=3).sites())
+
+
+def test_the_program_itself_on_aarch64(tmp_path):
+    libraries = call(ROOT / "fixtures/arm64-libraries").stdout.strip()
+    cross = "aarch64-linux-gnu-gcc"
+    flags = (
+        f"CPPFLAGS=-isystem {libraries}/include -isystem {libraries}/include/aarch64-linux-gnu",
+        f"LDFLAGS=-L{libraries}/lib/aarch64-linux-gnu",
+    )
+    call(
+        "make",
+        "-s",
+        "static",
+        "BUILD=build/arm64",
+        f"CC={cross}",
+        "CFLAGS=-O0",
+        *flags,
+        cwd=ROOT,
+        env={"MAKEFLAGS": ""},
+    )
+    files = {
+        "/bin/heapinspect": ROOT / "build/arm64/heapinspect-static",
+        "/bin/subject": builds.subject("-static", compiler=cross, static="5.3.0-arm4k"),
+    }
+    script = f"""
+export MALLOC_CONF={EXACT}
+subject known sleep=60000 >ready &
+until [ -s ready ]; do sleep 0.1; done
+heapinspect -p $! -o live.pb.gz; kill $!
+heapinspect watch -d . -- subject known exit=0
+"""
+    out = run_guest(tmp_path, script, files, kernel="arm64")
+    live, final = (Profile(next(out.glob(name)).read_bytes()) for name in ("live.*", "*.final.*"))
+    known.assert_exact(live.sites())
+    known.assert_exact(final.sites())
+    assert "kernel-name" in live.strings

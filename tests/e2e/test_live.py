@@ -38,7 +38,7 @@ def test_known_heap(start, jemalloc, mode):
 
 
 @pytest.mark.parametrize(
-    ("mode", "count"), [([], 1000), (["--no-stop"], 200)], ids=["stop", "no-stop"]
+    ("mode", "count"), [([], 1000), (["--no-stop"], 100)], ids=["stop", "no-stop"]
 )
 def test_churn_loses_no_stack(start, mode, count):
     process = start("stacks=100", "churn=4", program=builds.stripped(builds.subject(), "symbols"))

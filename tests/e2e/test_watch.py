@@ -119,6 +119,17 @@ def test_a_busy_process_is_caught(start, spawn, tmp_path, busy):
         )
 
 
+def test_a_kill_while_the_tables_grow(start, watch):
+    process = start("late=1")
+    watcher = watch(process, "--interval", "0.05")
+    process.send("endless-stacks")
+    wait_until(lambda: len(watcher.snapshots()) > 2)
+    process.popen.kill()
+    watcher.finish()
+    last = Profile(watcher.snapshots()[-1].read_bytes())
+    assert watcher.final().sites()["site_stable"][0] >= last.sites()["site_stable"][0] > 0
+
+
 def test_the_newest_and_the_peak_are_kept(start, watch):
     process = start("spike=20")
     watcher = watch(process, "--interval", "0.1", "--keep", 2)
