@@ -14,7 +14,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wvla $(if $
 DEFINES := -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -Iinspector -I. -isystem $(BUILD)/proto
 LIBS := -ldw -lelf -lprotobuf-c -liberty -levent_extra -levent_core -lzstd -llz4 -llzma -lz -lm -pthread
 
-# libdeflate unpacks compressed debug sections some three times as fast as zlib.
+# libdeflate unpacks compressed debug sections faster than zlib does.
 ifeq ($(shell $(CC) $(CPPFLAGS) -E -include libdeflate.h -x c /dev/null >/dev/null 2>&1 && echo yes),yes)
 DEFINES += -DHAVE_LIBDEFLATE
 LIBS += -ldeflate

@@ -102,6 +102,8 @@ bool code_is_return_address(const struct elf_file *file, uint64_t address)
         uint32_t word = load_u32(end - 4);
         return word >> 26 == 0x25 || (word & 0xfefff000) == 0xd63f0000;
     }
+    if (file->header.machine != EM_X86_64)
+        return true;
     for (size_t length = 2; length <= BEFORE; length++)
         if (indirect_call_length(end - length) == length)
             return true;

@@ -13,7 +13,8 @@ void code_each_reference(const struct elf_file *file, struct range range,
                          bool (*visit)(void *context, enum reference_kind kind, uint64_t address),
                          void *context);
 
-/* Whether a call instruction ends just before this address, or a signal handler returns to it. */
+/* Whether a call instruction ends just before this address, or a signal handler returns to it.
+ * On an architecture that it cannot decode, any address passes. */
 bool code_is_return_address(const struct elf_file *file, uint64_t address);
 
 /* The functions of a file in order, from the unwind tables, which stripping leaves. */

@@ -28,7 +28,7 @@ int debuginfod_fetch(const char *build_id, bool debug_file, char **path)
 
 #include <dlfcn.h>
 
-/* Loaded on first use: with libcurl it brings some thirty libraries, and doubles our start-up. */
+/* Loaded on first use: it brings libcurl and all of its libraries, which would slow every start. */
 static void *library(void)
 {
     return dlopen("libdebuginfod.so.1", RTLD_LAZY | RTLD_NODELETE);

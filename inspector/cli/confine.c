@@ -7,6 +7,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
@@ -44,10 +45,19 @@ static int ask_parent(void *context, const char *path, bool in_target)
     return fd;
 }
 
+/* A file of the kernel's, such as /proc/kmsg, has no size, and a read of it could block. */
+static bool is_elf_file(int fd)
+{
+    char magic[SELFMAG];
+    struct stat status;
+    return !fstat(fd, &status) && status.st_size > SELFMAG &&
+           read_all_at(fd, magic, sizeof magic, 0) && !memcmp(magic, ELFMAG, SELFMAG);
+}
+
 /* False once the child has gone. */
 static bool answer_child(int socket, int root)
 {
-    char request[PATH_MAX + 2] = "", magic[SELFMAG];
+    char request[PATH_MAX + 2] = "";
     if (recv(socket, request, sizeof request - 1, 0) <= 0)
         return false;
     AUTO_CLOSE int fd = request[0] == 't' && root < 0
@@ -55,7 +65,7 @@ static bool answer_child(int socket, int root)
                             : open_regular(request[0] == 't' ? root : AT_FDCWD, request + 1);
     struct reply reply;
     reply_init(&reply);
-    if (fd >= 0 && read_all_at(fd, magic, sizeof magic, 0) && !memcmp(magic, ELFMAG, SELFMAG)) {
+    if (is_elf_file(fd)) {
         struct cmsghdr *control = (void *)reply.control;
         *control = (struct cmsghdr){
             .cmsg_len = CMSG_LEN(sizeof fd), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};

@@ -110,7 +110,7 @@ bool snapshots_is_current(const struct snapshots *self, const struct blob *earli
     return earlier == self->encoded[0];
 }
 
-/* A waiting request holds its first snapshot encoded, at a twentieth of the size. */
+/* A waiting request holds its first snapshot encoded, which is far smaller. */
 static void decode(const struct blob *blob, struct profile *profile)
 {
     AUTO_VEC byte_vec plain = {0};

@@ -1,4 +1,4 @@
-/* protobuf-c would unpack the whole message at once, at some fifty times its size. So the outer
+/* protobuf-c would unpack the whole message at once, at many times its size. So the outer
  * message is stepped through here, and protobuf-c unpacks each part. */
 #include "format/pprof.h"
 #include "model/sampling.h"

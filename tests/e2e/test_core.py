@@ -3,6 +3,7 @@
 import gzip
 import os
 import pty
+import re
 
 import pytest
 
@@ -172,6 +173,27 @@ class TestStoppedInAResize:
         memory.lock_stacks(other)
         self.check(core, 3)
         assert "cannot be ruled out" in run(core, status=3).stderr
+
+
+@pytest.mark.parametrize("table", ["==", "!="], ids=["global table", "thread's table"])
+def test_a_real_stop_inside_a_rebuild(tmp_path, table):
+    """GDB stops the program with a table half refilled; the count is read from the program."""
+    library, core = builds.library("5.3.0"), tmp_path / "core"
+    steps = [
+        f"set exec-wrapper env LD_PRELOAD={library} MALLOC_CONF={EXACT}",
+        "break main",
+        "run stacks=3000",
+        f"break ckh_try_insert if ckh {table} &bt2gctx && ckh->lg_curbuckets == 8 && ckh->count == 100",
+        "continue",
+        "print 'many_stacks.c'::make_stacks::made",
+        f"gcore {core}",
+    ]
+    output = call(
+        "gdb", "-nx", "-batch", *(f"-ex={step}" for step in steps), builds.subject("-O0")
+    ).stdout
+    made = int(re.search(r"^\$1 = (\d+)", output, re.M).group(1))
+    assert 200 < made < 3000
+    assert profile_of(core).sites()["site_stable"] == (made, made * 64)
 
 
 @pytest.mark.once

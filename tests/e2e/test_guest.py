@@ -10,6 +10,11 @@ from support.tools import MIB, PROGRAM, ROOT, call, report
 
 pytestmark = pytest.mark.once
 
+CROSS = "aarch64-linux-gnu-gcc"
+ARM_LIBRARIES = {
+    f"/lib/{name}": f"/usr/aarch64-linux-gnu/lib/{name}"
+    for name in ("ld-linux-aarch64.so.1", "libc.so.6", "libm.so.6", "libgcc_s.so.1")
+}
 PRELUDE = """
 export MALLOC_CONF=prof:true
 subject() { LD_PRELOAD=/lib/libjemalloc.so.2 exec /bin/subject "$@"; }
@@ -128,17 +133,15 @@ su user -c 'LD_PRELOAD=/lib/libjemalloc.so.2 subject sleep=9000 & sleep 1; heapi
     ("kernel", "builds_run"), [("arm64", ["arm4k", "arm64k"]), ("arm64-64k", ["arm64k"])]
 )
 def test_aarch64_cores(tmp_path, kernel, builds_run):
-    cross = "aarch64-linux-gnu-gcc"
-    names = ("ld-linux-aarch64.so.1", "libc.so.6", "libm.so.6", "libgcc_s.so.1")
-    files = {f"/lib/{name}": f"/usr/aarch64-linux-gnu/lib/{name}" for name in names}
+    files = dict(ARM_LIBRARIES)
     script, cases = f"ulimit -c unlimited; export MALLOC_CONF={EXACT}\n", []
     for build in builds_run:
         for level in ("dwarf", "stripped"):
             name = f"{build}-{level}"
             files[f"/{name}/libjemalloc.so.2"] = builds.library(f"5.3.0-{build}", level)
-            files[f"/{name}/shared"] = builds.subject(compiler=cross)
+            files[f"/{name}/shared"] = builds.subject(compiler=CROSS)
             files[f"/{name}/static"] = builds.stripped(
-                builds.subject(compiler=cross, static=f"5.3.0-{build}"), level
+                builds.subject(compiler=CROSS, static=f"5.3.0-{build}"), level
             )
             script += f"LD_PRELOAD=/{name}/libjemalloc.so.2 /{name}/shared known stats abort >{name}.stats\n"
             script += f"mv core {name}.shared.core; /{name}/static known abort; mv core {name}.static.core\n"
@@ -179,7 +182,6 @@ echo 200000 >/proc/sys/vm/max_map_count; ulimit -c unlimited
 
 def test_the_program_itself_on_aarch64(tmp_path):
     libraries = call(ROOT / "fixtures/arm64-libraries").stdout.strip()
-    cross = "aarch64-linux-gnu-gcc"
     flags = (
         f"CPPFLAGS=-isystem {libraries}/include -isystem {libraries}/include/aarch64-linux-gnu",
         f"LDFLAGS=-L{libraries}/lib/aarch64-linux-gnu",
@@ -189,7 +191,7 @@ def test_the_program_itself_on_aarch64(tmp_path):
         "-s",
         "static",
         "BUILD=build/arm64",
-        f"CC={cross}",
+        f"CC={CROSS}",
         "CFLAGS=-O0",
         *flags,
         cwd=ROOT,
@@ -197,7 +199,8 @@ def test_the_program_itself_on_aarch64(tmp_path):
     )
     files = {
         "/bin/heapinspect": ROOT / "build/arm64/heapinspect-static",
-        "/bin/subject": builds.subject("-static", compiler=cross, static="5.3.0-arm4k"),
+        "/bin/subject": builds.subject(compiler=CROSS, static="5.3.0-arm4k"),
+        **ARM_LIBRARIES,
     }
     script = f"""
 export MALLOC_CONF={EXACT}

@@ -88,7 +88,7 @@ def run_guest(folder, script, files, kernel="amd64", memory=512):
             "initrd",
         ),
         cwd=folder,
-        timeout=600,
+        timeout=300,
         errors="replace",
     ).stdout
     packed = re.search(r"<<<(.*)>>>", console, re.S)
