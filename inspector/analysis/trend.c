@@ -71,10 +71,10 @@ static enum pattern_of_growth classify(const struct trend_site *site)
         return GROWS_STEADILY;
     if (falls > rises / 4)
         return FLUCTUATES;
-    size_t late_rises = 0;
-    for (size_t i = (parts - 1) * (count - 1) / parts + 1; i < count; i++)
-        late_rises += floors[i] - floors[i - 1] > growth / (double)count / 4;
-    bool is_sustained = late_rises >= 2 && values[count - 1] > values[count - 2];
+    size_t steps = 0;
+    for (size_t i = 1; i < count; i++)
+        steps += floors[i] - floors[i - 1] > growth / (double)count / 4;
+    bool is_sustained = steps >= 2 && values[count - 1] > values[count - 2];
     return latest >= growth / (double)parts && is_sustained ? GROWS_LATELY : LEVELLED_OFF;
 }
 

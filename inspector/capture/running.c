@@ -81,8 +81,11 @@ bool capture_running(struct session *session, unsigned wants, struct capture *ca
         vec_push(&snapshots, snapshot);
     }
     for (int round = 0; !complete && round < MOST_ROUNDS; round++) {
-        page_cache_clear(&session->cache);
-        capture_copy(session, wants & WANT_EXTENTS, false);
+        /* Otherwise the last copy of the profiler's pages stays, for its flags and its size. */
+        if (wants & WANT_EXTENTS) {
+            page_cache_clear(&session->cache);
+            capture_copy(session, wants, false);
+        }
         complete = capture_walk(session, wants & WANT_EXTENTS, capture);
     }
     capture->snapshots.len = 0;

@@ -16,7 +16,8 @@ struct study {
     struct trend trend;
     name_vec paths;
     VEC(double) times;
-    bool has_clock;      /* otherwise the times just count the snapshots */
+    bool has_clock; /* otherwise the times just count the snapshots */
+    bool uses_file_times;
     struct profile last; /* which gives the type and its unit */
     note_vec notes;
 };
@@ -66,6 +67,7 @@ static bool add_snapshot(struct study *study, const struct moment *moment, struc
     vec_push(&study->paths, moment->path);
     vec_push(&study->times,
              (double)(profile.time_nanos ? profile.time_nanos : moment->modified) / 1e9);
+    study->uses_file_times |= !profile.time_nanos;
     struct profile older = study->last;
     study->last = profile;
     profile = older;
@@ -76,7 +78,7 @@ static bool add_snapshot(struct study *study, const struct moment *moment, struc
 static void settle_times(struct study *study)
 {
     double first = study->times.at[0];
-    study->has_clock = *vec_last(&study->times) - first >= 1;
+    study->has_clock = *vec_last(&study->times) - first >= (study->uses_file_times ? 1 : 1e-3);
     for (size_t i = 1; i < study->times.len; i++)
         study->has_clock &= study->times.at[i] >= study->times.at[i - 1];
     for (size_t i = 0; i < study->times.len; i++)

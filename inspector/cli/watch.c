@@ -104,6 +104,8 @@ static bool do_upkeep(struct watcher *self)
     self->retry = is_ready ? STEADY_UPKEEP : MIN(self->retry * 1.5, STEADY_UPKEEP);
     self->next_upkeep =
         clock_seconds() + (vigil_is_armed(&watch->vigil) ? self->retry : FIRST_RETRY / 4);
+    if (clock_seconds() < self->image_seen + START_UP_GRACE)
+        self->next_upkeep = MIN(self->next_upkeep, self->image_seen + START_UP_GRACE);
     return !self->image || speak_of_profiler(self);
 }
 

@@ -50,6 +50,14 @@ def test_churn_loses_no_stack(start, mode, count):
         assert sites.get("site_churned", (0, 0))[0] <= 2400
 
 
+@MODES
+def test_a_late_start_is_warned_of(start, mode):
+    process = start("active=1", "late=1", conf="prof:true,lg_prof_sample:0,prof_active:false")
+    assert "after the start" in run("-p", process.pid, *mode).stderr
+    process.send("active=0")
+    assert "sampling is paused" in run("-p", process.pid, *mode).stderr
+
+
 def test_threads_that_come_and_go(start):
     process = start("known", "brief=4")
     for _ in range(30):

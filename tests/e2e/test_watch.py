@@ -130,6 +130,13 @@ def test_a_kill_while_the_tables_grow(start, watch):
     assert watcher.final().sites()["site_stable"][0] >= last.sites()["site_stable"][0] > 0
 
 
+@pytest.mark.once
+def test_the_reserve_follows_the_tables(start, watch):
+    """30,000 stacks take some 16 MiB, and twice that is kept ready."""
+    watcher = watch(start("stacks=30000"))
+    wait_until(lambda: int(watcher.process.status("RssAnon")) * 1024 > 32 * MIB)
+
+
 def test_the_newest_and_the_peak_are_kept(start, watch):
     process = start("spike=20")
     watcher = watch(process, "--interval", "0.1", "--keep", 2)
