@@ -11,7 +11,7 @@
 #include "cli/output.h"
 #include "target/ptrace.h"
 
-enum { FEWEST_RESERVED_PAGES = 2048, RESERVED_STACK = 512 << 10 };
+enum { FEWEST_RESERVED_PAGES = 2048, MOST_RESERVED_PAGES = 1 << 16, RESERVED_STACK = 512 << 10 };
 #define FIRST_RETRY 0.004
 #define STEADY_UPKEEP 1.0
 /* A program needs a moment to load jemalloc and make its first allocation. */
@@ -44,7 +44,7 @@ static void __attribute__((noinline)) protect_ourselves(void)
 
 static void reserve_memory(struct watcher *self)
 {
-    size_t needed = self->watch.series->pages;
+    size_t pages = self->watch.series->pages, needed = MIN(pages, MOST_RESERVED_PAGES / 2);
     if (self->reserved_pages > needed + needed / 2)
         return;
     self->reserved_pages = MAX(2 * needed, FEWEST_RESERVED_PAGES);

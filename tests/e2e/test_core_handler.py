@@ -1,12 +1,14 @@
 """core-handler with a core on its input. test_guest.py has it behind a real core_pattern."""
 
 import filecmp
+from pathlib import Path
 
 import pytest
 
 from support import known
+from support.process import wait_until
 from support.profiles import Profile
-from support.tools import call, run
+from support.tools import PROGRAM, call, run
 
 
 def handle(folder, core, *options, **how):
@@ -43,6 +45,15 @@ def test_the_core_is_kept_when_all_else_fails(tmp_path, then):
 def test_the_core_is_handed_on_without_a_folder(tmp_path):
     (tmp_path / "core").write_text("a core")
     assert handle("/proc/none", tmp_path / "core", "--then", "cat", status=1).stdout == "a core"
+
+
+def test_the_parser_has_no_privileges(root, spawn, tmp_path):
+    handler = spawn(PROGRAM, "core-handler", "-d", tmp_path / "crashes", 4194305, conf=None)
+    children = Path(f"/proc/{handler.pid}/task/{handler.pid}/children")
+    status = Path(f"/proc/{wait_until(children.read_text).strip()}/status")
+    wait_until(lambda: "NoNewPrivs:\t1" in status.read_text())
+    assert "Uid:" + "\t65534" * 4 in status.read_text()
+    assert "CapEff:\t" + "0" * 16 in status.read_text()
 
 
 def test_without_profiling_it_writes_a_census(start, tmp_path):

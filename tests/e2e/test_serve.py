@@ -9,10 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support import known
+from support import builds, known
 from support.process import EXACT, read_line, wait_until
 from support.profiles import Profile
-from support.tools import MIB, PROGRAM, SANITIZED, pprof_top, refusal
+from support.tools import MIB, PROGRAM, SANITIZED, call, pprof_top, refusal
 
 
 @pytest.fixture
@@ -139,6 +139,20 @@ def test_it_follows_exec_and_ends_with_the_target(start, serve):
         process.popen.kill()
         assert waiting.result()[0] == 503
     assert server.popen.wait(30) == 0
+
+
+@pytest.mark.once
+def test_a_reused_pid_is_not_followed(root, tmp_path):
+    script = f"""start() {{ echo 99 >/proc/sys/kernel/ns_last_pid; LD_PRELOAD=libjemalloc.so.2 {builds.subject()} late=1 sleep=60000 >$1 & }}
+start first; until [ -s first ]; do sleep 0.01; done
+{PROGRAM} serve -p 100 --listen :0 2>log & server=$!
+until grep -qs serving log; do sleep 0.01; done
+kill -STOP $server; kill 100; wait 100
+start second; until [ -s second ]; do sleep 0.01; done
+echo $!; kill -CONT $server; wait $server"""
+    namespace = ("unshare", "-pf", "--kill-child", "--mount-proc", "sh", "-c", script)
+    assert call(*namespace, cwd=tmp_path, env={"MALLOC_CONF": EXACT}, timeout=60).stdout == "100\n"
+    assert "has ended" in (tmp_path / "log").read_text()
 
 
 def test_refusals(start, serve):
