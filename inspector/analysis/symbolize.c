@@ -89,6 +89,17 @@ static void warn_of_missing(struct profile *profile, const struct module *module
               cause, module->is_main ? "--exe, " : "");
 }
 
+/* Every profile has a few frames in these, and they are always stripped, which is no news. */
+static bool is_system_runtime(const struct module *module)
+{
+    static const char *const names[] = {"ld-linux", "libc.so", "libpthread.so", "libgcc_s.so",
+                                        "libstdc++.so"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (starts_with(path_base(module->path), names[i]))
+            return true;
+    return false;
+}
+
 static void warn_of_doubts(struct profile *profile, const struct modules *modules,
                            const struct module *module, size_t unnamed, size_t count)
 {
@@ -105,8 +116,7 @@ static void warn_of_doubts(struct profile *profile, const struct modules *module
         notes_add(notes, NOTE_SYMBOLS,
                   "%s: %s, so inlined calls may lack names; add its debug files with --debug-dir",
                   module->path, module->binary->dwarf_problem);
-    /* Every stack ends in a frame or two of a stripped libc, which is no news. */
-    if (unnamed && (module->is_main || unnamed > 3))
+    if (unnamed && !is_system_runtime(module))
         notes_add(notes, NOTE_SYMBOLS,
                   "%s has no symbol for %zu of its %zu addresses; install its debug package, or "
                   "pass --debug-dir or DEBUGINFOD_URLS",

@@ -256,8 +256,8 @@ enum status command_serve(const struct options *options, struct library *library
     if (!http || !(server.gather = evtimer_new(server.events, answer_ready, &server)))
         out_of_memory();
     struct error error;
-    bool started = snapshots_open(&server.snapshots, options, library, &error) &&
-                   listener_start(http, &address, &error);
+    bool started = listener_start(http, &address, &error) &&
+                   snapshots_open(&server.snapshots, options, library, &error);
     if (started) {
         evhttp_set_gencb(http, route, &server);
         say("serving process %d at http://%s/debug/pprof/heap", options->pid, address.shown);

@@ -9,6 +9,7 @@ from threading import Thread
 import pytest
 
 from support import builds, known
+from support.heap_text import raw_heap
 from support.process import EXACT
 from support.profiles import profile_of, schema
 from support.tools import ROOT, call, flat, jeprof_total, refusal, report, run
@@ -104,6 +105,12 @@ def test_a_stripped_static_jemalloc_is_not_blamed(start):
     )
 
 
+def test_inlined_names_in_jeprofs_raw_form():
+    raw = raw_heap({("main--Cursor::operator----grow", "start<0000000000002a60>"): 64})
+    (stack,) = report("-", input=raw.decode())["stacks"]
+    assert stack["stack"] == ["grow", "Cursor::operator--", "main", "start"]
+
+
 def test_jeprofs_raw_form(start, tmp_path):
     """jeprof writes it only for a profile that it has fetched."""
     program = builds.copy_to(tmp_path, builds.subject())
@@ -120,7 +127,7 @@ def test_jeprofs_raw_form(start, tmp_path):
         finally:
             server.shutdown()
     program.unlink()
-    known.assert_exact(flat(report("-", input=raw)))
+    known.assert_exact(flat(report("-", input=raw)), has_dwarf="--inlined_inner" in raw)
 
 
 @pytest.mark.parametrize("conf", [EXACT, "prof:true,lg_prof_sample:14", EXACT + ",prof_accum:true"])
