@@ -1,6 +1,7 @@
 """run.py [NAME...]: heapinspect beside its peers, on the same data in one run."""
 
 import gzip
+import os
 import random
 import re
 import statistics
@@ -29,7 +30,9 @@ def subject(folder, *commands, jemalloc="debian", **how):
 
 def core_of(folder, *commands, **how):
     with subject(folder, *commands, **how) as process:
-        return process.core()
+        core = process.core()
+    os.sync()  # Writing the core back would compete with what is timed.
+    return core
 
 
 def to_pprof(source, folder, **how):
