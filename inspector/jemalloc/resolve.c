@@ -229,6 +229,18 @@ static bool is_claimed(const struct search *search, uint64_t page_map)
     return false;
 }
 
+/* What only looks like a second page map leads to arenas that are already accounted for. */
+static void add_unless_known(struct search *search, uint64_t page_map)
+{
+    int evidence;
+    struct jemalloc candidate = identify(search, (struct layout){0}, page_map, &evidence);
+    uint64_t arenas = candidate.layout.root[ROOT_ARENAS];
+    vec_each (jemalloc, search->found)
+        if (arenas && jemalloc->layout.root[ROOT_ARENAS] == arenas)
+            return;
+    vec_push(search->found, candidate);
+}
+
 static void find_by_shape(struct search *search, bool is_known_jemalloc)
 {
     const struct survey *survey = &search->survey;
@@ -257,7 +269,7 @@ static void find_by_shape(struct search *search, bool is_known_jemalloc)
     for (size_t i = search->found->len - before; i < survey->page_maps.len; i++)
         vec_each (map, &survey->page_maps)
             if (!is_claimed(search, map->root) && search->found->len - before == i)
-                vec_push(search->found, identify(search, (struct layout){0}, map->root, &evidence));
+                add_unless_known(search, map->root);
 }
 
 static bool is_named_jemalloc(const struct module *module)
