@@ -20,7 +20,7 @@ DEFINES += -DHAVE_LIBDEFLATE
 LIBS += -ldeflate
 endif
 
-SOURCES := $(wildcard inspector/*/*.c unwind/*.c)
+SOURCES := $(sort $(shell find inspector unwind -name '*.c'))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/proto/profile.pb-c.o
 LIBRARY_OBJECTS := $(filter-out $(BUILD)/inspector/cli/%,$(OBJECTS))
 SCHEMA := $(BUILD)/proto/profile.pb-c.c

@@ -3,11 +3,11 @@
 #include "analysis/trim.h"
 #include "base/text.h"
 #include "model/edit.h"
-#include "unwind/debuginfod.h"
+#include "unwind/files/debuginfod.h"
 
 struct naming {
     struct profile *profile;
-    struct library *library;
+    struct binary_cache *binaries;
     struct map function_of_frame; /* most frames share their function with others */
 };
 
@@ -130,7 +130,7 @@ static void name_module(struct naming *naming, const struct modules *modules, st
     AUTO_VEC u64_vec addresses = {0};
     vec_each (index, locations)
         vec_push(&addresses, profile->locations.at[*index].address + 1);
-    struct binary *binary = library_match(naming->library, modules, module, &addresses);
+    struct binary *binary = binary_cache_match(naming->binaries, modules, module, &addresses);
     if (!binary) {
         warn_of_missing(profile, module);
         return;
@@ -141,7 +141,7 @@ static void name_module(struct naming *naming, const struct modules *modules, st
     size_t unnamed = 0;
     for (size_t i = 0; i < locations->len; i++) {
         struct location *location = &profile->locations.at[locations->at[i]];
-        name_location(naming, location, binary_frames(binary, addresses.at[i]));
+        name_location(naming, location, address_names_get(&binary->names, addresses.at[i]));
         profile->mappings.at[location->mapping].has_functions = true;
         unnamed += !location->line_count;
     }
@@ -169,21 +169,21 @@ static void warn_of_strays(struct profile *profile)
                   strays, strays == 1 ? " is" : "es are");
 }
 
-void symbolize_raw(struct profile *profile, struct library *library, struct modules *modules,
+void symbolize_raw(struct profile *profile, struct binary_cache *binaries, struct modules *modules,
                    const struct mappings *mappings, uint64_t page_size)
 {
     set_mappings(profile, modules, mappings, page_size);
     bool done = trim_shared_allocator(profile);
     profile_prune(profile);
 
-    struct naming naming = {profile, library, {0}};
+    struct naming naming = {profile, binaries, {0}};
     AUTO_FREE u32_vec *groups = group_by_mapping(profile);
     AUTO_FREE struct placed_binary *placed = alloc_zeroed(profile->mappings.len, sizeof *placed);
     for (size_t i = 0; i < profile->mappings.len; i++) {
         struct module *module = modules_find(modules, profile->mappings.at[i].range.end - 1);
         if (!module)
             module = modules_find(modules, profile->mappings.at[i].range.start);
-        if (library && module && groups[i].len) {
+        if (binaries && module && groups[i].len) {
             name_module(&naming, modules, module, &groups[i]);
             placed[i] = (struct placed_binary){module->binary, module->bias};
         }
@@ -212,7 +212,7 @@ static struct placed_binary name_stored_mapping(struct naming *naming, size_t in
         return (struct placed_binary){0};
     struct module *module = modules.list.at;
     module->is_main = !index;
-    if (!stored->has_functions || library_match(naming->library, &modules, module, NULL))
+    if (!stored->has_functions || binary_cache_match(naming->binaries, &modules, module, NULL))
         name_module(naming, &modules, module, locations);
     return (struct placed_binary){module->binary, module->bias};
 }
@@ -237,9 +237,9 @@ static bool wants_names(const struct profile_mapping *mapping, bool improve)
            (!mapping->has_functions || (improve && mapping->build_id && !mapping->has_lines));
 }
 
-void symbolize_stored(struct profile *profile, struct library *library, bool improve)
+void symbolize_stored(struct profile *profile, struct binary_cache *binaries, bool improve)
 {
-    struct naming naming = {profile, library, {0}};
+    struct naming naming = {profile, binaries, {0}};
     AUTO_FREE u32_vec *groups = group_by_mapping(profile);
     AUTO_FREE struct placed_binary *placed = alloc_zeroed(profile->mappings.len, sizeof *placed);
     for (size_t i = 0; i < profile->mappings.len; i++)

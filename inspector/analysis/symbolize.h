@@ -2,14 +2,15 @@
 #pragma once
 
 #include "model/profile.h"
-#include "unwind/library.h"
+#include "unwind/files/binary_cache.h"
 
 /* For stacks as jemalloc recorded them: sets the mappings, names the frames, and cuts the
- * allocator's own. With a null `library` it only sets mappings, and keeps the names that are there.
+ * allocator's own. With a null `binaries` it only sets mappings, and keeps the names that are
+ * there.
  */
-void symbolize_raw(struct profile *profile, struct library *library, struct modules *modules,
+void symbolize_raw(struct profile *profile, struct binary_cache *binaries, struct modules *modules,
                    const struct mappings *mappings, uint64_t page_size);
 
 /* For a profile that was stored: names the mappings that have no names yet. With `improve`, also
  * those that have a build ID and names but no lines. */
-void symbolize_stored(struct profile *profile, struct library *library, bool improve);
+void symbolize_stored(struct profile *profile, struct binary_cache *binaries, bool improve);

@@ -5,7 +5,7 @@
 #include "jemalloc/ctl.h"
 #include "jemalloc/symbols.h"
 #include "model/edit.h"
-#include "unwind/code.h"
+#include "unwind/elf/code.h"
 
 enum { MOST_ALLOCATOR_FRAMES = 10, MOST_FUNCTION_BYTES = 256 << 10 };
 enum owner { UNTRIED, PROGRAM, ALLOCATOR, ALLOCATOR_INLINED };

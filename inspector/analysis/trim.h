@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model/profile.h"
-#include "unwind/binary.h"
+#include "unwind/files/binary.h"
 
 /* The key of a fact that stands in a profile for as long as they could not. */
 #define FACT_UNCUT "uncut"

@@ -92,7 +92,7 @@ void assemble_profile(struct session *session, struct capture *capture, bool sti
     for (size_t i = 0; i < capture->snapshots.len; i++)
         add_heap(session, capture, i, still_there, profile);
     coverage_add(session, capture, still_there, profile);
-    symbolize_raw(profile, session->library, &session->modules, &session->target->mappings,
+    symbolize_raw(profile, session->binaries, &session->modules, &session->target->mappings,
                   session->target->page_size);
 }
 

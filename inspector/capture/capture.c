@@ -83,7 +83,7 @@ static void warm_up_symbols(struct session *session)
 {
     vec_each (module, &session->modules.list)
         if ((module->is_main || starts_with(path_base(module->path), "libc.so")) &&
-            library_match(session->library, &session->modules, module, NULL))
+            binary_cache_match(session->binaries, &session->modules, module, NULL))
             binary_warm_up(module->binary);
 }
 

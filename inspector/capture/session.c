@@ -13,10 +13,10 @@ enum {
     ARM_DESCRIPTOR_BYTES = 0x800
 };
 
-void session_init(struct session *session, struct library *library,
+void session_init(struct session *session, struct binary_cache *binaries,
                   const struct capture_options *options)
 {
-    *session = (struct session){.library = library, .options = *options};
+    *session = (struct session){.binaries = binaries, .options = *options};
 }
 
 static uint64_t fingerprint(const struct session *session)
@@ -84,7 +84,7 @@ static void find_jemallocs(struct session *session)
         vec_each (jemalloc, &session->jemallocs) {
             struct module *module = modules_find(&session->modules, jemalloc->module.start);
             if (module)
-                library_match(session->library, &session->modules, module, NULL);
+                binary_cache_match(session->binaries, &session->modules, module, NULL);
         }
         return;
     }
@@ -93,7 +93,7 @@ static void find_jemallocs(struct session *session)
          tries++) {
         if (tries)
             sleep_seconds(1e-3);
-        jemalloc_find(session->library, &session->modules, &target->mappings, &session->jemallocs);
+        jemalloc_find(session->binaries, &session->modules, &target->mappings, &session->jemallocs);
     }
     vec_each (jemalloc, &session->jemallocs)
         jemalloc->layout.assumed_period = session->options.assumed_period;
@@ -124,7 +124,7 @@ bool session_open_process(struct session *session, int pid, struct error *error)
 /* The process may have changed its root since the last time. */
 static void follow_root(struct session *session)
 {
-    struct locator *locator = &session->library->locator;
+    struct locator *locator = &session->binaries->locator;
     AUTO_FREE char *path = text_format("task/%d/root", session->process.reader);
     int root =
         locator->options.sysroot ? -1 : openat(session->process.folder, path, O_PATH | O_CLOEXEC);
@@ -157,7 +157,7 @@ void session_hold_binaries(struct session *session)
     struct error ignored;
     refresh_modules(session, &ignored);
     vec_each (module, &session->modules.list)
-        library_match(session->library, &session->modules, module, NULL);
+        binary_cache_match(session->binaries, &session->modules, module, NULL);
 }
 
 void session_close(struct session *session)
@@ -189,7 +189,7 @@ static bool explain_first(struct session *session, struct error *error)
 {
     if (!session->jemallocs.len)
         return explain_lack(session, error) &&
-               explain_no_jemalloc(session->library, &session->modules, error);
+               explain_no_jemalloc(session->binaries, &session->modules, error);
     const struct jemalloc *first = session->jemallocs.at;
     return (first->state != JEMALLOC_ROOTS_LOST || explain_lack(session, error)) &&
            explain_state(first, &session->modules, error);

@@ -13,7 +13,7 @@ struct capture_options {
 };
 
 struct session {
-    struct library *library;
+    struct binary_cache *binaries;
     struct capture_options options;
     struct target *target; /* inside one of the next two */
     struct core core;
@@ -27,7 +27,7 @@ struct session {
 };
 
 /* A session must not move once it is open, and needs closing even if opening fails. */
-void session_init(struct session *session, struct library *library,
+void session_init(struct session *session, struct binary_cache *binaries,
                   const struct capture_options *options);
 bool session_open_core(struct session *session, int fd, struct error *error);
 bool session_open_process(struct session *session, int pid, struct error *error);

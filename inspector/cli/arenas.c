@@ -5,7 +5,7 @@
 #include "cli/output.h"
 #include "format/census.h"
 
-enum status command_arenas(const struct options *options, struct library *library)
+enum status command_arenas(const struct options *options, struct binary_cache *binaries)
 {
     CLEANUP(output_close) struct output output;
     enum status status = output_open(&output, options, false);
@@ -14,7 +14,7 @@ enum status command_arenas(const struct options *options, struct library *librar
     CLEANUP(input_close) struct input input;
     CLEANUP(capture_free) struct capture capture;
     struct error error;
-    if (!input_capture(&input, options_input(options), options, library, WANT_EXTENTS, &capture,
+    if (!input_capture(&input, options_input(options), options, binaries, WANT_EXTENTS, &capture,
                        &error))
         return report_failure(&error);
     if (!output_is(&output, "text") && !output_is(&output, "json")) {

@@ -2,15 +2,15 @@
 
 #include "cli/options.h"
 
-enum status command_profile(const struct options *options, struct library *library);
-enum status command_diff(const struct options *options, struct library *library);
-enum status command_trend(const struct options *options, struct library *library);
-enum status command_watch(const struct options *options, struct library *library);
-enum status command_core_handler(const struct options *options, struct library *library);
-enum status command_serve(const struct options *options, struct library *library);
-enum status command_info(const struct options *options, struct library *library);
-enum status command_arenas(const struct options *options, struct library *library);
-enum status command_objects(const struct options *options, struct library *library);
+enum status command_profile(const struct options *options, struct binary_cache *binaries);
+enum status command_diff(const struct options *options, struct binary_cache *binaries);
+enum status command_trend(const struct options *options, struct binary_cache *binaries);
+enum status command_watch(const struct options *options, struct binary_cache *binaries);
+enum status command_core_handler(const struct options *options, struct binary_cache *binaries);
+enum status command_serve(const struct options *options, struct binary_cache *binaries);
+enum status command_info(const struct options *options, struct binary_cache *binaries);
+enum status command_arenas(const struct options *options, struct binary_cache *binaries);
+enum status command_objects(const struct options *options, struct binary_cache *binaries);
 
 /* Comes before the options are read, so that a mistake in them reaches the system log too. */
 void core_handler_prepare(void);

@@ -2,7 +2,7 @@
  * asking its parent, which hands over regular ELF files and nothing else. */
 #pragma once
 
-#include "unwind/locate.h"
+#include "unwind/files/locate.h"
 
 enum { CONFINE_FAILED = 9 }; /* the exit status of a child that could not give up its rights */
 

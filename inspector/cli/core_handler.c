@@ -57,14 +57,14 @@ static bool capture_target(const struct job *job, struct session *session, struc
 static _Noreturn void make_profile(struct job *job)
 {
     struct locate_options where = job->options->locate;
-    struct library library;
+    struct binary_cache binaries;
     struct session session;
     struct capture capture;
     struct profile profile;
     struct error error;
     close(job->folder);
     close(STDIN_FILENO);
-    session_init(&session, &library, &(struct capture_options){.no_stop = true});
+    session_init(&session, &binaries, &(struct capture_options){.no_stop = true});
     if (job->core_pipe < 0 && !process_open_files(&session.process, job->pid))
         _exit(CHILD_NO_PROCESS);
     int signal = job->core_pipe < 0
@@ -72,7 +72,7 @@ static _Noreturn void make_profile(struct job *job)
                      : 0;
     confine_self(&job->child, &where);
 
-    if (!library_open(&library, &where, &error) || !open_target(job, &session, &error) ||
+    if (!binary_cache_open(&binaries, &where, &error) || !open_target(job, &session, &error) ||
         !capture_target(job, &session, &capture, &error)) {
         /* A small core fits into the pipe, and then the process does not wait for us. */
         if (job->core_pipe < 0 && !process_has_same_image(&session.process))
@@ -200,9 +200,9 @@ static bool is_dumping_core(int pid)
     return keyed_number(status, "CoreDumping:", 10, 0);
 }
 
-enum status command_core_handler(const struct options *options, struct library *library)
+enum status command_core_handler(const struct options *options, struct binary_cache *binaries)
 {
-    (void)library;
+    (void)binaries;
     struct job job = {.options = options, .result.fd = -1, .core_pipe = -1, .spool = -1};
     if (!options->folder || options->inputs.len != 1 || !parse_pid(options->inputs.at[0], &job.pid))
         return usage_error(options->command,

@@ -37,7 +37,7 @@ static bool compare(const struct options *options, struct profile *before, struc
     return profile_subtract(after, before, error);
 }
 
-enum status command_diff(const struct options *options, struct library *library)
+enum status command_diff(const struct options *options, struct binary_cache *binaries)
 {
     if (options->inputs.len != 2)
         return usage_error(options->command, "give two inputs, BEFORE and AFTER");
@@ -48,8 +48,8 @@ enum status command_diff(const struct options *options, struct library *library)
     CLEANUP(profile_free) struct profile before = {0};
     CLEANUP(profile_free) struct profile after = {0};
     struct error error;
-    if (!input_profile(options->inputs.at[0], options, library, &before, &error) ||
-        !input_profile(options->inputs.at[1], options, library, &after, &error) ||
+    if (!input_profile(options->inputs.at[0], options, binaries, &before, &error) ||
+        !input_profile(options->inputs.at[1], options, binaries, &after, &error) ||
         !compare(options, &before, &after, &error))
         return report_failure(&error);
 

@@ -32,7 +32,7 @@ static void findings_free(struct findings *findings)
 
 static char *describe_symbols(struct session *session, struct module *module)
 {
-    struct binary *binary = library_match(session->library, &session->modules, module, NULL);
+    struct binary *binary = binary_cache_match(session->binaries, &session->modules, module, NULL);
     if (!binary)
         return text_format("none (%s)",
                            module->problem ? module->problem : "the file was not found");
@@ -82,7 +82,7 @@ static void examine_target(struct session *session, struct findings *findings)
         capture_take(session, WANT_PROFILER, &findings->capture, &findings->problem);
     findings->allocator = session->jemallocs.len
                               ? "jemalloc"
-                              : explain_other_allocator(session->library, &session->modules);
+                              : explain_other_allocator(session->binaries, &session->modules);
     session_describe(session, &findings->notes);
     notes_add(&findings->notes, NOTE_FACT, "machine: %s, with %s pages",
               machine_name(session->target->machine),
@@ -191,7 +191,7 @@ static void write_text(const struct session *session, const struct findings *fin
     }
 }
 
-enum status command_info(const struct options *options, struct library *library)
+enum status command_info(const struct options *options, struct binary_cache *binaries)
 {
     CLEANUP(output_close) struct output output;
     enum status status = output_open(&output, options, true);
@@ -199,7 +199,7 @@ enum status command_info(const struct options *options, struct library *library)
         return status;
     CLEANUP(input_close) struct input input;
     CLEANUP(findings_free) struct findings findings = {0};
-    if (!input_open(&input, options_input(options), options, library, &findings.problem))
+    if (!input_open(&input, options_input(options), options, binaries, &findings.problem))
         return report_failure(&findings.problem);
     if (input.is_target)
         examine_target(&input.session, &findings);

@@ -13,7 +13,7 @@
 #include "format/heap.h"
 #include "format/pprof.h"
 #include "target/spool.h"
-#include "unwind/debuginfod.h"
+#include "unwind/files/debuginfod.h"
 
 struct source {
     int fd;
@@ -67,7 +67,7 @@ static bool open_core(struct input *input, struct source *source, struct error *
     return input->is_target = true;
 }
 
-static bool read_heap_file(struct input *input, struct bytes text, struct library *library,
+static bool read_heap_file(struct input *input, struct bytes text, struct binary_cache *binaries,
                            struct error *error)
 {
     struct heap_file file;
@@ -75,26 +75,26 @@ static bool read_heap_file(struct input *input, struct bytes text, struct librar
     if (parsed) {
         CLEANUP(modules_free) struct modules modules;
         modules_identify(&modules, &file.mappings, NULL, 0);
-        symbolize_raw(&input->profile, file.has_names ? NULL : library, &modules, &file.mappings,
+        symbolize_raw(&input->profile, file.has_names ? NULL : binaries, &modules, &file.mappings,
                       4096);
     }
     mappings_free(&file.mappings);
     return parsed;
 }
 
-static bool read_pprof_file(struct input *input, struct bytes message, struct library *library,
-                            struct error *error)
+static bool read_pprof_file(struct input *input, struct bytes message,
+                            struct binary_cache *binaries, struct error *error)
 {
-    const struct locate_options *given = &library->locator.options;
+    const struct locate_options *given = &binaries->locator.options;
     if (!pprof_read(message, &input->profile, error))
         return false;
-    symbolize_stored(&input->profile, library,
+    symbolize_stored(&input->profile, binaries,
                      given->exe || given->sysroot || given->debug_dirs.len ||
                          debuginfod_is_configured());
     return true;
 }
 
-static bool open_profile(struct input *input, struct source *source, struct library *library,
+static bool open_profile(struct input *input, struct source *source, struct binary_cache *binaries,
                          struct error *error)
 {
     AUTO_VEC byte_vec copy = {0};
@@ -106,7 +106,7 @@ static bool open_profile(struct input *input, struct source *source, struct libr
     struct bytes bytes =
         mapped == MAP_FAILED ? (struct bytes){copy.at, copy.len} : (struct bytes){mapped, size};
     bool parsed =
-        (input->is_heap_file ? read_heap_file : read_pprof_file)(input, bytes, library, error);
+        (input->is_heap_file ? read_heap_file : read_pprof_file)(input, bytes, binaries, error);
     if (mapped != MAP_FAILED)
         munmap(mapped, size);
     notes_copy(&input->profile.notes, &source->notes);
@@ -121,7 +121,7 @@ static bool is_the_output(const struct source *source, const struct options *opt
 }
 
 static bool open_file(struct input *input, const char *path, const struct options *options,
-                      struct library *library, struct error *error)
+                      struct binary_cache *binaries, struct error *error)
 {
     CLEANUP(source_close) struct source source;
     if (!source_open(&source, path, error))
@@ -136,11 +136,11 @@ static bool open_file(struct input *input, const char *path, const struct option
         return fail(
             error, "this is also the output, and would be overwritten; choose another name for -o");
     AUTO_FREE char *folder = path_folder(path);
-    library->locator.input_folder = intern_copy(&library->locator.strings, folder);
+    binaries->locator.input_folder = intern_copy(&binaries->locator.strings, folder);
     if (is_core)
         return open_core(input, &source, error);
     if (input->is_heap_file || is_pprof)
-        return open_profile(input, &source, library, error);
+        return open_profile(input, &source, binaries, error);
     if (stream_ending(source.stream, error) != STREAM_WHOLE)
         return false;
     if (!start.len)
@@ -152,14 +152,14 @@ static bool open_file(struct input *input, const char *path, const struct option
 }
 
 bool input_open(struct input *input, const char *path, const struct options *options,
-                struct library *library, struct error *error)
+                struct binary_cache *binaries, struct error *error)
 {
     *input = (struct input){.name = path && !strcmp(path, "-") ? "standard input" : path,
                             .is_target = !path};
-    session_init(&input->session, library, &options->capture);
+    session_init(&input->session, binaries, &options->capture);
     if (!path)
         return session_open_process(&input->session, options->pid, error);
-    return open_file(input, path, options, library, error) || fail_in(error, input->name);
+    return open_file(input, path, options, binaries, error) || fail_in(error, input->name);
 }
 
 void input_close(struct input *input)
@@ -176,13 +176,13 @@ static bool take(struct input *input, unsigned wants, struct capture *capture, s
     return true;
 }
 
-bool input_profile(const char *path, const struct options *options, struct library *library,
+bool input_profile(const char *path, const struct options *options, struct binary_cache *binaries,
                    struct profile *profile, struct error *error)
 {
     CLEANUP(input_close) struct input input;
     CLEANUP(capture_free) struct capture capture = {0};
     *profile = (struct profile){0};
-    if (!input_open(&input, path, options, library, error) ||
+    if (!input_open(&input, path, options, binaries, error) ||
         (input.is_target && !take(&input, WANT_PROFILER, &capture, error)))
         return false;
     if (input.is_target)
@@ -193,11 +193,11 @@ bool input_profile(const char *path, const struct options *options, struct libra
 }
 
 bool input_capture(struct input *input, const char *path, const struct options *options,
-                   struct library *library, unsigned wants, struct capture *capture,
+                   struct binary_cache *binaries, unsigned wants, struct capture *capture,
                    struct error *error)
 {
     *capture = (struct capture){0};
-    if (!input_open(input, path, options, library, error))
+    if (!input_open(input, path, options, binaries, error))
         return false;
     if (!input->is_target)
         return fail(error,

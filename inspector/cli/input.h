@@ -14,14 +14,14 @@ struct input {
 
 /* A null `path` stands for -p PID. The input needs closing even on failure, and must not move. */
 bool input_open(struct input *input, const char *path, const struct options *options,
-                struct library *library, struct error *error);
+                struct binary_cache *binaries, struct error *error);
 void input_close(struct input *input);
 
 /* Opens an input and makes a profile of it, which needs freeing even on failure. */
-bool input_profile(const char *path, const struct options *options, struct library *library,
+bool input_profile(const char *path, const struct options *options, struct binary_cache *binaries,
                    struct profile *profile, struct error *error);
 
 /* Opens an input that must be a core or a process, and captures it. */
 bool input_capture(struct input *input, const char *path, const struct options *options,
-                   struct library *library, unsigned wants, struct capture *capture,
+                   struct binary_cache *binaries, unsigned wants, struct capture *capture,
                    struct error *error);

@@ -30,7 +30,7 @@ static unsigned copy_tables(struct watch *watch, struct capture *capture)
 {
     struct session *session = &watch->session;
     struct error ignored;
-    session->process.reader = watch->vigil.dying;
+    session->process.reader = watch->trap.dying;
     bool is_ready = series_wants(session) == WANT_PROFILER ||
                     (series_wants(session) && session_is_settled(session));
     if (!(is_ready && process_has_same_image(&session->process)) &&
@@ -73,7 +73,7 @@ static void print_growth(const struct watch *watch, struct profile *last)
     CLEANUP(profile_free) struct profile oldest = {0};
     struct error error;
     if (!watch->series->oldest ||
-        !input_profile(path, watch->options, watch->session.library, &oldest, &error) ||
+        !input_profile(path, watch->options, watch->session.binaries, &oldest, &error) ||
         !profile_fact(&oldest, FACT_CENSUS) != !profile_fact(last, FACT_CENSUS) ||
         !profile_subtract(last, &oldest, &error))
         return;
@@ -119,18 +119,18 @@ static enum status write_result(struct watch *watch, struct capture *capture, un
 enum status last_profile_take(struct watch *watch)
 {
     CLEANUP(capture_free) struct capture capture = {0};
-    unsigned wants = watch->vigil.dying ? copy_tables(watch, &capture) : 0;
+    unsigned wants = watch->trap.dying ? copy_tables(watch, &capture) : 0;
     /* A container's cgroup may be removed as soon as the process is gone. */
-    AUTO_FREE char *death = oom_describe_death(&watch->oom, watch->vigil.wait_status);
+    AUTO_FREE char *death = oom_describe_death(&watch->oom, watch->trap.wait_status);
     /* The end of a namespace's first process is the end of all in it, and so of us. */
     bool must_hold = watch->pid == 1;
-    if (watch->vigil.dying && !must_hold)
-        vigil_release(&watch->vigil);
+    if (watch->trap.dying && !must_hold)
+        exit_trap_release(&watch->trap);
     series_stop(watch->series);
     say("process %d %s%s", watch->pid,
         starts_with(death, "OOM") || starts_with(death, "killed") ? "was " : "", death);
     enum status status = write_result(watch, &capture, wants, death);
-    if (watch->vigil.dying)
-        vigil_release(&watch->vigil);
+    if (watch->trap.dying)
+        exit_trap_release(&watch->trap);
     return status;
 }

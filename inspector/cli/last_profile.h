@@ -2,13 +2,13 @@
 #pragma once
 
 #include "cli/series.h"
+#include "target/exit_trap.h"
 #include "target/oom.h"
-#include "target/vigil.h"
 
 struct watch {
     const struct options *options;
     struct session session;
-    struct vigil vigil;
+    struct exit_trap trap;
     struct oom_watch oom;
     struct series *series;
     int pid, folder;

@@ -1,6 +1,6 @@
 #include "cli/commands.h"
 #include "cli/messages.h"
-#include "unwind/debuginfod.h"
+#include "unwind/files/debuginfod.h"
 
 enum {
     READS_TARGET = TAKES_ONE_INPUT | TAKES_OUTPUT | TAKES_PID | TAKES_PAUSE | TAKES_SYMBOLS,
@@ -77,11 +77,11 @@ static const struct command *find_command(const char *name)
 
 static enum status run(const struct options *options)
 {
-    CLEANUP(library_close) struct library library;
+    CLEANUP(binary_cache_close) struct binary_cache binaries;
     struct error error;
-    if (!library_open(&library, &options->locate, &error))
+    if (!binary_cache_open(&binaries, &options->locate, &error))
         return report_failure(&error);
-    return options->command->run(options, &library);
+    return options->command->run(options, &binaries);
 }
 
 int main(int count, char **arguments)

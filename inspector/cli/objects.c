@@ -61,9 +61,10 @@ static void describe(const struct session *session, const struct ages *ages,
 }
 
 static bool capture_objects(struct input *input, const char *path, const struct options *options,
-                            struct library *library, struct capture *capture, struct error *error)
+                            struct binary_cache *binaries, struct capture *capture,
+                            struct error *error)
 {
-    if (input_capture(input, path, options, library, WANT_PROFILER | WANT_EXTENTS, capture, error))
+    if (input_capture(input, path, options, binaries, WANT_PROFILER | WANT_EXTENTS, capture, error))
         return true;
     /* Which allocation holds an address can be told without the profiler. */
     if (!options->has_address || error->kind != ERROR_NO_PROFILER)
@@ -72,7 +73,7 @@ static bool capture_objects(struct input *input, const char *path, const struct 
     return capture_take(&input->session, WANT_EXTENTS, capture, error);
 }
 
-enum status command_objects(const struct options *options, struct library *library)
+enum status command_objects(const struct options *options, struct binary_cache *binaries)
 {
     CLEANUP(output_close) struct output output;
     enum status status = output_open(&output, options, true);
@@ -82,7 +83,7 @@ enum status command_objects(const struct options *options, struct library *libra
     CLEANUP(capture_free) struct capture capture;
     struct session *session = &input.session;
     struct error error;
-    if (!capture_objects(&input, options_input(options), options, library, &capture, &error))
+    if (!capture_objects(&input, options_input(options), options, binaries, &capture, &error))
         return report_failure(&error);
     struct clocks now = {0};
     if (session->target->is_live)

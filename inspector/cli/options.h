@@ -56,7 +56,7 @@ struct command {
     const char *name; /* "" for the one that is not named */
     const char *usage, *summary, *examples;
     unsigned takes;
-    enum status (*run)(const struct options *options, struct library *library);
+    enum status (*run)(const struct options *options, struct binary_cache *binaries);
 };
 
 /* Reads the arguments after the command's name. False if the program is to end with `status`. */

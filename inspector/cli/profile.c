@@ -3,7 +3,7 @@
 #include "cli/messages.h"
 #include "cli/output.h"
 
-enum status command_profile(const struct options *options, struct library *library)
+enum status command_profile(const struct options *options, struct binary_cache *binaries)
 {
     CLEANUP(output_close) struct output output;
     enum status status = output_open(&output, options, false);
@@ -11,7 +11,7 @@ enum status command_profile(const struct options *options, struct library *libra
         return status;
     CLEANUP(profile_free) struct profile profile;
     struct error error;
-    if (!input_profile(options_input(options), options, library, &profile, &error))
+    if (!input_profile(options_input(options), options, binaries, &profile, &error))
         return report_failure(&error);
     return output_profile(&output, options, &profile);
 }

@@ -130,7 +130,7 @@ static bool take_snapshot(struct worker *worker)
     CLEANUP(profile_free) struct profile profile;
     series_assemble(session, &capture, true, &profile);
     store(worker, &profile);
-    library_rest(session->library);
+    binary_cache_rest(session->binaries);
     return true;
 }
 
@@ -147,13 +147,13 @@ static bool has_climbed(struct worker *worker)
     return resident - worker->lowest_resident >= step;
 }
 
-static _Noreturn void work(struct worker *worker, struct library *library)
+static _Noreturn void work(struct worker *worker, struct binary_cache *binaries)
 {
     struct capture_options how = worker->options->capture;
     struct error error;
     double interval = worker->options->interval;
     how.no_stop = true;
-    session_init(&worker->session, library, &how);
+    session_init(&worker->session, binaries, &how);
     if (!session_open_process(&worker->session, worker->target, &error) &&
         !worker->session.process.target.is_live)
         _exit(STATUS_FAILED);
@@ -172,8 +172,8 @@ static _Noreturn void work(struct worker *worker, struct library *library)
     }
 }
 
-struct series *series_start(const struct options *options, struct library *library, int target,
-                            int folder)
+struct series *series_start(const struct options *options, struct binary_cache *binaries,
+                            int target, int folder)
 {
     struct series *shared =
         mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -189,7 +189,7 @@ struct series *series_start(const struct options *options, struct library *libra
         _exit(STATUS_FAILED);
     prctl(PR_SET_NAME, "heapinspect-snap");
     work(&(struct worker){.options = options, .shared = shared, .target = target, .folder = folder},
-         library);
+         binaries);
 }
 
 void series_stop(struct series *series)

@@ -16,8 +16,8 @@ struct series {
 };
 
 /* Null if no process can be started. */
-struct series *series_start(const struct options *options, struct library *library, int target,
-                            int folder);
+struct series *series_start(const struct options *options, struct binary_cache *binaries,
+                            int target, int folder);
 /* Ends the second process. The record stays readable. */
 void series_stop(struct series *series);
 

@@ -241,7 +241,7 @@ static void run(struct server *server)
     shut_down(server, why);
 }
 
-enum status command_serve(const struct options *options, struct library *library)
+enum status command_serve(const struct options *options, struct binary_cache *binaries)
 {
     struct listen_address address;
     if (!options->pid || options->inputs.len)
@@ -257,7 +257,7 @@ enum status command_serve(const struct options *options, struct library *library
         out_of_memory();
     struct error error;
     bool started = listener_start(http, &address, &error) &&
-                   snapshots_open(&server.snapshots, options, library, &error);
+                   snapshots_open(&server.snapshots, options, binaries, &error);
     if (started) {
         evhttp_set_gencb(http, route, &server);
         say("serving process %d at http://%s/debug/pprof/heap", options->pid, address.shown);

@@ -54,11 +54,11 @@ bool snapshots_update(struct snapshots *self, struct error *error)
     return self->has_profile;
 }
 
-bool snapshots_open(struct snapshots *self, const struct options *options, struct library *library,
-                    struct error *error)
+bool snapshots_open(struct snapshots *self, const struct options *options,
+                    struct binary_cache *binaries, struct error *error)
 {
     *self = (struct snapshots){.options = options};
-    session_init(&self->session, library, &options->capture);
+    session_init(&self->session, binaries, &options->capture);
     if (!session_open_process(&self->session, options->pid, error))
         return false;
     if (snapshots_update(self, error)) {

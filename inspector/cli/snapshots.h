@@ -28,7 +28,7 @@ struct snapshots {
 
 /* Takes a first one, so that a refusal comes at the start. Needs closing even on failure. */
 bool snapshots_open(struct snapshots *snapshots, const struct options *options,
-                    struct library *library, struct error *error);
+                    struct binary_cache *binaries, struct error *error);
 void snapshots_close(struct snapshots *snapshots);
 
 bool snapshots_are_rationed(const struct snapshots *snapshots);

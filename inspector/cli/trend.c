@@ -36,14 +36,14 @@ static const char *type_name(const struct profile *profile)
     return profile_text(profile, profile->types.at[profile->default_type].type);
 }
 
-static bool add_snapshot(struct study *study, const struct moment *moment, struct library *library,
-                         struct error *error)
+static bool add_snapshot(struct study *study, const struct moment *moment,
+                         struct binary_cache *binaries, struct error *error)
 {
     CLEANUP(profile_free) struct profile profile;
     struct view view = study->options->view;
     if (!view.sample_type && study->paths.len)
         view.sample_type = type_name(&study->last);
-    if (!input_profile(moment->path, study->options, library, &profile, error))
+    if (!input_profile(moment->path, study->options, binaries, &profile, error))
         return false;
     if (!view_apply(&view, &profile, error))
         return fail_in(error, moment->path);
@@ -176,11 +176,11 @@ static void write_json(const struct study *study, FILE *out)
     json_close(&json, '}');
 }
 
-static bool read_all(struct study *study, const moment_vec *moments, struct library *library,
+static bool read_all(struct study *study, const moment_vec *moments, struct binary_cache *binaries,
                      struct error *error)
 {
     vec_each (moment, moments) {
-        if (add_snapshot(study, moment, library, error))
+        if (add_snapshot(study, moment, binaries, error))
             continue;
         if (moment->was_named)
             return false;
@@ -196,7 +196,7 @@ static bool read_all(struct study *study, const moment_vec *moments, struct libr
                 study->paths.len ? "is one" : "are none");
 }
 
-enum status command_trend(const struct options *options, struct library *library)
+enum status command_trend(const struct options *options, struct binary_cache *binaries)
 {
     if (!options->inputs.len)
         return usage_error(options->command, "give a folder of snapshots, or the files");
@@ -208,7 +208,7 @@ enum status command_trend(const struct options *options, struct library *library
     CLEANUP(study_free) struct study study = {.options = options};
     struct error error;
     if (!timeline_list(&options->inputs, &moments, &study.notes, &error) ||
-        !read_all(&study, &moments, library, &error))
+        !read_all(&study, &moments, binaries, &error))
         return report_failure(&error);
     settle_times(&study);
     trend_rank(&study.trend, study.times.at);

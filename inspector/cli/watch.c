@@ -81,7 +81,7 @@ static bool do_upkeep(struct watcher *self)
     struct watch *watch = &self->watch;
     struct session *session = &watch->session;
     struct error error;
-    if (!vigil_keep(&watch->vigil, &error)) {
+    if (!exit_trap_keep(&watch->trap, &error)) {
         report_failure(&error);
         return false;
     }
@@ -98,12 +98,12 @@ static bool do_upkeep(struct watcher *self)
             self->has_spoken = false;
         }
         session_hold_binaries(session);
-        library_rest(session->library);
+        binary_cache_rest(session->binaries);
         is_ready = series_wants(session) && session_is_settled(session);
     }
     self->retry = is_ready ? STEADY_UPKEEP : MIN(self->retry * 1.5, STEADY_UPKEEP);
     self->next_upkeep =
-        clock_seconds() + (vigil_is_armed(&watch->vigil) ? self->retry : FIRST_RETRY / 4);
+        clock_seconds() + (exit_trap_is_armed(&watch->trap) ? self->retry : FIRST_RETRY / 4);
     if (clock_seconds() < self->image_seen + START_UP_GRACE)
         self->next_upkeep = MIN(self->next_upkeep, self->image_seen + START_UP_GRACE);
     return !self->image || speak_of_profiler(self);
@@ -115,7 +115,7 @@ static void reap_others(struct watcher *self)
     struct watch *watch = &self->watch;
     for (siginfo_t info = {0}; !waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) && info.si_pid;
          info.si_pid = 0) {
-        if (info.si_pid == watch->pid || vigil_traces(&watch->vigil, info.si_pid) ||
+        if (info.si_pid == watch->pid || exit_trap_traces(&watch->trap, info.si_pid) ||
             info.si_code == CLD_TRAPPED)
             return;
         waitpid(info.si_pid, NULL, WNOHANG);
@@ -168,18 +168,18 @@ static enum ending wait_for_death(struct watcher *self)
 {
     struct watch *watch = &self->watch;
     for (;;) {
-        vigil_poll(&watch->vigil);
-        bool is_armed = vigil_is_armed(&watch->vigil);
-        if (watch->vigil.dying || watch->vigil.reaped ||
+        exit_trap_poll(&watch->trap);
+        bool is_armed = exit_trap_is_armed(&watch->trap);
+        if (watch->trap.dying || watch->trap.reaped ||
             (!is_armed && process_has_ended(&watch->session.process)))
             return TARGET_DIED;
         follow_job_control(self);
-        if (watch->vigil.saw_exec)
+        if (watch->trap.saw_exec)
             self->retry = FIRST_RETRY;
-        if ((watch->vigil.saw_exec || !is_armed || clock_seconds() >= self->next_upkeep) &&
+        if ((watch->trap.saw_exec || !is_armed || clock_seconds() >= self->next_upkeep) &&
             !do_upkeep(self))
             return GAVE_UP;
-        watch->vigil.saw_exec = false;
+        watch->trap.saw_exec = false;
 
         siginfo_t info;
         double wait = MAX(self->next_upkeep - clock_seconds(), 0);
@@ -192,17 +192,17 @@ static enum ending wait_for_death(struct watcher *self)
 /* Ends as the command did. It may still be running, if it could not be traced. */
 static int await_command(struct watcher *self)
 {
-    struct vigil *vigil = &self->watch.vigil;
-    for (vigil_poll(vigil); !vigil->reaped; vigil_poll(vigil)) {
+    struct exit_trap *trap = &self->watch.trap;
+    for (exit_trap_poll(trap); !trap->reaped; exit_trap_poll(trap)) {
         siginfo_t info;
-        if (vigil->dying)
-            vigil_release(vigil);
+        if (trap->dying)
+            exit_trap_release(trap);
         else if (sigtimedwait(&self->signals, &info, &(struct timespec){0, 50000000}) > 0)
             handle_signal(self, &info);
         follow_job_control(self);
     }
-    return WIFSIGNALED(vigil->wait_status) ? 128 + WTERMSIG(vigil->wait_status)
-                                           : WEXITSTATUS(vigil->wait_status);
+    return WIFSIGNALED(trap->wait_status) ? 128 + WTERMSIG(trap->wait_status)
+                                          : WEXITSTATUS(trap->wait_status);
 }
 
 static void block_signals(struct watcher *self, sigset_t *before)
@@ -215,7 +215,7 @@ static void block_signals(struct watcher *self, sigset_t *before)
     sigprocmask(SIG_SETMASK, &self->signals, before);
 }
 
-static bool start(struct watcher *self, struct library *library, struct error *error)
+static bool start(struct watcher *self, struct binary_cache *binaries, struct error *error)
 {
     struct watch *watch = &self->watch;
     const struct options *options = watch->options;
@@ -229,17 +229,17 @@ static bool start(struct watcher *self, struct library *library, struct error *e
                       error))
         return false;
     watch->pid = watch->session.process.target.pid;
-    watch->vigil = (struct vigil){.process = &watch->session.process, .wait_status = -1};
-    if (!options->program && !vigil_keep(&watch->vigil, error))
+    watch->trap = (struct exit_trap){.process = &watch->session.process, .wait_status = -1};
+    if (!options->program && !exit_trap_keep(&watch->trap, error))
         return false;
-    if (!(watch->series = series_start(options, library, watch->pid, watch->folder)))
+    if (!(watch->series = series_start(options, binaries, watch->pid, watch->folder)))
         return fail(error, "cannot start a second process: %s; raise the limit on processes",
                     strerror(errno));
     protect_ourselves();
     session_adopt_process(&watch->session, &(struct error){0});
     if (options->program) {
         /* A command that cannot be traced must still run; the loop says why. */
-        vigil_keep(&watch->vigil, &(struct error){0});
+        exit_trap_keep(&watch->trap, &(struct error){0});
         reserve_memory(self);
         launch_open_gate(&self->launch);
     }
@@ -267,7 +267,7 @@ static enum status watch_target(struct watcher *self)
     return status;
 }
 
-enum status command_watch(const struct options *options, struct library *library)
+enum status command_watch(const struct options *options, struct binary_cache *binaries)
 {
     if (!options->folder)
         return usage_error(options->command, "give -d DIR, the folder for the profiles");
@@ -281,9 +281,9 @@ enum status command_watch(const struct options *options, struct library *library
         return STATUS_FAILED;
     struct watcher self = {.watch = {.options = options, .folder = folder}, .retry = FIRST_RETRY};
     struct error error;
-    session_init(&self.watch.session, library, &options->capture);
+    session_init(&self.watch.session, binaries, &options->capture);
     enum status status =
-        start(&self, library, &error) ? watch_target(&self) : report_failure(&error);
+        start(&self, binaries, &error) ? watch_target(&self) : report_failure(&error);
     session_close(&self.watch.session);
     return status;
 }

@@ -1,6 +1,6 @@
 #include "base/text.h"
 #include "format/heap.h"
-#include "format/lines.h"
+#include "format/line_reader.h"
 #include "model/estimate.h"
 #include "model/sampling.h"
 

@@ -2,7 +2,7 @@
 
 #include "base/map.h"
 #include "base/sort.h"
-#include "unwind/code.h"
+#include "unwind/elf/code.h"
 
 enum { NODE_NAME = 8, NODE_COUNT = 16, NODE_CHILDREN = 24, NODE_HANDLER = 32, NODE_SIZE = 40 };
 enum { MOST_CHILDREN = 256, HANDLER_BYTES = 256, MOST_CALLS = 4 };

@@ -4,7 +4,7 @@
 
 #include "base/vec.h"
 #include "jemalloc/layout.h"
-#include "unwind/elf_file.h"
+#include "unwind/elf/elf_file.h"
 
 /* Fills the roots of options that the layout lacks. Of several, the nearest to `anchor` is taken.
  */

@@ -44,7 +44,7 @@ static bool defines(struct binary *binary, const char *name)
     return false;
 }
 
-const char *explain_other_allocator(struct library *library, struct modules *modules)
+const char *explain_other_allocator(struct binary_cache *binaries, struct modules *modules)
 {
     static const struct {
         const char *name, *file, *symbol, *text;
@@ -58,7 +58,7 @@ const char *explain_other_allocator(struct library *library, struct modules *mod
     for (size_t i = 0; i < COUNT_OF(allocators); i++) {
         vec_each (module, &modules->list) {
             struct binary *main =
-                module->is_main ? library_match(library, modules, module, NULL) : NULL;
+                module->is_main ? binary_cache_match(binaries, modules, module, NULL) : NULL;
             if (module->is_main ? main && (defines(main, allocators[i].symbol) ||
                                            constants_have(main->file, allocators[i].text))
                                 : strstr(path_base(module->path), allocators[i].file) != NULL)
@@ -68,13 +68,14 @@ const char *explain_other_allocator(struct library *library, struct modules *mod
     return "unknown";
 }
 
-bool explain_no_jemalloc(struct library *library, struct modules *modules, struct error *error)
+bool explain_no_jemalloc(struct binary_cache *binaries, struct modules *modules,
+                         struct error *error)
 {
     return fail_as(error, ERROR_NO_JEMALLOC,
                    "no jemalloc in this process (its allocator is %s); to get a profile next time, "
                    "start it with LD_PRELOAD=libjemalloc.so.2 MALLOC_CONF=prof:true, or under "
                    "'heapinspect watch --preload'",
-                   explain_other_allocator(library, modules));
+                   explain_other_allocator(binaries, modules));
 }
 
 const char *explain_state_name(enum jemalloc_state state)

@@ -4,12 +4,13 @@
 #include "jemalloc/resolve.h"
 
 /* Both return false, with the error set. */
-bool explain_no_jemalloc(struct library *library, struct modules *modules, struct error *error);
+bool explain_no_jemalloc(struct binary_cache *binaries, struct modules *modules,
+                         struct error *error);
 bool explain_state(const struct jemalloc *jemalloc, const struct modules *modules,
                    struct error *error);
 
 /* "glibc", "tcmalloc", "mimalloc", "musl" or "unknown". */
-const char *explain_other_allocator(struct library *library, struct modules *modules);
+const char *explain_other_allocator(struct binary_cache *binaries, struct modules *modules);
 
 /* A short word for scripts, such as "off". */
 const char *explain_state_name(enum jemalloc_state state);

@@ -1,7 +1,7 @@
 #include "jemalloc/layout.h"
 
 #include "base/text.h"
-#include "unwind/types.h"
+#include "unwind/types/types.h"
 
 enum { NO = ABSENT, ANY = 0, ARRAY = 255, MOST_ARENA_BYTES = 16 << 20 };
 

@@ -320,7 +320,7 @@ static int by_state(const void *left, const void *right)
     return order ? order : COMPARE(a->layout.root[ROOT_BT2GCTX], b->layout.root[ROOT_BT2GCTX]);
 }
 
-void jemalloc_find(struct library *library, struct modules *modules,
+void jemalloc_find(struct binary_cache *binaries, struct modules *modules,
                    const struct mappings *mappings, jemalloc_vec *found)
 {
     found->len = 0;
@@ -331,7 +331,7 @@ void jemalloc_find(struct library *library, struct modules *modules,
         if ((!may_hold && !module->is_main) || found->len >= MOST_JEMALLOCS)
             continue;
         struct search search = {.memory = modules->memory, .module = module, .found = found};
-        search.binary = library_match(library, modules, module, NULL);
+        search.binary = binary_cache_match(binaries, modules, module, NULL);
         search.data = module_data(module, mappings);
         if (search.data.end - search.data.start >= 8)
             search_module(&search, may_hold);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "jemalloc/layout.h"
-#include "unwind/library.h"
+#include "unwind/files/binary_cache.h"
 
 enum jemalloc_state {
     JEMALLOC_PROFILING,
@@ -26,7 +26,7 @@ struct jemalloc {
 typedef VEC(struct jemalloc) jemalloc_vec;
 
 /* Those that are profiling come first. */
-void jemalloc_find(struct library *library, struct modules *modules,
+void jemalloc_find(struct binary_cache *binaries, struct modules *modules,
                    const struct mappings *mappings, jemalloc_vec *found);
 
 static inline bool jemalloc_has_tables(const struct jemalloc *jemalloc)

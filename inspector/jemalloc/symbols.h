@@ -2,8 +2,8 @@
 #pragma once
 
 #include "jemalloc/layout.h"
-#include "unwind/binary.h"
-#include "unwind/types.h"
+#include "unwind/files/binary.h"
+#include "unwind/types/types.h"
 
 struct named_root {
     enum root root;

@@ -43,13 +43,13 @@ static void report_extents(struct session *session, struct capture *capture)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    CLEANUP(library_close) struct library library;
+    CLEANUP(binary_cache_close) struct binary_cache binaries;
     CLEANUP(session_close) struct session session;
     CLEANUP(capture_free) struct capture capture = {0};
     CLEANUP(profile_free) struct profile profile = {0};
     struct error error;
-    library_open(&library, &(struct locate_options){.open_for_us = open_nothing}, &error);
-    session_init(&session, &library, &(struct capture_options){0});
+    binary_cache_open(&binaries, &(struct locate_options){.open_for_us = open_nothing}, &error);
+    session_init(&session, &binaries, &(struct capture_options){0});
     if (!session_open_core(&session, unpack((struct cursor){data, size, false}), &error) ||
         !capture_take(&session, WANT_PROFILER, &capture, &error))
         return 0;

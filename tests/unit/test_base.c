@@ -5,7 +5,7 @@
 #include "base/mappings.h"
 #include "base/sort.h"
 #include "base/text.h"
-#include "unwind/demangle.h"
+#include "unwind/names/demangle.h"
 
 TEST(sorting_keeps_each_value_once)
 {

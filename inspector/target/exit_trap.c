@@ -1,0 +1,232 @@
+#include "target/exit_trap.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/ptrace.h>
+
+#include "base/clock.h"
+#include "base/files.h"
+#include "target/ptrace.h"
+
+enum {
+    STAT_FLAGS = 9,
+    STAT_PENDING = 31,
+    FLAG_EXITING = 0x4,
+    FLAG_SIGNALED = 0x400,
+    MOST_TRIED = 64
+};
+#define SEIZE_PATIENCE 0.05
+#define EXEC_PATIENCE 0.5
+#define SETTLING_SECONDS 60.0
+
+static int leader_of(const struct exit_trap *trap)
+{
+    return trap->process->target.pid;
+}
+
+bool exit_trap_traces(const struct exit_trap *trap, int tid)
+{
+    return tid == trap->others[0] || tid == trap->others[1] ||
+           (trap->has_leader && tid == leader_of(trap));
+}
+
+bool exit_trap_is_armed(const struct exit_trap *trap)
+{
+    return trap->has_leader || trap->others[0] || trap->others[1];
+}
+
+static bool trusts_others(const struct exit_trap *trap)
+{
+    return (trap->others[0] || trap->others[1]) &&
+           (trap->last_thread_exit <= 0 ||
+            clock_seconds() - trap->last_thread_exit > SETTLING_SECONDS);
+}
+
+static void forget(struct exit_trap *trap, int tid)
+{
+    trap->has_leader &= tid != leader_of(trap);
+    for (size_t i = 0; i < COUNT_OF(trap->others); i++)
+        if (trap->others[i] == tid)
+            trap->others[i] = 0;
+}
+
+static bool will_live(const struct process *process, int tid)
+{
+    return !(process_thread_stat(process, tid, STAT_PENDING) >> (SIGKILL - 1) & 1) &&
+           !(process_thread_stat(process, tid, STAT_FLAGS) & (FLAG_EXITING | FLAG_SIGNALED)) &&
+           !state_is_dead(process_thread_state(process, tid));
+}
+
+struct recruiting {
+    struct exit_trap *trap;
+    int leaving; /* a thread that is held at its own exit */
+    int refused;
+    size_t tried;
+    bool found_survivor;
+};
+
+static bool seize(struct recruiting *self, int tid)
+{
+    const struct process *process = self->trap->process;
+    if (tid == self->leaving || !will_live(process, tid))
+        return false;
+    int failure = thread_seize(tid, PTRACE_O_TRACEEXIT | PTRACE_O_TRACEEXEC, SEIZE_PATIENCE);
+    if (failure == EPERM) {
+        /* A traced thread that calls exec takes over the main thread's id. */
+        char status[STATUS_BYTES];
+        process_thread_file(process, tid, "status", status, sizeof status);
+        if (keyed_number(status, "TracerPid:", 10, 0) == (uint64_t)getpid())
+            failure = 0;
+        else if (will_live(process, tid))
+            self->refused = tid;
+    }
+    self->found_survivor |= failure != ESRCH && will_live(process, tid);
+    return !failure;
+}
+
+/* The list starts with the oldest threads, which are the least likely to end by themselves. */
+static bool recruit_other(void *context, int tid)
+{
+    struct recruiting *self = context;
+    struct exit_trap *trap = self->trap;
+    if (tid != leader_of(trap) && !exit_trap_traces(trap, tid) && seize(self, tid))
+        trap->others[trap->others[0] != 0] = tid;
+    return !(trap->others[0] && trap->others[1]) && ++self->tried < MOST_TRIED;
+}
+
+static void recruit(struct recruiting *self)
+{
+    struct exit_trap *trap = self->trap;
+    if (!trap->others[0] || !trap->others[1])
+        process_each_thread(trap->process, recruit_other, self);
+    if (!trap->has_leader && !trusts_others(trap))
+        trap->has_leader = seize(self, leader_of(trap));
+}
+
+bool exit_trap_keep(struct exit_trap *trap, struct error *error)
+{
+    struct recruiting self = {.trap = trap};
+    recruit(&self);
+    return exit_trap_is_armed(trap) || !self.refused ||
+           process_explain_refusal(trap->process, self.refused, error);
+}
+
+struct survivor_search {
+    const struct exit_trap *trap;
+    int leaving;
+    char state; /* of a thread that lives on, or 0 */
+};
+
+static bool find_survivor(void *context, int tid)
+{
+    struct survivor_search *search = context;
+    const struct process *process = search->trap->process;
+    if (tid == search->leaving ||
+        (exit_trap_traces(search->trap, tid) && thread_poll(tid).event == THREAD_EXITING &&
+         !thread_exits_alone(tid)))
+        return true;
+    char state = process_thread_state(process, tid);
+    if (will_live(process, tid))
+        search->state = state;
+    return !search->state;
+}
+
+/* An exec ends the other threads just as exit(0) does. But its own thread lives, and sleeps until
+ * they are gone. */
+static bool is_exec(const struct exit_trap *trap, int leaving)
+{
+    for (double deadline = clock_seconds() + EXEC_PATIENCE;; sleep_seconds(1e-4)) {
+        struct survivor_search search = {trap, leaving, 0};
+        process_each_thread(trap->process, find_survivor, &search);
+        if (!search.state || search.state == 'D' || clock_seconds() > deadline)
+            return search.state;
+    }
+}
+
+/* A thread that ends by itself is held until another has taken its place. */
+static bool has_successor(struct exit_trap *trap, int leaving)
+{
+    struct recruiting self = {.trap = trap, .leaving = leaving};
+    forget(trap, leaving);
+    trap->last_thread_exit = clock_seconds();
+    if (trap->has_leader)
+        return true;
+    recruit(&self);
+    return self.found_survivor || exit_trap_is_armed(trap);
+}
+
+static void handle_exit(struct exit_trap *trap, int tid, struct thread_report report)
+{
+    int status = thread_exit_status(tid);
+    bool is_alone = !(status & 0x7f) && thread_exits_alone(tid);
+    if (is_alone ? has_successor(trap, tid) : !status && is_exec(trap, tid)) {
+        trap->saw_exec |= !is_alone;
+        forget(trap, tid);
+        thread_detach(tid, report);
+        return;
+    }
+    trap->dying = tid;
+    trap->wait_status = status;
+}
+
+static void handle(struct exit_trap *trap, int tid)
+{
+    struct thread_report report = thread_poll(tid);
+    bool is_leader = tid == leader_of(trap);
+    if (report.event == THREAD_RUNNING)
+        return;
+    if (report.event == THREAD_GONE) {
+        forget(trap, tid);
+        if (!is_leader)
+            trap->last_thread_exit = clock_seconds();
+        if (is_leader && report.wait_status >= 0) {
+            trap->wait_status = report.wait_status;
+            trap->reaped = true;
+        }
+        return;
+    }
+    trap->has_leader |= is_leader;
+    trap->saw_exec |= report.event == THREAD_TRAP;
+    if (report.event == THREAD_EXITING) {
+        handle_exit(trap, tid, report);
+    } else if (is_leader && report.event == THREAD_SIGNAL && trusts_others(trap)) {
+        /* It has stopped anyway, so letting it go costs nothing. */
+        trap->has_leader = false;
+        thread_detach(tid, report);
+    } else {
+        thread_resume(tid, report);
+    }
+}
+
+void exit_trap_poll(struct exit_trap *trap)
+{
+    /* The main thread's id is always tried, since an exec can hand it to a thread that we trace. */
+    int tids[] = {trap->others[0], trap->others[1], trap->reaped ? 0 : leader_of(trap)};
+    for (size_t i = 0; i < COUNT_OF(tids) && !trap->dying; i++)
+        if (tids[i])
+            handle(trap, tids[i]);
+}
+
+void exit_trap_release(struct exit_trap *trap)
+{
+    thread_detach(trap->dying, (struct thread_report){.event = THREAD_EXITING});
+    forget(trap, trap->dying);
+    /* The other traced threads are on their way to the same stop. */
+    int tids[] = {trap->others[0], trap->others[1], trap->has_leader ? leader_of(trap) : 0};
+    double deadline = clock_seconds() + 1;
+    for (size_t i = 0; i < COUNT_OF(tids); i++) {
+        struct thread_report report = {.event = THREAD_GONE};
+        while (tids[i] && (report = thread_poll(tids[i])).event == THREAD_RUNNING &&
+               clock_seconds() < deadline &&
+               !state_is_dead(process_thread_state(trap->process, tids[i])))
+            sleep_seconds(1e-4);
+        if (report.event == THREAD_GONE && tids[i] == leader_of(trap))
+            trap->reaped = report.wait_status >= 0;
+        if (report.event == THREAD_RUNNING)
+            continue;
+        if (report.event != THREAD_GONE)
+            thread_detach(tids[i], report);
+        forget(trap, tids[i]);
+    }
+    trap->dying = 0;
+}

@@ -1,0 +1,49 @@
+/* What the readers of DWARF share. Nothing outside unwind/ includes this. */
+#pragma once
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+
+#include "base/parallel.h"
+#include "base/vec.h"
+#include "unwind/dwarf/debug_image.h"
+#include "unwind/dwarf/debug_info.h"
+
+/* libdw's handles cannot be shared between threads, but the bytes behind them can. */
+struct debug_reader {
+    Elf *elf, *shared_elf;
+    Dwarf *dwarf, *shared_dwarf;
+};
+
+struct unit_range {
+    struct range range;
+    Dwarf_Off unit;
+};
+
+struct debug_info {
+    struct debug_image image, shared;
+    struct debug_reader readers[MOST_WORKERS];
+    VEC(struct unit_range) ranges;
+    bool indexed, lacks_split_files;
+};
+
+Dwarf *debug_info_reader(struct debug_info *info, size_t worker);
+
+/* The entry that holds a unit's content: the unit itself, or its other half in a .dwo file. */
+bool unit_content(const struct debug_info *info, Dwarf_Die *unit, Dwarf_Die *content);
+
+/* Linkers leave the entries of code that they dropped at address 0 or near it. */
+bool is_live_code(const struct elf_file *file, uint64_t address);
+
+static inline const char *die_text(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+}
+
+static inline uint64_t die_number(Dwarf_Die *die, unsigned name, uint64_t otherwise)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word value;
+    return dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &value) ? otherwise : value;
+}

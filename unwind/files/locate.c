@@ -1,0 +1,238 @@
+#include "unwind/files/locate.h"
+
+#include <errno.h>
+#include <fts.h>
+#include <sys/stat.h>
+#include <zlib.h>
+
+#include "base/files.h"
+#include "base/text.h"
+#include "unwind/files/debuginfod.h"
+
+enum { MOST_INDEXED_ENTRIES = 1000000 };
+#define DEBUG_ROOT "/usr/lib/debug"
+
+bool locator_open(struct locator *locator, const struct locate_options *options,
+                  struct error *error)
+{
+    *locator = (struct locator){.options = *options, .target_root = -1};
+    struct stat status;
+    vec_each (folder, &options->debug_dirs)
+        if (stat(*folder, &status))
+            return fail(error, "--debug-dir %s: %s; name a folder of binaries or debug files",
+                        *folder, strerror(errno));
+    if (options->exe) {
+        CLEANUP(elf_file_close) struct elf_file *file = locate_here(locator, options->exe);
+        if (!file)
+            return fail(error, "--exe %s: %s; name the program's binary", options->exe,
+                        access(options->exe, R_OK) ? strerror(errno) : "not a 64-bit ELF file");
+    }
+    if (options->sysroot &&
+        (locator->target_root = open(options->sysroot, O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0)
+        return fail(error, "--sysroot %s: %s; name the folder that holds the target's files",
+                    options->sysroot, strerror(errno));
+    return true;
+}
+
+void locator_close(struct locator *locator)
+{
+    close_indirect(&locator->target_root);
+    vec_free(&locator->index);
+    intern_free(&locator->strings);
+}
+
+struct elf_file *locate_here(struct locator *locator, const char *path)
+{
+    const struct locate_options *options = &locator->options;
+    return elf_file_open(options->open_for_us ? options->open_for_us(options->context, path, false)
+                                              : open_regular(AT_FDCWD, path),
+                         path);
+}
+
+struct elf_file *locate_in_target(struct locator *locator, const char *path)
+{
+    const struct locate_options *options = &locator->options;
+    if (options->open_for_us && !options->sysroot)
+        return elf_file_open(options->open_for_us(options->context, path, true), path);
+    if (locator->target_root < 0)
+        return NULL;
+    AUTO_FREE char *shown = text_format("%s%s", options->sysroot ? options->sysroot : "", path);
+    return elf_file_open(open_regular(locator->target_root, path), shown);
+}
+
+static int by_name(const FTSENT **a, const FTSENT **b)
+{
+    return strcmp((*a)->fts_name, (*b)->fts_name);
+}
+
+static void index_debug_dirs(struct locator *locator)
+{
+    if (locator->indexed || !locator->options.debug_dirs.len)
+        return;
+    locator->indexed = true;
+    AUTO_VEC name_vec roots = {0};
+    vec_append(&roots, locator->options.debug_dirs.at, locator->options.debug_dirs.len);
+    vec_push(&roots, NULL);
+    FTS *tree =
+        fts_open((char *const *)roots.at, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, by_name);
+    const FTSENT *entry;
+    for (size_t seen = 0; tree && seen < MOST_INDEXED_ENTRIES && (entry = fts_read(tree)); seen++) {
+        if (entry->fts_info != FTS_F && entry->fts_info != FTS_SL)
+            continue;
+        CLEANUP(elf_file_close) struct elf_file *file = locate_here(locator, entry->fts_path);
+        if (file)
+            vec_push(&locator->index, {intern_copy(&locator->strings, file->path),
+                                       intern_copy(&locator->strings, file->header.build_id)});
+    }
+    if (tree)
+        fts_close(tree);
+}
+
+/* Closes the file unless it is of this build and kind. */
+static struct elf_file *keep_if_right(struct elf_file *file, const char *build_id, bool debug_file)
+{
+    if (file && (strcmp(file->header.build_id, build_id) != 0 ||
+                 !(debug_file ? !file->has_code || elf_file_has_dwarf(file) ||
+                                    elf_file_find(file, ".symtab")
+                              : file->has_code)))
+        elf_file_close(&file);
+    return file;
+}
+
+/* Of two copies of a build, keeps the one with DWARF, or else the first. */
+static struct elf_file *better_of(struct elf_file *first, struct elf_file *second)
+{
+    bool keep_second =
+        !first || (second && elf_file_has_dwarf(second) && !elf_file_has_dwarf(first));
+    elf_file_close(keep_second ? &first : &second);
+    return keep_second ? second : first;
+}
+
+static struct elf_file *find_in_index(struct locator *locator, const char *build_id,
+                                      bool debug_file)
+{
+    struct elf_file *best = NULL;
+    index_debug_dirs(locator);
+    vec_each (entry, &locator->index)
+        if (!strcmp(entry->build_id, build_id))
+            best = better_of(
+                best, keep_if_right(locate_here(locator, entry->path), build_id, debug_file));
+    return best;
+}
+
+static struct elf_file *find_at(struct locator *locator, const char *path, const char *build_id,
+                                bool debug_file)
+{
+    struct elf_file *file = keep_if_right(locate_in_target(locator, path), build_id, debug_file);
+    return file ? file : keep_if_right(locate_here(locator, path), build_id, debug_file);
+}
+
+/* A stored profile can hold any text as a build ID, and it becomes part of a path and a URL. */
+static bool is_build_id(const char *text)
+{
+    size_t length = strlen(text);
+    return length >= 4 && length < BUILD_ID_TEXT && strspn(text, "0123456789abcdef") == length;
+}
+
+struct elf_file *locate_by_build_id(struct locator *locator, const char *build_id, bool debug_file)
+{
+    if (!is_build_id(build_id))
+        return NULL;
+    AUTO_FREE char *path = text_format(DEBUG_ROOT "/.build-id/%.2s/%s%s", build_id, build_id + 2,
+                                       debug_file ? ".debug" : "");
+    return better_of(find_in_index(locator, build_id, debug_file),
+                     find_at(locator, path, build_id, debug_file));
+}
+
+struct elf_file *locate_by_download(const char *build_id, bool debug_file)
+{
+    AUTO_FREE char *path = NULL;
+    int fd = is_build_id(build_id) ? debuginfod_fetch(build_id, debug_file, &path) : -1;
+    return keep_if_right(elf_file_open(fd, path ? path : "debuginfod"), build_id, debug_file);
+}
+
+char *locate_by_name(struct locator *locator, const char *name, size_t *position)
+{
+    index_debug_dirs(locator);
+    while (*position < locator->index.len) {
+        const char *path = locator->index.at[(*position)++].path;
+        if (!strcmp(path_base(path), name))
+            return text_copy(path);
+    }
+    if ((*position)++ == locator->index.len && locator->input_folder)
+        return text_format("%s/%s", locator->input_folder, name);
+    return NULL;
+}
+
+/* A debug link carries a checksum, which stands in where there is no build ID. */
+static struct elf_file *keep_if_linked(struct elf_file *file, const struct elf_file *binary,
+                                       uint64_t checksum)
+{
+    file = keep_if_right(file, binary->header.build_id, true);
+    if (file &&
+        (file->inode == binary->inode ||
+         (!binary->header.build_id[0] && crc32_z(0, file->bytes.at, file->bytes.len) != checksum)))
+        elf_file_close(&file);
+    return file;
+}
+
+static struct elf_file *follow_debug_link(struct locator *locator, const struct elf_file *binary,
+                                          const char *path)
+{
+    struct bytes link = elf_file_section(binary, ".gnu_debuglink");
+    struct cursor cursor = cursor_at(link, 0);
+    const char *name = cursor_string(&cursor);
+    if (!*name)
+        return NULL;
+    cursor = cursor_at(link, align_up(strlen(name) + 1, 4));
+    uint64_t checksum = cursor_uint(&cursor, 4);
+
+    static const char *const places[][2] = {{"", ""}, {"", "/.debug"}, {DEBUG_ROOT, ""}};
+    AUTO_FREE char *in_target = path_folder(path), *here = path_folder(binary->path);
+    struct elf_file *file = NULL;
+    for (size_t i = 0; !file && i < 2 * COUNT_OF(places); i++) {
+        AUTO_FREE char *candidate = text_format("%s%s%s/%s", places[i / 2][0],
+                                                i % 2 ? here : in_target, places[i / 2][1], name);
+        file = keep_if_linked((i % 2 ? locate_here : locate_in_target)(locator, candidate), binary,
+                              checksum);
+    }
+    for (size_t position = 0; !file;) {
+        AUTO_FREE char *candidate = locate_by_name(locator, name, &position);
+        if (!candidate)
+            break;
+        file = keep_if_linked(locate_here(locator, candidate), binary, checksum);
+    }
+    return file;
+}
+
+struct elf_file *locate_debug_file(struct locator *locator, const struct elf_file *binary,
+                                   const char *path)
+{
+    struct elf_file *file = locate_by_build_id(locator, binary->header.build_id, true);
+    if (!file || !elf_file_has_dwarf(file))
+        file = better_of(file, follow_debug_link(locator, binary, path));
+    if (!file || !elf_file_has_dwarf(file))
+        file = better_of(file, locate_by_download(binary->header.build_id, true));
+    return file;
+}
+
+struct elf_file *locate_shared_file(struct locator *locator, const struct elf_file *debug)
+{
+    struct cursor link = cursor_at(elf_file_section(debug, ".gnu_debugaltlink"), 0);
+    const char *name = cursor_string(&link);
+    char build_id[BUILD_ID_TEXT];
+    build_id_from_bytes((struct bytes){link.at, link.left}, build_id);
+    struct elf_file *file = find_at(locator, name, build_id, true);
+    if (!file) {
+        /* A relative name starts from the debug file itself, not from a link to it. */
+        AUTO_FREE char *link_path = text_format("/proc/self/fd/%d", debug->fd);
+        AUTO_FREE char *real = realpath(link_path, NULL);
+        AUTO_FREE char *folder = path_folder(real ? real : debug->path);
+        AUTO_FREE char *path =
+            text_format("%s/%s", folder, name[0] == '/' ? path_base(name) : name);
+        file = find_at(locator, path, build_id, true);
+    }
+    if (!file)
+        file = locate_by_build_id(locator, build_id, true);
+    return file ? file : locate_by_download(build_id, true);
+}

@@ -1,0 +1,56 @@
+#include "unwind/names/demangle.h"
+
+#include <setjmp.h>
+#include <string.h>
+#define HAVE_DECL_BASENAME 1
+#include <libiberty/demangle.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "unwind/elf/symtab.h"
+
+/* Back-references let a short symbol stand for gigabytes of text, so the length is watched while
+ * the library writes. Its own stack use grows with the symbol. */
+enum { MOST_SYMBOL_BYTES = 16 << 10, MOST_NAME_BYTES = 64 << 10 };
+
+struct sink {
+    char text[MOST_NAME_BYTES];
+    size_t length;
+    jmp_buf too_long;
+};
+
+bool is_mangled(const char *symbol)
+{
+    return starts_with(symbol, "_Z") || starts_with(symbol, "_R");
+}
+
+static void append(const char *text, size_t length, void *context)
+{
+    struct sink *sink = context;
+    if (length > sizeof sink->text - sink->length)
+        longjmp(sink->too_long, 1);
+    memcpy(sink->text + sink->length, text, length);
+    sink->length += length;
+}
+
+static bool demangle_into(struct sink *sink, const char *symbol)
+{
+    if (setjmp(sink->too_long))
+        return false;
+    sink->length = 0;
+    if (rust_demangle_callback(symbol, DMGL_ANSI, append, sink))
+        return true;
+    /* The library's own limit of 2,048 refuses the longer names of real templates. */
+    sink->length = 0;
+    return cplus_demangle_v3_callback(symbol, DMGL_ANSI | DMGL_NO_RECURSE_LIMIT, append, sink);
+}
+
+char *demangle(const char *symbol)
+{
+    char *base = text_copy_n(symbol, symbol_base_length(symbol));
+    struct sink sink;
+    if (!is_mangled(base) || strlen(base) > MOST_SYMBOL_BYTES || !demangle_into(&sink, base))
+        return base;
+    free(base);
+    return text_copy_n(sink.text, sink.length);
+}

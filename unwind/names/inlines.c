@@ -1,0 +1,94 @@
+#include "unwind/names/inlines.h"
+
+#include "base/sort.h"
+#include "unwind/names/demangle.h"
+
+enum { MOST_NESTING = 512 };
+
+struct walk {
+    const struct elf_file *file;
+    const u64_vec *addresses;
+    uint32_t *innermost;
+    call_vec *calls;
+    size_t unplaced;
+    bool thorough; /* look inside types and other functions as well */
+};
+
+static struct call describe(Dwarf_Die *die, uint32_t caller)
+{
+    const char *symbol = die_text(die, DW_AT_linkage_name);
+    if (!symbol)
+        symbol = die_text(die, DW_AT_MIPS_linkage_name);
+    /* In C a linkage name is an assembler label, such as glibc's __GI_ aliases. */
+    if (!symbol || !is_mangled(symbol)) {
+        const char *name = die_text(die, DW_AT_name);
+        symbol = name ? name : symbol;
+    }
+    struct call call = {caller, symbol, (uint32_t)die_number(die, DW_AT_decl_line, 0), NONE, 0};
+    if (caller != NONE) {
+        call.call_file = (uint32_t)die_number(die, DW_AT_call_file, NONE);
+        call.call_line = (uint32_t)die_number(die, DW_AT_call_line, 0);
+    }
+    return call;
+}
+
+/* Takes from `caller` the addresses that this entry covers. NONE if there are none. */
+static uint32_t claim(struct walk *walk, Dwarf_Die *die, uint32_t caller)
+{
+    const u64_vec *addresses = walk->addresses;
+    uint32_t call = NONE;
+    Dwarf_Addr base, start, end;
+    for (ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &start, &end)) > 0;) {
+        for (size_t i = lower_bound(addresses->at, addresses->len, start);
+             i < addresses->len && addresses->at[i] < end; i++) {
+            if (walk->innermost[i] != caller || !is_live_code(walk->file, start))
+                continue;
+            if (call == NONE) {
+                call = (uint32_t)walk->calls->len;
+                vec_push(walk->calls, describe(die, caller));
+            }
+            walk->innermost[i] = call;
+            walk->unplaced -= caller == NONE;
+        }
+    }
+    return call;
+}
+
+static void visit_children(struct walk *walk, Dwarf_Die *parent, uint32_t caller, unsigned depth);
+
+static void visit(struct walk *walk, Dwarf_Die *die, uint32_t caller, unsigned depth)
+{
+    int tag = dwarf_tag(die);
+    uint32_t call = NONE;
+    if (tag == (caller == NONE ? DW_TAG_subprogram : DW_TAG_inlined_subroutine))
+        call = claim(walk, die, caller);
+    if (call != NONE)
+        visit_children(walk, die, call, depth);
+
+    bool is_block =
+        tag == DW_TAG_lexical_block || tag == DW_TAG_try_block || tag == DW_TAG_catch_block;
+    if (caller != NONE ? is_block : walk->thorough || tag == DW_TAG_namespace)
+        visit_children(walk, die, caller, depth);
+}
+
+static void visit_children(struct walk *walk, Dwarf_Die *parent, uint32_t caller, unsigned depth)
+{
+    Dwarf_Die die;
+    if (depth == MOST_NESTING || dwarf_child(parent, &die))
+        return;
+    do {
+        if (caller == NONE && !walk->unplaced)
+            return;
+        visit(walk, &die, caller, depth + 1);
+    } while (!dwarf_siblingof(&die, &die));
+}
+
+void inlines_lookup(const struct elf_file *file, Dwarf_Die *unit, const u64_vec *addresses,
+                    uint32_t *innermost, call_vec *calls)
+{
+    struct walk walk = {file, addresses, innermost, calls, addresses->len, false};
+    visit_children(&walk, unit, NONE, 0);
+    /* Methods of local classes and of Rust types are defined deeper. */
+    walk.thorough = true;
+    visit_children(&walk, unit, NONE, 0);
+}
