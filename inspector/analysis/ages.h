@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/names.h"
-#include "analysis/objects.h"
+#include "model/objects.h"
 
 struct aged_object {
     struct object object; /* whose record is an index into the profile's samples */

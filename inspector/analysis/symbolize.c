@@ -78,15 +78,16 @@ static void warn_of_missing(struct profile *profile, const struct module *module
 {
     const char *obstacle = debuginfod_is_configured() ? debuginfod_obstacle() : NULL;
     if (obstacle)
-        notes_add(&profile->notes, NOTE_SYMBOLS, "DEBUGINFOD_URLS is set, but %s", obstacle);
+        notes_add(&profile->notes, NOTE_NO_DEBUGINFOD, "DEBUGINFOD_URLS is set, but %s", obstacle);
     AUTO_FREE char *cause = module->problem
                                 ? text_copy(module->problem)
                                 : text_format("%s%s%s%s was not found", module->path,
                                               *module->build_id ? " (build ID " : "",
                                               module->build_id, *module->build_id ? ")" : "");
-    notes_add(&profile->notes, NOTE_SYMBOLS,
-              "%s; its frames stay addresses until you give it with %s--sysroot or --debug-dir",
-              cause, module->is_main ? "--exe, " : "");
+    notes_add_about(
+        &profile->notes, NOTE_BINARY_MISSING, module->path,
+        "%s; its frames stay addresses until you give it with %s--sysroot or --debug-dir", cause,
+        module->is_main ? "--exe, " : "");
 }
 
 /* Every profile has a few frames in these, and they are always stripped, which is no news. */
@@ -105,22 +106,25 @@ static void warn_of_doubts(struct profile *profile, const struct modules *module
 {
     note_vec *notes = &profile->notes;
     if (module->problem)
-        notes_add(notes, NOTE_SYMBOLS, "%s; %s is used instead", module->problem,
-                  module->binary->file->path);
+        notes_add_about(notes, NOTE_BINARY_REFUSED, module->path, "%s; %s is used instead",
+                        module->problem, module->binary->file->path);
     if (module->match == MATCH_PLAUSIBLE && modules->memory)
-        notes_add(notes, NOTE_SYMBOLS,
-                  "the names from %s are unverified: there is no build ID to compare, though the "
-                  "file agrees with all that the target holds of it",
-                  module->binary->file->path);
+        notes_add_about(
+            notes, NOTE_BINARY_UNVERIFIED, module->path,
+            "the names from %s are unverified: there is no build ID to compare, though the "
+            "file agrees with all that the target holds of it",
+            module->binary->file->path);
     if (module->binary->dwarf_problem)
-        notes_add(notes, NOTE_SYMBOLS,
-                  "%s: %s, so inlined calls may lack names; add its debug files with --debug-dir",
-                  module->path, module->binary->dwarf_problem);
+        notes_add_about(
+            notes, NOTE_DWARF_UNUSABLE, module->path,
+            "%s: %s, so inlined calls may lack names; add its debug files with --debug-dir",
+            module->path, module->binary->dwarf_problem);
     if (unnamed && !is_system_runtime(module))
-        notes_add(notes, NOTE_SYMBOLS,
-                  "%s has no symbol for %zu of its %zu addresses; install its debug package, or "
-                  "pass --debug-dir or DEBUGINFOD_URLS",
-                  module->path, unnamed, count);
+        notes_add_about(
+            notes, NOTE_ADDRESSES_UNNAMED, module->path,
+            "%s has no symbol for %zu of its %zu addresses; install its debug package, or "
+            "pass --debug-dir or DEBUGINFOD_URLS",
+            module->path, unnamed, count);
 }
 
 static void name_module(struct naming *naming, const struct modules *modules, struct module *module,
@@ -164,7 +168,7 @@ static void warn_of_strays(struct profile *profile)
     vec_each (location, &profile->locations)
         strays += location->mapping == NONE && !location->line_count;
     if (strays)
-        notes_add(&profile->notes, NOTE_WARNING,
+        notes_add(&profile->notes, NOTE_UNKNOWN_CODE,
                   "%zu address%s in no known code, perhaps that of a library since unloaded",
                   strays, strays == 1 ? " is" : "es are");
 }
@@ -217,20 +221,6 @@ static struct placed_binary name_stored_mapping(struct naming *naming, size_t in
     return (struct placed_binary){module->binary, module->bias};
 }
 
-static bool mentions(const struct note *note, const void *text)
-{
-    return note->kind == NOTE_SYMBOLS && strstr(note->text, text);
-}
-
-/* The warnings about a mapping that is looked at again are out of date. */
-static void drop_warnings_about(struct profile *profile, const struct profile_mapping *mapping)
-{
-    AUTO_FREE char *subject = text_format("/%s ", path_base(profile_text(profile, mapping->path)));
-    notes_drop(&profile->notes, mentions, subject);
-    if (mapping->build_id)
-        notes_drop(&profile->notes, mentions, profile_text(profile, mapping->build_id));
-}
-
 static bool wants_names(const struct profile_mapping *mapping, bool improve)
 {
     return mapping->path &&
@@ -242,19 +232,20 @@ void symbolize_stored(struct profile *profile, struct binary_cache *binaries, bo
     struct naming naming = {profile, binaries, {0}};
     AUTO_FREE u32_vec *groups = group_by_mapping(profile);
     AUTO_FREE struct placed_binary *placed = alloc_zeroed(profile->mappings.len, sizeof *placed);
+    /* The warnings about a mapping that is looked at again are out of date. */
     for (size_t i = 0; i < profile->mappings.len; i++)
         if (groups[i].len && !profile->mappings.at[i].has_functions && profile->mappings.at[i].path)
-            drop_warnings_about(profile, &profile->mappings.at[i]);
+            notes_drop_about(&profile->notes, profile_text(profile, profile->mappings.at[i].path));
     for (size_t i = 0; i < profile->mappings.len; i++) {
         const struct profile_mapping *mapping = &profile->mappings.at[i];
         bool had_names = mapping->has_functions;
         if (groups[i].len && wants_names(mapping, improve))
             placed[i] = name_stored_mapping(&naming, i, &groups[i]);
         if (had_names && placed[i].binary && mapping->has_lines)
-            drop_warnings_about(profile, mapping);
+            notes_drop_about(&profile->notes, profile_text(profile, mapping->path));
         vec_free(&groups[i]);
     }
     map_free(&naming.function_of_frame);
-    if (profile_fact(profile, FACT_UNCUT))
+    if (notes_find(&profile->notes, NOTE_UNCUT))
         trim_linked_allocator(profile, placed);
 }

@@ -4,7 +4,7 @@
 #include "model/profile.h"
 #include "unwind/files/binary_cache.h"
 
-/* For stacks as jemalloc recorded them: sets the mappings, names the frames, and cuts the
+/* For stacks as a profiler recorded them: sets the mappings, names the frames, and cuts the
  * allocator's own. With a null `binaries` it only sets mappings, and keeps the names that are
  * there.
  */

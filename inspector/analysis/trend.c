@@ -8,7 +8,8 @@
 
 enum { PARTS = 3 };
 
-void trend_add(struct trend *trend, const struct profile *profile, const struct view *view)
+void trend_add(struct trend *trend, const struct profile *profile, const struct view *view,
+               const char *path, int64_t modified)
 {
     CLEANUP(sites_close) struct sites sites;
     sites_open(&sites, profile, view);
@@ -27,6 +28,9 @@ void trend_add(struct trend *trend, const struct profile *profile, const struct 
         series->line = site->line;
     }
     vec_push(&trend->totals, sites.total.value);
+    vec_push(&trend->paths, path);
+    vec_push(&trend->times, (double)(profile->time_nanos ? profile->time_nanos : modified) / 1e9);
+    trend->uses_file_times |= !profile->time_nanos;
 }
 
 static double least_squares_slope(const int64_t *values, const double *times, size_t count)
@@ -89,15 +93,27 @@ static int by_rank(const void *left, const void *right)
     return order ? order : strcmp(a->name, b->name);
 }
 
-void trend_rank(struct trend *trend, const double *times)
+/* Files that were copied together have times that say nothing. */
+static void settle_times(struct trend *trend)
 {
+    double first = trend->times.at[0];
+    trend->has_clock = *vec_last(&trend->times) - first >= (trend->uses_file_times ? 1 : 1e-3);
+    for (size_t i = 1; i < trend->times.len; i++)
+        trend->has_clock &= trend->times.at[i] >= trend->times.at[i - 1];
+    for (size_t i = 0; i < trend->times.len; i++)
+        trend->times.at[i] = trend->has_clock ? trend->times.at[i] - first : (double)i;
+}
+
+void trend_rank(struct trend *trend)
+{
+    settle_times(trend);
     vec_each (site, &trend->sites) {
         while (site->values.len < trend->totals.len)
             vec_push(&site->values, 0);
         site->pattern = classify(site);
         site->slope = site->pattern == STAYS_FLAT
                           ? 0
-                          : least_squares_slope(site->values.at, times, site->values.len);
+                          : least_squares_slope(site->values.at, trend->times.at, site->values.len);
     }
     vec_sort(&trend->sites, by_rank);
 }
@@ -108,6 +124,8 @@ void trend_free(struct trend *trend)
         vec_free(&site->values);
     vec_free(&trend->sites);
     vec_free(&trend->totals);
+    vec_free(&trend->paths);
+    vec_free(&trend->times);
     intern_free(&trend->names);
     intern_free(&trend->files);
 }

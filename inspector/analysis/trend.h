@@ -19,18 +19,24 @@ struct trend_site {
     VEC(int64_t) values; /* one for each profile */
     double variance;     /* the largest of any */
     enum pattern_of_growth pattern;
-    double slope; /* per unit of the times given to trend_rank */
+    double slope; /* per unit of the times */
 };
 
 struct trend {
+    name_vec paths;    /* of the snapshots */
+    VEC(double) times; /* seconds; once ranked, from the first */
+    bool has_clock;    /* otherwise the times just count the snapshots */
+    bool uses_file_times;
     struct intern names, files;
     VEC(struct trend_site) sites;
     VEC(int64_t) totals;
 };
 
-void trend_add(struct trend *trend, const struct profile *profile, const struct view *view);
-/* Judges and sorts the sites. `times` has one for each profile, and rises. */
-void trend_rank(struct trend *trend, const double *times);
+/* `modified` is the time of the file, in nanoseconds, for a profile that has none. */
+void trend_add(struct trend *trend, const struct profile *profile, const struct view *view,
+               const char *path, int64_t modified);
+/* Judges and sorts the sites. */
+void trend_rank(struct trend *trend);
 void trend_free(struct trend *trend);
 
 const char *trend_pattern_name(enum pattern_of_growth pattern);

@@ -52,7 +52,7 @@ void wrappers_find(struct wrappers *wrappers, const struct profile *profile,
         regfree(&usual);
     *wrappers =
         (struct wrappers){profile, alloc_zeroed(profile->locations.len, sizeof(uint32_t)),
-                          profile_fact(profile, FACT_UNCUT) ? trim_guess_depth(profile) : 0};
+                          notes_find(&profile->notes, NOTE_UNCUT) ? trim_guess_depth(profile) : 0};
     for (size_t i = 0; i < profile->locations.len; i++) {
         const struct location *location = &profile->locations.at[i];
         uint32_t *count = &wrappers->leading[i];
@@ -88,7 +88,7 @@ static void cut_wrappers(const struct view *view, struct profile *profile)
     CLEANUP(wrappers_free) struct wrappers wrappers;
     CLEANUP(map_free) struct map shortened = {0};
     wrappers_find(&wrappers, profile, view);
-    profile_drop_fact(profile, FACT_UNCUT);
+    notes_drop_code(&profile->notes, NOTE_UNCUT);
     vec_each (sample, &profile->samples) {
         struct stack_start start = wrappers_skip(&wrappers, sample);
         sample->first_frame += start.frame;
@@ -113,7 +113,7 @@ static void cut_wrappers(const struct view *view, struct profile *profile)
 
 void view_cut_guessed_frames(struct profile *profile)
 {
-    if (profile_fact(profile, FACT_UNCUT))
+    if (notes_find(&profile->notes, NOTE_UNCUT))
         cut_wrappers(&(struct view){.keep_wrappers = true}, profile);
 }
 
@@ -140,8 +140,8 @@ static void focus(const regex_t *pattern, struct profile *profile)
     }
     size_t before = profile->samples.len;
     profile_filter(profile, passes_through, locations);
-    profile_drop_fact(profile, "coverage");
-    notes_add(&profile->notes, profile->samples.len ? NOTE_FACT : NOTE_WARNING,
+    notes_drop_code(&profile->notes, NOTE_COVERAGE);
+    notes_add(&profile->notes, profile->samples.len ? NOTE_FOCUS : NOTE_NOTHING_IN_FOCUS,
               "focus: %s of %s stacks match --focus",
               human_count((double)profile->samples.len).text, human_count((double)before).text);
 }

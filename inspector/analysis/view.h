@@ -26,7 +26,7 @@ static inline size_t view_rows(const struct view *view, size_t count)
 /* Applies what holds for every format: the sample type, the focus and the user's own wrappers. */
 bool view_apply(const struct view *view, struct profile *profile, struct error *error);
 
-/* Where jemalloc's own frames could not be recognized, cuts those that are likely its. */
+/* Where the allocator's own frames could not be recognized, cuts those that are likely its. */
 void view_cut_guessed_frames(struct profile *profile);
 
 /* Where a stack starts once the functions that only pass an allocation on are left out. */

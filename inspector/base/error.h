@@ -9,8 +9,8 @@
 enum error_kind {
     ERROR_OTHER,
     ERROR_TIMEOUT,
-    ERROR_NO_JEMALLOC,
-    ERROR_NO_PROFILER, /* jemalloc is there, so a census is still possible */
+    ERROR_NO_ALLOCATOR, /* none that can be read */
+    ERROR_NO_PROFILER,  /* the allocator is there, so a census is still possible */
 };
 
 struct error {

@@ -50,11 +50,15 @@ bool memory_scan(const struct memory *memory, struct range range,
     bool whole = true;
     range.end = align_down(MIN(range.end, ADDRESS_LIMIT), WORD);
     for (uint64_t at = align_up(MIN(range.start, range.end), WORD); at < range.end;) {
-        uint64_t data = memory->next_data ? memory->next_data(memory->self, at) : at;
-        at = MAX(at, align_down(data, WORD));
-        if (at >= range.end)
-            break;
-        size_t size = MIN(range.end - at, CHUNK - at % CHUNK), count = size / WORD;
+        struct stretch stretch = memory->stretch_at ? memory->stretch_at(memory->self, at)
+                                                    : (struct stretch){CONTENT_DATA, range.end};
+        uint64_t end = MAX(align_down(MIN(stretch.end, range.end), WORD), at + WORD);
+        if (stretch.content != CONTENT_DATA) {
+            whole &= stretch.content == CONTENT_ZEROS;
+            at = end;
+            continue;
+        }
+        size_t size = MIN(end - at, CHUNK - at % CHUNK), count = size / WORD;
         whole &= read_chunk(memory, at, (uint8_t *)words, size);
         if (!memory_read(memory, at + size, words + count, LOOKAHEAD_BYTES))
             memset(words + count, 0, LOOKAHEAD_BYTES);

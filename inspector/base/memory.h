@@ -10,14 +10,22 @@
 /* No address of a supported target reaches this, so sums of an address and a size cannot wrap. */
 #define ADDRESS_LIMIT (1ULL << 57)
 
+enum content { CONTENT_DATA, CONTENT_ZEROS, CONTENT_ABSENT };
+
+/* Memory of one content, up to `end`. Data may still hold zeros, or fail to read. */
+struct stretch {
+    enum content content;
+    uint64_t end;
+};
+
 struct memory {
     /* Whole or not at all. Bytes that a core lacks are a failure, never zeros. */
     bool (*read)(void *self, uint64_t address, void *buffer, size_t size);
     /* Optional. Asks for a range ahead of its use, so that many can be fetched at once.
      * True if it had been asked for already. */
     bool (*want)(void *self, uint64_t address, size_t size);
-    /* Optional. The first address from this one on that may hold anything but zeros. */
-    uint64_t (*next_data)(void *self, uint64_t address);
+    /* Optional. What starts at this address, so that a scan can step over holes. */
+    struct stretch (*stretch_at)(void *self, uint64_t address);
     void *self;
 };
 
@@ -75,7 +83,8 @@ bool memory_string(const struct memory *memory, uint64_t address, char *text, si
 enum { SCAN_LOOKAHEAD = 32 };
 
 /* Calls `visit` for each aligned, non-zero word of the range, until it returns false. It may look
- * at words[0] to words[SCAN_LOOKAHEAD - 1]. Returns false if part of the range was unreadable. */
+ * at words[0] to words[SCAN_LOOKAHEAD - 1]. Returns false if it passed memory that is absent or
+ * unreadable: that is not known to be zeros. */
 bool memory_scan(const struct memory *memory, struct range range,
                  bool (*visit)(void *context, uint64_t address, const uint64_t *words),
                  void *context);

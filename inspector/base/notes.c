@@ -5,76 +5,152 @@
 
 #include "base/text.h"
 
-enum { MOST_OF_A_KIND = 256 };
+enum { MOST_OF_A_LEVEL = 256 };
 
-void notes_add(note_vec *notes, enum note_kind kind, const char *format, ...)
+static const struct {
+    enum note_level level;
+    const char *name;
+} codes[] = {
+#define AS_ROW(code, level, name) {LEVEL_##level, name},
+    NOTE_CODES(AS_ROW)
+#undef AS_ROW
+};
+
+static void add(note_vec *notes, enum note_code code, const char *module, const char *format,
+                va_list arguments)
 {
     char raw[4096];
-    va_list arguments;
-    va_start(arguments, format);
     vsnprintf(raw, sizeof raw, format, arguments);
-    va_end(arguments);
-
     char *text = text_as_utf8(raw, strlen(raw));
-    size_t of_kind = 0;
+    enum note_level level = codes[code].level;
+    size_t of_level = 0;
     vec_each (note, notes) {
-        if (note->kind == kind && (++of_kind == MOST_OF_A_KIND || !strcmp(note->text, text))) {
+        if (note->level == level && (++of_level == MOST_OF_A_LEVEL || !strcmp(note->text, text))) {
             free(text);
             return;
         }
     }
-    vec_push(notes, {kind, text});
+    vec_push(notes, {code, level, text, module ? text_as_utf8(module, strlen(module)) : NULL});
+}
+
+void notes_add(note_vec *notes, enum note_code code, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    add(notes, code, NULL, format, arguments);
+    va_end(arguments);
+}
+
+void notes_add_about(note_vec *notes, enum note_code code, const char *module, const char *format,
+                     ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    add(notes, code, module, format, arguments);
+    va_end(arguments);
 }
 
 void notes_copy(note_vec *to, const note_vec *from)
 {
     vec_each (note, from)
-        notes_add(to, note->kind, "%s", note->text);
+        notes_add_about(to, note->code, note->module, "%s", note->text);
 }
 
-bool notes_have(const note_vec *notes, enum note_kind kind)
+static void note_free(struct note *note)
+{
+    free(note->text);
+    free(note->module);
+}
+
+void notes_free(note_vec *notes)
 {
     vec_each (note, notes)
-        if (note->kind == kind)
+        note_free(note);
+    vec_free(notes);
+}
+
+bool notes_are_partial(const note_vec *notes)
+{
+    vec_each (note, notes)
+        if (note->level == LEVEL_PARTIAL)
             return true;
     return false;
 }
 
-void notes_drop(note_vec *notes, bool (*matches)(const struct note *note, const void *context),
-                const void *context)
+const struct note *notes_find(const note_vec *notes, enum note_code code)
+{
+    vec_each (note, notes)
+        if (note->code == code)
+            return note;
+    return NULL;
+}
+
+static void drop(note_vec *notes,
+                 bool (*matches)(const struct note *note, const struct note *model),
+                 struct note model)
 {
     size_t kept = 0;
     vec_each (note, notes) {
-        if (matches(note, context))
-            free(note->text);
+        if (matches(note, &model))
+            note_free(note);
         else
             notes->at[kept++] = *note;
     }
     notes->len = kept;
 }
 
-void notes_free(note_vec *notes)
+static bool has_same_code(const struct note *note, const struct note *model)
 {
-    vec_each (note, notes)
-        free(note->text);
-    vec_free(notes);
+    return note->code == model->code;
 }
 
-const char *note_prefix(enum note_kind kind)
+static bool has_same_level(const struct note *note, const struct note *model)
 {
-    static const char *const prefixes[NOTE_KINDS] = {
-        [NOTE_FACT] = "",
-        [NOTE_WARNING] = "warning: ",
-        [NOTE_SYMBOLS] = "warning: symbols: ",
-        [NOTE_PARTIAL] = "warning: partial: ",
+    return note->level == model->level;
+}
+
+static bool has_same_module(const struct note *note, const struct note *model)
+{
+    return note->module && !strcmp(note->module, model->module);
+}
+
+void notes_drop_code(note_vec *notes, enum note_code code)
+{
+    drop(notes, has_same_code, (struct note){.code = code});
+}
+
+void notes_drop_level(note_vec *notes, enum note_level level)
+{
+    drop(notes, has_same_level, (struct note){.level = level});
+}
+
+void notes_drop_about(note_vec *notes, const char *module)
+{
+    drop(notes, has_same_module, (struct note){.module = (char *)module});
+}
+
+const char *note_prefix(enum note_level level)
+{
+    static const char *const prefixes[LEVELS] = {
+        [LEVEL_FACT] = "",
+        [LEVEL_WARNING] = "warning: ",
+        [LEVEL_SYMBOLS] = "warning: symbols: ",
+        [LEVEL_PARTIAL] = "warning: partial: ",
     };
-    return prefixes[kind];
+    return prefixes[level];
 }
 
-void notes_parse(note_vec *notes, const char *line)
+const char *note_code_name(enum note_code code)
 {
-    enum note_kind kind = NOTE_KINDS - 1;
-    while (!starts_with(line, note_prefix(kind)))
-        kind--;
-    notes_add(notes, kind, "%s", line + strlen(note_prefix(kind)));
+    return codes[code].name;
+}
+
+enum note_code note_code_named(const char *name, enum note_level level)
+{
+    static const enum note_code unknown[LEVELS] = {NOTE_COMMENT, NOTE_WARNING, NOTE_SYMBOLS,
+                                                   NOTE_PARTIAL};
+    for (size_t i = 0; i < COUNT_OF(codes); i++)
+        if (codes[i].level == level && !strcmp(codes[i].name, name))
+            return (enum note_code)i;
+    return unknown[level];
 }

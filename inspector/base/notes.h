@@ -3,33 +3,47 @@
 
 #include <stdbool.h>
 
+#include "base/note_codes.h"
 #include "base/vec.h"
 
-enum note_kind {
-    NOTE_FACT,    /* a line of the header */
-    NOTE_WARNING, /* the counts are complete, but may mislead */
-    NOTE_SYMBOLS, /* names are missing or unverified; symbolizing again replaces these */
-    NOTE_PARTIAL, /* counts are missing: exit status 3 */
-    NOTE_KINDS,
+enum note_level {
+    LEVEL_FACT,    /* a line of the header, as "key: value" */
+    LEVEL_WARNING, /* the counts are complete, but may mislead */
+    LEVEL_SYMBOLS, /* names are missing or unverified; symbolizing again replaces these */
+    LEVEL_PARTIAL, /* counts are missing: exit status 3 */
+    LEVELS,
+};
+
+enum note_code {
+#define AS_ENUMERATOR(code, level, name) NOTE_##code,
+    NOTE_CODES(AS_ENUMERATOR)
+#undef AS_ENUMERATOR
 };
 
 struct note {
-    enum note_kind kind;
+    enum note_code code;
+    enum note_level level; /* follows from the code */
     char *text;
+    char *module; /* the path of the one that it is about, or null */
 };
-
 typedef VEC(struct note) note_vec;
 
-/* Repeats are dropped, and so are notes beyond the first few hundred of a kind. */
-void notes_add(note_vec *notes, enum note_kind kind, const char *format, ...) PRINTF_LIKE(3, 4);
+/* Repeats are dropped, and so are notes beyond the first few hundred of a level. */
+void notes_add(note_vec *notes, enum note_code code, const char *format, ...) PRINTF_LIKE(3, 4);
+void notes_add_about(note_vec *notes, enum note_code code, const char *module, const char *format,
+                     ...) PRINTF_LIKE(4, 5);
 void notes_copy(note_vec *to, const note_vec *from);
-bool notes_have(const note_vec *notes, enum note_kind kind);
-void notes_drop(note_vec *notes, bool (*matches)(const struct note *note, const void *context),
-                const void *context);
 void notes_free(note_vec *notes);
 
-/* What stands before a note's text on standard error and in a stored profile. */
-const char *note_prefix(enum note_kind kind);
+bool notes_are_partial(const note_vec *notes);
+/* The first with this code, or null. */
+const struct note *notes_find(const note_vec *notes, enum note_code code);
+void notes_drop_code(note_vec *notes, enum note_code code);
+void notes_drop_level(note_vec *notes, enum note_level level);
+void notes_drop_about(note_vec *notes, const char *module);
 
-/* Takes back a line that was written with its prefix. */
-void notes_parse(note_vec *notes, const char *line);
+/* What stands before a note's text on standard error and in a stored profile. */
+const char *note_prefix(enum note_level level);
+const char *note_code_name(enum note_code code);
+/* The code of that name and level, or else the level's own for a note of unknown origin. */
+enum note_code note_code_named(const char *name, enum note_level level);

@@ -1,6 +1,8 @@
 /* Sorted arrays of addresses. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "base/vec.h"
 
 /* Sorts in linear time and drops repeats. */
@@ -29,6 +31,12 @@ static inline size_t lower_bound_by(const void *keys, size_t count, size_t strid
 static inline size_t lower_bound(const uint64_t *keys, size_t count, uint64_t key)
 {
     return lower_bound_by(keys, count, sizeof *keys, key);
+}
+
+static inline bool sorted_has(const u64_vec *values, uint64_t value)
+{
+    size_t at = lower_bound(values->at, values->len, value);
+    return at < values->len && values->at[at] == value;
 }
 
 /* In a vector sorted by `member`: how many elements have it at or below `key`. */

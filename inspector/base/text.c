@@ -181,3 +181,11 @@ char *path_folder(const char *path)
     const char *slash = strrchr(path, '/');
     return slash ? text_copy_n(path, MAX((size_t)(slash - path), 1)) : text_copy(".");
 }
+
+void environment_prepend(const char *variable, const char *value, const char *separator)
+{
+    const char *old = getenv(variable);
+    AUTO_FREE char *joined =
+        text_format("%s%s%s", value, old && *old ? separator : "", old ? old : "");
+    setenv(variable, joined, true);
+}

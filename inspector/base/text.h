@@ -53,6 +53,9 @@ static inline const char *path_base(const char *path)
 /* A new string: all before the last slash, or "." if there is none. */
 char *path_folder(const char *path);
 
+/* Puts `value` at the start of a variable that holds a list. */
+void environment_prepend(const char *variable, const char *value, const char *separator);
+
 static inline const char *plural(uint64_t count)
 {
     return count == 1 ? "" : "s";

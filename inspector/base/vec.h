@@ -16,6 +16,7 @@ typedef VEC(uint8_t) byte_vec;
 typedef VEC(uint32_t) u32_vec;
 typedef VEC(uint64_t) u64_vec;
 typedef VEC(const char *) name_vec;
+typedef VEC(char *) text_vec; /* which owns its strings */
 
 /* The index that refers to nothing. */
 #define NONE UINT32_MAX
@@ -60,3 +61,10 @@ static inline void *vec_grown(void *at, size_t *cap, size_t needed, size_t size)
 #define AUTO_VEC CLEANUP(free_indirect)
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+static inline void texts_free(text_vec *texts)
+{
+    vec_each (text, texts)
+        free(*text);
+    vec_free(texts);
+}

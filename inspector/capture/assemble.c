@@ -1,127 +1,153 @@
 #include "capture/assemble.h"
 
-#include "analysis/objects.h"
+#include "analysis/conclusions.h"
 #include "analysis/symbolize.h"
 #include "base/text.h"
 #include "capture/coverage.h"
-#include "jemalloc/explain.h"
-#include "model/estimate.h"
 
-/* 5.3.1's counters can overstate large objects by a quarter; its extents know better. */
-static void correct_overcount(struct session *session, const struct jemalloc *jemalloc,
-                              struct snapshot *snapshot, bool still_there)
+static void note_left_out(const struct heap *heap, note_vec *notes)
 {
-    double total = 0;
-    struct heap heap;
-    vec_each (record, &snapshot->records)
-        total += (double)record->live.unbiased_bytes;
-    if (estimate_overcount(snapshot) > total / 1000 && still_there &&
-        session_heap(session, jemalloc, &session->target->memory, &heap))
-        objects_weigh(&heap, snapshot);
-    if (estimate_overcount(snapshot) > total / 100)
-        notes_add(&snapshot->notes, NOTE_WARNING,
-                  "this jemalloc overstates large objects in its own counters, so the total may be "
-                  "up to %s too high; "
-                  "disable_large_size_classes:false avoids that",
-                  human_bytes(estimate_overcount(snapshot)).text);
-}
-
-static void warn_of_state(const struct jemalloc *jemalloc, const struct capture *capture,
-                          const struct snapshot *snapshot, note_vec *notes)
-{
-    bool was_reset = false;
-    vec_each (thread, &snapshot->threads)
-        was_reset |= thread->expired;
-    if (was_reset)
-        notes_add(notes, NOTE_FACT,
-                  "reset: objects from before the last prof.reset are not counted");
-    if (jemalloc_flag(jemalloc, capture->memory, ROOT_PROF_ACTIVE) == FLAG_CLEAR)
-        notes_add(
-            notes, NOTE_WARNING,
-            "sampling is paused (prof.active is false), so newer objects are not in the profile");
-    else if (jemalloc_flag(jemalloc, capture->memory, ROOT_OPT_PROF_ACTIVE) == FLAG_CLEAR)
-        notes_add(
-            notes, NOTE_WARNING,
-            "sampling was switched on after the start, so older objects are not in the profile");
-    if (!snapshot->records.len && snapshot->complete)
-        notes_add(notes, NOTE_WARNING,
-                  "profiling is on, but no live object is sampled; if the heap is small, lower "
-                  "lg_prof_sample");
-}
-
-static void add_heap(struct session *session, struct capture *capture, size_t index,
-                     bool still_there, struct profile *profile)
-{
-    const struct jemalloc *jemalloc = &session->jemallocs.at[index];
-    struct snapshot *snapshot = &capture->snapshots.at[index];
-    const char *module = path_base(explain_module_path(jemalloc, &session->modules));
     struct error why;
-    if (jemalloc->state != JEMALLOC_PROFILING) {
-        explain_state(jemalloc, &session->modules, &why);
-        if (jemalloc->state != JEMALLOC_NOT_STARTED)
-            notes_add(&profile->notes,
-                      jemalloc->state >= JEMALLOC_UNKNOWN_LAYOUT ? NOTE_PARTIAL : NOTE_WARNING,
-                      "a second jemalloc is not in this profile: %s", why.message);
+    if (heap->profiling == PROFILING_NOT_STARTED || !heap->allocator->profiler)
         return;
-    }
-    bool is_one_of_several = session->jemallocs.len > 1;
-    int64_t before = profile_total(profile, INUSE_SPACE);
-    correct_overcount(session, jemalloc, snapshot, still_there);
-    estimate_into(profile, snapshot, is_one_of_several ? module : "");
-    warn_of_state(jemalloc, capture, snapshot, &profile->notes);
-    if (is_one_of_several)
-        notes_add(&profile->notes, NOTE_FACT,
-                  "heap %zu: %s in the jemalloc of %s, at a period of %s", index + 1,
-                  human_bytes((double)(profile_total(profile, INUSE_SPACE) - before)).text, module,
-                  human_bytes((double)snapshot->period).text);
+    heap->allocator->profiler->explain(heap, &why);
+    notes_add(notes,
+              heap->profiling >= PROFILING_UNKNOWN_LAYOUT ? NOTE_HEAP_UNREADABLE
+                                                          : NOTE_HEAP_LEFT_OUT,
+              "a second %s is not in this profile: %s", heap->allocator->name, why.message);
 }
 
-void assemble_profile(struct session *session, struct capture *capture, bool still_there,
-                      struct profile *profile)
+/* Null for a heap that adds nothing to a profile. */
+static const struct samples *samples_of(const struct session *session,
+                                        const struct capture *capture, size_t index)
+{
+    return session->heaps.at[index]->profiling == PROFILING_ON ? capture->heaps.at[index].samples
+                                                               : NULL;
+}
+
+static void add_heap(const struct session *session, size_t index, const struct samples *samples,
+                     struct profile *profile)
+{
+    const struct heap *heap = session->heaps.at[index];
+    const char *module = path_base(heap_module_path(heap));
+    bool is_one_of_several = session->heaps.len > 1;
+    int64_t before = profile_total(profile, INUSE_SPACE);
+    struct sample_labels labels = {is_one_of_several ? module : "", roster_name, &session->roster};
+    heap->allocator->profiler->add_to_profile(heap, samples, &labels, profile);
+    if (is_one_of_several)
+        notes_add(&profile->notes, NOTE_HEAP_TOTAL,
+                  "heap %zu: %s in the %s of %s, at a period of %s", index + 1,
+                  human_bytes((double)(profile_total(profile, INUSE_SPACE) - before)).text,
+                  heap->allocator->name, module, human_bytes((double)samples->period).text);
+}
+
+static void assemble_stacks(struct session *session, const struct capture *capture,
+                            struct profile *profile)
 {
     bool accumulates = false;
     uint64_t period = 0;
-    vec_each (snapshot, &capture->snapshots) {
-        accumulates |= snapshot->accumulates;
-        period = MAX(period, snapshot->period);
+    vec_each (part, &capture->heaps) {
+        accumulates |= part->samples && part->samples->accumulates;
+        period = MAX(period, part->samples ? part->samples->period : 0);
     }
     profile_init_heap(profile, accumulates, (int64_t)period);
-    profile->time_nanos = session->target->time_nanos;
     session_describe(session, &profile->notes);
     notes_copy(&profile->notes, &capture->notes);
-    for (size_t i = 0; i < capture->snapshots.len; i++)
-        add_heap(session, capture, i, still_there, profile);
-    coverage_add(session, capture, still_there, profile);
+    for (size_t i = 0; i < session->heaps.len; i++) {
+        if (samples_of(session, capture, i))
+            add_heap(session, i, samples_of(session, capture, i), profile);
+        else
+            note_left_out(session->heaps.at[i], &profile->notes);
+    }
+    coverage_add(session, capture, profile);
     symbolize_raw(profile, session->binaries, &session->modules, &session->target->mappings,
                   session->target->page_size);
+}
+
+void assemble_profile(struct session *session, const struct capture *capture,
+                      struct profile *profile)
+{
+    if (capture->wants & WANT_SAMPLES) {
+        assemble_stacks(session, capture, profile);
+    } else {
+        CLEANUP(census_free) struct census census;
+        assemble_census(session, capture, &census);
+        census_to_profile(&census, profile);
+    }
+    profile->time_nanos = session->target->time_nanos;
+    profile->run = session->target->run;
 }
 
 void assemble_census(const struct session *session, const struct capture *capture,
                      struct census *census)
 {
     const struct target *target = session->target;
-    struct heap heap;
     census_init(census, &target->mappings);
+    vec_each (each, &session->heaps) {
+        const struct heap *heap = *each;
+        if (heap->has_census) {
+            census->allocator = census->heaps ? census->allocator : heap->allocator->name;
+            heap->allocator->count(heap, capture->memory, census);
+            census->heaps++;
+        } else if (heap->profiling != PROFILING_NOT_STARTED) {
+            notes_add(&census->notes, NOTE_HEAP_UNREADABLE,
+                      "the %s in %s could not be read, and counts as other anonymous memory",
+                      heap->allocator->name, heap_module_path(heap));
+        }
+    }
+    /* The target's notes come first, but only now is it known whether it could all be read. */
+    CLEANUP(notes_free) note_vec of_heaps = census->notes;
+    census->notes = (note_vec){0};
     session_describe(session, &census->notes);
     notes_copy(&census->notes, &capture->notes);
-    vec_each (jemalloc, &session->jemallocs) {
-        if (session_heap(session, jemalloc, capture->memory, &heap))
-            census_add(census, &heap);
-        else if (jemalloc->state != JEMALLOC_NOT_STARTED)
-            notes_add(&census->notes, NOTE_PARTIAL,
-                      "the jemalloc in %s could not be read, and counts as other anonymous memory",
-                      explain_module_path(jemalloc, &session->modules));
-    }
-    AUTO_FREE uint64_t *resident =
-        target->is_live ? process_resident_by_mapping(&session->process) : NULL;
-    census_finish(census, &target->stack_pointers, resident);
+    notes_copy(&census->notes, &of_heaps);
+
+    AUTO_VEC u64_vec stacks = {0};
+    vec_each (thread, &target->threads)
+        vec_push(&stacks, thread->in_stack);
+    census_finish(census, &stacks, capture->resident);
+    census_conclude(census);
 }
 
-void assemble_census_profile(const struct session *session, const struct capture *capture,
-                             struct profile *profile)
+void assemble_objects(const struct session *session, struct capture *capture, object_vec *objects)
 {
-    CLEANUP(census_free) struct census census;
-    assemble_census(session, capture, &census);
-    census_to_profile(&census, profile);
-    profile->time_nanos = session->target->time_nanos;
+    uint32_t first_sample = 0;
+    for (size_t i = 0; i < session->heaps.len; i++) {
+        const struct heap *heap = session->heaps.at[i];
+        const struct samples *samples = samples_of(session, capture, i);
+        size_t first = objects->len;
+        if (!samples)
+            continue;
+        if (heap->has_census)
+            heap->allocator->profiler->list_objects(heap, capture->memory, samples, objects,
+                                                    &capture->notes);
+        else
+            notes_add(&capture->notes, NOTE_HEAP_UNREADABLE,
+                      "the page map of one %s cannot be read, so its objects are missing",
+                      heap->allocator->name);
+        for (; first < objects->len; first++)
+            objects->at[first].record += first_sample;
+        first_sample += (uint32_t)samples->record_count;
+    }
+}
+
+struct address_answer assemble_address(const struct session *session, struct capture *capture,
+                                       uint64_t address)
+{
+    const struct mapping *mapping = mappings_find(&session->target->mappings, address);
+    struct address_answer answer = {.address = address,
+                                    .allocator = session->heaps.at[0]->allocator->name,
+                                    .mapping = mapping ? mapping->path : NULL};
+    vec_each (heap, &session->heaps) {
+        if (answer.place.kind != PLACE_OUTSIDE || !(*heap)->has_census)
+            continue;
+        answer.place = (*heap)->allocator->find_address(*heap, capture->memory, address);
+        if (answer.place.kind != PLACE_OUTSIDE)
+            answer.allocator = (*heap)->allocator->name;
+        if (answer.place.is_doubtful)
+            notes_add(&capture->notes, NOTE_EXTENTS_LOST,
+                      "some of %s's records could not be read, so the answer may be wrong",
+                      (*heap)->allocator->name);
+    }
+    return answer;
 }

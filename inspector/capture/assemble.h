@@ -1,15 +1,17 @@
 /* Makes a result from a capture, once the target has been let go. */
 #pragma once
 
-#include "analysis/census.h"
-#include "capture/capture.h"
+#include "capture/copy.h"
 
-/* The samples are in the order of the snapshots' records. With `still_there` the target's memory is
- * read again, to say how much of the heap the profile covers. */
-void assemble_profile(struct session *session, struct capture *capture, bool still_there,
+/* Of stacks if the capture has samples, in the order of their records; otherwise of its census. */
+void assemble_profile(struct session *session, const struct capture *capture,
                       struct profile *profile);
 
 void assemble_census(const struct session *session, const struct capture *capture,
                      struct census *census);
-void assemble_census_profile(const struct session *session, const struct capture *capture,
-                             struct profile *profile);
+
+/* The sampled objects. Each one's record is the index of the sample that assemble_profile makes. */
+void assemble_objects(const struct session *session, struct capture *capture, object_vec *objects);
+
+struct address_answer assemble_address(const struct session *session, struct capture *capture,
+                                       uint64_t address);

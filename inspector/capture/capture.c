@@ -1,81 +1,28 @@
 #include "capture/capture.h"
 
 #include "base/text.h"
-#include "jemalloc/arenas.h"
-#include "jemalloc/gather.h"
-#include "jemalloc/prof.h"
-#include "jemalloc/scavenge.h"
+#include "capture/stopped.h"
+#include "target/touched.h"
 
-static void drop_snapshots(struct capture *capture)
+/* A search of a process's whole memory for lost records ends after this long. */
+#define MOST_SALVAGE_SECONDS 10.0
+/* Beyond this, even the page map of a live process is not cheap to read. */
+#define MOST_MEASURED_BYTES (128ULL << 30)
+
+static bool may_have_samples(const struct session *session)
 {
-    vec_each (snapshot, &capture->snapshots)
-        snapshot_free(snapshot);
-    capture->snapshots.len = 0;
+    vec_each (heap, &session->heaps)
+        if ((*heap)->profiling == PROFILING_LOST)
+            return true;
+    return session_is_profiling(session);
 }
 
-void capture_free(struct capture *capture)
+/* A core without its end, or without its list of files, can still hold records. */
+static void presume_heap(struct session *session)
 {
-    drop_snapshots(capture);
-    vec_free(&capture->snapshots);
-    notes_free(&capture->notes);
-}
-
-void capture_copy(struct session *session, unsigned wants, bool thorough)
-{
-    vec_each (jemalloc, &session->jemallocs) {
-        struct reader reader = {&session->cache.memory, &jemalloc->layout};
-        struct heap heap;
-        if ((wants & WANT_PROFILER) && jemalloc_has_tables(jemalloc))
-            prof_gather(reader, thorough);
-        if ((wants & WANT_EXTENTS) && session_heap(session, jemalloc, reader.memory, &heap)) {
-            arenas_each(&heap, &(struct arena_visitor){0});
-            extents_gather(&heap);
-        }
-    }
-    page_cache_fetch(&session->cache, false);
-}
-
-static void ignore_extent(void *context, const struct extent *extent)
-{
-    (void)context;
-    (void)extent;
-}
-
-bool capture_walk(struct session *session, unsigned wants, struct capture *capture)
-{
-    bool complete = true;
-    session->cache.frozen = true;
-    capture->memory = session->target->is_live ? &session->cache.memory : &session->target->memory;
-    drop_snapshots(capture);
-    vec_each (jemalloc, &session->jemallocs) {
-        struct snapshot snapshot = {.complete = true};
-        struct heap heap;
-        if ((wants & WANT_PROFILER) && jemalloc_has_tables(jemalloc))
-            prof_walk((struct reader){capture->memory, &jemalloc->layout}, NULL, &snapshot);
-        vec_push(&capture->snapshots, snapshot);
-        complete &= snapshot.complete;
-        /* Only a process can be asked again, so only there is it worth a walk to know. */
-        if ((wants & WANT_EXTENTS) && session->target->is_live &&
-            session_heap(session, jemalloc, capture->memory, &heap))
-            complete &= !extents_each(&heap, ignore_extent, NULL).extents;
-    }
-    return complete;
-}
-
-/* The roots lie near the end of a core, so a cut loses them first, and keeps the records. */
-static void scavenge(struct session *session, struct jemalloc *jemalloc, struct snapshot *snapshot)
-{
-    const struct memory *memory = &session->target->memory;
-    struct layout layout = jemalloc->layout;
-    AUTO_VEC u64_vec found = {0};
-    bool is_sure = jemalloc_has_tables(jemalloc) || (jemalloc->module.end && !layout.release);
-    prof_scavenge(memory, &layout, is_sure, jemalloc->module, &found);
-    if (!found.len)
-        return;
-    jemalloc->layout = layout;
-    jemalloc->state = JEMALLOC_PROFILING;
-    snapshot_free(snapshot);
-    prof_walk((struct reader){memory, &jemalloc->layout}, &found, snapshot);
+    if (!session->target->is_live && !session->heaps.len &&
+        (session->target->is_cut || !session->modules.list.len))
+        vec_push(&session->heaps, allocator_with_profiler()->profiler->presume(&session->scope));
 }
 
 /* Nearly every stack passes through the main program and libc. */
@@ -87,55 +34,193 @@ static void warm_up_symbols(struct session *session)
             binary_warm_up(module->binary);
 }
 
-static bool capture_core(struct session *session, unsigned wants, struct capture *capture,
-                         struct error *error)
+/* Once the OOM reaper starts, anonymous pages fail to read, but written pages of a file come back
+ * as the file has them. It works in address order, so pages on both sides of the roots are tried.
+ */
+static bool was_reaped(const struct session *session)
 {
-    bool is_blind =
-        !session->jemallocs.len && (session->target->is_cut || !session->modules.list.len);
-    if (is_blind && (wants & WANT_PROFILER))
-        vec_push(&session->jemallocs, {.state = JEMALLOC_ROOTS_LOST,
-                                       .layout.assumed_period = session->options.assumed_period});
-    if ((wants & WANT_PROFILER) && session->jemallocs.len &&
-        session->jemallocs.at->state == JEMALLOC_PROFILING)
-        warm_up_symbols(session);
-    capture_walk(session, wants, capture);
-    if (!(wants & WANT_PROFILER))
-        return true;
-    bool any = false;
-    for (size_t i = 0; i < session->jemallocs.len; i++) {
-        struct jemalloc *jemalloc = &session->jemallocs.at[i];
-        struct snapshot *snapshot = &capture->snapshots.at[i];
-        if (!snapshot->complete || jemalloc->state == JEMALLOC_ROOTS_LOST)
-            scavenge(session, jemalloc, snapshot);
-        if (!snapshot->complete && !snapshot->records.len)
-            jemalloc->state = JEMALLOC_ROOTS_LOST;
-        any |= jemalloc->state == JEMALLOC_PROFILING;
+    const struct page_cache *cache = &session->cache;
+    bool reaped = !process_has_same_image(&session->process);
+    for (size_t i = 0; i < cache->pages.len; i += cache->pages.len / 8 + 1) {
+        uint64_t word;
+        reaped |= cache->readable.at[i] &&
+                  !memory_uint(&session->target->memory, cache->pages.at[i] * CACHE_PAGE, 8, &word);
     }
-    return any || session_has_profiler(session, error);
+    return reaped;
+}
+
+/* The copy comes before anything that needs new memory, which under an OOM can mean a long wait. */
+static void read_held(struct session *session, struct capture *capture)
+{
+    bool is_first = !capture->heaps.len;
+    if (is_first)
+        page_cache_clear(&session->cache);
+    copy_pages(session, capture->wants, true);
+    if (is_first && was_reaped(session))
+        notes_add(&capture->notes, NOTE_MEMORY_REAPED,
+                  "the kernel began to take the memory back before the copy was done");
+    if (is_first)
+        session_refresh_modules(session, &(struct error){0});
+    copy_read_samples(session, capture);
+}
+
+static bool read_heaps(struct session *session, struct capture *capture, struct error *error)
+{
+    if (!session->target->is_live)
+        copy_read_samples(session, capture);
+    else if (session->options.hold == HOLD_ALREADY)
+        read_held(session, capture);
+    else if (session->options.hold == HOLD_NEVER)
+        copy_read_running(session, capture);
+    else
+        return read_stopped(session, capture, error);
+    return true;
+}
+
+/* A process that runs on can be asked again, so only lasting damage is worth a search. */
+static bool needs_salvage(const struct session *session, const struct heap *heap,
+                          const struct samples *samples)
+{
+    bool runs_on = session->target->is_live && session->options.hold != HOLD_ALREADY;
+    if (!samples)
+        return heap->profiling == PROFILING_LOST;
+    return !samples->complete && (samples->damage || !runs_on);
+}
+
+/* Returns whether anything was found. */
+static bool salvage(struct session *session, const struct capture *capture)
+{
+    bool found = false;
+    for (size_t i = 0; i < session->heaps.len; i++) {
+        struct heap *heap = session->heaps.at[i];
+        if (!needs_salvage(session, heap, capture->heaps.at[i].samples))
+            continue;
+        CLEANUP(touched_close) struct touched touched = {.pagemap = -1};
+        if (session->target->is_live)
+            touched_open(&touched, &session->process, MOST_SALVAGE_SECONDS);
+        found |= heap->allocator->profiler->salvage(
+            heap, session->target->is_live ? &touched.memory : capture->memory);
+    }
+    return found;
+}
+
+static bool is_complete(const struct capture *capture)
+{
+    vec_each (part, &capture->heaps)
+        if (part->samples && !part->samples->complete)
+            return false;
+    return true;
+}
+
+/* Tables of which nothing is left are no empty profile. */
+static bool has_samples(struct session *session, const struct capture *capture, struct error *error)
+{
+    for (size_t i = 0; i < session->heaps.len; i++) {
+        const struct samples *samples = capture->heaps.at[i].samples;
+        if (samples && !samples->complete && !samples->record_count) {
+            session->heaps.at[i]->profiling = PROFILING_LOST;
+            session->heaps.at[i]->is_proved = false;
+        }
+    }
+    if (session_is_profiling(session))
+        return true;
+    if (notes_find(&capture->notes, NOTE_MEMORY_REAPED))
+        return fail(error, "the kernel took its memory back before it could be read");
+    return session_explain_no_profile(session, error);
+}
+
+/* What was read of a process that ended or called exec meanwhile describes nothing. */
+static bool outlived_the_copy(const struct session *session, const struct capture *capture,
+                              struct error *error)
+{
+    if (!session->target->is_live || session->options.hold == HOLD_ALREADY ||
+        (is_complete(capture) && !(capture->wants & WANT_CENSUS)) ||
+        process_has_same_image(&session->process))
+        return true;
+    return fail(error,
+                "process %d ended or called exec while it was being read; try again, or use "
+                "'heapinspect watch'",
+                session->target->pid);
+}
+
+static bool measure_heaps(struct session *session, struct capture *capture)
+{
+    CLEANUP(page_cache_free) struct page_cache scratch;
+    page_cache_init(&scratch, &session->process);
+    capture->live = (struct live_total){.is_exact = true};
+    for (size_t i = 0; i < session->heaps.len; i++) {
+        const struct heap *heap = session->heaps.at[i];
+        struct heap_samples part = capture->heaps.at[i];
+        struct live_total total;
+        if (heap->profiling == PROFILING_NOT_STARTED || !part.profiler)
+            continue;
+        if (!part.profiler->measure(heap, part.samples, session->target->is_live ? &scratch : NULL,
+                                    &total))
+            return false;
+        capture->live.bytes += total.bytes;
+        capture->live.is_exact &= total.is_exact;
+    }
+    return capture->live.bytes > 0;
+}
+
+/* What needs the target, but not that it holds still. */
+static void complete_samples(struct session *session, struct capture *capture)
+{
+    bool is_held = session->target->is_live && session->options.hold == HOLD_ALREADY;
+    if (!is_held)
+        roster_clear(&session->roster);
+    roster_add_heaps(&session->roster, &session->heaps);
+    for (size_t i = 0; i < session->heaps.len; i++)
+        if (capture->heaps.at[i].samples)
+            capture->heaps.at[i].profiler->correct(session->heaps.at[i],
+                                                   capture->heaps.at[i].samples);
+    capture->knows_live = session->target->resident < MOST_MEASURED_BYTES &&
+                          measure_heaps(session, capture) && !(is_held && was_reaped(session));
 }
 
 bool capture_take(struct session *session, unsigned wants, struct capture *capture,
                   struct error *error)
 {
-    *capture = (struct capture){0};
-    if (!session->target->is_live)
-        return capture_core(session, wants, capture, error) &&
-               (!(wants & WANT_EXTENTS) || session_has_page_map(session, error));
-    if (((wants & WANT_PROFILER) && !session_has_profiler(session, error)) ||
-        ((wants & WANT_EXTENTS) && !session_has_page_map(session, error)))
+    bool is_live = session->target->is_live, wants_samples = wants & WANT_SAMPLES;
+    *capture = (struct capture){
+        .wants = wants, .memory = is_live ? &session->cache.memory : &session->target->memory};
+    if (wants_samples)
+        presume_heap(session);
+    if (wants_samples && !may_have_samples(session))
+        return session_explain_no_profile(session, error);
+    if ((wants & WANT_CENSUS) && !session_has_census(session))
+        return session_explain_no_census(session, error);
+    if (wants_samples && !is_live && session_is_profiling(session))
+        warm_up_symbols(session);
+
+    if (!read_heaps(session, capture, error) || !outlived_the_copy(session, capture, error))
         return false;
-    bool complete = session->options.no_stop && capture_running(session, wants, capture);
-    if (!session->options.no_stop && !capture_stopped(session, wants, capture, error))
+    if (wants_samples && salvage(session, capture) && !read_heaps(session, capture, error))
         return false;
-    /* What was read of a process that ended or called exec meanwhile describes nothing. */
-    if (!complete && !process_has_same_image(&session->process)) {
-        vec_each (snapshot, &capture->snapshots)
-            if (!snapshot->complete || (wants & WANT_EXTENTS))
-                return fail(error,
-                            "process %d ended or called exec while it was being read; try again, "
-                            "or use 'heapinspect watch'",
-                            session->target->pid);
+    if (wants_samples && !has_samples(session, capture, error))
+        return false;
+    if (wants_samples)
+        complete_samples(session, capture);
+    else if (is_live)
+        capture->resident = process_resident_by_mapping(&session->process);
+    return true;
+}
+
+bool capture_take_best(struct session *session, struct capture *capture, struct error *error)
+{
+    struct error why;
+    if (may_have_samples(session) || !session_has_census(session)) {
+        if (capture_take(session, WANT_SAMPLES, capture, error))
+            return true;
+        if (session_is_profiling(session) || !session_has_census(session) ||
+            notes_find(&capture->notes, NOTE_MEMORY_REAPED))
+            return false;
+        capture_free(capture);
     }
-    capture_name_threads(session, capture);
+    if (!capture_take(session, WANT_CENSUS, capture, error))
+        return false;
+    session_explain_no_profile(session, &why);
+    notes_add(&capture->notes, NOTE_CENSUS_INSTEAD,
+              "this is a census of the arenas and has no stacks, because %s", why.message);
     return true;
 }

@@ -1,10 +1,8 @@
 #pragma once
 
-#include "capture/capture.h"
-#include "model/profile.h"
+#include "capture/copy.h"
 
 /* Says how much of the allocated heap and of resident memory the profile covers, and warns when it
- * is clearly not all of the heap. The first needs the target `still_there`, and spoils a live
- * capture's copy. */
-void coverage_add(struct session *session, const struct capture *capture, bool still_there,
+ * is clearly not all of the heap. */
+void coverage_add(const struct session *session, const struct capture *capture,
                   struct profile *profile);

@@ -4,14 +4,9 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "jemalloc/explain.h"
+#include "heap/unsupported.h"
 
-enum {
-    MOST_RACING_SEARCHES = 20,
-    MOST_TLS_BYTES = 1 << 20,
-    MOST_TLS_IN_ALL = 1 << 30,
-    ARM_DESCRIPTOR_BYTES = 0x800
-};
+enum { MOST_RACING_SEARCHES = 20, MOST_TLS_BYTES = 1 << 20, MOST_TLS_IN_ALL = 1 << 30 };
 
 void session_init(struct session *session, struct binary_cache *binaries,
                   const struct capture_options *options)
@@ -27,20 +22,36 @@ static uint64_t fingerprint(const struct session *session)
     return hash;
 }
 
-bool session_is_settled(const struct session *session)
+bool session_is_proved(const struct session *session)
 {
-    vec_each (jemalloc, &session->jemallocs)
-        if (!jemalloc->is_settled)
+    vec_each (heap, &session->heaps)
+        if (!(*heap)->is_proved)
             return false;
     return true;
+}
+
+bool session_is_profiling(const struct session *session)
+{
+    vec_each (heap, &session->heaps)
+        if ((*heap)->profiling == PROFILING_ON)
+            return true;
+    return false;
+}
+
+bool session_has_census(const struct session *session)
+{
+    vec_each (heap, &session->heaps)
+        if ((*heap)->has_census)
+            return true;
+    return false;
 }
 
 /* In a running process, records can be freed while their shape is checked. */
 static bool may_have_raced(const struct session *session)
 {
-    vec_each (jemalloc, &session->jemallocs)
-        if (jemalloc->state >= JEMALLOC_UNKNOWN_LAYOUT)
-            return session->target->is_live;
+    vec_each (heap, &session->heaps)
+        if ((*heap)->profiling >= PROFILING_UNKNOWN_LAYOUT)
+            return session->target->is_live && session->options.hold != HOLD_ALREADY;
     return false;
 }
 
@@ -51,52 +62,30 @@ static void find_modules(struct session *session)
     modules_identify(&session->modules, &target->mappings, &target->memory,
                      target->program_headers);
     session->modules.live_pid = target->is_live ? session->process.reader : 0;
-    session->tls_size = session->thread_storage.len = 0;
+    session->scope = (struct heap_scope){target, &session->modules, session->binaries,
+                                         session->options.assumed_period};
+    uint64_t most = MIN(MOST_TLS_BYTES, MOST_TLS_IN_ALL / MAX(target->threads.len, 1));
+    target->tls_size = 0;
     vec_each (module, &session->modules.list)
-        session->tls_size = MIN(session->tls_size + module->header.tls_size, MOST_TLS_BYTES);
-    vec_each (pointer, &target->thread_pointers)
-        if (session->thread_storage.len * session->tls_size < MOST_TLS_IN_ALL)
-            vec_push(&session->thread_storage, session_thread_storage(session, *pointer));
+        target->tls_size = MIN(target->tls_size + module->header.tls_size, most);
 }
 
-struct range session_thread_storage(const struct session *session, uint64_t thread_pointer)
+static void find_heaps(struct session *session)
 {
-    if (thread_pointer <= session->tls_size || thread_pointer >= ADDRESS_LIMIT)
-        return (struct range){0};
-    if (session->target->machine == EM_X86_64)
-        return (struct range){thread_pointer - session->tls_size, thread_pointer};
-    return (struct range){thread_pointer,
-                          thread_pointer + ARM_DESCRIPTOR_BYTES + session->tls_size};
-}
-
-bool session_heap(const struct session *session, const struct jemalloc *jemalloc,
-                  const struct memory *memory, struct heap *heap)
-{
-    bool opened = heap_open(heap, (struct reader){memory, &jemalloc->layout});
-    heap->thread_storage = &session->thread_storage;
-    return opened;
-}
-
-static void find_jemallocs(struct session *session)
-{
-    struct target *target = session->target;
-    if (session->fingerprint == fingerprint(session) && session_is_settled(session)) {
-        vec_each (jemalloc, &session->jemallocs) {
-            struct module *module = modules_find(&session->modules, jemalloc->module.start);
+    if (session->fingerprint == fingerprint(session) && session_is_proved(session)) {
+        vec_each (heap, &session->heaps) {
+            struct module *module = modules_find(&session->modules, (*heap)->module.start);
             if (module)
                 binary_cache_match(session->binaries, &session->modules, module, NULL);
         }
         return;
     }
     session->fingerprint = fingerprint(session);
-    for (int tries = 0; !tries || (tries < MOST_RACING_SEARCHES && may_have_raced(session));
-         tries++) {
-        if (tries)
-            sleep_seconds(1e-3);
-        jemalloc_find(session->binaries, &session->modules, &target->mappings, &session->jemallocs);
+    heaps_find(&session->scope, &session->heaps);
+    for (int tries = 1; tries < MOST_RACING_SEARCHES && may_have_raced(session); tries++) {
+        sleep_seconds(1e-3);
+        heaps_find(&session->scope, &session->heaps);
     }
-    vec_each (jemalloc, &session->jemallocs)
-        jemalloc->layout.assumed_period = session->options.assumed_period;
 }
 
 bool session_open_core(struct session *session, int fd, struct error *error)
@@ -105,7 +94,7 @@ bool session_open_core(struct session *session, int fd, struct error *error)
         return false;
     session->target = &session->core.target;
     find_modules(session);
-    find_jemallocs(session);
+    find_heaps(session);
     return true;
 }
 
@@ -134,7 +123,7 @@ static void follow_root(struct session *session)
     }
 }
 
-static bool refresh_modules(struct session *session, struct error *error)
+bool session_refresh_modules(struct session *session, struct error *error)
 {
     /* On failure the old mappings stay, and so must the modules that point into them. */
     if (!process_refresh(&session->process, error))
@@ -146,86 +135,92 @@ static bool refresh_modules(struct session *session, struct error *error)
 
 bool session_refresh(struct session *session, struct error *error)
 {
-    if (!refresh_modules(session, error))
+    if (!session_refresh_modules(session, error))
         return false;
-    find_jemallocs(session);
+    find_heaps(session);
     return true;
 }
 
 void session_hold_binaries(struct session *session)
 {
-    struct error ignored;
-    refresh_modules(session, &ignored);
     vec_each (module, &session->modules.list)
         binary_cache_match(session->binaries, &session->modules, module, NULL);
 }
 
 void session_close(struct session *session)
 {
-    vec_free(&session->jemallocs);
-    vec_free(&session->thread_storage);
+    heaps_free(&session->heaps);
+    vec_free(&session->roster.entries);
+    map_free(&session->roster.index);
     modules_free(&session->modules);
     page_cache_free(&session->cache);
     process_close(&session->process);
     core_close(&session->core);
 }
 
-/* A core that lacks jemalloc's data cannot show whether there was a jemalloc. */
+/* A core that lacks an allocator's data cannot show whether there was one. */
 static bool explain_lack(const struct session *session, struct error *error)
 {
     const struct target *target = session->target;
+    if (target->read_error)
+        return fail(error, "cannot read the core: %s; check the disk, or copy the core again",
+                    strerror(target->read_error));
     if (target->lacks_own_data)
         return fail(
             error,
             "the core holds none of the process's own memory, because coredump_filter left it "
             "out; write 0x33 to /proc/PID/coredump_filter before the next crash");
     if (target->is_cut)
-        return fail(error, "nothing of jemalloc's is left to read, because %s",
-                    target->notes.at[target->notes.len - 1].text);
+        return fail(error, "nothing of the allocator's is left to read, because %s",
+                    notes_find(&target->notes, NOTE_INPUT_CUT)->text);
     return true;
 }
 
-static bool explain_first(struct session *session, struct error *error)
+static bool explain_no_allocator(const struct session *session, struct error *error)
 {
-    if (!session->jemallocs.len)
-        return explain_lack(session, error) &&
-               explain_no_jemalloc(session->binaries, &session->modules, error);
-    const struct jemalloc *first = session->jemallocs.at;
-    return (first->state != JEMALLOC_ROOTS_LOST || explain_lack(session, error)) &&
-           explain_state(first, &session->modules, error);
+    const struct allocator *wanted = allocator_with_profiler();
+    return fail_as(error, ERROR_NO_ALLOCATOR,
+                   "no %s in this process (its allocator is %s); to get a profile next time, %s",
+                   wanted->name, unsupported_allocator(&session->scope),
+                   wanted->profiler->how_to_adopt);
 }
 
-bool session_has_profiler(struct session *session, struct error *error)
+bool session_explain_no_profile(const struct session *session, struct error *error)
 {
-    return (session->jemallocs.len && session->jemallocs.at->state == JEMALLOC_PROFILING) ||
-           explain_first(session, error);
+    const struct heap *first = session->heaps.len ? session->heaps.at[0] : NULL;
+    if (!first || !first->allocator->profiler)
+        return explain_lack(session, error) && explain_no_allocator(session, error);
+    if (first->profiling != PROFILING_LOST || explain_lack(session, error))
+        first->allocator->profiler->explain(first, error);
+    return false;
 }
 
-bool session_has_page_map(struct session *session, struct error *error)
+bool session_explain_no_census(const struct session *session, struct error *error)
 {
-    vec_each (jemalloc, &session->jemallocs)
-        if (jemalloc->layout.page_map)
-            return true;
-    if (!session->jemallocs.len || session->jemallocs.at->state == JEMALLOC_NOT_STARTED)
-        return explain_first(session, error);
-    return explain_lack(session, error) &&
-           fail(error,
-                "the page map of the jemalloc in %s is damaged or has an unknown layout; jemalloc "
-                "5.1 to 5.3 with "
-                "48-bit addresses can be read, and --debug-dir with its debug file may help",
-                path_base(explain_module_path(session->jemallocs.at, &session->modules)));
+    const struct heap *first = session->heaps.len ? session->heaps.at[0] : NULL;
+    if (!first || first->profiling == PROFILING_NOT_STARTED)
+        return session_explain_no_profile(session, error);
+    if (explain_lack(session, error))
+        first->allocator->explain_no_census(first, error);
+    return false;
 }
 
 void session_describe(const struct session *session, note_vec *notes)
 {
     const struct target *target = session->target;
     if (target->pid)
-        notes_add(notes, NOTE_FACT, "process: %s (pid %d)", target->name, target->pid);
+        notes_add(notes, NOTE_PROCESS, "process: %s (pid %d)", target->name, target->pid);
     if (target->is_live)
-        notes_add(notes, NOTE_FACT, "source: the process's memory");
+        notes_add(notes, NOTE_SOURCE, "source: the process's memory");
     else if (target->signal)
-        notes_add(notes, NOTE_FACT, "source: a core dump, made at %s", signal_name(target->signal));
+        notes_add(notes, NOTE_SOURCE, "source: a core dump, made at %s",
+                  signal_name(target->signal));
     else
-        notes_add(notes, NOTE_FACT, "source: a core dump");
+        notes_add(notes, NOTE_SOURCE, "source: a core dump");
     notes_copy(notes, &target->notes);
+    if (target->read_error)
+        notes_add(notes, NOTE_READ_ERROR,
+                  "part of the core could not be read (%s), so the damage may be the disk's and "
+                  "not the process's; check the disk, or copy the core again",
+                  strerror(target->read_error));
 }

@@ -1,13 +1,19 @@
-/* A target together with its modules and its jemallocs: all that is known before a capture. */
+/* A target together with its modules and its heaps: all that is known before a capture. */
 #pragma once
 
-#include "jemalloc/extents.h"
-#include "jemalloc/resolve.h"
+#include "capture/roster.h"
+#include "heap/allocator.h"
 #include "target/core.h"
-#include "target/page_cache.h"
+
+/* What keeps a process still while it is copied. */
+enum hold {
+    HOLD_BY_PAUSE,
+    HOLD_NEVER,
+    HOLD_ALREADY, /* it is dying, and the caller or the kernel holds its memory */
+};
 
 struct capture_options {
-    bool no_stop;
+    enum hold hold;
     double max_pause; /* seconds, over all the stops of one capture */
     uint64_t assumed_period;
 };
@@ -20,10 +26,10 @@ struct session {
     struct process process;
     struct page_cache cache;
     struct modules modules;
-    jemalloc_vec jemallocs;
-    uint64_t tls_size;
-    range_vec thread_storage;
-    uint64_t fingerprint; /* of the modules in which the jemallocs were found */
+    struct heap_scope scope;
+    heap_vec heaps;
+    struct roster roster;
+    uint64_t fingerprint; /* of the modules in which the heaps were found */
 };
 
 /* A session must not move once it is open, and needs closing even if opening fails. */
@@ -37,20 +43,18 @@ void session_close(struct session *session);
 
 /* Catches up with a live process, which may have loaded libraries or called exec. */
 bool session_refresh(struct session *session, struct error *error);
-/* Opens the binary of each module now mapped, while the process's root can still be reached. */
+/* The same, but the heaps stay as they are. */
+bool session_refresh_modules(struct session *session, struct error *error);
+/* Opens the binary of each module, while the process's root can still be reached. */
 void session_hold_binaries(struct session *session);
-bool session_is_settled(const struct session *session);
 
-/* A thread's static TLS. Beyond it lies its stack, with stale pointers to what other threads own.
- */
-struct range session_thread_storage(const struct session *session, uint64_t thread_pointer);
-/* Opens the heap of one of the jemallocs, as `memory` shows it. */
-bool session_heap(const struct session *session, const struct jemalloc *jemalloc,
-                  const struct memory *memory, struct heap *heap);
+bool session_is_proved(const struct session *session);
+bool session_is_profiling(const struct session *session);
+bool session_has_census(const struct session *session);
 
-/* Whether there is anything to walk; if not, why. */
-bool session_has_profiler(struct session *session, struct error *error);
-bool session_has_page_map(struct session *session, struct error *error);
+/* Both say why not, and return false. */
+bool session_explain_no_profile(const struct session *session, struct error *error);
+bool session_explain_no_census(const struct session *session, struct error *error);
 
 /* Adds the facts that say what the target is, and its own warnings. */
 void session_describe(const struct session *session, note_vec *notes);

@@ -1,9 +1,7 @@
-/* The pause is kept short by learning which pages matter while the process runs. Stopped does not
- * mean consistent, so a copy that cannot be proved complete is taken again. */
+#include "capture/stopped.h"
+
 #include "base/clock.h"
 #include "base/text.h"
-#include "capture/capture.h"
-#include "jemalloc/gather.h"
 #include "target/pause.h"
 
 enum { MOST_STOPS = 100, MOST_COPIES = 16, QUICK_COPIES = 2 };
@@ -17,9 +15,9 @@ struct attempt {
 static bool is_busy(const struct attempt *attempt)
 {
     const struct session *session = attempt->session;
-    vec_each (jemalloc, &session->jemallocs)
-        if ((attempt->wants & WANT_PROFILER) && jemalloc_has_tables(jemalloc) &&
-            prof_is_busy((struct reader){&session->target->memory, &jemalloc->layout}))
+    vec_each (heap, &session->heaps)
+        if ((attempt->wants & WANT_SAMPLES) && heap_has_tables(*heap) &&
+            (*heap)->allocator->profiler->is_busy(*heap, &session->target->memory))
             return true;
     return false;
 }
@@ -33,15 +31,15 @@ static void copy_tables(void *context, double deadline)
     cache->deadline = deadline;
     page_cache_fetch(cache, true);
     if (!cache->timed_out)
-        capture_copy(attempt->session, attempt->wants, attempt->thorough);
+        copy_pages(attempt->session, attempt->wants, attempt->thorough);
     attempt->copied = true;
 }
 
 static uint64_t damage_of(const struct capture *capture)
 {
     uint64_t damage = 0;
-    vec_each (snapshot, &capture->snapshots)
-        damage += snapshot->damage;
+    vec_each (part, &capture->heaps)
+        damage += part->samples ? part->samples->damage : 0;
     return damage;
 }
 
@@ -61,19 +59,21 @@ static bool explain_timeout(const struct session *session, const struct pause *p
                    limit.text);
 }
 
-bool capture_stopped(struct session *session, unsigned wants, struct capture *capture,
-                     struct error *error)
+bool read_stopped(struct session *session, struct capture *capture, struct error *error)
 {
+    unsigned wants = capture->wants;
+    bool is_second_reading = capture->heaps.len;
     struct attempt attempt = {.session = session, .wants = wants};
     page_cache_clear(&session->cache);
-    capture_copy(session, wants, true);
+    copy_pages(session, wants, true);
     page_cache_expire(&session->cache);
 
     uint64_t last_damage = 0;
     for (unsigned copies = 0;;) {
         struct pause pause = {.limit = session->options.max_pause - capture->pause,
                               .work = copy_tables,
-                              .context = &attempt};
+                              .context = &attempt,
+                              .threads = &session->target->threads};
         attempt.insist =
             capture->stops + 1 >= MOST_STOPS || pause.limit < session->options.max_pause / 2;
         attempt.thorough = copies >= QUICK_COPIES || attempt.insist;
@@ -82,18 +82,20 @@ bool capture_stopped(struct session *session, unsigned wants, struct capture *ca
             return false;
         capture->stops++;
         capture->pause += pause.seconds;
-        capture->longest_pause = MAX(capture->longest_pause, pause.seconds);
-        /* The snapshots of an earlier copy still stand, but its pages are gone. */
+
+        /* The samples of an earlier copy still stand, but its pages are gone. */
         if (pause.timed_out || session->cache.timed_out)
-            return (copies && wants == WANT_PROFILER) || explain_timeout(session, &pause, error);
+            return ((copies || is_second_reading) && wants == WANT_SAMPLES) ||
+                   explain_timeout(session, &pause, error);
         if (attempt.copied) {
-            bool complete = capture_walk(session, wants, capture);
+            bool complete =
+                copy_read_samples(session, capture) && copy_check_census(session, capture);
             bool is_lasting = attempt.thorough && last_damage && last_damage == damage_of(capture);
             if (complete || is_lasting || attempt.insist || ++copies == MOST_COPIES)
                 return true;
             last_damage = damage_of(capture);
-            session->cache.frozen = false;
-            capture_copy(session, wants, true);
+
+            copy_pages(session, wants, true);
             page_cache_expire(&session->cache);
         }
         /* The holder of a lock needs a turn on a processor. */

@@ -14,11 +14,11 @@ enum status command_arenas(const struct options *options, struct binary_cache *b
     CLEANUP(input_close) struct input input;
     CLEANUP(capture_free) struct capture capture;
     struct error error;
-    if (!input_capture(&input, options_input(options), options, binaries, WANT_EXTENTS, &capture,
+    if (!input_capture(&input, options_input(options), options, binaries, WANT_CENSUS, &capture,
                        &error))
         return report_failure(&error);
     if (!output_is(&output, "text") && !output_is(&output, "json")) {
-        assemble_census_profile(&input.session, &capture, &input.profile);
+        assemble_profile(&input.session, &capture, &input.profile);
         return output_profile(&output, options, &input.profile);
     }
     CLEANUP(census_free) struct census census;

@@ -14,5 +14,3 @@ enum status command_objects(const struct options *options, struct binary_cache *
 
 /* Comes before the options are read, so that a mistake in them reaches the system log too. */
 void core_handler_prepare(void);
-
-void print_help(const struct command *command);

@@ -1,4 +1,3 @@
-#include "analysis/census.h"
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "cli/messages.h"
@@ -6,23 +5,23 @@
 #include "format/summary.h"
 #include "model/edit.h"
 
-static void describe_side(note_vec *notes, const char *side, const char *path,
+static void describe_side(note_vec *notes, enum note_code code, const char *path,
                           const struct profile *profile)
 {
-    const char *process = profile_fact(profile, "process");
-    notes_add(notes, NOTE_FACT, "%s: %s%s%s", side, path, process ? ", " : "",
-              process ? process : "");
+    const char *side = code == NOTE_BEFORE ? "before" : "after",
+               *process = profile_process(profile);
+    notes_add(notes, code, "%s: %s%s%s", side, path, process ? ", " : "", process ? process : "");
     vec_each (note, &profile->notes)
-        if (note->kind != NOTE_FACT)
-            notes_add(notes, note->kind, "%s: %s", side, note->text);
+        if (note->level != LEVEL_FACT)
+            notes_add_about(notes, note->code, note->module, "%s: %s", side, note->text);
 }
 
 static bool compare(const struct options *options, struct profile *before, struct profile *after,
                     struct error *error)
 {
-    if (profile_is_comparison(before) || profile_is_comparison(after))
+    if (before->is_difference || after->is_difference)
         return fail(error, "one of the inputs is itself a difference; compare two snapshots");
-    if (!profile_fact(before, FACT_CENSUS) != !profile_fact(after, FACT_CENSUS))
+    if (before->kind != after->kind)
         return fail(error, "one input is a census of arenas and the other a profile of stacks; "
                            "compare two of a kind, "
                            "making a census with 'heapinspect arenas -o FILE.pb.gz'");
@@ -30,8 +29,8 @@ static bool compare(const struct options *options, struct profile *before, struc
     view_cut_guessed_frames(before);
     view_cut_guessed_frames(after);
     note_vec notes = {0};
-    describe_side(&notes, "before", options->inputs.at[0], before);
-    describe_side(&notes, "after", options->inputs.at[1], after);
+    describe_side(&notes, NOTE_BEFORE, options->inputs.at[0], before);
+    describe_side(&notes, NOTE_AFTER, options->inputs.at[1], after);
     notes_free(&after->notes);
     after->notes = notes;
     return profile_subtract(after, before, error);

@@ -183,10 +183,10 @@ bool input_profile(const char *path, const struct options *options, struct binar
     CLEANUP(capture_free) struct capture capture = {0};
     *profile = (struct profile){0};
     if (!input_open(&input, path, options, binaries, error) ||
-        (input.is_target && !take(&input, WANT_PROFILER, &capture, error)))
+        (input.is_target && !take(&input, WANT_SAMPLES, &capture, error)))
         return false;
     if (input.is_target)
-        assemble_profile(&input.session, &capture, true, &input.profile);
+        assemble_profile(&input.session, &capture, &input.profile);
     *profile = input.profile;
     input.profile = (struct profile){0};
     return true;

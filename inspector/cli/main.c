@@ -49,7 +49,7 @@ static const struct command commands[] = {
      READS_TARGET | TAKES_TOP | TAKES_FOCUS | FOR_OBJECTS, command_objects},
 };
 
-void print_help(const struct command *command)
+static void print_help(const struct command *command)
 {
     printf("Usage: heapinspect %s%s%s [OPTIONS]\n", command->name, *command->name ? " " : "",
            command->usage);
@@ -104,5 +104,7 @@ int main(int count, char **arguments)
     enum status status;
     if (options_parse(&options, command, count - skipped, arguments + skipped, &status))
         status = run(&options);
+    else if (options.wants_help)
+        print_help(command);
     return (int)status;
 }

@@ -50,12 +50,22 @@ enum status report_failure(const struct error *error)
     return STATUS_FAILED;
 }
 
+void say_event(void *context, const char *line)
+{
+    (void)context;
+    say("%s", line);
+}
+
+enum status status_of(enum outcome outcome)
+{
+    return outcome == OUTCOME_COMPLETE  ? STATUS_COMPLETE
+           : outcome == OUTCOME_PARTIAL ? STATUS_PARTIAL
+                                        : STATUS_FAILED;
+}
+
 enum status report_warnings(const note_vec *notes)
 {
-    vec_each (note, notes)
-        if (note->kind != NOTE_FACT)
-            say("%s%s", note_prefix(note->kind), note->text);
-    return notes_have(notes, NOTE_PARTIAL) ? STATUS_PARTIAL : STATUS_COMPLETE;
+    return status_of(events_warn(&(struct events){.say = say_event}, notes));
 }
 
 void report_pause(const struct capture *capture)

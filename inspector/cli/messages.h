@@ -3,12 +3,17 @@
 
 #include "capture/capture.h"
 #include "cli/options.h"
+#include "service/events.h"
 
 /* One line, with the program's name before it and a target's text made harmless. */
 void say(const char *format, ...) PRINTF_LIKE(1, 2);
 /* From now on, messages also go to the system log; with `or_kernel`, to the kernel's log where no
  * daemon listens. */
 void say_also_to_system_log(bool or_kernel);
+
+/* As `say` of struct events. */
+void say_event(void *context, const char *line);
+enum status status_of(enum outcome outcome);
 
 enum status report_failure(const struct error *error);
 /* Prints the warnings, and returns the status that they amount to. */

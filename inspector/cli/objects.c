@@ -8,55 +8,21 @@
 #include "cli/messages.h"
 #include "cli/output.h"
 
-/* Each object's record becomes the index of the sample that assemble_profile will make of it. */
-static void collect(struct session *session, struct capture *capture, object_vec *objects)
-{
-    uint32_t first_sample = 0;
-    for (size_t i = 0; i < capture->snapshots.len; i++) {
-        const struct snapshot *snapshot = &capture->snapshots.at[i];
-        size_t first = objects->len;
-        struct heap heap;
-        if (session->jemallocs.at[i].state != JEMALLOC_PROFILING)
-            continue;
-        if (session_heap(session, &session->jemallocs.at[i], capture->memory, &heap))
-            objects_collect(&heap, snapshot, objects, &capture->notes);
-        else
-            notes_add(&capture->notes, NOTE_PARTIAL,
-                      "the page map of one jemalloc cannot be read, so its objects are missing");
-        for (; first < objects->len; first++)
-            objects->at[first].record += first_sample;
-        first_sample += (uint32_t)snapshot->records.len;
-    }
-}
-
-static struct address_answer look_up(const struct session *session, const struct capture *capture,
-                                     uint64_t address)
-{
-    const struct mapping *mapping = mappings_find(&session->target->mappings, address);
-    struct address_answer answer = {.address = address, .mapping = mapping ? mapping->path : NULL};
-    struct heap heap;
-    vec_each (jemalloc, &session->jemallocs)
-        if (answer.holder.kind == HELD_BY_NOTHING &&
-            session_heap(session, jemalloc, capture->memory, &heap))
-            answer.holder = objects_find_holder(&heap, address, &answer.is_doubtful);
-    return answer;
-}
-
 static void describe(const struct session *session, const struct ages *ages,
                      const object_vec *objects, struct profile *profile)
 {
     bool has_times = false;
     vec_each (object, objects)
         has_times |= object->time != 0;
-    notes_add(&profile->notes, NOTE_FACT,
+    notes_add(&profile->notes, NOTE_DETAIL,
               "objects: %s of the %s live ones that were sampled, at a period of %s",
               human_count((double)ages->objects.len).text, human_count((double)objects->len).text,
               human_bytes((double)profile->period).text);
     if (objects->len && !has_times)
-        notes_add(&profile->notes, NOTE_FACT,
-                  "ages: this jemalloc does not record when an object was made");
+        notes_add(&profile->notes, NOTE_DETAIL,
+                  "ages: this allocator does not record when an object was made");
     else if (!session->target->is_live)
-        notes_add(&profile->notes, NOTE_FACT,
+        notes_add(&profile->notes, NOTE_DETAIL,
                   "ages: a core has no clock, so they count back from the newest sample");
 }
 
@@ -64,13 +30,13 @@ static bool capture_objects(struct input *input, const char *path, const struct 
                             struct binary_cache *binaries, struct capture *capture,
                             struct error *error)
 {
-    if (input_capture(input, path, options, binaries, WANT_PROFILER | WANT_EXTENTS, capture, error))
+    if (input_capture(input, path, options, binaries, WANT_SAMPLES | WANT_CENSUS, capture, error))
         return true;
     /* Which allocation holds an address can be told without the profiler. */
     if (!options->has_address || error->kind != ERROR_NO_PROFILER)
         return false;
     capture_free(capture);
-    return capture_take(&input->session, WANT_EXTENTS, capture, error);
+    return capture_take(&input->session, WANT_CENSUS, capture, error);
 }
 
 enum status command_objects(const struct options *options, struct binary_cache *binaries)
@@ -93,17 +59,14 @@ enum status command_objects(const struct options *options, struct binary_cache *
     AUTO_VEC object_vec objects = {0};
     struct object_filter filter = {options->min_size, options->min_age, options->thread, {0}};
     struct address_answer answer = {0};
-    collect(session, &capture, &objects);
+    assemble_objects(session, &capture, &objects);
     if (options->has_address) {
-        answer = look_up(session, &capture, options->address);
+        answer = assemble_address(session, &capture, options->address);
         filter.addresses =
-            answer.holder.kind == HELD_BY_OBJECT ? answer.holder.range : (struct range){1, 1};
-        if (answer.is_doubtful)
-            notes_add(&capture.notes, NOTE_PARTIAL,
-                      "some of jemalloc's records could not be read, so the answer may be wrong");
+            answer.place.kind == PLACE_OBJECT ? answer.place.range : (struct range){1, 1};
     }
-    if (session_has_profiler(session, &error)) {
-        assemble_profile(session, &capture, true, &input.profile);
+    if (capture.wants & WANT_SAMPLES) {
+        assemble_profile(session, &capture, &input.profile);
     } else {
         profile_init_heap(&input.profile, false, 0);
         notes_copy(&input.profile.notes, &capture.notes);

@@ -4,7 +4,6 @@
 #include <stdarg.h>
 
 #include "base/text.h"
-#include "cli/commands.h"
 #include "cli/messages.h"
 
 #define DEFAULT_PRELOAD "libjemalloc.so.2"
@@ -190,7 +189,8 @@ static void take_plain_option(struct options *options, enum key key, const char 
         options->listen = value;
     else if (key == PRELOAD)
         options->preload = value ? value : DEFAULT_PRELOAD;
-    options->capture.no_stop |= key == NO_STOP;
+    else if (key == NO_STOP)
+        options->capture.hold = HOLD_NEVER;
     options->view.keep_wrappers |= key == KEEP_WRAPPERS;
     options->keep_core |= key == KEEP_CORE;
     options->show_layout |= key == LAYOUT;
@@ -232,7 +232,7 @@ static bool take_all(struct options *options, int count, char **arguments, enum 
             return refuse(status,
                           usage_error(command, "--%s does not apply to this command", row->name));
         if (key == HELP) {
-            print_help(command);
+            options->wants_help = true;
             return refuse(status, STATUS_COMPLETE);
         }
         /* What follows belongs to another program. */

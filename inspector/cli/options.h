@@ -45,7 +45,7 @@ struct options {
     bool has_top;
     struct pattern patterns[3];
 
-    bool has_fail_above, has_address, keep_core, show_layout;
+    bool has_fail_above, has_address, keep_core, show_layout, wants_help;
     uint64_t fail_above, address, min_size, keep, step;
     double interval, min_age;
     const char *preload, *listen;

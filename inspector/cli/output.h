@@ -28,13 +28,3 @@ static inline bool output_is(const struct output *output, const char *format)
 {
     return !strcmp(output->format->name, format);
 }
-
-/* Opens the folder of -d, making it if need be. Says why not, and returns -1, on failure. */
-int open_output_folder(const char *path, mode_t mode);
-/* Writes a pprof file into an open folder. Keeps errno on failure. */
-bool store_profile(int folder, const char *name, mode_t mode, const struct profile *profile);
-/* Writes pprof to a descriptor, which stays open. */
-bool write_profile(int fd, const struct profile *profile);
-/* Moves a file of this name aside, as NAME with its time before `ending`, so that it is not lost.
- */
-void keep_older_file(int folder, const char *name, const char *ending);

@@ -60,7 +60,7 @@ static void keep_one_process(moment_vec *moments, note_vec *notes)
             free(moment->path);
     }
     moments->len = kept;
-    notes_add(notes, NOTE_WARNING,
+    notes_add(notes, NOTE_SEVERAL_PROCESSES,
               "the folder holds snapshots of %zu processes; only those of %llu are used, so name "
               "the files for another",
               counts.len, (unsigned long long)chosen);
@@ -112,7 +112,7 @@ static void thin_out(moment_vec *moments, note_vec *notes)
             free(moments->at[i].path);
     }
     moments->len = kept;
-    notes_add(notes, NOTE_FACT, "thinned: %zu of the %zu files are read, evenly spread", kept,
+    notes_add(notes, NOTE_THINNED, "thinned: %zu of the %zu files are read, evenly spread", kept,
               count);
 }
 

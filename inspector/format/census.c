@@ -9,18 +9,10 @@
 static const struct {
     const char *key, *label;
 } areas[AREAS] = {
-    [AREA_JEMALLOC] = {"jemalloc", "jemalloc"},
     [AREA_STACKS] = {"stacks", "thread stacks"},
     [AREA_FILES] = {"files", "files"},
     [AREA_ANONYMOUS] = {"anonymous", "other anonymous memory"},
 };
-
-static const char *extent_kind(const struct extent *extent)
-{
-    return extent->state == EXTENT_ACTIVE  ? (extent->is_slab ? "slab" : "object")
-           : extent->state == EXTENT_MUZZY ? "muzzy"
-                                           : "dirty";
-}
 
 static void add_size(struct table *table, uint64_t bytes)
 {
@@ -30,10 +22,14 @@ static void add_size(struct table *table, uint64_t bytes)
 static void print_uses(const struct census *census, size_t width, FILE *out)
 {
     static const char *const meanings[USES] = {
-        "live objects, jemalloc's own among them",    "freed, but kept for the thread",
-        "free regions of slabs that are partly used", "around large and sampled objects",
-        "freed pages that are still resident",        "freed pages that the kernel may take",
-        "address space only; not resident",           "jemalloc's bookkeeping",
+        "live objects, the allocator's own among them",
+        "freed, but kept for the thread",
+        "free regions of slabs that are partly used",
+        "around large and sampled objects",
+        "freed pages that are still resident",
+        "freed pages that the kernel may take",
+        "address space only; not resident",
+        "the allocator's bookkeeping",
     };
     CLEANUP(table_close) struct table table;
     table_open(&table, "lrn", "state|bytes|meaning");
@@ -42,7 +38,8 @@ static void print_uses(const struct census *census, size_t width, FILE *out)
         add_size(&table, census->total.bytes[use]);
         table_add(&table, "%s", meanings[use]);
     }
-    table_print_section(&table, "jemalloc's memory:\n", 0, width, out);
+    AUTO_FREE char *title = text_format("%s's memory:\n", census->allocator);
+    table_print_section(&table, title, 0, width, out);
 }
 
 static void print_areas(const struct census *census, size_t width, FILE *out)
@@ -51,7 +48,10 @@ static void print_areas(const struct census *census, size_t width, FILE *out)
     uint64_t mapped = 0, resident = 0;
     table_open(&table, "lrr", "mappings|mapped|resident");
     for (enum area area = 0; area <= AREAS; area++) {
-        table_add(&table, "%s", area < AREAS ? areas[area].label : "all");
+        table_add(&table, "%s",
+                  area == AREA_HEAP ? census->allocator
+                  : area < AREAS    ? areas[area].label
+                                    : "all");
         add_size(&table, area < AREAS ? census->mapped[area] : mapped);
         table_add(&table, "%s",
                   census->knows_resident
@@ -105,8 +105,8 @@ static void print_arenas(const struct census *census, const struct view *view, s
         for (size_t column = 0; column < COUNT_OF(sizes); column++)
             add_size(&table, sizes[column]);
     }
-    table_print_section(&table, "By arena, as jemalloc's statistics count:\n",
-                        census->by_arena.len - rows, width, out);
+    AUTO_FREE char *title = text_format("By arena, as %s's statistics count:\n", census->allocator);
+    table_print_section(&table, title, census->by_arena.len - rows, width, out);
 }
 
 static void print_largest(const struct census *census, const struct view *view, size_t width,
@@ -115,10 +115,10 @@ static void print_largest(const struct census *census, const struct view *view, 
     CLEANUP(table_close) struct table table;
     table_open(&table, "lrlr", "address|size|kind|arena");
     for (size_t i = 0; i < view_rows(view, census->largest.len); i++) {
-        const struct extent *extent = &census->largest.at[i];
+        const struct census_extent *extent = &census->largest.at[i];
         table_add(&table, "0x%llx", (unsigned long long)extent->address);
-        add_size(&table, extent->pages.end - extent->pages.start);
-        table_add(&table, "%s", extent_kind(extent));
+        add_size(&table, extent->size);
+        table_add(&table, "%s", extent->kind);
         table_add(&table, "%u", extent->arena);
     }
     table_print_section(&table, "The largest extents:\n", 0, width, out);
@@ -172,7 +172,7 @@ static void write_areas(struct json *json, const struct census *census)
     double resident = 0;
     json_open(json, "mappings", '{');
     for (enum area area = 0; area < AREAS; area++) {
-        json_open(json, areas[area].key, '{');
+        json_open(json, area == AREA_HEAP ? census->allocator : areas[area].key, '{');
         json_integer(json, "mapped", (int64_t)census->mapped[area]);
         json_number(json, "resident",
                     census->knows_resident ? (double)census->resident[area] : NAN);
@@ -208,8 +208,8 @@ void census_write_json(const struct census *census, FILE *out)
     vec_each (extent, &census->largest) {
         json_open(&json, NULL, '{');
         json_address(&json, "address", extent->address);
-        json_integer(&json, "size", (int64_t)(extent->pages.end - extent->pages.start));
-        json_string(&json, "kind", extent_kind(extent));
+        json_integer(&json, "size", (int64_t)extent->size);
+        json_string(&json, "kind", extent->kind);
         json_integer(&json, "arena", extent->arena);
         json_close(&json, '}');
     }

@@ -3,8 +3,8 @@
 
 #include <stdio.h>
 
-#include "analysis/census.h"
 #include "analysis/view.h"
+#include "model/census.h"
 
 void census_write_text(const struct census *census, const struct view *view, size_t width,
                        FILE *out);

@@ -8,7 +8,7 @@ bool firefox_check(const struct profile *profile, struct error *error)
 {
     if (strcmp(profile_text(profile, profile->types.at[profile->default_type].unit), "bytes") != 0)
         return fail(error, "the firefox format is weighted in bytes; choose such a --sample-type");
-    return !profile_is_comparison(profile) ||
+    return !profile->is_difference ||
            fail(error, "the firefox format cannot show a difference; use -f html");
 }
 
@@ -38,14 +38,13 @@ void firefox_write(const struct report *report, FILE *out)
     CLEANUP(stacks_free) struct stacks stacks;
     sites_open(&sites, report->profile, report->view);
     stacks_group(&stacks, &sites.names, NULL);
-    const char *process = profile_fact(report->profile, "process");
-    const char *pid = process ? strstr(process, "(pid ") : NULL;
+    const char *process = profile_process(report->profile);
 
     struct json json = {.out = out};
     json_open(&json, NULL, '{');
     json_integer(&json, "dhatFileVersion", 2);
     json_string(&json, "cmd", process ? process : "heap");
-    json_integer(&json, "pid", pid ? strtol(pid + strlen("(pid "), NULL, 10) : 0);
+    json_integer(&json, "pid", report->profile->run.pid);
     json_notes(&json, &report->profile->notes);
     write_frames(&json, &sites);
     json_open(&json, "pps", '[');

@@ -30,7 +30,7 @@ struct drawing {
     const struct profile *profile;
     struct names names;
     struct call_tree tree;
-    bool is_comparison;
+    bool is_difference;
     unsigned top;
     FILE *out;
 };
@@ -38,7 +38,7 @@ struct drawing {
 static void put_colour(const struct drawing *drawing, const struct tree_node *node,
                        const char *name)
 {
-    if (!drawing->is_comparison) {
+    if (!drawing->is_difference) {
         /* Greens, as is usual for memory; a name keeps its colour wherever it appears. */
         unsigned shade = (unsigned)(hash_bytes(name, strlen(name)) >> 40);
         fprintf(drawing->out, "rgb(%u,%u,%u)", 110 + shade % 70, 200 + shade / 70 % 30,
@@ -69,7 +69,7 @@ static void put_node(const struct drawing *drawing, const struct tree_node *node
         width < THINNEST ? " hidden" : "", (unsigned long long)node->start,
         (unsigned long long)node->width, node->depth);
     put_markup(out, name);
-    if (drawing->is_comparison)
+    if (drawing->is_difference)
         fprintf(out, " (%s: from %s to %s)", summary_change(profile, (double)node->value).text,
                 summary_value(profile, (double)node->before).text,
                 summary_value(profile, (double)(node->before + node->value)).text);
@@ -102,11 +102,11 @@ static void put_controls(const struct drawing *drawing)
     unsigned y = drawing->top - 2 * ROW;
     const struct tree_node *root = drawing->tree.nodes.at;
     AUTO_FREE char *legend =
-        text_format("%s %s%s. Click to zoom%s%s%s.", drawing->is_comparison ? "Change" : "Total",
-                    (drawing->is_comparison ? summary_change : summary_value)(drawing->profile,
+        text_format("%s %s%s. Click to zoom%s%s%s.", drawing->is_difference ? "Change" : "Total",
+                    (drawing->is_difference ? summary_change : summary_value)(drawing->profile,
                                                                               (double)root->value)
                         .text,
-                    drawing->is_comparison ? "; red grew, blue shrank" : "",
+                    drawing->is_difference ? "; red grew, blue shrank" : "",
                     drawing->tree.narrowest ? "; frames under " : "",
                     drawing->tree.narrowest
                         ? summary_value(drawing->profile, (double)drawing->tree.narrowest).text
@@ -126,16 +126,15 @@ static void put_controls(const struct drawing *drawing)
 
 void flame_write(const struct report *report, bool stands_alone, FILE *out)
 {
-    struct drawing drawing = {.profile = report->profile,
-                              .is_comparison = profile_is_comparison(report->profile),
-                              .out = out};
+    struct drawing drawing = {
+        .profile = report->profile, .is_difference = report->profile->is_difference, .out = out};
     names_open(&drawing.names, report->profile, report->view->by);
     call_tree_build(&drawing.tree, &drawing.names, MOST_NODES);
     /* Missing memory matters more than missing names. */
     AUTO_VEC name_vec warnings = {0};
-    for (enum note_kind kind = NOTE_PARTIAL; stands_alone && kind > NOTE_FACT; kind--)
+    for (enum note_level level = LEVEL_PARTIAL; stands_alone && level > LEVEL_FACT; level--)
         vec_each (note, &report->profile->notes)
-            if (note->kind == kind && warnings.len < MOST_NOTES)
+            if (note->level == level && warnings.len < MOST_NOTES)
                 vec_push(&warnings, note->text);
     drawing.top = 3 * ROW + (stands_alone ? 2 * ROW + ROW * (unsigned)warnings.len : 0);
     unsigned height = drawing.top + ROW * (drawing.tree.depth + 1) + MARGIN;

@@ -1,7 +1,7 @@
 #include "base/text.h"
 #include "format/heap.h"
 #include "format/line_reader.h"
-#include "model/estimate.h"
+#include "model/edit.h"
 #include "model/sampling.h"
 
 enum { FRAME_LIMIT = 128, MOST_ROWS = 1 << 23, MOST_FRAMES = 1 << 27, MOST_ADDRESSES = 1 << 22 };
@@ -174,7 +174,7 @@ static void add_sample(struct parser *parser, const struct row *row, const doubl
     sample.labels = row->thread == ALL_THREADS ? 0 : thread_labels(parser, row->thread, "");
     sample.sampled = row->counts[0];
     parser->accumulates |= row->counts[2] != 0;
-    estimate_fill_values(profile_add_sample(parser->profile, sample), ACCUM_TYPES,
+    sampling_fill_values(profile_add_sample(parser->profile, sample), ACCUM_TYPES,
                          (struct weights){values[0], values[1]},
                          (struct weights){values[2], values[3]}, parser->carry);
 }
@@ -315,19 +315,19 @@ static bool parse(struct parser *parser, struct line_reader *reader, struct erro
         if (parser->rows.len && parser->rows.at[0].thread == ALL_THREADS)
             parser->rows.len = 1;
         finish_stack(parser);
-        notes_add(&profile->notes, NOTE_PARTIAL,
+        notes_add(&profile->notes, NOTE_INPUT_CUT,
                   "the file is cut at line %zu, before MAPPED_LIBRARIES: later stacks are missing, "
                   "and no frame can be named",
                   reader->number);
     } else if (last_line_is_cut || maps_are_cut(parser, reader->ended_with_newline)) {
-        notes_add(&profile->notes, NOTE_PARTIAL,
+        notes_add(&profile->notes, NOTE_INPUT_CUT,
                   "the file is cut at line %zu, inside MAPPED_LIBRARIES: the counts are whole, but "
                   "names may be missing",
                   reader->number);
     }
     if (!parser->accumulates)
         drop_cumulative_types(profile);
-    estimate_mark_truncated(profile, 0, FRAME_LIMIT);
+    profile_mark_truncated(profile, 0, FRAME_LIMIT);
     return profile_totals_fit(profile) ||
            fail(error, "its counts are too large to be true; copy the file again");
 }

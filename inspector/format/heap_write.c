@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "format/format.h"
 #include "model/sampling.h"
-#include "model/snapshot.h"
 
 struct pair {
     uint64_t objects, bytes;
@@ -19,8 +18,7 @@ bool heap_check(const struct profile *profile, struct error *error)
     bool negative = false;
     vec_each (value, &profile->values)
         negative |= *value < 0;
-    return (sampling_in_use(profile).objects != NONE && !negative &&
-            !profile_is_comparison(profile)) ||
+    return (sampling_in_use(profile).objects != NONE && !negative && !profile->is_difference) ||
            fail(error, "the heap format holds only in-use objects and bytes, and no differences; "
                        "use -f pprof");
 }

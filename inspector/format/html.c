@@ -50,11 +50,11 @@ void html_write(const struct report *report, FILE *out)
     put_element(out, "<title>", title, "</title></head>\n");
     put_element(out, "<body><h1>", title, "</h1>\n<ul>\n");
     vec_each (note, &facts)
-        if (note->kind == NOTE_FACT)
+        if (note->level == LEVEL_FACT)
             put_element(out, "<li>", note->text, "</li>\n");
     vec_each (note, &facts) {
-        if (note->kind != NOTE_FACT) {
-            fprintf(out, "<li class=\"warning\">%s", note_prefix(note->kind));
+        if (note->level != LEVEL_FACT) {
+            fprintf(out, "<li class=\"warning\">%s", note_prefix(note->level));
             put_element(out, "", note->text, "</li>\n");
         }
     }
@@ -63,7 +63,7 @@ void html_write(const struct report *report, FILE *out)
     fputs("</div>\n", out);
 
     struct table table;
-    if (profile_is_comparison(report->profile)) {
+    if (report->profile->is_difference) {
         put_section(out, "Grew", &table, summary_changes(&table, &sites, report->view, 1));
         put_section(out, "Shrank", &table, summary_changes(&table, &sites, report->view, -1));
     } else {

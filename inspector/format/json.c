@@ -4,13 +4,13 @@
 #include "model/sampling.h"
 
 static void write_tally(struct json *json, const char *key, const struct tally *tally,
-                        bool is_comparison)
+                        bool is_difference)
 {
     json_integer(json, key, tally->value);
     json_integer(json, "objects", tally->objects);
     json_number(json, "samples", tally->samples);
     json_number(json, "noise", round(sampling_noise(tally->variance)));
-    if (!is_comparison)
+    if (!is_difference)
         return;
     json_integer(json, "before", tally->before);
     json_integer(json, "after", tally->before + tally->value);
@@ -19,16 +19,16 @@ static void write_tally(struct json *json, const char *key, const struct tally *
 }
 
 static void write_sites(struct json *json, const struct sites *sites, const struct view *view,
-                        bool is_comparison)
+                        bool is_difference)
 {
     json_open(json, "sites", '[');
     for (size_t i = 0; i < view_rows(view, sites->list.len); i++) {
         const struct site *site = &sites->list.at[i];
         json_open(json, NULL, '{');
         json_string(json, "name", site->name);
-        write_tally(json, "flat", &site->flat, is_comparison);
+        write_tally(json, "flat", &site->flat, is_difference);
         json_integer(json, "cumulative", site->cumulative);
-        if (!is_comparison)
+        if (!is_difference)
             json_number(json, "share",
                         sites->total.value ? (double)site->flat.value / (double)sites->total.value
                                            : 0);
@@ -39,7 +39,7 @@ static void write_sites(struct json *json, const struct sites *sites, const stru
     json_close(json, ']');
 }
 
-static void write_stacks(struct json *json, struct names *names, bool is_comparison)
+static void write_stacks(struct json *json, struct names *names, bool is_difference)
 {
     CLEANUP(stacks_free) struct stacks stacks;
     stacks_group(&stacks, names, NULL);
@@ -47,7 +47,7 @@ static void write_stacks(struct json *json, struct names *names, bool is_compari
     for (size_t i = 0; i < stacks.tallies.len; i++) {
         struct stack stack = stacks_get(&stacks, i);
         json_open(json, NULL, '{');
-        write_tally(json, "value", &stacks.tallies.at[i], is_comparison);
+        write_tally(json, "value", &stacks.tallies.at[i], is_difference);
         json_open(json, "stack", '[');
         for (size_t frame = 0; frame < stack.len; frame++)
             json_string(json, NULL, names_text(names, stack.at[frame]));
@@ -61,24 +61,24 @@ void json_write(const struct report *report, FILE *out)
 {
     const struct profile *profile = report->profile;
     const struct value_type *type = &profile->types.at[profile->default_type];
-    bool is_comparison = profile_is_comparison(profile);
+    bool is_difference = profile->is_difference;
     CLEANUP(sites_close) struct sites sites;
     sites_open(&sites, profile, report->view);
 
     struct json json = {.out = out};
     json_open(&json, NULL, '{');
-    json_string(&json, "process", profile_fact(profile, "process"));
+    json_string(&json, "process", profile_process(profile));
     json_string(&json, "sample_type", profile_text(profile, type->type));
     json_string(&json, "unit", profile_text(profile, type->unit));
     json_integer(&json, "period", profile->period);
-    write_tally(&json, "total", &sites.total, is_comparison);
+    write_tally(&json, "total", &sites.total, is_difference);
     json_open(&json, "totals", '{');
     for (uint32_t i = 0; i < profile->types.len; i++)
         json_integer(&json, profile_text(profile, profile->types.at[i].type),
                      profile_total(profile, i));
     json_close(&json, '}');
     json_notes(&json, &profile->notes);
-    write_sites(&json, &sites, report->view, is_comparison);
-    write_stacks(&json, &sites.names, is_comparison);
+    write_sites(&json, &sites, report->view, is_difference);
+    write_stacks(&json, &sites.names, is_difference);
     json_close(&json, '}');
 }

@@ -78,12 +78,17 @@ void json_address(struct json *json, const char *key, uint64_t address)
 
 void json_notes(struct json *json, const note_vec *notes)
 {
-    json_bool(json, "partial", notes_have(notes, NOTE_PARTIAL));
+    json_bool(json, "partial", notes_are_partial(notes));
     for (int warnings = 0; warnings < 2; warnings++) {
         json_open(json, warnings ? "warnings" : "facts", '[');
         vec_each (note, notes)
-            if ((note->kind != NOTE_FACT) == warnings)
+            if ((note->level != LEVEL_FACT) == warnings)
                 json_string(json, NULL, note->text);
         json_close(json, ']');
     }
+    json_open(json, "warning_codes", '[');
+    vec_each (note, notes)
+        if (note->level != LEVEL_FACT)
+            json_string(json, NULL, note_code_name(note->code));
+    json_close(json, ']');
 }

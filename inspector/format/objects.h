@@ -5,14 +5,6 @@
 
 #include "analysis/ages.h"
 
-/* The answer to --address. */
-struct address_answer {
-    uint64_t address;
-    struct holder holder;
-    bool is_doubtful;
-    const char *mapping; /* the path of the one that holds it, "" if anonymous, or null */
-};
-
 /* `answer` is null unless an address was asked for. */
 void objects_write_text(struct ages *ages, const struct address_answer *answer,
                         const struct view *view, size_t width, FILE *out);

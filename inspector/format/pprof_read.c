@@ -1,6 +1,7 @@
 /* protobuf-c would unpack the whole message at once, at many times its size. So the outer
  * message is stepped through here, and protobuf-c unpacks each part. */
 #include "format/pprof.h"
+#include "format/pprof_comments.h"
 #include "model/sampling.h"
 #include "profile.pb-c.h"
 
@@ -26,7 +27,8 @@ struct reader {
     struct map mappings, functions, locations; /* by id */
     struct type_pair in_use;
     int64_t default_type;
-    size_t labels, comments;
+    size_t labels;
+    name_vec comments;
     const char *fault;
 };
 
@@ -222,9 +224,8 @@ static void add_sample(struct reader *reader, const void *message)
 
 static void add_comment(struct reader *reader, uint64_t index)
 {
-    if (reader->comments++ < MOST_COMMENTS)
-        notes_parse(&reader->profile->notes,
-                    profile_text(reader->profile, string(reader, (int64_t)index)));
+    if (reader->comments.len < MOST_COMMENTS)
+        vec_push(&reader->comments, profile_text(reader->profile, string(reader, (int64_t)index)));
 }
 
 static void read_plain_field(struct reader *reader, const struct field *field)
@@ -308,6 +309,10 @@ bool pprof_read(struct bytes message, struct profile *profile, struct error *err
     uint32_t type =
         profile_find_type(profile, profile_text(profile, string(&reader, reader.default_type)));
     profile->default_type = type != NONE ? type : (uint32_t)profile->types.len - 1;
+    size_t strings = profile->strings.entries.len;
+    if (!reader.fault)
+        comments_read(profile, &reader.comments, profile_string(profile, LABEL_BASE) < strings);
+    vec_free(&reader.comments);
     vec_free(&reader.strings);
     map_free(&reader.mappings);
     map_free(&reader.functions);
@@ -316,7 +321,7 @@ bool pprof_read(struct bytes message, struct profile *profile, struct error *err
         return fail(error, "not a usable pprof file: %s; copy it again, or make it anew",
                     whole ? reader.fault : "it is cut before its names end");
     if (!whole)
-        notes_add(&profile->notes, NOTE_PARTIAL,
+        notes_add(&profile->notes, NOTE_INPUT_CUT,
                   "the pprof file is cut, and only its first %zu samples are left",
                   profile->samples.len);
     return true;

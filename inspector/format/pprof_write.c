@@ -5,9 +5,9 @@
 #include <zlib.h>
 
 #include "base/parallel.h"
-#include "base/text.h"
 #include "format/format.h"
 #include "format/pprof.h"
+#include "format/pprof_comments.h"
 #include "model/sampling.h"
 #include "profile.pb-c.h"
 
@@ -204,12 +204,10 @@ static void encode_description(struct writer *writer)
     AUTO_VEC VEC(char *) strings = {0};
     vec_each (type, &profile->types)
         vec_push(&types, value_type(writer, *type));
-    vec_each (note, &profile->notes) {
-        AUTO_FREE char *raw = text_format("%s%s", note_prefix(note->kind), note->text);
-        /* pprof prints comments to a terminal as they are. */
-        AUTO_FREE char *line = text_printable(raw);
-        vec_push(&comments, add_string(writer, line));
-    }
+    CLEANUP(texts_free) text_vec texts = {0};
+    comments_write(profile, &texts);
+    vec_each (text, &texts)
+        vec_push(&comments, add_string(writer, *text));
     ValueType period_type = value_type(writer, profile->period_type);
     vec_each (entry, &writer->strings.entries)
         vec_push(&strings, (char *)entry->bytes);

@@ -2,11 +2,6 @@
 
 #include "model/sampling.h"
 
-static const char *default_name(const struct profile *profile)
-{
-    return profile_text(profile, profile->types.at[profile->default_type].type);
-}
-
 struct short_text summary_value(const struct profile *profile, double value)
 {
     const char *unit = profile_text(profile, profile->types.at[profile->default_type].unit);
@@ -25,7 +20,7 @@ struct short_text summary_change(const struct profile *profile, double value)
 
 static const char *total_label(const struct profile *profile)
 {
-    const char *name = default_name(profile);
+    const char *name = profile_type_name(profile);
     return starts_with(name, "inuse_")   ? "in use"
            : starts_with(name, "alloc_") ? "allocated"
            : starts_with(name, "freed_") ? "freed"
@@ -36,17 +31,17 @@ static void add_totals(const struct profile *profile, const struct tally *total,
 {
     struct type_pair pair = sampling_pair(profile, profile->default_type);
     struct short_text value = summary_value(profile, (double)total->value);
-    if (profile_is_comparison(profile))
-        notes_add(facts, NOTE_FACT, "%s: %s before, %s after, a change of %s%s",
+    if (profile->is_difference)
+        notes_add(facts, NOTE_DETAIL, "%s: %s before, %s after, a change of %s%s",
                   total_label(profile), summary_value(profile, (double)total->before).text,
                   summary_value(profile, (double)(total->before + total->value)).text,
                   summary_change(profile, (double)total->value).text,
                   total->value && tally_is_noise(total) ? " (within sampling noise)" : "");
     else if (pair.objects == NONE || pair.objects == pair.type)
-        notes_add(facts, NOTE_FACT, "%s: %s (%s)", total_label(profile), value.text,
-                  default_name(profile));
+        notes_add(facts, NOTE_DETAIL, "%s: %s (%s)", total_label(profile), value.text,
+                  profile_type_name(profile));
     else
-        notes_add(facts, NOTE_FACT, "%s: %s in %s object%s", total_label(profile), value.text,
+        notes_add(facts, NOTE_DETAIL, "%s: %s in %s object%s", total_label(profile), value.text,
                   human_count((double)total->objects).text, plural((uint64_t)total->objects));
 }
 
@@ -56,47 +51,43 @@ static void add_sampling(const struct profile *profile, const struct tally *tota
         strcmp(profile_text(profile, profile->period_type.unit), "bytes") != 0)
         return;
     if (profile->period == 1)
-        notes_add(facts, NOTE_FACT,
+        notes_add(facts, NOTE_DETAIL,
                   "sampling: every allocation (a period of 1 B), so the counts are exact");
     else
-        notes_add(facts, NOTE_FACT,
+        notes_add(facts, NOTE_DETAIL,
                   "sampling: a period of %s; estimated from %s sample%s, give or take %s",
                   human_bytes((double)profile->period).text, human_count(total->samples).text,
                   plural(total->samples < 1.5 && total->samples > 0.5),
                   summary_value(profile, sampling_noise(total->variance)).text);
 }
 
-static bool names_the_source(const struct note *note)
+static bool names_the_source(enum note_code code)
 {
-    static const char *const keys[] = {"process: ", "source: ", "died: ", "before: ", "after: "};
-    for (size_t i = 0; i < COUNT_OF(keys); i++)
-        if (starts_with(note->text, keys[i]))
-            return true;
-    return false;
+    return code == NOTE_PROCESS || code == NOTE_SOURCE || code == NOTE_DIED ||
+           code == NOTE_BEFORE || code == NOTE_AFTER;
 }
 
 void summary_facts(const struct profile *profile, const struct tally *total, note_vec *facts)
 {
     vec_each (note, &profile->notes)
-        if (note->kind == NOTE_FACT && names_the_source(note))
-            notes_add(facts, NOTE_FACT, "%s", note->text);
+        if (names_the_source(note->code))
+            notes_add(facts, note->code, "%s", note->text);
     add_totals(profile, total, facts);
     add_sampling(profile, total, facts);
     notes_copy(facts, &profile->notes);
-    if (notes_have(&profile->notes, NOTE_PARTIAL))
-        notes_add(facts, NOTE_FACT, "partial: some memory may be missing; see the warnings");
+    if (notes_are_partial(&profile->notes))
+        notes_add(facts, NOTE_DETAIL, "partial: some memory may be missing; see the warnings");
 }
 
 char *summary_title(const struct profile *profile)
 {
-    const char *process = profile_fact(profile, "process");
+    const char *process = profile_process(profile);
     if (!process)
         process = profile->mappings.len
                       ? path_base(profile_text(profile, profile->mappings.at[0].path))
                       : "";
-    return text_format("%s (%s)%s%s",
-                       profile_is_comparison(profile) ? "Heap change" : "Heap profile",
-                       default_name(profile), *process ? ": " : "", process);
+    return text_format("%s (%s)%s%s", profile->is_difference ? "Heap change" : "Heap profile",
+                       profile_type_name(profile), *process ? ": " : "", process);
 }
 
 const char *summary_group_name(const struct view *view)

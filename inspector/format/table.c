@@ -147,7 +147,7 @@ void paragraph_print(const char *text, size_t indent, size_t width, FILE *out)
 void facts_print(const note_vec *notes, size_t width, FILE *out)
 {
     vec_each (note, notes) {
-        if (note->kind != NOTE_FACT)
+        if (note->level != LEVEL_FACT)
             continue;
         size_t key = strspn(note->text, "abcdefghijklmnopqrstuvwxyz0123456789_ ");
         key = starts_with(note->text + key, ": ") ? key + 2 : 0;

@@ -60,7 +60,7 @@ void text_write(const struct report *report, FILE *out)
     facts_print(&facts, report->width, out);
 
     struct table table;
-    if (!profile_is_comparison(report->profile)) {
+    if (!report->profile->is_difference) {
         print_section(report, "", &table, summary_top_sites(&table, &sites, report->view), out);
         return;
     }

@@ -1,5 +1,8 @@
 #include "model/edit.h"
 
+#include "base/text.h"
+#include "model/thread_names.h"
+
 void profile_prune(struct profile *profile)
 {
     AUTO_FREE uint32_t *location_to = alloc_zeroed(profile->locations.len, sizeof *location_to);
@@ -168,16 +171,19 @@ static void import_samples(struct import *import)
     }
 }
 
-bool profile_subtract(struct profile *after, const struct profile *before, struct error *error)
+bool profile_subtract(struct profile *after, struct profile *before, struct error *error)
 {
     struct import import = {.to = after, .from = before};
     if (!share_types(&import))
         return fail(error, "the two profiles share no sample type; compare two heap profiles, or "
                            "two censuses from 'heapinspect arenas'");
+    profile_adopt_thread_names(after, before);
+    profile_adopt_thread_names(before, after);
     import_mappings(&import);
     import_locations(&import);
     import_labels(&import);
     import_samples(&import);
+    after->is_difference = true;
     if (before->time_nanos > 0 && after->time_nanos > before->time_nanos)
         after->duration_nanos = after->time_nanos - before->time_nanos;
     /* The coarser of the two sets the noise. */
@@ -227,4 +233,33 @@ void profile_merge_samples(struct profile *profile)
         }
     }
     profile_filter(profile, has_value, NULL);
+    profile->is_difference = false;
+}
+
+void profile_mark_truncated(struct profile *profile, size_t first, uint32_t limit)
+{
+    CLEANUP(map_free) struct map moved = {0};
+    uint32_t marker = NONE;
+    for (size_t i = first; i < profile->samples.len; i++) {
+        struct sample *sample = &profile->samples.at[i];
+        if (sample->depth != limit)
+            continue;
+        if (marker == NONE)
+            marker = profile_add_marker(profile, FRAME_TRUNCATED);
+        uint32_t *longer = map_at(&moved, sample->first_frame);
+        if (*longer == NONE) {
+            *longer = (uint32_t)profile->frames.len;
+            uint32_t *copy = vec_extend(&profile->frames, limit + 1);
+            memcpy(copy, profile_stack(profile, sample), limit * sizeof *copy);
+            copy[limit] = marker;
+        }
+        sample->first_frame = *longer;
+        sample->depth++;
+    }
+    if (moved.len)
+        notes_add(
+            &profile->notes, NOTE_STACKS_TRUNCATED,
+            "%zu stack%s hit the profiler's limit of %u frames; the outermost callers are cut "
+            "off, and " FRAME_TRUNCATED " stands in their place",
+            moved.len, plural(moved.len), limit);
 }

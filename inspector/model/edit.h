@@ -14,8 +14,13 @@ void profile_filter(struct profile *profile,
                     void *context);
 
 /* Adds `before` to `after` with its values negated, as pprof's -diff_base does, and keeps the
- * sample types that both have. Stacks stay apart: reports match them by name. */
-bool profile_subtract(struct profile *after, const struct profile *before, struct error *error);
+ * sample types that both have. Stacks stay apart: reports match them by name. Each side gains the
+ * names of threads that only the other has. */
+bool profile_subtract(struct profile *after, struct profile *before, struct error *error);
 
-/* Adds up samples with the same addresses and labels, whatever their side, and drops the zeros. */
+/* Adds up samples with the same addresses and labels, whatever their side, and drops the zeros.
+ * What is left has no sides, as in Go's delta profiles. */
 void profile_merge_samples(struct profile *profile);
+
+/* Ends with a marker each stack of `limit` frames, from the sample `first` on, and warns. */
+void profile_mark_truncated(struct profile *profile, size_t first, uint32_t limit);

@@ -70,7 +70,7 @@ uint32_t profile_thread_labels(struct profile *profile, uint64_t uid, const char
 {
     struct label labels[3] = {0};
     size_t count = 0;
-    const char *const texts[][2] = {{LABEL_THREAD, name}, {"heap", heap}};
+    const char *const texts[][2] = {{LABEL_THREAD, name}, {LABEL_HEAP, heap}};
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         if (*texts[i][1]) {
             labels[count].key = profile_string(profile, texts[i][0]);
@@ -135,31 +135,11 @@ bool profile_totals_fit(const struct profile *profile)
     return total < MOST_TOTAL;
 }
 
-bool profile_is_comparison(const struct profile *profile)
+const char *profile_process(const struct profile *profile)
 {
-    vec_each (sample, &profile->samples)
-        if (sample->is_base)
-            return true;
-    return profile_fact(profile, "before");
-}
-
-static bool is_fact(const struct note *note, const void *key)
-{
-    return note->kind == NOTE_FACT && starts_with(note->text, key) &&
-           starts_with(note->text + strlen(key), ": ");
-}
-
-const char *profile_fact(const struct profile *profile, const char *key)
-{
-    vec_each (note, &profile->notes)
-        if (is_fact(note, key))
-            return note->text + strlen(key) + 2;
-    return NULL;
-}
-
-void profile_drop_fact(struct profile *profile, const char *key)
-{
-    notes_drop(&profile->notes, is_fact, key);
+    const struct note *fact = notes_find(&profile->notes, NOTE_PROCESS);
+    const char *key_end = fact ? strstr(fact->text, ": ") : NULL;
+    return key_end ? key_end + 2 : NULL;
 }
 
 char *profile_address_name(const struct profile *profile, const struct location *location)

@@ -5,6 +5,7 @@
 #include "base/intern.h"
 #include "base/memory.h"
 #include "base/notes.h"
+#include "base/run.h"
 
 enum { MOST_VALUE_TYPES = 32, MOST_STACK_DEPTH = 1 << 16 };
 
@@ -47,11 +48,20 @@ struct labels {
 struct sample {
     uint32_t first_frame, depth; /* innermost first */
     uint32_t labels;
-    bool is_base;     /* of the earlier side of a comparison, with its values negated */
+    bool is_base;     /* of the earlier side of a difference, with its values negated */
     uint64_t sampled; /* how many sampled objects the in-use values rest on */
 };
 
+enum profile_kind {
+    PROFILE_OF_STACKS, /* who allocated */
+    PROFILE_OF_CENSUS, /* its stacks are arena, state and size class */
+    PROFILE_KINDS,
+};
+
 struct profile {
+    enum profile_kind kind;
+    bool is_difference; /* of two profiles of that kind */
+    struct run_id run;
     struct intern strings, functions, label_sets;
     VEC(struct value_type) types;
     VEC(struct profile_mapping) mappings;
@@ -71,6 +81,7 @@ enum { INUSE_OBJECTS, INUSE_SPACE, ALLOC_OBJECTS, ALLOC_SPACE, FREED_OBJECTS, FR
 enum { INUSE_TYPES = 2, ACCUM_TYPES = 6 };
 
 #define LABEL_THREAD "thread"
+#define LABEL_HEAP "heap"
 #define LABEL_THREAD_UID "thread_uid"
 #define FRAME_TRUNCATED "[stack truncated]"
 #define FRAME_LOST "[stack lost]"
@@ -96,10 +107,9 @@ uint32_t profile_find_type(const struct profile *profile, const char *name);
 const struct label *profile_find_label(const struct profile *profile, const struct sample *sample,
                                        const char *key);
 int64_t profile_total(const struct profile *profile, uint32_t type);
-bool profile_is_comparison(const struct profile *profile);
-/* The text after "KEY: " in the first fact that starts so, or null. */
-const char *profile_fact(const struct profile *profile, const char *key);
-void profile_drop_fact(struct profile *profile, const char *key);
+
+/* As the header shows it, such as "server (pid 7)"; null if it is not known. */
+const char *profile_process(const struct profile *profile);
 
 /* A new string: "module+0x1234", or the bare address. */
 char *profile_address_name(const struct profile *profile, const struct location *location);
@@ -107,6 +117,12 @@ char *profile_address_name(const struct profile *profile, const struct location 
 static inline const char *profile_text(const struct profile *profile, uint32_t string)
 {
     return intern_get(&profile->strings, string);
+}
+
+/* That of the default type. */
+static inline const char *profile_type_name(const struct profile *profile)
+{
+    return profile_text(profile, profile->types.at[profile->default_type].type);
 }
 
 static inline const struct function *profile_function(const struct profile *profile, uint32_t index)

@@ -45,3 +45,17 @@ struct support sampling_support(const struct profile *profile, const struct samp
     double missed = 1 - sampling_chance(size, (double)profile->period);
     return (struct support){samples, value * value / samples * missed};
 }
+
+void sampling_fill_values(int64_t *values, size_t count, struct weights live, struct weights all,
+                          double *carry)
+{
+    values[INUSE_OBJECTS] = round_carrying(live.objects, &carry[INUSE_OBJECTS]);
+    values[INUSE_SPACE] = round_carrying(live.bytes, &carry[INUSE_SPACE]);
+    if (count < ACCUM_TYPES)
+        return;
+    values[FREED_OBJECTS] =
+        round_carrying(fmax(all.objects - live.objects, 0), &carry[FREED_OBJECTS]);
+    values[FREED_SPACE] = round_carrying(fmax(all.bytes - live.bytes, 0), &carry[FREED_SPACE]);
+    values[ALLOC_OBJECTS] = values[INUSE_OBJECTS] + values[FREED_OBJECTS];
+    values[ALLOC_SPACE] = values[INUSE_SPACE] + values[FREED_SPACE];
+}

@@ -1,4 +1,4 @@
-/* The arithmetic of jemalloc's sampling. */
+/* The arithmetic of sampling by bytes. */
 #pragma once
 
 #include <math.h>
@@ -27,6 +27,16 @@ static inline int64_t round_carrying(double value, double *carry)
     *carry += value - rounded;
     return (int64_t)rounded;
 }
+
+/* Estimates, which need not be whole. */
+struct weights {
+    double objects, bytes;
+};
+
+/* Rounds estimates into a heap profile's row of `count` values. `carry` has a number for each, and
+ * lasts from row to row. */
+void sampling_fill_values(int64_t *values, size_t count, struct weights live, struct weights all,
+                          double *carry);
 
 /* How many samples an estimate rests on, if its objects are all of one size. */
 uint64_t sampling_infer_count(int64_t objects, int64_t bytes, int64_t period);

@@ -20,16 +20,26 @@ struct core_block {
 
 typedef VEC(Elf64_Phdr) header_vec;
 
+/* The headers promise these bytes, so a failure is the disk's and says nothing of the process. */
+static bool read_stored(struct core *core, void *out, size_t size, uint64_t offset)
+{
+    errno = ENODATA; /* stays if the file has shrunk */
+    if (read_all_at(core->fd, out, size, offset))
+        return true;
+    core->target.read_error = errno;
+    return false;
+}
+
 static bool read_file(struct core *core, uint64_t offset, uint8_t *out, size_t size)
 {
     if (size >= BLOCK_SIZE)
-        return read_all_at(core->fd, out, size, offset);
+        return read_stored(core, out, size, offset);
     for (size_t step; size; offset += step, out += step, size -= step) {
         uint64_t number = offset / BLOCK_SIZE, start = number * BLOCK_SIZE;
         struct core_block *block = &core->blocks[number % BLOCKS];
         if (block->number_plus_one != number + 1) {
             block->number_plus_one = 0;
-            if (!read_all_at(core->fd, block->bytes, MIN(BLOCK_SIZE, core->size - start), start))
+            if (!read_stored(core, block->bytes, MIN(BLOCK_SIZE, core->size - start), start))
                 return false;
             block->number_plus_one = number + 1;
         }
@@ -58,23 +68,25 @@ static bool read_memory(void *self, uint64_t address, void *buffer, size_t size)
     return true;
 }
 
-/* Steps over what the core lacks, and over the holes of a sparse file. */
-static uint64_t next_data(void *self, uint64_t address)
+/* A hole of a sparse file is zeros. What the file does not reach, or never had, is absent. */
+static struct stretch stretch_at(void *self, uint64_t address)
 {
     struct core *core = self;
     size_t rank = vec_rank(&core->segments, range.start, address);
-    for (size_t i = rank ? rank - 1 : 0; i < core->segments.len; i++) {
-        const struct core_segment *segment = &core->segments.at[i];
-        uint64_t into = MAX(address, segment->range.start) - segment->range.start;
-        if (into >= segment->stored)
-            continue;
-        off_t data = lseek(core->fd, (off_t)(segment->offset + into), SEEK_DATA);
-        if (data >= 0)
-            into = (uint64_t)data - segment->offset;
-        if (into < segment->stored && (data >= 0 || errno != ENXIO))
-            return segment->range.start + into;
-    }
-    return ADDRESS_LIMIT;
+    const struct core_segment *segment = rank ? &core->segments.at[rank - 1] : NULL;
+    if (!segment || address - segment->range.start >= segment->stored)
+        return (struct stretch){CONTENT_ABSENT, rank < core->segments.len
+                                                    ? core->segments.at[rank].range.start
+                                                    : ADDRESS_LIMIT};
+
+    uint64_t end = segment->range.start + segment->stored;
+    off_t here = (off_t)(segment->offset + (address - segment->range.start));
+    off_t data = lseek(core->fd, here, SEEK_DATA);
+    if (data < 0 && errno == ENXIO)
+        return (struct stretch){CONTENT_ZEROS, end};
+    if (data - here >= 8)
+        return (struct stretch){CONTENT_ZEROS, MIN(address + (uint64_t)(data - here), end)};
+    return (struct stretch){CONTENT_DATA, end};
 }
 
 bool core_check_header(struct bytes start, struct error *error)
@@ -200,7 +212,7 @@ static void note_losses(struct core *core, uint64_t promised)
     struct target *target = &core->target;
     target->is_cut = promised > core->size;
     if (target->is_cut)
-        notes_add(&target->notes, NOTE_PARTIAL,
+        notes_add(&target->notes, NOTE_INPUT_CUT,
                   "the core is cut: %s of %s (%.1f%%) are missing; for a whole one, raise "
                   "'ulimit -c' or systemd-coredump's size limits, or free disk space",
                   human_bytes((double)(promised - core->size)).text,
@@ -229,7 +241,7 @@ bool core_open(struct core *core, int fd, struct error *error)
     if (!read_headers(fd, core->size, &header, &table, error))
         return false;
     core->target = (struct target){
-        .memory = {.read = read_memory, .next_data = next_data, .self = core},
+        .memory = {.read = read_memory, .stretch_at = stretch_at, .self = core},
         .machine = header.e_machine,
         .page_size = 4096,
         /* A spooled core has no link, and its time says nothing of the crash. */

@@ -7,9 +7,15 @@
 #include "target/link_map.h"
 
 /* Offsets in the kernel's elf_prstatus and elf_prpsinfo, which both architectures share. */
-enum { STATUS_SIGNAL = 12, STATUS_REGISTERS = 112, INFO_PID = 24, INFO_NAME = 40, INFO_ARGS = 56 };
-enum { INFO_NAME_SIZE = 16, INFO_ARGS_SIZE = 80, X86_STACK_POINTER = 19, ARM_STACK_POINTER = 31 };
-enum { X86_FS_BASE = 21 };
+enum {
+    STATUS_SIGNAL = 12,
+    STATUS_TID = 32,
+    STATUS_REGISTERS = 112,
+    INFO_PID = 24,
+    INFO_NAME = 40,
+    INFO_ARGS = 56
+};
+enum { INFO_NAME_SIZE = 16, INFO_ARGS_SIZE = 80, MOST_THREADS = 1 << 18 };
 
 static uint64_t field(struct bytes note, size_t offset, size_t size)
 {
@@ -19,12 +25,13 @@ static uint64_t field(struct bytes note, size_t offset, size_t size)
 
 static void read_thread(struct target *target, struct bytes note)
 {
-    size_t stack_pointer = target->machine == EM_X86_64 ? X86_STACK_POINTER : ARM_STACK_POINTER;
-    if (!target->stack_pointers.len)
+    struct thread thread = {.tid = (int)(field(note, STATUS_TID, 4) & INT32_MAX)};
+    struct cursor registers = cursor_at(note, STATUS_REGISTERS);
+    thread_set_registers(&thread, target->machine, (struct bytes){registers.at, registers.left});
+    if (!target->threads.len)
         target->signal = (int)field(note, STATUS_SIGNAL, 2);
-    vec_push(&target->stack_pointers, field(note, STATUS_REGISTERS + 8 * stack_pointer, 8));
-    if (target->machine == EM_X86_64)
-        vec_push(&target->thread_pointers, field(note, STATUS_REGISTERS + 8 * X86_FS_BASE, 8));
+    if (target->threads.len < MOST_THREADS)
+        vec_push(&target->threads, thread);
 }
 
 static void read_process(struct target *target, struct bytes note)
@@ -83,8 +90,8 @@ void core_describe(struct core *core, struct bytes notes)
         uint64_t type = cursor_uint(&cursor, 4);
         struct cursor owner = cursor_split(&cursor, align_up(owner_size, 4));
         struct bytes note = {cursor_take(&cursor, align_up(size, 4)), size};
-        if (note.at && type == NT_ARM_TLS && target->machine == EM_AARCH64)
-            vec_push(&target->thread_pointers, field(note, 0, 8));
+        if (note.at && type == NT_ARM_TLS && target->machine == EM_AARCH64 && target->threads.len)
+            vec_last(&target->threads)->thread_pointer = field(note, 0, 8);
         if (!note.at || strcmp(cursor_string(&owner), "CORE") != 0)
             continue;
         if (type == NT_PRSTATUS)
@@ -96,6 +103,10 @@ void core_describe(struct core *core, struct bytes notes)
         else if (type == NT_AUXV)
             auxv = note;
     }
+    vec_each (thread, &target->threads)
+        if (thread->tid == target->pid)
+            memcpy(thread->name, target->name, sizeof thread->name - 1);
+    target->run = (struct run_id){.pid = target->pid, .image = auxv_image(auxv.at, auxv.len)};
     target->program_headers = auxv_value(auxv.at, auxv.len, AT_PHDR);
     uint64_t page_size = auxv_value(auxv.at, auxv.len, AT_PAGESZ);
     if (page_size == 16 << 10 || page_size == 64 << 10)

@@ -8,13 +8,7 @@
 #include "base/files.h"
 #include "target/ptrace.h"
 
-enum {
-    STAT_FLAGS = 9,
-    STAT_PENDING = 31,
-    FLAG_EXITING = 0x4,
-    FLAG_SIGNALED = 0x400,
-    MOST_TRIED = 64
-};
+enum { MOST_TRIED = 64 };
 #define SEIZE_PATIENCE 0.05
 #define EXEC_PATIENCE 0.5
 #define SETTLING_SECONDS 60.0
@@ -50,13 +44,6 @@ static void forget(struct exit_trap *trap, int tid)
             trap->others[i] = 0;
 }
 
-static bool will_live(const struct process *process, int tid)
-{
-    return !(process_thread_stat(process, tid, STAT_PENDING) >> (SIGKILL - 1) & 1) &&
-           !(process_thread_stat(process, tid, STAT_FLAGS) & (FLAG_EXITING | FLAG_SIGNALED)) &&
-           !state_is_dead(process_thread_state(process, tid));
-}
-
 struct recruiting {
     struct exit_trap *trap;
     int leaving; /* a thread that is held at its own exit */
@@ -68,7 +55,7 @@ struct recruiting {
 static bool seize(struct recruiting *self, int tid)
 {
     const struct process *process = self->trap->process;
-    if (tid == self->leaving || !will_live(process, tid))
+    if (tid == self->leaving || !process_thread_will_live(process, tid))
         return false;
     int failure = thread_seize(tid, PTRACE_O_TRACEEXIT | PTRACE_O_TRACEEXEC, SEIZE_PATIENCE);
     if (failure == EPERM) {
@@ -77,10 +64,10 @@ static bool seize(struct recruiting *self, int tid)
         process_thread_file(process, tid, "status", status, sizeof status);
         if (keyed_number(status, "TracerPid:", 10, 0) == (uint64_t)getpid())
             failure = 0;
-        else if (will_live(process, tid))
+        else if (process_thread_will_live(process, tid))
             self->refused = tid;
     }
-    self->found_survivor |= failure != ESRCH && will_live(process, tid);
+    self->found_survivor |= failure != ESRCH && process_thread_will_live(process, tid);
     return !failure;
 }
 
@@ -126,7 +113,7 @@ static bool find_survivor(void *context, int tid)
          !thread_exits_alone(tid)))
         return true;
     char state = process_thread_state(process, tid);
-    if (will_live(process, tid))
+    if (process_thread_will_live(process, tid))
         search->state = state;
     return !search->state;
 }

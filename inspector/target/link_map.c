@@ -102,7 +102,7 @@ void link_map_name_mappings(struct target *target, uint64_t program_name)
         label_mappings(target, image, is_vdso ? "[vdso]" : image->path);
         free(image->path);
     }
-    notes_add(&target->notes, NOTE_WARNING,
+    notes_add(&target->notes, NOTE_NO_FILE_LIST,
               "the core has no list of mapped files (NT_FILE); %zu modules were found by their "
               "ELF headers instead",
               images.len);

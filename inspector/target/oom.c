@@ -83,16 +83,26 @@ static const char *describe_kill(const struct oom_watch *watch)
                : "OOM-killed, it seems: it got SIGKILL just as the kernel counted such a kill";
 }
 
-char *oom_describe_death(const struct oom_watch *watch, int wait_status)
+static bool is_crash(int signal)
 {
-    if (wait_status >= 0 && WIFEXITED(wait_status))
-        return text_format("exited with status %d", WEXITSTATUS(wait_status));
+    return signal == SIGSEGV || signal == SIGABRT || signal == SIGBUS || signal == SIGILL ||
+           signal == SIGFPE || signal == SIGTRAP || signal == SIGSYS;
+}
+
+struct death oom_describe_death(const struct oom_watch *watch, int wait_status)
+{
+    struct death death = {"ended unobserved", false};
+    if (wait_status >= 0 && WIFEXITED(wait_status)) {
+        snprintf(death.text, sizeof death.text, "exited with status %d", WEXITSTATUS(wait_status));
+        return death;
+    }
     int signal = wait_status < 0 ? SIGKILL : WTERMSIG(wait_status);
     const char *oom = signal == SIGKILL ? describe_kill(watch) : NULL;
-    if (oom || wait_status < 0)
-        return text_copy(oom ? oom : "ended unobserved");
-    bool is_crash = signal == SIGSEGV || signal == SIGABRT || signal == SIGBUS ||
-                    signal == SIGILL || signal == SIGFPE || signal == SIGTRAP || signal == SIGSYS;
-    return text_format("%s %s (signal %d)", is_crash ? "crashed with" : "killed by",
-                       signal_name(signal), signal);
+    death.was_killed = oom || (wait_status >= 0 && !is_crash(signal));
+    if (oom)
+        snprintf(death.text, sizeof death.text, "%s", oom);
+    else if (wait_status >= 0)
+        snprintf(death.text, sizeof death.text, "%s %s (signal %d)",
+                 is_crash(signal) ? "crashed with" : "killed by", signal_name(signal), signal);
+    return death;
 }

@@ -17,5 +17,10 @@ struct oom_watch {
 /* Takes the counts to compare with. To be called now and then, so that older kills do not count. */
 void oom_watch_update(struct oom_watch *watch, const struct process *process);
 
-/* A new string, such as "crashed with SIGSEGV". A `wait_status` of -1 means that it is unknown. */
-char *oom_describe_death(const struct oom_watch *watch, int wait_status);
+struct death {
+    char text[128];  /* such as "crashed with SIGSEGV" */
+    bool was_killed; /* and so the text follows "was" */
+};
+
+/* A `wait_status` of -1 means that it is unknown. */
+struct death oom_describe_death(const struct oom_watch *watch, int wait_status);

@@ -108,10 +108,13 @@ static void *trace(void *context)
     process_each_thread(tracer->process, seize_if_new, tracer);
     double start = clock_seconds();
     tracer->deadline = start + pause->limit;
-    if (stop_all(tracer))
+    if (stop_all(tracer)) {
+        for (size_t i = 0; pause->threads && i < pause->threads->len; i++)
+            thread_read_registers(&pause->threads->at[i], tracer->process->target.machine);
         pause->work(pause->context, tracer->deadline);
-    else
+    } else {
         pause->timed_out = !tracer->refused;
+    }
 
     /* The first thread let go may take our processor, so the clock is read before each. */
     double end = clock_seconds();

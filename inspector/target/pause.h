@@ -8,6 +8,7 @@ struct pause {
     /* Runs while the process is stopped, and should return by the deadline. */
     void (*work)(void *context, double deadline);
     void *context;
+    thread_vec *threads; /* optional: these get their registers before the work */
 
     double seconds; /* from the first thread stopped to the last let go */
     bool timed_out; /* some thread did not stop, so the work did not run */

@@ -1,6 +1,5 @@
 #include "target/process.h"
 
-#include <dirent.h>
 #include <elf.h>
 #include <errno.h>
 #include <stdio.h>
@@ -19,14 +18,14 @@
 size_t process_read(const struct process *process, struct iovec local, const struct iovec *remote,
                     size_t count)
 {
-    if (process->memory_file < 0) {
+    if (process->files[FILE_MEMORY] < 0) {
         ssize_t got = process_vm_readv(process->reader, &local, 1, remote, count, 0);
         return (size_t)MAX(got, 0);
     }
     size_t done = 0;
     for (size_t i = 0; i < count; i++) {
-        ssize_t got = pread(process->memory_file, (char *)local.iov_base + done, remote[i].iov_len,
-                            (off_t)(uintptr_t)remote[i].iov_base);
+        ssize_t got = pread(process->files[FILE_MEMORY], (char *)local.iov_base + done,
+                            remote[i].iov_len, (off_t)(uintptr_t)remote[i].iov_base);
         done += (size_t)MAX(got, 0);
         if (got != (ssize_t)remote[i].iov_len)
             break;
@@ -40,56 +39,10 @@ static bool read_memory(void *self, uint64_t address, void *buffer, size_t size)
     return process_read(self, (struct iovec){buffer, size}, &remote, 1) == size;
 }
 
-void process_each_thread(const struct process *process, bool (*visit)(void *context, int tid),
-                         void *context)
-{
-    AUTO_CLOSE int tasks = openat(process->folder, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    _Alignas(struct dirent64) char entries[8192];
-    for (ssize_t size; tasks >= 0 && (size = getdents64(tasks, entries, sizeof entries)) > 0;) {
-        for (ssize_t at = 0; at < size;) {
-            const struct dirent64 *entry = (const void *)(entries + at);
-            int tid = (int)strtol(entry->d_name, NULL, 10);
-            if (tid > 0 && !visit(context, tid))
-                return;
-            at += entry->d_reclen;
-        }
-    }
-}
+enum { STAT_START = 22 };
 
-ssize_t process_thread_file(const struct process *process, int tid, const char *name, char *buffer,
-                            size_t size)
-{
-    char path[64];
-    snprintf(path, sizeof path, "task/%d/%s", tid, name);
-    return read_small_file(process->folder, path, buffer, size);
-}
-
-enum { STAT_BYTES = 1536, STAT_STATE = 3 };
-
-/* The name in the second field may hold spaces and brackets. */
-static const char *stat_field(const struct process *process, int tid, unsigned field,
-                              char text[STAT_BYTES])
-{
-    process_thread_file(process, tid, "stat", text, STAT_BYTES);
-    const char *at = strrchr(text, ')');
-    for (unsigned i = 2; at && i < field; i++)
-        at = strchr(at + 1, ' ');
-    return at ? at + 1 : "X";
-}
-
-uint64_t process_thread_stat(const struct process *process, int tid, unsigned field)
-{
-    char text[STAT_BYTES];
-    return strtoull(stat_field(process, tid, field, text), NULL, 10);
-}
-
-char process_thread_state(const struct process *process, int tid)
-{
-    char text[STAT_BYTES];
-    return *stat_field(process, tid, STAT_STATE, text);
-}
-
-uint64_t process_thread_pointer(int tid)
+/* That of a glibc thread, or on aarch64 a place a little below it; 0 if it is not known. */
+static uint64_t thread_pointer(int tid)
 {
     /* The list of robust mutexes starts in the thread's descriptor, and this call needs no stop. */
     uint64_t head = 0, into_descriptor = OUR_MACHINE == EM_X86_64 ? 0x2e0 : 0;
@@ -129,22 +82,25 @@ uint64_t process_resident(const struct process *process)
     return strtoull(text + strcspn(text, " "), NULL, 10) * process->target.page_size;
 }
 
-static int open_thread_fd(const struct process *process, const char *name)
+int process_open_file(const struct process *process, enum process_file file)
 {
-    AUTO_FREE char *path = text_format("task/%d/%s", process->reader, name);
+    static const char *const names[PROCESS_FILES] = {"mem", "maps", "smaps", "pagemap"};
+    if (process->files[file] >= 0)
+        return lseek(process->files[file], 0, SEEK_SET) ? -1 : dup(process->files[file]);
+    AUTO_FREE char *path = text_format("task/%d/%s", process->reader, names[file]);
     return openat(process->folder, path, O_RDONLY | O_CLOEXEC);
 }
 
-static FILE *open_thread_file(const struct process *process, const char *name)
+static FILE *open_lines(const struct process *process, enum process_file file)
 {
-    int fd = open_thread_fd(process, name);
+    int fd = process_open_file(process, file);
     return fd < 0 ? NULL : fdopen(fd, "r");
 }
 
 uint64_t *process_resident_by_mapping(const struct process *process)
 {
     const struct mappings *mappings = &process->target.mappings;
-    FILE *file = open_thread_file(process, "smaps");
+    FILE *file = open_lines(process, FILE_SMAPS);
     if (!file)
         return NULL;
     uint64_t *resident = NULL;
@@ -180,19 +136,22 @@ int64_t process_monotonic_time(const struct process *process)
 
 static bool add_thread(void *context, int tid)
 {
-    struct target *target = context;
-    uint64_t pointer = process_thread_pointer(tid);
-    vec_push(&target->thread_pointers, pointer);
-    if (tid != target->pid)
-        vec_push(&target->stack_pointers, pointer);
+    struct process *process = context;
+    struct thread thread = {.tid = tid, .thread_pointer = thread_pointer(tid)};
+    char name[THREAD_NAME_BYTES + 1];
+    ssize_t length = process_thread_file(process, tid, "comm", name, sizeof name);
+    if (length > 0)
+        memcpy(thread.name, name, (size_t)length - 1);
+    /* The descriptor of each thread but the main one is at the top of its stack. */
+    thread.in_stack = tid == process->target.pid ? 0 : thread.thread_pointer;
+    vec_push(&process->target.threads, thread);
     return true;
 }
 
-/* The descriptor of each thread but the main one is at the top of its stack. */
-static void list_threads(struct process *process)
+void process_list_threads(struct process *process)
 {
-    process->target.thread_pointers.len = process->target.stack_pointers.len = 0;
-    process_each_thread(process, add_thread, &process->target);
+    process->target.threads.len = 0;
+    process_each_thread(process, add_thread, process);
 }
 
 bool process_has_same_image(const struct process *process)
@@ -209,6 +168,7 @@ static bool read_auxv(struct process *process, uint64_t *program_headers)
     *program_headers = auxv_value(auxv, (size_t)MAX(size, 0), AT_PHDR);
     /* The kernel draws new random bytes for each exec, even where addresses are not randomized. */
     process->image_address = auxv_value(auxv, (size_t)MAX(size, 0), AT_RANDOM);
+    process->target.run.image = auxv_image(auxv, (size_t)MAX(size, 0));
     return size >= 0 || (errno != EACCES && errno != EPERM);
 }
 
@@ -236,13 +196,14 @@ static void read_mappings(struct target *target, FILE *maps)
         fclose(maps);
 }
 
-static void take_stock(struct process *process, FILE *maps)
+static void take_stock(struct process *process)
 {
     /* The image comes first: an exec after this shows as a change. */
     process->image = memory_pointer(&process->target.memory, process->image_address);
-    read_mappings(&process->target, maps);
+    read_mappings(&process->target, open_lines(process, FILE_MAPS));
     read_name(process);
-    list_threads(process);
+    if (!process->keeps_threads)
+        process_list_threads(process);
 }
 
 static bool ended(const struct process *process, struct error *error)
@@ -255,8 +216,8 @@ static bool ended(const struct process *process, struct error *error)
 bool process_refresh(struct process *process, struct error *error)
 {
     struct target *target = &process->target;
-    if (process->maps_file >= 0) {
-        take_stock(process, fdopen(dup(process->maps_file), "r"));
+    if (process->files[FILE_MAPS] >= 0) {
+        take_stock(process);
         return target->mappings.list.len || ended(process, error);
     }
     /* The thread that was being read may be held at its death, while the others vanish. */
@@ -278,13 +239,13 @@ bool process_refresh(struct process *process, struct error *error)
     if (!may_look || (!read_memory(process, headers, &byte, 1) && errno == EPERM))
         return process_explain_refusal(process, process->reader, error);
     target->program_headers = headers;
-    take_stock(process, open_thread_file(process, "maps"));
+    take_stock(process);
     return true;
 }
 
 static bool open_folder(struct process *process, int pid)
 {
-    *process = (struct process){.reader = pid, .memory_file = -1, .maps_file = -1};
+    *process = (struct process){.reader = pid, .files = {-1, -1, -1, -1}};
     process->target = (struct target){.memory = {.read = read_memory, .self = process},
                                       .machine = OUR_MACHINE,
                                       .page_size = (uint64_t)sysconf(_SC_PAGESIZE),
@@ -293,7 +254,14 @@ static bool open_folder(struct process *process, int pid)
     char path[32];
     snprintf(path, sizeof path, "/proc/%d", pid);
     process->folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return process->folder >= 0;
+    if (process->folder < 0)
+        return false;
+    char boot[64];
+    read_small_file(AT_FDCWD, "/proc/sys/kernel/random/boot_id", boot, sizeof boot);
+    process->target.run = (struct run_id){.pid = pid,
+                                          .boot = strtoull(boot, NULL, 16),
+                                          .start = process_thread_stat(process, pid, STAT_START)};
+    return true;
 }
 
 bool process_open(struct process *process, int pid, struct error *error)
@@ -319,9 +287,11 @@ bool process_open_files(struct process *process, int pid)
 {
     if (!open_folder(process, pid) || !(process->reader = find_live_thread(process)))
         return false;
-    process->memory_file = open_thread_fd(process, "mem");
-    process->maps_file = open_thread_fd(process, "maps");
-    return process->memory_file >= 0 && process->maps_file >= 0 &&
+    for (enum process_file file = 0; file < PROCESS_FILES; file++)
+        process->files[file] = process_open_file(process, file);
+    process_list_threads(process);
+    process->keeps_threads = true;
+    return process->files[FILE_MEMORY] >= 0 && process->files[FILE_MAPS] >= 0 &&
            read_auxv(process, &process->target.program_headers);
 }
 
@@ -331,7 +301,7 @@ void process_close(struct process *process)
         return;
     target_free(&process->target);
     close_indirect(&process->folder);
-    close_indirect(&process->memory_file);
-    close_indirect(&process->maps_file);
+    for (enum process_file file = 0; file < PROCESS_FILES; file++)
+        close_indirect(&process->files[file]);
     process->target.is_live = false;
 }

@@ -6,12 +6,15 @@
 #include "base/error.h"
 #include "target/target.h"
 
+enum process_file { FILE_MEMORY, FILE_MAPS, FILE_SMAPS, FILE_PAGEMAP, PROCESS_FILES };
+
 struct process {
     struct target target; /* whose memory reads the process directly */
     int folder; /* /proc/PID, which dies with the process and so never follows a reused PID */
     int reader; /* a live thread: once the main one has exited, it shows no memory */
-    int memory_file, maps_file; /* -1 unless process_open_files opened them */
-    uint64_t image;             /* changes with each exec */
+    int files[PROCESS_FILES]; /* -1 unless process_open_files opened them */
+    bool keeps_threads; /* the list is not read again: they are dead, or we may no longer ask */
+    uint64_t image;     /* changes with each exec */
     uint64_t image_address;
 };
 
@@ -24,6 +27,10 @@ void process_close(struct process *process);
 /* Reads the mappings, the name and the resident size again. Modules made from the old mappings
  * must be gone. */
 bool process_refresh(struct process *process, struct error *error);
+void process_list_threads(struct process *process);
+/* A new descriptor at the start of the file, or -1. */
+int process_open_file(const struct process *process, enum process_file file);
+
 bool process_has_ended(const struct process *process);
 /* Opens nothing, so it cannot block for want of memory. */
 bool process_has_same_image(const struct process *process);
@@ -48,8 +55,13 @@ ssize_t process_thread_file(const struct process *process, int tid, const char *
 uint64_t process_thread_stat(const struct process *process, int tid, unsigned field);
 /* The letter that ps shows, or 'X' for a thread that is gone. */
 char process_thread_state(const struct process *process, int tid);
-/* The thread pointer of a glibc thread, or on aarch64 a place a little below it; 0 if unknown. */
-uint64_t process_thread_pointer(int tid);
+
+/* False for one that is exiting, or has been killed. */
+bool process_thread_will_live(const struct process *process, int tid);
+/* Both ask the thread that is being read. The signal is 0 unless the process is dumping core or
+ * dead. */
+bool process_is_dying(const struct process *process);
+int process_exit_signal(const struct process *process);
 
 static inline bool state_is_dead(char state)
 {

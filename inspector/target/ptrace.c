@@ -103,6 +103,14 @@ void thread_detach(int tid, struct thread_report report)
     ptrace(PTRACE_DETACH, tid, 0L, signal_to_pass(report));
 }
 
+void thread_read_registers(struct thread *thread, unsigned machine)
+{
+    uint64_t registers[MOST_REGISTERS];
+    struct iovec place = {registers, sizeof registers};
+    if (!ptrace(PTRACE_GETREGSET, thread->tid, (long)NT_PRSTATUS, &place))
+        thread_set_registers(thread, machine, (struct bytes){place.iov_base, place.iov_len});
+}
+
 int thread_exit_status(int tid)
 {
     unsigned long status = 0;

@@ -4,6 +4,8 @@
 
 #include <stdbool.h>
 
+#include "target/thread.h"
+
 /* Returns 0, or an errno. While the process is in exec, a seize waits, perhaps for threads that we
  * ourselves hold; after `patience` seconds it gives ETIMEDOUT. */
 int thread_seize(int tid, unsigned options, double patience);
@@ -31,6 +33,9 @@ void thread_interrupt(int tid);
  * killed, so that its exit stop is not lost. */
 void thread_resume(int tid, struct thread_report report);
 void thread_detach(int tid, struct thread_report report);
+
+/* For a thread that is stopped. */
+void thread_read_registers(struct thread *thread, unsigned machine);
 
 /* For THREAD_EXITING: its wait status, and whether it is leaving by itself through exit(2). */
 int thread_exit_status(int tid);

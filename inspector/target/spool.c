@@ -52,7 +52,7 @@ static bool note_ending(struct stream *stream, note_vec *notes, struct error *er
 {
     enum stream_end end = stream_ending(stream, error);
     if (end == STREAM_CUT)
-        notes_add(notes, NOTE_PARTIAL, "%s", error->message);
+        notes_add(notes, NOTE_INPUT_CUT, "%s", error->message);
     return end == STREAM_WHOLE || end == STREAM_CUT;
 }
 

@@ -5,11 +5,12 @@
 
 #include "base/cursor.h"
 
+enum { ARM_DESCRIPTOR_BYTES = 0x800 };
+
 void target_free(struct target *target)
 {
     mappings_free(&target->mappings);
-    vec_free(&target->stack_pointers);
-    vec_free(&target->thread_pointers);
+    vec_free(&target->threads);
     notes_free(&target->notes);
 }
 
@@ -21,6 +22,24 @@ uint64_t auxv_value(const void *auxv, size_t size, uint64_t type)
             return value;
     }
     return 0;
+}
+
+/* The random bytes themselves would tell runs apart better, but they are the stack's canary. */
+uint64_t auxv_image(const void *auxv, size_t size)
+{
+    uint64_t places[] = {auxv_value(auxv, size, AT_RANDOM), auxv_value(auxv, size, AT_PHDR),
+                         auxv_value(auxv, size, AT_BASE)};
+    return places[0] ? hash_bytes(places, sizeof places) >> 32 | 1 : 0;
+}
+
+struct range target_thread_storage(const struct target *target, const struct thread *thread)
+{
+    uint64_t pointer = thread->thread_pointer;
+    if (pointer <= target->tls_size || pointer >= ADDRESS_LIMIT)
+        return (struct range){0};
+    if (target->machine == EM_X86_64)
+        return (struct range){pointer - target->tls_size, pointer};
+    return (struct range){pointer, pointer + ARM_DESCRIPTOR_BYTES + target->tls_size};
 }
 
 const char *machine_name(unsigned machine)

@@ -3,6 +3,8 @@
 
 #include "base/mappings.h"
 #include "base/notes.h"
+#include "base/run.h"
+#include "target/thread.h"
 
 struct target {
     struct memory memory;
@@ -14,17 +16,26 @@ struct target {
     int signal; /* the one that made the core, or 0 */
     char name[32];
     char command[256];
-    u64_vec stack_pointers;  /* an address in each thread's stack */
-    u64_vec thread_pointers; /* the register that leads to each thread's TLS */
-    uint64_t resident;       /* bytes; 0 where it is not known */
+    struct run_id run;
+    thread_vec threads; /* in a core, the one that made it comes first */
+    uint64_t tls_size;  /* of all modules together; whoever knows the modules sets it */
+    uint64_t resident;  /* bytes; 0 where it is not known */
     int64_t time_nanos;
     bool is_live;
     bool is_cut;         /* the core ends before its last segment does */
     bool lacks_own_data; /* coredump_filter left out anonymous memory */
+    int read_error;      /* the errno of a read of the core that failed, or 0 */
     note_vec notes;
 };
 
 void target_free(struct target *target);
+
+/* A thread's static TLS. Beyond it lies its stack, with stale pointers to what other threads own.
+ */
+struct range target_thread_storage(const struct target *target, const struct thread *thread);
+
+/* For a run_id, from the auxiliary vector. */
+uint64_t auxv_image(const void *auxv, size_t size);
 
 /* The value of one AT_ entry of an auxiliary vector, or 0. */
 uint64_t auxv_value(const void *auxv, size_t size, uint64_t type);

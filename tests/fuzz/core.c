@@ -1,8 +1,8 @@
 /* The input is a core without its zeros: a run of 4 bytes of offset, 2 of length, and the bytes. */
 #include <sys/mman.h>
 
-#include "analysis/objects.h"
 #include "capture/assemble.h"
+#include "capture/capture.h"
 #include "format/census.h"
 #include "fuzz.h"
 
@@ -32,12 +32,10 @@ static void report_extents(struct session *session, struct capture *capture)
 {
     CLEANUP(census_free) struct census census;
     AUTO_VEC object_vec objects = {0};
-    struct heap heap;
     FILE *out = fopen("/dev/null", "w");
     assemble_census(session, capture, &census);
     census_write_text(&census, &(struct view){0}, 80, out);
-    if (session_heap(session, session->jemallocs.at, capture->memory, &heap))
-        objects_collect(&heap, capture->snapshots.at, &objects, &capture->notes);
+    assemble_objects(session, capture, &objects);
     fclose(out);
 }
 
@@ -51,11 +49,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     binary_cache_open(&binaries, &(struct locate_options){.open_for_us = open_nothing}, &error);
     session_init(&session, &binaries, &(struct capture_options){0});
     if (!session_open_core(&session, unpack((struct cursor){data, size, false}), &error) ||
-        !capture_take(&session, WANT_PROFILER, &capture, &error))
+        !capture_take_best(&session, &capture, &error))
         return 0;
-    if (size % 2)
+    if (size % 2 && session_has_census(&session))
         report_extents(&session, &capture);
-    assemble_profile(&session, &capture, true, &profile);
+    assemble_profile(&session, &capture, &profile);
     write_somehow(&profile, size);
     return 0;
 }

@@ -1,11 +1,19 @@
 /* The input is laid over sound tables by exclusive or, so that the empty input is a good seed. */
 #include "../unit/toy_tables.h"
 #include "fuzz.h"
-#include "jemalloc/gather.h"
-#include "jemalloc/prof.h"
-#include "jemalloc/scavenge.h"
-#include "jemalloc/shapes.h"
-#include "model/estimate.h"
+#include "heap/jemalloc/layout/shapes.h"
+#include "heap/jemalloc/prof/estimate.h"
+#include "heap/jemalloc/prof/prefetch.h"
+#include "heap/jemalloc/prof/salvage.h"
+#include "heap/jemalloc/prof/walk.h"
+
+static const char *no_name(const void *context, const struct heap *heap, uint64_t uid)
+{
+    (void)context;
+    (void)heap;
+    (void)uid;
+    return "";
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -19,15 +27,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     struct reader reader = {&toy.memory, &toy.layout};
     AUTO_VEC u64_vec found = {0};
-    CLEANUP(snapshot_free) struct snapshot snapshot;
+    CLEANUP(tables_free) struct prof_tables tables;
     CLEANUP(profile_free) struct profile profile;
-    shape_score(reader);
-    prof_gather(reader, true);
+    shape_fit_tables(reader);
+    prof_prefetch(reader, true);
     if (size % 2)
-        prof_scavenge(&toy.memory, &toy.layout, true, (struct range){0}, &found);
-    prof_walk(reader, &found, &snapshot);
-    profile_init_heap(&profile, snapshot.accumulates, (int64_t)snapshot.period);
-    estimate_into(&profile, &snapshot, "");
+        prof_salvage(&toy.memory, &toy.layout, true, (struct range){0}, &found);
+    prof_walk(reader, &found, &tables);
+    profile_init_heap(&profile, tables.samples.accumulates, (int64_t)tables.samples.period);
+    estimate_into(NULL, &tables.samples, &(struct sample_labels){"", no_name, NULL}, &profile);
     write_somehow(&profile, size);
     return 0;
 }

@@ -44,7 +44,8 @@ static void make_random_profile(struct profile *profile, uint32_t samples)
     profile_init_heap(profile, below(2), 1LL << below(24));
     profile->default_type = below(profile->types.len);
     profile->time_nanos = (int64_t)(next_random(&seed) >> 1);
-    notes_add(&profile->notes, (enum note_kind)below(NOTE_KINDS), "note %u", below(100));
+    notes_add(&profile->notes, (enum note_code)below(NOTE_MEMORY_REAPED + 1), "note %u",
+              below(100));
     add_random_locations(profile);
     while (samples--) {
         struct sample sample = {(uint32_t)profile->frames.len, below(40), 0, !below(9), below(5)};
@@ -83,7 +84,7 @@ static char *describe(const struct profile *profile)
     size_t size;
     FILE *out = open_memstream(&text, &size);
     fprintf(out, "%ld %ld %u %d %s", profile->period, profile->time_nanos, profile->default_type,
-            profile->notes.at->kind, profile->notes.at->text);
+            profile->notes.at->code, profile->notes.at->text);
     vec_each (type, &profile->types)
         fprintf(out, " %s/%s", profile_text(profile, type->type),
                 profile_text(profile, type->unit));

@@ -1,7 +1,7 @@
 #include "unit.h"
 
-#include "jemalloc/prof.h"
-#include "jemalloc/shapes.h"
+#include "heap/jemalloc/layout/shapes.h"
+#include "heap/jemalloc/prof/walk.h"
 #include "toy_tables.h"
 
 enum { ALL_BYTES = 64 * (1 + 2 + 3), JEMALLOC_5_3_0 = 1, JEMALLOC_5_2_1 = 4 };
@@ -10,14 +10,14 @@ static struct toy toy;
 
 static void assert_walk(uint64_t bytes, bool complete)
 {
-    CLEANUP(snapshot_free) struct snapshot snapshot;
-    prof_walk((struct reader){&toy.memory, &toy.layout}, NULL, &snapshot);
+    CLEANUP(tables_free) struct prof_tables tables;
+    prof_walk((struct reader){&toy.memory, &toy.layout}, NULL, &tables);
     uint64_t sum = 0;
-    vec_each (record, &snapshot.records)
+    vec_each (record, &tables.records)
         sum += record->live.bytes;
     assert_int_equal(sum, bytes);
-    assert_int_equal(snapshot.complete, complete);
-    assert_int_equal(notes_have(&snapshot.notes, NOTE_PARTIAL), !complete);
+    assert_int_equal(tables.samples.complete, complete);
+    assert_int_equal(notes_are_partial(&tables.samples.notes), !complete);
 }
 
 static void keep_one_entry(uint64_t ckh, uint64_t cells)
@@ -39,7 +39,7 @@ TEST(a_wrong_layout_is_refused)
     toy_build(&toy, JEMALLOC_5_3_0);
     for (size_t i = 0; i < KNOWN_LAYOUTS; i++) {
         layout_set_known(&toy.layout, i);
-        assert_int_equal(shape_score((struct reader){&toy.memory, &toy.layout}) > 0,
+        assert_int_equal(shape_fit_tables((struct reader){&toy.memory, &toy.layout}) == FITS,
                          !strcmp(toy.layout.release, "5.3.0"));
     }
 }

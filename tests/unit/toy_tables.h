@@ -1,7 +1,7 @@
 /* The profiler's tables of one thread, built by hand in an array that stands for memory. */
 #pragma once
 
-#include "jemalloc/records.h"
+#include "heap/jemalloc/prof/records.h"
 
 enum { TOY_BASE = 0x10000, TOY_STACKS = 3, TOY_BYTES = 0x2800 };
 enum { TOY_BT2GCTX = TOY_BASE, TOY_TDATAS = TOY_BASE + 64, TOY_LG_PERIOD = TOY_BASE + 72 };
@@ -39,10 +39,12 @@ static inline bool toy_read(void *self, uint64_t address, void *buffer, size_t s
     return bytes && memcpy(buffer, bytes, size);
 }
 
-static inline uint64_t toy_next_data(void *self, uint64_t address)
+static inline struct stretch toy_stretch_at(void *self, uint64_t address)
 {
     (void)self;
-    return address < TOY_BASE + TOY_BYTES ? MAX(address, TOY_BASE) : ADDRESS_LIMIT;
+    if (address - TOY_BASE < TOY_BYTES)
+        return (struct stretch){CONTENT_DATA, TOY_BASE + TOY_BYTES};
+    return (struct stretch){CONTENT_ABSENT, address < TOY_BASE ? TOY_BASE : ADDRESS_LIMIT};
 }
 
 static inline void toy_put(struct toy *toy, uint64_t address, uint64_t value, size_t size)
@@ -78,7 +80,7 @@ static inline void toy_add_table(struct toy *toy, uint64_t ckh, uint64_t cells,
 static inline void toy_build(struct toy *toy, size_t known_layout)
 {
     *toy =
-        (struct toy){.memory = {.read = toy_read, .next_data = toy_next_data, .self = toy->bytes},
+        (struct toy){.memory = {.read = toy_read, .stretch_at = toy_stretch_at, .self = toy->bytes},
                      .layout.root = {[ROOT_BT2GCTX] = TOY_BT2GCTX,
                                      [ROOT_TDATAS] = TOY_TDATAS,
                                      [ROOT_LG_PROF_SAMPLE] = TOY_LG_PERIOD}};

@@ -120,3 +120,15 @@ struct elf_file *elf_file_embedded_symbols(const struct elf_file *file)
     codec_unpack(elf_file_section(file, ".gnu_debugdata"), MOST_EMBEDDED_BYTES, &plain);
     return from_bytes((struct elf_file){.bytes = {plain.at, plain.len}, .fd = -1}, file->path);
 }
+
+struct bytes elf_file_constants(const struct elf_file *file)
+{
+    struct bytes section = elf_file_section(file, ".rodata");
+    return section.len || !file->has_code ? section : file->bytes;
+}
+
+bool elf_file_has_constant(const struct elf_file *file, const char *text)
+{
+    struct bytes all = elf_file_constants(file);
+    return all.len && memmem(all.at, all.len, text, strlen(text));
+}

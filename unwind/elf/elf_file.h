@@ -27,6 +27,9 @@ struct bytes elf_file_range(const struct elf_file *file, uint64_t offset, uint64
 /* The bytes from a link-time address to the end of its segment. */
 struct bytes elf_file_at(const struct elf_file *file, uint64_t address);
 
+/* Where its strings are. */
+struct bytes elf_file_constants(const struct elf_file *file);
+bool elf_file_has_constant(const struct elf_file *file, const char *text);
 bool elf_file_has_dwarf(const struct elf_file *file);
 
 /* The file of symbols in .gnu_debugdata, which Fedora and RHEL leave in stripped binaries. */

@@ -1,0 +1,35 @@
+/* A capture, and the two steps that every way of taking one is made of. */
+#pragma once
+
+#include "capture/session.h"
+
+enum { WANT_SAMPLES = 1, WANT_CENSUS = 2 };
+
+struct heap_samples {
+    const struct profiler *profiler;
+    struct samples *samples; /* null for a heap without tables */
+};
+
+struct capture {
+    unsigned wants;
+    VEC(struct heap_samples) heaps; /* beside the session's */
+    const struct memory *memory;    /* the core, or the copy of the process */
+    bool knows_live;
+    struct live_total live; /* of all heaps */
+    uint64_t *resident;     /* beside the target's mappings; null where it is not known */
+    double pause;
+    unsigned stops;
+    note_vec notes;
+};
+
+void capture_free(struct capture *capture);
+
+/* Fills the session's cache from the process. It allocates nothing. */
+void copy_pages(struct session *session, unsigned wants, bool thorough);
+
+/* These read the core or the cache, and return whether all is complete. */
+bool copy_read_samples(struct session *session, struct capture *capture);
+bool copy_check_census(struct session *session, const struct capture *capture);
+
+/* For a process that is not held: reads it until two readings agree. */
+void copy_read_running(struct session *session, struct capture *capture);

@@ -1,0 +1,151 @@
+/* jemalloc's row of functions. */
+#include "heap/jemalloc/allocator.h"
+
+#include "base/text.h"
+#include "heap/jemalloc/explain.h"
+#include "heap/jemalloc/layout/find.h"
+#include "heap/jemalloc/pages/address.h"
+#include "heap/jemalloc/pages/allocated.h"
+#include "heap/jemalloc/pages/count.h"
+#include "heap/jemalloc/prof/estimate.h"
+#include "heap/jemalloc/prof/frames.h"
+#include "heap/jemalloc/prof/objects.h"
+#include "heap/jemalloc/prof/prefetch.h"
+#include "heap/jemalloc/prof/running.h"
+#include "heap/jemalloc/prof/salvage.h"
+#include "heap/jemalloc/prof/threads.h"
+#include "heap/jemalloc/prof/walk.h"
+
+static struct heap *new_heap(const struct jemalloc *jemalloc)
+{
+    struct jemalloc *copy = alloc_zeroed(1, sizeof *copy);
+    *copy = *jemalloc;
+    copy->heap.allocator = &jemalloc_allocator;
+    return &copy->heap;
+}
+
+static void find(const struct heap_scope *scope, heap_vec *heaps)
+{
+    AUTO_VEC jemalloc_vec found = {0};
+    jemalloc_find(scope, &found);
+    vec_each (jemalloc, &found)
+        vec_push(heaps, new_heap(jemalloc));
+}
+
+static struct heap *presume(const struct heap_scope *scope)
+{
+    return new_heap(&(struct jemalloc){.heap = {.scope = scope, .profiling = PROFILING_LOST},
+                                       .layout.assumed_period = scope->assumed_period});
+}
+
+static bool sets_prof(const char *settings)
+{
+    for (const char *found = settings; (found = strstr(found, "prof:")); found++)
+        if (found == settings || found[-1] == ',')
+            return true;
+    return false;
+}
+
+static void enable_in_environment(void)
+{
+    static const char *const variables[] = {"MALLOC_CONF", "_RJEM_MALLOC_CONF", "JE_MALLOC_CONF"};
+    for (size_t i = 0; i < COUNT_OF(variables); i++) {
+        const char *settings = getenv(variables[i]);
+        if (!settings || !sets_prof(settings))
+            environment_prepend(variables[i], "prof:true", ",");
+    }
+}
+
+static void prefetch_tables(const struct heap *heap, const struct memory *memory, bool thorough)
+{
+    prof_prefetch(jemalloc_reader(heap, memory), thorough);
+    prof_prefetch_records(jemalloc_reader(heap, memory), &heap->salvaged);
+}
+
+static bool is_busy(const struct heap *heap, const struct memory *memory)
+{
+    return prof_is_busy(jemalloc_reader(heap, memory));
+}
+
+static struct samples *read_tables(const struct heap *heap, const struct memory *memory)
+{
+    struct prof_tables *tables = alloc_zeroed(1, sizeof *tables);
+    prof_walk(jemalloc_reader(heap, memory), &heap->salvaged, tables);
+    return &tables->samples;
+}
+
+static struct samples *read_running(const struct heap *heap, struct page_cache *copy)
+{
+    struct prof_tables *tables = alloc_zeroed(1, sizeof *tables);
+    prof_read_running(heap, copy, tables);
+    return &tables->samples;
+}
+
+static void free_tables(struct samples *samples)
+{
+    tables_free((struct prof_tables *)samples);
+    free(samples);
+}
+
+/* The roots lie near the end of a core, so a cut loses them first, and keeps the records. */
+static bool salvage(struct heap *heap, const struct memory *memory)
+{
+    struct jemalloc *jemalloc = (struct jemalloc *)heap;
+    struct layout layout = jemalloc->layout;
+    bool is_sure = heap_has_tables(heap) || (heap->module.end && !layout.release);
+    heap->salvaged.len = 0;
+    prof_salvage(memory, &layout, is_sure, heap->module, &heap->salvaged);
+    if (!heap->salvaged.len)
+        return false;
+    jemalloc->layout = layout;
+    heap->profiling = PROFILING_ON;
+    return true;
+}
+
+/* 5.3.1's counters can overstate large objects by a quarter; its extents know better. */
+static void correct(const struct heap *heap, struct samples *samples)
+{
+    struct prof_tables *tables = (struct prof_tables *)samples;
+    if (heap->has_census && estimate_may_overcount(tables, 0.001))
+        objects_weigh(heap, &heap->scope->target->memory, tables);
+}
+
+static bool measure(const struct heap *heap, const struct samples *samples,
+                    struct page_cache *scratch, struct live_total *total)
+{
+    return heap->has_census &&
+           allocated_measure(heap, samples ? tables_of(samples)->table_bytes : 0, scratch, total);
+}
+
+static const struct profiler profiler = {
+    .frames = {frames_is_library, frames_open, frames_own_name, frames_own_address, frames_close,
+               frames_guess_depth},
+    .enable_in_environment = enable_in_environment,
+    .how_to_adopt = "start it with LD_PRELOAD=libjemalloc.so.2 MALLOC_CONF=prof:true, or under "
+                    "'heapinspect watch --preload'",
+    .explain = explain_profiling,
+    .prefetch = prefetch_tables,
+    .is_busy = is_busy,
+    .read = read_tables,
+    .read_running = read_running,
+    .free = free_tables,
+    .presume = presume,
+    .salvage = salvage,
+    .each_thread = prof_each_thread,
+    .correct = correct,
+    .measure = measure,
+    .add_to_profile = estimate_into,
+    .list_objects = objects_collect,
+};
+
+const struct allocator jemalloc_allocator = {
+    .name = "jemalloc",
+    .find = find,
+    .describe = explain_jemalloc,
+    .explain_no_census = explain_no_census,
+    .prefetch = census_prefetch,
+    .is_consistent = census_is_consistent,
+    .count = census_count,
+    .find_address = address_find,
+    .profiler = &profiler,
+};

@@ -1,0 +1,44 @@
+#include "heap/jemalloc/layout/diagnose.h"
+
+#include "heap/jemalloc/layout/ctl.h"
+
+static enum profiling without_tables(const struct search *search, struct reader reader)
+{
+    const uint64_t *root = reader.layout->root;
+    const struct elf_file *file = search->binary ? search->binary->file : NULL;
+    const struct candidates *candidates = &search->candidates;
+    enum flag on = flag_read(reader, ROOT_OPT_PROF);
+    if (file && file->has_code && !file_has_profiler(file))
+        return PROFILING_NOT_BUILT;
+    if (candidates->unreadable && on != FLAG_CLEAR)
+        return PROFILING_LOST;
+    if (!candidates->page_maps.len && on != FLAG_SET && candidates->pointers.len < 2)
+        return PROFILING_NOT_STARTED;
+    /* Only a profiler that is on fills the table that this period comes from. */
+    bool has_period = period_read(reader) && !root[ROOT_LG_PROF_SAMPLE];
+    bool flag_is_spoiled = on == FLAG_UNKNOWN && root[ROOT_OPT_PROF];
+    return on == FLAG_SET || has_period || flag_is_spoiled ? PROFILING_LOST : PROFILING_OFF;
+}
+
+enum profiling diagnose_profiling(const struct search *search, const struct trial *trial)
+{
+    const struct layout *layout = &trial->layout;
+    struct reader reader = {search->memory, layout};
+    struct ckh table;
+    bool is_described = layout_has_all(layout, 0, MUTEX_LOCK);
+    if (trial->tables == FITS)
+        return PROFILING_ON;
+    if (!is_described || ckh_read(reader, layout->root[ROOT_BT2GCTX], &table) != SOUND) {
+        enum profiling state = without_tables(search, reader);
+        return !is_described && state == PROFILING_LOST ? PROFILING_UNKNOWN_LAYOUT : state;
+    }
+    if (trial->tables == MISFITS && layout->release)
+        return PROFILING_UNKNOWN_LAYOUT;
+    /* Without a thread to confirm it, an empty table of 5.2 may be one of its log's. */
+    bool is_guess = !layout_has(layout, TCTX_CURBYTES_UNBIASED) && !trial->has_threads;
+    if (layout->release && (is_guess || (table.count && trial_is_baseless(trial))))
+        return PROFILING_LOST;
+    bool never_active = !table.count && flag_read(reader, ROOT_OPT_PROF_ACTIVE) == FLAG_CLEAR &&
+                        flag_read(reader, ROOT_PROF_ACTIVE) != FLAG_SET;
+    return never_active ? PROFILING_NEVER_ACTIVE : PROFILING_ON;
+}

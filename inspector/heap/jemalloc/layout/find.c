@@ -1,0 +1,207 @@
+#include "heap/jemalloc/layout/find.h"
+
+#include "base/sort.h"
+#include "base/text.h"
+#include "heap/jemalloc/layout/ctl.h"
+#include "heap/jemalloc/layout/diagnose.h"
+#include "heap/jemalloc/layout/symbols.h"
+#include "heap/jemalloc/pages/page_map.h"
+
+/* The root of the page map alone takes this much .bss, with the largest pages. */
+enum { SMALLEST_DATA = 512 << 10, LARGEST_PAGE_MAP = (2 << 20) + 4096, MOST_JEMALLOCS = 16 };
+#define MOST_SCANNED_BYTES (4ULL << 30)
+#define MOST_SCANNED_DESPITE_SYMBOLS (64ULL << 20)
+
+static void fill_options(const struct search *search, struct layout *layout, uint64_t anchor)
+{
+    uint64_t *root = layout->root;
+    if (search->binary && (!root[ROOT_OPT_PROF] || !root[ROOT_LG_PROF_SAMPLE]))
+        ctl_find_roots(search->binary->file, search->module->bias, anchor, layout);
+    if (!root[ROOT_UNBIASED_COUNTS])
+        root[ROOT_UNBIASED_COUNTS] = nearest(&search->candidates.unbiased_counts, anchor);
+    /* 5.3's table of unbiased sizes looks the same at a period of 1, and is then the same. */
+    if (!root[ROOT_SIZE_CLASSES])
+        root[ROOT_SIZE_CLASSES] = nearest(&search->candidates.size_classes, anchor);
+}
+
+/* Of several in a module, the right one has the profiler's own table among its pages. */
+static struct page_map choose_page_map(const struct search *search, const struct layout *roots,
+                                       uint64_t anchor)
+{
+    struct layout usual = *roots;
+    struct ckh table = {0};
+    struct page_map chosen = {0};
+    AUTO_VEC u64_vec starts = {0};
+    layout_set_known(&usual, 0);
+    ckh_read((struct reader){search->memory, &usual}, roots->root[ROOT_BT2GCTX], &table);
+    vec_each (map, &search->candidates.page_maps) {
+        if (page_map_holds(search->memory, map->root, map->lg_page, table.tab))
+            return *map;
+        vec_push(&starts, map->root);
+        if (map->root ==
+            nearest(&starts, roots->root[ROOT_RTREE] ? roots->root[ROOT_RTREE] : anchor))
+            chosen = *map;
+    }
+    return chosen;
+}
+
+/* What a table that looks like bt2gctx turns out to be, from the least convincing. */
+enum evidence { TABLE_IS_EMPTY, TABLE_MISFITS, TABLE_IS_THE_PROFILERS };
+
+static bool is_proved(const struct heap *heap, const struct trial *trial)
+{
+    if (heap_has_tables(heap))
+        return trial->layout.root[ROOT_TDATAS] && trial->tables == FITS;
+    return heap->profiling != PROFILING_NOT_STARTED && heap->profiling != PROFILING_LOST &&
+           trial->has_arenas;
+}
+
+static struct jemalloc identify(const struct search *search, struct layout roots, uint64_t anchor,
+                                enum evidence *evidence)
+{
+    struct page_map map = choose_page_map(search, &roots, anchor);
+    roots.page_map = map.root;
+    roots.lg_page = map.lg_page;
+    fill_options(search, &roots, anchor);
+    struct trial trial = rank_layouts(search, &roots);
+
+    struct jemalloc jemalloc = {.layout = trial.layout};
+    struct heap *heap = &jemalloc.heap;
+    struct reader reader = {search->memory, &jemalloc.layout};
+    heap->scope = search->scope;
+    heap->anchor = map.root ? map.root : anchor;
+    heap->module = search->module->range;
+    heap->profiling = diagnose_profiling(search, &trial);
+    heap->has_census =
+        trial.layout.page_map && layout_has_all(&trial.layout, EXTENT_BITS, EXTENT_REQUESTED);
+    heap->is_proved = is_proved(heap, &trial);
+    if (heap_has_tables(heap) && !period_read(reader))
+        jemalloc.layout.root[ROOT_LG_PROF_SAMPLE] = shape_find_old_period(reader);
+    jemalloc.layout.assumed_period = search->scope->assumed_period;
+    *evidence = trial.tables == FITS || trial.has_threads ? TABLE_IS_THE_PROFILERS
+                : trial.tables == MISFITS                 ? TABLE_MISFITS
+                                                          : TABLE_IS_EMPTY;
+    return jemalloc;
+}
+
+static bool find_by_name(struct search *search, const struct named_roots *roots,
+                         jemalloc_vec *found)
+{
+    size_t position = 0, before = found->len;
+    for (const struct named_root *anchor; (anchor = named_roots_next_anchor(roots, &position));) {
+        struct layout layout = {0};
+        named_roots_fill(roots, anchor, &layout);
+        uint64_t rtree = layout.root[ROOT_RTREE];
+        bool has_all = rtree && layout.root[ROOT_BT2GCTX] && layout.root[ROOT_TDATAS];
+        candidates_free(&search->candidates);
+        candidates_scan(&search->candidates, search->memory,
+                        has_all
+                            ? (struct range){rtree, MIN(rtree + LARGEST_PAGE_MAP, search->data.end)}
+                            : search->data,
+                        search->module->range);
+        if (!layout.root[ROOT_BT2GCTX])
+            layout.root[ROOT_BT2GCTX] = nearest(&search->candidates.tables, anchor->address);
+        enum evidence evidence;
+        struct jemalloc jemalloc = identify(search, layout, anchor->address, &evidence);
+        jemalloc.roots_by_name = true;
+        vec_push(found, jemalloc);
+    }
+    return found->len > before;
+}
+
+static bool is_claimed(const jemalloc_vec *found, uint64_t page_map)
+{
+    vec_each (jemalloc, found)
+        if (page_map && jemalloc->layout.page_map == page_map)
+            return true;
+    return false;
+}
+
+void jemalloc_find_by_shape(const struct search *search, bool is_known, jemalloc_vec *found)
+{
+    const struct candidates *candidates = &search->candidates;
+    size_t before = found->len;
+    struct jemalloc doubtful;
+    enum evidence evidence, best_evidence = TABLE_IS_EMPTY;
+    bool has_doubtful = false;
+    /* 5.2 has two more such tables, for its log of allocations. */
+    vec_each (table, &candidates->tables) {
+        struct jemalloc jemalloc =
+            identify(search, (struct layout){.root[ROOT_BT2GCTX] = *table}, *table, &evidence);
+        if (evidence == TABLE_IS_THE_PROFILERS && !is_claimed(found, jemalloc.layout.page_map)) {
+            vec_push(found, jemalloc);
+        } else if (!has_doubtful || evidence > best_evidence) {
+            doubtful = jemalloc;
+            best_evidence = evidence;
+            has_doubtful = true;
+        }
+    }
+    if (found->len == before && has_doubtful && (candidates->page_maps.len || is_known))
+        vec_push(found, doubtful);
+    /* Each page map is a jemalloc, but one that was found above may have failed to claim its own.
+     */
+    vec_each (map, &candidates->page_maps)
+        if (found->len - before < candidates->page_maps.len && !is_claimed(found, map->root))
+            vec_push(found, identify(search, (struct layout){0}, map->root, &evidence));
+    if (found->len == before && is_known)
+        vec_push(found, identify(search, (struct layout){0}, search->data.start, &evidence));
+}
+
+static bool is_named_jemalloc(const struct module *module)
+{
+    return strstr(path_base(module->path), "jemalloc") && !module->is_main;
+}
+
+static void open_types(struct search *search, struct named_roots *roots)
+{
+    struct debug_info *dwarf = search->binary ? binary_dwarf(search->binary) : NULL;
+    if (dwarf) {
+        search->types = types_open(dwarf, layout_sources);
+        named_roots_from_types(roots, search->types);
+    }
+}
+
+static void search_module(struct search *search, bool trust_strings, jemalloc_vec *found)
+{
+    struct named_roots roots = {.bias = search->module->bias};
+    uint64_t size = search->data.end - search->data.start;
+    bool has_symbols = search->binary && binary_symtab(search->binary, SYMTAB_FULL).entries.len;
+    if (has_symbols)
+        named_roots_from_symbols(&roots, search->binary);
+    size_t position = 0;
+    bool is_known = named_roots_next_anchor(&roots, &position);
+    if (!is_known) {
+        if (size <= (has_symbols ? MOST_SCANNED_DESPITE_SYMBOLS : MOST_SCANNED_BYTES))
+            candidates_scan(&search->candidates, search->memory, search->data,
+                            search->module->range);
+        is_known = search->candidates.page_maps.len || is_named_jemalloc(search->module) ||
+                   (trust_strings && search->binary &&
+                    elf_file_has_constant(search->binary->file, "<jemalloc>: Error") &&
+                    elf_file_has_constant(search->binary->file, "tcache_max"));
+    }
+    if (is_known || search->candidates.tables.len) {
+        open_types(search, &roots);
+        if (!find_by_name(search, &roots, found))
+            jemalloc_find_by_shape(search, is_known, found);
+    }
+    candidates_free(&search->candidates);
+    types_close(&search->types);
+    vec_free(&roots.list);
+}
+
+void jemalloc_find(const struct heap_scope *scope, jemalloc_vec *found)
+{
+    const struct mappings *mappings = &scope->target->mappings;
+    vec_each (module, &scope->modules->list) {
+        struct range data = module_data(module, mappings);
+        /* Without its first page, the size of a module's .bss may show only in its file. */
+        bool may_hold = data.end - data.start >= SMALLEST_DATA || is_named_jemalloc(module);
+        if ((!may_hold && !module->is_main) || found->len >= MOST_JEMALLOCS)
+            continue;
+        struct search search = {.scope = scope, .memory = &scope->target->memory, .module = module};
+        search.binary = binary_cache_match(scope->binaries, scope->modules, module, NULL);
+        search.data = module_data(module, mappings);
+        if (search.data.end - search.data.start >= 8)
+            search_module(&search, may_hold, found);
+    }
+}

@@ -1,0 +1,257 @@
+#include "heap/jemalloc/layout/shapes.h"
+
+#include <ctype.h>
+
+#include "base/sort.h"
+#include "heap/jemalloc/pages/arenas.h"
+#include "heap/jemalloc/pages/page_map.h"
+
+enum { MOST_CANDIDATES = 1 << 20, MOST_TABLES = 64, MOST_LEAF_TRIES = 256, NEAREST_TRIED = 2048 };
+enum { TABLE_BYTES = 2048, LONE_GAP = 4096, PROBES = 64, PROOFS = 8, FIRST_5_3_0 = 1 };
+
+struct pass {
+    struct candidates *candidates;
+    const struct memory *memory;
+    struct range data, module;
+    struct layout usual; /* every release has the same ckh_t */
+    uint64_t previous;
+    size_t leaf_tries;
+};
+
+static bool is_table(const struct pass *pass, const uint64_t *words)
+{
+    const uint8_t *bytes = (const uint8_t *)words;
+    struct ckh ckh;
+    return ckh_parse(&pass->usual, bytes, &ckh) && range_has(pass->module, ckh.hash) &&
+           range_has(pass->module, layout_get(&pass->usual, bytes, CKH_KEYCOMP, 8));
+}
+
+static bool is_size_classes(const uint64_t *words)
+{
+    if (words[0] != 8 || words[1] != 16)
+        return false;
+    for (size_t i = 2; i < SCAN_LOOKAHEAD; i++)
+        if (words[i] <= words[i - 1] || (i >= 12 && words[i] != 2 * words[i - 4]))
+            return false;
+    return true;
+}
+
+/* The tail of a table can look like the start of another. */
+static void add_table(u64_vec *list, uint64_t address, uint64_t extent)
+{
+    if (list->len < MOST_TABLES && (!list->len || address - *vec_last(list) >= extent))
+        vec_push(list, address);
+}
+
+static void try_page_map(struct pass *pass, struct pointer pointer)
+{
+    struct candidates *candidates = pass->candidates;
+    struct page_map map;
+    if (++pass->leaf_tries <= MOST_LEAF_TRIES &&
+        page_map_recognize(pass->memory, pointer.address, pointer.value, &map.root, &map.lg_page) &&
+        page_map_is_plausible(pass->memory, map.root, map.lg_page, pass->data) &&
+        (!candidates->page_maps.len || vec_last(&candidates->page_maps)->root != map.root))
+        vec_push(&candidates->page_maps, map);
+}
+
+static bool visit(void *context, uint64_t address, const uint64_t *words)
+{
+    struct pass *pass = context;
+    struct candidates *candidates = pass->candidates;
+    /* A table's first word is the state of a generator, which is never zero. */
+    if (is_table(pass, words))
+        add_table(&candidates->tables, address, 0);
+    else if (period_of_unbiased_counts(words))
+        add_table(&candidates->unbiased_counts, address, TABLE_BYTES);
+    else if (is_size_classes(words))
+        add_table(&candidates->size_classes, address, TABLE_BYTES);
+
+    if (is_pointer(words[0]) && words[0] % 64 == 0 && !range_has(pass->module, words[0])) {
+        struct pointer pointer = {address, words[0]};
+        if (candidates->pointers.len < MOST_CANDIDATES)
+            vec_push(&candidates->pointers, pointer);
+        /* The root of the page map is megabytes of zeros around a few entries. */
+        if (address - pass->previous >= LONE_GAP)
+            try_page_map(pass, pointer);
+    }
+    pass->previous = address;
+    return true;
+}
+
+void candidates_scan(struct candidates *candidates, const struct memory *memory, struct range data,
+                     struct range module)
+{
+    *candidates = (struct candidates){0};
+    struct pass pass = {.candidates = candidates, .memory = memory, .data = data, .module = module};
+    layout_set_known(&pass.usual, FIRST_5_3_0);
+    candidates->unreadable = !memory_scan(memory, data, visit, &pass);
+}
+
+void candidates_free(struct candidates *candidates)
+{
+    vec_free(&candidates->tables);
+    vec_free(&candidates->unbiased_counts);
+    vec_free(&candidates->size_classes);
+    vec_free(&candidates->pointers);
+    vec_free(&candidates->page_maps);
+}
+
+/* Tries the pointers from `anchor` outwards: jemalloc's globals lie together. */
+static uint64_t find_near(struct reader reader, const struct candidates *candidates,
+                          uint64_t anchor,
+                          bool (*fits)(struct reader reader, struct pointer pointer))
+{
+    const struct pointer *all = candidates->pointers.at;
+    size_t above = vec_rank(&candidates->pointers, address, anchor), below = above;
+    for (size_t tried = 0; tried < NEAREST_TRIED && (below || above < candidates->pointers.len);
+         tried++) {
+        bool go_down = below && (above == candidates->pointers.len ||
+                                 anchor - all[below - 1].address < all[above].address - anchor);
+        struct pointer pointer = go_down ? all[--below] : all[above++];
+        if (fits(reader, pointer))
+            return pointer.address;
+    }
+    return 0;
+}
+
+/* The static a0 points at the first arena too, but no array follows it. */
+static bool starts_arenas(struct reader reader, struct pointer pointer)
+{
+    uint64_t arenas[MOST_ARENAS];
+    if (pointer.address % 64 || !arena_recognize(reader, pointer.value) ||
+        !memory_read(reader.memory, pointer.address, arenas, sizeof arenas))
+        return false;
+    for (size_t i = 1; i < MOST_ARENAS; i++)
+        if (arenas[i] && (arenas[i] == arenas[0] || !arena_recognize(reader, arenas[i])))
+            return false;
+    /* Arena 8 is aligned as well; the true start has no arena before it in the array. */
+    for (uint64_t back = 8; back <= 64; back += 8) {
+        uint64_t before = memory_pointer(reader.memory, pointer.address - back);
+        if (before != pointer.value && arena_recognize(reader, before))
+            return false;
+    }
+    return true;
+}
+
+uint64_t shape_find_arenas(struct reader reader, const struct candidates *candidates)
+{
+    return find_near(reader, candidates, reader.layout->page_map, starts_arenas);
+}
+
+static bool is_thread_root(struct reader reader, struct pointer pointer)
+{
+    struct tdata tdata;
+    struct ckh bt2gctx;
+    return tdata_read(reader, pointer.value, &tdata) == SOUND &&
+           ckh_read(reader, reader.layout->root[ROOT_BT2GCTX], &bt2gctx) == SOUND &&
+           tdata.bt2tctx.hash == bt2gctx.hash;
+}
+
+uint64_t shape_find_tdatas(struct reader reader, const struct candidates *candidates)
+{
+    return find_near(reader, candidates, reader.layout->root[ROOT_BT2GCTX], is_thread_root);
+}
+
+uint64_t shape_find_old_period(struct reader reader)
+{
+    static const struct {
+        uint64_t below_bt2gctx;
+        size_t prefix;
+    } places[] = {{0x11268, 0x28}, {0x11258, 0x18}};
+    enum { ACTIVE = 0x11 };
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        uint64_t address = reader.layout->root[ROOT_BT2GCTX] - places[i].below_bt2gctx;
+        uint8_t bytes[0x30];
+        if (!memory_read(reader.memory, address, bytes, sizeof bytes) || load_u64(bytes) > 48 ||
+            bytes[ACTIVE] > 1 || !isgraph(bytes[places[i].prefix]))
+            continue;
+        size_t zeros = ACTIVE + 1;
+        while (!bytes[zeros])
+            zeros++;
+        if (zeros == places[i].prefix)
+            return address;
+    }
+    return 0;
+}
+
+struct probe {
+    struct reader reader;
+    uint64_t period, hash;
+    int good, bad, seen;
+};
+
+static enum verdict follow_record(const struct probe *probe, uint64_t address, uint64_t key)
+{
+    struct reader reader = probe->reader;
+    struct tctx tctx;
+    struct gctx gctx;
+    struct tdata tdata;
+    enum verdict verdict;
+    if ((verdict = tctx_read(reader, address, &tctx)) != SOUND)
+        return verdict;
+    if (tctx.gctx + layout_offset(reader.layout, GCTX_BT) != key)
+        return MALFORMED;
+    if ((verdict = gctx_read(reader, tctx.gctx, &gctx)) != SOUND ||
+        (verdict = tdata_read(reader, tctx.tdata, &tdata)) != SOUND)
+        return verdict;
+    bool counts =
+        tdata.expired || (counters_are_possible(reader.layout, tctx.live, probe->period) &&
+                          counters_are_possible(reader.layout, tctx.accumulated, probe->period) &&
+                          (tctx_counts(&tctx) || tctx.may_be_empty));
+    return counts && tdata.uid == tctx.thr_uid && tdata.bt2tctx.hash == probe->hash ? SOUND
+                                                                                    : MALFORMED;
+}
+
+static bool tally(struct probe *probe, enum verdict verdict)
+{
+    probe->good += verdict == SOUND;
+    probe->bad += verdict == MALFORMED;
+    return ++probe->seen < PROBES;
+}
+
+/* A cell that was overwritten says nothing of the layout. */
+static bool is_cell(uint64_t key, uint64_t data)
+{
+    return is_pointer(key) && is_pointer(data);
+}
+
+static bool probe_record(void *context, uint64_t key, uint64_t data)
+{
+    return !is_cell(key, data) || tally(context, follow_record(context, data, key));
+}
+
+static bool probe_stack(void *context, uint64_t key, uint64_t data)
+{
+    struct probe *probe = context;
+    struct gctx gctx;
+    if (!is_cell(key, data))
+        return true;
+    enum verdict verdict = gctx_read(probe->reader, data, &gctx);
+    return tally(probe, verdict == SOUND ? follow_record(probe, gctx.tctxs, key) : verdict);
+}
+
+static void probe_thread(void *context, uint64_t address, const struct tdata *tdata)
+{
+    (void)address;
+    struct probe *probe = context;
+    probe->hash = probe->hash ? probe->hash : tdata->bt2tctx.hash;
+    if (probe->seen < PROBES)
+        ckh_each(probe->reader, &tdata->bt2tctx, probe_record, probe);
+}
+
+enum fitness shape_fit_tables(struct reader reader)
+{
+    struct probe stacks = {.reader = reader, .period = period_read(reader)};
+    struct ckh bt2gctx;
+    if (ckh_read(reader, reader.layout->root[ROOT_BT2GCTX], &bt2gctx) != SOUND)
+        bt2gctx = (struct ckh){0};
+    stacks.hash = bt2gctx.hash;
+    struct probe threads = stacks;
+    ckh_each(reader, &bt2gctx, probe_stack, &stacks);
+    tdatas_each(reader, probe_thread, &threads);
+    /* A few records that go all the way round outweigh any number that were overwritten. */
+    if (stacks.good + threads.good >= PROOFS || stacks.good > stacks.bad ||
+        threads.good > threads.bad)
+        return FITS;
+    return stacks.bad || threads.bad ? MISFITS : NOTHING_TO_FIT;
+}

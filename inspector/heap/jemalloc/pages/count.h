@@ -1,0 +1,9 @@
+/* The census of a jemalloc. These are functions of struct allocator. */
+#pragma once
+
+#include "heap/heap.h"
+#include "model/census.h"
+
+void census_prefetch(const struct heap *heap, const struct memory *memory);
+bool census_is_consistent(const struct heap *heap, const struct memory *memory);
+void census_count(const struct heap *heap, const struct memory *memory, struct census *census);

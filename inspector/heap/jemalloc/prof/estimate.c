@@ -1,0 +1,178 @@
+#include "heap/jemalloc/prof/estimate.h"
+
+#include "base/text.h"
+#include "model/edit.h"
+#include "model/sampling.h"
+
+enum { COUNT_SHIFT = 8, SMALLEST_LARGE_SIZE = 16 << 10 };
+
+/* jemalloc's classes: four to each doubling. */
+static double size_class_above(double size)
+{
+    double step = exp2(ceil(log2(size)) - 3);
+    return ceil(size / step) * step;
+}
+
+/* Whether the unbiased bytes are those of objects that all have the mean size. */
+static bool is_of_one_class(struct counters counters, double period)
+{
+    double objects = (double)counters.objects;
+    double size = size_class_above((double)counters.bytes / objects);
+    return fabs(size / sampling_chance(size, period) - (double)counters.unbiased_bytes / objects) <
+           1;
+}
+
+static bool may_overcount(const struct prof_tables *tables, struct counters counters)
+{
+    return tables->large_sizes_in_pages && tables->samples.period > 1 &&
+           counters.bytes > SMALLEST_LARGE_SIZE;
+}
+
+/* `whole` is the sum over the stack's threads, whose mean size jeprof scales by. */
+static struct weights estimate(const struct prof_tables *tables, struct counters counters,
+                               struct counters whole)
+{
+    double period = (double)tables->samples.period;
+    struct weights raw = {(double)counters.objects, (double)counters.bytes};
+    if (!counters.objects || tables->samples.period == 1)
+        return raw;
+    if (tables->has_unbiased) {
+        if (!may_overcount(tables, counters) || !is_of_one_class(counters, period))
+            return (struct weights){(double)counters.shifted_unbiased_objects / COUNT_SHIFT,
+                                    (double)counters.unbiased_bytes};
+        whole = counters;
+    }
+    double chance = sampling_chance((double)whole.bytes / (double)whole.objects, period);
+    return (struct weights){raw.objects / chance, raw.bytes / chance};
+}
+
+static bool has_weights(const struct prof_tables *tables, size_t record)
+{
+    return tables->weights.len && tables->weights.at[record].objects > 0;
+}
+
+static double most_overcount(const struct prof_tables *tables)
+{
+    double most = 0;
+    for (size_t i = 0; i < tables->records.len; i++) {
+        struct counters live = tables->records.at[i].live;
+        if (may_overcount(tables, live) && !has_weights(tables, i) &&
+            !is_of_one_class(live, (double)tables->samples.period))
+            most += fmin((double)live.bytes / 4, (double)(live.unbiased_bytes - live.bytes));
+    }
+    return most;
+}
+
+bool estimate_may_overcount(const struct prof_tables *tables, double share)
+{
+    double total = 0;
+    vec_each (record, &tables->records)
+        total += (double)record->live.unbiased_bytes;
+    return most_overcount(tables) > total * share;
+}
+
+static void warn_of_state(const struct prof_tables *tables, note_vec *notes)
+{
+    bool was_reset = false;
+    vec_each (thread, &tables->threads)
+        was_reset |= thread->expired;
+    if (estimate_may_overcount(tables, 0.01))
+        notes_add(notes, NOTE_OVERCOUNT,
+                  "this jemalloc overstates large objects in its own counters, so the total may be "
+                  "up to %s too high; disable_large_size_classes:false avoids that",
+                  human_bytes(most_overcount(tables)).text);
+    if (was_reset)
+        notes_add(notes, NOTE_RESET,
+                  "reset: objects from before the last prof.reset are not counted");
+    if (tables->samples.is_paused)
+        notes_add(
+            notes, NOTE_SAMPLING_PAUSED,
+            "sampling is paused (prof.active is false), so newer objects are not in the profile");
+    else if (tables->started_late)
+        notes_add(
+            notes, NOTE_SAMPLING_LATE,
+            "sampling was switched on after the start, so older objects are not in the profile");
+    if (!tables->records.len && tables->samples.complete)
+        notes_add(notes, NOTE_NOTHING_SAMPLED,
+                  "profiling is on, but no live object is sampled; if the heap is small, lower "
+                  "lg_prof_sample");
+}
+
+/* A name that the program gave jemalloc comes before the kernel's. */
+static uint32_t label_thread(const struct heap *heap, const struct prof_thread *thread,
+                             const struct sample_labels *labels, struct profile *profile)
+{
+    bool is_live = thread->attached && !thread->expired;
+    const char *name = *thread->name || !is_live
+                           ? thread->name
+                           : labels->thread_name(labels->context, heap, thread->uid);
+    return profile_thread_labels(profile, thread->uid, name, labels->heap);
+}
+
+struct stack_sums {
+    struct counters live, accumulated;
+};
+
+static struct stack_sums *sum_by_stack(const struct prof_tables *tables)
+{
+    struct stack_sums *sums = alloc_zeroed(tables->stacks.len, sizeof *sums);
+    vec_each (record, &tables->records) {
+        if (record->stack == NONE)
+            continue;
+        sums[record->stack].live.objects += record->live.objects;
+        sums[record->stack].live.bytes += record->live.bytes;
+        sums[record->stack].accumulated.objects += record->accumulated.objects;
+        sums[record->stack].accumulated.bytes += record->accumulated.bytes;
+    }
+    return sums;
+}
+
+void estimate_into(const struct heap *heap, const struct samples *samples,
+                   const struct sample_labels *labels, struct profile *profile)
+{
+    const struct prof_tables *tables = tables_of(samples);
+    size_t first_sample = profile->samples.len;
+    uint32_t first_location = (uint32_t)profile->locations.len;
+    uint32_t first_frame = (uint32_t)profile->frames.len, lost = NONE;
+    vec_each (address, &tables->addresses)
+        vec_push(&profile->locations, {.address = *address ? *address - 1 : 0, .mapping = NONE});
+    uint32_t *frames = vec_extend(&profile->frames, tables->frames.len);
+    for (size_t i = 0; i < tables->frames.len; i++)
+        frames[i] = first_location + tables->frames.at[i];
+
+    AUTO_VEC u32_vec of_thread = {0};
+    vec_each (thread, &tables->threads)
+        vec_push(&of_thread, label_thread(heap, thread, labels, profile));
+    AUTO_FREE struct stack_sums *sums = tables->has_unbiased ? NULL : sum_by_stack(tables);
+    double carry[ACCUM_TYPES] = {0};
+    for (size_t i = 0; i < tables->records.len; i++) {
+        const struct prof_record *record = &tables->records.at[i];
+        struct sample sample = {.labels = of_thread.at[record->thread],
+                                .sampled = record->live.objects};
+        struct stack_sums whole = {record->live, record->accumulated};
+        if (record->stack != NONE) {
+            sample.first_frame = first_frame + tables->stacks.at[record->stack].first_frame;
+            sample.depth = tables->stacks.at[record->stack].depth;
+            whole = sums ? sums[record->stack] : whole;
+        } else {
+            if (lost == NONE) {
+                lost = (uint32_t)profile->frames.len;
+                vec_push(&profile->frames, profile_add_marker(profile, FRAME_LOST));
+            }
+            sample.first_frame = lost;
+            sample.depth = 1;
+        }
+        struct weights live = estimate(tables, record->live, whole.live);
+        struct weights all = estimate(tables, record->accumulated, whole.accumulated);
+        if (has_weights(tables, i)) {
+            all.objects += tables->weights.at[i].objects - live.objects;
+            all.bytes += tables->weights.at[i].bytes - live.bytes;
+            live = tables->weights.at[i];
+        }
+        sampling_fill_values(profile_add_sample(profile, sample), profile->types.len, live, all,
+                             carry);
+    }
+    notes_copy(&profile->notes, &tables->samples.notes);
+    profile_mark_truncated(profile, first_sample, tables->frame_limit);
+    warn_of_state(tables, &profile->notes);
+}

@@ -1,0 +1,144 @@
+#include "heap/jemalloc/prof/prefetch.h"
+
+enum { MOST_TREE_DEPTH = 64, MOST_TREE_NODES = 1 << 16, NAME_BYTES = 256 };
+
+struct prefetch {
+    struct reader reader;
+    bool some_thread_is_locked, someone_wants_bt2gctx;
+    uint64_t longest_gctx, last_tdata;
+};
+
+static bool want(const struct prefetch *self, uint64_t address, uint64_t size)
+{
+    return memory_want(self->reader.memory, address, size);
+}
+
+static uint64_t offset(const struct prefetch *self, enum field field)
+{
+    return layout_offset(self->reader.layout, field);
+}
+
+static void want_lock(const struct prefetch *self, uint64_t mutex)
+{
+    if (mutex)
+        want(self, mutex + offset(self, MUTEX_LOCK), 4);
+}
+
+static void want_table(void *context, uint64_t address, const struct tdata *tdata)
+{
+    (void)address;
+    want_lock(context, tdata->lock);
+    want(context, tdata->name, NAME_BYTES);
+    want(context, tdata->bt2tctx.tab, tdata->bt2tctx.cells * CELL_BYTES);
+}
+
+static bool want_stack(void *context, uint64_t key, uint64_t data)
+{
+    (void)data;
+    struct prefetch *self = context;
+    if (is_pointer(key))
+        want(self, key - offset(self, GCTX_BT), self->longest_gctx);
+    return true;
+}
+
+static bool want_record(void *context, uint64_t key, uint64_t data)
+{
+    struct prefetch *self = context;
+    if (is_pointer(data))
+        want(self, data, offset(self, TCTX_SIZE));
+    return want_stack(context, key, data);
+}
+
+static void want_records(void *context, uint64_t address, const struct tdata *tdata)
+{
+    (void)address;
+    struct prefetch *self = context;
+    ckh_each(self->reader, &tdata->bt2tctx, want_record, self);
+}
+
+static bool want_tree(void *context, uint64_t key, uint64_t data)
+{
+    (void)key;
+    struct prefetch *self = context;
+    struct gctx gctx;
+    if (gctx_read(self->reader, data, &gctx) != SOUND)
+        return true;
+    want_lock(self, gctx.lock);
+    uint64_t path[MOST_TREE_DEPTH + 1] = {gctx.tctxs};
+    for (size_t pending = 1, nodes = 0; pending && nodes < MOST_TREE_NODES; nodes++) {
+        struct tctx tctx;
+        if (tctx_read(self->reader, path[--pending], &tctx) != SOUND ||
+            pending + 1 >= MOST_TREE_DEPTH)
+            continue;
+        /* A stripped jemalloc shows where its tree of threads is only once that has a thread. */
+        struct tdata tdata;
+        if (!self->reader.layout->root[ROOT_TDATAS] && tctx.tdata != self->last_tdata &&
+            tdata_read(self->reader, self->last_tdata = tctx.tdata, &tdata) == SOUND)
+            want_table(self, tctx.tdata, &tdata);
+        path[pending++] = tctx.left;
+        path[pending++] = tctx.right;
+    }
+    return true;
+}
+
+static void look_at_locks(void *context, uint64_t address, const struct tdata *tdata)
+{
+    (void)address;
+    struct prefetch *self = context;
+    self->some_thread_is_locked |= !tdata->expired && mutex_is_held(self->reader, tdata->lock);
+    self->someone_wants_bt2gctx |= tdata->wants_bt2gctx;
+}
+
+/* Reading each stack for its length would cost more than the few extra pages do. */
+static uint64_t longest_gctx(struct reader reader)
+{
+    return layout_offset(reader.layout, GCTX_VEC) + 8 * MIN(frame_limit_read(reader), MOST_FRAMES);
+}
+
+void prof_prefetch_records(struct reader reader, const u64_vec *records)
+{
+    struct prefetch self = {.reader = reader, .longest_gctx = longest_gctx(reader)};
+    vec_each (record, records)
+        want(&self, *record, offset(&self, TCTX_SIZE));
+    vec_each (record, records) {
+        struct tctx tctx;
+        struct tdata tdata;
+        if (tctx_read(reader, *record, &tctx) != SOUND)
+            continue;
+        want(&self, tctx.gctx, self.longest_gctx);
+        if (tctx.tdata != self.last_tdata && tdata_read(reader, tctx.tdata, &tdata) == SOUND)
+            want_table(&self, tctx.tdata, &tdata);
+        self.last_tdata = tctx.tdata;
+    }
+}
+
+void prof_prefetch(struct reader reader, bool thorough)
+{
+    const uint64_t *root = reader.layout->root;
+    struct prefetch self = {.reader = reader};
+    /* Roots come first: after an OOM kill, a page of a file can silently revert. */
+    for (enum root i = ROOT_BT2GCTX; i <= ROOT_UNBIASED_COUNTS; i++)
+        want(&self, root[i], sizeof(uint64_t[UNBIASED_COUNTS_CHECKED]));
+
+    self.longest_gctx = longest_gctx(reader);
+
+    struct ckh bt2gctx;
+    if (ckh_read(reader, root[ROOT_BT2GCTX], &bt2gctx) != SOUND)
+        bt2gctx = (struct ckh){0};
+    want(&self, bt2gctx.tab, bt2gctx.cells * CELL_BYTES);
+    bool tree_is_sound = tdatas_each(reader, want_table, &self);
+    tdatas_each(reader, want_records, &self);
+    ckh_each(reader, &bt2gctx, want_stack, &self);
+    tdatas_each(reader, look_at_locks, &self);
+    if (thorough && (self.some_thread_is_locked || !tree_is_sound))
+        ckh_each(reader, &bt2gctx, want_tree, &self);
+}
+
+bool prof_is_busy(struct reader reader)
+{
+    struct prefetch self = {.reader = reader};
+    uint64_t lock = reader.layout->root[ROOT_BT2GCTX_MTX];
+    bool tree_is_sound = tdatas_each(reader, look_at_locks, &self);
+    return (self.some_thread_is_locked || !tree_is_sound) &&
+           (lock ? mutex_is_held(reader, lock) : self.someone_wants_bt2gctx);
+}

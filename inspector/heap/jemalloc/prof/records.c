@@ -1,0 +1,275 @@
+#include "heap/jemalloc/prof/records.h"
+
+#include <math.h>
+
+enum { LG_CELLS_IN_BUCKET = 2, LG_FEWEST_BUCKETS = 5, LG_MOST_BUCKETS = 23, CACHE_LINE = 64 };
+enum { STATE_INITIALIZING, STATE_NOMINAL, STATE_DUMPING, STATE_PURGATORY };
+enum { SMALLEST_OBJECT = 8, MOST_TREE_DEPTH = 64, CHUNK_CELLS = 256 };
+#define MOST_LIVE_BYTES (1ULL << 48)
+#define MOST_ACCUMULATED_BYTES (1ULL << 58)
+
+bool ckh_parse(const struct layout *layout, const uint8_t *bytes, struct ckh *ckh)
+{
+    uint64_t lg_buckets = layout_get(layout, bytes, CKH_LG_CURBUCKETS, 4);
+    if (layout_get(layout, bytes, CKH_LG_MINBUCKETS, 4) != LG_FEWEST_BUCKETS ||
+        lg_buckets < LG_FEWEST_BUCKETS || lg_buckets > LG_MOST_BUCKETS)
+        return false;
+    *ckh = (struct ckh){
+        .count = layout_get(layout, bytes, CKH_COUNT, 8),
+        .cells = 1ULL << (lg_buckets + LG_CELLS_IN_BUCKET),
+        .tab = layout_get(layout, bytes, CKH_TAB, 8),
+        .hash = layout_get(layout, bytes, CKH_HASH, 8),
+        .is_smallest = lg_buckets == LG_FEWEST_BUCKETS,
+    };
+    /* A shrinking table holds its old count for an instant, which is still within twice its size.
+     */
+    return is_pointer(ckh->tab) && ckh->tab % CACHE_LINE == 0 && ckh->count <= 2 * ckh->cells &&
+           ckh->hash && layout_get(layout, bytes, CKH_KEYCOMP, 8);
+}
+
+enum verdict ckh_read(struct reader reader, uint64_t address, struct ckh *ckh)
+{
+    uint8_t bytes[MOST_RECORD_BYTES];
+    int32_t last = 0;
+    for (enum field field = CKH_COUNT; field <= CKH_TAB; field++)
+        last = MAX(last, reader.layout->at[field]);
+    if (!memory_read(reader.memory, address, bytes, (size_t)last + 8))
+        return UNREADABLE;
+    return ckh_parse(reader.layout, bytes, ckh) ? SOUND : MALFORMED;
+}
+
+static enum verdict read_record(struct reader reader, uint64_t address, uint8_t *bytes, size_t size)
+{
+    if (!is_pointer(address))
+        return MALFORMED;
+    return memory_read(reader.memory, address, bytes, size) ? SOUND : UNREADABLE;
+}
+
+enum verdict gctx_read(struct reader reader, uint64_t address, struct gctx *gctx)
+{
+    const struct layout *layout = reader.layout;
+    uint8_t bytes[MOST_RECORD_BYTES];
+    enum verdict verdict = read_record(reader, address, bytes, layout_offset(layout, GCTX_VEC));
+    if (verdict != SOUND)
+        return verdict;
+    *gctx = (struct gctx){layout_get(layout, bytes, GCTX_LOCK, 8),
+                          layout_get(layout, bytes, GCTX_TCTXS, 8),
+                          (uint32_t)layout_get(layout, bytes, GCTX_BT_LEN, 4)};
+    bool points_at_itself =
+        layout_get(layout, bytes, GCTX_BT_VEC, 8) == address + layout_offset(layout, GCTX_VEC);
+    return points_at_itself && gctx->depth <= MOST_FRAMES ? SOUND : MALFORMED;
+}
+
+static struct counters parse_counters(const struct layout *layout, const uint8_t *bytes,
+                                      enum field objects)
+{
+    return (struct counters){
+        layout_get(layout, bytes, objects, 8), layout_get(layout, bytes, objects + 1, 8),
+        layout_get(layout, bytes, objects + 2, 8), layout_get(layout, bytes, objects + 3, 8)};
+}
+
+bool tctx_parse(const struct layout *layout, const uint8_t *bytes, struct tctx *tctx)
+{
+    uint64_t state = layout_get(layout, bytes, TCTX_STATE, 4);
+    *tctx = (struct tctx){
+        .tdata = layout_get(layout, bytes, TCTX_TDATA, 8),
+        .gctx = layout_get(layout, bytes, TCTX_GCTX, 8),
+        .thr_uid = layout_get(layout, bytes, TCTX_THR_UID, 8),
+        .thr_discrim = layout_get(layout, bytes, TCTX_THR_DISCRIM, 8),
+        .uid = layout_get(layout, bytes, TCTX_UID, 8),
+        .left = layout_get(layout, bytes, TCTX_LEFT, 8),
+        .right = layout_get(layout, bytes, TCTX_RIGHT, 8) & ~1ULL, /* bit 0 is the colour */
+        .live = parse_counters(layout, bytes, TCTX_CUROBJS),
+        .accumulated = parse_counters(layout, bytes, TCTX_ACCUMOBJS),
+        .is_initializing = state == STATE_INITIALIZING,
+        .may_be_empty = !layout_has(layout, TCTX_PREPARED) ||
+                        layout_get(layout, bytes, TCTX_PREPARED, 1) ||
+                        layout_get(layout, bytes, TCTX_RECENT_COUNT, 8),
+    };
+    if (!is_pointer(tctx->gctx) || state > STATE_PURGATORY || tctx->thr_uid > UINT32_MAX ||
+        tctx->thr_discrim > UINT32_MAX || tctx->live.bytes >= MOST_LIVE_BYTES)
+        return false;
+    return !tctx_counts(tctx) ||
+           (is_pointer(tctx->tdata) && (state == STATE_NOMINAL || state == STATE_DUMPING));
+}
+
+enum verdict tctx_read(struct reader reader, uint64_t address, struct tctx *tctx)
+{
+    uint8_t bytes[MOST_RECORD_BYTES];
+    enum verdict verdict =
+        read_record(reader, address, bytes, layout_offset(reader.layout, TCTX_SIZE));
+    return verdict != SOUND || tctx_parse(reader.layout, bytes, tctx) ? verdict : MALFORMED;
+}
+
+size_t tdata_bytes(const struct layout *layout)
+{
+    return MIN(layout_offset(layout, TDATA_SIZE), MOST_RECORD_BYTES / 2);
+}
+
+enum verdict tdata_read(struct reader reader, uint64_t address, struct tdata *tdata)
+{
+    const struct layout *layout = reader.layout;
+    uint8_t bytes[MOST_RECORD_BYTES] = {0};
+    enum verdict verdict = read_record(reader, address, bytes, tdata_bytes(layout));
+    if (verdict != SOUND)
+        return verdict;
+    uint64_t attached = layout_get(layout, bytes, TDATA_ATTACHED, 1);
+    uint64_t expired = layout_get(layout, bytes, TDATA_EXPIRED, 1);
+    uint64_t right = layout_get(layout, bytes, TDATA_RIGHT, 8);
+    *tdata = (struct tdata){
+        .lock = layout_get(layout, bytes, TDATA_LOCK, 8),
+        .uid = layout_get(layout, bytes, TDATA_THR_UID, 8),
+        .discrim = layout_get(layout, bytes, TDATA_THR_DISCRIM, 8),
+        .left = layout_get(layout, bytes, TDATA_LEFT, 8),
+        .right = right & ~1ULL,
+        .name = layout_has(layout, TDATA_NAME_ARRAY)
+                    ? address + layout_offset(layout, TDATA_NAME_ARRAY)
+                    : layout_get(layout, bytes, TDATA_NAME_POINTER, 8),
+        .attached = attached,
+        .expired = expired,
+        .is_red = right & 1,
+        .wants_bt2gctx = !layout_has(layout, TDATA_ENQ) || layout_get(layout, bytes, TDATA_ENQ, 1),
+    };
+    return is_pointer(tdata->lock) && attached <= 1 && expired <= 1 && tdata->uid <= UINT32_MAX &&
+                   ckh_parse(layout, bytes + layout->at[TDATA_BT2TCTX], &tdata->bt2tctx)
+               ? SOUND
+               : MALFORMED;
+}
+
+bool counters_are_possible(const struct layout *layout, struct counters counters, uint64_t period)
+{
+    uint64_t objects = counters.objects, bytes = counters.bytes;
+    if (!objects)
+        return !(bytes | counters.shifted_unbiased_objects | counters.unbiased_bytes);
+    if (bytes >= MOST_ACCUMULATED_BYTES || bytes % SMALLEST_OBJECT ||
+        bytes / SMALLEST_OBJECT < objects)
+        return false;
+    if (!layout_has(layout, TCTX_CURBYTES_UNBIASED))
+        return true;
+    if (counters.unbiased_bytes < bytes || counters.unbiased_bytes >= MOST_ACCUMULATED_BYTES ||
+        counters.shifted_unbiased_objects < objects * SMALLEST_OBJECT ||
+        counters.shifted_unbiased_objects > counters.unbiased_bytes + objects)
+        return false;
+    if (period == 1 && counters.shifted_unbiased_objects != objects * SMALLEST_OBJECT)
+        return false;
+    /* An object stands for at least a period, and at most a period more than its size class. */
+    double periods = (double)objects * (double)period, unbiased = (double)counters.unbiased_bytes;
+    double classes =
+        (double)bytes * (layout->quirks.large_sizes_in_pages || !layout->release ? 1.25 : 1);
+    return !period || (unbiased >= periods * 0.999 && unbiased <= (classes + periods) * 1.001);
+}
+
+bool mutex_is_held(struct reader reader, uint64_t mutex)
+{
+    /* The first word of the pthread mutex is right in glibc; jemalloc's own flag lags. */
+    uint64_t word;
+    return !memory_uint(reader.memory, mutex + layout_offset(reader.layout, MUTEX_LOCK), 4,
+                        &word) ||
+           word;
+}
+
+bool ckh_each(struct reader reader, const struct ckh *ckh,
+              bool (*visit)(void *context, uint64_t key, uint64_t data), void *context)
+{
+    uint64_t cells[CHUNK_CELLS][2];
+    bool readable = true;
+    for (uint64_t done = 0; done < ckh->cells; done += CHUNK_CELLS) {
+        size_t count = MIN(CHUNK_CELLS, ckh->cells - done);
+        if (!memory_read(reader.memory, ckh->tab + done * CELL_BYTES, cells, count * CELL_BYTES)) {
+            readable = false;
+            continue;
+        }
+        /* Whether a cell is used is a coin toss, so they are packed without a branch. */
+        size_t used = 0;
+        for (size_t i = 0; i < count; i++) {
+            uint64_t key = cells[i][0], data = cells[i][1];
+            cells[used][0] = key;
+            cells[used][1] = data;
+            used += key != 0;
+        }
+        for (size_t i = 0; i < used; i++)
+            if (!visit(context, cells[i][0], cells[i][1]))
+                return readable;
+    }
+    return readable;
+}
+
+bool tdatas_each(struct reader reader,
+                 void (*visit)(void *context, uint64_t address, const struct tdata *tdata),
+                 void *context)
+{
+    /* Keys must lie strictly between the bounds that the path sets, which rules out cycles. */
+    struct step {
+        uint64_t address, above, below;
+        unsigned blacks, depth;
+    } path[MOST_TREE_DEPTH + 2] = {{.below = UINT64_MAX}};
+    if (!memory_uint(reader.memory, reader.layout->root[ROOT_TDATAS], 8, &path[0].address))
+        return false;
+    bool sound = true;
+    unsigned leaf_blacks = UINT32_MAX;
+    for (size_t pending = 1, visited = 0; pending;) {
+        struct step step = path[--pending];
+        if (!step.address) {
+            sound &= leaf_blacks == UINT32_MAX || leaf_blacks == step.blacks;
+            leaf_blacks = step.blacks;
+            continue;
+        }
+        struct tdata tdata;
+        bool readable = tdata_read(reader, step.address, &tdata) == SOUND;
+        uint64_t key = readable ? key_pair((uint32_t)tdata.uid, (uint32_t)tdata.discrim) + 1 : 0;
+        if (key <= step.above || key >= step.below || step.depth == MOST_TREE_DEPTH ||
+            ++visited > MOST_THREADS) {
+            sound = false;
+            continue;
+        }
+        visit(context, step.address, &tdata);
+        unsigned blacks = step.blacks + !tdata.is_red;
+        path[pending++] = (struct step){tdata.right, key, step.below, blacks, step.depth + 1};
+        path[pending++] = (struct step){tdata.left, step.above, key, blacks, step.depth + 1};
+    }
+    return sound;
+}
+
+static uint64_t unbiased_count(uint64_t size, uint64_t period)
+{
+    return (uint64_t)round(SMALLEST_OBJECT / (1 - exp(-(double)size / (double)period)));
+}
+
+uint64_t period_of_unbiased_counts(const uint64_t *words)
+{
+    /* The first class has 8 bytes, so its entry is the period plus about 4. */
+    uint64_t period = words[0] == SMALLEST_OBJECT ? 1 : 0;
+    if (words[0] > SMALLEST_OBJECT && words[0] < 1ULL << 41)
+        period = 1ULL << (63 - __builtin_clzll(words[0] - 2));
+    if (!period || words[1] > words[0])
+        return 0;
+    for (size_t i = 0; i < 2; i++) {
+        uint64_t expected = unbiased_count((uint64_t)SMALLEST_OBJECT << i, period),
+                 slack = period >> 22;
+        if (words[i] + slack < expected || words[i] > expected + slack)
+            return 0;
+    }
+    for (size_t i = 2; i < UNBIASED_COUNTS_CHECKED; i++)
+        if (words[i] < SMALLEST_OBJECT || words[i] > words[i - 1])
+            return 0;
+    return period;
+}
+
+uint64_t period_read(struct reader reader)
+{
+    const uint64_t *root = reader.layout->root;
+    uint64_t lg_period, counts[UNBIASED_COUNTS_CHECKED];
+    if (memory_uint(reader.memory, root[ROOT_LG_PROF_SAMPLE], 8, &lg_period) && lg_period < 63)
+        return 1ULL << lg_period;
+    if (memory_read(reader.memory, root[ROOT_UNBIASED_COUNTS], counts, sizeof counts))
+        return period_of_unbiased_counts(counts);
+    return layout_has(reader.layout, TCTX_CURBYTES_UNBIASED) ? 0 : reader.layout->assumed_period;
+}
+
+uint32_t frame_limit_read(struct reader reader)
+{
+    uint64_t limit;
+    return memory_uint(reader.memory, reader.layout->root[ROOT_BT_MAX], 4, &limit)
+               ? (uint32_t)limit
+               : DEFAULT_FRAME_LIMIT;
+}

@@ -1,0 +1,185 @@
+#include "model/census.h"
+
+#include "base/sort.h"
+#include "base/text.h"
+
+const char *use_name(enum use use)
+{
+    static const char *const names[USES] = {"allocated", "thread cache", "slab waste", "padding",
+                                            "dirty",     "muzzy",        "retained",   "metadata"};
+    return names[use];
+}
+
+void census_init(struct census *census, const struct mappings *mappings)
+{
+    *census = (struct census){.mappings = mappings,
+                              .claimed = alloc_zeroed(mappings->list.len, sizeof(uint64_t))};
+}
+
+void census_free(struct census *census)
+{
+    vec_free(&census->cells);
+    map_free(&census->cell_of_key);
+    vec_free(&census->by_class);
+    vec_free(&census->by_arena);
+    vec_free(&census->largest);
+    free(census->claimed);
+    texts_free(&census->conclusions);
+    notes_free(&census->notes);
+}
+
+static struct usage *cell(cell_vec *cells, struct map *index, unsigned arena, uint64_t size)
+{
+    uint32_t *at = map_at(index, size * 0x10000 + arena);
+    if (*at == NONE) {
+        *at = (uint32_t)cells->len;
+        vec_push(cells, {.size = size, .arena = arena});
+    }
+    return &cells->at[*at].usage;
+}
+
+struct usage *census_cell(struct census *census, unsigned arena, uint64_t size)
+{
+    return cell(&census->cells, &census->cell_of_key, census->heaps * ARENAS_PER_HEAP + arena,
+                size);
+}
+
+void census_claim(struct census *census, struct range pages)
+{
+    const struct mappings *mappings = census->mappings;
+    size_t rank = vec_rank(&mappings->list, range.start, pages.start);
+    for (size_t i = rank ? rank - 1 : 0;
+         i < mappings->list.len && mappings->list.at[i].range.start < pages.end; i++) {
+        struct range range = mappings->list.at[i].range;
+        if (range.end > pages.start)
+            census->claimed[i] += MIN(range.end, pages.end) - MAX(range.start, pages.start);
+    }
+}
+
+void census_offer_extent(struct census *census, struct census_extent extent)
+{
+    size_t at = census->largest.len;
+    while (at && census->largest.at[at - 1].size < extent.size)
+        at--;
+    if (at == LARGEST_KEPT)
+        return;
+    if (census->largest.len < LARGEST_KEPT)
+        vec_push(&census->largest, extent);
+    memmove(census->largest.at + at + 1, census->largest.at + at,
+            (census->largest.len - at - 1) * sizeof extent);
+    census->largest.at[at] = extent;
+}
+
+static void add_usage(struct usage *sum, const struct usage *more)
+{
+    for (enum use use = 0; use < USES; use++)
+        sum->bytes[use] += more->bytes[use];
+    sum->live_objects += more->live_objects;
+    sum->cached_objects += more->cached_objects;
+    sum->slabs += more->slabs;
+    sum->regions += more->regions;
+    sum->allocated += more->allocated;
+    sum->metadata += more->metadata;
+}
+
+static int by_place(const void *left, const void *right)
+{
+    const struct census_cell *a = left, *b = right;
+    return a->arena != b->arena ? COMPARE(a->arena, b->arena) : COMPARE(a->size, b->size);
+}
+
+static int by_active_bytes(const void *left, const void *right)
+{
+    const struct census_cell *a = left, *b = right;
+    int order = COMPARE(usage_active(&b->usage), usage_active(&a->usage));
+    return order ? order : by_place(left, right);
+}
+
+static void sum_areas(struct census *census, const u64_vec *stacks, const uint64_t *resident)
+{
+    const struct mappings *mappings = census->mappings;
+    AUTO_FREE bool *is_stack = alloc_zeroed(mappings->list.len, sizeof *is_stack);
+    vec_each (address, stacks) {
+        const struct mapping *mapping = mappings_find(mappings, *address);
+        if (mapping)
+            is_stack[mapping - mappings->list.at] = true;
+    }
+    census->knows_resident = resident;
+    for (size_t i = 0; i < mappings->list.len; i++) {
+        const struct mapping *mapping = &mappings->list.at[i];
+        uint64_t size = mapping->range.end - mapping->range.start,
+                 ours = MIN(census->claimed[i], size);
+        enum area area = is_stack[i] || starts_with(mapping->path, "[stack") ? AREA_STACKS
+                         : mapping_is_file(mapping)                          ? AREA_FILES
+                                                                             : AREA_ANONYMOUS;
+        census->mapped[AREA_HEAP] += ours;
+        census->mapped[area] += mapping->access ? size - ours : 0; /* not guards and reservations */
+        /* The kernel may have merged a mapping of the allocator's with a neighbour. */
+        uint64_t present = resident ? resident[i] : 0;
+        uint64_t share = (uint64_t)((double)present * ((double)ours / (double)size));
+        census->resident[AREA_HEAP] += share;
+        census->resident[area] += present - MIN(share, present);
+    }
+}
+
+void census_finish(struct census *census, const u64_vec *stacks, const uint64_t *resident)
+{
+    CLEANUP(map_free) struct map classes = {0};
+    CLEANUP(map_free) struct map arenas = {0};
+    vec_sort(&census->cells, by_place);
+    vec_each (part, &census->cells) {
+        add_usage(&census->total, &part->usage);
+        add_usage(cell(&census->by_arena, &arenas, part->arena, 0), &part->usage);
+        if (part->size)
+            add_usage(cell(&census->by_class, &classes, 0, part->size), &part->usage);
+    }
+    vec_sort(&census->by_class, by_active_bytes);
+    vec_sort(&census->by_arena, by_active_bytes);
+    sum_areas(census, stacks, resident);
+}
+
+static void add_census_sample(struct profile *profile, struct map *markers,
+                              const struct census_cell *part, enum use use)
+{
+    AUTO_FREE char *arena = text_format("arena %u", part->arena);
+    AUTO_FREE char *size_class =
+        text_format("%s: size class %llu", use_name(use), (unsigned long long)part->size);
+    const char *names[] = {size_class, use_name(use), arena};
+    struct label labels[] = {
+        {profile_string(profile, "arena"), 0, part->arena, profile_string(profile, "id"), 0},
+        {profile_string(profile, "state"), profile_string(profile, use_name(use)), 0, 0, 0},
+        {profile_string(profile, "bytes"), 0, (int64_t)part->size, profile_string(profile, "bytes"),
+         0}};
+    uint64_t objects = use == USE_LIVE     ? part->usage.live_objects
+                       : use == USE_CACHED ? part->usage.cached_objects
+                                           : 0;
+    struct sample sample = {
+        .first_frame = (uint32_t)profile->frames.len,
+        .labels = profile_add_labels(profile, (struct labels){labels, part->size ? 3 : 2}),
+        .sampled = objects};
+    for (size_t i = !part->size; i < COUNT_OF(names); i++, sample.depth++) {
+        uint32_t *location = map_at(markers, profile_string(profile, names[i]));
+        if (*location == NONE)
+            *location = profile_add_marker(profile, names[i]);
+        vec_push(&profile->frames, *location);
+    }
+    int64_t *values = profile_add_sample(profile, sample);
+    values[INUSE_OBJECTS] = (int64_t)objects;
+    values[INUSE_SPACE] = (int64_t)part->usage.bytes[use];
+}
+
+void census_to_profile(const struct census *census, struct profile *profile)
+{
+    CLEANUP(map_free) struct map markers = {0};
+    profile_init_heap(profile, false, 0);
+    profile->kind = PROFILE_OF_CENSUS;
+    notes_copy(&profile->notes, &census->notes);
+    notes_add(&profile->notes, NOTE_CENSUS,
+              "census: all of %s's memory by arena, state and size class; retained "
+              "memory is not resident",
+              census->allocator);
+    vec_each (part, &census->cells)
+        for (enum use use = 0; use < USES; use++)
+            if (part->usage.bytes[use])
+                add_census_sample(profile, &markers, part, use);
+}

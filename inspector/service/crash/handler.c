@@ -1,0 +1,225 @@
+#include "service/crash/handler.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "base/text.h"
+#include "capture/assemble.h"
+#include "capture/capture.h"
+#include "service/crash/confine.h"
+#include "service/crash/relay.h"
+#include "service/store.h"
+#include "target/spool.h"
+
+/* Exit statuses of the child, beside the outcomes. */
+enum { CHILD_NO_ALLOCATOR = 10, CHILD_NO_PROCESS = 11 };
+#define PATIENCE_SECONDS 120.0
+
+struct job {
+    const struct crash_settings *settings;
+    const struct events *events;
+    int pid, folder;
+    bool is_dumping;
+    struct new_file result;
+    struct confined child;
+    int core_pipe, spool; /* -1 when the process itself is read */
+};
+
+static bool open_target(struct job *job, struct session *session, struct error *error)
+{
+    if (job->core_pipe < 0)
+        return session_adopt_process(session, error);
+    CLEANUP(stream_close) struct stream *stream = stream_open(job->core_pipe);
+    CLEANUP(notes_free) note_vec notes = {0};
+    if (!stream_peek(stream).len)
+        _exit(CHILD_NO_PROCESS);
+    if (!spool_core(stream, job->spool, NULL, &notes, error) ||
+        !session_open_core(session, job->spool, error))
+        return false;
+    notes_copy(&session->target->notes, &notes);
+    return true;
+}
+
+/* The exit status of the child that has this result. */
+static int read_and_write(struct job *job, const struct events *events, struct session *session,
+                          int signal)
+{
+    struct capture capture;
+    struct profile profile;
+    struct error error;
+    bool captured =
+        open_target(job, session, &error) && capture_take_best(session, &capture, &error);
+    /* A small core fits into the pipe, and then the process does not wait for us. */
+    if (job->core_pipe < 0 && !process_has_same_image(&session->process))
+        return CHILD_NO_PROCESS;
+    if (!captured && error.kind == ERROR_NO_ALLOCATOR)
+        return CHILD_NO_ALLOCATOR;
+    if (!captured) {
+        events_say(events, "no profile of process %d: %s", job->pid, error.message);
+        return OUTCOME_FAILED;
+    }
+    signal = signal ? signal : session->target->signal;
+    if (signal || job->is_dumping)
+        notes_add(&capture.notes, NOTE_DIED, "died: crashed%s%s", signal ? " with " : "",
+                  signal ? signal_name(signal) : "");
+    assemble_profile(session, &capture, &profile);
+    if (store_write(job->result.fd, &profile))
+        return events_warn(events, &profile.notes);
+    events_say(events, "cannot write the profile of process %d: %s; free some space in %s",
+               job->pid, strerror(errno), job->settings->folder);
+    return OUTCOME_FAILED;
+}
+
+static _Noreturn void make_profile(struct job *job)
+{
+    struct locate_options where = {0};
+    struct events events;
+    struct binary_cache binaries;
+    struct session session;
+    close(job->folder);
+    close(STDIN_FILENO);
+    session_init(&session, &binaries,
+                 &(struct capture_options){.hold = job->is_dumping ? HOLD_ALREADY : HOLD_NEVER});
+    if (job->core_pipe < 0 && !process_open_files(&session.process, job->pid))
+        _exit(CHILD_NO_PROCESS);
+    int signal = job->core_pipe < 0 ? process_exit_signal(&session.process) : 0;
+    confine_self(&job->child, &where, &events);
+    binary_cache_open(&binaries, &where, &(struct error){0});
+    _exit(read_and_write(job, &events, &session, signal));
+}
+
+static int open_in_proc(int pid, const char *name, int flags)
+{
+    AUTO_FREE char *path = text_format("/proc/%d/%s", pid, name);
+    return open(path, flags | O_CLOEXEC);
+}
+
+/* Returns the child's exit status. */
+static int await_child(struct job *job)
+{
+    AUTO_CLOSE int root = job->spool < 0 ? open_in_proc(job->pid, "root", O_PATH) : -1;
+    int status = confine_serve(&job->child, root, PATIENCE_SECONDS, job->events);
+    if (WIFEXITED(status) && WEXITSTATUS(status) != CONFINE_FAILED)
+        return WEXITSTATUS(status);
+    events_say(
+        job->events,
+        "no profile of process %d: its reader %s; use --keep-core, and run heapinspect on the core",
+        job->pid,
+        WIFEXITED(status)             ? "could not give up its privileges"
+        : WTERMSIG(status) == SIGKILL ? "was killed or timed out"
+                                      : "crashed");
+    return OUTCOME_FAILED;
+}
+
+static bool start_child(struct job *job, int other_end)
+{
+    if (!confine_fork(&job->child)) {
+        events_say(job->events,
+                   "no profile of process %d: cannot fork: %s; raise the limit on processes",
+                   job->pid, strerror(errno));
+        return false;
+    }
+    if (!job->child.pid) {
+        close_indirect(&other_end);
+        make_profile(job);
+    }
+    return true;
+}
+
+static int read_process(struct job *job)
+{
+    close_indirect(&job->spool);
+    return start_child(job, -1) ? await_child(job) : OUTCOME_FAILED;
+}
+
+/* Returns the end of a pipe into a child that reads the core, or -1. */
+static int start_core_reader(struct job *job)
+{
+    int ends[2];
+    job->spool = open_scratch(job->folder, ".", 0600);
+    if (job->spool < 0 || pipe2(ends, O_CLOEXEC)) {
+        events_say(
+            job->events,
+            "no profile of process %d: cannot spool its core in %s: %s; free some space there",
+            job->pid, job->settings->folder, strerror(errno));
+        return -1;
+    }
+    job->core_pipe = ends[0];
+    if (!start_child(job, ends[1]))
+        close_indirect(&ends[1]);
+    close_indirect(&job->core_pipe);
+    return ends[1];
+}
+
+static enum outcome finish(struct job *job, int outcome)
+{
+    if (outcome == CHILD_NO_PROCESS)
+        events_say(
+            job->events,
+            "no profile: process %d is gone, and there is no core on standard input; pass %%P in "
+            "core_pattern",
+            job->pid);
+    if (outcome != OUTCOME_COMPLETE && outcome != OUTCOME_PARTIAL)
+        return OUTCOME_FAILED;
+    store_keep_older(job->folder, job->result.name, ".pb.gz");
+    if (!new_file_commit(&job->result)) {
+        events_say(job->events, "cannot write %s/%s: %s; check the folder", job->settings->folder,
+                   job->result.name, strerror(errno));
+        return OUTCOME_FAILED;
+    }
+    events_say(job->events, "wrote %s/%s", job->settings->folder, job->result.name);
+    return (enum outcome)outcome;
+}
+
+static bool is_dumping_core(int pid)
+{
+    char status[STATUS_BYTES] = "";
+    AUTO_CLOSE int folder = open_in_proc(pid, ".", O_PATH);
+    if (folder >= 0)
+        read_small_file(folder, "status", status, sizeof status);
+    return keyed_number(status, "CoreDumping:", 10, 0);
+}
+
+struct crash_result crash_handle(const struct crash_settings *settings, const struct events *events)
+{
+    struct job job = {.settings = settings,
+                      .events = events,
+                      .pid = settings->pid,
+                      .result.fd = -1,
+                      .core_pipe = -1,
+                      .spool = -1};
+    umask(077);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    AUTO_FREE char *name = text_format("heap.%d.final.pb.gz", job.pid);
+    AUTO_CLOSE int folder = job.folder = store_open_folder(settings->folder, 0700, events);
+    bool can_write = folder >= 0 && new_file_open(&job.result, folder, name, 0600);
+    if (folder >= 0 && !can_write)
+        events_say(events, "cannot write %s/%s: %s; free some space there", settings->folder, name,
+                   strerror(errno));
+
+    /* Unless it is dumping, the PID may by now be another process's, and the core is the truth. */
+    job.is_dumping = is_dumping_core(job.pid);
+    int outcome = !can_write       ? OUTCOME_FAILED
+                  : job.is_dumping ? read_process(&job)
+                                   : CHILD_NO_PROCESS;
+    /* The profile is safe before the core is touched, whatever the next handler does. */
+    bool needs_core = outcome == CHILD_NO_PROCESS;
+    enum outcome status = needs_core ? OUTCOME_FAILED : finish(&job, outcome);
+    int parser = needs_core ? start_core_reader(&job) : -1;
+    uint64_t size;
+    bool relayed = relay_core(settings, events, folder, parser, &size);
+    if (parser >= 0) {
+        outcome = await_child(&job);
+        status = finish(&job, size ? outcome : read_process(&job));
+    }
+    close_indirect(&job.spool);
+    new_file_close(&job.result);
+    bool has_no_allocator = outcome == CHILD_NO_ALLOCATOR;
+    /* Most crashes are of programs without a known allocator, and are no failure of ours. */
+    if (has_no_allocator && (settings->keep_core || settings->next_handler))
+        status = OUTCOME_COMPLETE;
+    return (struct crash_result){relayed ? status : OUTCOME_FAILED, has_no_allocator};
+}

@@ -1,0 +1,92 @@
+#include "service/serve/listener.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <event2/event.h>
+#include <event2/http.h>
+#include <event2/listener.h>
+#include <stdio.h>
+#include <sys/resource.h>
+
+#include "base/text.h"
+
+enum {
+    CLIENT_TIMEOUT_SECONDS = 30,
+    MOST_REQUEST_BYTES = 16 << 10,
+    BACKLOG = 1024,
+    MOST_FILES = 16384
+};
+
+bool listener_parse(const char *text, struct listen_address *address)
+{
+    const char *colon = strrchr(text, ':');
+    AUTO_FREE char *host = text_copy_n(text, colon ? (size_t)(colon - text) : 0);
+    uint64_t port;
+    *address = (struct listen_address){0};
+    if (!parse_unsigned(colon ? colon + 1 : text, 10, &port) || port > UINT16_MAX)
+        return false;
+    if (host[0] == '[' && ends_with(host, "]")) {
+        host[strlen(host) - 1] = '\0';
+        address->v6 =
+            (struct sockaddr_in6){.sin6_family = AF_INET6, .sin6_port = htons((uint16_t)port)};
+        bool is_valid = inet_pton(AF_INET6, host + 1, &address->v6.sin6_addr) == 1;
+        address->is_loopback = IN6_IS_ADDR_LOOPBACK(&address->v6.sin6_addr);
+        return is_valid;
+    }
+    address->v4 = (struct sockaddr_in){.sin_family = AF_INET, .sin_port = htons((uint16_t)port)};
+    bool is_valid = inet_pton(AF_INET, !*host || !strcmp(host, "localhost") ? "127.0.0.1" : host,
+                              &address->v4.sin_addr) == 1;
+    address->is_loopback = ntohl(address->v4.sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
+    return is_valid;
+}
+
+static void show(struct listen_address *address)
+{
+    char host[INET6_ADDRSTRLEN];
+    bool is_v6 = address->any.sa_family == AF_INET6;
+    inet_ntop(address->any.sa_family,
+              is_v6 ? (void *)&address->v6.sin6_addr : &address->v4.sin_addr, host, sizeof host);
+    snprintf(address->shown, sizeof address->shown, is_v6 ? "[%s]:%u" : "%s:%u", host,
+             ntohs(address->v4.sin_port));
+}
+
+static void resume_accepting(evutil_socket_t fd, short what, void *listener)
+{
+    (void)fd;
+    (void)what;
+    evconnlistener_enable(listener);
+}
+
+/* Out of descriptors, the socket stays readable, and the loop would spin on it. */
+static void pause_accepting(struct evconnlistener *listener, void *context)
+{
+    (void)context;
+    evconnlistener_disable(listener);
+    event_base_once(evconnlistener_get_base(listener), -1, EV_TIMEOUT, resume_accepting, listener,
+                    &(struct timeval){0, 100000});
+}
+
+bool listener_start(struct evhttp *http, struct listen_address *address, struct error *error)
+{
+    struct rlimit files;
+    if (!getrlimit(RLIMIT_NOFILE, &files)) {
+        files.rlim_cur = MIN(files.rlim_max, MOST_FILES);
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+    socklen_t size = address->any.sa_family == AF_INET6 ? sizeof address->v6 : sizeof address->v4;
+    AUTO_CLOSE int fd =
+        socket(address->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    struct evhttp_bound_socket *bound = NULL;
+    show(address);
+    if (fd < 0 || evutil_make_listen_socket_reuseable(fd) || bind(fd, &address->any, size) ||
+        listen(fd, BACKLOG) || getsockname(fd, &address->any, &size) ||
+        !(bound = evhttp_accept_socket_with_handle(http, dup(fd))))
+        return fail(error, "cannot listen on %s: %s; choose another address with --listen",
+                    address->shown, strerror(errno));
+    show(address);
+    evconnlistener_set_error_cb(evhttp_bound_socket_get_listener(bound), pause_accepting);
+    evhttp_set_timeout(http, CLIENT_TIMEOUT_SECONDS);
+    evhttp_set_max_headers_size(http, MOST_REQUEST_BYTES);
+    evhttp_set_max_body_size(http, MOST_REQUEST_BYTES);
+    return true;
+}

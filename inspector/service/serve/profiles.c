@@ -1,0 +1,143 @@
+#include "service/serve/profiles.h"
+
+#include "base/clock.h"
+#include "capture/assemble.h"
+#include "capture/capture.h"
+#include "format/format.h"
+#include "model/edit.h"
+#include "service/store.h"
+
+/* Over time the target is paused for at most one part in fifty, and at most four times a second. */
+#define PAUSE_COST 50.0
+#define LEAST_COST 0.25
+#define CREDIT 2.5
+
+void blob_release(struct blob *blob)
+{
+    if (!blob || --blob->holders)
+        return;
+    free(blob->bytes);
+    free(blob);
+}
+
+static void forget(struct profiles *self)
+{
+    for (size_t i = 0; i < COUNT_OF(self->encoded); i++) {
+        blob_release(self->encoded[i]);
+        self->encoded[i] = NULL;
+    }
+    profile_free(&self->profile);
+    self->has_profile = false;
+}
+
+bool profiles_are_rationed(const struct profiles *self)
+{
+    return self->paid_until - clock_seconds() > CREDIT;
+}
+
+bool profiles_update(struct profiles *self, struct error *error)
+{
+    if (!profiles_are_rationed(self)) {
+        CLEANUP(capture_free) struct capture capture = {0};
+        double start = clock_seconds();
+        forget(self);
+        self->has_profile = session_refresh(&self->session, &self->error) &&
+                            capture_take(&self->session, WANT_SAMPLES, &capture, &self->error);
+        /* Without a stop, reading still takes the target's locks and a processor. */
+        double cost = capture.stops ? capture.pause * PAUSE_COST
+                                    : (clock_seconds() - start) * PAUSE_COST / 10;
+        self->paid_until = MAX(self->paid_until, start) + MAX(cost, LEAST_COST);
+        if (self->has_profile)
+            assemble_profile(&self->session, &capture, &self->profile);
+    }
+    *error = self->error;
+    return self->has_profile;
+}
+
+bool profiles_open(struct profiles *self, const struct serve_settings *settings,
+                   struct binary_cache *binaries, const struct events *events, struct error *error)
+{
+    *self = (struct profiles){.settings = settings};
+    session_init(&self->session, binaries, &settings->capture);
+    if (!session_open_process(&self->session, settings->pid, error))
+        return false;
+    if (profiles_update(self, error)) {
+        events_warn(events, &self->profile.notes);
+        return true;
+    }
+    /* These can still change while the process runs. */
+    const struct heap *first = self->session.heaps.len ? self->session.heaps.at[0] : NULL;
+    bool may_pass =
+        first && (first->profiling == PROFILING_NEVER_ACTIVE ||
+                  first->profiling == PROFILING_NOT_STARTED || error->kind == ERROR_TIMEOUT);
+    if (may_pass)
+        events_say(events, "warning: %s", error->message);
+    return may_pass;
+}
+
+void profiles_close(struct profiles *self)
+{
+    forget(self);
+    session_close(&self->session);
+}
+
+static struct blob *encode(const struct profiles *self, struct profile *profile,
+                           struct answer_form form)
+{
+    struct blob *blob = alloc_zeroed(1, sizeof *blob);
+    uint32_t allocs = form.prefers_allocs ? profile_find_type(profile, "alloc_space") : NONE;
+    FILE *out = open_memstream(&blob->bytes, &blob->size);
+    profile->default_type = allocs == NONE ? INUSE_SPACE : allocs;
+    if (out)
+        (form.as_text ? text_write
+                      : pprof_write)(&(struct report){profile, self->settings->view, 0}, out);
+    if (!out || fclose(out))
+        out_of_memory();
+    blob->holders = 1;
+    return blob;
+}
+
+struct blob *profiles_encode(struct profiles *self, struct answer_form form)
+{
+    struct blob **blob = &self->encoded[2 * form.as_text + form.prefers_allocs];
+    if (!*blob)
+        *blob = encode(self, &self->profile, form);
+    (*blob)->holders++;
+    return *blob;
+}
+
+bool profiles_is_current(const struct profiles *self, const struct blob *earlier)
+{
+    return earlier == self->encoded[0];
+}
+
+/* A waiting request holds its first snapshot encoded, which is far smaller. */
+static void decode(const struct blob *blob, struct profile *profile)
+{
+    if (store_decode((struct bytes){(const uint8_t *)blob->bytes, blob->size}, profile))
+        return;
+    profile_free(profile);
+    profile_init_heap(profile, false, 0);
+    notes_add(&profile->notes, NOTE_OVER_LIMIT,
+              "one of the two snapshots was too large to compare");
+}
+
+struct blob *profiles_encode_change(struct profiles *self, const struct blob *earlier,
+                                    struct answer_form form)
+{
+    CLEANUP(profile_free) struct profile before;
+    CLEANUP(profile_free) struct profile after;
+    struct error ignored;
+    struct blob *later = profiles_encode(self, (struct answer_form){0});
+    decode(earlier, &before);
+    decode(later, &after);
+    blob_release(later);
+    notes_drop_code(&after.notes, NOTE_COVERAGE);
+    vec_each (note, &before.notes)
+        if (note->level == LEVEL_PARTIAL)
+            notes_add(&after.notes, note->code, "at the start: %s", note->text);
+    profile_subtract(&after, &before, &ignored);
+    if (!form.as_text)
+        profile_merge_samples(&after);
+    return encode(self, &after, form);
+}

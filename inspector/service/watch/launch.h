@@ -1,0 +1,24 @@
+/* Starts the command of `watch -- CMD`, and stands between it and whoever started us. */
+#pragma once
+
+#include <signal.h>
+
+#include "base/error.h"
+#include "service/watch/settings.h"
+
+struct launch {
+    int pid;
+    int gate, verdict; /* pipes: one lets it exec, and the other tells whether that worked */
+    int failure;
+};
+
+/* The child waits at the gate, so that it can be traced from its first instruction. `mask` is the
+ * set of blocked signals that it is to have. */
+bool launch_prepare(struct launch *launch, const struct watch_settings *settings,
+                    const sigset_t *mask, struct error *error);
+void launch_open_gate(struct launch *launch);
+/* 0 once the exec has worked, -1 while it is under way, or else its errno. */
+int launch_result(struct launch *launch);
+
+/* Passes on a signal that we received, unless the command got it too. */
+void launch_forward(const struct launch *launch, const siginfo_t *info);
