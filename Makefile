@@ -1,6 +1,7 @@
 # make            build build/heapinspect, and nothing else
 # make demo       install what is missing, crash a leaking program, print its profile
-# make test       install what is missing, run the tests, also under ASan and UBSan
+# make test       install what is missing, and test every command on Debian's own packages
+# make test-all   that, and test-matrix, test-guests, test-browser, test-packaging, test-sanitizers
 # make lint, bench, fuzz, static, deb, dist, install, uninstall, format, clean
 
 VERSION := 0.1.0
@@ -28,8 +29,11 @@ COMPILE = $(CC) $(DEFINES) $(CPPFLAGS) $(CFLAGS) $(VARIANT)
 LINK = $(CC) $(CFLAGS) $(VARIANT) $(LDFLAGS)
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 FUZZERS := core tables heap pprof
+# Each is a pytest marker, a group of scripts/setup and a target.
+HEAVY := matrix guests browser packaging
 
-.PHONY: all unit-tests demo test lint format bench fuzz static sanitized fuzzers deb dist install uninstall clean
+.PHONY: all unit-tests demo test test-all $(HEAVY:%=test-%) test-sanitizers
+.PHONY: lint format bench fuzz static sanitized thread-sanitized fuzzers deb dist install uninstall clean
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/heapinspect
@@ -57,6 +61,9 @@ $(BUILD)/inspector/format/flame.o: inspector/format/flame.js
 
 sanitized:
 	$(MAKE) $(JOBS) BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g' VARIANT='$(SANITIZE)' all unit-tests
+
+thread-sanitized:
+	$(MAKE) $(JOBS) BUILD=$(BUILD)/thread-sanitized CC=clang CFLAGS='-O1 -g' VARIANT=-fsanitize=thread all
 
 fuzzers:
 	$(MAKE) $(JOBS) BUILD=$(BUILD)/fuzz CC=clang CFLAGS='-O1 -g' VARIANT='$(SANITIZE) -fsanitize=fuzzer-no-link' \
@@ -90,14 +97,28 @@ demo:
 test:
 	scripts/setup test
 	$(MAKE) -s $(JOBS) all unit-tests
-	$(MAKE) -s sanitized fuzzers
-	set -e; for test in $(UNIT_TESTS) $(UNIT_TESTS:$(BUILD)/%=$(BUILD)/sanitized/%); do $$test; done
+	set -e; for test in $(UNIT_TESTS); do $$test; done
+	HEAPINSPECT=$(BUILD)/heapinspect $(PYTEST) -m quick
+
+$(HEAVY:%=test-%): test-%:
+	scripts/setup $*
+	$(MAKE) -s $(JOBS) all
+	HEAPINSPECT=$(BUILD)/heapinspect $(PYTEST) -m $*
+
+test-sanitizers:
+	scripts/setup matrix sanitizers
+	$(MAKE) -s $(JOBS) all
+	$(MAKE) -s sanitized thread-sanitized fuzzers
+	set -e; for test in $(UNIT_TESTS:$(BUILD)/%=$(BUILD)/sanitized/%); do $$test; done
 	PYTHONPATH=tests $(PYTHON) tests/fuzz/run.py $(BUILD)/fuzz 0
-	HEAPINSPECT=$(BUILD)/sanitized/heapinspect $(PYTEST)
-	HEAPINSPECT=$(BUILD)/heapinspect $(PYTEST)
+	HEAPINSPECT=$(BUILD)/sanitized/heapinspect $(PYTEST) -m '(quick or matrix) and not once'
+	HEAPINSPECT=$(BUILD)/thread-sanitized/heapinspect $(PYTEST) -m threads
+
+test-all: test
+	set -e; for target in $(HEAVY:%=test-%) test-sanitizers; do $(MAKE) $$target; done
 
 fuzz:
-	scripts/setup test
+	scripts/setup sanitizers
 	$(MAKE) -s $(JOBS) all
 	$(MAKE) -s fuzzers
 	PYTHONPATH=tests $(PYTHON) tests/fuzz/run.py $(BUILD)/fuzz $(FUZZ_SECONDS)
@@ -109,7 +130,7 @@ bench:
 
 lint:
 	scripts/setup lint
-	$(MAKE) -s $(SCHEMA)
+	$(MAKE) -s $(JOBS) all
 	scripts/lint check $(BUILD)
 
 format:

@@ -1,46 +1,106 @@
-"""Checks that each folder includes only what docs/architecture.md allows it."""
+"""check_layers.py [BUILD]: holds the code to the structure in docs/architecture.md.
+
+Each folder may include only the folders below it, directly or through another header. With the
+objects in BUILD, it also checks that no files call each other in a circle.
+"""
 
 import re
+import subprocess
 import sys
+from functools import cache
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
+UNWIND = {"unwind/elf", "unwind/dwarf", "unwind/names", "unwind/types", "unwind/files"}
+BELOW_HEAP = {"base", "target", "model", *UNWIND}
+BELOW_SERVICE = {*BELOW_HEAP, "heap", "analysis", "capture", "format"}
 MAY_INCLUDE: dict[str, set[str]] = {
     "base": set(),
     "target": {"base"},
-    "unwind": {"base"},
     "model": {"base"},
-    "jemalloc": {"base", "model", "unwind"},
-    "analysis": {"base", "model", "unwind", "jemalloc"},
-    "capture": {"base", "model", "unwind", "jemalloc", "analysis", "target"},
+    "unwind/elf": {"base"},
+    "unwind/dwarf": {"base", "unwind/elf"},
+    "unwind/names": {"base", "unwind/elf", "unwind/dwarf"},
+    "unwind/types": {"base", "unwind/elf", "unwind/dwarf"},
+    "unwind/files": {"base", *UNWIND},
+    "heap": BELOW_HEAP,
+    "analysis": {*BELOW_HEAP, "heap"},
+    "capture": {*BELOW_HEAP, "heap", "analysis"},
     "format": {"base", "model", "analysis"},
-    "cli": {"base", "model", "unwind", "jemalloc", "analysis", "target", "capture", "format"},
+    "service": BELOW_SERVICE,
+    "cli": {*BELOW_SERVICE, "service"},
 }
-# Each library is kept behind one folder.
-OWNER_OF_HEADER: dict[str, str] = {
-    "elfutils/": "unwind",
-    "libelf.h": "unwind",
-    "sys/ptrace.h": "target",
-    "event2/": "cli",
-    "profile.pb-c.h": "format",
+# Each library is kept behind these folders.
+OWNERS_OF_HEADER: dict[str, set[str]] = {
+    "elfutils/": UNWIND,
+    "sys/ptrace.h": {"target"},
+    "event2/": {"service"},
+    "profile.pb-c.h": {"format"},
 }
+LIST_OF_ALLOCATORS = Path("inspector/heap/allocators.c")
 
 
-def find_faults(path: Path) -> list[str]:
-    folder = path.parent.name
-    faults = []
-    for header in re.findall(r'^#include [<"](.*)[>"]', path.read_text(), re.MULTILINE):
-        layer = header.partition("/")[0]
-        owners = [owner for start, owner in OWNER_OF_HEADER.items() if header.startswith(start)]
-        if (layer in MAY_INCLUDE and layer not in MAY_INCLUDE[folder] | {folder}) or (
-            owners and folder not in owners
-        ):
-            faults.append(f"{path}: {folder}/ may not include {header}")
-    return faults
+def layer_of(path: Path) -> str:
+    return "/".join(path.parts[:2]) if path.parts[0] == "unwind" else path.parts[1]
+
+
+def allocator_of(path: Path) -> str | None:
+    return path.parts[2] if layer_of(path) == "heap" and len(path.parts) > 3 else None
+
+
+def own_header(name: str) -> Path | None:
+    return next((path for path in (Path("inspector", name), Path(name)) if path.is_file()), None)
+
+
+@cache
+def includes(path: Path) -> frozenset[str]:
+    """All that the file includes, however indirectly."""
+    names = set(re.findall(r'^#include [<"](.*)[>"]', path.read_text(), re.MULTILINE))
+    headers = [header for name in names if (header := own_header(name))]
+    return frozenset(names.union(*map(includes, headers)))
+
+
+def may_include(path: Path, name: str) -> bool:
+    layer, header = layer_of(path), own_header(name)
+    if not header:
+        owners = [folders for start, folders in OWNERS_OF_HEADER.items() if name.startswith(start)]
+        return not owners or layer in owners[0]
+    if allocator_of(header) and allocator_of(header) != allocator_of(path):
+        return path == LIST_OF_ALLOCATORS and header.name == "allocator.h"
+    return layer_of(header) in {layer, *MAY_INCLUDE[layer]}
+
+
+def find_circle(objects: dict[Path, Path]) -> list[str]:
+    """Files that use each other's functions or data, by what the linker would resolve."""
+    definers: dict[str, Path] = {}
+    needs: dict[Path, list[str]] = {}
+    for source, built in objects.items():
+        listing = subprocess.run(["nm", "-gP", built], capture_output=True, text=True, check=True)
+        symbols = [line.split()[:2] for line in listing.stdout.splitlines()]
+        definers.update({name: source for name, kind in symbols if kind != "U"})
+        needs[source] = [name for name, kind in symbols if kind == "U"]
+    graph = {
+        source: {definers[name] for name in names if name in definers}
+        for source, names in needs.items()
+    }
+    try:
+        TopologicalSorter(graph).prepare()
+    except CycleError as circle:
+        return ["a circle of calls: " + " <- ".join(map(str, circle.args[1]))]
+    return []
 
 
 def main() -> int:
-    paths = [*Path("inspector").glob("*/*.[ch]"), *Path("unwind").glob("*.[ch]")]
-    faults = [fault for path in sorted(paths) for fault in find_faults(path)]
+    paths = sorted(path for top in ("inspector", "unwind") for path in Path(top).rglob("*.[ch]"))
+    faults = [
+        f"{path}: {layer_of(path)}/ may not include {name}"
+        for path in paths
+        for name in sorted(includes(path))
+        if not may_include(path, name)
+    ]
+    for build in sys.argv[1:]:
+        sources = [path for path in paths if path.suffix == ".c"]
+        faults += find_circle({path: build / path.with_suffix(".o") for path in sources})
     print(*faults, sep="\n", end="\n" if faults else "")
     return 1 if faults or not paths else 0
 

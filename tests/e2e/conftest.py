@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import tempfile
 from contextlib import ExitStack
@@ -7,13 +8,34 @@ from pathlib import Path
 import pytest
 
 from support import builds
-from support.process import Process, kernel_writes_cores
-from support.tools import SANITIZED
+from support.heap_text import raw_heap
+from support.process import EXACT, Process, kernel_writes_cores
+from support.profiles import profile_of
+from support.tools import MIB, jemalloc, run
+
+HOSTILE = "<script>alert(1)</script>]]>&;\"'\x1b[31m\udcff\u202e"
+HEAVY = ("matrix", "guests", "browser", "packaging")
 
 
+def names_a_build(item):
+    """A parameter such as "5.3.0" or "5.3.0-lto" is a jemalloc that we build."""
+    values = item.callspec.params.values() if hasattr(item, "callspec") else ()
+    return any(
+        isinstance(value, str) and re.fullmatch(r"5\.\d\.\d(-\w+)?", value) for value in values
+    )
+
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    if SANITIZED:
-        items[:] = [item for item in items if not item.get_closest_marker("once")]
+    for item in items:
+        if not any(map(item.get_closest_marker, HEAVY)):
+            item.add_marker("matrix" if names_a_build(item) else "quick")
+
+
+@pytest.fixture(autouse=True)
+def quick_tests_build_no_jemalloc(request, monkeypatch):
+    """A full cache would hide that `make test` had come to need one."""
+    monkeypatch.setattr(jemalloc, "is_allowed", not request.node.get_closest_marker("quick"))
 
 
 @pytest.fixture
@@ -56,3 +78,20 @@ def kernel_cores():
 def root():
     if os.geteuid():
         pytest.skip("needs root")
+
+
+@pytest.fixture
+def stored(start, tmp_path):
+    run(start("known", conf=EXACT + ",prof_accum:true").core(), "-o", tmp_path / "heap.pb.gz")
+    return tmp_path / "heap.pb.gz"
+
+
+@pytest.fixture
+def hostile(tmp_path):
+    """A function's name can hold a newline only in a pprof file."""
+    text = raw_heap({(HOSTILE, "main"): MIB, ("line_break", "main"): MIB}, thread=HOSTILE)
+    message = profile_of("-", input=text).message
+    message.string_table[list(message.string_table).index("line_break")] = "line\nbreak"
+    data = message.SerializeToString().replace("\ufffd".encode(), b"\xff\xfe\xfd")
+    (tmp_path / "hostile.pb").write_bytes(data)
+    return tmp_path / "hostile.pb"

@@ -64,6 +64,7 @@ def test_census_equals_the_statistics(start, jemalloc, level, conf):
 
 
 @pytest.mark.parametrize("level", ["dwarf", "stripped"])
+@pytest.mark.matrix
 def test_without_statistics_or_profiler(start, level):
     unstatistical = builds.stripped(builds.subject(static="5.3.0-je"), level)
     for how in (

@@ -31,6 +31,7 @@ RELEASES = ["5.1.0", "5.2.1", "5.3.0", "5.3.1"]
 
 @BOTH
 @pytest.mark.parametrize("maker", ["core", "gcore"])
+@pytest.mark.threads
 def test_known_heap_is_exact(start, tmp_path, jemalloc, maker):
     core = getattr(start("known", jemalloc=jemalloc), maker)()
     result = run(core, "-o", tmp_path / "heap.pb.gz")
@@ -99,6 +100,7 @@ def test_mixed_sizes_use_the_unbiased_counters(start):
 
 @pytest.mark.parametrize("conf", [EXACT, "prof:true"])
 @pytest.mark.parametrize("kinds", [1, 3])
+@pytest.mark.matrix
 def test_5_3_1_large_objects_are_not_overstated(start, conf, kinds):
     core = start(f"odd={kinds}", jemalloc="5.3.1", conf=conf).core()
     size = sum((16 * MIB << i % kinds) + 4096 for i in range(12))
@@ -124,6 +126,7 @@ def test_a_stack_at_the_frame_limit_is_marked(start, jemalloc, option):
 
 
 @pytest.mark.parametrize("conf", [EXACT, pytest.param("prof:true", marks=pytest.mark.once)])
+@pytest.mark.matrix
 def test_python(spawn, conf):
     script = """import ctypes, json, sys
 keep = [json.loads(json.dumps({str(i): "x" * (i % 3000)})) for i in range(SIZE)]
@@ -176,6 +179,7 @@ class TestStoppedInAResize:
 
 
 @pytest.mark.parametrize("table", ["==", "!="], ids=["global table", "thread's table"])
+@pytest.mark.matrix
 def test_a_real_stop_inside_a_rebuild(tmp_path, table):
     """GDB stops the program with a table half refilled; the count is read from the program."""
     library, core = builds.library("5.3.0"), tmp_path / "core"
@@ -218,6 +222,7 @@ def test_table(start):
 
 
 @pytest.mark.once
+@pytest.mark.threads
 def test_100000_stacks(start, tmp_path):
     core = start("stacks=100000").core()
     _, peak = peak_memory(PROGRAM, core, "-o", tmp_path / "heap.pb.gz")

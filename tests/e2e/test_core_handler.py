@@ -60,3 +60,11 @@ def test_without_profiling_it_writes_a_census(start, tmp_path):
     handle(tmp_path, start("small=4", conf="").core())
     census = Profile((tmp_path / "heap.4194305.final.pb.gz").read_bytes())
     assert census.sites()["allocated: size class 4096"][0] >= 1024
+
+
+def test_the_parser_is_confined(root, spawn, tmp_path):
+    handler = spawn(PROGRAM, "core-handler", "-d", tmp_path / "crashes", 4194305, conf=None)
+    children = Path(f"/proc/{handler.pid}/task/{handler.pid}/children")
+    child = Path(f"/proc/{wait_until(children.read_text).strip()}")
+    wait_until(lambda: "Seccomp:\t2" in (child / "status").read_text())
+    assert (child / "ns/net").readlink() != Path("/proc/self/ns/net").readlink()

@@ -26,6 +26,7 @@ def test_a_core_that_lost_its_roots(kernel_cores, start, jemalloc, level):
     assert "the core is cut" in data["warnings"][0] and "MiB" in data["warnings"][0]
 
 
+@pytest.mark.matrix
 def test_a_cut_core_keeps_its_scale(kernel_cores, start):
     for jemalloc, options in (("debian", []), ("5.2.1", ["--sample-period", "16K"])):
         core = start(
@@ -141,6 +142,7 @@ def damage_targets(core):
 
 
 @pytest.mark.parametrize("half", [0, 1])
+@pytest.mark.matrix
 def test_1000_seeded_damaged_cores(start, tmp_path, half):
     program = builds.stripped(builds.subject(), "symbols")
     original = start(

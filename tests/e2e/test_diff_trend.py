@@ -14,6 +14,7 @@ def changes(data):
     return {site["name"]: site["change"] for site in data["sites"] if site["change"]}
 
 
+@pytest.mark.matrix
 def test_rust_buffers(spawn, tmp_path):
     process = spawn(builds.rust_program("-O", "-Cdebuginfo=1", "-Clto=thin"))
     process.answer()

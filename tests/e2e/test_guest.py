@@ -8,7 +8,7 @@ from support.process import EXACT
 from support.profiles import Profile, profile_of
 from support.tools import MIB, PROGRAM, ROOT, call, report
 
-pytestmark = pytest.mark.once
+pytestmark = pytest.mark.guests
 
 CROSS = "aarch64-linux-gnu-gcc"
 ARM_LIBRARIES = {

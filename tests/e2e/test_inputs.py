@@ -98,6 +98,7 @@ def test_another_build_is_not_used(start, tmp_path, flags):
         assert not any("is not used" in line for line in named.comments)
 
 
+@pytest.mark.matrix
 def test_a_stripped_static_jemalloc_is_not_blamed(start):
     program = builds.stripped(builds.subject(static="5.2.1"), "stripped")
     known.assert_exact_without_names(

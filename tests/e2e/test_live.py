@@ -40,6 +40,7 @@ def test_known_heap(start, jemalloc, mode):
 @pytest.mark.parametrize(
     ("mode", "count"), [([], 1000), (["--no-stop"], 100)], ids=["stop", "no-stop"]
 )
+@pytest.mark.matrix
 def test_churn_loses_no_stack(start, mode, count):
     process = start("stacks=100", "churn=4", program=builds.stripped(builds.subject(), "symbols"))
     for thread in process.threads():
@@ -73,6 +74,7 @@ def test_after_the_main_thread_has_exited(start, mode):
 
 
 @MODES
+@pytest.mark.matrix
 def test_deadlock_inside_the_profiler(start, mode):
     process = start("known", jemalloc="5.3.0")
     memory = Memory(process.pid)

@@ -45,6 +45,7 @@ def test_another_allocator(start, preload, name):
 
 
 @LEVELS
+@pytest.mark.matrix
 def test_built_without_the_profiler(start, level):
     message = explain(start(jemalloc="5.3.0-noprof", level=level, conf=""))
     assert "--enable-prof" in message and "arenas" in message
@@ -86,6 +87,7 @@ def test_nothing_sampled_is_an_empty_profile(start, jemalloc):
 
 
 @pytest.mark.parametrize("level", ["symbols", "stripped"])
+@pytest.mark.matrix
 def test_an_unknown_layout_is_refused(start, level):
     message = explain(start("known", jemalloc="5.3.0-odd", level=level))
     assert "unknown layout" in message and "--debug-dir" in message

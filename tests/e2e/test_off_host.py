@@ -45,6 +45,7 @@ def test_a_cut_or_corrupt_stream(start, tmp_path):
 
 
 @pytest.mark.once
+@pytest.mark.matrix
 def test_memory_does_not_follow_the_cores_size(start, tmp_path):
     call("zstd", "-1", "--rm", start("known", "spike=1024").core(), "-o", tmp_path / "core.zst")
     result, peak = peak_memory(PROGRAM, tmp_path / "core.zst")
@@ -114,6 +115,7 @@ def test_counts_need_no_binaries(start, tmp_path, jemalloc):
 
 @pytest.mark.parametrize("static", [None, "5.3.0"])
 @pytest.mark.parametrize("flags", [[], ["-fuse-ld=lld"]], ids=str)
+@pytest.mark.matrix
 def test_names_are_added_later(start, tmp_path, static, flags):
     program = builds.subject(*flags, static=static)
     moved = Moved(start, tmp_path, program=program, jemalloc=None if static else "5.3.0")
@@ -144,6 +146,7 @@ def test_a_stripped_programs_profile_gains_names(start, tmp_path):
     assert not any("warning" in comment for comment in named.comments)
 
 
+@pytest.mark.matrix
 def test_another_build_id_is_never_used(start, tmp_path):
     moved, other = Moved(start, tmp_path), builds.subject("-O1")
     known.assert_exact(profile_of(moved.core, "--exe", moved.away / "subject").sites())
@@ -158,6 +161,7 @@ def test_another_build_id_is_never_used(start, tmp_path):
         shutil.copy(other, moved.program)
 
 
+@pytest.mark.matrix
 def test_without_a_build_id_names_are_unverified(start, tmp_path):
     moved = Moved(start, tmp_path, program=builds.subject("-Wl,--build-id=none"))
     data = report(moved.core, "--exe", moved.away / "subject")
@@ -167,6 +171,7 @@ def test_without_a_build_id_names_are_unverified(start, tmp_path):
     assert not known.own_sites(flat(data)) and "is not used" in data["warnings"][0]
 
 
+@pytest.mark.matrix
 def test_links_resolve_inside_a_sysroot(start, tmp_path):
     moved, root = Moved(start, tmp_path), tmp_path / "root"
     link = root / moved.program.relative_to("/")
@@ -177,6 +182,7 @@ def test_links_resolve_inside_a_sysroot(start, tmp_path):
     known.assert_exact(profile_of(moved.core, "--sysroot", root).sites())
 
 
+@pytest.mark.matrix
 def test_only_regular_files_are_opened(start, tmp_path):
     moved = Moved(start, tmp_path)
     os.mkfifo(moved.program)
@@ -184,6 +190,7 @@ def test_only_regular_files_are_opened(start, tmp_path):
     known.assert_exact_without_names(flat(report(moved.core, timeout=30)))
 
 
+@pytest.mark.matrix
 def test_debuginfod(start, tmp_path):
     moved = Moved(start, tmp_path)
     # This version listens on every interface, so it gets a network of its own.

@@ -8,7 +8,7 @@ from support import builds, known
 from support.profiles import Profile
 from support.tools import PROGRAM, ROOT, call, flat, report, run
 
-pytestmark = pytest.mark.once
+pytestmark = pytest.mark.packaging
 COMMANDS = ["", "diff", "trend", "watch", "core-handler", "serve", "info", "arenas", "objects"]
 
 

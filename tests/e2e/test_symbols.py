@@ -40,12 +40,14 @@ def assert_inlined_frames(profile):
         "-Wl,-z,noseparate-code",
     ],
 )
+@pytest.mark.matrix
 def test_toolchains(start, compiler, flags):
     program = builds.subject(*flags.split(), compiler=compiler)
     assert_inlined_frames(profile_of(start("known", program=program).core()))
 
 
 @pytest.mark.parametrize("method", ["zlib", "zlib-gnu", "zstd"])
+@pytest.mark.threads
 def test_debug_link_with_compressed_sections(start, tmp_path, method):
     program = builds.copy_to(tmp_path / "bin", builds.subject("-Wl,--build-id=none"))
     debug = tmp_path / "bin/.debug/subject.debug"
@@ -58,6 +60,7 @@ def test_debug_link_with_compressed_sections(start, tmp_path, method):
     assert "site_small" not in profile_of(core).sites()
 
 
+@pytest.mark.matrix
 def test_dwz_files_by_build_id(start, tmp_path):
     program = builds.copy_to(tmp_path / "bin", builds.subject())
     twin = shutil.copy(program, tmp_path / "twin")
@@ -95,6 +98,7 @@ def test_an_address_never_borrows_a_name(start, tmp_path):
 
 
 @pytest.mark.parametrize("compiler", ["g++", "clang++"])
+@pytest.mark.matrix
 def test_cpp_wrappers_do_not_hide_the_caller(spawn, compiler):
     program = builds.compile_once(
         "containers", compiler, "-O2", "-g", builds.FIXTURES / "containers.cpp"
@@ -121,6 +125,7 @@ def test_cpp_wrappers_do_not_hide_the_caller(spawn, compiler):
         "-O -Cstrip=debuginfo",
     ],
 )
+@pytest.mark.matrix
 def test_rust(spawn, flags):
     process = spawn(builds.rust_program(*flags.split()))
     process.answer()

@@ -6,6 +6,7 @@ from support import builds, known
 from support.profiles import profile_of
 from support.tools import MIB, flat, report
 
+pytestmark = pytest.mark.matrix
 RELEASES = pytest.mark.parametrize("release", ["5.1.0", "5.2.1", "5.3.0", "5.3.1"])
 LEVELS = pytest.mark.parametrize("level", ["dwarf", "symbols", "stripped"])
 

@@ -11,28 +11,7 @@ from support import builds, known
 from support.process import read_line, wait_until
 from support.profiles import Profile
 from support.tools import MIB, PROGRAM, call, flat, report, run
-
-
-class Watch:
-    def __init__(self, spawn, folder, *arguments, **how):
-        self.folder = folder
-        self.process = spawn(
-            PROGRAM, "watch", "-d", folder, *arguments, stderr=subprocess.PIPE, **how
-        )
-        self.popen = self.process.popen
-
-    def snapshots(self):
-        paths = (path for path in self.folder.glob("heap.*.pb.gz") if "final" not in path.name)
-        return sorted(paths, key=lambda path: int(path.name.split(".")[2]))
-
-    def finish(self, status=0):
-        """Returns all that it printed."""
-        assert self.popen.wait(60) == status
-        return (self.popen.stderr.read() + self.popen.stdout.read()).decode()
-
-    def final(self):
-        (path,) = self.folder.glob("heap.*.final.pb.gz")
-        return Profile(path.read_bytes())
+from support.watcher import Watch
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("HEAPINSPECT", ROOT / "build/heapinspect")).resolve()
-SANITIZED = "sanitized" in PROGRAM.parts
+SANITIZED = PROGRAM.parent.name.endswith("sanitized")
 CACHE = Path(
     os.environ.get("HEAPINSPECT_CACHE")
     or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "heapinspect"
@@ -20,6 +20,7 @@ MIB = 1 << 20
 
 # A sanitizer's finding must not pass for the program's own status 1.
 os.environ["ASAN_OPTIONS"] = os.environ["UBSAN_OPTIONS"] = "exitcode=99"
+os.environ["TSAN_OPTIONS"] = "exitcode=99 halt_on_error=1"
 for name in ("DEBUGINFOD_URLS", "COLUMNS", "MALLOC_CONF"):
     os.environ.pop(name, None)
 
@@ -84,8 +85,16 @@ def jeprof_total(dump, *options):
 
 
 @cache
-def jemalloc(name):
+def build_jemalloc(name):
     return Path(call(ROOT / "fixtures/build-jemalloc", name, timeout=900).stdout.strip())
+
+
+def jemalloc(name):
+    assert jemalloc.is_allowed, "a test that needs a jemalloc of our own building is marked matrix"
+    return build_jemalloc(name)
+
+
+jemalloc.is_allowed = True
 
 
 def build_id(path):
