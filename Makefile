@@ -1,7 +1,7 @@
 # make            build build/heapinspect, and nothing else
 # make demo       install what is missing, crash a leaking program, print its profile
 # make test       install what is missing, and test every command on Debian's own packages
-# make test-all   that, and test-matrix, test-guests, test-browser, test-packaging, test-sanitizers
+# make test-all   that, and test-matrix, -wild, -guests, -browser, -packaging and -sanitizers
 # make lint, bench, fuzz, static, deb, dist, install, uninstall, format, clean
 
 VERSION := 0.1.0
@@ -30,7 +30,7 @@ LINK = $(CC) $(CFLAGS) $(VARIANT) $(LDFLAGS)
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 FUZZERS := core tables heap pprof
 # Each is a pytest marker, a group of scripts/setup and a target.
-HEAVY := matrix guests browser packaging
+HEAVY := matrix wild guests browser packaging
 
 .PHONY: all unit-tests demo test test-all $(HEAVY:%=test-%) test-sanitizers
 .PHONY: lint format bench fuzz static sanitized thread-sanitized fuzzers deb dist install uninstall clean

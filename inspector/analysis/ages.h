@@ -3,19 +3,22 @@
 
 #include "analysis/names.h"
 #include "model/objects.h"
+#include "model/sampling.h"
 
 struct aged_object {
     struct object object; /* whose record is an index into the profile's samples */
     double age;           /* seconds; NAN where jemalloc keeps no time */
+    double weight;        /* how many objects it stands for */
     uint32_t site;        /* a name */
     const char *thread;   /* null if it has no name */
 };
 
 struct site_ages {
     uint32_t name;
-    uint64_t objects, bytes;
+    uint64_t objects, bytes; /* of the sampled ones */
+    struct weights estimate; /* of all that they stand for */
     double youngest, median, oldest;
-    bool is_suspect; /* all its objects are old, and none is known to have been freed */
+    bool is_suspect; /* it has kept on allocating objects that stay */
     bool comes_first;
 };
 

@@ -94,8 +94,20 @@ void census_conclude(struct census *census)
         outside(census),
     };
     qsort(causes, COUNT_OF(causes), sizeof *causes, by_bytes);
+    struct shortfall shortfall = census->shortfall;
+    double doubt = (double)shortfall.bytes;
+    /* What is missing may belong to the second cause, and may have been charged to the first. */
+    bool is_open =
+        shortfall.is_unbounded || (doubt > 0 && causes[0].bytes - causes[1].bytes <= 2 * doubt);
+    if (is_open)
+        vec_push(
+            &census->conclusions,
+            text_format("This census is partial, and what it lacks (%s) could change what "
+                        "dominates; see the warnings.",
+                        shortfall.is_unbounded ? "an unknown amount" : size(shortfall.bytes).text));
     for (size_t i = 0; i < COUNT_OF(causes); i++) {
-        if (i < 3 && causes[i].bytes >= causes[0].bytes / 5)
+        if (!is_open && i < 3 && causes[i].bytes >= causes[0].bytes / 5 &&
+            causes[i].bytes >= 2 * doubt)
             vec_push(&census->conclusions, causes[i].sentence);
         else
             free(causes[i].sentence);

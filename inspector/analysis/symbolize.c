@@ -1,5 +1,6 @@
 #include "analysis/symbolize.h"
 
+#include "analysis/stale_code.h"
 #include "analysis/trim.h"
 #include "base/text.h"
 #include "model/edit.h"
@@ -115,10 +116,10 @@ static void warn_of_doubts(struct profile *profile, const struct modules *module
             "file agrees with all that the target holds of it",
             module->binary->file->path);
     if (module->binary->dwarf_problem)
-        notes_add_about(
-            notes, NOTE_DWARF_UNUSABLE, module->path,
-            "%s: %s, so inlined calls may lack names; add its debug files with --debug-dir",
-            module->path, module->binary->dwarf_problem);
+        notes_add_about(notes, NOTE_DWARF_UNUSABLE, module->path,
+                        "%s: %s, so files, lines and inlined calls may be missing; add its debug "
+                        "files with --debug-dir",
+                        module->path, module->binary->dwarf_problem);
     if (unnamed && !is_system_runtime(module))
         notes_add_about(
             notes, NOTE_ADDRESSES_UNNAMED, module->path,
@@ -173,6 +174,29 @@ static void warn_of_strays(struct profile *profile)
                   strays, strays == 1 ? " is" : "es are");
 }
 
+/* A .heap file has no build IDs at all, so one warning serves all its modules. */
+static void warn_of_unverified(struct profile *profile, const struct modules *modules)
+{
+    const struct module *first = NULL;
+    size_t count = 0;
+    vec_each (module, &modules->list) {
+        if (modules->memory || module->match != MATCH_PLAUSIBLE || is_system_runtime(module))
+            continue;
+        first = first && !module->is_main ? first : module;
+        count++;
+    }
+    if (!first)
+        return;
+    AUTO_FREE char *others = count > 1
+                                 ? text_format(" and %zu more file%s", count - 1, plural(count - 1))
+                                 : text_copy("");
+    notes_add_about(
+        &profile->notes, NOTE_BINARY_UNVERIFIED, first->path,
+        "the names from %s%s are unverified: the input has no build IDs, so a later build could "
+        "pass for the one that ran; give that one with --exe or --debug-dir if in doubt",
+        first->binary->file->path, others);
+}
+
 void symbolize_raw(struct profile *profile, struct binary_cache *binaries, struct modules *modules,
                    const struct mappings *mappings, uint64_t page_size)
 {
@@ -194,9 +218,11 @@ void symbolize_raw(struct profile *profile, struct binary_cache *binaries, struc
         vec_free(&groups[i]);
     }
     map_free(&naming.function_of_frame);
+    warn_of_strays(profile);
+    stale_code_disown(profile, placed);
+    warn_of_unverified(profile, modules);
     if (!done)
         trim_linked_allocator(profile, placed);
-    warn_of_strays(profile);
 }
 
 static struct placed_binary name_stored_mapping(struct naming *naming, size_t index,
@@ -218,6 +244,7 @@ static struct placed_binary name_stored_mapping(struct naming *naming, size_t in
     module->is_main = !index;
     if (!stored->has_functions || binary_cache_match(naming->binaries, &modules, module, NULL))
         name_module(naming, &modules, module, locations);
+    warn_of_unverified(naming->profile, &modules);
     return (struct placed_binary){module->binary, module->bias};
 }
 

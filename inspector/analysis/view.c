@@ -83,14 +83,40 @@ void wrappers_free(struct wrappers *wrappers)
     free(wrappers->leading);
 }
 
-static void cut_wrappers(const struct view *view, struct profile *profile)
+static bool is_in_a_line(const struct profile *profile, const bool *functions, uint32_t index,
+                         uint32_t lines)
 {
+    const struct location *location = &profile->locations.at[index];
+    for (uint32_t line = 0; line < MIN(lines, location->line_count); line++)
+        if (functions[profile->lines.at[location->first_line + line].function])
+            return true;
+    return false;
+}
+
+/* The usual wrappers stay in a stack, unless they lie on the way to one of the user's. */
+static bool passes_users_wrapper(const struct profile *profile, const bool *is_users,
+                                 const struct sample *sample, struct stack_start start)
+{
+    for (uint32_t frame = 0; frame <= start.frame && frame < sample->depth; frame++)
+        if (is_in_a_line(profile, is_users, profile_stack(profile, sample)[frame],
+                         frame < start.frame ? UINT32_MAX : start.line))
+            return true;
+    return false;
+}
+
+/* Returns whether any stack was cut. */
+static bool cut_wrappers(const struct view *view, struct profile *profile)
+{
+    AUTO_FREE bool *is_users = match_functions(profile, view->skip, NULL);
+    bool has_cut = false;
     CLEANUP(wrappers_free) struct wrappers wrappers;
     CLEANUP(map_free) struct map shortened = {0};
     wrappers_find(&wrappers, profile, view);
-    notes_drop_code(&profile->notes, NOTE_UNCUT);
     vec_each (sample, &profile->samples) {
         struct stack_start start = wrappers_skip(&wrappers, sample);
+        if (view->skip && !passes_users_wrapper(profile, is_users, sample, start))
+            continue;
+        has_cut = true;
         sample->first_frame += start.frame;
         sample->depth -= start.frame;
         if (!start.line)
@@ -109,12 +135,14 @@ static void cut_wrappers(const struct view *view, struct profile *profile)
         copy[0] = *shorter;
         sample->first_frame = (uint32_t)(copy - profile->frames.at);
     }
+    return has_cut;
 }
 
 void view_cut_guessed_frames(struct profile *profile)
 {
     if (notes_find(&profile->notes, NOTE_UNCUT))
         cut_wrappers(&(struct view){.keep_wrappers = true}, profile);
+    notes_drop_code(&profile->notes, NOTE_UNCUT);
 }
 
 static bool passes_through(void *is_match, const struct profile *profile,
@@ -146,6 +174,20 @@ static void focus(const regex_t *pattern, struct profile *profile)
               human_count((double)profile->samples.len).text, human_count((double)before).text);
 }
 
+static void skip(const struct view *view, struct profile *profile)
+{
+    AUTO_FREE bool *is_users = match_functions(profile, view->skip, NULL);
+    bool matches_any = memchr(is_users, true, profile->functions.entries.len);
+    /* Once some stacks are cut, the allocator's frames can no longer be guessed from all of them.
+     */
+    if (matches_any)
+        view_cut_guessed_frames(profile);
+    if (!matches_any || !cut_wrappers(view, profile))
+        notes_add(&profile->notes, NOTE_NOTHING_SKIPPED,
+                  "no stack starts in a function that matches --skip, so it changes nothing; check "
+                  "the pattern against the table's names");
+}
+
 static bool choose_type(const char *name, struct profile *profile, struct error *error)
 {
     uint32_t type = profile_find_type(profile, name);
@@ -172,7 +214,7 @@ bool view_apply(const struct view *view, struct profile *profile, struct error *
     if (view->focus)
         focus(view->focus, profile);
     if (view->skip)
-        cut_wrappers(view, profile);
+        skip(view, profile);
     if (view->focus || view->skip)
         profile_prune(profile);
     return true;

@@ -40,6 +40,12 @@ static inline bool range_has(struct range range, uint64_t address)
     return address >= range.start && address < range.end;
 }
 
+/* For sorting by start. */
+static inline int range_compare(const void *left, const void *right)
+{
+    return COMPARE(((const struct range *)left)->start, ((const struct range *)right)->start);
+}
+
 static inline uint64_t align_down(uint64_t value, uint64_t unit)
 {
     return value & ~(unit - 1);

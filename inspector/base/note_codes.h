@@ -30,6 +30,10 @@
     X(STACKS_TRUNCATED, WARNING, "stacks_truncated") \
     X(UNKNOWN_CODE, WARNING, "unknown_code") \
     X(NOTHING_IN_FOCUS, WARNING, "nothing_in_focus") \
+    X(THREADS_INACTIVE, WARNING, "threads_inactive") \
+    X(MOSTLY_ELSEWHERE, WARNING, "mostly_elsewhere") \
+    X(STALE_CODE, WARNING, "stale_code") \
+    X(NOTHING_SKIPPED, WARNING, "nothing_skipped") \
     X(CENSUS_INSTEAD, WARNING, "census_instead") \
     X(SEVERAL_PROCESSES, WARNING, "several_processes") \
     X(PASSED_OVER, WARNING, "passed_over") \
@@ -51,6 +55,9 @@
     X(HEAP_UNREADABLE, PARTIAL, "heap_unreadable") \
     X(ARENAS_UNREADABLE, PARTIAL, "arenas_unreadable") \
     X(EXTENTS_LOST, PARTIAL, "extents_lost") \
+    X(UNRECONCILED, PARTIAL, "unreconciled") \
+    X(CACHES_UNREADABLE, PARTIAL, "caches_unreadable") \
+    X(HUGE_PAGES, PARTIAL, "huge_pages") \
     X(OBJECTS_DISAGREE, PARTIAL, "objects_disagree") \
     X(MEMORY_REAPED, PARTIAL, "memory_reaped")
 // clang-format on

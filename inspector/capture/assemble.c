@@ -93,6 +93,7 @@ void assemble_census(const struct session *session, const struct capture *captur
             notes_add(&census->notes, NOTE_HEAP_UNREADABLE,
                       "the %s in %s could not be read, and counts as other anonymous memory",
                       heap->allocator->name, heap_module_path(heap));
+            census->shortfall.is_unbounded = true;
         }
     }
     /* The target's notes come first, but only now is it known whether it could all be read. */

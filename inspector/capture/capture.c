@@ -178,6 +178,16 @@ static void complete_samples(struct session *session, struct capture *capture)
                           measure_heaps(session, capture) && !(is_held && was_reaped(session));
 }
 
+/* The process may have mapped more since it was opened, and the copy has that. */
+static void measure_mappings(struct session *session, struct capture *capture)
+{
+    bool kept = session->process.keeps_threads;
+    session->process.keeps_threads = true;
+    session_refresh_modules(session, &(struct error){0});
+    session->process.keeps_threads = kept;
+    capture->resident = process_resident_by_mapping(&session->process);
+}
+
 bool capture_take(struct session *session, unsigned wants, struct capture *capture,
                   struct error *error)
 {
@@ -202,7 +212,7 @@ bool capture_take(struct session *session, unsigned wants, struct capture *captu
     if (wants_samples)
         complete_samples(session, capture);
     else if (is_live)
-        capture->resident = process_resident_by_mapping(&session->process);
+        measure_mappings(session, capture);
     return true;
 }
 

@@ -53,13 +53,14 @@ bool copy_read_samples(struct session *session, struct capture *capture)
     return read_samples(session, capture, false);
 }
 
-bool copy_check_census(struct session *session, const struct capture *capture)
+uint64_t copy_census_faults(struct session *session, const struct capture *capture)
 {
+    CLEANUP(census_free) struct census census;
+    census_init(&census, &session->target->mappings);
     vec_each (heap, &session->heaps)
-        if ((capture->wants & WANT_CENSUS) && (*heap)->has_census &&
-            !(*heap)->allocator->is_consistent(*heap, capture->memory))
-            return false;
-    return true;
+        if ((capture->wants & WANT_CENSUS) && (*heap)->has_census)
+            (*heap)->allocator->count(*heap, capture->memory, &census);
+    return census.shortfall.fingerprint;
 }
 
 void copy_read_running(struct session *session, struct capture *capture)
@@ -68,7 +69,7 @@ void copy_read_running(struct session *session, struct capture *capture)
     for (int round = 0; (capture->wants & WANT_CENSUS) && round < MOST_ROUNDS; round++) {
         page_cache_clear(&session->cache);
         copy_pages(session, WANT_CENSUS, false);
-        if (copy_check_census(session, capture))
+        if (!copy_census_faults(session, capture))
             break;
     }
 }

@@ -27,9 +27,11 @@ void capture_free(struct capture *capture);
 /* Fills the session's cache from the process. It allocates nothing. */
 void copy_pages(struct session *session, unsigned wants, bool thorough);
 
-/* These read the core or the cache, and return whether all is complete. */
+/* Reads the core or the cache, and returns whether all is complete. */
 bool copy_read_samples(struct session *session, struct capture *capture);
-bool copy_check_census(struct session *session, const struct capture *capture);
+/* A fingerprint of what is wrong with the census in the cache; 0 if another copy would be no
+ * better. */
+uint64_t copy_census_faults(struct session *session, const struct capture *capture);
 
 /* For a process that is not held: reads it until two readings agree. */
 void copy_read_running(struct session *session, struct capture *capture);

@@ -88,12 +88,16 @@ bool read_stopped(struct session *session, struct capture *capture, struct error
             return ((copies || is_second_reading) && wants == WANT_SAMPLES) ||
                    explain_timeout(session, &pause, error);
         if (attempt.copied) {
-            bool complete =
-                copy_read_samples(session, capture) && copy_check_census(session, capture);
-            bool is_lasting = attempt.thorough && last_damage && last_damage == damage_of(capture);
-            if (complete || is_lasting || attempt.insist || ++copies == MOST_COPIES)
+            bool complete = copy_read_samples(session, capture);
+            uint64_t faults = copy_census_faults(session, capture),
+                     damage = damage_of(capture) + faults;
+            bool is_lasting = (attempt.thorough || complete) && damage && damage == last_damage;
+            /* A copy that runs out of time would cost us this one too. */
+            bool has_time = pause.limit > 3 * pause.seconds || wants == WANT_SAMPLES;
+            if ((complete && !faults) || is_lasting || !has_time || attempt.insist ||
+                ++copies == MOST_COPIES)
                 return true;
-            last_damage = damage_of(capture);
+            last_damage = damage;
 
             copy_pages(session, wants, true);
             page_cache_expire(&session->cache);

@@ -3,6 +3,7 @@
 #include "cli/messages.h"
 #include "cli/output.h"
 #include "format/summary.h"
+#include "model/census.h"
 #include "model/edit.h"
 
 static void describe_side(note_vec *notes, enum note_code code, const char *path,
@@ -25,6 +26,8 @@ static bool compare(const struct options *options, struct profile *before, struc
         return fail(error, "one input is a census of arenas and the other a profile of stacks; "
                            "compare two of a kind, "
                            "making a census with 'heapinspect arenas -o FILE.pb.gz'");
+    census_drop_retained_in_use(before);
+    census_drop_retained_in_use(after);
     /* Each side's own frames of the allocator must go before the two are mixed. */
     view_cut_guessed_frames(before);
     view_cut_guessed_frames(after);

@@ -1,4 +1,7 @@
 #include "cli/commands.h"
+
+#include <fcntl.h>
+
 #include "cli/messages.h"
 #include "unwind/files/debuginfod.h"
 
@@ -84,6 +87,16 @@ static enum status run(const struct options *options)
     return options->command->run(options, &binaries);
 }
 
+/* A file that took the place of a closed stream would get its messages. The stand-ins fail as
+ * closed ones do, and are closed again in a program that we start. */
+static void occupy_closed_streams(void)
+{
+    int fd;
+    while ((fd = open("/", O_PATH | O_CLOEXEC)) >= 0 && fd <= STDERR_FILENO)
+        continue;
+    close_indirect(&fd);
+}
+
 int main(int count, char **arguments)
 {
     if (count == 2 && (!strcmp(arguments[1], "--version") || !strcmp(arguments[1], "-V"))) {
@@ -99,6 +112,7 @@ int main(int count, char **arguments)
     const struct command *command = find_command(count > 1 ? arguments[1] : NULL);
     if (command->run == command_core_handler)
         core_handler_prepare();
+    occupy_closed_streams();
     int skipped = command != commands;
     CLEANUP(options_free) struct options options;
     enum status status;

@@ -5,6 +5,7 @@
 #include "cli/messages.h"
 #include "cli/output.h"
 #include "cli/timeline.h"
+#include "model/census.h"
 #include "model/thread_names.h"
 
 enum { FEWEST_SNAPSHOTS = 2 };
@@ -32,6 +33,7 @@ static bool add_snapshot(struct study *study, const struct moment *moment,
         view.sample_type = profile_type_name(&study->last);
     if (!input_profile(moment->path, study->options, binaries, &profile, error))
         return false;
+    census_drop_retained_in_use(&profile);
     profile_adopt_thread_names(&profile, &study->last);
     if (!view_apply(&view, &profile, error))
         return fail_in(error, moment->path);

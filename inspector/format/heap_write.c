@@ -53,6 +53,9 @@ static struct lines unscale(int64_t objects, int64_t bytes, uint64_t sampled, do
     struct weights estimate = {(double)objects, (double)bytes};
     if (!bytes)
         return (struct lines){0};
+    /* Any sample is scaled to a period or more. A line without objects is taken as it is. */
+    if (estimate.bytes < 0.99 * period)
+        return (struct lines){{{0, (uint64_t)bytes}}};
     double samples =
         (double)(sampled ? sampled : sampling_infer_count(MAX(objects, 1), bytes, (int64_t)period));
     samples = fmax(fmin(samples, floor(estimate.bytes / period)), 1);
@@ -135,7 +138,7 @@ static void make_rows(const struct profile *profile, double period, row_vec *row
         if (objects != NONE && bytes != NONE)
             all = unscale(values[objects], values[bytes], 0, period);
         for (size_t i = 0; i < COUNT_OF(live.pairs); i++)
-            if (live.pairs[i].objects || all.pairs[i].objects)
+            if (live.pairs[i].bytes || all.pairs[i].bytes)
                 vec_push(rows, {(uint32_t)(sample - profile->samples.at),
                                 thread_of(profile, sample, &by_uid, threads), live.pairs[i],
                                 all.pairs[i]});

@@ -5,6 +5,10 @@
 
 static void write_layout(struct json *json, const struct heap_info *heap)
 {
+    json_open(json, "build", '{');
+    vec_each (option, &heap->build)
+        json_integer(json, option->name, (int64_t)option->value);
+    json_close(json, '}');
     json_open(json, "offsets", '{');
     vec_each (offset, &heap->offsets)
         json_integer(json, offset->name, (int64_t)offset->value);

@@ -79,19 +79,20 @@ static void print_sites(const struct ages *ages, const struct view *view, size_t
 {
     CLEANUP(table_close) struct table table;
     size_t rows = view_rows(view, ages->sites.len);
-    table_open(&table, "rrrrrln", "objects|bytes|youngest|median|oldest||site");
+    table_open(&table, "rrrrrrln", "samples|objects|bytes|youngest|median|oldest||site");
     for (size_t i = 0; i < rows; i++) {
         const struct site_ages *site = &ages->sites.at[i];
         table_add(&table, "%s", human_count((double)site->objects).text);
-        table_add(&table, "%s", human_bytes((double)site->bytes).text);
+        table_add(&table, "%s", human_count(site->estimate.objects).text);
+        table_add(&table, "%s", human_bytes(site->estimate.bytes).text);
         add_age(&table, site->youngest);
         add_age(&table, site->median);
         add_age(&table, site->oldest);
         table_add(&table, "%s", site->is_suspect ? "leak suspect" : "");
         table_add(&table, "%s", names_text(&ages->names, site->name));
     }
-    table_print_section(&table, "Age by site, of the sampled objects:\n", ages->sites.len - rows,
-                        width, out);
+    table_print_section(&table, "Age by site; objects and bytes are estimated from the samples:\n",
+                        ages->sites.len - rows, width, out);
 }
 
 static void print_objects(struct ages *ages, const struct view *view, size_t width, FILE *out)
@@ -188,6 +189,8 @@ void objects_write_json(struct ages *ages, const struct address_answer *answer,
         json_string(&json, "name", names_text(&ages->names, site->name));
         json_integer(&json, "objects", (int64_t)site->objects);
         json_integer(&json, "bytes", (int64_t)site->bytes);
+        json_integer(&json, "estimated_objects", llround(site->estimate.objects));
+        json_integer(&json, "estimated_bytes", llround(site->estimate.bytes));
         json_number(&json, "youngest_seconds", site->youngest);
         json_number(&json, "median_seconds", site->median);
         json_number(&json, "oldest_seconds", site->oldest);

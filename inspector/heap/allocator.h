@@ -81,12 +81,11 @@ struct allocator {
     void (*find)(const struct heap_scope *scope, heap_vec *found);
     void (*describe)(const struct heap *heap, struct heap_info *info);
 
-    /* Why a heap has no census. The four after it are for one that has. */
+    /* Why a heap has no census. The three after it are for one that has. */
     void (*explain_no_census)(const struct heap *heap, struct error *why);
-    /* Asks for the pages that the next three need, and allocates nothing. */
+    /* Asks for the pages that the next two need, and allocates nothing. */
     void (*prefetch)(const struct heap *heap, const struct memory *memory);
-    /* False if the copy caught a thread in the middle of a change, or is damaged. */
-    bool (*is_consistent)(const struct heap *heap, const struct memory *memory);
+
     void (*count)(const struct heap *heap, const struct memory *memory, struct census *census);
     struct place (*find_address)(const struct heap *heap, const struct memory *memory,
                                  uint64_t address);

@@ -2,18 +2,6 @@
 
 #include "base/text.h"
 
-static bool defines(struct binary *binary, const char *name)
-{
-    for (unsigned kind = 0; kind < SYMTAB_KINDS; kind++) {
-        struct symtab table = binary_symtab(binary, kind);
-        struct symbol symbol;
-        for (size_t position = 0; symtab_next(&table, &position, &symbol);)
-            if (!strcmp(symbol.name, name))
-                return true;
-    }
-    return false;
-}
-
 const char *unsupported_allocator(const struct heap_scope *scope)
 {
     struct modules *modules = scope->modules;
@@ -30,7 +18,7 @@ const char *unsupported_allocator(const struct heap_scope *scope)
         vec_each (module, &modules->list) {
             struct binary *main =
                 module->is_main ? binary_cache_match(scope->binaries, modules, module, NULL) : NULL;
-            if (module->is_main ? main && (defines(main, signs[i].symbol) ||
+            if (module->is_main ? main && (binary_defines(main, signs[i].symbol) ||
                                            elf_file_has_constant(main->file, signs[i].text))
                                 : strstr(path_base(module->path), signs[i].file) != NULL)
                 return signs[i].name;

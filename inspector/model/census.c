@@ -2,6 +2,9 @@
 
 #include "base/sort.h"
 #include "base/text.h"
+#include "model/edit.h"
+
+enum { RETAINED_SPACE = INUSE_TYPES };
 
 const char *use_name(enum use use)
 {
@@ -165,7 +168,7 @@ static void add_census_sample(struct profile *profile, struct map *markers,
     }
     int64_t *values = profile_add_sample(profile, sample);
     values[INUSE_OBJECTS] = (int64_t)objects;
-    values[INUSE_SPACE] = (int64_t)part->usage.bytes[use];
+    values[use == USE_RETAINED ? RETAINED_SPACE : INUSE_SPACE] = (int64_t)part->usage.bytes[use];
 }
 
 void census_to_profile(const struct census *census, struct profile *profile)
@@ -173,13 +176,28 @@ void census_to_profile(const struct census *census, struct profile *profile)
     CLEANUP(map_free) struct map markers = {0};
     profile_init_heap(profile, false, 0);
     profile->kind = PROFILE_OF_CENSUS;
+    vec_push(&profile->types,
+             {profile_string(profile, "retained_space"), profile_string(profile, "bytes")});
     notes_copy(&profile->notes, &census->notes);
     notes_add(&profile->notes, NOTE_CENSUS,
-              "census: all of %s's memory by arena, state and size class; retained "
-              "memory is not resident",
+              "census: all of %s's memory by arena, state and size class; retained address space "
+              "is not in use, and has a sample type of its own",
               census->allocator);
     vec_each (part, &census->cells)
         for (enum use use = 0; use < USES; use++)
             if (part->usage.bytes[use])
                 add_census_sample(profile, &markers, part, use);
+}
+
+static bool is_in_use(void *context, const struct profile *profile, const struct sample *sample)
+{
+    (void)context;
+    const struct label *state = profile_find_label(profile, sample, "state");
+    return !state || strcmp(profile_text(profile, state->text), use_name(USE_RETAINED)) != 0;
+}
+
+void census_drop_retained_in_use(struct profile *profile)
+{
+    if (profile->kind == PROFILE_OF_CENSUS && profile->types.len == INUSE_TYPES)
+        profile_filter(profile, is_in_use, NULL);
 }

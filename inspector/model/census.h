@@ -59,8 +59,16 @@ struct census_extent {
     const char *kind;
 };
 
+/* How far a partial census can be from the truth. */
+struct shortfall {
+    uint64_t bytes;
+    bool is_unbounded;
+    uint64_t fingerprint; /* of the faults that another copy might not have; 0 if there are none */
+};
+
 struct census {
     const char *allocator;
+    struct shortfall shortfall;
     const char *cures[USES]; /* the allocator's settings that lessen each use, or null */
     cell_vec cells;
     struct map cell_of_key;
@@ -90,3 +98,7 @@ void census_free(struct census *census);
 
 /* With the stacks "size class < state < arena". */
 void census_to_profile(const struct census *census, struct profile *profile);
+
+/* A stored census of version 1 counts retained address space as in use. Before it is compared with
+ * another, this leaves that out. */
+void census_drop_retained_in_use(struct profile *profile);

@@ -12,6 +12,7 @@ void info_free(struct info *info)
     vec_each (heap, &info->heaps) {
         free(heap->version);
         free(heap->layout);
+        numbers_free(&heap->build);
         numbers_free(&heap->offsets);
         numbers_free(&heap->roots);
     }

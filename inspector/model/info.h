@@ -16,6 +16,7 @@ struct heap_info {
     char *version;         /* "" if it is not known */
     char *layout;          /* where it came from, in words; null if there is none */
     bool layout_is_from_dwarf, roots_by_name;
+    number_vec build; /* its options that were learned from the target */
     number_vec offsets, roots;
 };
 

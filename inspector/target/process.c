@@ -79,11 +79,20 @@ bool process_has_ended(const struct process *process)
     return !find_live_thread(process);
 }
 
+enum { STATM_RESIDENT = 1, STATM_SHARED };
+
+static uint64_t statm_bytes(const struct process *process, unsigned field)
+{
+    char text[256], *next = text;
+    process_thread_file(process, process->reader, "statm", text, sizeof text);
+    while (field--)
+        strtoull(next, &next, 10);
+    return strtoull(next, NULL, 10) * process->target.page_size;
+}
+
 uint64_t process_resident(const struct process *process)
 {
-    char text[256];
-    process_thread_file(process, process->reader, "statm", text, sizeof text);
-    return strtoull(text + strcspn(text, " "), NULL, 10) * process->target.page_size;
+    return statm_bytes(process, STATM_RESIDENT);
 }
 
 int process_open_file(const struct process *process, enum process_file file)
@@ -184,6 +193,8 @@ static void read_name(struct process *process)
         target->name[length - 1] = '\0';
     target->time_nanos = clock_nanos(CLOCK_REALTIME);
     target->resident = process_resident(process);
+    uint64_t shared = statm_bytes(process, STATM_SHARED);
+    target->resident_anonymous = target->resident - MIN(shared, target->resident);
 }
 
 static void read_mappings(struct target *target, FILE *maps)

@@ -17,9 +17,10 @@ struct target {
     char name[32];
     char command[256];
     struct run_id run;
-    thread_vec threads; /* in a core, the one that made it comes first */
-    uint64_t tls_size;  /* of all modules together; whoever knows the modules sets it */
-    uint64_t resident;  /* bytes; 0 where it is not known */
+    thread_vec threads;          /* in a core, the one that made it comes first */
+    uint64_t tls_size;           /* of all modules together; whoever knows the modules sets it */
+    uint64_t resident;           /* bytes; 0 where it is not known */
+    uint64_t resident_anonymous; /* the part of that which no file backs */
     int64_t time_nanos;
     bool is_live;
     bool is_cut;         /* the core ends before its last segment does */

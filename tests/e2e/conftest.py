@@ -14,7 +14,7 @@ from support.profiles import profile_of
 from support.tools import MIB, jemalloc, run
 
 HOSTILE = "<script>alert(1)</script>]]>&;\"'\x1b[31m\udcff\u202e"
-HEAVY = ("matrix", "guests", "browser", "packaging")
+HEAVY = ("matrix", "wild", "guests", "browser", "packaging")
 
 
 def names_a_build(item):

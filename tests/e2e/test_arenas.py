@@ -168,13 +168,12 @@ def test_ages_and_filters(start, option):
         }
 
     found = sites()
-    assert found["site_small"]["leak_suspect"] and not found["site_late"]["leak_suspect"]
+    assert not found["site_small"]["leak_suspect"] and not found["site_late"]["leak_suspect"]
     assert found["site_late"]["oldest_seconds"] - found["site_late"]["youngest_seconds"] > 2.4
     assert set(sites("--min-size", "1M")) == {"site_large", "site_spike"}
     assert set(sites("--min-size", "1M", "--min-age", "2.4")) == {"site_large"}
     assert set(sites("--thread", "^gone$")) == {"site_exited"}
     assert set(sites("--focus", "inlined_outer")) == {"inlined_inner"}
-    assert "leak suspect" in run("objects", "-p", process.pid).stdout
     assert min(item["age_seconds"] for item in report("objects", process.core())["objects"]) == 0
 
 

@@ -49,7 +49,7 @@ def pack_core(core):
 
 
 def write_seeds(folder):
-    seeds = {"tables": [bytes([i]) for i in range(6)], "core": [], "pprof": []}
+    seeds = {"tables": [bytes([i]) for i in range(4)], "core": [], "pprof": []}
     seeds["heap"] = [raw_heap({("a--b", "main"): (3, 4096)}, 512, "worker")]
     for name, option in (("debian", ""), ("5.2.1", ",prof_accum:true")):
         conf = (

@@ -9,7 +9,8 @@ from support.tools import DEBIAN_JEMALLOC, ROOT, call, jemalloc
 
 FIXTURES = ROOT / "fixtures"
 SUBJECT = [
-    FIXTURES / f"{name}.c" for name in ("subject", "known_heap", "many_stacks", "behaviours")
+    FIXTURES / f"{name}.c"
+    for name in ("subject", "known_heap", "many_stacks", "behaviours", "rhythms")
 ]
 PREFIXES = {"rjem": "_rjem_", "je": "je_"}
 STRIP = {"dwarf": None, "symbols": "--strip-debug", "stripped": "--strip-all"}
@@ -85,3 +86,12 @@ def rust_program(*flags):
 def copy_to(folder, path):
     folder.mkdir(parents=True, exist_ok=True)
     return folder / shutil.copy(path, folder)
+
+
+def from_text(name, source, *flags):
+    """A program or a library of a few lines of C."""
+
+    def make(path):
+        call("gcc", "-g", "-xc", "-", *flags, "-o", path, input=source, cwd=path.parent)
+
+    return once(name, (source, flags), make)

@@ -4,7 +4,7 @@
 #include "heap/jemalloc/prof/walk.h"
 #include "toy_tables.h"
 
-enum { ALL_BYTES = 64 * (1 + 2 + 3), JEMALLOC_5_3_0 = 1, JEMALLOC_5_2_1 = 4 };
+enum { ALL_BYTES = 64 * (1 + 2 + 3) };
 
 static struct toy toy;
 
@@ -36,7 +36,7 @@ TEST(each_known_layout_is_walked)
 
 TEST(a_wrong_layout_is_refused)
 {
-    toy_build(&toy, JEMALLOC_5_3_0);
+    toy_build(&toy, LAYOUT_5_3_0);
     for (size_t i = 0; i < KNOWN_LAYOUTS; i++) {
         layout_set_known(&toy.layout, i);
         assert_int_equal(shape_fit_tables((struct reader){&toy.memory, &toy.layout}) == FITS,
@@ -46,7 +46,7 @@ TEST(a_wrong_layout_is_refused)
 
 TEST(half_filled_tables)
 {
-    toy_build(&toy, JEMALLOC_5_3_0);
+    toy_build(&toy, LAYOUT_5_3_0);
     keep_one_entry(TOY_TDATA + layout_offset(&toy.layout, TDATA_BT2TCTX), TOY_THREAD_CELLS);
     toy_set(&toy, TOY_THREAD_LOCK, MUTEX_LOCK, 1);
     assert_walk(ALL_BYTES, true);
@@ -60,7 +60,7 @@ TEST(half_filled_tables)
 
 TEST(counters_in_mid_update_need_a_held_lock)
 {
-    toy_build(&toy, JEMALLOC_5_3_0);
+    toy_build(&toy, LAYOUT_5_3_0);
     toy_set(&toy, toy_tctx(0), TCTX_CUROBJS, 2);
     assert_walk(ALL_BYTES - 64, false);
     toy_set(&toy, TOY_THREAD_LOCK, MUTEX_LOCK, 1);
@@ -69,14 +69,14 @@ TEST(counters_in_mid_update_need_a_held_lock)
 
 TEST(an_expired_thread_does_not_count)
 {
-    toy_build(&toy, JEMALLOC_5_2_1);
+    toy_build(&toy, LAYOUT_5_2_1);
     toy_set(&toy, TOY_TDATA, TDATA_EXPIRED, true);
     assert_walk(0, true);
 }
 
 TEST(cycles_and_wild_pointers_end)
 {
-    toy_build(&toy, JEMALLOC_5_2_1);
+    toy_build(&toy, LAYOUT_5_2_1);
     toy_set(&toy, toy_tctx(0), TCTX_LEFT, toy_tctx(0));
     toy_set(&toy, TOY_TDATA, TDATA_RIGHT, TOY_TDATA);
     assert_walk(ALL_BYTES, true);

@@ -173,6 +173,6 @@ Elf *debug_image_elf(const struct debug_image *image)
 {
     if (image->copy.at)
         return elf_memory((char *)image->copy.at, image->copy.len);
-    /* From the descriptor libdw learns the file's folder, where it looks for .dwo files. */
+
     return elf_begin(image->file->fd, ELF_C_READ_MMAP, NULL);
 }

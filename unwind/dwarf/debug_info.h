@@ -5,10 +5,19 @@
 
 struct debug_info;
 
+/* Steps through the files that may be the .dwo file of this name, then gives null. `position`
+ * starts at 0. Calls never overlap. */
+struct split_finder {
+    struct elf_file *(*next)(void *context, const char *name, const char *build_folder,
+                             size_t *position);
+    void *context;
+};
+
 /* `shared` is the dwz file, or null. Both files must outlive the result, which is null if the
  * DWARF cannot be read. */
-struct debug_info *debug_info_open(const struct elf_file *file, const struct elf_file *shared);
+struct debug_info *debug_info_open(const struct elf_file *file, const struct elf_file *shared,
+                                   struct split_finder finder);
 void debug_info_close(struct debug_info **info);
 
-/* True once a lookup needed a .dwo file that could not be read. */
-bool debug_info_lacks_split_files(const struct debug_info *info);
+/* What lookups have run into so far, to follow a module's name; null if nothing. */
+const char *debug_info_problem(const struct debug_info *info);

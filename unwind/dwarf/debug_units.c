@@ -1,9 +1,5 @@
 #include "unwind/dwarf/debug_units.h"
 
-#include <sys/stat.h>
-
-#include "base/text.h"
-
 Dwarf *debug_info_reader(struct debug_info *info, size_t worker)
 {
     struct debug_reader *reader = &info->readers[worker];
@@ -19,9 +15,11 @@ Dwarf *debug_info_reader(struct debug_info *info, size_t worker)
     return reader->dwarf;
 }
 
-struct debug_info *debug_info_open(const struct elf_file *file, const struct elf_file *shared)
+struct debug_info *debug_info_open(const struct elf_file *file, const struct elf_file *shared,
+                                   struct split_finder finder)
 {
     struct debug_info *info = alloc_zeroed(1, sizeof *info);
+    split_units_open(&info->split, finder);
     if (!debug_image_open(&info->image, file) ||
         (shared && !debug_image_open(&info->shared, shared)) || !debug_info_reader(info, 0))
         debug_info_close(&info);
@@ -39,6 +37,7 @@ void debug_info_close(struct debug_info **info)
         elf_end(reader->elf);
         elf_end(reader->shared_elf);
     }
+    split_units_close(&(*info)->split);
     debug_image_close(&(*info)->image);
     debug_image_close(&(*info)->shared);
     vec_free(&(*info)->ranges);
@@ -46,34 +45,18 @@ void debug_info_close(struct debug_info **info)
     *info = NULL;
 }
 
-bool debug_info_lacks_split_files(const struct debug_info *info)
+const char *debug_info_problem(const struct debug_info *info)
 {
-    return info->lacks_split_files;
+    if (info->is_damaged)
+        return "its DWARF is damaged, or of a kind that cannot be read";
+    return info->lacks_split_files ? "the .dwo files of its split DWARF were not found" : NULL;
 }
 
-/* libdw opens a .dwo file without a check, and would wait for ever on a FIFO. */
-static bool is_safe_to_open(const char *home, const char *folder, const char *name)
-{
-    AUTO_FREE char *path = name[0] == '/'     ? text_copy(name)
-                           : folder[0] == '/' ? text_format("%s/%s", folder, name)
-                                              : text_format("%s/%s/%s", home, folder, name);
-    struct stat status;
-    return stat(path, &status) || S_ISREG(status.st_mode);
-}
-
-bool unit_content(const struct debug_info *info, Dwarf_Die *unit, Dwarf_Die *content)
+bool unit_content(struct debug_info *info, size_t worker, Dwarf_Die *unit, Dwarf_Die *content)
 {
     *content = *unit;
-    const char *name = die_text(unit, DW_AT_dwo_name);
-    if (!name && !(name = die_text(unit, DW_AT_GNU_dwo_name)))
-        return true;
-    AUTO_FREE char *link = text_format("/proc/self/fd/%d", info->image.file->fd);
-    AUTO_FREE char *path = realpath(link, NULL);
-    AUTO_FREE char *home = path_folder(path ? path : "");
-    const char *build_folder = die_text(unit, DW_AT_comp_dir);
-    return is_safe_to_open(home, ".", name) &&
-           is_safe_to_open(home, build_folder ? build_folder : ".", name) &&
-           !dwarf_cu_info(unit->cu, NULL, NULL, NULL, content, NULL, NULL, NULL) && content->addr;
+    return !unit_is_skeleton(unit) ||
+           split_unit_find(&info->split, &info->image, worker, unit, content);
 }
 
 bool is_live_code(const struct elf_file *file, uint64_t address)

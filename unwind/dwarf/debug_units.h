@@ -8,6 +8,7 @@
 #include "base/vec.h"
 #include "unwind/dwarf/debug_image.h"
 #include "unwind/dwarf/debug_info.h"
+#include "unwind/dwarf/split_units.h"
 
 /* libdw's handles cannot be shared between threads, but the bytes behind them can. */
 struct debug_reader {
@@ -24,13 +25,14 @@ struct debug_info {
     struct debug_image image, shared;
     struct debug_reader readers[MOST_WORKERS];
     VEC(struct unit_range) ranges;
-    bool indexed, lacks_split_files;
+    bool indexed, lacks_split_files, is_damaged;
+    struct split_units split;
 };
 
 Dwarf *debug_info_reader(struct debug_info *info, size_t worker);
 
 /* The entry that holds a unit's content: the unit itself, or its other half in a .dwo file. */
-bool unit_content(const struct debug_info *info, Dwarf_Die *unit, Dwarf_Die *content);
+bool unit_content(struct debug_info *info, size_t worker, Dwarf_Die *unit, Dwarf_Die *content);
 
 /* Linkers leave the entries of code that they dropped at address 0 or near it. */
 bool is_live_code(const struct elf_file *file, uint64_t address);

@@ -1,5 +1,7 @@
 #include "unwind/elf/code.h"
 
+#include "base/sort.h"
+
 typedef bool reference_visitor(void *context, enum reference_kind kind, uint64_t address);
 
 static uint64_t sign_extend(uint64_t value, unsigned bits)
@@ -86,15 +88,21 @@ static size_t indirect_call_length(const uint8_t *opcode)
     return length + (mode == 1 ? 1 : mode == 2 || base == 5 ? 4 : 0);
 }
 
-bool code_is_return_address(const struct elf_file *file, uint64_t address)
+bool code_is_signal_return(const struct elf_file *file, uint64_t address)
 {
-    enum { BEFORE = 7 };
     static const char sigreturn[] = "\x48\xc7\xc0\x0f\0\0\0\x0f\x05";
-    uint8_t window[BEFORE + sizeof sigreturn] = {0}, *end = window + BEFORE;
+    struct bytes code = elf_file_at(file, address);
+    return code.len >= sizeof sigreturn && !memcmp(code.at, sigreturn, sizeof sigreturn - 1);
+}
+
+static bool follows_call(const struct elf_file *file, uint64_t address)
+{
+    enum { BEFORE = 7, AFTER = 2 };
+    uint8_t window[BEFORE + AFTER] = {0}, *end = window + BEFORE;
     for (size_t back = BEFORE; back; back--) {
         struct bytes code = elf_file_at(file, address - back);
         if (code.len >= back) {
-            memcpy(end - back, code.at, MIN(code.len, back + sizeof sigreturn));
+            memcpy(end - back, code.at, MIN(code.len, back + AFTER));
             break;
         }
     }
@@ -107,13 +115,7 @@ bool code_is_return_address(const struct elf_file *file, uint64_t address)
     for (size_t length = 2; length <= BEFORE; length++)
         if (indirect_call_length(end - length) == length)
             return true;
-    return end[-5] == 0xe8 || !memcmp(end, sigreturn, sizeof sigreturn - 1);
-}
-
-static int by_start(const void *left, const void *right)
-{
-    const struct range *a = left, *b = right;
-    return COMPARE(a->start, b->start);
+    return end[-5] == 0xe8;
 }
 
 void code_list_functions(const struct elf_file *file, range_vec *functions)
@@ -131,5 +133,21 @@ void code_list_functions(const struct elf_file *file, range_vec *functions)
         if (size && elf_file_at(file, start).len >= size)
             vec_push(functions, {start, start + size});
     }
-    vec_sort(functions, by_start);
+    vec_sort(functions, range_compare);
+}
+
+bool return_check_passes(struct return_check *check, uint64_t address)
+{
+    if (follows_call(check->file, address) || code_is_signal_return(check->file, address))
+        return true;
+    if (!check->has_functions)
+        code_list_functions(check->file, &check->functions);
+    check->has_functions = true;
+    size_t rank = vec_rank(&check->functions, start, address);
+    return rank && check->functions.at[rank - 1].start == address;
+}
+
+void return_check_close(struct return_check *check)
+{
+    vec_free(&check->functions);
 }

@@ -13,9 +13,21 @@ void code_each_reference(const struct elf_file *file, struct range range,
                          bool (*visit)(void *context, enum reference_kind kind, uint64_t address),
                          void *context);
 
-/* Whether a call instruction ends just before this address, or a signal handler returns to it.
- * On an architecture that it cannot decode, any address passes. */
-bool code_is_return_address(const struct elf_file *file, uint64_t address);
+/* Tests addresses that a stack returns to. It starts as zeros but for the file. */
+struct return_check {
+    const struct elf_file *file;
+    range_vec functions;
+    bool has_functions;
+};
+
+/* Whether a call ends just before the address, a signal handler returns to it, or a coroutine
+ * starts there. On an architecture that it cannot decode, any address passes. */
+bool return_check_passes(struct return_check *check, uint64_t address);
+void return_check_close(struct return_check *check);
+
+/* Whether a signal handler returns here on x86-64. Then the next frame was interrupted, and made no
+ * call. */
+bool code_is_signal_return(const struct elf_file *file, uint64_t address);
 
 /* The functions of a file in order, from the unwind tables, which stripping leaves. */
 void code_list_functions(const struct elf_file *file, range_vec *functions);

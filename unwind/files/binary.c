@@ -43,10 +43,19 @@ static const struct elf_file *richest_file(struct binary *binary)
     return binary->debug ? binary->debug : binary->file;
 }
 
+static struct elf_file *next_split_file(void *context, const char *name, const char *build_folder,
+                                        size_t *position)
+{
+    struct binary *binary = context;
+    return locate_split_unit(binary->locator, binary->debug ? binary->debug : binary->file, name,
+                             build_folder, position);
+}
+
 static void *open_dwarf(void *context)
 {
     struct binary *binary = context;
-    binary->dwarf = debug_info_open(binary->debug ? binary->debug : binary->file, binary->shared);
+    binary->dwarf = debug_info_open(binary->debug ? binary->debug : binary->file, binary->shared,
+                                    (struct split_finder){next_split_file, binary});
     if (!binary->dwarf)
         binary->dwarf_problem = "its DWARF cannot be read";
     return NULL;
@@ -117,6 +126,18 @@ void binary_prepare(struct binary *binary, const u64_vec *addresses)
         symtabs[kind] = binary_symtab(binary, kind);
     address_names_add(&binary->names, &missing,
                       (struct name_sources){symtabs, SYMTAB_KINDS, binary_dwarf(binary)});
-    if (binary->dwarf && debug_info_lacks_split_files(binary->dwarf))
-        binary->dwarf_problem = "the .dwo files of its split DWARF were not found";
+    if (binary->dwarf && !binary->dwarf_problem)
+        binary->dwarf_problem = debug_info_problem(binary->dwarf);
+}
+
+bool binary_defines(struct binary *binary, const char *name)
+{
+    for (unsigned kind = 0; kind < SYMTAB_KINDS; kind++) {
+        struct symtab table = binary_symtab(binary, kind);
+        struct symbol symbol;
+        for (size_t position = 0; symtab_next(&table, &position, &symbol);)
+            if (!strcmp(symbol.name, name))
+                return true;
+    }
+    return false;
 }

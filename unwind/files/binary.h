@@ -33,6 +33,7 @@ void binary_rest(struct binary *binary);
 enum { SYMTAB_FULL, SYMTAB_EMBEDDED, SYMTAB_DYNAMIC, SYMTAB_KINDS };
 struct symtab binary_symtab(struct binary *binary, unsigned kind);
 
+bool binary_defines(struct binary *binary, const char *name);
 /* A new string, such as "DWARF in /usr/lib/debug/…" or "dynamic symbols only". */
 char *binary_describe_symbols(struct binary *binary);
 

@@ -45,7 +45,8 @@ static bool take_if_fits(struct search *search, const struct elf_file *file)
         return false;
     }
     module->bias = fit.bias;
-    if (!module->has_header && file->has_code && search->modules->memory) {
+    if (!module->has_header && !module->is_second_view && file->has_code &&
+        search->modules->memory) {
         module->has_header = true;
         module->header = file->header;
         module->range.end = MAX(module->range.end, fit.bias + file->header.extent.end);
@@ -100,11 +101,12 @@ static bool try_proc_links(struct search *search)
     return try_file(search, file);
 }
 
-static bool try_by_name(struct search *search)
+static bool try_by_name(struct search *search,
+                        char *(*locate)(struct locator *, const char *, size_t *))
 {
     struct locator *locator = &search->binaries->locator;
     for (size_t position = 0;;) {
-        AUTO_FREE char *path = locate_by_name(locator, path_base(search->module->path), &position);
+        AUTO_FREE char *path = locate(locator, path_base(search->module->path), &position);
         if (!path)
             return false;
         if (try_file(search, locate_here(locator, path)))
@@ -117,10 +119,13 @@ static bool try_paths(struct search *search)
     struct locator *locator = &search->binaries->locator;
     const char *path = search->module->path, *build_id = search->module->build_id;
     bool may_use_ours = *build_id || !locator->options.sysroot;
+    /* Without a build ID another build can pass every check, so what the user names comes first. */
     return (search->modules->live_pid && try_proc_links(search)) ||
+           (!*build_id && try_by_name(search, locate_in_debug_dirs)) ||
            try_file(search, locate_in_target(locator, path)) ||
            (may_use_ours && try_file(search, locate_here(locator, path))) ||
-           try_file(search, locate_by_build_id(locator, build_id, false)) || try_by_name(search) ||
+           try_file(search, locate_by_build_id(locator, build_id, false)) ||
+           try_by_name(search, locate_by_name) ||
            try_file(search, locate_by_download(build_id, false)) ||
            try_file(search, locate_by_build_id(locator, build_id, true)) ||
            try_file(search, locate_by_download(build_id, true));

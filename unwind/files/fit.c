@@ -2,7 +2,6 @@
 
 #include <stdio.h>
 
-#include "base/sort.h"
 #include "unwind/elf/code.h"
 
 /* A signal can interrupt any instruction, so a true stack has a few addresses after no call. */
@@ -109,20 +108,10 @@ static bool pages_agree(const struct modules *modules, const struct elf_file *fi
 
 static bool returns_agree(const struct elf_file *file, const u64_vec *returns, struct fit *fit)
 {
-    AUTO_VEC range_vec functions = {0};
+    CLEANUP(return_check_close) struct return_check check = {.file = file};
     size_t misses = 0;
-    bool listed = false;
-    vec_each (absolute, returns) {
-        uint64_t address = *absolute - fit->bias;
-        if (code_is_return_address(file, address))
-            continue;
-        /* A coroutine's first frame returns to the start of a function. */
-        if (!listed)
-            code_list_functions(file, &functions);
-        listed = true;
-        size_t rank = vec_rank(&functions, start, address);
-        misses += !rank || functions.at[rank - 1].start != address;
-    }
+    vec_each (address, returns)
+        misses += !return_check_passes(&check, *address - fit->bias);
     return misses <= returns->len / RETURNS_PER_MISS ||
            refuse(fit, "%zu of %zu return addresses follow no call in it, so it is another build",
                   misses, returns->len);
@@ -146,7 +135,7 @@ static bool check(const struct modules *modules, const struct module *module,
     if (!file->has_code)
         return refuse(fit,
                       "it is a debug file, and without a build ID only a binary can be checked");
-    return place(module, file, false, fit) && pages_agree(modules, file, fit) &&
+    return place(module, file, module->is_second_view, fit) && pages_agree(modules, file, fit) &&
            (same_file || !returns || returns_agree(file, returns, fit));
 }
 

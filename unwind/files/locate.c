@@ -151,7 +151,15 @@ struct elf_file *locate_by_download(const char *build_id, bool debug_file)
     return keep_if_right(elf_file_open(fd, path ? path : "debuginfod"), build_id, debug_file);
 }
 
-char *locate_by_name(struct locator *locator, const char *name, size_t *position)
+/* A new string. A relative name starts from the file itself, not from a link to it. */
+static char *real_folder(const struct elf_file *file)
+{
+    AUTO_FREE char *link = text_format("/proc/self/fd/%d", file->fd);
+    AUTO_FREE char *real = realpath(link, NULL);
+    return path_folder(real ? real : file->path);
+}
+
+char *locate_in_debug_dirs(struct locator *locator, const char *name, size_t *position)
 {
     index_debug_dirs(locator);
     while (*position < locator->index.len) {
@@ -159,9 +167,50 @@ char *locate_by_name(struct locator *locator, const char *name, size_t *position
         if (!strcmp(path_base(path), name))
             return text_copy(path);
     }
-    if ((*position)++ == locator->index.len && locator->input_folder)
-        return text_format("%s/%s", locator->input_folder, name);
     return NULL;
+}
+
+char *locate_by_name(struct locator *locator, const char *name, size_t *position)
+{
+    char *path = locate_in_debug_dirs(locator, name, position);
+    if (path || (*position)++ != locator->index.len || !locator->input_folder)
+        return path;
+    return text_format("%s/%s", locator->input_folder, name);
+}
+
+static struct elf_file *keep_if_split_unit(struct elf_file *file)
+{
+    if (file && !elf_file_find(file, ".debug_info.dwo"))
+        elf_file_close(&file);
+    return file;
+}
+
+struct elf_file *locate_split_unit(struct locator *locator, const struct elf_file *skeletons,
+                                   const char *name, const char *build_folder, size_t *position)
+{
+    enum { BESIDE_BINARY, FLAT_BESIDE_BINARY, WHERE_BUILT, WHERE_BUILT_IN_TARGET, PLACES };
+    AUTO_FREE char *home = real_folder(skeletons);
+    AUTO_FREE char *built = name[0] == '/' ? text_copy(name)
+                            : build_folder[0] == '/'
+                                ? text_format("%s/%s", build_folder, name)
+                                : text_format("%s/%s/%s", home, build_folder, name);
+    struct elf_file *file = NULL;
+    while (!file && *position < PLACES) {
+        size_t place = (*position)++;
+        AUTO_FREE char *beside =
+            text_format("%s/%s", home, place == BESIDE_BINARY ? name : path_base(name));
+        file =
+            keep_if_split_unit(place == WHERE_BUILT_IN_TARGET
+                                   ? locate_in_target(locator, built)
+                                   : locate_here(locator, place == WHERE_BUILT ? built : beside));
+    }
+    for (size_t by_name = *position - PLACES; !file; *position = PLACES + by_name) {
+        AUTO_FREE char *path = locate_by_name(locator, path_base(name), &by_name);
+        if (!path)
+            break;
+        file = keep_if_split_unit(locate_here(locator, path));
+    }
+    return file;
 }
 
 /* A debug link carries a checksum, which stands in where there is no build ID. */
@@ -224,10 +273,7 @@ struct elf_file *locate_shared_file(struct locator *locator, const struct elf_fi
     build_id_from_bytes((struct bytes){link.at, link.left}, build_id);
     struct elf_file *file = find_at(locator, name, build_id, true);
     if (!file) {
-        /* A relative name starts from the debug file itself, not from a link to it. */
-        AUTO_FREE char *link_path = text_format("/proc/self/fd/%d", debug->fd);
-        AUTO_FREE char *real = realpath(link_path, NULL);
-        AUTO_FREE char *folder = path_folder(real ? real : debug->path);
+        AUTO_FREE char *folder = real_folder(debug);
         AUTO_FREE char *path =
             text_format("%s/%s", folder, name[0] == '/' ? path_base(name) : name);
         file = find_at(locator, path, build_id, true);

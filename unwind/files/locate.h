@@ -44,6 +44,12 @@ struct elf_file *locate_by_download(const char *build_id, bool debug_file);
  * strings, then null. `position` starts at 0. */
 char *locate_by_name(struct locator *locator, const char *name, size_t *position);
 
+/* The same, in --debug-dir alone. */
+char *locate_in_debug_dirs(struct locator *locator, const char *name, size_t *position);
+
+/* Steps through the .dwo files that may be the one of this name, then gives null. */
+struct elf_file *locate_split_unit(struct locator *locator, const struct elf_file *skeletons,
+                                   const char *name, const char *build_folder, size_t *position);
 /* The separate debug file of `binary`, which the target knows as `path`. */
 struct elf_file *locate_debug_file(struct locator *locator, const struct elf_file *binary,
                                    const char *path);

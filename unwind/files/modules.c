@@ -64,10 +64,28 @@ static void mark_main(struct modules *modules, uint64_t in_main)
 {
     struct module *main = modules_find(modules, in_main);
     vec_each (module, &modules->list)
-        if (!main && !strstr(path_base(module->path), ".so"))
+        if (!main && !module->is_second_view && !strstr(path_base(module->path), ".so"))
             main = module;
     if (main)
         main->is_main = true;
+}
+
+static void mark_second_views(struct modules *modules)
+{
+    CLEANUP(map_free) struct map loaded = {0};
+    vec_each (module, &modules->list)
+        if (module->has_header || !module->mappings->offset)
+            *map_at(&loaded, (uintptr_t)module->path) = (uint32_t)(module - modules->list.at);
+    vec_each (module, &modules->list) {
+        uint32_t index = module->has_header || module->mapping_count > 1
+                             ? NONE
+                             : map_get(&loaded, (uintptr_t)module->path);
+        const struct module *twin = index == NONE ? NULL : &modules->list.at[index];
+        if (!twin || twin == module || twin->mappings->inode != module->mappings->inode)
+            continue;
+        module->is_second_view = true;
+        memcpy(module->build_id, twin->build_id, sizeof module->build_id);
+    }
 }
 
 void modules_identify(struct modules *modules, const struct mappings *mappings,
@@ -97,6 +115,7 @@ void modules_identify(struct modules *modules, const struct mappings *mappings,
     }
     if (modules->list.len && !has_code(vec_last(&modules->list)))
         modules->list.len--;
+    mark_second_views(modules);
     mark_main(modules, in_main);
 }
 

@@ -11,6 +11,7 @@ struct walk {
     uint32_t *innermost;
     call_vec *calls;
     size_t unplaced;
+    bool is_damaged;
     bool thorough; /* look inside types and other functions as well */
 };
 
@@ -74,21 +75,19 @@ static void visit(struct walk *walk, Dwarf_Die *die, uint32_t caller, unsigned d
 static void visit_children(struct walk *walk, Dwarf_Die *parent, uint32_t caller, unsigned depth)
 {
     Dwarf_Die die;
-    if (depth == MOST_NESTING || dwarf_child(parent, &die))
-        return;
-    do {
-        if (caller == NONE && !walk->unplaced)
-            return;
+    int status = depth == MOST_NESTING ? 1 : dwarf_child(parent, &die);
+    for (; !status && (caller != NONE || walk->unplaced); status = dwarf_siblingof(&die, &die))
         visit(walk, &die, caller, depth + 1);
-    } while (!dwarf_siblingof(&die, &die));
+    walk->is_damaged |= status < 0;
 }
 
-void inlines_lookup(const struct elf_file *file, Dwarf_Die *unit, const u64_vec *addresses,
+bool inlines_lookup(const struct elf_file *file, Dwarf_Die *unit, const u64_vec *addresses,
                     uint32_t *innermost, call_vec *calls)
 {
-    struct walk walk = {file, addresses, innermost, calls, addresses->len, false};
+    struct walk walk = {file, addresses, innermost, calls, addresses->len, false, false};
     visit_children(&walk, unit, NONE, 0);
     /* Methods of local classes and of Rust types are defined deeper. */
     walk.thorough = true;
     visit_children(&walk, unit, NONE, 0);
+    return !walk.is_damaged;
 }

@@ -13,6 +13,7 @@ struct call {
 typedef VEC(struct call) call_vec;
 
 /* Walks the unit once for all the sorted addresses. `innermost` gets an index into `calls` for
- * each, or NONE. dwarf_getscopes would walk it for each address, and skip namespaces. */
-void inlines_lookup(const struct elf_file *file, Dwarf_Die *unit, const u64_vec *addresses,
+ * each, or NONE. dwarf_getscopes would walk it for each address, and skip namespaces. False if an
+ * entry could not be read. */
+bool inlines_lookup(const struct elf_file *file, Dwarf_Die *unit, const u64_vec *addresses,
                     uint32_t *innermost, call_vec *calls);

@@ -201,13 +201,15 @@ static void run(const struct program *program, struct search *search)
     }
 }
 
-void lines_lookup(const struct debug_image *image, uint64_t offset, const char *build_folder,
+bool lines_lookup(const struct debug_image *image, uint64_t offset, const char *build_folder,
                   const u64_vec *addresses, struct line_row *rows, struct line_table *table)
 {
     struct program program = {.image = image};
     table->build_folder = build_folder ? build_folder : "";
-    if (read_header(&program, offset, table))
-        run(&program, &(struct search){.addresses = addresses, .rows = rows});
+    if (!read_header(&program, offset, table))
+        return false;
+    run(&program, &(struct search){.addresses = addresses, .rows = rows});
+    return true;
 }
 
 static char *join(const char *folder, const char *name)

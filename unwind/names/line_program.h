@@ -24,8 +24,9 @@ struct line_row {
     bool found;
 };
 
-/* Fills `table`, which starts as zeros, and the row of each address that the program covers. */
-void lines_lookup(const struct debug_image *image, uint64_t offset, const char *build_folder,
+/* Fills `table`, which starts as zeros, and the row of each address that the program covers. False
+ * if its header is damaged. */
+bool lines_lookup(const struct debug_image *image, uint64_t offset, const char *build_folder,
                   const u64_vec *addresses, struct line_row *rows, struct line_table *table);
 
 /* Null for a number that the table does not have. */

@@ -17,7 +17,7 @@ struct unit_job {
     struct line_row *rows;
     call_vec calls;
     struct line_table lines;
-    bool lacks_split_file;
+    bool lacks_split_file, is_damaged;
 };
 
 struct lookup {
@@ -65,11 +65,15 @@ static void index_from_units(struct debug_info *info)
     Dwarf_Die unit;
     Dwarf_Addr base, start, end;
     info->ranges.len = 0;
-    for (Dwarf_CU *cu = NULL;
-         !dwarf_get_units(debug_info_reader(info, 0), cu, &cu, NULL, NULL, &unit, NULL);)
+    int status;
+    for (Dwarf_CU *cu = NULL; !(status = dwarf_get_units(debug_info_reader(info, 0), cu, &cu, NULL,
+                                                         NULL, &unit, NULL));) {
+        info->is_damaged |= !unit.addr || dwarf_tag(&unit) == DW_TAG_invalid;
         for (ptrdiff_t next = 0;
              unit.addr && (next = dwarf_ranges(&unit, next, &base, &start, &end)) > 0;)
             add_range(info, start, end, dwarf_dieoffset(&unit));
+    }
+    info->is_damaged |= status < 0;
     vec_sort(&info->ranges, by_start);
     info->indexed = true;
 }
@@ -93,14 +97,18 @@ static void read_unit(void *context, size_t index, size_t worker)
     memset(job->innermost, 0xff, count * sizeof *job->innermost);
 
     Dwarf_Die unit, content;
-    if (!dwarf_offdie(debug_info_reader(lookup->info, worker), job->unit, &unit))
+    job->is_damaged = !dwarf_offdie(debug_info_reader(lookup->info, worker), job->unit, &unit) ||
+                      dwarf_tag(&unit) == DW_TAG_invalid;
+    if (job->is_damaged)
         return;
-    lines_lookup(&lookup->info->image, die_number(&unit, DW_AT_stmt_list, UINT64_MAX),
-                 die_text(&unit, DW_AT_comp_dir), &job->addresses, job->rows, &job->lines);
-    job->lacks_split_file = !unit_content(lookup->info, &unit, &content);
+    if (dwarf_hasattr(&unit, DW_AT_stmt_list))
+        job->is_damaged =
+            !lines_lookup(&lookup->info->image, die_number(&unit, DW_AT_stmt_list, UINT64_MAX),
+                          die_text(&unit, DW_AT_comp_dir), &job->addresses, job->rows, &job->lines);
+    job->lacks_split_file = !unit_content(lookup->info, worker, &unit, &content);
     if (!job->lacks_split_file)
-        inlines_lookup(lookup->info->image.file, &content, &job->addresses, job->innermost,
-                       &job->calls);
+        job->is_damaged |= !inlines_lookup(lookup->info->image.file, &content, &job->addresses,
+                                           job->innermost, &job->calls);
 }
 
 static void report_unit(struct unit_job *job, source_visitor *visit, void *context)
@@ -151,6 +159,7 @@ void debug_info_lookup(struct debug_info *info, const uint64_t *addresses, size_
     parallel_for(lookup.jobs.len, read_unit, &lookup);
     vec_each (job, &lookup.jobs) {
         report_unit(job, visit, context);
+        info->is_damaged |= job->is_damaged;
         info->lacks_split_files |= job->lacks_split_file;
         vec_free(&job->addresses);
         vec_free(&job->indexes);

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "unwind/dwarf/debug_units.h"
 
-enum { MOST_NESTING = 8 };
+enum { MOST_NESTING = 8, MOST_IMPORTS = 1024 };
 
 struct variable {
     const char *name;
@@ -77,13 +77,30 @@ static bool is_listed(Dwarf_Die *unit, const char *const *sources)
     return false;
 }
 
-struct types *types_open(struct debug_info *info, const char *const *sources)
+static bool defines(Dwarf_Die *unit, const char *structure, unsigned *budget)
+{
+    Dwarf_Die die, other;
+    if (!*budget || !--*budget || dwarf_child(unit, &die))
+        return false;
+    do {
+        int tag = dwarf_tag(&die);
+        const char *name = tag == DW_TAG_structure_type ? dwarf_diename(&die) : NULL;
+        if (name ? !strcmp(name, structure)
+                 : tag == DW_TAG_imported_unit && follow(&die, DW_AT_import, &other) &&
+                       defines(&other, structure, budget))
+            return true;
+    } while (!dwarf_siblingof(&die, &die));
+    return false;
+}
+
+struct types *types_open(struct debug_info *info, const char *const *sources, const char *marker)
 {
     struct types *types = alloc_zeroed(1, sizeof *types);
     Dwarf_Die unit, content;
     for (Dwarf_CU *cu = NULL;
          !dwarf_get_units(debug_info_reader(info, 0), cu, &cu, NULL, NULL, &unit, NULL);)
-        if (unit.addr && is_listed(&unit, sources) && unit_content(info, &unit, &content))
+        if (unit.addr && is_listed(&unit, sources) && unit_content(info, 0, &unit, &content) &&
+            defines(&content, marker, &(unsigned){MOST_IMPORTS}))
             read_unit(types, &content, 0);
     return types;
 }

@@ -5,8 +5,9 @@
 
 struct types;
 
-/* Reads the units whose file is named in `sources`, a list that ends with null. */
-struct types *types_open(struct debug_info *info, const char *const *sources);
+/* Reads the units whose file is named in `sources`, a list that ends with null, and that define the
+ * struct `marker`. */
+struct types *types_open(struct debug_info *info, const char *const *sources, const char *marker);
 void types_close(struct types **types);
 
 struct member {

@@ -144,7 +144,7 @@ const struct allocator jemalloc_allocator = {
     .describe = explain_jemalloc,
     .explain_no_census = explain_no_census,
     .prefetch = census_prefetch,
-    .is_consistent = census_is_consistent,
+
     .count = census_count,
     .find_address = address_find,
     .profiler = &profiler,

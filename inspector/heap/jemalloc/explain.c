@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "heap/jemalloc/jemalloc.h"
 #include "heap/jemalloc/layout/ctl.h"
+#include "heap/jemalloc/prof/records.h"
 
 #define SEE_ARENAS "; meanwhile 'heapinspect arenas' shows where the memory sits"
 
@@ -48,11 +49,18 @@ void explain_profiling(const struct heap *heap, struct error *why)
                   module, file_of(heap) ? "" : " (or it was built without the profiler)", variable);
         return;
     case PROFILING_NEVER_ACTIVE:
-        error_set(why, ERROR_NO_PROFILER,
-                  "profiling is on but was never active, so nothing was sampled; have the "
-                  "program set prof.active, or restart it with "
-                  "%s=prof:true,prof_active:true" SEE_ARENAS,
-                  variable);
+        if (threads_are_inactive(jemalloc_reader(heap, &heap->scope->target->memory)))
+            error_set(why, ERROR_NO_PROFILER,
+                      "profiling is on but was never active in any thread, so nothing was sampled; "
+                      "have the threads set thread.prof.active, or restart the program with "
+                      "%s=prof:true,prof_thread_active_init:true" SEE_ARENAS,
+                      variable);
+        else
+            error_set(why, ERROR_NO_PROFILER,
+                      "profiling is on but was never active, so nothing was sampled; have the "
+                      "program set prof.active, or restart it with "
+                      "%s=prof:true,prof_active:true" SEE_ARENAS,
+                      variable);
         return;
     case PROFILING_NOT_STARTED:
         error_set(why, ERROR_OTHER,
@@ -69,19 +77,19 @@ void explain_profiling(const struct heap *heap, struct error *why)
         return;
     default:
         error_set(why, ERROR_OTHER,
-                  "the profiler's tables in %s are overwritten or cannot be read, and no record "
-                  "of them was found; 'heapinspect arenas' may still work",
+                  "jemalloc's data in %s is overwritten or cannot be read, and no record of its "
+                  "profiler was found; 'heapinspect arenas' may still work",
                   module);
     }
 }
 
 void explain_no_census(const struct heap *heap, struct error *why)
 {
-    error_set(
-        why, ERROR_OTHER,
-        "the page map of the jemalloc in %s is damaged or has an unknown layout; jemalloc 5.1 to "
-        "5.3 with 48-bit addresses can be read, and --debug-dir with its debug file may help",
-        path_base(heap_module_path(heap)));
+    AUTO_FREE char *version = version_of(heap);
+    error_set(why, ERROR_OTHER,
+              "the page map of the jemalloc%s%s in %s is overwritten, or is not that of 5.1 to "
+              "5.3; pass its debug file with --debug-dir, or try another core",
+              *version ? " " : "", version, path_base(heap_module_path(heap)));
 }
 
 void explain_jemalloc(const struct heap *heap, struct heap_info *info)
@@ -94,6 +102,16 @@ void explain_jemalloc(const struct heap *heap, struct heap_info *info)
         (heap->profiling == PROFILING_ON || heap->has_census))
         info->layout = layout->release ? text_format("the known one of %s", layout->release)
                                        : text_copy("from DWARF");
+    if (layout->map.root) {
+        const struct named_number build[] = {
+            {"page", layout_page_size(layout)},
+            {"address_bits", layout->map.address_bits},
+            {"quantum", layout->classes.size[3] - layout->classes.size[2]},
+            {"large_padding", layout->padding == PADDING_PAGE ? layout_page_size(layout) : 0}};
+        for (size_t i = 0; heap->has_census && i < COUNT_OF(build); i++)
+            vec_push(&info->build, {text_copy(build[i].name), build[i].value});
+        vec_push(&info->roots, {text_copy("page_map"), layout->map.root});
+    }
     for (enum field field = 0; field < FIELDS; field++)
         if (layout_has(layout, field))
             vec_push(&info->offsets, {layout_field_name(field), layout_offset(layout, field)});

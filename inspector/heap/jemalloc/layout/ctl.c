@@ -5,7 +5,7 @@
 #include "unwind/elf/code.h"
 
 enum { NODE_NAME = 8, NODE_COUNT = 16, NODE_CHILDREN = 24, NODE_HANDLER = 32, NODE_SIZE = 40 };
-enum { MOST_CHILDREN = 256, HANDLER_BYTES = 256, MOST_CALLS = 4 };
+enum { MOST_CHILDREN = 256, HANDLER_BYTES = 256, MOST_CALLS = 4, MOST_VERSION_BYTES = 64 };
 
 /* The file as it would be if it were loaded at its link-time addresses. */
 struct image {
@@ -108,6 +108,9 @@ static void read_node(const struct image *image, uint64_t node, u64_vec found[RO
     if (is_named(image, node, "opt")) {
         operands[ROOT_OPT_PROF] = operand_of(image, node, "prof", false);
         operands[ROOT_OPT_PROF_ACTIVE] = operand_of(image, node, "prof_active", false);
+        operands[ROOT_OPT_THREAD_ACTIVE] =
+            operand_of(image, node, "prof_thread_active_init", false);
+        operands[ROOT_OPT_CACHE_OBLIVIOUS] = operand_of(image, node, "cache_oblivious", false);
         operands[ROOT_BT_MAX] = operand_of(image, node, "prof_bt_max", false);
     } else if (is_named(image, node, "prof") && child_handler(image, node, "lg_sample")) {
         operands[ROOT_LG_PROF_SAMPLE] = operand_of(image, node, "lg_sample", false);
@@ -189,7 +192,7 @@ static const char *start_of(struct bytes all, const char *end, const char *set)
 
 char *file_jemalloc_version(const struct elf_file *file)
 {
-    /* Such as 5.3.0-0-g54eaed1d. */
+    /* Such as 5.3.0-196-ga25b9b8b. With 0 commits since the tag, it is the release and no more. */
     struct bytes all = elf_file_constants(file);
     for (const char *mark = NULL; (mark = find(all, mark, "-g", 2)); mark++) {
         const char *commits = start_of(all, mark, "0123456789");
@@ -197,7 +200,10 @@ char *file_jemalloc_version(const struct elf_file *file)
             continue;
         const char *start = start_of(all, commits - 1, "0123456789.");
         if (commits - 1 - start >= 5 && (start == (const char *)all.at || !start[-1]))
-            return text_copy_n(start, (size_t)(commits - 1 - start));
+            return text_copy_n(start, commits[0] == '0'
+                                          ? (size_t)(commits - 1 - start)
+                                          : MIN(MOST_VERSION_BYTES,
+                                                all.len - (size_t)(start - (const char *)all.at)));
     }
     return text_copy("");
 }

@@ -1,6 +1,28 @@
 #include "heap/jemalloc/layout/diagnose.h"
 
 #include "heap/jemalloc/layout/ctl.h"
+#include "heap/jemalloc/pages/base.h"
+
+enum { MOST_BLOCKS_TRIED = 1 << 18 };
+
+/* Globals that were overwritten with zeros look as they did before the first allocation. But then a
+ * first base is left over. In a process, looking for it would fill its page tables. */
+static bool has_base_elsewhere(const struct search *search)
+{
+    const struct target *target = search->scope->target;
+    size_t tries_left = target->is_live ? 0 : MOST_BLOCKS_TRIED;
+    vec_each (mapping, &target->mappings.list) {
+        for (uint64_t at = align_up(mapping->range.start, BLOCK_ALIGNMENT);
+             tries_left && at < mapping->range.end && (mapping->access & MAY_WRITE);
+             at += BLOCK_ALIGNMENT, tries_left--) {
+            struct base base;
+            if (base_around(search->memory, at, &base) && !base.arena &&
+                range_has(search->module->range, base.hooks))
+                return true;
+        }
+    }
+    return false;
+}
 
 static enum profiling without_tables(const struct search *search, struct reader reader)
 {
@@ -12,7 +34,9 @@ static enum profiling without_tables(const struct search *search, struct reader 
         return PROFILING_NOT_BUILT;
     if (candidates->unreadable && on != FLAG_CLEAR)
         return PROFILING_LOST;
-    if (!candidates->page_maps.len && on != FLAG_SET && candidates->pointers.len < 2)
+    if (!candidates->instances.len && has_base_elsewhere(search))
+        return PROFILING_LOST;
+    if (!candidates->instances.len && on != FLAG_SET && candidates->pointers.len < 2)
         return PROFILING_NOT_STARTED;
     /* Only a profiler that is on fills the table that this period comes from. */
     bool has_period = period_read(reader) && !root[ROOT_LG_PROF_SAMPLE];
@@ -38,7 +62,9 @@ enum profiling diagnose_profiling(const struct search *search, const struct tria
     bool is_guess = !layout_has(layout, TCTX_CURBYTES_UNBIASED) && !trial->has_threads;
     if (layout->release && (is_guess || (table.count && trial_is_baseless(trial))))
         return PROFILING_LOST;
-    bool never_active = !table.count && flag_read(reader, ROOT_OPT_PROF_ACTIVE) == FLAG_CLEAR &&
-                        flag_read(reader, ROOT_PROF_ACTIVE) != FLAG_SET;
-    return never_active ? PROFILING_NEVER_ACTIVE : PROFILING_ON;
+    bool is_switched_off = flag_read(reader, ROOT_OPT_PROF_ACTIVE) == FLAG_CLEAR &&
+                           flag_read(reader, ROOT_PROF_ACTIVE) != FLAG_SET;
+    return !table.count && (is_switched_off || threads_are_inactive(reader))
+               ? PROFILING_NEVER_ACTIVE
+               : PROFILING_ON;
 }

@@ -4,11 +4,12 @@
 #include "base/text.h"
 #include "heap/jemalloc/layout/ctl.h"
 #include "heap/jemalloc/layout/diagnose.h"
+#include "heap/jemalloc/layout/infer_extents.h"
 #include "heap/jemalloc/layout/symbols.h"
 #include "heap/jemalloc/pages/page_map.h"
 
-/* The root of the page map alone takes this much .bss, with the largest pages. */
-enum { SMALLEST_DATA = 512 << 10, LARGEST_PAGE_MAP = (2 << 20) + 4096, MOST_JEMALLOCS = 16 };
+/* The array of arenas and the smallest root of a page map take this much .bss. */
+enum { SMALLEST_DATA = 96 << 10, LARGEST_PAGE_MAP = (2 << 20) + 4096, MOST_JEMALLOCS = 16 };
 #define MOST_SCANNED_BYTES (4ULL << 30)
 #define MOST_SCANNED_DESPITE_SYMBOLS (64ULL << 20)
 
@@ -25,24 +26,49 @@ static void fill_options(const struct search *search, struct layout *layout, uin
 }
 
 /* Of several in a module, the right one has the profiler's own table among its pages. */
-static struct page_map choose_page_map(const struct search *search, const struct layout *roots,
+static struct instance choose_instance(const struct search *search, const struct layout *roots,
                                        uint64_t anchor)
 {
     struct layout usual = *roots;
     struct ckh table = {0};
-    struct page_map chosen = {0};
-    AUTO_VEC u64_vec starts = {0};
+    struct instance chosen = {0};
+    AUTO_VEC u64_vec anchors = {0};
     layout_set_known(&usual, 0);
     ckh_read((struct reader){search->memory, &usual}, roots->root[ROOT_BT2GCTX], &table);
-    vec_each (map, &search->candidates.page_maps) {
-        if (page_map_holds(search->memory, map->root, map->lg_page, table.tab))
-            return *map;
-        vec_push(&starts, map->root);
-        if (map->root ==
-            nearest(&starts, roots->root[ROOT_RTREE] ? roots->root[ROOT_RTREE] : anchor))
-            chosen = *map;
+    vec_each (instance, &search->candidates.instances) {
+        if (instance->arenas && roots->root[ROOT_ARENAS]
+                ? instance->arenas == roots->root[ROOT_ARENAS]
+                : instance->map.root && page_map_find(search->memory, instance->map, table.tab))
+            return *instance;
+        vec_push(&anchors, instance_anchor(instance));
+        if (instance_anchor(instance) ==
+            nearest(&anchors, roots->root[ROOT_RTREE] ? roots->root[ROOT_RTREE] : anchor))
+            chosen = *instance;
     }
     return chosen;
+}
+
+/* Without its page map there is still a census to give, of metadata and of how much is missing. */
+static bool prove_census(const struct search *search, struct layout *layout)
+{
+    if (!layout_has_all(layout, EXTENT_BITS, EXTENT_REQUESTED))
+        return false;
+    if (layout->map.root)
+        return infer_extents(search->memory, layout);
+    if (search->scope->target->is_live || !layout_has(layout, ARENA_BASE))
+        return false;
+    layout->map.lg_page = (unsigned)__builtin_ctzll(search->scope->target->page_size);
+    size_classes_compute(layout, 16);
+    return true;
+}
+
+/* Commits between 5.3.0 and 5.3.1 have the structs of the later one, but not this behaviour. */
+static void confirm_quirks(const struct search *search, struct layout *layout)
+{
+    const struct elf_file *file = search->binary ? search->binary->file : NULL;
+    if (file && file->has_code && layout->release && layout->quirks.large_sizes_in_pages)
+        layout->quirks.large_sizes_in_pages =
+            elf_file_has_constant(file, "disable_large_size_classes");
 }
 
 /* What a table that looks like bt2gctx turns out to be, from the least convincing. */
@@ -53,15 +79,16 @@ static bool is_proved(const struct heap *heap, const struct trial *trial)
     if (heap_has_tables(heap))
         return trial->layout.root[ROOT_TDATAS] && trial->tables == FITS;
     return heap->profiling != PROFILING_NOT_STARTED && heap->profiling != PROFILING_LOST &&
-           trial->has_arenas;
+           trial->arenas && heap->has_census;
 }
 
 static struct jemalloc identify(const struct search *search, struct layout roots, uint64_t anchor,
                                 enum evidence *evidence)
 {
-    struct page_map map = choose_page_map(search, &roots, anchor);
-    roots.page_map = map.root;
-    roots.lg_page = map.lg_page;
+    struct instance instance = choose_instance(search, &roots, anchor);
+    roots.map = instance.map;
+    if (!roots.root[ROOT_ARENAS])
+        roots.root[ROOT_ARENAS] = instance.arenas;
     fill_options(search, &roots, anchor);
     struct trial trial = rank_layouts(search, &roots);
 
@@ -69,11 +96,11 @@ static struct jemalloc identify(const struct search *search, struct layout roots
     struct heap *heap = &jemalloc.heap;
     struct reader reader = {search->memory, &jemalloc.layout};
     heap->scope = search->scope;
-    heap->anchor = map.root ? map.root : anchor;
+    heap->anchor = instance_anchor(&instance) ? instance_anchor(&instance) : anchor;
     heap->module = search->module->range;
     heap->profiling = diagnose_profiling(search, &trial);
-    heap->has_census =
-        trial.layout.page_map && layout_has_all(&trial.layout, EXTENT_BITS, EXTENT_REQUESTED);
+    heap->has_census = prove_census(search, &jemalloc.layout);
+    confirm_quirks(search, &jemalloc.layout);
     heap->is_proved = is_proved(heap, &trial);
     if (heap_has_tables(heap) && !period_read(reader))
         jemalloc.layout.root[ROOT_LG_PROF_SAMPLE] = shape_find_old_period(reader);
@@ -92,12 +119,12 @@ static bool find_by_name(struct search *search, const struct named_roots *roots,
         struct layout layout = {0};
         named_roots_fill(roots, anchor, &layout);
         uint64_t rtree = layout.root[ROOT_RTREE];
-        bool has_all = rtree && layout.root[ROOT_BT2GCTX] && layout.root[ROOT_TDATAS];
+        uint64_t arenas = layout.root[ROOT_ARENAS];
+        bool has_all = rtree && arenas && layout.root[ROOT_BT2GCTX] && layout.root[ROOT_TDATAS];
+        struct range around = {MIN(rtree, arenas),
+                               MIN(MAX(rtree, arenas) + LARGEST_PAGE_MAP, search->data.end)};
         candidates_free(&search->candidates);
-        candidates_scan(&search->candidates, search->memory,
-                        has_all
-                            ? (struct range){rtree, MIN(rtree + LARGEST_PAGE_MAP, search->data.end)}
-                            : search->data,
+        candidates_scan(&search->candidates, search->memory, has_all ? around : search->data,
                         search->module->range);
         if (!layout.root[ROOT_BT2GCTX])
             layout.root[ROOT_BT2GCTX] = nearest(&search->candidates.tables, anchor->address);
@@ -109,10 +136,10 @@ static bool find_by_name(struct search *search, const struct named_roots *roots,
     return found->len > before;
 }
 
-static bool is_claimed(const jemalloc_vec *found, uint64_t page_map)
+static bool is_claimed(const jemalloc_vec *found, uint64_t anchor)
 {
     vec_each (jemalloc, found)
-        if (page_map && jemalloc->layout.page_map == page_map)
+        if (jemalloc->heap.anchor == anchor)
             return true;
     return false;
 }
@@ -128,7 +155,7 @@ void jemalloc_find_by_shape(const struct search *search, bool is_known, jemalloc
     vec_each (table, &candidates->tables) {
         struct jemalloc jemalloc =
             identify(search, (struct layout){.root[ROOT_BT2GCTX] = *table}, *table, &evidence);
-        if (evidence == TABLE_IS_THE_PROFILERS && !is_claimed(found, jemalloc.layout.page_map)) {
+        if (evidence == TABLE_IS_THE_PROFILERS && !is_claimed(found, jemalloc.heap.anchor)) {
             vec_push(found, jemalloc);
         } else if (!has_doubtful || evidence > best_evidence) {
             doubtful = jemalloc;
@@ -136,13 +163,15 @@ void jemalloc_find_by_shape(const struct search *search, bool is_known, jemalloc
             has_doubtful = true;
         }
     }
-    if (found->len == before && has_doubtful && (candidates->page_maps.len || is_known))
+    if (found->len == before && has_doubtful && (candidates->instances.len || is_known))
         vec_push(found, doubtful);
-    /* Each page map is a jemalloc, but one that was found above may have failed to claim its own.
+    /* Each instance is a jemalloc, but one that was found above may have failed to claim its own.
      */
-    vec_each (map, &candidates->page_maps)
-        if (found->len - before < candidates->page_maps.len && !is_claimed(found, map->root))
-            vec_push(found, identify(search, (struct layout){0}, map->root, &evidence));
+    vec_each (instance, &candidates->instances)
+        if (found->len - before < candidates->instances.len &&
+            !is_claimed(found, instance_anchor(instance)))
+            vec_push(found,
+                     identify(search, (struct layout){0}, instance_anchor(instance), &evidence));
     if (found->len == before && is_known)
         vec_push(found, identify(search, (struct layout){0}, search->data.start, &evidence));
 }
@@ -156,7 +185,7 @@ static void open_types(struct search *search, struct named_roots *roots)
 {
     struct debug_info *dwarf = search->binary ? binary_dwarf(search->binary) : NULL;
     if (dwarf) {
-        search->types = types_open(dwarf, layout_sources);
+        search->types = types_open(dwarf, layout_sources, LAYOUT_MARKER);
         named_roots_from_types(roots, search->types);
     }
 }
@@ -174,7 +203,7 @@ static void search_module(struct search *search, bool trust_strings, jemalloc_ve
         if (size <= (has_symbols ? MOST_SCANNED_DESPITE_SYMBOLS : MOST_SCANNED_BYTES))
             candidates_scan(&search->candidates, search->memory, search->data,
                             search->module->range);
-        is_known = search->candidates.page_maps.len || is_named_jemalloc(search->module) ||
+        is_known = search->candidates.instances.len || is_named_jemalloc(search->module) ||
                    (trust_strings && search->binary &&
                     elf_file_has_constant(search->binary->file, "<jemalloc>: Error") &&
                     elf_file_has_constant(search->binary->file, "tcache_max"));

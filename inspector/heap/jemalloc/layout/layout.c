@@ -12,17 +12,16 @@ struct field_row {
     int32_t known[KNOWN_LAYOUTS];
 };
 
-static const char *const releases[KNOWN_LAYOUTS] = {"5.3.1", "5.3.0", "5.3.0",
-                                                    "5.3.0", "5.2.1", "5.1.0"};
+static const char *const releases[KNOWN_LAYOUTS] = {"5.3.1", "5.3.0", "5.2.1", "5.1.0"};
 
 // clang-format off
-#define ALL(at) {at, at, at, at, at, at}
-#define BY_RELEASE(v531, v530, v521, v510) {v531, v530, v530, v530, v521, v510}
+#define ALL(at) {at, at, at, at}
+#define BY_RELEASE(v531, v530, v521, v510) {v531, v530, v521, v510}
 #define BY_SERIES(v53, older) BY_RELEASE(v53, v53, older, older)
 #define EXTENT "edata_s|extent_s"
+#define IDLE_PAGES(state) "pa_shard.pac.ecache_" state ".eset.npages|extents_" state ".npages"
 #define CACHE "cache_bin_array_descriptor_s"
 
-/* The columns of 5.3.0 are x86-64, then aarch64 with 4 KiB and with 64 KiB pages. */
 static const struct field_row rows[FIELDS] = {
     [CKH_COUNT]         = {"prof_tdata_s", "bt2tctx.count", 8, false, ALL(8)},
     [CKH_LG_MINBUCKETS] = {"prof_tdata_s", "bt2tctx.lg_minbuckets", 4, false, ALL(16)},
@@ -70,6 +69,7 @@ static const struct field_row rows[FIELDS] = {
     [TDATA_RIGHT]        = {"prof_tdata_s", "tdata_link.rbn_right_red", 8, false, BY_RELEASE(32, 48, 48, 48)},
     [TDATA_BT2TCTX]      = {"prof_tdata_s", "bt2tctx", ANY, false, BY_RELEASE(48, 64, 64, 64)},
     [TDATA_ENQ]          = {"prof_tdata_s", "enq", 1, true, BY_RELEASE(112, 112, 120, 128)},
+    [TDATA_ACTIVE]       = {"prof_tdata_s", "active", 1, true, BY_RELEASE(116, 116, 124, 132)},
     [MUTEX_LOCK]         = {"malloc_mutex_s", "lock", ANY, false, BY_RELEASE(72, 64, 64, 64)},
 
     [EXTENT_BITS]      = {EXTENT, "e_bits", 8, false, ALL(0)},
@@ -81,11 +81,16 @@ static const struct field_row rows[FIELDS] = {
     [EXTENT_TIME]      = {EXTENT, "e_prof_info.e_prof_alloc_time.ns|e_alloc_time.ns", 8, true, BY_RELEASE(64, 64, 64, NO)},
     [EXTENT_REQUESTED] = {EXTENT, "e_prof_info.e_prof_alloc_size", 8, true, BY_SERIES(72, NO)},
 
-    [ARENA_CACHES]   = {"arena_s", "cache_bin_array_descriptor_ql", 8, false, {11984, 10400, 10400, 9632, 10192, 7016}},
-    [ARENA_BASE]     = {"arena_s", "base", 8, false, {80648, 78936, 79032, 73608, 29480, 25848}},
+    [ARENA_CACHES]   = {"arena_s", "cache_bin_array_descriptor_ql", 8, true, ALL(NO)},
+    [ARENA_BASE]     = {"arena_s", "base", 8, false, ALL(NO)},
     [ARENA_INTERNAL] = {"arena_s", "stats.internal", 8, true, BY_RELEASE(72, 56, 104, 88)},
-    [BASE_BLOCKS]    = {"base_s", "blocks", 8, false, {160, 160, 168, 168, 144, 136}},
-    [BASE_ALLOCATED] = {"base_s", "allocated", 8, true, {3896, 3880, 3888, 3888, 2008, 2000}},
+    [ARENA_ACTIVE]   = {"arena_s", "pa_shard.nactive|nactive", 8, true, ALL(NO)},
+    [ARENA_DIRTY]    = {"arena_s", IDLE_PAGES("dirty"), 8, true, ALL(NO)},
+    [ARENA_MUZZY]    = {"arena_s", IDLE_PAGES("muzzy"), 8, true, ALL(NO)},
+    [ARENA_RETAINED] = {"arena_s", IDLE_PAGES("retained"), 8, true, ALL(NO)},
+    [ARENA_USED_HPA] = {"arena_s", "pa_shard.ever_used_hpa", 1, true, ALL(NO)},
+    [BASE_BLOCKS]    = {"base_s", "blocks", 8, false, ALL(NO)},
+    [BASE_ALLOCATED] = {"base_s", "allocated", 8, true, ALL(NO)},
     [BLOCK_SIZE]     = {"base_block_s", "size", 8, false, ALL(0)},
     [BLOCK_NEXT]     = {"base_block_s", "next", 8, false, ALL(8)},
     [BLOCK_UNUSED]   = {"base_block_s", "edata.e_bsize|extent.e_bsize", 8, false, ALL(32)},
@@ -111,11 +116,13 @@ static const char *const root_names[ROOTS][2] = {
     [ROOT_PROF_ACTIVE] = {"prof_active_state", "prof_active"},
     [ROOT_LG_PROF_SAMPLE] = {"lg_prof_sample"},
     [ROOT_BT_MAX] = {"opt_prof_bt_max"},
+    [ROOT_OPT_THREAD_ACTIVE] = {"opt_prof_thread_active_init"},
     [ROOT_UNBIASED_COUNTS] = {"prof_shifted_unbiased_cnt"},
     [ROOT_RTREE] = {"arena_emap_global", "extents_rtree"},
     [ROOT_ARENAS] = {"arenas"},
     [ROOT_SIZE_CLASSES] = {"sz_index2size_tab"},
     [ROOT_LARGE_PAD] = {"sz_large_pad"},
+    [ROOT_OPT_CACHE_OBLIVIOUS] = {"opt_cache_oblivious"},
     [ROOT_NO_LARGE_CLASSES] = {"opt_disable_large_size_classes"},
 };
 // clang-format on
@@ -128,9 +135,8 @@ void layout_set_known(struct layout *layout, size_t index)
     for (size_t field = 0; field < FIELDS; field++)
         layout->at[field] = rows[field].known[index];
     layout->release = releases[index];
-    layout->quirks = (struct quirks){.large_sizes_in_pages = !index,
-                                     .caches_few_large_sizes = !index,
-                                     .extents_are_edata = layout_has(layout, EXTENT_SN)};
+    layout->quirks = (struct quirks){.large_sizes_in_pages = index == LAYOUT_5_3_1,
+                                     .samples_first_allocation = index <= LAYOUT_5_3_0};
 }
 
 static char *next_alternative(const char **list)
@@ -177,10 +183,9 @@ bool layout_set_from_types(struct layout *layout, const struct types *types)
     for (enum field field = 0; field < FIELDS; field++)
         layout->at[field] = find_field(types, field);
     /* Commits between 5.3.0 and 5.3.1 have the structs of the later one, but not this option. */
-    bool has_option = layout->root[ROOT_NO_LARGE_CLASSES];
-    layout->quirks = (struct quirks){.large_sizes_in_pages = has_option,
-                                     .caches_few_large_sizes = has_option,
-                                     .extents_are_edata = layout_has(layout, EXTENT_SN)};
+    layout->quirks =
+        (struct quirks){.large_sizes_in_pages = layout->root[ROOT_NO_LARGE_CLASSES],
+                        .samples_first_allocation = layout_has(layout, TCTX_CURBYTES_UNBIASED)};
     if (!layout_has_all(layout, 0, MUTEX_LOCK))
         return false;
     /* ckh_t has no tag of its own, so it was measured where a tdata holds one. */

@@ -17,11 +17,13 @@ enum field {
     TCTX_GCTX, TCTX_UID, TCTX_LEFT, TCTX_RIGHT, TCTX_PREPARED, TCTX_STATE,
     TDATA_SIZE, TDATA_LOCK, TDATA_THR_UID, TDATA_THR_DISCRIM, TDATA_NAME_POINTER, TDATA_NAME_ARRAY,
     TDATA_ATTACHED, TDATA_EXPIRED, TDATA_LEFT, TDATA_RIGHT, TDATA_BT2TCTX, TDATA_ENQ,
+    TDATA_ACTIVE,
     MUTEX_LOCK,
 
     EXTENT_BITS, EXTENT_ADDR, EXTENT_SIZE, EXTENT_SN, EXTENT_BITMAP,
     EXTENT_TCTX, EXTENT_TIME, EXTENT_REQUESTED,
     ARENA_CACHES, ARENA_BASE, ARENA_INTERNAL,
+    ARENA_ACTIVE, ARENA_DIRTY, ARENA_MUZZY, ARENA_RETAINED, ARENA_USED_HPA,
     BASE_BLOCKS, BASE_ALLOCATED, BLOCK_SIZE, BLOCK_NEXT, BLOCK_UNUSED,
     CACHE_NEXT, CACHE_BINS, CACHE_BINS_LARGE,
     BIN_SIZE, BIN_STACK_HEAD, BIN_LOW_BITS_EMPTY, BIN_NCACHED, BIN_AVAIL, BIN_INFO,
@@ -31,8 +33,9 @@ enum field {
 enum root {
     ROOT_BT2GCTX, ROOT_TDATAS, ROOT_BT2GCTX_MTX, ROOT_TDATAS_MTX,
     ROOT_OPT_PROF, ROOT_OPT_PROF_ACTIVE, ROOT_PROF_ACTIVE, ROOT_LG_PROF_SAMPLE, ROOT_BT_MAX,
+    ROOT_OPT_THREAD_ACTIVE,
     ROOT_UNBIASED_COUNTS, ROOT_RTREE, ROOT_ARENAS, ROOT_SIZE_CLASSES, ROOT_LARGE_PAD,
-    ROOT_NO_LARGE_CLASSES,
+    ROOT_OPT_CACHE_OBLIVIOUS, ROOT_NO_LARGE_CLASSES,
     ROOTS,
 };
 // clang-format on
@@ -44,25 +47,47 @@ struct quirks {
     /* 5.3.1 rounds a large object to pages and not to its class, though its unbiased counters still
      * assume the class. */
     bool large_sizes_in_pages;
-    /* 5.3.1 has cache bins for sizes up to 8 pages, where 5.3.0 has them up to 8 MiB. */
-    bool caches_few_large_sizes;
-    /* From 5.3 on, an extent is an edata_t: it has more flags, and so has its entry in the page
-     * map. */
-    bool extents_are_edata;
+    /* From 5.3 on, the first thread's countdown is set before the period is, so its first
+     * allocation is always sampled. */
+    bool samples_first_allocation;
 };
+
+/* The shape of jemalloc's rtree follows from two options of its build. */
+struct page_map {
+    uint64_t root; /* the address of the first level; 0 if it was not found */
+    unsigned lg_page, address_bits;
+};
+
+/* Where the fields of an extent's e_bits start. They are macros, so not even DWARF has them. */
+struct extent_bits {
+    unsigned state, size_class, free_regions;
+};
+
+enum { MOST_SIZE_CLASSES = 256 };
+
+struct size_classes {
+    uint64_t size[MOST_SIZE_CLASSES];
+    unsigned count, small;
+};
+
+/* Whether a large object has a page more than it needs, to start at a random place in the first. */
+enum padding { PADDING_UNKNOWN, PADDING_NONE, PADDING_PAGE };
 
 struct layout {
     int32_t at[FIELDS];
-    struct quirks quirks;
     uint64_t root[ROOTS]; /* 0 where it is not known */
     const char *release;  /* of a known layout; null if it came from DWARF */
-    uint64_t page_map;    /* the address of the root array inside the rtree */
-    unsigned lg_page;
+    struct quirks quirks;
+    /* These are learned from the target, whatever gave the offsets. */
+    struct page_map map;
+    struct extent_bits bits; /* zeros if none fit */
+    struct size_classes classes;
+    enum padding padding;
     uint64_t assumed_period; /* the user's word, for when the target does not tell */
 };
 
-/* Newest first. Some differ only in their arenas, by architecture and page size. */
-enum { KNOWN_LAYOUTS = 6 };
+/* They leave out the arenas, whose offsets change with every option of the build. */
+enum { LAYOUT_5_3_1, LAYOUT_5_3_0, LAYOUT_5_2_1, LAYOUT_5_1_0, KNOWN_LAYOUTS };
 
 /* These set the offsets, the quirks and the release, and leave the roots. */
 void layout_set_known(struct layout *layout, size_t index);
@@ -72,6 +97,8 @@ bool layout_set_from_types(struct layout *layout, const struct types *types);
 
 /* The files of jemalloc whose DWARF has all that is needed, ending with null. */
 extern const char *const layout_sources[];
+/* Each of them has this struct, and a program's own file of the same name has not. */
+#define LAYOUT_MARKER "malloc_mutex_s"
 
 bool layout_has_all(const struct layout *layout, enum field first, enum field last);
 /* A new string, such as "prof_tctx_s.cnts.curobjs". */
@@ -88,6 +115,11 @@ static inline bool layout_has(const struct layout *layout, enum field field)
 static inline uint64_t layout_offset(const struct layout *layout, enum field field)
 {
     return (uint64_t)layout->at[field];
+}
+
+static inline uint64_t layout_page_size(const struct layout *layout)
+{
+    return 1ULL << layout->map.lg_page;
 }
 
 /* A field of a record that was read whole; 0 if this jemalloc has no such field. */
@@ -117,4 +149,12 @@ static inline enum flag flag_read(struct reader reader, enum root root)
     return memory_uint(reader.memory, reader.layout->root[root], 1, &value) && value <= 1
                ? (enum flag)value
                : FLAG_UNKNOWN;
+}
+
+/* A word of a struct in the target: 0 if it cannot be read, or this jemalloc has no such field. */
+static inline uint64_t member_read(struct reader reader, uint64_t address, enum field field)
+{
+    return layout_has(reader.layout, field) && address
+               ? memory_pointer(reader.memory, address + layout_offset(reader.layout, field))
+               : 0;
 }

@@ -1,15 +1,13 @@
 #include "heap/jemalloc/layout/rank.h"
 
+#include "heap/jemalloc/layout/infer_arena.h"
 #include "heap/jemalloc/pages/arenas.h"
 
-static void try_layout(const struct search *search, struct trial *trial)
+static void try_tables(const struct search *search, struct trial *trial)
 {
     struct layout *layout = &trial->layout;
     struct reader reader = {search->memory, layout};
     uint64_t *root = layout->root;
-    if (!root[ROOT_ARENAS] && layout->page_map)
-        root[ROOT_ARENAS] = shape_find_arenas(reader, &search->candidates);
-    trial->has_arenas = arena_recognize(reader, memory_pointer(search->memory, root[ROOT_ARENAS]));
     if (!root[ROOT_BT2GCTX] || !layout_has_all(layout, 0, MUTEX_LOCK))
         return;
     if (!root[ROOT_TDATAS])
@@ -20,9 +18,46 @@ static void try_layout(const struct search *search, struct trial *trial)
     trial->tables = shape_fit_tables(reader);
 }
 
+static enum kinship kinship(const struct arena_offsets *arena, size_t known,
+                            const struct layout *layout)
+{
+    if (arena->kind == ARENA_WITH_PAGE_ALLOCATOR && known <= LAYOUT_5_3_0)
+        return arena->at[ARENA_INTERNAL] == layout->at[ARENA_INTERNAL] ? SAME_RELEASE : SAME_SERIES;
+    return (arena->kind == ARENA_OF_5_2 && known == LAYOUT_5_2_1) ||
+                   (arena->kind == ARENA_OF_5_1 && known == LAYOUT_5_1_0)
+               ? SAME_RELEASE
+               : UNRELATED;
+}
+
+static struct trial try_known(const struct search *search, const struct layout *roots, size_t known,
+                              const struct arena_offsets *arena)
+{
+    struct trial trial = {.layout = *roots};
+    layout_set_known(&trial.layout, known);
+    trial.arenas = kinship(arena, known, &trial.layout);
+    for (enum field field = ARENA_CACHES; field <= BASE_ALLOCATED; field++)
+        if (arena->at[field] != ABSENT || !trial.arenas)
+            trial.layout.at[field] = arena->at[field];
+    try_tables(search, &trial);
+    return trial;
+}
+
+/* False if the DWARF describes neither the profiler nor the arenas. */
+static bool try_dwarf(const struct search *search, struct trial *trial)
+{
+    struct layout *layout = &trial->layout;
+    layout_set_from_types(layout, search->types);
+    try_tables(search, trial);
+    if (arena_recognize((struct reader){search->memory, layout},
+                        memory_pointer(search->memory, layout->root[ROOT_ARENAS])))
+        trial->arenas = SAME_RELEASE;
+    return layout_has_all(layout, 0, MUTEX_LOCK) || layout_has_all(layout, EXTENT_BITS, BIN_INFO);
+}
+
+/* Records that lead all the way round outweigh a thread's, and that outweighs the arenas. */
 static int rank(const struct trial *trial)
 {
-    return (trial->tables == FITS) * 4 + trial->has_arenas * 2 + trial->has_threads;
+    return (trial->tables == FITS) * 8 + trial->has_threads * 4 + (int)trial->arenas;
 }
 
 bool trial_is_baseless(const struct trial *trial)
@@ -33,37 +68,36 @@ bool trial_is_baseless(const struct trial *trial)
 /* Without its arenas to tell them apart, 5.1 may have been taken for 5.2. */
 static void drop_unconfirmed_fields(struct layout *layout)
 {
-    layout->at[ARENA_BASE] = ABSENT;
     if (layout_has(layout, TCTX_CURBYTES_UNBIASED))
         return;
-    layout->at[TDATA_ENQ] = layout->at[EXTENT_TCTX] = layout->at[EXTENT_TIME] = ABSENT;
+    layout->at[TDATA_ENQ] = layout->at[TDATA_ACTIVE] = layout->at[EXTENT_TCTX] =
+        layout->at[EXTENT_TIME] = ABSENT;
     layout->release = "5.1 or 5.2";
 }
 
-/* DWARF wins unless it cannot read the tables and a known layout can, as when a module holds two
- * releases. */
+/* DWARF wins unless a known layout fits better, as when a module holds two releases. */
 struct trial rank_layouts(const struct search *search, const struct layout *roots)
 {
-    struct trial described = {.layout = *roots}, best = described;
-    bool has_dwarf = false;
-    if (search->types) {
-        layout_set_from_types(&described.layout, search->types);
-        has_dwarf = layout_has_all(&described.layout, 0, MUTEX_LOCK) ||
-                    layout_has_all(&described.layout, EXTENT_BITS, BIN_INFO);
-        try_layout(search, &described);
-    }
-    for (size_t i = 0; i < KNOWN_LAYOUTS && !(has_dwarf && described.tables == FITS); i++) {
-        struct trial trial = {.layout = *roots};
-        layout_set_known(&trial.layout, i);
-        try_layout(search, &trial);
-        if (!i || rank(&trial) > rank(&best))
+    struct trial described = {.layout = *roots}, best = {0};
+    bool has_dwarf = search->types && try_dwarf(search, &described);
+    if (has_dwarf && described.tables == FITS && described.arenas)
+        return described;
+    struct arena_offsets arena = infer_arena(search->memory, roots->root[ROOT_ARENAS],
+                                             search->module->range, search->scope->target->machine);
+    for (size_t known = 0; known < KNOWN_LAYOUTS; known++) {
+        struct trial trial = try_known(search, roots, known, &arena);
+        if (!known || rank(&trial) > rank(&best))
             best = trial;
     }
     if (has_dwarf && rank(&described) >= rank(&best))
         return described;
-    if (!best.has_arenas)
+    if (!best.arenas)
         drop_unconfirmed_fields(&best.layout);
+    /* The bins of one series would be misread as those of the other. */
     if (trial_is_baseless(&best))
-        best.layout.page_map = 0;
+        best.layout.at[BIN_SIZE] = ABSENT;
+    else
+        best.layout.at[ARENA_CACHES] =
+            infer_cache_ring((struct reader){search->memory, &best.layout});
     return best;
 }

@@ -3,12 +3,14 @@
 
 #include "heap/jemalloc/layout/search.h"
 
+enum kinship { UNRELATED, SAME_SERIES, SAME_RELEASE };
+
 /* A layout, and what the target says of it. */
 struct trial {
     struct layout layout;
     enum fitness tables; /* of the profiler */
     bool has_threads;    /* the root of the tree of threads leads to a sound record */
-    bool has_arenas;     /* the first arena lies in a block of its own base */
+    enum kinship arenas; /* how like the layout's own the first arena is */
 };
 
 /* Whether nothing in the target speaks for it. */

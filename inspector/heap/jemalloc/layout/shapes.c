@@ -3,19 +3,15 @@
 #include <ctype.h>
 
 #include "base/sort.h"
-#include "heap/jemalloc/pages/arenas.h"
-#include "heap/jemalloc/pages/page_map.h"
 
-enum { MOST_CANDIDATES = 1 << 20, MOST_TABLES = 64, MOST_LEAF_TRIES = 256, NEAREST_TRIED = 2048 };
-enum { TABLE_BYTES = 2048, LONE_GAP = 4096, PROBES = 64, PROOFS = 8, FIRST_5_3_0 = 1 };
+enum { MOST_CANDIDATES = 1 << 20, MOST_TABLES = 64, NEAREST_TRIED = 2048 };
+enum { TABLE_BYTES = 2048, LONE_GAP = 4096, PROBES = 64, PROOFS = 8 };
 
 struct pass {
     struct candidates *candidates;
-    const struct memory *memory;
-    struct range data, module;
+    struct range module;
     struct layout usual; /* every release has the same ckh_t */
     uint64_t previous;
-    size_t leaf_tries;
 };
 
 static bool is_table(const struct pass *pass, const uint64_t *words)
@@ -43,17 +39,6 @@ static void add_table(u64_vec *list, uint64_t address, uint64_t extent)
         vec_push(list, address);
 }
 
-static void try_page_map(struct pass *pass, struct pointer pointer)
-{
-    struct candidates *candidates = pass->candidates;
-    struct page_map map;
-    if (++pass->leaf_tries <= MOST_LEAF_TRIES &&
-        page_map_recognize(pass->memory, pointer.address, pointer.value, &map.root, &map.lg_page) &&
-        page_map_is_plausible(pass->memory, map.root, map.lg_page, pass->data) &&
-        (!candidates->page_maps.len || vec_last(&candidates->page_maps)->root != map.root))
-        vec_push(&candidates->page_maps, map);
-}
-
 static bool visit(void *context, uint64_t address, const uint64_t *words)
 {
     struct pass *pass = context;
@@ -66,25 +51,21 @@ static bool visit(void *context, uint64_t address, const uint64_t *words)
     else if (is_size_classes(words))
         add_table(&candidates->size_classes, address, TABLE_BYTES);
 
-    if (is_pointer(words[0]) && words[0] % 64 == 0 && !range_has(pass->module, words[0])) {
-        struct pointer pointer = {address, words[0]};
-        if (candidates->pointers.len < MOST_CANDIDATES)
-            vec_push(&candidates->pointers, pointer);
-        /* The root of the page map is megabytes of zeros around a few entries. */
-        if (address - pass->previous >= LONE_GAP)
-            try_page_map(pass, pointer);
-    }
+    if (is_pointer(words[0]) && words[0] % 64 == 0 && !range_has(pass->module, words[0]) &&
+        candidates->pointers.len < MOST_CANDIDATES)
+        vec_push(&candidates->pointers, {address, words[0], address - pass->previous >= LONE_GAP});
     pass->previous = address;
     return true;
 }
 
-void candidates_scan(struct candidates *candidates, const struct memory *memory, struct range data,
+void candidates_scan(struct candidates *candidates, const struct memory *memory, struct range part,
                      struct range module)
 {
     *candidates = (struct candidates){0};
-    struct pass pass = {.candidates = candidates, .memory = memory, .data = data, .module = module};
-    layout_set_known(&pass.usual, FIRST_5_3_0);
-    candidates->unreadable = !memory_scan(memory, data, visit, &pass);
+    struct pass pass = {.candidates = candidates, .module = module};
+    layout_set_known(&pass.usual, LAYOUT_5_3_0);
+    candidates->unreadable = !memory_scan(memory, part, visit, &pass);
+    instances_find(memory, &candidates->pointers, module, &candidates->instances);
 }
 
 void candidates_free(struct candidates *candidates)
@@ -93,7 +74,7 @@ void candidates_free(struct candidates *candidates)
     vec_free(&candidates->unbiased_counts);
     vec_free(&candidates->size_classes);
     vec_free(&candidates->pointers);
-    vec_free(&candidates->page_maps);
+    vec_free(&candidates->instances);
 }
 
 /* Tries the pointers from `anchor` outwards: jemalloc's globals lie together. */
@@ -112,30 +93,6 @@ static uint64_t find_near(struct reader reader, const struct candidates *candida
             return pointer.address;
     }
     return 0;
-}
-
-/* The static a0 points at the first arena too, but no array follows it. */
-static bool starts_arenas(struct reader reader, struct pointer pointer)
-{
-    uint64_t arenas[MOST_ARENAS];
-    if (pointer.address % 64 || !arena_recognize(reader, pointer.value) ||
-        !memory_read(reader.memory, pointer.address, arenas, sizeof arenas))
-        return false;
-    for (size_t i = 1; i < MOST_ARENAS; i++)
-        if (arenas[i] && (arenas[i] == arenas[0] || !arena_recognize(reader, arenas[i])))
-            return false;
-    /* Arena 8 is aligned as well; the true start has no arena before it in the array. */
-    for (uint64_t back = 8; back <= 64; back += 8) {
-        uint64_t before = memory_pointer(reader.memory, pointer.address - back);
-        if (before != pointer.value && arena_recognize(reader, before))
-            return false;
-    }
-    return true;
-}
-
-uint64_t shape_find_arenas(struct reader reader, const struct candidates *candidates)
-{
-    return find_near(reader, candidates, reader.layout->page_map, starts_arenas);
 }
 
 static bool is_thread_root(struct reader reader, struct pointer pointer)

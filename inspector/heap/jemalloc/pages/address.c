@@ -1,9 +1,10 @@
 #include "heap/jemalloc/pages/address.h"
 
+#include "heap/jemalloc/jemalloc.h"
 #include "heap/jemalloc/pages/arenas.h"
 
 struct place_search {
-    const struct extent_reader *pages;
+    struct reader reader;
     uint64_t address;
     struct place place;
 };
@@ -21,7 +22,7 @@ static void check_extent(void *context, const struct extent *extent)
         return;
     uint64_t start = extent->address + region * extent->usable;
     search->place.range = (struct range){start, start + extent->usable};
-    if (!extent->is_slab || !extent_region_is_free(search->pages, extent, region))
+    if (!extent->is_slab || !extent_region_is_free(search->reader, extent, region))
         search->place.kind = PLACE_OBJECT;
 }
 
@@ -42,14 +43,16 @@ static void check_block(void *context, struct range pages)
 
 struct place address_find(const struct heap *heap, const struct memory *memory, uint64_t address)
 {
-    struct extent_reader pages;
-    extent_reader_open(&pages, heap, memory);
-    struct place_search search = {.pages = &pages, .address = address};
-    struct extent_losses losses = extents_each(&pages, check_extent, &search);
-    bool has_arenas = arenas_each(
-        &pages,
-        &(struct arena_visitor){.block = check_block, .cached = check_cached, .context = &search});
-    search.place.is_doubtful = !has_arenas || (search.place.kind == PLACE_OUTSIDE &&
-                                               (losses.extents || losses.map_is_unreadable));
+    struct layout layout;
+    struct place_search search = {.reader = jemalloc_extent_reader(heap, memory, &layout),
+                                  .address = address};
+    struct extent_losses losses = extents_each(search.reader, check_extent, &search);
+    struct arenas_read read = arenas_each(
+        search.reader, heap->scope->target,
+        &(struct arena_visitor){.block = check_block,
+                                .caches = {.cached = check_cached, .context = &search}});
+    search.place.is_doubtful =
+        !read.arenas || !read.caches ||
+        (search.place.kind == PLACE_OUTSIDE && (losses.extents || losses.map_is_unreadable));
     return search.place;
 }

@@ -1,22 +1,35 @@
-/* What the page map does not say: jemalloc's metadata, and the freed objects in thread caches. */
+/* What the page map does not say: jemalloc's metadata, its own counts of pages, and its caches. */
 #pragma once
 
+#include "heap/jemalloc/pages/caches.h"
 #include "heap/jemalloc/pages/extents.h"
 
 enum { MOST_ARENAS = 4095 };
 
-/* Each callback may be null. */
-struct arena_visitor {
-    /* `metadata` as stats.metadata counts it; `internal` is the part of it inside extents. */
-    void (*arena)(void *context, unsigned index, uint64_t metadata, uint64_t internal);
-    void (*block)(void *context, struct range pages); /* mapped for metadata */
-    void (*cached)(void *context, uint64_t size, uint64_t address);
-    void (*own)(void *context, uint64_t address); /* inside an object of jemalloc's own */
-    void *context;
+struct arena {
+    unsigned index;
+    uint64_t metadata; /* as stats.metadata counts it */
+    uint64_t internal; /* the part of that inside extents */
+    /* Its own running counts, in bytes, up to EXTENT_RETAINED; those that the layout lacks are 0.
+     */
+    uint64_t counted[EXTENT_STATES];
+    bool used_hpa;
 };
 
-/* False if the arenas are not known, or some could not be read. It allocates nothing. */
-bool arenas_each(const struct extent_reader *pages, const struct arena_visitor *visitor);
+/* Each callback may be null. */
+struct arena_visitor {
+    void (*arena)(void *context, const struct arena *arena);
+    void (*block)(void *context, struct range pages); /* mapped for metadata */
+    struct cache_visitor caches;                      /* whose context serves all */
+};
 
-/* An arena lies in one of the blocks of its own base. */
+struct arenas_read {
+    bool arenas, caches; /* each is true if all were */
+};
+
+/* It allocates nothing. */
+struct arenas_read arenas_each(struct reader reader, const struct target *target,
+                               const struct arena_visitor *visitor);
+
+/* An arena lies in the first block of its own base. */
 bool arena_recognize(struct reader reader, uint64_t address);

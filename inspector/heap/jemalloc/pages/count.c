@@ -1,20 +1,31 @@
 #include "heap/jemalloc/pages/count.h"
 
 #include "base/sort.h"
-#include "base/text.h"
-#include "heap/jemalloc/pages/arenas.h"
+#include "heap/jemalloc/jemalloc.h"
+#include "heap/jemalloc/pages/reconcile.h"
 
 struct counting {
     struct census *census;
-    const struct extent_reader *pages;
+    struct reader reader;
+    struct ledger *ledger;
     u64_vec cached;
+    size_t cached_in_extents;
 };
 
-static void count_arena(void *context, unsigned index, uint64_t metadata, uint64_t internal)
+static void count_arena(void *context, const struct arena *arena)
 {
-    struct usage *usage = census_cell(((struct counting *)context)->census, index, 0);
-    usage->metadata += metadata;
-    usage->bytes[USE_METADATA] += metadata - internal;
+    struct counting *self = context;
+    struct usage *usage = census_cell(self->census, arena->index, 0);
+    usage->metadata += arena->metadata;
+    usage->bytes[USE_METADATA] += arena->metadata - arena->internal;
+    ledger_add_arena(self->ledger, arena);
+}
+
+static void count_block(void *context, struct range pages)
+{
+    struct counting *self = context;
+    census_claim(self->census, pages);
+    vec_push(&self->ledger->blocks, pages);
 }
 
 static void note_cached(void *context, uint64_t size, uint64_t address)
@@ -23,14 +34,20 @@ static void note_cached(void *context, uint64_t size, uint64_t address)
     vec_push(&((struct counting *)context)->cached, address);
 }
 
-static uint64_t size_of(const struct extent *extent)
+/* A thread that flushes its cache frees the objects first, and forgets them afterwards. */
+static uint64_t count_cached(struct counting *self, const struct extent *extent)
 {
-    return extent->pages.end - extent->pages.start;
-}
-
-static void claim_pages(void *context, struct range pages)
-{
-    census_claim(((struct counting *)context)->census, pages);
+    uint64_t cached = 0;
+    for (size_t i = lower_bound(self->cached.at, self->cached.len, extent->pages.start);
+         i < self->cached.len && self->cached.at[i] < extent->pages.end; i++) {
+        self->cached_in_extents++;
+        if (extent->state != EXTENT_ACTIVE || self->cached.at[i] < extent->address)
+            continue;
+        uint64_t region = (self->cached.at[i] - extent->address) / extent->usable;
+        cached += region < extent->regions &&
+                  !(extent->is_slab && extent_region_is_free(self->reader, extent, region));
+    }
+    return MIN(cached, extent->used);
 }
 
 static const char *kind_of(const struct extent *extent)
@@ -49,78 +66,53 @@ static void count_extent(void *context, const struct extent *extent)
     struct counting *self = context;
     struct census *census = self->census;
     census->extents++;
-    claim_pages(self, extent->pages);
+    census_claim(census, extent->pages);
+    ledger_add_extent(self->ledger, extent);
     if (extent->state < EXTENT_RETAINED)
-        census_offer_extent(census, (struct census_extent){extent->address, size_of(extent),
+        census_offer_extent(census, (struct census_extent){extent->address, extent_size(extent),
                                                            extent->arena, kind_of(extent)});
+    /* A cache can hold objects of any arena, so each is charged where its extent is. */
+    uint64_t cached = count_cached(self, extent);
     if (extent->state != EXTENT_ACTIVE) {
-        census_cell(census, extent->arena, 0)->bytes[idle_uses[extent->state]] += size_of(extent);
+        census_cell(census, extent->arena, 0)->bytes[idle_uses[extent->state]] +=
+            extent_size(extent);
         return;
     }
-    /* A cache can hold objects of any arena, so each is charged where its extent is. */
-    size_t first = lower_bound(self->cached.at, self->cached.len, extent->pages.start), end = first;
-    while (end < self->cached.len && self->cached.at[end] < extent->pages.end)
-        end++;
-    uint64_t cached = MIN(end - first, extent->used);
     struct usage *usage =
-        census_cell(census, extent->arena, self->pages->class_size[extent->size_class]);
+        census_cell(census, extent->arena, self->reader.layout->classes.size[extent->size_class]);
     usage->live_objects += extent->used - cached;
     usage->cached_objects += cached;
     usage->bytes[USE_LIVE] += (extent->used - cached) * extent->usable;
     usage->bytes[USE_CACHED] += cached * extent->usable;
     usage->bytes[extent->is_slab ? USE_SLAB_WASTE : USE_PADDING] +=
-        size_of(extent) - extent->used * extent->usable;
-    usage->allocated += extent_counted_bytes(self->pages, extent);
+        extent_size(extent) - extent->used * extent->usable;
+    usage->allocated += extent_counted_bytes(self->reader.layout, extent);
     usage->slabs += extent->is_slab;
     usage->regions += extent->is_slab ? extent->regions : 0;
 }
 
 void census_count(const struct heap *heap, const struct memory *memory, struct census *census)
 {
-    struct extent_reader pages;
-    extent_reader_open(&pages, heap, memory);
+    struct layout layout;
+    struct reader reader = jemalloc_extent_reader(heap, memory, &layout);
+    CLEANUP(ledger_close) struct ledger *ledger = ledger_open(reader, heap->scope->target);
+    struct counting self = {.census = census, .reader = reader, .ledger = ledger};
     census->cures[USE_DIRTY] =
         "background_thread:true or a lower dirty_decay_ms returns them sooner";
     census->cures[USE_CACHED] = "fewer threads or a lower tcache_max hold less";
-    struct counting self = {.census = census, .pages = &pages};
-    struct arena_visitor visitor = {count_arena, claim_pages, note_cached, NULL, &self};
-    if (!arenas_each(&pages, &visitor))
-        notes_add(
-            &census->notes, NOTE_ARENAS_UNREADABLE,
-            "jemalloc's arenas could not all be read, so some metadata is missing and objects in "
-            "thread caches count as live; if this jemalloc is stripped, pass its debug file with "
-            "--debug-dir");
+    ledger->read =
+        arenas_each(reader, heap->scope->target,
+                    &(struct arena_visitor){count_arena, count_block, {note_cached, NULL, &self}});
     sort_unique(&self.cached);
-    struct extent_losses losses = extents_each(&pages, count_extent, &self);
-    if (losses.extents)
-        notes_add(&census->notes, NOTE_EXTENTS_LOST,
-                  "%s extents (about %s) are left out: their records are missing, damaged or in "
-                  "mid-update",
-                  human_count((double)losses.extents).text, human_bytes((double)losses.bytes).text);
-    if (losses.map_is_unreadable)
-        notes_add(&census->notes, NOTE_EXTENTS_LOST,
-                  "part of jemalloc's page map cannot be read, so an unknown amount of memory is "
-                  "left out");
+    ledger->losses = extents_each(reader, count_extent, &self);
+    ledger->stray_cached = self.cached.len - MIN(self.cached_in_extents, self.cached.len);
+    ledger_reconcile(ledger, &census->notes, &census->shortfall);
     vec_free(&self.cached);
 }
 
 void census_prefetch(const struct heap *heap, const struct memory *memory)
 {
-    struct extent_reader pages;
-    extent_reader_open(&pages, heap, memory);
-    arenas_each(&pages, &(struct arena_visitor){0});
-    extents_prefetch(&pages);
-}
-
-static void ignore_extent(void *context, const struct extent *extent)
-{
-    (void)context;
-    (void)extent;
-}
-
-bool census_is_consistent(const struct heap *heap, const struct memory *memory)
-{
-    struct extent_reader pages;
-    extent_reader_open(&pages, heap, memory);
-    return !extents_each(&pages, ignore_extent, NULL).extents;
+    struct reader reader = jemalloc_reader(heap, memory);
+    arenas_each(reader, heap->scope->target, &(struct arena_visitor){0});
+    extents_prefetch(reader);
 }

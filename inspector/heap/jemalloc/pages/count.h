@@ -5,5 +5,4 @@
 #include "model/census.h"
 
 void census_prefetch(const struct heap *heap, const struct memory *memory);
-bool census_is_consistent(const struct heap *heap, const struct memory *memory);
 void census_count(const struct heap *heap, const struct memory *memory, struct census *census);

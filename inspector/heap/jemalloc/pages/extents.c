@@ -1,43 +1,11 @@
 #include "heap/jemalloc/pages/extents.h"
 
 #include "base/sort.h"
-#include "heap/jemalloc/pages/page_map.h"
 
-enum { BATCH_BITS = 20, PAGES_IN_SMALLEST_LARGE = 4, ARENA_BITS = 12, CLASS_BITS = 8 };
-
-static void compute_size_classes(struct extent_reader *pages)
-{
-    uint64_t size = 16;
-    pages->class_size[0] = 8;
-    for (unsigned i = 1; i < MOST_SIZE_CLASSES && size < ADDRESS_LIMIT; i++) {
-        pages->class_size[i] = size;
-        size += MAX(16, 1ULL << (63 - __builtin_clzll(size) - 2));
-    }
-}
-
-void extent_reader_open(struct extent_reader *pages, const struct heap *heap,
-                        const struct memory *memory)
-{
-    struct reader reader = jemalloc_reader(heap, memory);
-    const struct layout *layout = reader.layout;
-    *pages = (struct extent_reader){
-        .reader = reader, .target = heap->scope->target, .page_size = 1ULL << layout->lg_page};
-    /* A build can choose a finer quantum, as Redis does. 5.1 keeps the table among its constants,
-     * which a core lacks. */
-    if (!memory_read(reader.memory, layout->root[ROOT_SIZE_CLASSES], pages->class_size,
-                     160 * sizeof *pages->class_size))
-        compute_size_classes(pages);
-    for (uint64_t last = 0; pages->classes < MOST_SIZE_CLASSES; pages->classes++) {
-        uint64_t size = pages->class_size[pages->classes];
-        if (size <= last || size >= ADDRESS_LIMIT)
-            break;
-        pages->small_classes += size < PAGES_IN_SMALLEST_LARGE * pages->page_size;
-        last = size;
-    }
-    if (!memory_uint(reader.memory, layout->root[ROOT_LARGE_PAD], 8, &pages->large_pad) ||
-        pages->large_pad)
-        pages->large_pad = pages->page_size;
-}
+enum { BATCH_BITS = 20, ARENA_BITS = 12, SLAB_BIT = 12, LG_SMALLEST_REGION = 3 };
+/* The number of classes stands for none. It depends on the quantum and the page, and is above this.
+ */
+enum { LAST_REAL_CLASS = 224 };
 
 static size_t record_bytes(const struct layout *layout)
 {
@@ -47,99 +15,118 @@ static size_t record_bytes(const struct layout *layout)
     return (size_t)last + 8;
 }
 
-static uint64_t take_bits(uint64_t *bits, unsigned count)
+static unsigned bit_field(uint64_t bits, unsigned start, unsigned end)
 {
-    uint64_t value = *bits % (1ULL << count);
-    *bits >>= count;
-    return value;
+    return (unsigned)((bits >> start) % (1ULL << (end - start)));
 }
 
-static bool parse_objects(const struct extent_reader *pages, const uint8_t *bytes,
-                          uint64_t free_regions, struct extent *extent)
+static uint64_t large_pad(const struct layout *layout)
 {
-    const struct layout *layout = pages->reader.layout;
-    uint64_t size = extent->pages.end - extent->pages.start;
-    bool is_small = extent->size_class < pages->small_classes;
-    if (extent->size_class >= pages->classes || (extent->is_slab && !is_small))
-        return false;
-    extent->usable = pages->class_size[extent->size_class];
-    if (extent->is_slab) {
-        extent->regions = size / extent->usable;
-        extent->used = extent->regions - MIN(free_regions, extent->regions);
-        return extent->regions && free_regions <= extent->regions;
-    }
-    if (!is_small && layout->quirks.large_sizes_in_pages)
-        extent->usable = MIN(extent->usable, size - pages->large_pad);
+    return layout->padding == PADDING_PAGE ? layout_page_size(layout) : 0;
+}
+
+static bool parse_slab(const struct layout *layout, uint64_t bits, struct extent *extent)
+{
+    unsigned start = layout->bits.free_regions;
+    uint64_t free_regions =
+        bit_field(bits, start, start + layout->map.lg_page - LG_SMALLEST_REGION + 1);
+    extent->regions = extent_size(extent) / extent->usable;
+    extent->used = extent->regions - free_regions;
+    return extent->size_class < layout->classes.small && extent->regions &&
+           free_regions <= extent->regions &&
+           extent->regions <= layout_page_size(layout) >> LG_SMALLEST_REGION;
+}
+
+static bool parse_object(const struct layout *layout, const uint8_t *bytes, struct extent *extent)
+{
+    uint64_t room = extent_size(extent) - large_pad(layout);
+    /* Some round a large object up to pages and not to its class, but never below the class before.
+     */
+    if (extent->size_class >= layout->classes.small &&
+        room > layout->classes.size[extent->size_class - 1])
+        extent->usable = MIN(extent->usable, room);
     extent->regions = extent->used = 1;
     extent->tctx = layout_get(layout, bytes, EXTENT_TCTX, 8);
     extent->time = layout_get(layout, bytes, EXTENT_TIME, 8);
     extent->requested = layout_get(layout, bytes, EXTENT_REQUESTED, 8);
-    return extent->usable <= size;
+    return extent->usable <= room;
 }
 
-bool extent_read(const struct extent_reader *pages, uint64_t record, struct extent *extent)
+bool extent_read(struct reader reader, uint64_t record, struct extent *extent)
 {
-    const struct layout *layout = pages->reader.layout;
+    const struct layout *layout = reader.layout;
     uint8_t bytes[MOST_RECORD_BYTES];
-    if (!memory_read(pages->reader.memory, record, bytes, record_bytes(layout)))
+    if (!memory_read(reader.memory, record, bytes, record_bytes(layout)))
         return false;
-    uint64_t address = layout_get(layout, bytes, EXTENT_ADDR, 8);
-    uint64_t size = align_down(layout_get(layout, bytes, EXTENT_SIZE, 8), pages->page_size);
-    if (!size || (address | size) >> ADDRESS_BITS)
+    uint64_t address = layout_get(layout, bytes, EXTENT_ADDR, 8),
+             start = align_down(address, layout_page_size(layout));
+    uint64_t size = align_down(layout_get(layout, bytes, EXTENT_SIZE, 8), layout_page_size(layout));
+    if (!size || (address | size) >= ADDRESS_LIMIT)
         return false;
-    uint64_t start = align_down(address, pages->page_size);
-    *extent = (struct extent){.record = record, .pages = {start, start + size}, .address = address};
-
-    /* These positions are macros in jemalloc, so DWARF does not have them. */
-    bool is_edata = layout->quirks.extents_are_edata;
     uint64_t bits = layout_get(layout, bytes, EXTENT_BITS, 8);
-    extent->arena = (unsigned)take_bits(&bits, ARENA_BITS);
-    extent->is_slab = take_bits(&bits, 1);
-    take_bits(&bits, is_edata ? 4 : 3);
-    uint64_t state = take_bits(&bits, is_edata ? 3 : 2);
-    extent->state = (enum extent_state)MIN(state, EXTENT_IN_TRANSIT);
-    extent->size_class = (unsigned)take_bits(&bits, CLASS_BITS);
-    /* An extent is active for an instant before it has a class. */
-    if (extent->state == EXTENT_ACTIVE && extent->size_class >= pages->classes &&
-        extent->size_class > 224)
+    unsigned state = bit_field(bits, layout->bits.state, layout->bits.size_class);
+    *extent = (struct extent){
+        .record = record,
+        .pages = {start, start + size},
+        .state = (enum extent_state)MIN(state, EXTENT_IN_TRANSIT),
+        .arena = bit_field(bits, 0, ARENA_BITS),
+        .size_class = bit_field(bits, layout->bits.size_class, layout->bits.free_regions),
+        .is_slab = bits >> SLAB_BIT & 1,
+        .address = address,
+    };
+    /* An extent is active for an instant before it has a class, and while it is purged. */
+    if (extent->state == EXTENT_ACTIVE && extent->size_class >= layout->classes.count &&
+        extent->size_class >= LAST_REAL_CLASS)
         extent->state = EXTENT_IN_TRANSIT;
-    return extent->state != EXTENT_ACTIVE ||
-           parse_objects(pages, bytes, take_bits(&bits, layout->lg_page - 2), extent);
+    if (extent->state != EXTENT_ACTIVE)
+        return true;
+    if (extent->size_class >= layout->classes.count)
+        return false;
+    extent->usable = layout->classes.size[extent->size_class];
+    return extent->is_slab ? parse_slab(layout, bits, extent) : parse_object(layout, bytes, extent);
 }
 
-bool extent_region_is_free(const struct extent_reader *pages, const struct extent *slab,
-                           uint64_t region)
+bool extent_of_run(struct reader reader, struct run run, struct extent *extent)
 {
-    uint64_t bitmap = slab->record + layout_offset(pages->reader.layout, EXTENT_BITMAP);
-    return memory_pointer(pages->reader.memory, bitmap + region / 64 * 8) >> region % 64 & 1;
+    return extent_read(reader, run.record, extent) && extent->pages.start == run.first_page &&
+           extent->pages.end == run.last_page + layout_page_size(reader.layout);
 }
 
-uint64_t extent_counted_bytes(const struct extent_reader *pages, const struct extent *extent)
+uint64_t extent_free_bits(struct reader reader, const struct extent *slab, uint64_t index)
+{
+    uint64_t bits = memory_pointer(
+        reader.memory, slab->record + layout_offset(reader.layout, EXTENT_BITMAP) + 8 * index);
+    uint64_t left = slab->regions - 64 * index;
+    return left < 64 ? bits % (1ULL << left) : bits;
+}
+
+uint64_t extent_counted_bytes(const struct layout *layout, const struct extent *extent)
 {
     if (extent->state != EXTENT_ACTIVE || extent->is_slab ||
-        extent->size_class >= pages->small_classes)
+        extent->size_class >= layout->classes.small)
         return extent->used * extent->usable;
     /* Up to 5.3.0 it always becomes a large object; since then only if its pages make it one. */
-    uint64_t smallest_large = PAGES_IN_SMALLEST_LARGE * pages->page_size;
-    return extent->pages.end - extent->pages.start - pages->large_pad >= smallest_large
-               ? smallest_large
-               : 0;
+    uint64_t smallest_large = PAGES_IN_SMALLEST_LARGE * layout_page_size(layout);
+    return extent_size(extent) - large_pad(layout) >= smallest_large ? smallest_large : 0;
 }
 
 static bool want_run(void *context, struct run run)
 {
-    const struct extent_reader *pages = context;
-    memory_want(pages->reader.memory, run.record, record_bytes(pages->reader.layout));
+    const struct reader *reader = context;
+    uint64_t bitmap_bytes = layout_page_size(reader->layout) >> LG_SMALLEST_REGION >> 3;
+    memory_want(reader->memory, run.record,
+                MAX(record_bytes(reader->layout),
+                    layout_offset(reader->layout, EXTENT_BITMAP) + bitmap_bytes));
     return true;
 }
 
-void extents_prefetch(const struct extent_reader *pages)
+void extents_prefetch(struct reader reader)
 {
-    page_map_each_run(pages->reader, want_run, (void *)pages);
+    page_map_each_run(reader.memory, reader.layout->map, want_run, &reader);
 }
 
 struct batch {
-    const struct extent_reader *pages;
+    struct reader reader;
     extent_visitor *visit;
     void *context;
     VEC(struct run) runs;
@@ -151,20 +138,19 @@ static void flush(struct batch *batch)
 {
     AUTO_VEC u64_vec order = {0};
     for (size_t i = 0; i < batch->runs.len; i++) {
-        vec_push(&order, batch->runs.at[i].record >> 12 << BATCH_BITS | i);
-        want_run((void *)batch->pages, batch->runs.at[i]);
+        vec_push(&order, batch->runs.at[i].record >> 13 << BATCH_BITS | i);
+        want_run(&batch->reader, batch->runs.at[i]);
     }
     sort_unique(&order);
     vec_each (key, &order) {
         struct run run = batch->runs.at[*key % (1 << BATCH_BITS)];
-        uint64_t end = run.last_page + batch->pages->page_size;
         struct extent extent;
-        if (extent_read(batch->pages, run.record, &extent) &&
-            extent.pages.start == run.first_page && extent.pages.end == end) {
+        if (extent_of_run(batch->reader, run, &extent)) {
             batch->visit(batch->context, &extent);
         } else {
             batch->losses.extents++;
-            batch->losses.bytes += end - run.first_page;
+            batch->losses.bytes +=
+                run.last_page - run.first_page + layout_page_size(batch->reader.layout);
         }
     }
     batch->runs.len = 0;
@@ -179,11 +165,11 @@ static bool batch_run(void *context, struct run run)
     return true;
 }
 
-struct extent_losses extents_each(const struct extent_reader *pages, extent_visitor *visit,
-                                  void *context)
+struct extent_losses extents_each(struct reader reader, extent_visitor *visit, void *context)
 {
-    struct batch batch = {.pages = pages, .visit = visit, .context = context};
-    batch.losses.map_is_unreadable = !page_map_each_run(pages->reader, batch_run, &batch);
+    struct batch batch = {.reader = reader, .visit = visit, .context = context};
+    batch.losses.map_is_unreadable =
+        !page_map_each_run(reader.memory, reader.layout->map, batch_run, &batch);
     flush(&batch);
     vec_free(&batch.runs);
     return batch.losses;

@@ -2,10 +2,17 @@
  * they link neither full slabs nor large extents. The cost follows the number of extents. */
 #pragma once
 
-#include "heap/jemalloc/jemalloc.h"
+#include "heap/jemalloc/pages/page_map.h"
 
-enum extent_state { EXTENT_ACTIVE, EXTENT_DIRTY, EXTENT_MUZZY, EXTENT_RETAINED, EXTENT_IN_TRANSIT };
-enum { MOST_SIZE_CLASSES = 256 };
+enum extent_state {
+    EXTENT_ACTIVE,
+    EXTENT_DIRTY,
+    EXTENT_MUZZY,
+    EXTENT_RETAINED,
+    EXTENT_IN_TRANSIT,
+    EXTENT_STATES
+};
+enum { PAGES_IN_SMALLEST_LARGE = 4 };
 
 struct extent {
     uint64_t record;
@@ -21,20 +28,15 @@ struct extent {
     uint64_t time, requested;
 };
 
-struct extent_reader {
-    struct reader reader;
-    uint64_t page_size, large_pad;
-    uint64_t class_size[MOST_SIZE_CLASSES];
-    unsigned classes, small_classes;
-    const struct target *target; /* for its threads */
-};
-
-/* For a heap that has a census. */
-void extent_reader_open(struct extent_reader *pages, const struct heap *heap,
-                        const struct memory *memory);
+static inline uint64_t extent_size(const struct extent *extent)
+{
+    return extent->pages.end - extent->pages.start;
+}
 
 /* False if the record is unreadable or impossible. */
-bool extent_read(const struct extent_reader *pages, uint64_t record, struct extent *extent);
+bool extent_read(struct reader reader, uint64_t record, struct extent *extent);
+/* The same, and it must be the extent that the run describes. */
+bool extent_of_run(struct reader reader, struct run run, struct extent *extent);
 
 struct extent_losses {
     uint64_t extents, bytes; /* whose records are unreadable, or disagree with the map */
@@ -44,15 +46,21 @@ struct extent_losses {
 typedef void extent_visitor(void *context, const struct extent *extent);
 
 /* Visits each extent once, in no useful order. */
-struct extent_losses extents_each(const struct extent_reader *pages, extent_visitor *visit,
-                                  void *context);
+struct extent_losses extents_each(struct reader reader, extent_visitor *visit, void *context);
 
-bool extent_region_is_free(const struct extent_reader *pages, const struct extent *slab,
-                           uint64_t region);
+/* Word `index` of a slab's bitmap, in which a set bit is a free region. Bits past the last region
+ * are clear. */
+uint64_t extent_free_bits(struct reader reader, const struct extent *slab, uint64_t index);
+
+static inline bool extent_region_is_free(struct reader reader, const struct extent *slab,
+                                         uint64_t region)
+{
+    return extent_free_bits(reader, slab, region / 64) >> region % 64 & 1;
+}
 
 /* What the extent adds to stats.allocated, which differs from its usable bytes only for a small
  * object that was sampled. */
-uint64_t extent_counted_bytes(const struct extent_reader *pages, const struct extent *extent);
+uint64_t extent_counted_bytes(const struct layout *layout, const struct extent *extent);
 
 /* Asks the memory for the pages that extents_each will read. It allocates nothing. */
-void extents_prefetch(const struct extent_reader *pages);
+void extents_prefetch(struct reader reader);

@@ -1,22 +1,24 @@
-/* jemalloc's rtree: two levels that lead from a page to the record of its extent. */
+/* jemalloc's rtree: two or three levels that lead from a page to the record of its extent. */
 #pragma once
 
 #include "heap/jemalloc/layout/layout.h"
 
-enum { ADDRESS_BITS = 48 };
+enum { MOST_LEVELS = 3 };
 
-static inline unsigned level_bits(unsigned lg_page)
-{
-    return (ADDRESS_BITS - lg_page) / 2;
-}
+struct levels {
+    unsigned count;
+    unsigned bits[MOST_LEVELS];  /* of an address that index each level */
+    unsigned shift[MOST_LEVELS]; /* where those start */
+    unsigned entry_bytes;        /* of a leaf: 16 where an address leaves no room for the class */
+};
 
-static inline uint64_t level_bytes(unsigned lg_page)
-{
-    return 8ULL << level_bits(lg_page);
-}
+struct levels page_map_levels(struct page_map map);
+struct range page_map_root(struct page_map map);
 
-/* The record that an entry of a leaf names, or 0. */
-uint64_t page_map_record(const struct layout *layout, uint64_t entry);
+/* The record that the first word of a leaf's entry names, or 0. */
+uint64_t page_map_record(struct page_map map, uint64_t entry);
+/* The record for the page of `address`, or 0. */
+uint64_t page_map_find(const struct memory *memory, struct page_map map, uint64_t address);
 
 /* Adjacent entries that name one record. A slab fills its pages' entries; any other extent has just
  * its first and its last. */
@@ -24,22 +26,7 @@ struct run {
     uint64_t record, first_page, last_page;
 };
 
-/* Both go in address order, until the callback returns false, and allocate nothing. They return
- * false if part of the map is unreadable, or if it has more leaves than 16 TiB need. */
-bool page_map_each_leaf(struct reader reader,
-                        bool (*visit)(void *context, uint64_t leaf, uint64_t first_page),
-                        void *context);
-bool page_map_each_run(struct reader reader, bool (*take)(void *context, struct run run),
-                       void *context);
-
-/* Whether the map has an entry for the page of `address`. */
-bool page_map_holds(const struct memory *memory, uint64_t root, unsigned lg_page, uint64_t address);
-
-/* Any pointer to a leaf, such as a stale one in a cache, implies a root. A true root lies inside
- * `data`, and holds nothing but pointers to leaves. */
-bool page_map_is_plausible(const struct memory *memory, uint64_t root, unsigned lg_page,
-                           struct range data);
-
-/* Where the root of a page map starts, if `slot` is an entry of one that points at `leaf`. */
-bool page_map_recognize(const struct memory *memory, uint64_t slot, uint64_t leaf, uint64_t *root,
-                        unsigned *lg_page);
+/* Goes in address order until `take` returns false, and allocates nothing. False if part of the map
+ * is unreadable, or if it has more leaves than the limit. */
+bool page_map_each_run(const struct memory *memory, struct page_map map,
+                       bool (*take)(void *context, struct run run), void *context);

@@ -71,11 +71,26 @@ bool estimate_may_overcount(const struct prof_tables *tables, double share)
     return most_overcount(tables) > total * share;
 }
 
+static bool is_of_first_allocation(const struct prof_tables *tables,
+                                   const struct prof_record *record)
+{
+    const struct prof_thread *thread = &tables->threads.at[record->thread];
+    return tables->samples_first && !record->uid && !thread->uid && !thread->discrim;
+}
+
 static void warn_of_state(const struct prof_tables *tables, note_vec *notes)
 {
     bool was_reset = false;
-    vec_each (thread, &tables->threads)
+    size_t inactive = 0;
+    vec_each (thread, &tables->threads) {
         was_reset |= thread->expired;
+        inactive += thread->is_inactive && !thread->expired;
+    }
+    if (inactive)
+        notes_add(notes, NOTE_THREADS_INACTIVE,
+                  "sampling is off in %zu thread%s (thread.prof.active or prof_thread_active_init "
+                  "is false), so their objects are not in the profile",
+                  inactive, plural(inactive));
     if (estimate_may_overcount(tables, 0.01))
         notes_add(notes, NOTE_OVERCOUNT,
                   "this jemalloc overstates large objects in its own counters, so the total may be "
@@ -92,10 +107,23 @@ static void warn_of_state(const struct prof_tables *tables, note_vec *notes)
         notes_add(
             notes, NOTE_SAMPLING_LATE,
             "sampling was switched on after the start, so older objects are not in the profile");
-    if (!tables->records.len && tables->samples.complete)
+    bool has_only_first = tables->records.len == 1 && tables->samples.period > 1 &&
+                          tables->records.at->live.objects == 1 &&
+                          is_of_first_allocation(tables, tables->records.at);
+    if ((!tables->records.len || has_only_first) && tables->samples.complete)
         notes_add(notes, NOTE_NOTHING_SAMPLED,
                   "profiling is on, but no live object is sampled; if the heap is small, lower "
                   "lg_prof_sample");
+}
+
+/* One of the samples was certain to be taken, and so stands for itself alone. */
+static void unscale_one(struct weights *estimate, struct counters counters)
+{
+    if (!counters.objects)
+        return;
+    double share = 1 / (double)counters.objects;
+    estimate->objects += 1 - estimate->objects * share;
+    estimate->bytes += ((double)counters.bytes - estimate->bytes) * share;
 }
 
 /* A name that the program gave jemalloc comes before the kernel's. */
@@ -168,6 +196,12 @@ void estimate_into(const struct heap *heap, const struct samples *samples,
             all.objects += tables->weights.at[i].objects - live.objects;
             all.bytes += tables->weights.at[i].bytes - live.bytes;
             live = tables->weights.at[i];
+        }
+        if (is_of_first_allocation(tables, record)) {
+            /* If any of the stack's objects was freed, it is likely that the first was. */
+            if (record->live.objects >= record->accumulated.objects)
+                unscale_one(&live, record->live);
+            unscale_one(&all, record->accumulated);
         }
         sampling_fill_values(profile_add_sample(profile, sample), profile->types.len, live, all,
                              carry);

@@ -2,6 +2,7 @@
 
 #include "base/sort.h"
 #include "base/text.h"
+#include "heap/jemalloc/jemalloc.h"
 #include "heap/jemalloc/pages/arenas.h"
 #include "model/sampling.h"
 
@@ -56,18 +57,18 @@ void objects_collect(const struct heap *heap, const struct memory *memory,
                      const struct samples *samples, object_vec *objects, note_vec *notes)
 {
     const struct prof_tables *tables = tables_of(samples);
-    struct extent_reader pages;
-    extent_reader_open(&pages, heap, memory);
+    struct layout layout;
+    struct reader reader = jemalloc_extent_reader(heap, memory, &layout);
     struct collection self = {.objects = objects};
     size_t first = objects->len;
     vec_each (record, &tables->records)
         if (record->live.objects)
             *map_at(&self.record_of_tctx, record->tctx) = (uint32_t)(record - tables->records.at);
     vec_append(&self.excluded, tables->hash_tables.at, tables->hash_tables.len);
-    arenas_each(&pages, &(struct arena_visitor){
-                            .cached = exclude_cached, .own = exclude_own, .context = &self});
+    arenas_each(reader, heap->scope->target,
+                &(struct arena_visitor){.caches = {exclude_cached, exclude_own, &self}});
     sort_unique(&self.excluded);
-    extents_each(&pages, collect, &self);
+    extents_each(reader, collect, &self);
     map_free(&self.record_of_tctx);
     vec_free(&self.excluded);
 

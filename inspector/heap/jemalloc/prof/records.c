@@ -127,6 +127,8 @@ enum verdict tdata_read(struct reader reader, uint64_t address, struct tdata *td
                     : layout_get(layout, bytes, TDATA_NAME_POINTER, 8),
         .attached = attached,
         .expired = expired,
+        .is_inactive =
+            layout_has(layout, TDATA_ACTIVE) && !layout_get(layout, bytes, TDATA_ACTIVE, 1),
         .is_red = right & 1,
         .wants_bt2gctx = !layout_has(layout, TDATA_ENQ) || layout_get(layout, bytes, TDATA_ENQ, 1),
     };
@@ -272,4 +274,18 @@ uint32_t frame_limit_read(struct reader reader)
     return memory_uint(reader.memory, reader.layout->root[ROOT_BT_MAX], 4, &limit)
                ? (uint32_t)limit
                : DEFAULT_FRAME_LIMIT;
+}
+
+static void count_by_activity(void *context, uint64_t address, const struct tdata *tdata)
+{
+    (void)address;
+    ((size_t *)context)[tdata->is_inactive]++;
+}
+
+bool threads_are_inactive(struct reader reader)
+{
+    size_t counts[2] = {0};
+    tdatas_each(reader, count_by_activity, counts);
+    return !counts[false] &&
+           (counts[true] || flag_read(reader, ROOT_OPT_THREAD_ACTIVE) == FLAG_CLEAR);
 }

@@ -29,7 +29,7 @@ struct tdata {
     uint64_t lock, uid, discrim, left, right;
     uint64_t name; /* its address, or 0 */
     struct ckh bt2tctx;
-    bool attached, expired, is_red, wants_bt2gctx;
+    bool attached, expired, is_inactive, is_red, wants_bt2gctx;
 };
 
 static inline bool tctx_counts(const struct tctx *tctx)
@@ -60,6 +60,9 @@ bool ckh_each(struct reader reader, const struct ckh *ckh,
 bool tdatas_each(struct reader reader,
                  void (*visit)(void *context, uint64_t address, const struct tdata *tdata),
                  void *context);
+
+/* Whether sampling is off in each thread, as prof_thread_active_init:false leaves it. */
+bool threads_are_inactive(struct reader reader);
 
 uint32_t frame_limit_read(struct reader reader);
 /* The mean bytes between samples, or 0 if no root gives it. */

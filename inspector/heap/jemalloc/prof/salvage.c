@@ -75,9 +75,7 @@ void prof_salvage(const struct memory *memory, struct layout *layout, bool keep_
         *next = *layout;
         if (!keep_layout)
             layout_set_known(next, i);
-        /* Layouts of one release differ only outside the profiler. */
-        search.count +=
-            !i || strcmp(next->release, search.candidates[search.count - 1].layout.release) != 0;
+        search.count++;
     }
     memory_scan(memory, (struct range){0, ADDRESS_LIMIT}, visit, &search);
 

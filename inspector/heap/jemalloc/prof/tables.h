@@ -11,9 +11,10 @@ struct counters {
 };
 
 struct prof_thread {
-    uint64_t tdata, uid;
+    uint64_t tdata, uid, discrim;
     const char *name; /* "" if it has none */
     bool attached, expired;
+    bool is_inactive; /* thread.prof.active is false */
 };
 
 struct prof_stack {
@@ -43,6 +44,7 @@ struct prof_tables {
 
     uint32_t frame_limit;
     bool has_unbiased, large_sizes_in_pages;
+    bool samples_first;   /* the very first allocation was sampled whatever the period */
     bool started_late;    /* sampling was off when the program began */
     uint64_t table_bytes; /* what the profiler's own records take from the heap */
     u64_vec hash_tables;  /* the addresses of their cells */

@@ -59,8 +59,9 @@ static uint32_t add_thread(struct walk *walk, uint64_t address, const struct tda
     char name[MOST_NAME_BYTES];
     if (!memory_string(walk->reader.memory, tdata->name, name, sizeof name))
         name[0] = '\0';
-    vec_push(&tables->threads, {address, tdata->uid, intern_copy(&tables->names, name),
-                                tdata->attached, tdata->expired});
+    vec_push(&tables->threads,
+             {address, tdata->uid, tdata->discrim, intern_copy(&tables->names, name),
+              tdata->attached, tdata->expired, tdata->is_inactive});
     struct thread_state state = {
         .discrim = tdata->discrim, .expected = tdata->bt2tctx.count, .is_lost = is_lost};
     if (!is_lost) {
@@ -347,6 +348,9 @@ void prof_walk(struct reader reader, const u64_vec *hints, struct prof_tables *t
                     .is_paused = flag_read(reader, ROOT_PROF_ACTIVE) == FLAG_CLEAR},
         .started_late = flag_read(reader, ROOT_OPT_PROF_ACTIVE) == FLAG_CLEAR,
         .frame_limit = frame_limit_read(reader),
+        .samples_first = layout->quirks.samples_first_allocation &&
+                         flag_read(reader, ROOT_OPT_PROF_ACTIVE) != FLAG_CLEAR &&
+                         flag_read(reader, ROOT_OPT_THREAD_ACTIVE) != FLAG_CLEAR,
         .has_unbiased = layout_has(layout, TCTX_CURBYTES_UNBIASED),
         .large_sizes_in_pages = layout->quirks.large_sizes_in_pages,
     };

@@ -1,0 +1,141 @@
+#include "heap/jemalloc/layout/infer_page_map.h"
+
+#include "heap/jemalloc/pages/page_map.h"
+
+enum { SMALLEST_LG_PAGE = 12, PAGE_SIZES = 5, ENTRIES_TRIED = 32, LARGEST_NODE = 4 << 20 };
+/* Words in a root that point at no node. A few may be damage. */
+enum { MOST_STRANGERS = 8 };
+/* Every release starts an extent's record alike. */
+struct record_start {
+    uint64_t bits, address, size;
+};
+
+/* The usual first: where two fit equally, they differ in nothing that is read. */
+static const unsigned address_widths[] = {48, 57, 47, 39, 42, 52, 56, 64};
+enum { SHAPES = COUNT_OF(address_widths) * PAGE_SIZES };
+
+static struct page_map shape(size_t index)
+{
+    return (struct page_map){0, SMALLEST_LG_PAGE + (unsigned)(index % PAGE_SIZES),
+                             address_widths[index / PAGE_SIZES]};
+}
+
+/* Each entry of a leaf votes for the shapes under which its extent would have put it there. */
+struct ballot {
+    const struct memory *memory;
+    uint64_t slot, leaf;
+    unsigned levels;
+    uint64_t middle_index; /* with three levels: where the leaf is in its node */
+    unsigned entries, votes[SHAPES];
+    uint64_t roots[SHAPES];
+};
+
+static void vote(struct ballot *ballot, size_t index, uint64_t offset, struct record_start record)
+{
+    struct page_map map = shape(index);
+    struct levels levels = page_map_levels(map);
+    unsigned leaf_shift = levels.shift[levels.count - 2];
+    uint64_t first = align_down(record.address, 1ULL << map.lg_page),
+             size = align_down(record.size, 1ULL << map.lg_page);
+    if (levels.count != ballot->levels || offset % levels.entry_bytes || !size ||
+        first >= ADDRESS_LIMIT || size >= ADDRESS_LIMIT ||
+        (map.address_bits < 64 && first >> map.address_bits))
+        return;
+    /* Only an extent's two ends count: a large one covers every index under any shape. */
+    uint64_t ends[] = {first, first + size - (1ULL << map.lg_page)};
+    for (size_t i = 0; i < COUNT_OF(ends); i++) {
+        if (ends[i] % (1ULL << leaf_shift) >> map.lg_page != offset / levels.entry_bytes ||
+            (levels.count == 3 &&
+             (ends[i] >> leaf_shift) % (1ULL << levels.bits[1]) != ballot->middle_index))
+            continue;
+        ballot->votes[index]++;
+        ballot->roots[index] = ballot->slot - 8 * (ends[i] >> levels.shift[0]);
+        return;
+    }
+}
+
+static bool take_entry(void *context, uint64_t address, const uint64_t *words)
+{
+    struct ballot *ballot = context;
+    struct record_start record = {0};
+    uint64_t loaded = 0;
+    for (size_t i = 0; i < SHAPES; i++) {
+        uint64_t place = page_map_record(shape(i), words[0]);
+        if (place != loaded &&
+            !(is_pointer(place) && memory_read(ballot->memory, place, &record, sizeof record)))
+            record = (struct record_start){0};
+        loaded = place;
+        if (record.size)
+            vote(ballot, i, address - ballot->leaf, record);
+    }
+    return ++ballot->entries < ENTRIES_TRIED;
+}
+
+/* A quick test, since most pointers lead to no node. One page of a true one may be missing. */
+static bool is_mapped(const struct memory *memory, uint64_t node)
+{
+    uint64_t word;
+    return is_pointer(node) &&
+           (memory_uint(memory, node, 8, &word) || memory_uint(memory, node + 4096, 8, &word));
+}
+
+static bool count_votes(struct ballot *ballot, struct page_map *map)
+{
+    size_t best = 0;
+    if (!is_mapped(ballot->memory, ballot->leaf))
+        return false;
+    memory_scan(ballot->memory, (struct range){ballot->leaf, ballot->leaf + LARGEST_NODE},
+                take_entry, ballot);
+    for (size_t i = 1; i < SHAPES; i++)
+        best = ballot->votes[i] > ballot->votes[best] ? i : best;
+    *map = shape(best);
+    map->root = ballot->roots[best];
+    return ballot->votes[best] >= 2 || (ballot->votes[best] && ballot->entries == 1);
+}
+
+struct first_word {
+    uint64_t address, value;
+};
+
+static bool take_first(void *context, uint64_t address, const uint64_t *words)
+{
+    *(struct first_word *)context = (struct first_word){address, words[0]};
+    return false;
+}
+
+struct root_words {
+    size_t nodes, strangers;
+};
+
+static bool classify_word(void *context, uint64_t address, const uint64_t *words)
+{
+    (void)address;
+    struct root_words *count = context;
+    *(is_pointer(words[0]) && words[0] % 64 == 0 ? &count->nodes : &count->strangers) += 1;
+    return count->strangers <= MOST_STRANGERS;
+}
+
+size_t infer_page_map(const struct memory *memory, uint64_t slot, struct range data,
+                      struct page_map *map)
+{
+    uint64_t node = memory_pointer(memory, slot);
+    if (!count_votes(&(struct ballot){.memory = memory, .slot = slot, .leaf = node, .levels = 2},
+                     map)) {
+        struct first_word child = {0};
+        if (is_mapped(memory, node))
+            memory_scan(memory, (struct range){node, node + LARGEST_NODE}, take_first, &child);
+        if (!count_votes(&(struct ballot){.memory = memory,
+                                          .slot = slot,
+                                          .leaf = child.value,
+                                          .levels = 3,
+                                          .middle_index = (child.address - node) / 8},
+                         map))
+            return 0;
+    }
+    struct range root = page_map_root(*map);
+    struct root_words count = {0};
+    if (!range_has(data, root.start) || root.end > data.end)
+        return 0;
+    memory_scan(memory, root, classify_word, &count);
+    return count.strangers <= MOST_STRANGERS ? count.nodes : 0;
+}

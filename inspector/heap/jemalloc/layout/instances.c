@@ -1,0 +1,125 @@
+#include "heap/jemalloc/layout/instances.h"
+
+#include "base/map.h"
+#include "heap/jemalloc/layout/infer_arena.h"
+#include "heap/jemalloc/layout/infer_page_map.h"
+#include "heap/jemalloc/pages/arenas.h"
+#include "heap/jemalloc/pages/base.h"
+
+enum { MOST_INSTANCES = 16, MOST_ROOTS_TRIED = 256, MOST_ARRAYS_TRIED = 8 };
+
+struct finder {
+    const struct memory *memory;
+    const pointer_vec *pointers;
+    struct range data;
+    range_vec blocks; /* of the first bases that were found */
+};
+
+static void add_block(void *context, const struct block *block)
+{
+    vec_push((range_vec *)context, block->pages);
+}
+
+static bool in_blocks(const range_vec *blocks, size_t first, uint64_t address)
+{
+    for (size_t i = first; i < blocks->len; i++)
+        if (range_has(blocks->at[i], address))
+            return true;
+    return false;
+}
+
+/* The static a0 points at the first arena too, but no array follows it. */
+static bool starts_arenas(const struct memory *memory, uint64_t address)
+{
+    uint64_t arenas[MOST_ARENAS];
+    size_t sound = 1, strangers = 0;
+    if (address % 64 || !memory_read(memory, address, arenas, sizeof arenas))
+        return false;
+    for (unsigned i = 1; i < MOST_ARENAS && strangers <= sound; i++) {
+        struct base base;
+        if (arenas[i])
+            *(base_around(memory, arenas[i], &base) && base.arena == i ? &sound : &strangers) += 1;
+    }
+    return strangers <= sound;
+}
+
+/* Other structs lie in the first block too. The arena is the last to start before a pointer to the
+ * base. */
+static uint64_t find_arenas(const struct finder *finder, struct base base)
+{
+    uint64_t inside = arena_find_base_pointer(finder->memory, base.address), arena = 0;
+    size_t tried = 0;
+    vec_each (pointer, finder->pointers)
+        if (pointer->value > base.address && pointer->value <= inside)
+            arena = MAX(arena, pointer->value);
+    vec_each (pointer, finder->pointers)
+        if (pointer->value == arena && tried++ < MOST_ARRAYS_TRIED &&
+            starts_arenas(finder->memory, pointer->address))
+            return pointer->address;
+    return 0;
+}
+
+/* A stray pointer to a leaf makes a second root, but one with that leaf alone. */
+static struct page_map find_root(const struct finder *finder, size_t first_block, bool is_lone)
+{
+    struct page_map best = {0}, map;
+    size_t most_nodes = 0, tried = 0;
+    vec_each (pointer, finder->pointers) {
+        bool is_known = most_nodes > 1 && range_has(page_map_root(best), pointer->address);
+        if (is_known || pointer->is_lone != is_lone ||
+            !in_blocks(&finder->blocks, first_block, pointer->value) || tried++ >= MOST_ROOTS_TRIED)
+            continue;
+        size_t nodes = infer_page_map(finder->memory, pointer->address, finder->data, &map);
+        if (nodes > most_nodes) {
+            most_nodes = nodes;
+            best = map;
+        }
+    }
+    return best;
+}
+
+/* Only with three levels is the pointer for a usual address near the start of the root. */
+static struct page_map find_page_map(const struct finder *finder, size_t first_block)
+{
+    struct page_map map = find_root(finder, first_block, true);
+    return map.root ? map : find_root(finder, first_block, false);
+}
+
+static void find_by_bases(struct finder *finder, instance_vec *found)
+{
+    CLEANUP(map_free) struct map seen = {0};
+    vec_each (pointer, finder->pointers) {
+        struct base base;
+        if (found->len == MOST_INSTANCES || !map_add(&seen, pointer->value / BLOCK_ALIGNMENT) ||
+            !base_around(finder->memory, pointer->value, &base) || base.arena)
+            continue;
+        size_t first_block = finder->blocks.len;
+        if (!blocks_each(finder->memory, memory_pointer(finder->memory, base.list), add_block,
+                         &finder->blocks))
+            vec_push(&finder->blocks, {0, ADDRESS_LIMIT}); /* the rest may be anywhere */
+        struct instance instance = {find_arenas(finder, base), find_page_map(finder, first_block)};
+        if (instance_anchor(&instance))
+            vec_push(found, instance);
+    }
+}
+
+/* Where the first block is damaged. Without its chain, there is no telling a second jemalloc from a
+ * stray pointer. */
+static void find_by_page_map(const struct finder *finder, instance_vec *found)
+{
+    struct finder anywhere = *finder;
+    anywhere.blocks = (range_vec){&(struct range){0, ADDRESS_LIMIT}, 1, 1};
+    struct instance instance = {0, find_root(&anywhere, 0, true)};
+    if (instance.map.root)
+        vec_push(found, instance);
+}
+
+void instances_find(const struct memory *memory, const pointer_vec *pointers, struct range data,
+                    instance_vec *found)
+{
+    struct finder finder = {memory, pointers, data, {0}};
+    find_by_bases(&finder, found);
+    if (!found->len)
+        find_by_page_map(&finder, found);
+    vec_free(&finder.blocks);
+}
