@@ -146,7 +146,7 @@ static void name_module(struct naming *naming, const struct modules *modules, st
     size_t unnamed = 0;
     for (size_t i = 0; i < locations->len; i++) {
         struct location *location = &profile->locations.at[locations->at[i]];
-        name_location(naming, location, address_names_get(&binary->names, addresses.at[i]));
+        name_location(naming, location, address_names_get(&binary->names, vec_at(&addresses, i)));
         profile->mappings.at[location->mapping].has_functions = true;
         unnamed += !location->line_count;
     }

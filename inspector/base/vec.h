@@ -54,6 +54,16 @@ static inline void *vec_grown(void *at, size_t *cap, size_t needed, size_t size)
 #define vec_sort(v, compare)                                                                       \
     ((v)->len > 1 ? qsort((v)->at, (v)->len, sizeof *(v)->at, compare) : (void)0)
 
+/* For an index that comes from elsewhere. One beyond the end is a bug of ours. */
+#define vec_at(v, index) ((v)->at[vec_checked((v)->at, (v)->len, index)])
+
+static inline size_t vec_checked(const void *at, size_t len, size_t index)
+{
+    if (!at || index >= len)
+        abort();
+    return index;
+}
+
 #define vec_last(v) (&(v)->at[(v)->len - 1])
 #define vec_free(v) (free((v)->at), (v)->at = NULL, (v)->len = (v)->cap = 0)
 

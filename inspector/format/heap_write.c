@@ -169,7 +169,7 @@ void heap_write(const struct report *report, FILE *out)
     make_rows(profile, (double)period, &rows, &threads);
     vec_each (row, &rows) {
         add_row(&total, row);
-        add_row(&threads.at[row->thread], row);
+        add_row(&vec_at(&threads, row->thread), row);
     }
     fprintf(out, "heap_v2/%lld\n", (long long)period);
     write_counts(out, NULL, total.live, total.accumulated);

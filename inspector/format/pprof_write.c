@@ -216,7 +216,7 @@ static void encode_description(struct writer *writer)
     AUTO_FREE ValueType **type_pointers = pointers_to(&types);
     message.sample_type = type_pointers;
     message.n_sample_type = types.len;
-    message.default_sample_type = types.at[profile->default_type].type;
+    message.default_sample_type = vec_at(&types, profile->default_type).type;
     message.period_type = &period_type;
     message.period = profile->period;
     message.time_nanos = profile->time_nanos;

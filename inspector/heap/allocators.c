@@ -32,8 +32,8 @@ void heaps_free(heap_vec *heaps)
 
 const struct allocator *allocator_with_profiler(void)
 {
-    const struct allocator *const *allocator = allocators;
-    while (!(*allocator)->profiler)
-        allocator++;
-    return *allocator;
+    for (const struct allocator *const *allocator = allocators; *allocator; allocator++)
+        if ((*allocator)->profiler)
+            return *allocator;
+    abort();
 }

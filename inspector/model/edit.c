@@ -126,7 +126,7 @@ static void import_locations(struct import *import)
     struct profile *to = import->to;
     vec_each (location, &import->from->locations) {
         uint32_t mapping =
-            location->mapping == NONE ? NONE : import->mappings.at[location->mapping];
+            location->mapping == NONE ? NONE : vec_at(&import->mappings, location->mapping);
         vec_push(&import->locations, (uint32_t)to->locations.len);
         vec_push(&to->locations,
                  {location->address, mapping, (uint32_t)to->lines.len, location->line_count});
@@ -162,9 +162,10 @@ static void import_samples(struct import *import)
     const struct profile *from = import->from;
     vec_each (sample, &from->samples) {
         struct sample copy = {(uint32_t)to->frames.len, sample->depth,
-                              import->labels.at[sample->labels], !sample->is_base, sample->sampled};
+                              vec_at(&import->labels, sample->labels), !sample->is_base,
+                              sample->sampled};
         for (uint32_t i = 0; i < sample->depth; i++)
-            vec_push(&to->frames, import->locations.at[profile_stack(from, sample)[i]]);
+            vec_push(&to->frames, vec_at(&import->locations, profile_stack(from, sample)[i]));
         int64_t *values = profile_add_sample(to, copy);
         for (size_t i = 0; i < to->types.len; i++)
             values[i] = -profile_values(from, sample)[import->columns.at[i]];
@@ -225,7 +226,7 @@ void profile_merge_samples(struct profile *profile)
             vec_push(&owners, (uint32_t)(sample - profile->samples.at));
             continue;
         }
-        int64_t *sum = profile_values(profile, &profile->samples.at[owners.at[index]]);
+        int64_t *sum = profile_values(profile, &profile->samples.at[vec_at(&owners, index)]);
         int64_t *values = profile_values(profile, sample);
         for (size_t i = 0; i < profile->types.len; i++) {
             sum[i] += values[i];

@@ -76,7 +76,7 @@ static struct stretch stretch_at(void *self, uint64_t address)
     const struct core_segment *segment = rank ? &core->segments.at[rank - 1] : NULL;
     if (!segment || address - segment->range.start >= segment->stored)
         return (struct stretch){CONTENT_ABSENT, rank < core->segments.len
-                                                    ? core->segments.at[rank].range.start
+                                                    ? vec_at(&core->segments, rank).range.start
                                                     : ADDRESS_LIMIT};
 
     uint64_t end = segment->range.start + segment->stored;

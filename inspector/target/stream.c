@@ -117,7 +117,7 @@ enum stream_end stream_ending(const struct stream *stream, struct error *error)
 {
     /* Trouble in a lower layer is the cause of any above it. */
     const struct stream *cause = stream;
-    for (; stream; stream = stream->below)
+    while ((stream = stream->below))
         if (stream->end != STREAM_WHOLE)
             cause = stream;
     if (cause->end == STREAM_UNREADABLE)

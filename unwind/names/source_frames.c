@@ -153,7 +153,7 @@ void debug_info_lookup(struct debug_info *info, const uint64_t *addresses, size_
             *job = (uint32_t)lookup.jobs.len;
             vec_push(&lookup.jobs, {.unit = found->unit});
         }
-        vec_push(&lookup.jobs.at[*job].addresses, addresses[i]);
+        vec_push(&vec_at(&lookup.jobs, *job).addresses, addresses[i]);
         vec_push(&lookup.jobs.at[*job].indexes, (uint32_t)i);
     }
     parallel_for(lookup.jobs.len, read_unit, &lookup);

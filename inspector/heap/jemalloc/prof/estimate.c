@@ -175,7 +175,7 @@ void estimate_into(const struct heap *heap, const struct samples *samples,
     double carry[ACCUM_TYPES] = {0};
     for (size_t i = 0; i < tables->records.len; i++) {
         const struct prof_record *record = &tables->records.at[i];
-        struct sample sample = {.labels = of_thread.at[record->thread],
+        struct sample sample = {.labels = vec_at(&of_thread, record->thread),
                                 .sampled = record->live.objects};
         struct stack_sums whole = {record->live, record->accumulated};
         if (record->stack != NONE) {
