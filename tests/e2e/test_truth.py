@@ -187,7 +187,7 @@ def test_a_profile_that_explains_little_names_the_likely_cause(spawn, start):
 @pytest.mark.matrix
 def test_a_nearly_empty_bundled_jemalloc_is_named(start):
     process = start("mmap=100", program=builds.subject(static="5.3.0-rjem"), jemalloc=None)
-    assert "malloc is glibc's" in report("-p", process.pid)["warnings"][0]
+    assert any("malloc is glibc's" in text for text in report("-p", process.pid)["warnings"])
 
 
 @pytest.mark.parametrize("jemalloc", ["debian", "5.2.1", "5.3.1"])

@@ -48,6 +48,18 @@ TEST(each_shape_is_recognized_and_walked)
     }
 }
 
+TEST(entries_that_merging_has_cleared_are_passed_over)
+{
+    CLEANUP(toy_heap_close) struct toy_heap toy;
+    struct page_map map;
+    toy_heap_open(&toy, LAYOUT_5_3_0, 12, 48, 16);
+    for (int i = 0; i < 1000; i++, toy.next_object += 4096)
+        *toy_word(&toy, toy_entry(&toy, toy.next_object)) = 232ULL << 48;
+    toy_fill(&toy, true);
+    assert_int_equal(infer_page_map(&toy.memory, first_slot(&toy), data, &map), 1);
+    assert_memory_equal(&map, &toy.layout.map, sizeof map);
+}
+
 TEST(a_root_among_other_data_is_refused)
 {
     CLEANUP(toy_heap_close) struct toy_heap toy;
@@ -77,6 +89,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(levels_are_jemallocs),
         cmocka_unit_test(each_shape_is_recognized_and_walked),
+        cmocka_unit_test(entries_that_merging_has_cleared_are_passed_over),
         cmocka_unit_test(a_root_among_other_data_is_refused),
         cmocka_unit_test(a_leaf_that_cannot_be_read_is_reported),
     };

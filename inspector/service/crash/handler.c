@@ -66,7 +66,7 @@ static int read_and_write(struct job *job, const struct events *events, struct s
                   signal ? signal_name(signal) : "");
     assemble_profile(session, &capture, &profile);
     if (store_write(job->result.fd, &profile))
-        return events_warn(events, &profile.notes);
+        return (int)events_warn(events, &profile.notes);
     events_say(events, "cannot write the profile of process %d: %s; free some space in %s",
                job->pid, strerror(errno), job->settings->folder);
     return OUTCOME_FAILED;

@@ -59,6 +59,9 @@ static bool take_entry(void *context, uint64_t address, const uint64_t *words)
     struct ballot *ballot = context;
     struct record_start record = {0};
     uint64_t loaded = 0;
+    /* Where extents were merged, the entries between them keep a class and lose their record. */
+    if (words[0] % (1ULL << 48) < 4096)
+        return true;
     for (size_t i = 0; i < SHAPES; i++) {
         uint64_t place = page_map_record(shape(i), words[0]);
         if (place != loaded &&
