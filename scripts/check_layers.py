@@ -11,9 +11,16 @@ from functools import cache
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
-UNWIND = {"unwind/elf", "unwind/dwarf", "unwind/names", "unwind/types", "unwind/files"}
+UNWIND = {
+    "unwind/elf",
+    "unwind/dwarf",
+    "unwind/names",
+    "unwind/types",
+    "unwind/files",
+    "unwind/frames",
+}
 BELOW_HEAP = {"base", "target", "model", *UNWIND}
-BELOW_SERVICE = {*BELOW_HEAP, "heap", "analysis", "capture", "format"}
+BELOW_SERVICE = {*BELOW_HEAP, "heap", "analysis", "graph", "capture", "format"}
 MAY_INCLUDE: dict[str, set[str]] = {
     "base": set(),
     "target": {"base"},
@@ -22,10 +29,12 @@ MAY_INCLUDE: dict[str, set[str]] = {
     "unwind/dwarf": {"base", "unwind/elf"},
     "unwind/names": {"base", "unwind/elf", "unwind/dwarf"},
     "unwind/types": {"base", "unwind/elf", "unwind/dwarf"},
-    "unwind/files": {"base", *UNWIND},
+    "unwind/files": {"base", *UNWIND} - {"unwind/frames"},
+    "unwind/frames": {"base", *UNWIND},
     "heap": BELOW_HEAP,
     "analysis": {*BELOW_HEAP, "heap"},
-    "capture": {*BELOW_HEAP, "heap", "analysis"},
+    "graph": {*BELOW_HEAP, "heap", "analysis"},
+    "capture": {*BELOW_HEAP, "heap", "analysis", "graph"},
     "format": {"base", "model", "analysis"},
     "service": BELOW_SERVICE,
     "cli": {*BELOW_SERVICE, "service"},

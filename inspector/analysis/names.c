@@ -3,6 +3,8 @@
 #include "base/text.h"
 #include "model/sampling.h"
 
+enum { LONGEST_PATH = 64 };
+
 static char *line_name(const struct profile *profile, const struct location *location,
                        uint32_t index, enum grouping by)
 {
@@ -39,6 +41,9 @@ void names_open(struct names *names, const struct profile *profile, enum groupin
             profile_find_label(profile, &(struct sample){.labels = set}, LABEL_THREAD);
         const struct label *uid =
             profile_find_label(profile, &(struct sample){.labels = set}, LABEL_THREAD_UID);
+        const struct label *tid =
+            profile_find_label(profile, &(struct sample){.labels = set}, LABEL_TID);
+        uid = uid ? uid : tid;
         AUTO_FREE char *text = name  ? text_copy(profile_text(profile, name->text))
                                : uid ? text_format("[thread %lld]", (long long)uid->number)
                                      : text_copy(FRAME_UNKNOWN);
@@ -80,6 +85,16 @@ char *names_join(const struct names *names, struct stack stack, size_t most)
             text_format("%s%s%s", joined, i ? " < " : "", names_text(names, stack.at[i]));
         free(joined);
         joined = longer;
+    }
+    return joined;
+}
+
+char *names_join_path(const struct names *names, struct stack stack)
+{
+    char *joined = text_copy("");
+    for (size_t i = stack.len; i-- && stack.len - i <= LONGEST_PATH;) {
+        AUTO_FREE char *shorter = joined;
+        joined = text_format("%s%s%s", shorter, names_text(names, stack.at[i]), i ? " > " : "");
     }
     return joined;
 }

@@ -62,6 +62,9 @@ static inline struct stack stacks_get(const struct stacks *stacks, size_t index)
 /* A new string of the first names: "inner < outer". */
 char *names_join(const struct names *names, struct stack stack, size_t most);
 
+/* A new string of all: "root > inner". */
+char *names_join_path(const struct names *names, struct stack stack);
+
 struct type_pair;
 void tally_add(struct tally *tally, const struct profile *profile, const struct sample *sample,
                const struct type_pair *pair);

@@ -61,7 +61,8 @@ void sites_open(struct sites *sites, const struct profile *profile, const struct
         for (size_t at = view->by == BY_THREAD ? stack.len - 1 : 0, first = at; at < stack.len;
              at++) {
             struct counting *count = &counts[stack.at[at]];
-            if (at == first)
+            /* What holds memory is the root of its path, and not the size at its end. */
+            if (at == (profile->kind == PROFILE_OF_HOLDERS ? stack.len - 1 : first))
                 tally_add(&count->site.flat, profile, sample, &pair);
             count->site.cumulative += count->last_sample == i + 1 ? 0 : value;
             count->last_sample = i + 1;

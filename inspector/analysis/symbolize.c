@@ -1,15 +1,16 @@
 #include "analysis/symbolize.h"
 
+#include "analysis/module_notes.h"
 #include "analysis/stale_code.h"
 #include "analysis/trim.h"
 #include "base/text.h"
 #include "model/edit.h"
-#include "unwind/files/debuginfod.h"
 
 struct naming {
     struct profile *profile;
     struct binary_cache *binaries;
     struct map function_of_frame; /* most frames share their function with others */
+    bool has_only_returns;        /* no address is of an instruction that was interrupted */
 };
 
 static uint32_t add_mapping(struct profile *profile, struct map *by_start,
@@ -75,59 +76,6 @@ static void name_location(struct naming *naming, struct location *location, stru
     profile->mappings.at[location->mapping].has_lines |= frames.at[0].line != 0;
 }
 
-static void warn_of_missing(struct profile *profile, const struct module *module)
-{
-    const char *obstacle = debuginfod_is_configured() ? debuginfod_obstacle() : NULL;
-    if (obstacle)
-        notes_add(&profile->notes, NOTE_NO_DEBUGINFOD, "DEBUGINFOD_URLS is set, but %s", obstacle);
-    AUTO_FREE char *cause = module->problem
-                                ? text_copy(module->problem)
-                                : text_format("%s%s%s%s was not found", module->path,
-                                              *module->build_id ? " (build ID " : "",
-                                              module->build_id, *module->build_id ? ")" : "");
-    notes_add_about(
-        &profile->notes, NOTE_BINARY_MISSING, module->path,
-        "%s; its frames stay addresses until you give it with %s--sysroot or --debug-dir", cause,
-        module->is_main ? "--exe, " : "");
-}
-
-/* Every profile has a few frames in these, and they are always stripped, which is no news. */
-static bool is_system_runtime(const struct module *module)
-{
-    static const char *const names[] = {"ld-linux", "libc.so", "libpthread.so", "libgcc_s.so",
-                                        "libstdc++.so"};
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (starts_with(path_base(module->path), names[i]))
-            return true;
-    return false;
-}
-
-static void warn_of_doubts(struct profile *profile, const struct modules *modules,
-                           const struct module *module, size_t unnamed, size_t count)
-{
-    note_vec *notes = &profile->notes;
-    if (module->problem)
-        notes_add_about(notes, NOTE_BINARY_REFUSED, module->path, "%s; %s is used instead",
-                        module->problem, module->binary->file->path);
-    if (module->match == MATCH_PLAUSIBLE && modules->memory)
-        notes_add_about(
-            notes, NOTE_BINARY_UNVERIFIED, module->path,
-            "the names from %s are unverified: there is no build ID to compare, though the "
-            "file agrees with all that the target holds of it",
-            module->binary->file->path);
-    if (module->binary->dwarf_problem)
-        notes_add_about(notes, NOTE_DWARF_UNUSABLE, module->path,
-                        "%s: %s, so files, lines and inlined calls may be missing; add its debug "
-                        "files with --debug-dir",
-                        module->path, module->binary->dwarf_problem);
-    if (unnamed && !is_system_runtime(module))
-        notes_add_about(
-            notes, NOTE_ADDRESSES_UNNAMED, module->path,
-            "%s has no symbol for %zu of its %zu addresses; install its debug package, or "
-            "pass --debug-dir or DEBUGINFOD_URLS",
-            module->path, unnamed, count);
-}
-
 static void name_module(struct naming *naming, const struct modules *modules, struct module *module,
                         const u32_vec *locations)
 {
@@ -135,9 +83,10 @@ static void name_module(struct naming *naming, const struct modules *modules, st
     AUTO_VEC u64_vec addresses = {0};
     vec_each (index, locations)
         vec_push(&addresses, profile->locations.at[*index].address + 1);
-    struct binary *binary = binary_cache_match(naming->binaries, modules, module, &addresses);
+    struct binary *binary = binary_cache_match(naming->binaries, modules, module,
+                                               naming->has_only_returns ? &addresses : NULL);
     if (!binary) {
-        warn_of_missing(profile, module);
+        module_notes_add(&profile->notes, modules, module);
         return;
     }
     vec_each (address, &addresses)
@@ -150,7 +99,13 @@ static void name_module(struct naming *naming, const struct modules *modules, st
         profile->mappings.at[location->mapping].has_functions = true;
         unnamed += !location->line_count;
     }
-    warn_of_doubts(profile, modules, module, unnamed, locations->len);
+    module_notes_add(&profile->notes, modules, module);
+    if (unnamed && !module_is_system_runtime(module))
+        notes_add_about(
+            &profile->notes, NOTE_ADDRESSES_UNNAMED, module->path,
+            "%s has no symbol for %zu of its %zu addresses; install its debug package, or "
+            "pass --debug-dir or DEBUGINFOD_URLS",
+            module->path, unnamed, locations->len);
 }
 
 /* A new array: the locations of each mapping. */
@@ -180,7 +135,7 @@ static void warn_of_unverified(struct profile *profile, const struct modules *mo
     const struct module *first = NULL;
     size_t count = 0;
     vec_each (module, &modules->list) {
-        if (modules->memory || module->match != MATCH_PLAUSIBLE || is_system_runtime(module))
+        if (modules->memory || module->match != MATCH_PLAUSIBLE || module_is_system_runtime(module))
             continue;
         first = first && !module->is_main ? first : module;
         count++;
@@ -197,27 +152,41 @@ static void warn_of_unverified(struct profile *profile, const struct modules *mo
         first->binary->file->path, others);
 }
 
-void symbolize_raw(struct profile *profile, struct binary_cache *binaries, struct modules *modules,
-                   const struct mappings *mappings, uint64_t page_size)
+/* Returns a new array, beside the mappings. */
+static struct placed_binary *name_mappings(struct naming naming, const struct modules *modules)
 {
-    set_mappings(profile, modules, mappings, page_size);
-    bool done = trim_shared_allocator(profile);
-    profile_prune(profile);
-
-    struct naming naming = {profile, binaries, {0}};
+    const struct profile *profile = naming.profile;
     AUTO_FREE u32_vec *groups = group_by_mapping(profile);
-    AUTO_FREE struct placed_binary *placed = alloc_zeroed(profile->mappings.len, sizeof *placed);
+    struct placed_binary *placed = alloc_zeroed(profile->mappings.len, sizeof *placed);
     for (size_t i = 0; i < profile->mappings.len; i++) {
         struct module *module = modules_find(modules, profile->mappings.at[i].range.end - 1);
         if (!module)
             module = modules_find(modules, profile->mappings.at[i].range.start);
-        if (binaries && module && groups[i].len) {
+        if (naming.binaries && module && groups[i].len) {
             name_module(&naming, modules, module, &groups[i]);
             placed[i] = (struct placed_binary){module->binary, module->bias};
         }
         vec_free(&groups[i]);
     }
     map_free(&naming.function_of_frame);
+    return placed;
+}
+
+void symbolize_threads(struct profile *profile, struct binary_cache *binaries,
+                       struct modules *modules, const struct mappings *mappings, uint64_t page_size)
+{
+    set_mappings(profile, modules, mappings, page_size);
+    free(name_mappings((struct naming){profile, binaries, {0}, false}, modules));
+}
+
+void symbolize_raw(struct profile *profile, struct binary_cache *binaries, struct modules *modules,
+                   const struct mappings *mappings, uint64_t page_size)
+{
+    set_mappings(profile, modules, mappings, page_size);
+    bool done = trim_shared_allocator(profile);
+    profile_prune(profile);
+    AUTO_FREE struct placed_binary *placed =
+        name_mappings((struct naming){profile, binaries, {0}, true}, modules);
     warn_of_strays(profile);
     stale_code_disown(profile, placed);
     warn_of_unverified(profile, modules);
@@ -256,7 +225,7 @@ static bool wants_names(const struct profile_mapping *mapping, bool improve)
 
 void symbolize_stored(struct profile *profile, struct binary_cache *binaries, bool improve)
 {
-    struct naming naming = {profile, binaries, {0}};
+    struct naming naming = {profile, binaries, {0}, true};
     AUTO_FREE u32_vec *groups = group_by_mapping(profile);
     AUTO_FREE struct placed_binary *placed = alloc_zeroed(profile->mappings.len, sizeof *placed);
     /* The warnings about a mapping that is looked at again are out of date. */

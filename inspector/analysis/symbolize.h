@@ -11,6 +11,11 @@
 void symbolize_raw(struct profile *profile, struct binary_cache *binaries, struct modules *modules,
                    const struct mappings *mappings, uint64_t page_size);
 
+/* For stacks that were unwound: the same, but every frame stays. */
+void symbolize_threads(struct profile *profile, struct binary_cache *binaries,
+                       struct modules *modules, const struct mappings *mappings,
+                       uint64_t page_size);
+
 /* For a profile that was stored: names the mappings that have no names yet. With `improve`, also
  * those that have a build ID and names but no lines. */
 void symbolize_stored(struct profile *profile, struct binary_cache *binaries, bool improve);

@@ -45,8 +45,8 @@ void wrappers_find(struct wrappers *wrappers, const struct profile *profile,
                    const struct view *view)
 {
     regex_t usual;
-    bool has_usual =
-        !view->keep_wrappers && !regcomp(&usual, wrapper_names, REG_EXTENDED | REG_NOSUB);
+    bool has_usual = !view->keep_wrappers && profile_is_of_allocations(profile) &&
+                     !regcomp(&usual, wrapper_names, REG_EXTENDED | REG_NOSUB);
     AUTO_FREE bool *is_wrapper = match_functions(profile, view->skip, has_usual ? &usual : NULL);
     if (has_usual)
         regfree(&usual);

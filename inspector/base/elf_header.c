@@ -49,7 +49,9 @@ static void add_entry(const struct memory *memory, uint64_t address, const Elf64
     } else if (entry->p_type == PT_DYNAMIC) {
         header->dynamic = range.start;
     } else if (entry->p_type == PT_TLS) {
-        header->tls_size = entry->p_memsz + MIN(entry->p_align, 4096);
+        header->tls_alignment = MAX(MIN(entry->p_align, 4096), 1);
+        header->tls_size = entry->p_memsz + header->tls_alignment;
+        header->tls = range;
     } else if (entry->p_type == PT_NOTE && !header->build_id[0]) {
         uint8_t notes[MOST_NOTE_BYTES];
         size_t size = MIN(entry->p_filesz, sizeof notes);

@@ -22,7 +22,9 @@ struct elf_header {
     struct range extent; /* of all segments */
     struct range relro;
     uint64_t dynamic;
-    uint64_t tls_size;
+    uint64_t tls_size; /* with room for its alignment */
+    struct range tls;  /* the block's first image, in link-time addresses */
+    uint64_t tls_alignment;
     char build_id[BUILD_ID_TEXT]; /* lower-case hex, or "" */
 };
 

@@ -54,3 +54,10 @@ void intern_free(struct intern *table)
     map_free(&table->by_hash);
     *table = (struct intern){0};
 }
+
+const char *intern_take(struct intern *table, char *text)
+{
+    const char *copy = intern_copy(table, text);
+    free(text);
+    return copy;
+}

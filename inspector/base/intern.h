@@ -31,6 +31,9 @@ static inline const void *intern_get(const struct intern *table, uint32_t index)
     return table->entries.at[index].bytes;
 }
 
+/* As intern_copy, for a new string, which it frees. */
+const char *intern_take(struct intern *table, char *text);
+
 /* A copy of `text` that lasts as long as the table. */
 static inline const char *intern_copy(struct intern *table, const char *text)
 {

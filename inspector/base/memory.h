@@ -26,6 +26,8 @@ struct memory {
     bool (*want)(void *self, uint64_t address, size_t size);
     /* Optional. What starts at this address, so that a scan can step over holes. */
     struct stretch (*stretch_at)(void *self, uint64_t address);
+    /* Optional. As `read`, where that keeps a cache: this one serves several threads at once. */
+    bool (*read_shared)(void *self, uint64_t address, void *buffer, size_t size);
     void *self;
 };
 
@@ -74,6 +76,14 @@ static inline bool memory_uint(const struct memory *memory, uint64_t address, si
 {
     *value = 0;
     return memory_read(memory, address, value, size);
+}
+
+/* The same memory, for several threads at once. */
+static inline struct memory memory_shared(const struct memory *memory)
+{
+    struct memory shared = *memory;
+    shared.read = memory->read_shared ? memory->read_shared : memory->read;
+    return shared;
 }
 
 /* A pointer to follow: null if it cannot be read. */

@@ -19,6 +19,9 @@
     X(HEAP_TOTAL, FACT, "heap_total") \
     X(THINNED, FACT, "thinned") \
     X(DETAIL, FACT, "detail") \
+    X(HOLDERS, FACT, "holders") \
+    X(LEAKS, FACT, "leaks") \
+    X(LAST_SEEN, FACT, "last_seen") \
     X(WARNING, WARNING, "warning") \
     X(NO_FILE_LIST, WARNING, "no_file_list") \
     X(OVERCOUNT, WARNING, "overcount") \
@@ -37,6 +40,10 @@
     X(CENSUS_INSTEAD, WARNING, "census_instead") \
     X(SEVERAL_PROCESSES, WARNING, "several_processes") \
     X(PASSED_OVER, WARNING, "passed_over") \
+    X(APPROXIMATE, WARNING, "approximate") \
+    X(SITES_UNKNOWN, WARNING, "sites_unknown") \
+    X(STACK_UNFINISHED, WARNING, "stack_unfinished") \
+    X(STACK_GUESSED, WARNING, "stack_guessed") \
     X(SYMBOLS, SYMBOLS, "symbols") \
     X(NO_DEBUGINFOD, SYMBOLS, "no_debuginfod") \
     X(BINARY_MISSING, SYMBOLS, "binary_missing") \
@@ -59,5 +66,8 @@
     X(CACHES_UNREADABLE, PARTIAL, "caches_unreadable") \
     X(HUGE_PAGES, PARTIAL, "huge_pages") \
     X(OBJECTS_DISAGREE, PARTIAL, "objects_disagree") \
+    X(ROOTS_MISSING, PARTIAL, "roots_missing") \
+    X(OBJECTS_MISSING, PARTIAL, "objects_missing") \
+    X(LEAKS_IN_DOUBT, PARTIAL, "leaks_in_doubt") \
     X(MEMORY_REAPED, PARTIAL, "memory_reaped")
 // clang-format on

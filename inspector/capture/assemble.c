@@ -1,5 +1,6 @@
 #include "capture/assemble.h"
 
+#include "analysis/backtraces.h"
 #include "analysis/conclusions.h"
 #include "analysis/symbolize.h"
 #include "base/text.h"
@@ -151,4 +152,27 @@ struct address_answer assemble_address(const struct session *session, struct cap
                       (*heap)->allocator->name);
     }
     return answer;
+}
+
+bool assemble_threads(const struct session *session, const struct capture *capture,
+                      struct profile *profile, struct error *error)
+{
+    const struct target *target = session->target;
+    if (!target->threads.len)
+        return fail(error,
+                    "the core lists no threads, so its notes are cut or damaged; copy it again");
+    backtraces_into_profile(profile, &session->scope, capture->memory, &target->threads);
+    session_describe(session, &profile->notes);
+    profile->time_nanos = target->time_nanos;
+    profile->run = target->run;
+    return true;
+}
+
+void assemble_last_seen(const struct session *session, struct capture *capture,
+                        const struct thread *thread, const char *role)
+{
+    AUTO_FREE char *stack = backtraces_summary(&session->scope, capture->memory, thread);
+    if (stack)
+        notes_add(&capture->notes, NOTE_LAST_SEEN, "where: thread %d%s was in %s", thread->tid,
+                  role, stack);
 }

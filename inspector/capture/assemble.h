@@ -15,3 +15,12 @@ void assemble_objects(const struct session *session, struct capture *capture, ob
 
 struct address_answer assemble_address(const struct session *session, struct capture *capture,
                                        uint64_t address);
+
+/* A sample for each thread, with the one that crashed first. */
+bool assemble_threads(const struct session *session, const struct capture *capture,
+                      struct profile *profile, struct error *error);
+
+/* Adds the fact that says where a dying thread was, if its registers are known. `role` follows its
+ * name. */
+void assemble_last_seen(const struct session *session, struct capture *capture,
+                        const struct thread *thread, const char *role);

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "capture/stopped.h"
+#include "capture/whole.h"
 #include "target/touched.h"
 
 /* A search of a process's whole memory for lost records ends after this long. */
@@ -66,14 +67,16 @@ static void read_held(struct session *session, struct capture *capture)
 
 static bool read_heaps(struct session *session, struct capture *capture, struct error *error)
 {
-    if (!session->target->is_live)
+    if (!session->target->is_live) {
         copy_read_samples(session, capture);
-    else if (session->options.hold == HOLD_ALREADY)
-        read_held(session, capture);
-    else if (session->options.hold == HOLD_NEVER)
-        copy_read_running(session, capture);
-    else
+        copy_take_inventory(session, capture->memory, capture);
+        return true;
+    }
+    if (capture->wants & WANT_THREADS)
+        return read_whole(session, capture, error);
+    if (session->options.hold == HOLD_BY_PAUSE)
         return read_stopped(session, capture, error);
+    (session->options.hold == HOLD_ALREADY ? read_held : copy_read_running)(session, capture);
     return true;
 }
 
@@ -205,6 +208,9 @@ bool capture_take(struct session *session, unsigned wants, struct capture *captu
 
     if (!read_heaps(session, capture, error) || !outlived_the_copy(session, capture, error))
         return false;
+    /* A graph takes whatever samples there are, and its copy is too dear to make twice. */
+    if (wants & WANT_THREADS)
+        return true;
     if (wants_samples && salvage(session, capture) && !read_heaps(session, capture, error))
         return false;
     if (wants_samples && !has_samples(session, capture, error))

@@ -1,6 +1,6 @@
 #include "capture/copy.h"
 
-enum { MOST_ROUNDS = 4 };
+enum { MOST_ROUNDS = 4, STACK_BYTES = 128 << 10, MOST_VDSO_BYTES = 16 << 10 };
 
 static void drop_samples(struct capture *capture)
 {
@@ -15,6 +15,7 @@ void capture_free(struct capture *capture)
     drop_samples(capture);
     vec_free(&capture->heaps);
     notes_free(&capture->notes);
+    inventory_free(&capture->inventory);
     free(capture->resident);
     capture->resident = NULL;
 }
@@ -29,6 +30,19 @@ void copy_pages(struct session *session, unsigned wants, bool thorough)
         if ((wants & WANT_CENSUS) && heap->has_census)
             heap->allocator->prefetch(heap, &session->cache.memory);
     }
+    page_cache_fetch(&session->cache, false);
+    session->cache.frozen = true;
+}
+
+void copy_stack(struct session *session, const struct thread *thread)
+{
+    const struct mapping *stack = mappings_find(&session->target->mappings, thread->in_stack);
+    if (!session->target->is_live || !thread->has_registers || !stack)
+        return;
+    session->cache.frozen = false;
+    memory_want(&session->cache.memory, thread->in_stack,
+                MIN(STACK_BYTES, stack->range.end - thread->in_stack));
+    memory_want(&session->cache.memory, session->target->vdso, MOST_VDSO_BYTES);
     page_cache_fetch(&session->cache, false);
     session->cache.frozen = true;
 }
@@ -63,6 +77,24 @@ uint64_t copy_census_faults(struct session *session, const struct capture *captu
     return census.shortfall.fingerprint;
 }
 
+void copy_take_inventory(struct session *session, const struct memory *memory,
+                         struct capture *capture)
+{
+    inventory_free(&capture->inventory);
+    vec_each (each, &session->heaps) {
+        const struct heap *heap = *each;
+        if (!(capture->wants & WANT_OBJECTS) || heap->profiling == PROFILING_NOT_STARTED)
+            continue;
+        if (heap->has_census)
+            heap->allocator->take_inventory(heap, memory, &capture->inventory);
+        else
+            notes_add(&capture->inventory.notes, NOTE_HEAP_UNREADABLE,
+                      "the %s in %s could not be read, so its objects are missing; pass its debug "
+                      "file with --debug-dir",
+                      heap->allocator->name, heap_module_path(heap));
+    }
+}
+
 void copy_read_running(struct session *session, struct capture *capture)
 {
     read_samples(session, capture, true);
@@ -70,6 +102,18 @@ void copy_read_running(struct session *session, struct capture *capture)
         page_cache_clear(&session->cache);
         copy_pages(session, WANT_CENSUS, false);
         if (!copy_census_faults(session, capture))
+            break;
+    }
+}
+
+void copy_take_running_inventory(struct session *session, struct capture *capture)
+{
+    for (int round = 0; (capture->wants & WANT_OBJECTS) && round < MOST_ROUNDS; round++) {
+        page_cache_clear(&session->cache);
+        copy_pages(session, WANT_CENSUS, false);
+        session->cache.frozen = false;
+        copy_take_inventory(session, &session->cache.memory, capture);
+        if (!capture->inventory.faults)
             break;
     }
 }

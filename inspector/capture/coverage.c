@@ -9,15 +9,6 @@
 /* Less than this outside the profile is what any process has: stacks, metadata and slack. */
 #define NOTABLE_RESIDENT_BYTES 0x1p25
 
-static bool runs_python(const struct modules *modules)
-{
-    vec_each (module, &modules->list)
-        if (starts_with(path_base(module->path), "python") ||
-            starts_with(path_base(module->path), "libpython"))
-            return true;
-    return false;
-}
-
 /* False only if its binary shows that it keeps to its own module, under a prefix. */
 static bool may_serve_malloc(const struct heap *heap)
 {
@@ -36,7 +27,7 @@ static char *likely_cause(const struct session *session)
     if (is_bundled)
         return text_format("the %s in %s serves only its own callers, and malloc is %s's",
                            heap->allocator->name, path_base(heap_module_path(heap)), other);
-    if (runs_python(&session->modules))
+    if (modules_include_python(&session->modules))
         return text_copy(
             "Python keeps small objects in pools of its own, which PYTHONMALLOC=malloc turns off");
     if (strcmp(other, "tcmalloc") == 0 || strcmp(other, "mimalloc") == 0)

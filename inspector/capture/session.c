@@ -102,6 +102,7 @@ bool session_adopt_process(struct session *session, struct error *error)
 {
     session->target = &session->process.target;
     page_cache_init(&session->cache, &session->process);
+    replica_init(&session->replica, &session->process);
     return session_refresh(session, error);
 }
 
@@ -154,6 +155,7 @@ void session_close(struct session *session)
     map_free(&session->roster.index);
     modules_free(&session->modules);
     page_cache_free(&session->cache);
+    replica_free(&session->replica);
     process_close(&session->process);
     core_close(&session->core);
 }

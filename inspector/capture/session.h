@@ -4,6 +4,7 @@
 #include "capture/roster.h"
 #include "heap/allocator.h"
 #include "target/core.h"
+#include "target/replica.h"
 
 /* What keeps a process still while it is copied. */
 enum hold {
@@ -16,6 +17,7 @@ struct capture_options {
     enum hold hold;
     double max_pause; /* seconds, over all the stops of one capture */
     uint64_t assumed_period;
+    progress_function *progress; /* or null */
 };
 
 struct session {
@@ -25,6 +27,7 @@ struct session {
     struct core core;
     struct process process;
     struct page_cache cache;
+    struct replica replica;
     struct modules modules;
     struct heap_scope scope;
     heap_vec heaps;

@@ -43,8 +43,8 @@ static uint64_t damage_of(const struct capture *capture)
     return damage;
 }
 
-static bool explain_timeout(const struct session *session, const struct pause *pause,
-                            struct error *error)
+bool stopped_explain_timeout(const struct session *session, const struct pause *pause,
+                             struct error *error)
 {
     struct short_text limit = human_seconds(session->options.max_pause);
     if (pause->slow_thread && process_thread_state(&session->process, pause->slow_thread) == 'D')
@@ -86,7 +86,7 @@ bool read_stopped(struct session *session, struct capture *capture, struct error
         /* The samples of an earlier copy still stand, but its pages are gone. */
         if (pause.timed_out || session->cache.timed_out)
             return ((copies || is_second_reading) && wants == WANT_SAMPLES) ||
-                   explain_timeout(session, &pause, error);
+                   stopped_explain_timeout(session, &pause, error);
         if (attempt.copied) {
             bool complete = copy_read_samples(session, capture);
             uint64_t faults = copy_census_faults(session, capture),

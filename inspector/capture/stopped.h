@@ -4,5 +4,10 @@
 #pragma once
 
 #include "capture/copy.h"
+#include "target/pause.h"
 
 bool read_stopped(struct session *session, struct capture *capture, struct error *error);
+
+/* Returns false. */
+bool stopped_explain_timeout(const struct session *session, const struct pause *pause,
+                             struct error *error);

@@ -6,6 +6,16 @@
 #include "model/census.h"
 #include "model/edit.h"
 
+static const struct {
+    const char *description, *command;
+} kinds[PROFILE_KINDS] = {
+    [PROFILE_OF_STACKS] = {"a profile of stacks", ""},
+    [PROFILE_OF_CENSUS] = {"a census of arenas", "arenas"},
+    [PROFILE_OF_HOLDERS] = {"a profile of holders", "holders"},
+    [PROFILE_OF_LEAKS] = {"a profile of leaks", "leaks"},
+    [PROFILE_OF_THREADS] = {"a profile of threads", "threads"},
+};
+
 static void describe_side(note_vec *notes, enum note_code code, const char *path,
                           const struct profile *profile)
 {
@@ -23,9 +33,12 @@ static bool compare(const struct options *options, struct profile *before, struc
     if (before->is_difference || after->is_difference)
         return fail(error, "one of the inputs is itself a difference; compare two snapshots");
     if (before->kind != after->kind)
-        return fail(error, "one input is a census of arenas and the other a profile of stacks; "
-                           "compare two of a kind, "
-                           "making a census with 'heapinspect arenas -o FILE.pb.gz'");
+        return fail(error,
+                    "one input is %s and the other %s; compare two of a kind, making one from a "
+                    "core with 'heapinspect %s -o FILE.pb.gz'",
+                    kinds[MAX(before->kind, after->kind)].description,
+                    kinds[MIN(before->kind, after->kind)].description,
+                    kinds[MAX(before->kind, after->kind)].command);
     census_drop_retained_in_use(before);
     census_drop_retained_in_use(after);
     /* Each side's own frames of the allocator must go before the two are mixed. */

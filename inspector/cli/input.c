@@ -192,16 +192,33 @@ bool input_profile(const char *path, const struct options *options, struct binar
     return true;
 }
 
+static bool open_target(struct input *input, const char *path, const struct options *options,
+                        struct binary_cache *binaries, struct error *error)
+{
+    return input_open(input, path, options, binaries, error) &&
+           (input->is_target ||
+            fail(error,
+                 "%s is a stored profile, which holds sums only; '%s' needs a core or -p PID",
+                 input->name, options->command->name));
+}
+
 bool input_capture(struct input *input, const char *path, const struct options *options,
                    struct binary_cache *binaries, unsigned wants, struct capture *capture,
                    struct error *error)
 {
     *capture = (struct capture){0};
-    if (!input_open(input, path, options, binaries, error))
+    return open_target(input, path, options, binaries, error) && take(input, wants, capture, error);
+}
+
+bool input_survey(struct input *input, const struct options *options, struct binary_cache *binaries,
+                  struct survey *survey, struct error *error)
+{
+    *survey = (struct survey){0};
+    if (!open_target(input, options_input(options), options, binaries, error))
         return false;
-    if (!input->is_target)
-        return fail(error,
-                    "%s is a stored profile, which holds sums only; '%s' needs a core or -p PID",
-                    input->name, options->command->name);
-    return take(input, wants, capture, error);
+    input->session.options.progress = show_progress;
+    bool is_taken = survey_take(survey, &input->session, &options->view, error);
+    end_progress();
+    report_pause(&survey->capture);
+    return is_taken || (input->name && fail_in(error, input->name));
 }

@@ -1,7 +1,7 @@
 /* Opens whatever the user names. Its kind comes from its bytes, never from its name. */
 #pragma once
 
-#include "capture/capture.h"
+#include "capture/survey.h"
 #include "cli/options.h"
 
 struct input {
@@ -25,3 +25,7 @@ bool input_profile(const char *path, const struct options *options, struct binar
 bool input_capture(struct input *input, const char *path, const struct options *options,
                    struct binary_cache *binaries, unsigned wants, struct capture *capture,
                    struct error *error);
+
+/* The same, for its graph of objects. */
+bool input_survey(struct input *input, const struct options *options, struct binary_cache *binaries,
+                  struct survey *survey, struct error *error);

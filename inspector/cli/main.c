@@ -50,6 +50,20 @@ static const struct command commands[] = {
      "  heapinspect objects -p 1234 --min-age 10m\n"
      "  heapinspect objects core.1234 --address 0x7f3a9c41d010\n",
      READS_TARGET | TAKES_TOP | TAKES_FOCUS | FOR_OBJECTS, command_objects},
+    {"holders", "(CORE | -p PID)", "the variable and container that hold each byte",
+     "  heapinspect holders core.1234\n"
+     "  heapinspect holders -p 1234 -o holders.html\n"
+     "  heapinspect holders core.1234 --focus parse_request\n"
+     "  heapinspect holders core.1234 --address 0x7f3a9c41d010\n",
+     READS_TARGET | SHOWS_PROFILES | FOR_HOLDERS, command_holders},
+    {"leaks", "(CORE | -p PID)", "memory that nothing points to",
+     "  heapinspect leaks core.1234\n"
+     "  heapinspect leaks -p 1234 --fail-above 1M\n",
+     READS_TARGET | SHOWS_PROFILES | FOR_LEAKS, command_leaks},
+    {"threads", "(CORE | -p PID)", "where each thread was",
+     "  heapinspect threads core.1234\n"
+     "  heapinspect threads -p 1234 -f json\n",
+     READS_TARGET | SHOWS_PROFILES, command_threads},
 };
 
 static void print_help(const struct command *command)

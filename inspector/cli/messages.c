@@ -77,7 +77,7 @@ void report_pause(const struct capture *capture)
             capture->stops);
 }
 
-void show_progress(uint64_t done, uint64_t total)
+void show_progress(const char *work, uint64_t done, uint64_t total)
 {
     double now = clock_seconds();
     if (progress_started <= 0)
@@ -85,7 +85,7 @@ void show_progress(uint64_t done, uint64_t total)
     if (now - progress_started < 1 || now - progress_shown < 0.2 || !isatty(STDERR_FILENO))
         return;
     progress_shown = now;
-    fprintf(stderr, "\rheapinspect: reading the core: %s", human_bytes((double)done).text);
+    fprintf(stderr, "\rheapinspect: %s: %s", work, human_bytes((double)done).text);
     if (total)
         fprintf(stderr, " of %s (%.0f%%)", human_bytes((double)total).text,
                 100.0 * (double)MIN(done, total) / (double)total);

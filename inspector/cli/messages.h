@@ -21,7 +21,7 @@ enum status report_warnings(const note_vec *notes);
 void report_pause(const struct capture *capture);
 
 /* Shows on a terminal, once the work has taken a second. */
-void show_progress(uint64_t done, uint64_t total);
+void show_progress(const char *work, uint64_t done, uint64_t total);
 void end_progress(void);
 
 /* The width to fit text to, or 0 if `fd` is no terminal. */

@@ -26,6 +26,7 @@ static const struct option_row {
     {PID, TAKES_PID, "pid", "PID", "read this running process"},
     {FOLDER, TAKES_FOLDER, "dir", "DIR", "write profiles into this folder"},
     {FAIL_ABOVE, FOR_DIFF, "fail-above", "SIZE", "exit with 4 if the total grew by more than this"},
+    {FAIL_ABOVE, FOR_LEAKS, "fail-above", "SIZE", "exit with 4 if more than this is lost"},
     {INTERVAL, FOR_WATCH, "interval", "SECONDS", "time between snapshots (default 60; 0 for none)"},
     {KEEP, FOR_WATCH, "keep", "N", "keep the newest N snapshots and the peak (default 10)"},
     {STEP, FOR_WATCH, "step", "SIZE", "snapshot when resident memory climbs by this much"},
@@ -34,6 +35,7 @@ static const struct option_row {
     {THEN, FOR_HANDLER, "then", "CMD...", "hand the core on to this handler; must come last"},
     {LISTEN, FOR_SERVE, "listen", "HOST:PORT", "serve here (default 127.0.0.1:6060)"},
     {ADDRESS, FOR_OBJECTS, "address", "ADDR", "say which allocation holds this hex address"},
+    {ADDRESS, FOR_HOLDERS, "address", "ADDR", "the path, retained size and referrers of this object"},
     {MIN_SIZE, FOR_OBJECTS, "min-size", "SIZE", "only objects at least this large"},
     {MIN_AGE, FOR_OBJECTS, "min-age", "SECONDS", "only objects at least this old"},
     {THREAD, FOR_OBJECTS, "thread", "REGEX", "only objects from threads whose name matches"},
@@ -196,12 +198,14 @@ static void take_plain_option(struct options *options, enum key key, const char 
     options->show_layout |= key == LAYOUT;
 }
 
-static const struct option_row *row_of(int key)
+/* An option may have a row for each meaning; the command's own is preferred. */
+static const struct option_row *row_of(const struct command *command, int key)
 {
+    const struct option_row *found = NULL;
     for (size_t i = 0; i < COUNT_OF(rows); i++)
-        if ((int)rows[i].key == key)
-            return &rows[i];
-    return NULL;
+        if ((int)rows[i].key == key && (!found || (rows[i].group & command->takes)))
+            found = &rows[i];
+    return found;
 }
 
 static bool refuse(enum status *status, enum status value)
@@ -221,8 +225,8 @@ static bool take_all(struct options *options, int count, char **arguments, enum 
                                                            : required_argument,
                                    NULL, (int)rows[i].key};
     for (int key; (key = getopt_long(count, arguments, "-:o:f:p:d:h", known, NULL)) != -1;) {
-        const struct option_row *row = row_of(key);
-        if (key == '?' && optopt > 0 && optopt < NO_STOP && !row_of(optopt))
+        const struct option_row *row = row_of(command, key);
+        if (key == '?' && optopt > 0 && optopt < NO_STOP && !row_of(command, optopt))
             return refuse(status, usage_error(command, "unknown option -%c", optopt));
         if (key == '?' || key == ':')
             return refuse(status, usage_error(command,

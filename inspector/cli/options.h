@@ -24,6 +24,8 @@ enum {
     FOR_OBJECTS = 1 << 12,
     FOR_INFO = 1 << 13,
     TAKES_ONE_INPUT = 1 << 14, /* or else -p PID */
+    FOR_HOLDERS = 1 << 15,
+    FOR_LEAKS = 1 << 16,
 };
 
 struct pattern {

@@ -1,6 +1,6 @@
+#include "format/json.h"
+
 #include "analysis/sites.h"
-#include "format/format.h"
-#include "format/json_writer.h"
 #include "model/sampling.h"
 
 static void write_tally(struct json *json, const char *key, const struct tally *tally,
@@ -57,7 +57,7 @@ static void write_stacks(struct json *json, struct names *names, bool is_differe
     json_close(json, ']');
 }
 
-void json_write(const struct report *report, FILE *out)
+void json_profile_keys(struct json *json, const struct report *report)
 {
     const struct profile *profile = report->profile;
     const struct value_type *type = &profile->types.at[profile->default_type];
@@ -65,20 +65,25 @@ void json_write(const struct report *report, FILE *out)
     CLEANUP(sites_close) struct sites sites;
     sites_open(&sites, profile, report->view);
 
+    json_string(json, "process", profile_process(profile));
+    json_string(json, "sample_type", profile_text(profile, type->type));
+    json_string(json, "unit", profile_text(profile, type->unit));
+    json_integer(json, "period", profile->period);
+    write_tally(json, "total", &sites.total, is_difference);
+    json_open(json, "totals", '{');
+    for (uint32_t i = 0; i < profile->types.len; i++)
+        json_integer(json, profile_text(profile, profile->types.at[i].type),
+                     profile_total(profile, i));
+    json_close(json, '}');
+    json_notes(json, &profile->notes);
+    write_sites(json, &sites, report->view, is_difference);
+    write_stacks(json, &sites.names, is_difference);
+}
+
+void json_write(const struct report *report, FILE *out)
+{
     struct json json = {.out = out};
     json_open(&json, NULL, '{');
-    json_string(&json, "process", profile_process(profile));
-    json_string(&json, "sample_type", profile_text(profile, type->type));
-    json_string(&json, "unit", profile_text(profile, type->unit));
-    json_integer(&json, "period", profile->period);
-    write_tally(&json, "total", &sites.total, is_difference);
-    json_open(&json, "totals", '{');
-    for (uint32_t i = 0; i < profile->types.len; i++)
-        json_integer(&json, profile_text(profile, profile->types.at[i].type),
-                     profile_total(profile, i));
-    json_close(&json, '}');
-    json_notes(&json, &profile->notes);
-    write_sites(&json, &sites, report->view, is_difference);
-    write_stacks(&json, &sites.names, is_difference);
+    json_profile_keys(&json, report);
     json_close(&json, '}');
 }

@@ -76,6 +76,18 @@ void json_address(struct json *json, const char *key, uint64_t address)
     fprintf(json->out, "\"0x%llx\"", (unsigned long long)address);
 }
 
+void json_names(struct json *json, const char *key, const name_vec *names)
+{
+    if (!names->len) {
+        json_string(json, key, NULL);
+        return;
+    }
+    json_open(json, key, '[');
+    vec_each (name, names)
+        json_string(json, NULL, *name);
+    json_close(json, ']');
+}
+
 void json_notes(struct json *json, const note_vec *notes)
 {
     json_bool(json, "partial", notes_are_partial(notes));

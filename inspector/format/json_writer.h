@@ -22,5 +22,8 @@ void json_number(struct json *json, const char *key, double number);
 void json_bool(struct json *json, const char *key, bool value);
 void json_address(struct json *json, const char *key, uint64_t address);
 
+/* Null if there are none. */
+void json_names(struct json *json, const char *key, const name_vec *names);
+
 /* The keys that every report has: "partial", "facts", "warnings" and "warning_codes". */
 void json_notes(struct json *json, const note_vec *notes);

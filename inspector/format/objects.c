@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "format/address.h"
 #include "format/json_writer.h"
 #include "format/summary.h"
 
@@ -15,39 +16,6 @@ static const struct sample *sample_of(const struct ages *ages, const struct aged
 static void add_age(struct table *table, double age)
 {
     table_add(table, "%s", isnan(age) ? "" : human_seconds(age).text);
-}
-
-/* A new string. */
-static char *describe_answer(const struct address_answer *answer, bool is_sampled)
-{
-    const struct place *place = &answer->place;
-    unsigned long long address = answer->address, start = place->range.start,
-                       size = place->range.end - start;
-    switch (place->kind) {
-    case PLACE_OBJECT:
-        return text_format(
-            "0x%llx is %llu bytes into a live allocation of %llu bytes at 0x%llx, in arena %u. %s",
-            address, address - start, size, start, place->arena,
-            is_sampled ? "It was sampled." : "It was not sampled, so who made it is unknown.");
-    case PLACE_CACHE:
-        return text_format(
-            "0x%llx is in a freed object of %llu bytes at 0x%llx, which lies in a thread cache.",
-            address, size, start);
-    case PLACE_FREE:
-        return text_format(
-            "0x%llx is in no live allocation: it is free space of %s's, in arena %u.", address,
-            answer->allocator, place->arena);
-    case PLACE_METADATA:
-        return text_format("0x%llx is in no live allocation: it is in %s's metadata.", address,
-                           answer->allocator);
-    default:
-        return text_format("0x%llx is in no allocation of %s's: it is %s%s.", address,
-                           answer->allocator,
-                           !answer->mapping   ? "not mapped"
-                           : *answer->mapping ? "in "
-                                              : "in other anonymous memory",
-                           answer->mapping ? answer->mapping : "");
-    }
 }
 
 static void print_stack(struct ages *ages, const struct aged_object *aged, size_t width, FILE *out)
@@ -122,7 +90,7 @@ void objects_write_text(struct ages *ages, const struct address_answer *answer,
                         const struct view *view, size_t width, FILE *out)
 {
     if (answer) {
-        AUTO_FREE char *text = describe_answer(answer, ages->objects.len);
+        AUTO_FREE char *text = address_describe(answer, ages->objects.len);
         paragraph_print(text, 0, width, out);
     } else {
         facts_print(&ages->profile->notes, width, out);
@@ -131,23 +99,6 @@ void objects_write_text(struct ages *ages, const struct address_answer *answer,
     print_objects(ages, view, width, out);
     if (answer && ages->objects.len)
         print_stack(ages, ages->objects.at, width, out);
-}
-
-static void write_answer(struct json *json, const struct address_answer *answer, bool is_sampled)
-{
-    AUTO_FREE char *outside = text_format("outside %s", answer->allocator);
-    const char *const states[] = {outside, "live", "thread cache", "free", "metadata"};
-    AUTO_FREE char *text = describe_answer(answer, is_sampled);
-    json_open(json, "allocation", '{');
-    json_string(json, "state", states[answer->place.kind]);
-    if (answer->place.kind != PLACE_OUTSIDE) {
-        json_address(json, "address", answer->place.range.start);
-        json_integer(json, "size", (int64_t)(answer->place.range.end - answer->place.range.start));
-        json_integer(json, "offset", (int64_t)(answer->address - answer->place.range.start));
-    }
-    json_bool(json, "sampled", is_sampled);
-    json_string(json, "description", text);
-    json_close(json, '}');
 }
 
 static void write_object(struct json *json, struct ages *ages, const struct aged_object *aged,
@@ -181,7 +132,7 @@ void objects_write_json(struct ages *ages, const struct address_answer *answer,
     json_integer(&json, "period", ages->profile->period);
     json_notes(&json, &ages->profile->notes);
     if (answer)
-        write_answer(&json, answer, ages->objects.len);
+        address_write_json(&json, answer, ages->objects.len);
     json_open(&json, "sites", '[');
     for (size_t i = 0; i < view_rows(view, ages->sites.len); i++) {
         const struct site_ages *site = &ages->sites.at[i];

@@ -21,6 +21,8 @@ struct short_text summary_change(const struct profile *profile, double value)
 static const char *total_label(const struct profile *profile)
 {
     const char *name = profile_type_name(profile);
+    if (profile->kind == PROFILE_OF_LEAKS)
+        return "lost";
     return starts_with(name, "inuse_")   ? "in use"
            : starts_with(name, "alloc_") ? "allocated"
            : starts_with(name, "freed_") ? "freed"
@@ -64,7 +66,7 @@ static void add_sampling(const struct profile *profile, const struct tally *tota
 static bool names_the_source(enum note_code code)
 {
     return code == NOTE_PROCESS || code == NOTE_SOURCE || code == NOTE_DIED ||
-           code == NOTE_BEFORE || code == NOTE_AFTER;
+           code == NOTE_LAST_SEEN || code == NOTE_BEFORE || code == NOTE_AFTER;
 }
 
 void summary_facts(const struct profile *profile, const struct tally *total, note_vec *facts)
@@ -86,17 +88,24 @@ char *summary_title(const struct profile *profile)
         process = profile->mappings.len
                       ? path_base(profile_text(profile, profile->mappings.at[0].path))
                       : "";
-    return text_format("%s (%s)%s%s", profile->is_difference ? "Heap change" : "Heap profile",
+    static const char *const titles[PROFILE_KINDS] = {[PROFILE_OF_STACKS] = "Heap profile",
+                                                      [PROFILE_OF_CENSUS] = "Heap profile",
+                                                      [PROFILE_OF_HOLDERS] = "What holds the heap",
+                                                      [PROFILE_OF_LEAKS] = "Lost memory",
+                                                      [PROFILE_OF_THREADS] = "Threads"};
+    return text_format("%s (%s)%s%s",
+                       profile->is_difference ? "Heap change" : titles[profile->kind],
                        profile_type_name(profile), *process ? ": " : "", process);
 }
 
-const char *summary_group_name(const struct view *view)
+const char *summary_group_name(const struct profile *profile, const struct view *view)
 {
     static const char *const names[] = {[BY_FUNCTION] = "function",
                                         [BY_LINE] = "line",
                                         [BY_LIBRARY] = "library",
                                         [BY_THREAD] = "thread"};
-    return names[view->by];
+    return profile->kind == PROFILE_OF_HOLDERS && view->by != BY_THREAD ? "holder"
+                                                                        : names[view->by];
 }
 
 void summary_add_place(struct table *table, const char *file, uint32_t line)
@@ -111,7 +120,7 @@ size_t summary_top_sites(struct table *table, const struct sites *sites, const s
 {
     const struct profile *profile = sites->names.profile;
     AUTO_FREE char *headings =
-        text_format("flat|share|cumulative|samples|%s|file", summary_group_name(view));
+        text_format("flat|share|cumulative|samples|%s|file", summary_group_name(profile, view));
     table_open(table, "rrrrnp", headings);
     size_t count = 0;
     vec_each (site, &sites->list) {
@@ -137,7 +146,7 @@ size_t summary_changes(struct table *table, const struct sites *sites, const str
 {
     const struct profile *profile = sites->names.profile;
     AUTO_FREE char *headings =
-        text_format("change||before|after|%s|file", summary_group_name(view));
+        text_format("change||before|after|%s|file", summary_group_name(profile, view));
     table_open(table, "rlrrnp", headings);
     size_t count = 0;
     vec_each (site, &sites->list) {

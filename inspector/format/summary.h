@@ -22,4 +22,4 @@ size_t summary_changes(struct table *table, const struct sites *sites, const str
 
 /* Adds a cell: "file.c:12", or nothing. */
 void summary_add_place(struct table *table, const char *file, uint32_t line);
-const char *summary_group_name(const struct view *view);
+const char *summary_group_name(const struct profile *profile, const struct view *view);

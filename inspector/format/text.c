@@ -35,20 +35,23 @@ static void print_changed_stacks(const struct report *report, struct sites *site
         vec_push(&changed, {&stacks.tallies.at[i], i});
         map_add(&leaves, stacks_get(&stacks, i).at[0]);
     }
-    if (leaves.len == changed.len)
+    bool are_paths = report->profile->kind == PROFILE_OF_HOLDERS;
+    if (leaves.len == changed.len && !are_paths)
         return;
     vec_sort(&changed, by_change);
     struct table table;
-    table_open(&table, "rln", "change||stack, innermost first");
+    table_open(&table, "rln", are_paths ? "change||path" : "change||stack, innermost first");
     for (size_t i = 0; i < view_rows(report->view, MIN(changed.len, STACKS_SHOWN)); i++) {
-        AUTO_FREE char *callers =
-            names_join(&sites->names, stacks_get(&stacks, changed.at[i].index), CALLERS_SHOWN);
+        struct stack stack = stacks_get(&stacks, changed.at[i].index);
+        AUTO_FREE char *callers = are_paths ? names_join_path(&sites->names, stack)
+                                            : names_join(&sites->names, stack, CALLERS_SHOWN);
         table_add(&table, "%s",
                   summary_change(report->profile, (double)changed.at[i].tally->value).text);
         table_add(&table, "%s", tally_is_noise(changed.at[i].tally) ? "~noise" : "");
         table_add(&table, "%s", callers);
     }
-    print_section(report, "Largest changes by stack:\n", &table, 0, out);
+    print_section(report, are_paths ? "Largest changes by path:\n" : "Largest changes by stack:\n",
+                  &table, 0, out);
 }
 
 void text_write(const struct report *report, FILE *out)

@@ -43,8 +43,8 @@ void trend_write_text(const struct trend *trend, const struct report *report, co
     facts_print(&facts, report->width, out);
 
     CLEANUP(table_close) struct table table;
-    AUTO_FREE char *headings =
-        text_format("growth|rate|last|plot|%s|file", summary_group_name(report->view));
+    AUTO_FREE char *headings = text_format("growth|rate|last|plot|%s|file",
+                                           summary_group_name(report->profile, report->view));
     table_open(&table, "lrrlnp", headings);
     for (size_t i = 0; i < view_rows(report->view, trend->sites.len); i++) {
         const struct trend_site *site = &trend->sites.at[i];

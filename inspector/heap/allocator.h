@@ -7,6 +7,7 @@
 #include "heap/heap.h"
 #include "model/census.h"
 #include "model/info.h"
+#include "model/inventory.h"
 #include "model/objects.h"
 #include "model/profile.h"
 #include "target/page_cache.h"
@@ -81,14 +82,18 @@ struct allocator {
     void (*find)(const struct heap_scope *scope, heap_vec *found);
     void (*describe)(const struct heap *heap, struct heap_info *info);
 
-    /* Why a heap has no census. The three after it are for one that has. */
+    /* Why a heap has no census. The four after it are for one that has. */
     void (*explain_no_census)(const struct heap *heap, struct error *why);
-    /* Asks for the pages that the next two need, and allocates nothing. */
+    /* Asks for the pages that `count` and `find_address` need, and allocates nothing. */
     void (*prefetch)(const struct heap *heap, const struct memory *memory);
 
     void (*count)(const struct heap *heap, const struct memory *memory, struct census *census);
     struct place (*find_address)(const struct heap *heap, const struct memory *memory,
                                  uint64_t address);
+
+    /* Adds every object, sampled or not. */
+    void (*take_inventory)(const struct heap *heap, const struct memory *memory,
+                           struct inventory *inventory);
 
     const struct profiler *profiler; /* or null */
 };

@@ -53,8 +53,11 @@ struct sample {
 };
 
 enum profile_kind {
-    PROFILE_OF_STACKS, /* who allocated */
-    PROFILE_OF_CENSUS, /* its stacks are arena, state and size class */
+    PROFILE_OF_STACKS,  /* who allocated */
+    PROFILE_OF_CENSUS,  /* its stacks are arena, state and size class */
+    PROFILE_OF_HOLDERS, /* its stacks are paths from a root */
+    PROFILE_OF_LEAKS,   /* who allocated what is lost */
+    PROFILE_OF_THREADS, /* where each was */
     PROFILE_KINDS,
 };
 
@@ -83,6 +86,8 @@ enum { INUSE_TYPES = 2, ACCUM_TYPES = 6 };
 #define LABEL_THREAD "thread"
 #define LABEL_HEAP "heap"
 #define LABEL_THREAD_UID "thread_uid"
+#define LABEL_TID "tid"
+#define LABEL_CRASHED "crashed"
 #define FRAME_TRUNCATED "[stack truncated]"
 #define FRAME_LOST "[stack lost]"
 
@@ -117,6 +122,12 @@ char *profile_address_name(const struct profile *profile, const struct location 
 static inline const char *profile_text(const struct profile *profile, uint32_t string)
 {
     return intern_get(&profile->strings, string);
+}
+
+/* Its stacks start where an allocator was called. */
+static inline bool profile_is_of_allocations(const struct profile *profile)
+{
+    return profile->kind == PROFILE_OF_STACKS || profile->kind == PROFILE_OF_LEAKS;
 }
 
 /* That of the default type. */

@@ -49,10 +49,9 @@ static bool read_file(struct core *core, uint64_t offset, uint8_t *out, size_t s
     return true;
 }
 
-static bool read_memory(void *self, uint64_t address, void *buffer, size_t size)
+static bool read_segments(struct core *core, uint64_t address, uint8_t *out, size_t size,
+                          bool may_cache)
 {
-    struct core *core = self;
-    uint8_t *out = buffer;
     for (size_t step; size; address += step, out += step, size -= step) {
         size_t rank = vec_rank(&core->segments, range.start, address);
         if (!rank)
@@ -62,10 +61,21 @@ static bool read_memory(void *self, uint64_t address, void *buffer, size_t size)
         if (into >= segment->stored)
             return false;
         step = MIN(size, segment->stored - into);
-        if (!read_file(core, segment->offset + into, out, step))
+        if (may_cache ? !read_file(core, segment->offset + into, out, step)
+                      : !read_stored(core, out, step, segment->offset + into))
             return false;
     }
     return true;
+}
+
+static bool read_memory(void *self, uint64_t address, void *buffer, size_t size)
+{
+    return read_segments(self, address, buffer, size, true);
+}
+
+static bool read_shared(void *self, uint64_t address, void *buffer, size_t size)
+{
+    return read_segments(self, address, buffer, size, false);
 }
 
 /* A hole of a sparse file is zeros. What the file does not reach, or never had, is absent. */
@@ -241,7 +251,10 @@ bool core_open(struct core *core, int fd, struct error *error)
     if (!read_headers(fd, core->size, &header, &table, error))
         return false;
     core->target = (struct target){
-        .memory = {.read = read_memory, .stretch_at = stretch_at, .self = core},
+        .memory = {.read = read_memory,
+                   .stretch_at = stretch_at,
+                   .read_shared = read_shared,
+                   .self = core},
         .machine = header.e_machine,
         .page_size = 4096,
         /* A spooled core has no link, and its time says nothing of the crash. */

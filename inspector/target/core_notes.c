@@ -96,6 +96,8 @@ void core_describe(struct core *core, struct bytes notes)
             continue;
         if (type == NT_PRSTATUS)
             read_thread(target, note);
+        else if (type == NT_FPREGSET && target->threads.len)
+            thread_set_vectors(vec_last(&target->threads), target->machine, note);
         else if (type == NT_PRPSINFO)
             read_process(target, note);
         else if (type == NT_FILE)
@@ -108,6 +110,8 @@ void core_describe(struct core *core, struct bytes notes)
             memcpy(thread->name, target->name, sizeof thread->name - 1);
     target->run = (struct run_id){.pid = target->pid, .image = auxv_image(auxv.at, auxv.len)};
     target->program_headers = auxv_value(auxv.at, auxv.len, AT_PHDR);
+    target->vdso = auxv_value(auxv.at, auxv.len, AT_SYSINFO_EHDR);
+    target->in_first_stack = auxv_value(auxv.at, auxv.len, AT_RANDOM);
     uint64_t page_size = auxv_value(auxv.at, auxv.len, AT_PAGESZ);
     if (page_size == 16 << 10 || page_size == 64 << 10)
         target->page_size = page_size;

@@ -153,6 +153,10 @@ static void handle_exit(struct exit_trap *trap, int tid, struct thread_report re
         return;
     }
     trap->dying = tid;
+    trap->last_seen = (struct thread){.tid = tid};
+    thread_read_registers(&trap->last_seen, trap->process->target.machine);
+    trap->is_culprit = status & 0x7f ? trap->signalled == tid && trap->signal == (status & 0x7f)
+                                     : thread_exits_group(tid) || is_alone;
     trap->wait_status = status;
 }
 
@@ -173,6 +177,10 @@ static void handle(struct exit_trap *trap, int tid)
         return;
     }
     trap->has_leader |= is_leader;
+    if (report.event == THREAD_SIGNAL) {
+        trap->signalled = tid;
+        trap->signal = report.signal;
+    }
     trap->saw_exec |= report.event == THREAD_TRAP;
     if (report.event == THREAD_EXITING) {
         handle_exit(trap, tid, report);

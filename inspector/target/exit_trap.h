@@ -13,9 +13,13 @@ struct exit_trap {
     bool has_leader;
     double last_thread_exit; /* where threads come and go, the main one is traced after all */
     bool saw_exec;
-    int dying;       /* the thread that is held at the process's death, or 0 */
-    int wait_status; /* -1 until it is known */
-    bool reaped;     /* the process was our child, and is gone */
+    int dying;               /* the thread that is held at the process's death, or 0 */
+    struct thread last_seen; /* that thread, with its registers */
+    bool is_culprit; /* it took the fatal signal, or called exit; otherwise it only dies with the
+                        rest */
+    int signalled, signal; /* the thread that was last about to take a signal, and which */
+    int wait_status;       /* -1 until it is known */
+    bool reaped;           /* the process was our child, and is gone */
 };
 
 /* Traces threads until there are enough. False if there is none, and no right to trace one. */

@@ -10,6 +10,14 @@
 
 /* Offsets in glibc's and musl's r_debug and link_map. */
 enum { DEBUG_MAP = 8, LINK_BIAS = 0, LINK_NAME = 8, LINK_NEXT = 24 };
+/* Words from l_tls_initimage, whose own place differs in each release. */
+enum {
+    TLS_BLOCK_SIZE = 2,
+    TLS_OFFSET = 5,
+    TLS_NUMBER = 6,
+    LINK_WORDS = 192,
+    MOST_TLS_OFFSET = 1 << 30
+};
 enum { MOST_IMAGES = 1 << 14, MOST_DYNAMIC_ENTRIES = 1024 };
 
 struct image {
@@ -20,10 +28,10 @@ struct image {
 
 typedef VEC(struct image) image_vec;
 
-static uint64_t first_link(const struct memory *memory, const struct image *image)
+static uint64_t first_link(const struct memory *memory, uint64_t dynamic)
 {
-    uint64_t entry = image->bias + image->header.dynamic, tag;
-    for (size_t i = 0; image->header.dynamic && i < MOST_DYNAMIC_ENTRIES; i++, entry += 16) {
+    uint64_t entry = dynamic, tag;
+    for (size_t i = 0; dynamic && i < MOST_DYNAMIC_ENTRIES; i++, entry += 16) {
         if (!memory_uint(memory, entry, 8, &tag) || tag == DT_NULL)
             break;
         if (tag == DT_DEBUG)
@@ -91,7 +99,10 @@ void link_map_name_mappings(struct target *target, uint64_t program_name)
     vec_each (image, &images) {
         if (range_has(image->header.extent, target->program_headers - image->bias)) {
             name_main_program(target, image, program_name);
-            read_link_map(&target->memory, &images, first_link(&target->memory, image));
+            read_link_map(&target->memory, &images,
+                          first_link(&target->memory, image->header.dynamic
+                                                          ? image->bias + image->header.dynamic
+                                                          : 0));
             break;
         }
     }
@@ -106,4 +117,19 @@ void link_map_name_mappings(struct target *target, uint64_t program_name)
               "the core has no list of mapped files (NT_FILE); %zu modules were found by their "
               "ELF headers instead",
               images.len);
+}
+
+struct tls_place link_map_find_tls(const struct memory *memory, uint64_t dynamic, uint64_t bias,
+                                   struct range image)
+{
+    uint64_t link = first_link(memory, dynamic);
+    for (size_t i = 0; link && i < MOST_IMAGES && memory_pointer(memory, link + LINK_BIAS) != bias;
+         i++)
+        link = memory_pointer(memory, link + LINK_NEXT);
+    for (uint64_t at = link, words[TLS_NUMBER + 1]; link && at < link + 8 * LINK_WORDS; at += 8)
+        if (memory_read(memory, at, words, sizeof words) && words[0] == image.start &&
+            words[TLS_BLOCK_SIZE] == image.end - image.start && words[TLS_NUMBER] < MOST_IMAGES)
+            return (struct tls_place){words[TLS_OFFSET] < MOST_TLS_OFFSET ? words[TLS_OFFSET] : 0,
+                                      words[TLS_NUMBER]};
+    return (struct tls_place){0};
 }

@@ -167,6 +167,21 @@ void process_list_threads(struct process *process)
     process_each_thread(process, add_thread, process);
 }
 
+void process_peek_at_threads(struct process *process)
+{
+    vec_each (thread, &process->target.threads) {
+        /* The line ends with the stack pointer and the instruction's address, or says "running". */
+        char line[256] = "";
+        process_thread_file(process, thread->tid, "syscall", line, sizeof line);
+        char *last = strrchr(line, ' ');
+        if (!last || !(thread->blocked_at = strtoull(last, NULL, 16)))
+            continue;
+        *last = '\0';
+        last = strrchr(line, ' ');
+        thread->in_stack = last ? strtoull(last, NULL, 16) : 0;
+    }
+}
+
 bool process_has_same_image(const struct process *process)
 {
     return process->image &&
@@ -181,6 +196,8 @@ static bool read_auxv(struct process *process, uint64_t *program_headers)
     *program_headers = auxv_value(auxv, (size_t)MAX(size, 0), AT_PHDR);
     /* The kernel draws new random bytes for each exec, even where addresses are not randomized. */
     process->image_address = auxv_value(auxv, (size_t)MAX(size, 0), AT_RANDOM);
+    process->target.in_first_stack = process->image_address;
+    process->target.vdso = auxv_value(auxv, (size_t)MAX(size, 0), AT_SYSINFO_EHDR);
     process->target.run.image = auxv_image(auxv, (size_t)MAX(size, 0));
     return size >= 0 || (errno != EACCES && errno != EPERM);
 }

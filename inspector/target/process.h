@@ -28,6 +28,8 @@ void process_close(struct process *process);
  * must be gone. */
 bool process_refresh(struct process *process, struct error *error);
 void process_list_threads(struct process *process);
+/* Learns, without a stop, where each thread waits that is not running. */
+void process_peek_at_threads(struct process *process);
 /* A new descriptor at the start of the file, or -1. */
 int process_open_file(const struct process *process, enum process_file file);
 

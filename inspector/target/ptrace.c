@@ -111,6 +111,18 @@ void thread_read_registers(struct thread *thread, unsigned machine)
         thread_set_registers(thread, machine, (struct bytes){place.iov_base, place.iov_len});
 }
 
+void thread_read_all_registers(struct thread *thread, unsigned machine)
+{
+    uint64_t words[2 * VECTOR_WORDS];
+    struct iovec place = {words, sizeof words};
+    thread_read_registers(thread, machine);
+    if (!ptrace(PTRACE_GETREGSET, thread->tid, (long)NT_FPREGSET, &place))
+        thread_set_vectors(thread, machine, (struct bytes){place.iov_base, place.iov_len});
+    place.iov_len = sizeof *words;
+    if (machine == EM_AARCH64 && !ptrace(PTRACE_GETREGSET, thread->tid, (long)NT_ARM_TLS, &place))
+        thread->thread_pointer = words[0];
+}
+
 int thread_exit_status(int tid)
 {
     unsigned long status = 0;
@@ -118,16 +130,26 @@ int thread_exit_status(int tid)
     return (int)status;
 }
 
-bool thread_exits_alone(int tid)
+static bool is_in_call(int tid, unsigned number)
 {
 #ifdef __aarch64__
     int call = -1;
     struct iovec place = {&call, sizeof call};
-    return !ptrace(PTRACE_GETREGSET, tid, (long)NT_ARM_SYSTEM_CALL, &place) && call == SYS_exit;
+    return !ptrace(PTRACE_GETREGSET, tid, (long)NT_ARM_SYSTEM_CALL, &place) && call == (int)number;
 #else
     struct user_regs_struct registers;
     struct iovec place = {&registers, sizeof registers};
     return !ptrace(PTRACE_GETREGSET, tid, (long)NT_PRSTATUS, &place) &&
-           registers.orig_rax == SYS_exit;
+           registers.orig_rax == number;
 #endif
+}
+
+bool thread_exits_alone(int tid)
+{
+    return is_in_call(tid, SYS_exit);
+}
+
+bool thread_exits_group(int tid)
+{
+    return is_in_call(tid, SYS_exit_group);
 }

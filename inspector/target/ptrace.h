@@ -36,10 +36,14 @@ void thread_detach(int tid, struct thread_report report);
 
 /* For a thread that is stopped. */
 void thread_read_registers(struct thread *thread, unsigned machine);
+/* Those, its vector registers, and its exact thread pointer. */
+void thread_read_all_registers(struct thread *thread, unsigned machine);
 
-/* For THREAD_EXITING: its wait status, and whether it is leaving by itself through exit(2). */
+/* For THREAD_EXITING: its wait status, and whether it is leaving by itself through exit(2), or with
+ * all the others through exit_group(2). */
 int thread_exit_status(int tid);
 bool thread_exits_alone(int tid);
+bool thread_exits_group(int tid);
 
 /* The signal that ends a seize's wait. It is not to be blocked or passed on. */
 int thread_timer_signal(void);

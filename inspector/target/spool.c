@@ -85,7 +85,7 @@ bool spool_core(struct stream *stream, int file, progress_function *progress, no
             return fail(error, "the data goes on far beyond what the core's headers describe, so "
                                "it is damaged or a decompression bomb; check where it came from");
         if (progress)
-            progress(done, promised);
+            progress("reading the core", done, promised);
     }
     if (ftruncate(file, (off_t)done))
         return disk_failure(error);

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "base/notes.h"
+#include "base/progress.h"
 #include "target/stream.h"
 
 /* `total` is 0 while it is not known. */
-typedef void progress_function(uint64_t done, uint64_t total);
 
 /* Copies a core into `file`, an empty temporary file, leaving holes for its zeros. A stream that
  * ends badly adds a note. `progress` may be null. */

@@ -12,6 +12,8 @@ struct target {
     unsigned machine; /* EM_X86_64 or EM_AARCH64 */
     uint64_t page_size;
     uint64_t program_headers; /* an address inside the main program, or 0 */
+    uint64_t vdso;            /* where the kernel's own library is, or 0 */
+    uint64_t in_first_stack;  /* an address in the stack that the kernel made, or 0 */
     int pid;
     int signal; /* the one that made the core, or 0 */
     char name[32];
@@ -23,9 +25,9 @@ struct target {
     uint64_t resident_anonymous; /* the part of that which no file backs */
     int64_t time_nanos;
     bool is_live;
-    bool is_cut;         /* the core ends before its last segment does */
-    bool lacks_own_data; /* coredump_filter left out anonymous memory */
-    int read_error;      /* the errno of a read of the core that failed, or 0 */
+    bool is_cut;            /* the core ends before its last segment does */
+    bool lacks_own_data;    /* coredump_filter left out anonymous memory */
+    _Atomic int read_error; /* the errno of a read of the core that failed, or 0 */
     note_vec notes;
 };
 

@@ -2,8 +2,15 @@
 
 #include <elf.h>
 
-enum { X86_REGISTERS = 27, X86_STACK_POINTER = 19, X86_FS_BASE = 21 };
-enum { ARM_REGISTERS = 34, ARM_STACK_POINTER = 31 };
+enum {
+    X86_REGISTERS = 27,
+    X86_SYSTEM_CALL = 15,
+    X86_INSTRUCTION = 16,
+    X86_STACK_POINTER = 19,
+    X86_FS_BASE = 21
+};
+enum { ARM_REGISTERS = 34, ARM_STACK_POINTER = 31, ARM_INSTRUCTION = 32 };
+enum { X86_FIRST_VECTOR = 160, X86_DWARF_STACK_POINTER = 7 };
 
 void thread_set_registers(struct thread *thread, unsigned machine, struct bytes registers)
 {
@@ -16,4 +23,39 @@ void thread_set_registers(struct thread *thread, unsigned machine, struct bytes 
     thread->in_stack = thread->registers[is_x86 ? X86_STACK_POINTER : ARM_STACK_POINTER];
     if (is_x86)
         thread->thread_pointer = thread->registers[X86_FS_BASE];
+}
+
+void thread_set_vectors(struct thread *thread, unsigned machine, struct bytes registers)
+{
+    size_t start = machine == EM_X86_64 ? X86_FIRST_VECTOR : 0;
+    size_t size = sizeof thread->vectors / (machine == EM_X86_64 ? 2 : 1);
+    if (registers.len >= start + size)
+        memcpy(thread->vectors, registers.at + start, size);
+}
+
+bool thread_vectors_matter(const struct thread *thread, unsigned machine)
+{
+    return machine != EM_X86_64 || (int64_t)thread->registers[X86_SYSTEM_CALL] < 0;
+}
+
+uint64_t thread_instruction(const struct thread *thread, unsigned machine)
+{
+    if (!thread->has_registers)
+        return thread->blocked_at;
+    return thread->registers[machine == EM_X86_64 ? X86_INSTRUCTION : ARM_INSTRUCTION];
+}
+
+uint64_t thread_dwarf_registers(const struct thread *thread, unsigned machine,
+                                uint64_t values[MOST_REGISTERS])
+{
+    static const uint8_t x86_places[] = {10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0};
+    bool is_x86 = machine == EM_X86_64;
+    size_t count = is_x86 ? COUNT_OF(x86_places) : ARM_STACK_POINTER + 1;
+    for (size_t i = 0; i < count; i++)
+        values[i] = thread->registers[is_x86 ? x86_places[i] : i];
+    if (thread->has_registers)
+        return (1ULL << count) - 1;
+    size_t stack_pointer = is_x86 ? X86_DWARF_STACK_POINTER : ARM_STACK_POINTER;
+    values[stack_pointer] = thread->in_stack;
+    return (uint64_t)(thread->blocked_at != 0) << stack_pointer;
 }

@@ -6,7 +6,7 @@
 #include "base/cursor.h"
 #include "base/vec.h"
 
-enum { THREAD_NAME_BYTES = 16, MOST_REGISTERS = 34 };
+enum { THREAD_NAME_BYTES = 16, MOST_REGISTERS = 34, VECTOR_WORDS = 64 };
 
 struct thread {
     int tid;
@@ -15,8 +15,23 @@ struct thread {
     uint64_t in_stack;            /* an address in its stack, or 0 */
     bool has_registers;           /* those of a process are known once it has been stopped */
     uint64_t registers[MOST_REGISTERS]; /* in the order of NT_PRSTATUS */
+    uint64_t vectors[VECTOR_WORDS];     /* the low 16 bytes of each vector register, or zeros */
+    uint64_t blocked_at; /* without registers: where it waits in the kernel, with `in_stack` as its
+                            stack pointer */
 };
 typedef VEC(struct thread) thread_vec;
 
 /* Also sets what follows from them. Too few bytes change nothing. */
 void thread_set_registers(struct thread *thread, unsigned machine, struct bytes registers);
+
+/* From NT_FPREGSET. */
+void thread_set_vectors(struct thread *thread, unsigned machine, struct bytes registers);
+
+/* On x86-64 no vector register outlives a call, so those of a thread in a system call are stale. */
+bool thread_vectors_matter(const struct thread *thread, unsigned machine);
+
+/* The instruction that it was about to run, or 0. */
+uint64_t thread_instruction(const struct thread *thread, unsigned machine);
+/* Its general registers, by DWARF's numbers. Returns a bit for each that is known. */
+uint64_t thread_dwarf_registers(const struct thread *thread, unsigned machine,
+                                uint64_t values[MOST_REGISTERS]);

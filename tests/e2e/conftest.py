@@ -9,7 +9,7 @@ import pytest
 
 from support import builds
 from support.heap_text import raw_heap
-from support.process import EXACT, Process, kernel_writes_cores
+from support.process import EXACT, Process, kernel_writes_cores, wait_until
 from support.profiles import profile_of
 from support.tools import MIB, jemalloc, run
 
@@ -66,6 +66,19 @@ def start(spawn):
         return process
 
     return start_subject
+
+
+@pytest.fixture
+def ready(spawn):
+    """Starts a program, by default on Debian's stripped jemalloc, and waits until it waits itself."""
+
+    def start_program(*command, preload=builds.DEBIAN_JEMALLOC, **how):
+        process = spawn(*command, preload=preload, **how)
+        process.words = process.answer()
+        wait_until(lambda: process.status("State") == "S")
+        return process
+
+    return start_program
 
 
 @pytest.fixture

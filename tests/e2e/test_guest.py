@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import builds, known
+from support import builds, graphs, known
 from support.guest import run_guest, with_libraries
 from support.process import EXACT
 from support.profiles import Profile, profile_of
@@ -121,6 +121,7 @@ su user -c 'LD_PRELOAD=/lib/libjemalloc.so.2 subject sleep=9000 & sleep 1; heapi
         known.assert_exact(Profile(path.read_bytes()).sites())
     (plain,) = (out / "plain").iterdir()
     assert "died: crashed" in " ".join(Profile(plain.read_bytes()).comments)
+    assert any(fact.startswith("where: ") and " < main" in fact for fact in report(plain)["facts"])
     (core,) = (out / "kept").glob("core.*.zst")
     known.assert_exact(profile_of(core, "--sysroot", tmp_path / "root").sites())
     assert int((out / "next").read_text()) == len(call("zstd", "-dc", core, text=False).stdout)
@@ -163,6 +164,31 @@ def test_aarch64_cores(tmp_path, kernel, builds_run):
         assert (
             f"machine: aarch64, with {64 if '64k' in kernel else 4}.0 KiB pages" in dwarf["facts"]
         )
+
+
+def test_aarch64_holders_leaks_and_threads(tmp_path):
+    files = {
+        **ARM_LIBRARIES,
+        "/lib/libjemalloc.so.2": builds.library("5.3.0-arm4k", "stripped"),
+        "/bin/held": graphs.program("held.c", compiler=CROSS),
+    }
+    script = """
+ulimit -c unlimited; mkfifo /tmp/in
+LD_PRELOAD=/lib/libjemalloc.so.2 /bin/held <>/tmp/in >/tmp/said &
+until [ -s /tmp/said ]; do sleep 0.1; done; sleep 0.5; kill -ABRT $!; wait
+"""
+    core = (
+        run_guest(tmp_path, "mkdir -p /tmp" + script, files, kernel="arm64", memory=1024) / "core"
+    )
+    root = ("--sysroot", tmp_path / "root")
+    assert graphs.lost(report("leaks", core, *root)) == graphs.LOST_IN_C
+    graphs.assert_holds(report("holders", core, *root), graphs.HELD_IN_C)
+    data = report("threads", core, *root)
+    assert data["threads"][0]["crashed"] and "main" in data["threads"][0]["stack"]
+    assert [row["stack"][1:3] for row in data["threads"][1:]] == [
+        ["wait_forever", "parked_worker"]
+    ] * 3
+    assert "stack_unfinished" not in data["warning_codes"]
 
 
 def test_more_than_65535_segments(tmp_path):

@@ -9,6 +9,7 @@ import pytest
 
 from support import builds, known
 from support.memory import Memory, segments
+from support.page_damage import PageDamage
 from support.process import EXACT
 from support.tools import MIB, SANITIZED, flat, refusal, report, run
 
@@ -143,42 +144,6 @@ def test_a_headline_stands_only_if_the_missing_part_cannot_overturn_it(start):
     assert census["conclusions"][0].startswith("Live objects take 62")
     (sentence,) = zero_leaf_pages(core, 20)["conclusions"]
     assert "partial" in sentence and "42.0 MiB" in sentence
-
-
-class PageDamage:
-    """Zeroes a page of a core, or takes it out of its segment, and puts it back."""
-
-    def __init__(self, core):
-        self.fd = os.open(core, os.O_RDWR)
-        self.header = os.pread(self.fd, 64, 0)
-        offset, count = struct.unpack_from("<Q16xH", self.header, 32)
-        self.rows = list(struct.iter_unpack("IIQQQQQQ", os.pread(self.fd, 56 * count, offset)))
-        self.end = core.stat().st_size
-
-    def pages_in_use(self):
-        return [
-            (row, into)
-            for row in self.rows
-            if row[0] == 1
-            for into in range(0, row[5], 4096)
-            if any(os.pread(self.fd, 4096, row[2] + into))
-        ]
-
-    def zero(self, row, into):
-        old = os.pread(self.fd, 4096, row[2] + into)
-        os.pwrite(self.fd, bytes(4096), row[2] + into)
-        return lambda: os.pwrite(self.fd, old, row[2] + into)
-
-    def remove(self, row, into):
-        kind, flags, at, address, _, stored, size, align = row
-        past = into + 4096
-        rows = [other for other in self.rows if other != row]
-        rows.append((kind, flags, at, address, 0, into, past, align))
-        rows.append((kind, flags, at + past, address + past, 0, stored - past, size - past, align))
-        os.pwrite(self.fd, b"".join(struct.pack("IIQQQQQQ", *entry) for entry in rows), self.end)
-        os.pwrite(self.fd, struct.pack("Q", self.end), 32)
-        os.pwrite(self.fd, struct.pack("H", len(rows)), 56)
-        return lambda: os.pwrite(self.fd, self.header, 0)
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,20 @@ from support.profiles import Profile
 from support.tools import PROGRAM, ROOT, call, flat, report, run
 
 pytestmark = pytest.mark.packaging
-COMMANDS = ["", "diff", "trend", "watch", "core-handler", "serve", "info", "arenas", "objects"]
+COMMANDS = [
+    "",
+    "diff",
+    "trend",
+    "watch",
+    "core-handler",
+    "serve",
+    "info",
+    "arenas",
+    "objects",
+    "holders",
+    "leaks",
+    "threads",
+]
 
 
 def make(*arguments, folder=ROOT):

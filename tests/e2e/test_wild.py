@@ -46,9 +46,7 @@ def wait_until_idle(process):
     wait_until(lambda: (before := ticks(), time.sleep(0.5)) and ticks() == before, 120)
 
 
-@STRIPPED
-@pytest.mark.parametrize("package", ["redis-server=8.8.0", "valkey-server", "debian"])
-def test_redis_and_valkey_equal_info_memory(spawn, tmp_path, package, stripped):
+def start_redis(spawn, tmp_path, package, stripped):
     prefix = Path("/usr") if package == "debian" else conda(package)
     source = prefix / "bin/redis-check-rdb"  # the server, which goes by the name that it is run as
     server = copy(source, tmp_path / "redis-server", stripped)
@@ -57,6 +55,13 @@ def test_redis_and_valkey_equal_info_memory(spawn, tmp_path, package, stripped):
         server, *options, "--save", "", conf=QUIET, env={"LD_LIBRARY_PATH": prefix / "lib"}
     )
     wait_until((tmp_path / "s").exists)
+    return process
+
+
+@STRIPPED
+@pytest.mark.parametrize("package", ["redis-server=8.8.0", "valkey-server", "debian"])
+def test_redis_and_valkey_equal_info_memory(spawn, tmp_path, package, stripped):
+    process = start_redis(spawn, tmp_path, package, stripped)
     with socket.socket(socket.AF_UNIX) as client:
         client.connect(str(tmp_path / "s"))
         client.sendall(b"debug populate 200000 key 300\r\n")
@@ -172,3 +177,30 @@ def test_rust_language_servers_hold_their_documents(spawn, tmp_path, name, strip
         (documents,) = (row for row in census["size_classes"] if row["size"] == MIB)
         assert documents["objects"] == 40
         assert census["live"] - before == pytest.approx(40 * MIB, rel=0.05)
+
+
+@STRIPPED
+@pytest.mark.parametrize("package", ["redis-server=8.8.0", "valkey-server", "debian"])
+def test_servers_lose_nothing_and_their_keys_are_on_top(spawn, tmp_path, package, stripped):
+    process = start_redis(spawn, tmp_path, package, stripped)
+    for command in ("set", "lpush", "sadd", "hset", "zadd"):
+        call(
+            "redis-benchmark",
+            "-s",
+            tmp_path / "s",
+            "-t",
+            command,
+            "-n",
+            40000,
+            "-r",
+            20000,
+            "-P",
+            50,
+            "-d",
+            200,
+        )
+    for target in (lambda: ("-p", process.pid), lambda: (process.core(),)):
+        source = target()
+        leaks, top = report("leaks", *source), report("holders", *source)["holders"][0]
+        assert leaks["leaked_bytes"] < leaks["live_bytes"] / 1000
+        assert top["name"] == "server" and top["bytes"] > 0.85 * leaks["live_bytes"]

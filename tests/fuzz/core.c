@@ -3,8 +3,16 @@
 
 #include "capture/assemble.h"
 #include "capture/capture.h"
+#include "capture/survey.h"
 #include "format/census.h"
+#include "format/holders.h"
+#include "format/leaks.h"
+#include "format/threads.h"
 #include "fuzz.h"
+#include "graph/holders.h"
+#include "graph/leaks.h"
+#include "graph/path_profile.h"
+#include "graph/trace.h"
 
 enum { MOST_CORE_BYTES = 64 << 20 };
 
@@ -39,6 +47,47 @@ static void report_extents(struct session *session, struct capture *capture)
     fclose(out);
 }
 
+static void report_graph(struct session *session, FILE *out)
+{
+    CLEANUP(survey_free) struct survey survey;
+    struct view view = {0};
+    struct error error;
+    if (!survey_take(&survey, session, &view, &error))
+        return;
+    CLEANUP(leaks_free) struct leaks leaks;
+    CLEANUP(paths_close) struct paths paths;
+    CLEANUP(holders_free) struct holders holders;
+    CLEANUP(trace_free) struct trace trace;
+    CLEANUP(profile_free) struct profile profile;
+    leaks_group(&leaks, &survey.graph, &survey.origins, NULL);
+    leaks_write_text(&leaks, &survey.notes, &view, 80, out);
+    paths_open(&paths, &survey.graph);
+    holders_rank(&holders, &paths, &survey.origins);
+    profile_init_heap(&profile, false, 0);
+    path_profile_fill(&profile, &paths, &survey.origins, NULL);
+    if ((uint64_t)profile_total(&profile, INUSE_SPACE) != holders.live_bytes)
+        abort();
+    holders_write_text(&holders, &(struct report){&profile, &view, 80}, out);
+    struct address_answer answer = {
+        .address = survey.graph.count
+                       ? index_range(&survey.graph.index, survey.graph.count / 2).start
+                       : 0};
+    trace_object(&trace, answer, &paths, &survey.origins);
+}
+
+static void report_threads_and_graph(struct session *session)
+{
+    CLEANUP(capture_free) struct capture capture;
+    CLEANUP(profile_free) struct profile threads = {0};
+    struct error error;
+    FILE *out = fopen("/dev/null", "w");
+    if (capture_take(session, WANT_THREADS, &capture, &error) &&
+        assemble_threads(session, &capture, &threads, &error))
+        threads_write_text(&(struct report){&threads, &(struct view){0}, 80}, out);
+    report_graph(session, out);
+    fclose(out);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     CLEANUP(binary_cache_close) struct binary_cache binaries;
@@ -48,8 +97,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct error error;
     binary_cache_open(&binaries, &(struct locate_options){.open_for_us = open_nothing}, &error);
     session_init(&session, &binaries, &(struct capture_options){0});
-    if (!session_open_core(&session, unpack((struct cursor){data, size, false}), &error) ||
-        !capture_take_best(&session, &capture, &error))
+    if (!session_open_core(&session, unpack((struct cursor){data, size, false}), &error))
+        return 0;
+    report_threads_and_graph(&session);
+    if (!capture_take_best(&session, &capture, &error))
         return 0;
     if (size % 2 && session_has_census(&session))
         report_extents(&session, &capture);

@@ -15,7 +15,9 @@ enum { STORED = 0, COMPRESS_ZSTD = 2, MOST_RATIO = 1100, HEADER_ROOM = 4096, NAM
 
 /* The largest comes first, so that the rest is unpacked beside it. */
 static const char *const needed[] = {"info",   "str",      "line",     "abbrev",      "addr",
-                                     "ranges", "rnglists", "line_str", "str_offsets", "aranges"};
+                                     "ranges", "rnglists", "line_str", "str_offsets", "aranges",
+                                     "loc",    "loclists", "frame"};
+enum { NEEDED_FOR_NAMES = 10 };
 
 struct part {
     const char *name;
@@ -138,13 +140,15 @@ static bool make_copy(struct debug_image *image, struct part *parts)
     return true;
 }
 
-bool debug_image_open(struct debug_image *image, const struct elf_file *file)
+bool debug_image_open(struct debug_image *image, const struct elf_file *file,
+                      enum debug_extent extent)
 {
     *image = (struct debug_image){.file = file};
     struct part parts[COUNT_OF(needed)];
     bool needs_copy = file->fd < 0 || elf_file_find(file, ".gnu_debugaltlink");
     for (size_t i = 0; i < COUNT_OF(needed); i++) {
-        parts[i] = find_part(file, needed[i]);
+        bool is_wanted = i < NEEDED_FOR_NAMES || extent == DEBUG_FRAMES_TOO;
+        parts[i] = is_wanted ? find_part(file, needed[i]) : (struct part){.name = needed[i]};
         needs_copy |= parts[i].method != STORED;
     }
     if (needs_copy && !make_copy(image, parts))

@@ -4,7 +4,7 @@
  * link names. Where either could happen, it gets a copy of just the sections that are needed. */
 #pragma once
 
-#include "unwind/elf/elf_file.h"
+#include "unwind/dwarf/debug_info.h"
 
 struct debug_image {
     const struct elf_file *file;
@@ -12,7 +12,8 @@ struct debug_image {
     struct bytes line, line_str, str, aranges;
 };
 
-bool debug_image_open(struct debug_image *image, const struct elf_file *file);
+bool debug_image_open(struct debug_image *image, const struct elf_file *file,
+                      enum debug_extent extent);
 void debug_image_close(struct debug_image *image);
 
 /* A new handle, for one thread. */

@@ -5,6 +5,9 @@
 
 struct debug_info;
 
+/* Names and types need less than the layout of stack frames does. */
+enum debug_extent { DEBUG_NAMES, DEBUG_FRAMES_TOO };
+
 /* Steps through the files that may be the .dwo file of this name, then gives null. `position`
  * starts at 0. Calls never overlap. */
 struct split_finder {
@@ -16,7 +19,7 @@ struct split_finder {
 /* `shared` is the dwz file, or null. Both files must outlive the result, which is null if the
  * DWARF cannot be read. */
 struct debug_info *debug_info_open(const struct elf_file *file, const struct elf_file *shared,
-                                   struct split_finder finder);
+                                   struct split_finder finder, enum debug_extent extent);
 void debug_info_close(struct debug_info **info);
 
 /* What lookups have run into so far, to follow a module's name; null if nothing. */

@@ -16,12 +16,12 @@ Dwarf *debug_info_reader(struct debug_info *info, size_t worker)
 }
 
 struct debug_info *debug_info_open(const struct elf_file *file, const struct elf_file *shared,
-                                   struct split_finder finder)
+                                   struct split_finder finder, enum debug_extent extent)
 {
     struct debug_info *info = alloc_zeroed(1, sizeof *info);
     split_units_open(&info->split, finder);
-    if (!debug_image_open(&info->image, file) ||
-        (shared && !debug_image_open(&info->shared, shared)) || !debug_info_reader(info, 0))
+    if (!debug_image_open(&info->image, file, extent) ||
+        (shared && !debug_image_open(&info->shared, shared, extent)) || !debug_info_reader(info, 0))
         debug_info_close(&info);
     return info;
 }

@@ -46,12 +46,12 @@ static bool is_better(const struct symbol *a, const struct symbol *b)
     return strspn(a->name, "_") < strspn(b->name, "_");
 }
 
-void symtab_lookup(const struct symtab *table, const uint64_t *addresses, size_t count,
-                   struct symbol *found)
+void symtab_lookup(const struct symtab *table, unsigned types, const uint64_t *addresses,
+                   size_t count, struct symbol *found)
 {
     struct symbol symbol;
     for (size_t position = 0; symtab_next(table, &position, &symbol);) {
-        if (symbol.type != STT_FUNC && symbol.type != STT_GNU_IFUNC && symbol.type != STT_NOTYPE)
+        if (!(types >> symbol.type & 1))
             continue;
         for (size_t i = lower_bound(addresses, count, symbol.address);
              i < count && addresses[i] - symbol.address < symbol.size; i++)

@@ -7,7 +7,7 @@ struct binary *binary_open(struct locator *locator, struct elf_file *file, const
     return binary;
 }
 
-static void await_opener(struct binary *binary)
+void binary_await(struct binary *binary)
 {
     if (binary->has_opener)
         pthread_join(binary->opener, NULL);
@@ -33,7 +33,7 @@ void binary_close(struct binary **binary)
 /* The file with the most to say. */
 static const struct elf_file *richest_file(struct binary *binary)
 {
-    await_opener(binary); /* libelf's handles are not for two threads */
+    binary_await(binary); /* libelf's handles are not for two threads */
     if (!binary->searched && !elf_file_has_dwarf(binary->file)) {
         binary->debug = locate_debug_file(binary->locator, binary->file, binary->path);
         if (!binary->debug)
@@ -55,7 +55,7 @@ static void *open_dwarf(void *context)
 {
     struct binary *binary = context;
     binary->dwarf = debug_info_open(binary->debug ? binary->debug : binary->file, binary->shared,
-                                    (struct split_finder){next_split_file, binary});
+                                    (struct split_finder){next_split_file, binary}, binary->extent);
     if (!binary->dwarf)
         binary->dwarf_problem = "its DWARF cannot be read";
     return NULL;
@@ -89,9 +89,17 @@ struct debug_info *binary_dwarf(struct binary *binary)
 
 void binary_rest(struct binary *binary)
 {
-    await_opener(binary);
+    binary_await(binary);
     debug_info_close(&binary->dwarf);
     binary->dwarf_tried = false;
+}
+
+struct debug_info *binary_dwarf_for_frames(struct binary *binary)
+{
+    if (binary->extent != DEBUG_FRAMES_TOO)
+        binary_rest(binary);
+    binary->extent = DEBUG_FRAMES_TOO;
+    return binary_dwarf(binary);
 }
 
 struct symtab binary_symtab(struct binary *binary, unsigned kind)

@@ -13,6 +13,7 @@ struct binary {
     char *path; /* in the target */
     struct elf_file *file, *debug, *shared, *embedded;
     struct debug_info *dwarf;
+    enum debug_extent extent;
     bool searched, dwarf_tried, has_opener;
     pthread_t opener;
     const char *dwarf_problem;
@@ -25,8 +26,12 @@ void binary_close(struct binary **binary);
 
 /* Starts to unpack the DWARF on another thread. */
 void binary_warm_up(struct binary *binary);
+/* Waits for that, after which the handles of its files may be used. */
+void binary_await(struct binary *binary);
 /* Null if there is none. */
 struct debug_info *binary_dwarf(struct binary *binary);
+/* The same, with all that stack frames need. It may replace the one above. */
+struct debug_info *binary_dwarf_for_frames(struct binary *binary);
 /* Gives back the memory that DWARF takes; it is read again when needed. */
 void binary_rest(struct binary *binary);
 

@@ -133,6 +133,15 @@ struct module *modules_find(const struct modules *modules, uint64_t address)
     return module && range_has(module->range, address) ? module : NULL;
 }
 
+bool modules_include_python(const struct modules *modules)
+{
+    vec_each (module, &modules->list)
+        if (starts_with(path_base(module->path), "python") ||
+            starts_with(path_base(module->path), "libpython"))
+            return true;
+    return false;
+}
+
 static void widen(struct range *range, struct range more)
 {
     range->start = range->end ? range->start : more.start;

@@ -44,6 +44,8 @@ void modules_free(struct modules *modules);
 
 struct module *modules_find(const struct modules *modules, uint64_t address);
 
+bool modules_include_python(const struct modules *modules);
+
 /* Where its .data and .bss are. */
 struct range module_data(const struct module *module, const struct mappings *mappings);
 

@@ -68,7 +68,7 @@ void address_names_add(struct address_names *names, const u64_vec *addresses,
     AUTO_FREE struct symbol *symbols = alloc_zeroed(addresses->len, sizeof *symbols);
     struct batch batch = {names, addresses, symbols};
     for (size_t i = 0; i < sources.symtab_count; i++)
-        symtab_lookup(&sources.symtabs[i], addresses->at, addresses->len, symbols);
+        symtab_lookup(&sources.symtabs[i], SYMBOLS_OF_CODE, addresses->at, addresses->len, symbols);
     if (sources.dwarf)
         debug_info_lookup(sources.dwarf, addresses->at, addresses->len, add_address, &batch);
     for (size_t i = 0; i < addresses->len; i++)

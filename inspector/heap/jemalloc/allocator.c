@@ -7,9 +7,11 @@
 #include "heap/jemalloc/pages/address.h"
 #include "heap/jemalloc/pages/allocated.h"
 #include "heap/jemalloc/pages/count.h"
+#include "heap/jemalloc/pages/spans.h"
 #include "heap/jemalloc/prof/estimate.h"
 #include "heap/jemalloc/prof/frames.h"
 #include "heap/jemalloc/prof/objects.h"
+#include "heap/jemalloc/prof/own_objects.h"
 #include "heap/jemalloc/prof/prefetch.h"
 #include "heap/jemalloc/prof/running.h"
 #include "heap/jemalloc/prof/salvage.h"
@@ -117,6 +119,14 @@ static bool measure(const struct heap *heap, const struct samples *samples,
            allocated_measure(heap, samples ? tables_of(samples)->table_bytes : 0, scratch, total);
 }
 
+static void take_inventory(const struct heap *heap, const struct memory *memory,
+                           struct inventory *inventory)
+{
+    spans_list(heap, memory, inventory);
+    if (heap_has_tables(heap))
+        prof_list_own_objects(heap, memory, &inventory->own);
+}
+
 static const struct profiler profiler = {
     .frames = {frames_is_library, frames_open, frames_own_name, frames_own_address, frames_close,
                frames_guess_depth},
@@ -147,5 +157,6 @@ const struct allocator jemalloc_allocator = {
 
     .count = census_count,
     .find_address = address_find,
+    .take_inventory = take_inventory,
     .profiler = &profiler,
 };

@@ -9,6 +9,7 @@
 #include "capture/assemble.h"
 #include "capture/capture.h"
 #include "service/crash/confine.h"
+#include "service/crash/core_start.h"
 #include "service/crash/relay.h"
 #include "service/store.h"
 #include "target/spool.h"
@@ -25,6 +26,7 @@ struct job {
     struct new_file result;
     struct confined child;
     int core_pipe, spool; /* -1 when the process itself is read */
+    int core_start;       /* the first bytes of its core then, or -1 */
 };
 
 static bool open_target(struct job *job, struct session *session, struct error *error)
@@ -64,6 +66,12 @@ static int read_and_write(struct job *job, const struct events *events, struct s
     if (signal || job->is_dumping)
         notes_add(&capture.notes, NOTE_DIED, "died: crashed%s%s", signal ? " with " : "",
                   signal ? signal_name(signal) : "");
+    const thread_vec *threads = &session->target->threads;
+    struct thread crashed = job->core_pipe >= 0 && threads->len
+                                ? threads->at[0]
+                                : core_start_first_thread(job->core_start);
+    copy_stack(session, &crashed);
+    assemble_last_seen(session, &capture, &crashed, "");
     assemble_profile(session, &capture, &profile);
     if (store_write(job->result.fd, &profile))
         return (int)events_warn(events, &profile.notes);
@@ -79,6 +87,7 @@ static _Noreturn void make_profile(struct job *job)
     struct binary_cache binaries;
     struct session session;
     close(job->folder);
+    job->core_start = job->is_dumping && job->core_pipe < 0 ? core_start_peek(STDIN_FILENO) : -1;
     close(STDIN_FILENO);
     session_init(&session, &binaries,
                  &(struct capture_options){.hold = job->is_dumping ? HOLD_ALREADY : HOLD_NEVER});

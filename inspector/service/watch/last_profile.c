@@ -29,6 +29,7 @@ static bool capture_dying(struct watch *watch, struct capture *capture, struct e
     thread_board_take(&watch->series->threads, session);
     if (!capture_take_best(session, capture, why))
         return false;
+    copy_stack(session, &watch->trap.last_seen);
     session_hold_binaries(session);
     return true;
 }
@@ -96,6 +97,11 @@ enum outcome last_profile_take(struct watch *watch)
     events_say(watch->events, "process %d %s%s", watch->pid, death.was_killed ? "was " : "",
                death.text);
     notes_add(&capture.notes, NOTE_DIED, "died: %s", death.text);
+    bool is_bystander = !watch->trap.is_culprit && watch->session.process.target.threads.len > 1;
+    if (captured)
+        assemble_last_seen(&watch->session, &capture, &watch->trap.last_seen,
+                           is_bystander ? ", the one that was traced and not known to be the cause,"
+                                        : "");
     enum outcome outcome = OUTCOME_FAILED;
     if (captured)
         outcome = write_result(watch, &capture);

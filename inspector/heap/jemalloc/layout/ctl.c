@@ -31,7 +31,9 @@ static uint64_t word_at(const struct image *image, uint64_t address)
 {
     uint32_t index = map_get(&image->relocations, address);
     struct bytes bytes = elf_file_at(image->file, address);
-    return index != NONE ? vec_at(&image->addends, index) : bytes.len >= 8 ? load_u64(bytes.at) : 0;
+    if (index != NONE && image->addends.at)
+        return image->addends.at[index];
+    return bytes.len >= 8 ? load_u64(bytes.at) : 0;
 }
 
 static bool is_named(const struct image *image, uint64_t node, const char *name)

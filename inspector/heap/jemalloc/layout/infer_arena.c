@@ -10,7 +10,8 @@ enum {
     BASE_WORDS = (16 << 10) / 8,
     MOST_BEFORE_RING = 32 << 10,
     SMALLEST_STRIDE = 128,
-    MOST_PADDING_WORDS = 10
+    MOST_PADDING_WORDS = 10,
+    START_WORDS = 6
 };
 /* The members of base_s around its mutex, and the part of a mutex that is not the C library's. */
 enum {
@@ -117,7 +118,16 @@ static bool ends_page_allocator(const struct specimen *arena, size_t at)
            arena->words[at - 2] - arena->address < 8 * at;
 }
 
-/* From 5.3 on. It starts with a pointer to a global, and its count of active pages. */
+/* It starts with a pointer to a global, its count of active pages, two flags and a table of
+ * functions. In a program at a low address, a counter can pass for any one of those pointers. */
+static bool starts_page_allocator(const struct specimen *arena, size_t at)
+{
+    const uint64_t *words = arena->words + at;
+    return range_has(arena->module, words[0]) && words[2] <= UINT16_MAX &&
+           range_has(arena->module, words[3]) && range_has(arena->module, words[5]);
+}
+
+/* From 5.3 on. */
 static bool infer_page_allocator(const struct specimen *arena, int32_t *at)
 {
     const uint64_t *words = arena->words;
@@ -134,10 +144,9 @@ static bool infer_page_allocator(const struct specimen *arena, int32_t *at)
     if (words[end - 2] - arena->address > INTERNAL_BEFORE_PAGE_STATS)
         at[ARENA_INTERNAL] =
             (int32_t)(words[end - 2] - arena->address - INTERNAL_BEFORE_PAGE_STATS);
-    /* The arena itself starts with a pointer to a thread, whose TLS may lie in the module. */
-    for (start = 3; !range_has(arena->module, words[start]); start++)
-        continue;
-    if (start + 3 >= end || range_has(arena->module, words[start + 1]))
+    for (start = 3; start + START_WORDS < end && !starts_page_allocator(arena, start);)
+        start++;
+    if (start + START_WORDS >= end)
         return true;
     at[ARENA_ACTIVE] = offset_of(start + 1);
     at[ARENA_USED_HPA] = offset_of(start + 2) + 1;

@@ -109,7 +109,7 @@ static void find_by_page_map(const struct finder *finder, instance_vec *found)
 {
     struct finder anywhere = *finder;
     anywhere.blocks = (range_vec){&(struct range){0, ADDRESS_LIMIT}, 1, 1};
-    struct instance instance = {0, find_root(&anywhere, 0, true)};
+    struct instance instance = {0, find_page_map(&anywhere, 0)};
     if (instance.map.root)
         vec_push(found, instance);
 }

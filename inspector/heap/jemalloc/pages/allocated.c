@@ -6,7 +6,7 @@
 #include "heap/jemalloc/jemalloc.h"
 #include "heap/jemalloc/pages/arenas.h"
 
-enum { RECORDS_READ = 4096 };
+enum { RECORDS_READ = 4096, MOST_RUNS_WALKED = 1 << 15, PROBES = 2048 };
 
 /* Each extent is read with a known chance, and stands for the inverse of it. The chance grows with
  * its size, but has a floor: after a peak, most pages may belong to a few extents that hold
@@ -16,6 +16,7 @@ struct estimate {
     double runs, bytes; /* of the whole map */
     double allocated, variance;
     size_t read, lost;
+    double most_runs;
 };
 
 static double run_bytes(const struct estimate *estimate, struct run run)
@@ -28,7 +29,7 @@ static bool add_run(void *context, struct run run)
     struct estimate *estimate = context;
     estimate->runs++;
     estimate->bytes += run_bytes(estimate, run);
-    return true;
+    return estimate->runs < estimate->most_runs;
 }
 
 static bool sample_run(void *context, struct run run)
@@ -50,6 +51,63 @@ static bool sample_run(void *context, struct run run)
     estimate->allocated += share;
     estimate->variance += share * share * (1 - chance);
     return true;
+}
+
+static bool may_be_heap(const struct mapping *mapping)
+{
+    return !mapping_is_file(mapping) && (mapping->access & MAY_WRITE);
+}
+
+/* Even to count the runs of a large heap takes long. If it is dense, evenly spread addresses tell
+ * as much. False if they hit too little that is allocated. */
+static bool probe(struct estimate *estimate, const struct mappings *mappings)
+{
+    uint64_t size = 0, passed = 0, probes = 0;
+    vec_each (mapping, &mappings->list)
+        size += may_be_heap(mapping) ? mapping->range.end - mapping->range.start : 0;
+    uint64_t step = size / PROBES + 1, next = hash_word(0) % step;
+    struct extent extent = {0};
+    vec_each (mapping, &mappings->list) {
+        uint64_t end =
+            passed + (may_be_heap(mapping) ? mapping->range.end - mapping->range.start : 0);
+        for (; next < end; probes++, next = probes * step + hash_word(probes) % step) {
+            uint64_t address = mapping->range.start + (next - passed);
+            uint64_t record = address < extent.pages.end
+                                  ? extent.record
+                                  : page_map_find_next(estimate->reader.memory,
+                                                       estimate->reader.layout->map, address);
+            if (!record)
+                extent = (struct extent){.pages = {ADDRESS_LIMIT, ADDRESS_LIMIT}};
+            else if (address >= extent.pages.end && !extent_read(estimate->reader, record, &extent))
+                estimate->lost++;
+            double share = range_has(extent.pages, address)
+                               ? (double)step * (double)(extent.used * extent.usable) /
+                                     (double)extent_size(&extent)
+                               : 0;
+            estimate->read++;
+            estimate->allocated += share;
+            estimate->variance += share * share;
+        }
+        passed = end;
+    }
+    estimate->variance =
+        fmax(estimate->variance - estimate->allocated * estimate->allocated / PROBES, 0);
+    return estimate->allocated > 30 * sqrt(estimate->variance);
+}
+
+static bool estimate_allocated(struct estimate *estimate, const struct mappings *mappings)
+{
+    struct reader reader = estimate->reader;
+    estimate->most_runs = MOST_RUNS_WALKED;
+    if (!page_map_each_run(reader.memory, reader.layout->map, add_run, estimate))
+        return false;
+    if (estimate->runs >= MOST_RUNS_WALKED) {
+        if (probe(estimate, mappings))
+            return true;
+        *estimate = (struct estimate){.reader = reader, .most_runs = INFINITY};
+        page_map_each_run(reader.memory, reader.layout->map, add_run, estimate);
+    }
+    return page_map_each_run(reader.memory, reader.layout->map, sample_run, estimate);
 }
 
 struct overhead {
@@ -74,8 +132,7 @@ bool allocated_measure(const struct heap *heap, uint64_t own_bytes, struct page_
     struct layout layout;
     struct estimate estimate = {
         .reader = jemalloc_extent_reader(heap, &heap->scope->target->memory, &layout)};
-    if (!page_map_each_run(estimate.reader.memory, layout.map, add_run, &estimate) ||
-        !page_map_each_run(estimate.reader.memory, layout.map, sample_run, &estimate) ||
+    if (!estimate_allocated(&estimate, &heap->scope->target->mappings) ||
         estimate.lost > estimate.read / 100)
         return false;
     /* The caches are many small reads of a few pages. */

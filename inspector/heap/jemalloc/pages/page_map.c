@@ -1,6 +1,7 @@
 #include "heap/jemalloc/pages/page_map.h"
 
 enum { MOST_BITS_OF_TWO_LEVELS = 36, CLASS_BITS = 8, RECORD_ALIGNMENT = 64 };
+enum { PAGES_TRIED_SINGLY = 16 }; /* which is cheaper than to start a scan */
 #define MOST_MAPPED_BYTES (16ULL << 40)
 
 struct levels page_map_levels(struct page_map map)
@@ -46,7 +47,7 @@ struct scan {
     bool (*take)(void *context, struct run run);
     void *context;
     struct run run;
-    uint64_t nodes_left;
+    uint64_t from, nodes_left;
     bool stopped, unreadable;
 };
 
@@ -99,20 +100,26 @@ static void scan_node(struct node node)
         scan->unreadable = true;
         return;
     }
+    uint64_t passed = scan->from > node.first_page
+                          ? (scan->from - node.first_page) >> scan->levels.shift[node.level]
+                          : 0;
     memory_want(scan->memory, node.address, size);
     scan->unreadable |=
-        !memory_scan(scan->memory, (struct range){node.address, node.address + size},
+        !memory_scan(scan->memory,
+                     (struct range){node.address + passed * (size >> scan->levels.bits[node.level]),
+                                    node.address + size},
                      is_leaf ? scan_leaf_entry : scan_child, &node);
 }
 
-bool page_map_each_run(const struct memory *memory, struct page_map map,
-                       bool (*take)(void *, struct run), void *context)
+static bool each_run_from(const struct memory *memory, struct page_map map, uint64_t from,
+                          bool (*take)(void *, struct run), void *context)
 {
     if (!map.root)
         return false;
     struct scan scan = {.memory = memory,
                         .map = map,
                         .levels = page_map_levels(map),
+                        .from = from,
                         .take = take,
                         .context = context};
     scan.nodes_left = MOST_MAPPED_BYTES >> scan.levels.shift[scan.levels.count - 2];
@@ -121,4 +128,26 @@ bool page_map_each_run(const struct memory *memory, struct page_map map,
     if (scan.run.record && !scan.stopped)
         take(context, scan.run);
     return !scan.unreadable && scan.nodes_left;
+}
+
+bool page_map_each_run(const struct memory *memory, struct page_map map,
+                       bool (*take)(void *, struct run), void *context)
+{
+    return each_run_from(memory, map, 0, take, context);
+}
+
+static bool take_first(void *context, struct run run)
+{
+    *(uint64_t *)context = run.record;
+    return false;
+}
+
+uint64_t page_map_find_next(const struct memory *memory, struct page_map map, uint64_t address)
+{
+    uint64_t record = 0;
+    for (uint64_t page = 0; page < PAGES_TRIED_SINGLY && !record; page++)
+        record = page_map_find(memory, map, address + (page << map.lg_page));
+    if (!record)
+        each_run_from(memory, map, address, take_first, &record);
+    return record;
 }

@@ -20,6 +20,9 @@ uint64_t page_map_record(struct page_map map, uint64_t entry);
 /* The record for the page of `address`, or 0. */
 uint64_t page_map_find(const struct memory *memory, struct page_map map, uint64_t address);
 
+/* That of the extent around `address`, or else of the next; 0 if there is none. */
+uint64_t page_map_find_next(const struct memory *memory, struct page_map map, uint64_t address);
+
 /* Adjacent entries that name one record. A slab fills its pages' entries; any other extent has just
  * its first and its last. */
 struct run {

@@ -1,0 +1,157 @@
+#include "capture/whole.h"
+
+#include <math.h>
+
+#include "base/clock.h"
+#include "base/ranges.h"
+#include "base/room.h"
+#include "base/text.h"
+#include "capture/stopped.h"
+#include "target/ptrace.h"
+
+enum {
+    MOST_COPIES = 5,
+    REHEARSALS = 3,
+    BELOW_STACK_POINTER = 4096,
+    MOST_STACK_BYTES = 64 << 20,
+    SPARE_BYTES = 8 << 20
+};
+#define SECONDS_FOR_A_THREAD 60e-6 /* to stop it, read its registers and let it go */
+#define MOST_PLANNING_SECONDS 120.0
+#define MARGIN 1.25
+
+/* The pages that the capture needs. */
+static bool plan(struct session *session, unsigned wants, double deadline)
+{
+    AUTO_VEC range_vec stacks = {0};
+    vec_each (thread, &session->target->threads) {
+        const struct mapping *stack = mappings_find(&session->target->mappings, thread->in_stack);
+        if (stack)
+            vec_push(&stacks, {MAX(thread->in_stack - BELOW_STACK_POINTER, stack->range.start),
+                               MIN(thread->in_stack + MOST_STACK_BYTES, stack->range.end)});
+    }
+    ranges_merge(&stacks);
+    session->replica.is_open = !(wants & WANT_OBJECTS) || session->options.hold == HOLD_NEVER;
+    return replica_plan(&session->replica, wants & WANT_OBJECTS ? NULL : &stacks, deadline);
+}
+
+static bool look_ahead(struct session *session, unsigned wants, struct error *error)
+{
+    if (!session_refresh_modules(session, error))
+        return false;
+    process_peek_at_threads(&session->process);
+    return plan(session, wants, clock_seconds() + MOST_PLANNING_SECONDS) ||
+           fail(error,
+                "the process maps so much that its pages could not be listed in %s; take a core "
+                "with gcore, and give that",
+                human_seconds(MOST_PLANNING_SECONDS).text);
+}
+
+static uint64_t room_needed(const struct replica *replica)
+{
+    return replica->size + replica->size / 16 + SPARE_BYTES;
+}
+
+static bool prepare_stop(struct session *session, unsigned wants, struct error *error)
+{
+    struct replica *replica = &session->replica;
+    double start = clock_seconds();
+    if (!look_ahead(session, wants, error))
+        return false;
+    double fixed = clock_seconds() - start +
+                   (double)session->target->threads.len * SECONDS_FOR_A_THREAD,
+           copy = INFINITY;
+    uint64_t room = room_for_memory();
+    if (room_needed(replica) > room)
+        return fail(error,
+                    "a copy of the process needs %s of memory, and only %s is available, so it was "
+                    "not stopped; use --no-stop, which can do without a copy, or give a core",
+                    human_bytes((double)room_needed(replica)).text, human_bytes((double)room).text);
+    for (int i = 0; i < REHEARSALS; i++)
+        copy = fmin(copy, replica_rehearse(replica));
+    double estimate = MARGIN * (fixed + copy);
+    if (estimate > session->options.max_pause)
+        return fail_as(error, ERROR_TIMEOUT,
+                       "copying %s would pause the process for about %s, which is above "
+                       "--max-pause (%s), so it was not stopped; allow that with --max-pause %.0f, "
+                       "or use --no-stop for an approximate result, or give a core",
+                       human_bytes((double)replica->size).text, human_seconds(estimate).text,
+                       human_seconds(session->options.max_pause).text, ceil(estimate * 20) * 100);
+    return replica_reserve(replica, room_needed(replica), true) ||
+           fail(error, "there is no memory for a copy of %s; use --no-stop, or give a core",
+                human_bytes((double)replica->size).text);
+}
+
+struct attempt {
+    struct session *session;
+    unsigned wants;
+    bool has_ended, is_copied;
+    struct error *error;
+};
+
+/* Threads and mappings come and go, so they are listed again while nothing moves. */
+static void copy_stopped(void *context, double deadline)
+{
+    struct attempt *attempt = context;
+    struct session *session = attempt->session;
+    attempt->has_ended = !session_refresh_modules(session, attempt->error);
+    if (attempt->has_ended)
+        return;
+    vec_each (thread, &session->target->threads)
+        thread_read_all_registers(thread, session->target->machine);
+    attempt->is_copied =
+        plan(session, attempt->wants, deadline) && replica_copy(&session->replica, deadline, NULL);
+}
+
+static bool read_paused(struct session *session, struct capture *capture, struct error *error)
+{
+    uint64_t image = session->process.image;
+    if (!prepare_stop(session, capture->wants, error))
+        return false;
+    for (uint64_t last_faults = 0;; sleep_seconds(2e-3)) {
+        struct attempt attempt = {.session = session, .wants = capture->wants, .error = error};
+        struct pause pause = {.limit = session->options.max_pause - capture->pause,
+                              .work = copy_stopped,
+                              .context = &attempt};
+        if (!pause_process(&session->process, &pause, error) || attempt.has_ended)
+            return false;
+        capture->stops++;
+        capture->pause += pause.seconds;
+        if (!attempt.is_copied)
+            return stopped_explain_timeout(session, &pause, error);
+        if (session->process.image != image)
+            return fail(error, "process %d called exec while it was being read; try again",
+                        session->target->pid);
+        uint64_t faults = !copy_read_samples(session, capture);
+        copy_take_inventory(session, capture->memory, capture);
+        faults += 2 * capture->inventory.faults;
+        /* A copy that runs out of time would cost us this one too. */
+        if (!faults || (faults > 1 && faults == last_faults) || capture->stops == MOST_COPIES ||
+            pause.limit < 4 * pause.seconds)
+            return true;
+        last_faults = faults;
+    }
+}
+
+/* The inventory comes last, so that it has every object that the copy points to. */
+static bool read_unpaused(struct session *session, struct capture *capture, struct error *error)
+{
+    struct replica *replica = &session->replica;
+    if (!look_ahead(session, capture->wants, error))
+        return false;
+    if (room_needed(replica) <= replica->room + room_for_memory() / 2)
+        replica_copy(replica, INFINITY, session->options.progress);
+    copy_take_running_inventory(session, capture);
+    if (capture->wants & WANT_SAMPLES)
+        copy_read_running(session, capture);
+    else
+        copy_read_samples(session, capture);
+    return true;
+}
+
+bool read_whole(struct session *session, struct capture *capture, struct error *error)
+{
+    capture->memory = &session->replica.memory;
+    return (session->options.hold == HOLD_NEVER ? read_unpaused : read_paused)(session, capture,
+                                                                               error);
+}

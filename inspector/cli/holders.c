@@ -1,0 +1,70 @@
+#include "format/holders.h"
+
+#include "capture/assemble.h"
+#include "cli/commands.h"
+#include "cli/input.h"
+#include "cli/messages.h"
+#include "cli/output.h"
+#include "format/trace.h"
+#include "graph/holders.h"
+#include "graph/path_profile.h"
+#include "graph/trace.h"
+
+static enum status write_trace(struct output *output, const struct options *options,
+                               struct input *input, struct survey *survey,
+                               const struct paths *paths)
+{
+    CLEANUP(trace_free) struct trace trace;
+    trace_object(&trace, assemble_address(&input->session, &survey->capture, options->address),
+                 paths, &survey->origins);
+    if (output_is(output, "json"))
+        trace_write_json(&trace, &survey->notes, &options->view, output->stream);
+    else
+        trace_write_text(&trace, &options->view, output->width, output->stream);
+    return output_finish(output, &survey->notes);
+}
+
+static enum status write_paths(struct output *output, const struct options *options,
+                               struct profile *profile, struct survey *survey,
+                               const struct paths *paths)
+{
+    /* The patterns are for the stacks of allocations, which the profile of paths no longer has. */
+    struct options plain = *options;
+    plain.view.focus = plain.view.skip = NULL;
+    profile_init_heap(profile, false, 0);
+    survey_describe(survey, profile);
+    notes_add(&profile->notes, NOTE_HOLDERS,
+              "holders: each stack is a path from a root; sizes stand for the objects on it");
+    path_profile_fill(profile, paths, &survey->origins, options->view.focus);
+    bool is_json = output_is(output, "json"), is_plain_table = output_is(output, "text") &&
+                                                               options->view.by != BY_THREAD &&
+                                                               !options->view.sample_type;
+    if (options->view.focus || !(is_json || is_plain_table))
+        return output_profile(output, &plain, profile);
+
+    CLEANUP(holders_free) struct holders holders;
+    struct error error;
+    holders_rank(&holders, paths, &survey->origins);
+    if (!view_apply(&plain.view, profile, &error))
+        return report_failure(&error);
+    (is_json ? holders_write_json : holders_write_text)(
+        &holders, &(struct report){profile, &plain.view, output->width}, output->stream);
+    return output_finish(output, &profile->notes);
+}
+
+enum status command_holders(const struct options *options, struct binary_cache *binaries)
+{
+    CLEANUP(output_close) struct output output;
+    enum status status = output_open(&output, options, options->has_address);
+    if (status)
+        return status;
+    CLEANUP(input_close) struct input input;
+    CLEANUP(survey_free) struct survey survey;
+    struct error error;
+    if (!input_survey(&input, options, binaries, &survey, &error))
+        return report_failure(&error);
+    CLEANUP(paths_close) struct paths paths;
+    paths_open(&paths, &survey.graph);
+    return options->has_address ? write_trace(&output, options, &input, &survey, &paths)
+                                : write_paths(&output, options, &input.profile, &survey, &paths);
+}

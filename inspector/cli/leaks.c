@@ -1,0 +1,49 @@
+#include "format/leaks.h"
+
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/input.h"
+#include "cli/messages.h"
+#include "cli/output.h"
+#include "graph/leaks.h"
+
+static enum status write_leaks(struct output *output, const struct options *options,
+                               struct survey *survey, const struct leaks *leaks)
+{
+    if (output_is(output, "json")) {
+        leaks_write_json(leaks, &survey->notes, &options->view, output->stream);
+    } else if (output_is(output, "text")) {
+        leaks_write_text(leaks, &survey->notes, &options->view, output->width, output->stream);
+    } else {
+        struct options unfocused = *options;
+        unfocused.view.focus = NULL;
+        leaks_into_profile(leaks, &survey->allocations);
+        survey_describe(survey, &survey->allocations);
+        return output_profile(output, &unfocused, &survey->allocations);
+    }
+    return output_finish(output, &survey->notes);
+}
+
+enum status command_leaks(const struct options *options, struct binary_cache *binaries)
+{
+    CLEANUP(output_close) struct output output;
+    enum status status = output_open(&output, options, false);
+    if (status)
+        return status;
+    CLEANUP(input_close) struct input input;
+    CLEANUP(survey_free) struct survey survey;
+    struct error error;
+    if (!input_survey(&input, options, binaries, &survey, &error))
+        return report_failure(&error);
+    CLEANUP(leaks_free) struct leaks leaks;
+    leaks_group(&leaks, &survey.graph, &survey.origins, options->view.focus);
+    if (options->view.focus)
+        notes_add(&survey.notes, NOTE_FOCUS, "focus: only what matches --focus counts as lost");
+    leaks_add_caveats(&leaks, &survey.notes);
+    status = write_leaks(&output, options, &survey, &leaks);
+    if (status == STATUS_FAILED || !options->has_fail_above || leaks.bytes <= options->fail_above)
+        return status;
+    say("%s is lost, which is above the --fail-above limit of %s",
+        human_bytes((double)leaks.bytes).text, human_bytes((double)options->fail_above).text);
+    return STATUS_EXCEEDED;
+}

@@ -1,0 +1,29 @@
+#include "format/threads.h"
+
+#include "capture/assemble.h"
+#include "cli/commands.h"
+#include "cli/input.h"
+#include "cli/messages.h"
+#include "cli/output.h"
+
+enum status command_threads(const struct options *options, struct binary_cache *binaries)
+{
+    CLEANUP(output_close) struct output output;
+    enum status status = output_open(&output, options, false);
+    if (status)
+        return status;
+    CLEANUP(input_close) struct input input;
+    CLEANUP(capture_free) struct capture capture;
+    struct error error;
+    if (!input_capture(&input, options_input(options), options, binaries, WANT_THREADS, &capture,
+                       &error) ||
+        !assemble_threads(&input.session, &capture, &input.profile, &error))
+        return report_failure(&error);
+    if (!output_is(&output, "text") && !output_is(&output, "json"))
+        return output_profile(&output, options, &input.profile);
+    if (!view_apply(&options->view, &input.profile, &error))
+        return report_failure(&error);
+    (output_is(&output, "json") ? threads_write_json : threads_write_text)(
+        &(struct report){&input.profile, &options->view, output.width}, output.stream);
+    return output_finish(&output, &input.profile.notes);
+}

@@ -1,0 +1,116 @@
+/* Only frames on an object's own path can dominate it, so its dominators are a word with a bit for
+ * each depth. The words start full, and each edge can only clear bits. That needs no reverse edges,
+ * and it is exact for a whole frame, which a tree of single objects is not. */
+#include "graph/dominators.h"
+
+#include "base/bits.h"
+#include "graph/sharing.h"
+
+enum { MOST_SHARINGS = 1 << 16 };
+
+struct narrowing {
+    const struct paths *paths;
+    struct dominators *result;
+    uint32_t *of_object;
+    uint64_t *is_settled; /* its edges have been followed since its word last changed */
+    u32_vec unsettled;
+    struct map sharing_of_pair;
+    struct sharing_rule rule;
+};
+
+static uint32_t down_to(uint32_t depth)
+{
+    return UINT32_MAX >> (MOST_PATH_DEPTH - 1 - depth);
+}
+
+static void add_sharing(struct narrowing *self, struct sharing sharing, uint32_t object)
+{
+    uint64_t key =
+        key_pair(sharing.from == NONE ? sharing.root_name | 1U << 31 : sharing.from, sharing.to);
+    uint32_t index = map_get(&self->sharing_of_pair, key);
+    if (index == NONE && self->result->sharings.len < MOST_SHARINGS) {
+        index = *map_at(&self->sharing_of_pair, key) = (uint32_t)self->result->sharings.len;
+        vec_push(&self->result->sharings, sharing);
+    }
+    if (index != NONE)
+        vec_at(&self->result->sharings, index).bytes += graph_size(self->paths->graph, object);
+}
+
+/* `from` is the frame at the edge's start, and `passed` are the frames that dominate there. */
+static inline void narrow(struct narrowing *self, struct sharing edge, uint32_t passed,
+                          uint32_t object)
+{
+    const struct path_frame *frames = self->paths->frames.at;
+    uint32_t common =
+        paths_common(self->paths, edge.from, edge.to = self->paths->of_object[object]);
+    uint32_t possible =
+        (common == NONE ? 0 : down_to(frames[common].depth)) | 1U << frames[edge.to].depth;
+    uint32_t before = self->of_object[object],
+             after = before & possible & (passed | 1U << frames[edge.to].depth);
+    if (after == before)
+        return;
+    if (before & ~possible)
+        add_sharing(self, edge, object);
+    self->of_object[object] = after;
+    if (bits_has(self->is_settled, object)) {
+        bits_remove(self->is_settled, object);
+        vec_push(&self->unsettled, object);
+    }
+}
+
+static void follow_edges(struct narrowing *self, uint32_t object)
+{
+    const struct paths *paths = self->paths;
+    uint32_t frame = paths->of_object[object], passed = self->of_object[object];
+    bits_add(self->is_settled, object);
+    graph_each_edge (edge, paths->graph, object)
+        if (edge_shares(&self->rule, object, *edge))
+            narrow(self, (struct sharing){.from = frame}, passed, edge_target(*edge));
+}
+
+static void add_up(const struct narrowing *self)
+{
+    const struct paths *paths = self->paths;
+    for (uint32_t object = 0; object < paths->graph->count; object++)
+        for (uint32_t frame = paths->of_object[object]; frame != NONE;
+             frame = paths->frames.at[frame].parent)
+            if (self->of_object[object] >> paths->frames.at[frame].depth & 1)
+                self->result->released[frame] += graph_size(paths->graph, object);
+}
+
+void dominators_open(struct dominators *dominators, const struct paths *paths)
+{
+    const struct graph *graph = paths->graph;
+    *dominators = (struct dominators){
+        .released = alloc_zeroed(paths->frames.len, sizeof *dominators->released)};
+    struct narrowing self = {.paths = paths,
+                             .result = dominators,
+                             .of_object = alloc_zeroed(graph->count, sizeof *self.of_object),
+                             .is_settled = bits_new(graph->count)};
+    sharing_rule_open(&self.rule, paths);
+    for (uint32_t object = 0; object < graph->count; object++)
+        self.of_object[object] = down_to(paths->frames.at[paths->of_object[object]].depth);
+    vec_each (root, &graph->roots)
+        if (root_shares(&self.rule, root->class, root->edge))
+            narrow(
+                &self,
+                (struct sharing){.from = paths->of_root_name[root->name], .root_name = root->name},
+                1, edge_target(root->edge));
+    for (uint32_t object = 0; object < graph->count; object++) {
+        follow_edges(&self, object);
+        while (self.unsettled.len)
+            follow_edges(&self, self.unsettled.at[--self.unsettled.len]);
+    }
+    add_up(&self);
+    sharing_rule_close(&self.rule);
+    free(self.of_object);
+    free(self.is_settled);
+    vec_free(&self.unsettled);
+    map_free(&self.sharing_of_pair);
+}
+
+void dominators_close(struct dominators *dominators)
+{
+    free(dominators->released);
+    vec_free(&dominators->sharings);
+}

@@ -1,0 +1,203 @@
+#include "graph/frame_names.h"
+
+#include "analysis/backtraces.h"
+#include "base/sort.h"
+#include "base/text.h"
+#include "heap/allocator.h"
+#include "unwind/frames/locals.h"
+
+enum { MOST_ALLOCATOR_FRAMES = 16, TURNS_OF_A_THREAD = 2 * MOST_UNWOUND_FRAMES };
+
+struct frame_namer {
+    struct root_search *search;
+    struct unwinder *unwinder;
+    struct locals *locals;
+    local_vec found;
+    VEC(struct frame_judge *) judges; /* beside the heaps */
+
+    const struct thread_roots *roots;
+    uint32_t depth;
+    bool is_in_allocator;
+};
+
+struct frame_namer *frame_namer_open(struct root_search *search)
+{
+    struct frame_namer *namer = alloc_zeroed(1, sizeof *namer);
+    *namer = (struct frame_namer){
+        .search = search,
+        .unwinder = backtraces_unwinder(search->graph->scope, search->graph->memory),
+        .locals = locals_open()};
+    while (namer->judges.len < search->heaps->len)
+        vec_push(&namer->judges, NULL);
+    return namer;
+}
+
+void frame_namer_close(struct frame_namer **namer)
+{
+    struct frame_namer *self = *namer;
+    for (size_t i = 0; i < self->judges.len; i++)
+        if (self->judges.at[i])
+            self->search->heaps->at[i]->allocator->profiler->frames.close(self->judges.at[i]);
+    unwinder_close(&self->unwinder);
+    locals_close(&self->locals);
+    vec_free(&self->found);
+    vec_free(&self->judges);
+    free(self);
+}
+
+/* The function of a frame, and the calls that are inlined into it there. */
+struct place_in_code {
+    struct module *module;
+    struct binary *binary;
+    uint64_t address; /* at link time */
+    struct frames calls;
+};
+
+static struct place_in_code look_up(struct frame_namer *namer, const struct stack_frame *frame)
+{
+    struct place_in_code place = {
+        .module = modules_find(namer->search->graph->scope->modules, frame->address)};
+    place.binary = place.module ? roots_binary(namer->search, place.module) : NULL;
+    place.address = frame->address - (place.module ? place.module->bias : 0);
+    if (place.binary) {
+        binary_dwarf_for_frames(place.binary);
+        binary_prepare(place.binary, &(u64_vec){&place.address, 1, 1});
+        place.calls = address_names_get(&place.binary->names, place.address);
+    }
+    return place;
+}
+
+/* A new string. `depth` counts the inlined calls from the outside. */
+static char *function_name(struct place_in_code place, unsigned depth)
+{
+    const char *name =
+        depth < place.calls.len ? place.calls.at[place.calls.len - 1 - depth].name : "";
+    if (*name)
+        return text_copy(name);
+    if (!place.module)
+        return text_copy("[unknown function]");
+    return text_format("%s+0x%llx", path_base(place.module->path),
+                       (unsigned long long)place.address);
+}
+
+static bool is_allocators(struct frame_namer *namer, const struct stack_frame *frame)
+{
+    for (size_t i = 0; i < namer->judges.len; i++) {
+        const struct heap *heap = namer->search->heaps->at[i];
+        if (!range_has(heap->module, frame->address) || !heap->allocator->profiler)
+            continue;
+        const struct own_frames *own = &heap->allocator->profiler->frames;
+        if (own->is_library(heap_module_path(heap)))
+            return true;
+        struct place_in_code place = look_up(namer, frame);
+        struct frame_judge **judge = &namer->judges.at[i];
+        *judge = *judge ? *judge : own->open(place.binary);
+        for (size_t call = 0; call < place.calls.len; call++)
+            if (own->owns_name(*judge, place.calls.at[call].name, place.calls.at[call].file))
+                return true;
+        if (place.binary && !place.calls.len && own->owns_address(*judge, place.address))
+            return true;
+    }
+    return false;
+}
+
+/* Indexes of roots. */
+struct run_of_roots {
+    size_t first, end;
+};
+
+static struct run_of_roots roots_within(const struct frame_namer *namer, struct range range)
+{
+    size_t first = namer->roots->first, count = namer->roots->end - first;
+    if (!count || range.start >= range.end)
+        return (struct run_of_roots){0};
+    const struct root *roots = &namer->search->graph->roots.at[first];
+    return (struct run_of_roots){
+        first + lower_bound_by(&roots->address, count, sizeof *roots, range.start),
+        first + lower_bound_by(&roots->address, count, sizeof *roots, range.end)};
+}
+
+static struct run_of_roots roots_in_register(const struct frame_namer *namer,
+                                             const struct stack_frame *frame, unsigned number)
+{
+    uint64_t saved_at = frame->saved_at[number];
+    uint32_t root = namer->roots->of_register[number];
+    if (!frame_knows(frame, number) || (!saved_at && root == NONE))
+        return (struct run_of_roots){0};
+    return saved_at ? roots_within(namer, (struct range){saved_at, saved_at + 1})
+                    : (struct run_of_roots){root, root + 1};
+}
+
+/* Outer frames claim first, and the main thread's before any: they lend what the others use. */
+static void give_name(struct frame_namer *namer, struct run_of_roots run, uint32_t name,
+                      enum root_class class)
+{
+    const struct target *target = namer->search->graph->scope->target;
+    bool is_main = target->threads.at[namer->roots->thread].tid == target->pid;
+    uint32_t turn = (is_main ? 1U : 2U) * TURNS_OF_A_THREAD - namer->depth;
+    for (size_t i = run.first; i < run.end; i++) {
+        struct root *root = &namer->search->graph->roots.at[i];
+        if (root->class == ROOT_LOCAL && (class != ROOT_LOCAL || root->turn == turn))
+            continue;
+        root->name = name;
+        root->class = class;
+        root->turn = turn;
+    }
+}
+
+static void name_variables(struct frame_namer *namer, const struct stack_frame *frame,
+                           struct place_in_code place)
+{
+    struct debug_info *info = place.binary ? binary_dwarf_for_frames(place.binary) : NULL;
+    if (!info)
+        return;
+    locals_find(namer->locals, info, place.address, namer->search->graph->memory, frame,
+                &namer->found);
+    vec_each (local, &namer->found) {
+        struct run_of_roots run = local->is_in_register
+                                      ? roots_in_register(namer, frame, local->number)
+                                      : roots_within(namer, local->range);
+        if (run.first == run.end)
+            continue;
+        AUTO_FREE char *function = function_name(place, local->depth);
+        give_name(namer, run,
+                  roots_name(namer->search, "%.200s in %.800s (stack)", local->name, function),
+                  ROOT_LOCAL);
+    }
+}
+
+static bool name_frame(void *context, const struct stack_frame *frame)
+{
+    struct frame_namer *namer = context;
+    if (namer->depth++ < MOST_ALLOCATOR_FRAMES)
+        namer->is_in_allocator |= is_allocators(namer, frame);
+
+    /* A register that a callee has saved, or left alone, belongs to the outermost frame that has it
+     * so: any that changes one saves it first. */
+    struct run_of_roots runs[MOST_REGISTERS + 1] = {
+        roots_within(namer, (struct range){frame->bottom, frame->top})};
+    bool has_roots = runs[0].first < runs[0].end;
+    for (unsigned i = 0; i < MOST_REGISTERS; i++) {
+        runs[i + 1] = roots_in_register(namer, frame, i);
+        has_roots |= runs[i + 1].first < runs[i + 1].end;
+    }
+    if (!has_roots)
+        return true;
+    struct place_in_code place = look_up(namer, frame);
+    AUTO_FREE char *function = function_name(place, 0);
+    uint32_t name = roots_name(namer->search, "%.1000s (stack)", function);
+    for (size_t i = 0; i < COUNT_OF(runs); i++)
+        give_name(namer, runs[i], name, ROOT_STACK);
+    name_variables(namer, frame, place);
+    return true;
+}
+
+bool frame_namer_name(struct frame_namer *namer, const struct thread_roots *roots)
+{
+    const struct target *target = namer->search->graph->scope->target;
+    namer->roots = roots;
+    namer->depth = 0;
+    namer->is_in_allocator = false;
+    backtraces_walk(namer->unwinder, target, &target->threads.at[roots->thread], name_frame, namer);
+    return namer->is_in_allocator;
+}

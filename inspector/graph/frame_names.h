@@ -1,0 +1,18 @@
+/* Names the roots of a thread after its functions and their variables. */
+#pragma once
+
+#include "graph/root_search.h"
+
+struct thread_roots {
+    uint32_t thread;
+    size_t first, end;                    /* those in its stack, in address order */
+    uint32_t of_register[MOST_REGISTERS]; /* by DWARF's numbers; NONE for one that is no root */
+};
+
+struct frame_namer;
+
+struct frame_namer *frame_namer_open(struct root_search *search);
+void frame_namer_close(struct frame_namer **namer);
+
+/* Also gives each its class and its turn. Returns whether the thread is inside an allocator. */
+bool frame_namer_name(struct frame_namer *namer, const struct thread_roots *roots);

@@ -1,0 +1,91 @@
+/* The live objects, what points at each, and which one pointer owns it. It is flat arrays, and
+ * nothing that walks it recurses. */
+#pragma once
+
+#include "base/progress.h"
+#include "graph/scan.h"
+#include "heap/heap.h"
+
+/* From the strongest: an object goes to the first class that reaches it. */
+enum root_class {
+    ROOT_VARIABLE, /* global or thread-local */
+    ROOT_LOCAL,    /* one that DWARF has in scope */
+    ROOT_STACK,    /* any other word of a thread's, which may be stale */
+    ROOT_MAPPING,  /* memory of no known use */
+    ROOT_UNSETTLED,
+    ROOT_CLASSES,
+};
+
+/* A word outside the heap that points into it. */
+struct root {
+    uint64_t address; /* 0 for a register */
+    uint32_t edge;
+    uint32_t name;   /* in `root_names` */
+    uint32_t thread; /* an index into the target's, or NONE */
+    uint32_t turn; /* roots of one class and turn claim together, and before those of later turns */
+    enum root_class class;
+};
+typedef VEC(struct root) root_vec;
+
+struct graph {
+    const struct heap_scope *scope;
+    const struct memory *memory;
+    struct object_index index;
+    bool runs_python;
+    uint32_t count;
+    uint32_t *kind; /* of each object */
+    u64_vec sizes;  /* of each kind */
+
+    uint32_t *first_edge; /* of each object, and one more for the end */
+    uint32_t *edges;
+    root_vec roots;
+    struct intern root_names;
+
+    /* Of each object: another, or `count` plus the index of a root, or NONE for a direct leak. */
+    uint32_t *owner;
+    uint32_t *order;  /* all objects, each after its owner */
+    uint32_t reached; /* those in `order` from here on are lost */
+    struct {
+        uint64_t objects, bytes;
+    } doubtful; /* of the lost ones, those that a doubtful edge would save */
+
+    range_vec absent_roots, absent_objects;
+    note_vec notes;
+};
+
+/* What one pass over a running process found lost. */
+struct suspect {
+    uint64_t address, content;
+};
+typedef VEC(struct suspect) suspect_vec;
+
+struct graph_source {
+    const struct heap_scope *scope;
+    const heap_vec *heaps;
+    const struct memory *memory;
+    const struct inventory *inventory;
+    const suspect_vec
+        *earlier; /* or null; if given, only those of them that are unchanged can be lost */
+    progress_function *progress; /* or null */
+};
+
+/* It needs freeing even on failure. */
+bool graph_build(struct graph *graph, const struct graph_source *source, struct error *error);
+void graph_free(struct graph *graph);
+
+static inline uint64_t graph_size(const struct graph *graph, uint32_t object)
+{
+    return graph->sizes.at[graph->kind[object]];
+}
+
+/* Null unless a root owns the object directly. */
+static inline const struct root *graph_root_of(const struct graph *graph, uint32_t object)
+{
+    uint32_t owner = graph->owner[object];
+    return owner >= graph->count && owner != NONE ? &graph->roots.at[owner - graph->count] : NULL;
+}
+
+#define graph_each_edge(edge, graph, object)                                                       \
+    for (const uint32_t *edge = (graph)->edges + (graph)->first_edge[object],                      \
+                        *end_ = (graph)->edges + (graph)->first_edge[(object) + 1];                \
+         edge < end_; edge++)

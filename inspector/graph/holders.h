@@ -1,0 +1,8 @@
+/* The table of who holds most. */
+#pragma once
+
+#include "graph/origins.h"
+#include "graph/paths.h"
+#include "model/holdings.h"
+
+void holders_rank(struct holders *holders, const struct paths *paths, struct origins *origins);

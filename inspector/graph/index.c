@@ -1,0 +1,168 @@
+#include "graph/index.h"
+
+#include "base/ranges.h"
+#include "base/text.h"
+
+#define MOST_HEAP_BYTES (1ULL << 44)
+#define LARGEST_SLAB (1ULL << 32) /* up to which a product with the reciprocal is exact */
+
+static int by_start(const void *left, const void *right)
+{
+    return COMPARE(((const struct indexed_span *)left)->start,
+                   ((const struct indexed_span *)right)->start);
+}
+
+static bool is_possible(const struct span *span)
+{
+    return span->slots && span->size && span->start && span->start < ADDRESS_LIMIT &&
+           span->size <
+               (span->slots > 1 ? LARGEST_SLAB / span->slots : ADDRESS_LIMIT - span->start);
+}
+
+/* Spans overlap only where a process ran on while it was read. */
+static void add_spans(struct object_index *index, const struct inventory *inventory)
+{
+    vec_reserve(&index->spans, inventory->spans.len + 1);
+    vec_each (span, &inventory->spans)
+        if (is_possible(span))
+            vec_push(&index->spans,
+                     {span->start, span->size, span->slots > 1 ? UINT64_MAX / span->size + 1 : 0,
+                      span->slots, span->first_word});
+    vec_sort(&index->spans, by_start);
+    size_t kept = 0;
+    vec_each (each, &index->spans) {
+        struct indexed_span span = *each;
+        if (span.start < index->extent.end)
+            continue;
+        span.first_word = (uint32_t)index->words.len;
+        for (uint32_t i = 0; i * 64 < span.slots; i++)
+            vec_push(&index->words, {vec_at(&inventory->live, each->first_word + i), 0});
+        index->extent = (struct range){kept ? index->extent.start : span.start, span_end(&span)};
+        index->spans.at[kept++] = span;
+    }
+    index->spans.len = kept;
+    vec_push(&index->spans, {.start = UINT64_MAX, .first_word = (uint32_t)index->words.len});
+    vec_push(&index->words, {0});
+}
+
+static uint32_t add_table(struct object_index *index)
+{
+    memset(vec_extend(&index->tables, TABLE_ENTRIES), 0, TABLE_ENTRIES * sizeof *index->tables.at);
+    return (uint32_t)(index->tables.len / TABLE_ENTRIES - 1);
+}
+
+static void map_chunk(struct object_index *index, struct range part, uint32_t span)
+{
+    uint32_t *region =
+        &index->regions[(part.start >> REGION_SHIFT) - (index->extent.start >> REGION_SHIFT)];
+    *region = *region ? *region : add_table(index);
+    size_t chunk = (size_t)*region * TABLE_ENTRIES + (part.start >> CHUNK_SHIFT) % TABLE_ENTRIES;
+    if (part.end - part.start == 1 << CHUNK_SHIFT) {
+        vec_at(&index->tables, chunk) = ONE_SPAN | span;
+        return;
+    }
+    uint32_t table =
+        vec_at(&index->tables, chunk) ? vec_at(&index->tables, chunk) : add_table(index);
+    index->tables.at[chunk] = table;
+    for (uint64_t page = part.start >> PAGE_SHIFT; page << PAGE_SHIFT < part.end; page++) {
+        uint32_t *entry = &index->tables.at[(size_t)table * TABLE_ENTRIES + page % TABLE_ENTRIES];
+        *entry = *entry ? *entry : span;
+    }
+}
+
+static void map_pages(struct object_index *index)
+{
+    index->regions = alloc_zeroed((index->extent.end >> REGION_SHIFT) -
+                                      (index->extent.start >> REGION_SHIFT) + 1,
+                                  sizeof *index->regions);
+    add_table(index); /* of zeros, for all that is not there */
+    for (uint32_t i = 0; i + 1 < index->spans.len; i++) {
+        const struct indexed_span *span = &index->spans.at[i];
+        for (uint64_t at = span->start, end; at < span_end(span); at = end) {
+            end = MIN(align_up(at + 1, 1 << CHUNK_SHIFT), span_end(span));
+            map_chunk(index, (struct range){at, end}, i + 1);
+        }
+    }
+}
+
+static struct range take_out(struct object_index *index, uint64_t address)
+{
+    struct slot slot = index_find(index, address);
+    if (slot.size) {
+        uint64_t number = (slot.start - slot.span->start) / slot.size;
+        vec_at(&index->words, slot.span->first_word + number / 64).bits &= ~(1ULL << number % 64);
+    }
+    return (struct range){slot.start, slot.start + slot.size};
+}
+
+static uint64_t number_objects(struct object_index *index)
+{
+    uint64_t count = 0;
+    for (const struct indexed_span *span = index->spans.at; span && span->slots; span++) {
+        for (uint32_t i = span->first_word; i < span[1].first_word; i++) {
+            uint64_t live = (uint64_t)__builtin_popcountll(vec_at(&index->words, i).bits);
+            index->words.at[i].before = (uint32_t)count;
+            index->bytes += live * span->size;
+            count += live;
+        }
+    }
+    vec_last(&index->words)->before = index->count = (uint32_t)count;
+    return count;
+}
+
+bool index_open(struct object_index *index, const struct inventory *inventory, struct error *error)
+{
+    *index = (struct object_index){0};
+    add_spans(index, inventory);
+    uint64_t bytes = 0;
+    vec_each (span, &index->spans)
+        bytes += span->size * span->slots;
+    if (bytes > MOST_HEAP_BYTES)
+        return fail(error,
+                    "the heap claims %s, and the limit is %s; it is likely damaged, so see what "
+                    "'heapinspect arenas' says",
+                    human_bytes((double)bytes).text, human_bytes(MOST_HEAP_BYTES).text);
+    map_pages(index);
+    vec_each (address, &inventory->caches)
+        vec_push(&index->caches, take_out(index, *address));
+    ranges_merge(&index->caches);
+    vec_each (address, &inventory->freed)
+        take_out(index, *address);
+    vec_each (address, &inventory->own)
+        take_out(index, *address);
+    uint64_t count = number_objects(index);
+    return count < MOST_OBJECTS ||
+           fail(error,
+                "the heap has %s objects, and the limit is %s; 'heapinspect arenas' has no such "
+                "limit",
+                human_count((double)count).text, human_count(MOST_OBJECTS).text);
+}
+
+void index_close(struct object_index *index)
+{
+    vec_free(&index->spans);
+    vec_free(&index->words);
+    vec_free(&index->tables);
+    vec_free(&index->caches);
+    free(index->regions);
+    index->regions = NULL;
+}
+
+struct range index_range(const struct object_index *index, uint32_t object)
+{
+    size_t low = 0;
+    for (size_t high = index->spans.len - 1; high - low > 1;) {
+        size_t middle = (low + high) / 2;
+        *(index_first_of(index, &index->spans.at[middle]) <= object ? &low : &high) = middle;
+    }
+    const struct indexed_span *span = &index->spans.at[low];
+    const struct live_word *first = &index->words.at[span->first_word], *word = first;
+    while (word[1].before <= object)
+        word++;
+    uint64_t bits = word->bits;
+    for (uint32_t skipped = word->before; skipped < object; skipped++)
+        bits &= bits - 1;
+    uint64_t start =
+        span->start + span->size * (uint64_t)(64 * (word - first) + __builtin_ctzll(bits));
+    return (struct range){start, start + span->size};
+}

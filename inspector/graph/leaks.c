@@ -1,0 +1,181 @@
+#include "graph/leaks.h"
+
+#include "base/bits.h"
+#include "graph/paths.h"
+#include "model/edit.h"
+
+struct grouping_state {
+    struct leaks *leaks;
+    const struct graph *graph;
+    struct origins *origins;
+    struct intern stacks; /* samples whose names agree share a group */
+    struct map stack_of_sample, group_of_key;
+};
+
+static uint32_t stack_number(struct grouping_state *self, uint32_t sample)
+{
+    uint32_t *number = map_at(&self->stack_of_sample, sample);
+    if (*number == NONE) {
+        struct stack stack = origins_stack(self->origins, sample);
+        *number = intern_bytes(&self->stacks, stack.at, stack.len * sizeof *stack.at);
+    }
+    return *number;
+}
+
+static void name_stack(struct grouping_state *self, struct leak_group *group)
+{
+    size_t from_site = origins_stack_from_site(self->origins, group->sample).len;
+    struct stack stack = origins_stack(self->origins, group->sample);
+    for (size_t i = 0; i < stack.len; i++)
+        vec_push(&group->stack, intern_copy(&self->leaks->strings,
+                                            names_text(&self->origins->names, stack.at[i])));
+    group->site = stack.len - MIN(from_site, stack.len);
+}
+
+static uint32_t group_of(struct grouping_state *self, uint32_t object)
+{
+    const struct graph *graph = self->graph;
+    const struct origin *origin = origins_find(self->origins, object);
+    bool is_direct = graph->owner[object] == NONE;
+    uint32_t stack = origin ? stack_number(self, origin->sample) : NONE;
+    uint32_t *index =
+        map_at(&self->group_of_key, key_pair(stack, 2 * graph->kind[object] + is_direct));
+    if (*index != NONE)
+        return *index;
+    struct leak_group group = {
+        .type = intern_take(&self->leaks->strings, kind_name(graph, graph->kind[object])),
+        .size = graph_size(graph, object),
+        .is_direct = is_direct,
+        .sample = origin ? origin->sample : NONE};
+    if (origin)
+        name_stack(self, &group);
+    vec_push(&self->leaks->groups, group);
+    return *index = (uint32_t)self->leaks->groups.len - 1;
+}
+
+/* A new set: the objects that a lost one points at. A direct one among them heads a cycle. */
+static uint64_t *find_targets(const struct graph *graph)
+{
+    uint64_t *targets = bits_new(graph->count);
+    for (uint32_t i = graph->reached; i < graph->count; i++)
+        graph_each_edge (edge, graph, graph->order[i])
+            if (edge_grade(*edge) != GRADE_DOUBTFUL)
+                bits_add(targets, edge_target(*edge));
+    return targets;
+}
+
+/* In the order, each direct leak is followed by all that it owns. */
+static void count_objects(struct grouping_state *self)
+{
+    const struct graph *graph = self->graph;
+    AUTO_FREE uint64_t *targets = find_targets(graph);
+    for (uint32_t i = graph->reached, head = 0; i < graph->count; i++) {
+        uint32_t object = graph->order[i], index = group_of(self, object);
+        struct leak_group *group = &vec_at(&self->leaks->groups, index);
+        if (group->objects < MOST_EXAMPLES)
+            group->examples[group->objects] = index_range(&graph->index, object).start;
+        group->objects++;
+        group->bytes += group->size;
+        group->cycles += group->is_direct && bits_has(targets, object);
+        if (group->is_direct)
+            head = index;
+        else
+            self->leaks->groups.at[head].indirect_bytes += group->size;
+    }
+}
+
+static int by_bytes(const void *left, const void *right)
+{
+    const struct leak_group *a = left, *b = right;
+    uint64_t of_a = a->bytes + a->indirect_bytes, of_b = b->bytes + b->indirect_bytes;
+    return of_a != of_b ? COMPARE(of_b, of_a) : COMPARE(a->examples[0], b->examples[0]);
+}
+
+static void guess_sites(struct leaks *leaks)
+{
+    CLEANUP(map_free) struct map likeliest = {0};
+    for (uint32_t i = 0; i < leaks->groups.len; i++) {
+        const struct leak_group *group = &leaks->groups.at[i];
+        uint32_t *best = map_at(&likeliest, 2 * group->size + group->is_direct);
+        if (group->sample != NONE &&
+            (*best == NONE || group->objects > leaks->groups.at[*best].objects))
+            *best = i;
+    }
+    vec_each (group, &leaks->groups) {
+        uint32_t best = map_get(&likeliest, 2 * group->size + group->is_direct);
+        if (group->sample == NONE && best != NONE)
+            group->likely_site = vec_at(&leaks->groups.at[best].stack, leaks->groups.at[best].site);
+    }
+}
+
+static bool is_in_focus(const struct leak_group *group, const regex_t *focus)
+{
+    bool matches = !focus || !regexec(focus, group->type, 0, NULL, 0) ||
+                   (group->likely_site && !regexec(focus, group->likely_site, 0, NULL, 0));
+    for (size_t i = 0; !matches && i < group->stack.len; i++)
+        matches = !regexec(focus, group->stack.at[i], 0, NULL, 0);
+    return matches;
+}
+
+static void add_up(struct leaks *leaks, const regex_t *focus)
+{
+    size_t kept = 0;
+    vec_each (group, &leaks->groups) {
+        if (!is_in_focus(group, focus)) {
+            vec_free(&group->stack);
+            continue;
+        }
+        leaks->objects += group->objects;
+        leaks->bytes += group->bytes;
+        leaks->direct_objects += group->is_direct ? group->objects : 0;
+        leaks->direct_bytes += group->is_direct ? group->bytes : 0;
+        leaks->groups.at[kept++] = *group;
+    }
+    leaks->groups.len = kept;
+}
+
+void leaks_group(struct leaks *leaks, const struct graph *graph, struct origins *origins,
+                 const regex_t *focus)
+{
+    *leaks = (struct leaks){.live_objects = graph->count,
+                            .live_bytes = graph->index.bytes,
+                            .doubtful_objects = graph->doubtful.objects,
+                            .doubtful_bytes = graph->doubtful.bytes};
+    struct grouping_state self = {.leaks = leaks, .graph = graph, .origins = origins};
+    count_objects(&self);
+    intern_free(&self.stacks);
+    map_free(&self.stack_of_sample);
+    map_free(&self.group_of_key);
+    vec_sort(&leaks->groups, by_bytes);
+    guess_sites(leaks);
+    add_up(leaks, focus);
+}
+
+void leaks_into_profile(const struct leaks *leaks, struct profile *profile)
+{
+    AUTO_FREE struct sample *allocations = profile->samples.at;
+    uint32_t unsampled = profile_add_marker(profile, "[not sampled]");
+    profile->samples.at = NULL;
+    profile->samples.len = profile->samples.cap = profile->values.len = 0;
+    profile->types.len = INUSE_TYPES;
+    profile->period = 0;
+    profile->kind = PROFILE_OF_LEAKS;
+    vec_each (group, &leaks->groups) {
+        struct sample sample = {.first_frame = (uint32_t)profile->frames.len, .depth = 2};
+        if (group->sample != NONE && allocations) {
+            sample = (struct sample){.first_frame = allocations[group->sample].first_frame,
+                                     .depth = allocations[group->sample].depth};
+        } else {
+            vec_push(&profile->frames, profile_add_marker(profile, group->type));
+            vec_push(&profile->frames, unsampled);
+        }
+        struct label label = {
+            .key = profile_string(profile, "leak"),
+            .text = profile_string(profile, group->is_direct ? "direct" : "indirect")};
+        sample.labels = profile_add_labels(profile, (struct labels){&label, 1});
+        int64_t *values = profile_add_sample(profile, sample);
+        values[INUSE_OBJECTS] = (int64_t)group->objects;
+        values[INUSE_SPACE] = (int64_t)group->bytes;
+    }
+    profile_prune(profile);
+}

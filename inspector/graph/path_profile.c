@@ -1,0 +1,144 @@
+#include "graph/path_profile.h"
+
+#include "analysis/backtraces.h"
+#include "base/text.h"
+#include "model/sampling.h"
+
+struct path_sum {
+    uint32_t frame, thread;
+    struct weights weights;
+    uint64_t sampled;
+};
+
+struct sums {
+    VEC(struct path_sum) list;
+    struct map index;
+};
+
+static struct path_sum *sum_at(struct sums *sums, uint32_t frame, uint32_t thread)
+{
+    uint32_t *index = map_at(&sums->index, key_pair(frame, thread));
+    if (*index == NONE) {
+        *index = (uint32_t)sums->list.len;
+        vec_push(&sums->list, {.frame = frame, .thread = thread});
+    }
+    return &vec_at(&sums->list, *index);
+}
+
+/* A new array: the thread of each object's root. */
+static uint32_t *find_threads(const struct graph *graph)
+{
+    uint32_t *threads = alloc_zeroed(graph->count, sizeof *threads);
+    for (uint32_t i = 0; i < graph->count; i++) {
+        uint32_t object = graph->order[i], owner = graph->owner[object];
+        const struct root *root = graph_root_of(graph, object);
+        threads[object] = root ? root->thread : owner == NONE ? NONE : threads[owner];
+    }
+    return threads;
+}
+
+/* A new array, beside the frames. */
+static bool *match_paths(const struct paths *paths, const regex_t *focus)
+{
+    bool *matches = alloc_zeroed(paths->frames.len, sizeof *matches);
+    for (uint32_t i = 0; i < paths->frames.len; i++) {
+        uint32_t parent = paths->frames.at[i].parent;
+        AUTO_FREE char *name = focus ? paths_name(paths, i) : NULL;
+        matches[i] =
+            !focus || (parent != NONE && matches[parent]) || !regexec(focus, name, 0, NULL, 0);
+    }
+    return matches;
+}
+
+static void add_objects(struct sums *sums, const struct paths *paths, const uint32_t *threads,
+                        const bool *in_focus)
+{
+    struct path_sum *sum = NULL;
+    for (uint32_t object = 0; object < paths->graph->count; object++) {
+        uint32_t frame = paths->of_object[object];
+        if (!in_focus[frame])
+            continue;
+        if (!sum || sum->frame != frame || sum->thread != threads[object])
+            sum = sum_at(sums, frame, threads[object]);
+        sum->weights.objects++;
+        sum->weights.bytes += (double)graph_size(paths->graph, object);
+    }
+}
+
+/* Returns how many. */
+static uint64_t add_sampled(struct sums *sums, const struct paths *paths, const uint32_t *threads,
+                            const bool *in_focus, struct origins *origins, const regex_t *focus)
+{
+    AUTO_FREE bool *matches = origins_match(origins, focus);
+    uint64_t count = 0;
+    vec_each (origin, &origins->list) {
+        uint32_t object = (uint32_t)origin->object;
+        if (!matches[origin->sample] || in_focus[paths->of_object[object]])
+            continue;
+        struct path_sum *sum = sum_at(sums, paths->of_object[object], threads[object]);
+        sum->weights.objects += origin->weight;
+        sum->weights.bytes += origin->weight * (double)graph_size(paths->graph, object);
+        sum->sampled++;
+        count++;
+    }
+    return count;
+}
+
+static void add_samples(struct profile *profile, const struct paths *paths, const struct sums *sums)
+{
+    const thread_vec *threads = &paths->graph->scope->target->threads;
+    CLEANUP(map_free) struct map location_of_name = {0};
+    double carry[INUSE_TYPES] = {0};
+    vec_each (sum, &sums->list) {
+        struct sample sample = {
+            .first_frame = (uint32_t)profile->frames.len,
+            .sampled = sum->sampled,
+            .labels = sum->thread == NONE
+                          ? profile_add_labels(profile, (struct labels){0})
+                          : backtraces_label(profile, &threads->at[sum->thread], false)};
+        for (uint32_t frame = sum->frame; frame != NONE;
+             frame = paths->frames.at[frame].parent, sample.depth++) {
+            AUTO_FREE char *name = paths_name(paths, frame);
+            uint32_t *location = map_at(&location_of_name, profile_string(profile, name));
+            *location = *location == NONE ? profile_add_marker(profile, name) : *location;
+            vec_push(&profile->frames, *location);
+        }
+        sampling_fill_values(profile_add_sample(profile, sample), INUSE_TYPES, sum->weights,
+                             (struct weights){0}, carry);
+    }
+}
+
+static void note_focus(struct profile *profile, const struct origins *origins, uint64_t sampled)
+{
+    if (sampled)
+        notes_add(&profile->notes, NOTE_FOCUS,
+                  "focus: the holders of what was allocated in a function that matches --focus, "
+                  "from %s sampled object%s, and the paths that match it",
+                  human_count((double)sampled).text, plural(sampled));
+    else if (profile->samples.len)
+        notes_add(&profile->notes, NOTE_FOCUS, "focus: the paths that match --focus");
+    else
+        notes_add(&profile->notes, NOTE_NOTHING_IN_FOCUS, "no path matches --focus, %s",
+                  origins->list.len
+                      ? "and no function in which a sampled object was allocated; check the "
+                        "pattern against 'heapinspect holders' without it"
+                      : "and without profiling it is not known where objects were allocated; name "
+                        "a variable, or run with prof:true next time");
+}
+
+void path_profile_fill(struct profile *profile, const struct paths *paths, struct origins *origins,
+                       const regex_t *focus)
+{
+    AUTO_FREE uint32_t *threads = find_threads(paths->graph);
+    AUTO_FREE bool *in_focus = match_paths(paths, focus);
+    struct sums sums = {0};
+    add_objects(&sums, paths, threads, in_focus);
+    uint64_t sampled = focus ? add_sampled(&sums, paths, threads, in_focus, origins, focus) : 0;
+    profile->kind = PROFILE_OF_HOLDERS;
+    profile->period = sampled ? origins->profile->period : 0;
+    add_samples(profile, paths, &sums);
+    if (focus)
+        note_focus(profile, origins, sampled);
+    vec_free(&sums.list);
+    map_free(&sums.index);
+}

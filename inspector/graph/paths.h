@@ -1,0 +1,51 @@
+/* The tree of owners, folded: objects that are reached alike share a frame, and so do the nodes of
+ * a list or a tree. */
+#pragma once
+
+#include "graph/graph.h"
+
+#define FRAME_UNREACHABLE "[unreachable]"
+/* A set of a path's frames fits one word. */
+enum { MOST_PATH_DEPTH = 32 };
+
+struct amount {
+    uint64_t objects, bytes;
+};
+
+struct path_frame {
+    uint32_t parent; /* which comes earlier; NONE for a root */
+    uint32_t depth;
+    uint32_t kind;           /* for a root its name, or NONE for the lost objects' */
+    enum root_class class;   /* of its root */
+    bool is_mixed;           /* it is linked objects of several kinds */
+    uint64_t entries;        /* its objects whose owner is in another frame */
+    struct amount own, held; /* in it; in it or below */
+};
+
+struct paths {
+    const struct graph *graph;
+    VEC(struct path_frame) frames;
+    uint32_t *of_object;
+    uint32_t *of_root_name; /* NONE for a name that owns nothing */
+};
+
+void paths_open(struct paths *paths, const struct graph *graph);
+void paths_close(struct paths *paths);
+
+/* All are new strings. */
+char *kind_name(const struct graph *graph, uint32_t kind);
+char *paths_name(const struct paths *paths, uint32_t frame);
+/* The names from depth `start` down to the frame, as "store > 96 B". */
+char *paths_join(const struct paths *paths, uint32_t frame, uint32_t start);
+
+/* The deepest frame above or at both, or NONE. */
+static inline uint32_t paths_common(const struct paths *paths, uint32_t a, uint32_t b)
+{
+    const struct path_frame *frames = paths->frames.at;
+    while (a != b && a != NONE && b != NONE)
+        if (frames[a].depth > frames[b].depth)
+            a = frames[a].parent;
+        else
+            b = frames[b].parent;
+    return a == b ? a : NONE;
+}

@@ -1,0 +1,83 @@
+#include "graph/python.h"
+
+#include "graph/scan.h"
+
+/* In words, and the same from 3.8 on. An object starts with its count of references and its type.
+ */
+enum {
+    TYPE = 1,
+    LENGTH = 2,
+    LIST_ITEMS = 3,
+    TEXT_STATE = 4,
+    BASIC_SIZE = 4,
+    ITEM_SIZE = 5,
+    FLAGS = 21,
+    COLLECTORS_HEADER = 2
+};
+enum {
+    MADE_AT_RUN_TIME = 1 << 9,
+    IS_READY = 1 << 12,
+    IS_COLLECTED = 1 << 14,
+    IS_LIST = 1 << 25,
+    IS_TEXT = 1 << 28
+};
+enum {
+    COMPACT_ASCII = 3 << 5,
+    ASCII_HEADER_BYTES = 48,
+    MOST_REFERENCES = 1 << 20,
+    MOST_TYPES = 1 << 16
+};
+
+static struct python_type read_type(const struct memory *memory, uint64_t address)
+{
+    uint64_t words[FLAGS + 1];
+    if (!memory_read(memory, address, words, sizeof words) || !words[TYPE] ||
+        memory_pointer(memory, words[TYPE] + 8 * TYPE) != words[TYPE] || words[ITEM_SIZE] ||
+        (words[FLAGS] & (MADE_AT_RUN_TIME | IS_READY)) != IS_READY)
+        return (struct python_type){0};
+    return (struct python_type){words[BASIC_SIZE], words[FLAGS]};
+}
+
+static struct python_type find_type(struct python_types *types, const struct memory *memory,
+                                    uint64_t address)
+{
+    uint32_t index = map_get(&types->index, address);
+    if (index == NONE && types->list.len < MOST_TYPES) {
+        index = *map_at(&types->index, address) = (uint32_t)types->list.len;
+        vec_push(&types->list, read_type(memory, address));
+    }
+    return index == NONE ? (struct python_type){0} : vec_at(&types->list, index);
+}
+
+struct python_object python_recognize(struct python_types *types, const struct memory *memory,
+                                      const uint64_t *words, uint64_t slot_size)
+{
+    for (size_t header = 0; header <= COLLECTORS_HEADER && 8 * (header + TYPE) < slot_size;
+         header += COLLECTORS_HEADER) {
+        const uint64_t *object = words + header;
+        if (!object[0] || object[0] >= MOST_REFERENCES || object[TYPE] < MOST_REFERENCES ||
+            object[TYPE] >= ADDRESS_LIMIT || object[TYPE] % 8)
+            continue;
+        struct python_type type = find_type(types, memory, object[TYPE]);
+        if (!type.size || !header != !(type.flags & IS_COLLECTED))
+            continue;
+        if (type.flags & IS_TEXT)
+            return (struct python_object){.size = slot_size >= ASCII_HEADER_BYTES &&
+                                                          (object[TEXT_STATE] & COMPACT_ASCII) ==
+                                                              COMPACT_ASCII
+                                                      ? ASCII_HEADER_BYTES
+                                                      : 0};
+        if (!fits_class(8 * header + type.size, slot_size))
+            continue;
+        bool is_list = (type.flags & IS_LIST) && type.size > 8 * LIST_ITEMS + 8;
+        return (struct python_object){8 * header + type.size, is_list ? object[LIST_ITEMS] : 0,
+                                      is_list ? object[LENGTH] : 0};
+    }
+    return (struct python_object){0};
+}
+
+void python_types_free(struct python_types *types)
+{
+    map_free(&types->index);
+    vec_free(&types->list);
+}

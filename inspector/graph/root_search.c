@@ -1,0 +1,49 @@
+#include "graph/root_search.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "analysis/module_notes.h"
+#include "base/ranges.h"
+
+enum { LONGEST_NAME = 1024 };
+
+void roots_scan(struct root_search *search, struct range range, struct root model)
+{
+    struct scanner *scanner = &search->scanner;
+    scanner->edges.len = scanner->places.len = 0;
+    vec_push(&search->newly_taken, range);
+    for (struct range part; ranges_next_outside(&search->taken, &range, &part);)
+        scan_range(scanner, part, NONE);
+    for (size_t i = 0; i < scanner->edges.len && search->graph->roots.len < MOST_OBJECTS; i++) {
+        model.address = vec_at(&scanner->places, i);
+        model.edge = scanner->edges.at[i];
+        vec_push(&search->graph->roots, model);
+    }
+}
+
+void roots_settle(struct root_search *search)
+{
+    vec_each (range, &search->newly_taken)
+        vec_push(&search->taken, *range);
+    search->newly_taken.len = 0;
+    ranges_merge(&search->taken);
+}
+
+uint32_t roots_name(struct root_search *search, const char *format, ...)
+{
+    char name[LONGEST_NAME];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(name, sizeof name, format, arguments);
+    va_end(arguments);
+    return intern_text(&search->graph->root_names, name);
+}
+
+struct binary *roots_binary(struct root_search *search, struct module *module)
+{
+    const struct heap_scope *scope = search->graph->scope;
+    struct binary *binary = binary_cache_match(scope->binaries, scope->modules, module, NULL);
+    module_notes_add(&search->graph->notes, scope->modules, module);
+    return binary;
+}

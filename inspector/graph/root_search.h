@@ -1,0 +1,22 @@
+/* What the finders of roots share. Each takes its memory from those that come later. */
+#pragma once
+
+#include "graph/graph.h"
+
+struct root_search {
+    struct graph *graph;
+    const heap_vec *heaps;
+    struct scanner scanner;
+    range_vec taken;       /* merged */
+    range_vec newly_taken; /* since `taken` was */
+    u64_vec taken_objects; /* whose whole content is a root, as that of a block of dynamic TLS is */
+};
+
+/* Adds a root like `model` for each pointer in the parts of the range that are not taken. */
+void roots_scan(struct root_search *search, struct range range, struct root model);
+/* Makes what was scanned so far count as taken. */
+void roots_settle(struct root_search *search);
+
+uint32_t roots_name(struct root_search *search, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Null if there is none. Whatever makes its names doubtful is noted. */
+struct binary *roots_binary(struct root_search *search, struct module *module);

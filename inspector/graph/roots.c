@@ -1,0 +1,63 @@
+#include "graph/roots.h"
+
+#include "base/sort.h"
+#include "base/text.h"
+#include "graph/stacks.h"
+#include "graph/variables.h"
+
+/* A file's pages and those that cannot be written are left out of a core for good reason. */
+static void scan_mapping(struct root_search *search, const struct mapping *mapping)
+{
+    const struct module *module = modules_find(search->graph->scope->modules, mapping->range.start);
+    bool is_file = mapping_is_file(mapping), may_write = mapping->access & MAY_WRITE;
+    if (!(mapping->access & MAY_READ) || starts_with(mapping->path, "[v") ||
+        mapping->range.start == search->graph->scope->target->vdso || (module && !may_write) ||
+        (is_file && !may_write))
+        return;
+    size_t absent = search->scanner.absent.len;
+    uint32_t name = is_file
+                        ? roots_name(search, "[mapping of %s]", path_base(mapping->path))
+                        : roots_name(search, "%s",
+                                     starts_with(mapping->path, "[anon:") ? mapping->path
+                                                                          : "[anonymous memory]");
+    roots_scan(search, mapping->range,
+               (struct root){.name = name, .thread = NONE, .class = ROOT_MAPPING});
+    if (is_file || !may_write)
+        search->scanner.absent.len = absent;
+}
+
+static int by_claim(const void *left, const void *right)
+{
+    const struct root *a = left, *b = right;
+    if (a->class != b->class || a->turn != b->turn)
+        return a->class != b->class ? COMPARE(a->class, b->class) : COMPARE(a->turn, b->turn);
+    /* A global comes before a thread's own pointer to the same. */
+    return a->thread != b->thread ? COMPARE(a->thread + 1, b->thread + 1)
+                                  : COMPARE(a->address, b->address);
+}
+
+u64_vec roots_find(struct graph *graph, const heap_vec *heaps, const range_vec *allocators_pages)
+{
+    struct root_search search = {.graph = graph, .heaps = heaps};
+    scanner_open(&search.scanner, &graph->index, graph->memory);
+    search.scanner.keeps_places = true;
+    variables_scan_thread_local(&search);
+    roots_settle(&search);
+    stacks_scan(&search);
+    vec_each (pages, allocators_pages)
+        vec_push(&search.newly_taken, *pages);
+    roots_settle(&search);
+    variables_scan_global(&search);
+    roots_settle(&search);
+    vec_each (mapping, &graph->scope->target->mappings.list)
+        scan_mapping(&search, mapping);
+
+    vec_sort(&graph->roots, by_claim);
+    vec_each (absent, &search.scanner.absent)
+        vec_push(&graph->absent_roots, *absent);
+    scanner_close(&search.scanner);
+    vec_free(&search.taken);
+    vec_free(&search.newly_taken);
+    sort_unique(&search.taken_objects);
+    return search.taken_objects;
+}

@@ -1,0 +1,185 @@
+#include "graph/scan.h"
+
+#include "graph/python.h"
+
+enum {
+    PAGE = 1 << PAGE_SHIFT,
+    WORD = 8,
+    SHORT_STRING_BYTES = 16,
+    TAG_SHIFT = 48,
+    WORTH_A_LOOK_FOR_HOLES = 64 << 10
+};
+
+void scanner_open(struct scanner *scanner, const struct object_index *index,
+                  const struct memory *memory)
+{
+    *scanner = (struct scanner){.index = index,
+                                .memory = memory_shared(memory),
+                                .slack = UINT64_MAX,
+                                .buffer = alloc_zeroed(SCAN_WINDOW, 1)};
+}
+
+void scanner_close(struct scanner *scanner)
+{
+    free(scanner->buffer);
+    vec_free(&scanner->edges);
+    vec_free(&scanner->places);
+    vec_free(&scanner->absent);
+    vec_free(&scanner->unread);
+}
+
+/* Objects have no headers, so one that ends is where the next starts. A vector keeps its start, its
+ * last and its end, and an iterator of a deque its place, its start and its end. Returns a bit for
+ * each of the next words that is such an end. A pair alone proves nothing: that is any array. */
+static unsigned find_ends(const uint64_t *words, size_t at, size_t count, uint64_t size)
+{
+    uint64_t start = words[at];
+    if (at + 2 < count && words[at + 2] == start + size && words[at + 1] - start <= size)
+        return words[at + 1] == start + size ? 6 : 4;
+    return at && at + 1 < count && words[at + 1] == start + size && words[at - 1] - start < size
+               ? 2
+               : 0;
+}
+
+/* Notes the buffer of a vector, or of libstdc++'s string. Returns a bit for the string's last word,
+ * which it leaves as it found it. */
+static unsigned find_buffer(const struct scanner *scanner, const uint64_t *words, size_t left,
+                            struct slot slot)
+{
+    if (left < 3)
+        return 0;
+    if (words[1] - slot.start <= words[2] - slot.start &&
+        fits_class(words[2] - slot.start, slot.size))
+        spare_room_note(scanner->spare, slot.object, BUFFER_OF_VECTOR, words[1] - slot.start);
+    if (words[1] > words[2] || words[2] < SHORT_STRING_BYTES ||
+        !fits_class(words[2] + 1, slot.size))
+        return 0;
+    spare_room_note(scanner->spare, slot.object, BUFFER_OF_STRING, words[1]);
+    return 1 << 3;
+}
+
+/* A short string points at the two words in which it keeps its text. Returns a bit for each. */
+static unsigned find_short_string(uint64_t address, const uint64_t *words, size_t left)
+{
+    return left >= 4 && words[0] == address + 2 * WORD && words[1] < SHORT_STRING_BYTES ? 3 << 2
+                                                                                        : 0;
+}
+
+void scan_words(struct scanner *scanner, uint64_t address, const uint64_t *words, size_t count,
+                uint32_t self)
+{
+    const struct object_index *index = scanner->index;
+    const uint64_t low = index->extent.start, width = index->extent.end - low;
+    const uint64_t untag =
+        index->extent.end >> TAG_SHIFT ? ADDRESS_LIMIT - 1 : (1ULL << TAG_SHIFT) - 1;
+    uint32_t last = NONE;
+    unsigned ends = 0, unused = 0; /* a bit for each word from this one on */
+    for (size_t i = 0; i < count; i++, ends >>= 1, unused >>= 1) {
+        if ((words[i] & untag) - low >= width)
+            continue;
+        struct slot slot = index_find(index, words[i] & untag);
+        enum grade grade = ends & 1                 ? GRADE_DOUBTFUL
+                           : words[i] == slot.start ? GRADE_START
+                                                    : GRADE_INTERIOR;
+        if (grade == GRADE_START) {
+            ends |= find_ends(words, i, count, slot.size);
+            unused |= find_buffer(scanner, words + i, count - i, slot);
+        }
+        unused |= find_short_string(address + WORD * i, words + i, count - i);
+        if (grade != GRADE_DOUBTFUL && ((unused & 1) || address + WORD * i >= scanner->slack))
+            grade = GRADE_SLACK;
+        uint32_t edge = edge_make(slot.object, grade);
+        if (slot.object == NONE || slot.object == self || (edge == last && !scanner->keeps_places))
+            continue;
+        vec_push(&scanner->edges, last = edge);
+        if (scanner->keeps_places)
+            vec_push(&scanner->places, address + WORD * i);
+    }
+}
+
+static void add_range(range_vec *ranges, struct range range)
+{
+    if (ranges->len && vec_last(ranges)->end == range.start)
+        vec_last(ranges)->end = range.end;
+    else
+        vec_push(ranges, range);
+}
+
+static void load_window(struct scanner *scanner, struct range window)
+{
+    scanner->window = window;
+    scanner->unread.len = 0;
+    if (memory_read(&scanner->memory, window.start, scanner->buffer, window.end - window.start))
+        return;
+    for (uint64_t at = window.start, end; at < window.end; at = end) {
+        uint64_t *words = scanner->buffer + (at - window.start) / WORD;
+        end = MIN(align_up(at + 1, PAGE), window.end);
+        if (memory_read(&scanner->memory, at, words, end - at))
+            continue;
+        memset(words, 0, end - at);
+        add_range(&scanner->unread, (struct range){at, end});
+    }
+}
+
+static void scan_in_window(struct scanner *scanner, struct range range, uint32_t self)
+{
+    vec_each (unread, &scanner->unread)
+        if (unread->start < range.end && range.start < unread->end)
+            add_range(&scanner->absent,
+                      (struct range){MAX(unread->start, range.start), MIN(unread->end, range.end)});
+    scan_words(scanner, range.start, scanner->buffer + (range.start - scanner->window.start) / WORD,
+               (range.end - range.start) / WORD, self);
+}
+
+static struct range whole_words(struct range range)
+{
+    range.end = align_down(MIN(range.end, ADDRESS_LIMIT), WORD);
+    return (struct range){align_up(MIN(range.start, range.end), WORD), range.end};
+}
+
+void scan_range(struct scanner *scanner, struct range range, uint32_t self)
+{
+    const struct memory *memory = &scanner->memory;
+    range = whole_words(range);
+    for (uint64_t at = range.start, end; at < range.end; at = end) {
+        struct stretch stretch = memory->stretch_at ? memory->stretch_at(memory->self, at)
+                                                    : (struct stretch){CONTENT_DATA, range.end};
+        end = MAX(align_down(MIN(stretch.end, range.end), WORD), at + WORD);
+        if (stretch.content == CONTENT_ABSENT)
+            add_range(&scanner->absent, (struct range){at, end});
+        if (stretch.content != CONTENT_DATA)
+            continue;
+        end = MIN(end, at + SCAN_WINDOW);
+        load_window(scanner, (struct range){at, end});
+        scan_in_window(scanner, scanner->window, self);
+    }
+}
+
+static uint64_t end_of_python_object(struct scanner *scanner, struct range range)
+{
+    const uint64_t *words = scanner->buffer + (range.start - scanner->window.start) / WORD;
+    struct python_object object =
+        python_recognize(scanner->python, &scanner->memory, words, range.end - range.start);
+    struct slot items = index_find(scanner->index, object.items);
+    if (items.start == object.items && object.item_count <= items.size / WORD)
+        spare_room_note(scanner->spare, items.object, BUFFER_OF_PYTHON_LIST,
+                        WORD * object.item_count);
+    return object.size ? range.start + align_up(object.size, WORD) : range.end;
+}
+
+void scan_object(struct scanner *scanner, struct range range, uint64_t ahead, uint32_t self)
+{
+    range = whole_words(range);
+    scanner->slack = range.end - class_step(range.end - range.start) + WORD;
+    if (range.end - range.start > WORTH_A_LOOK_FOR_HOLES) {
+        scan_range(scanner, range, self);
+        return;
+    }
+    if (range.start < scanner->window.start || range.end > scanner->window.end)
+        load_window(scanner,
+                    whole_words((struct range){
+                        range.start, MIN(MAX(ahead, range.end), range.start + SCAN_WINDOW)}));
+    if (scanner->python)
+        range.end = end_of_python_object(scanner, range);
+    scan_in_window(scanner, range, self);
+}

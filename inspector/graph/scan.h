@@ -1,0 +1,72 @@
+/* Finds the words that point into live objects, and grades each. */
+#pragma once
+
+#include "graph/index.h"
+#include "graph/spare_room.h"
+
+/* From the strongest. */
+enum grade {
+    GRADE_START,
+    GRADE_SLACK,    /* from a word that the request for its object may not have covered */
+    GRADE_INTERIOR, /* or with a tag in its high bits */
+    GRADE_DOUBTFUL, /* a vector's end, which is where the next object starts, or from its spare room
+                     */
+    GRADES,
+};
+
+/* An edge is its target's number, with the grade above it. */
+static inline uint32_t edge_make(uint32_t target, enum grade grade)
+{
+    return target | (uint32_t)grade * MOST_OBJECTS;
+}
+
+static inline uint32_t edge_target(uint32_t edge)
+{
+    return edge % MOST_OBJECTS;
+}
+
+static inline enum grade edge_grade(uint32_t edge)
+{
+    return (enum grade)(edge / MOST_OBJECTS);
+}
+
+/* How much less than its size class an object may have asked for. */
+static inline uint64_t class_step(uint64_t size)
+{
+    return size <= 16 ? 8 : MAX(16, 1ULL << (61 - __builtin_clzll(size - 1)));
+}
+
+static inline bool fits_class(uint64_t request, uint64_t size)
+{
+    return size - request < class_step(size);
+}
+
+enum { SCAN_WINDOW = 256 << 10 };
+
+/* For one thread. */
+struct scanner {
+    const struct object_index *index;
+    struct memory memory;
+    uint64_t *buffer;
+    struct range window; /* what the buffer holds */
+    u32_vec edges;
+    uint64_t slack;              /* the address from which that of the current object starts */
+    struct spare_room *spare;    /* told of the buffers that are seen; or null */
+    struct python_types *python; /* or null */
+    bool keeps_places;
+    u64_vec places;   /* with that, the address of each edge's word */
+    range_vec absent; /* what was to be scanned, and could not be read */
+    range_vec unread; /* the like in the window, wanted or not */
+};
+
+void scanner_open(struct scanner *scanner, const struct object_index *index,
+                  const struct memory *memory);
+void scanner_close(struct scanner *scanner);
+
+/* Each appends to the edges, but none that leads to `self`. */
+void scan_words(struct scanner *scanner, uint64_t address, const uint64_t *words, size_t count,
+                uint32_t self);
+/* Steps over holes. */
+void scan_range(struct scanner *scanner, struct range range, uint32_t self);
+/* For objects in address order, whose neighbours up to `ahead` are read along with them. */
+void scan_object(struct scanner *scanner, struct range range, uint64_t ahead, uint32_t self);

@@ -1,0 +1,36 @@
+#include "graph/sharing.h"
+
+/* Fewer objects cannot show whether a word is a field. */
+enum { FEWEST_TO_JUDGE = 16, MOST_PAIRS = 1 << 20 };
+
+void sharing_rule_open(struct sharing_rule *rule, const struct paths *paths)
+{
+    const struct graph *graph = paths->graph;
+    *rule = (struct sharing_rule){.paths = paths};
+    for (uint32_t object = 0; object < graph->count && rule->slack_edges.len < MOST_PAIRS;
+         object++) {
+        graph_each_edge (edge, graph, object) {
+            if (edge_grade(*edge) != GRADE_SLACK)
+                continue;
+            uint32_t *count = map_at(&rule->slack_edges, key_pair(paths->of_object[object],
+                                                                  graph->kind[edge_target(*edge)]));
+            *count = *count == NONE ? 1 : *count + 1;
+        }
+    }
+}
+
+void sharing_rule_close(struct sharing_rule *rule)
+{
+    map_free(&rule->slack_edges);
+}
+
+/* A last word is a field if it leads to one kind in most objects, or to most of a frame. */
+bool slack_edge_shares(const struct sharing_rule *rule, uint32_t frame, uint32_t target)
+{
+    const struct paths *paths = rule->paths;
+    uint64_t sources = paths->frames.at[frame].own.objects,
+             targets = paths->frames.at[paths->of_object[target]].own.objects;
+    uint64_t edges = map_get(&rule->slack_edges, key_pair(frame, paths->graph->kind[target]));
+    return sources < FEWEST_TO_JUDGE || 2 * edges >= sources ||
+           (targets >= FEWEST_TO_JUDGE && edges >= targets);
+}

@@ -1,0 +1,157 @@
+#include "graph/stacks.h"
+
+#include "base/ranges.h"
+#include "graph/frame_names.h"
+#include "target/thread_memory.h"
+
+/* A leaf function may keep values this far below its stack pointer. */
+enum { RED_ZONE = 128, FIRST_KEYS_BYTES = 32 * 16, KEY_BLOCKS_BYTES = 32 * 8 };
+
+/* The list of blocks of keys comes right after the first such block, and starts with it. */
+static bool find_keys(void *context, uint64_t address, const uint64_t *words)
+{
+    if (words[0] == address - FIRST_KEYS_BYTES)
+        *(struct range *)context = (struct range){words[0], address + KEY_BLOCKS_BYTES};
+    return words[0] != address - FIRST_KEYS_BYTES;
+}
+
+static void scan_descriptor(struct root_search *search, struct range descriptor, uint32_t thread)
+{
+    struct range keys = {descriptor.end, descriptor.end};
+    struct root rest = {.name = roots_name(search, "thread descriptor (thread-local)"),
+                        .thread = thread,
+                        .class = ROOT_STACK};
+    memory_scan(search->graph->memory, descriptor, find_keys, &keys);
+    roots_scan(search, keys,
+               (struct root){.name = roots_name(search, "pthread keys (thread-local)"),
+                             .thread = thread,
+                             .class = ROOT_VARIABLE});
+    roots_scan(search, (struct range){descriptor.start, keys.start}, rest);
+    roots_scan(search, (struct range){keys.end, descriptor.end}, rest);
+}
+
+static void scan_registers(struct root_search *search, const uint64_t *words, size_t count,
+                           struct root model, uint32_t *root_of_word)
+{
+    struct scanner *scanner = &search->scanner;
+    scanner->edges.len = scanner->places.len = 0;
+    scan_words(scanner, 0, words, count, NONE);
+    for (size_t i = 0; i < scanner->edges.len; i++) {
+        model.edge = scanner->edges.at[i];
+        if (root_of_word)
+            root_of_word[vec_at(&scanner->places, i) / sizeof *words] =
+                (uint32_t)search->graph->roots.len;
+        vec_push(&search->graph->roots, model);
+    }
+}
+
+struct cache_search {
+    const range_vec *caches;
+    const struct range *found;
+};
+
+static bool find_cache(void *context, uint64_t address, const uint64_t *words)
+{
+    (void)address;
+    struct cache_search *search = context;
+    return !(search->found = ranges_find(search->caches, words[0]));
+}
+
+/* A thread that fills its cache has taken objects that the cache does not count yet. */
+static void scan_cache(struct root_search *search, uint32_t number)
+{
+    const struct target *target = search->graph->scope->target;
+    struct cache_search caches = {&search->graph->index.caches, NULL};
+    memory_scan(search->graph->memory, target_thread_storage(target, &target->threads.at[number]),
+                find_cache, &caches);
+    if (caches.found)
+        roots_scan(search, *caches.found,
+                   (struct root){.name = roots_name(search, "[passing through the allocator]"),
+                                 .thread = number,
+                                 .class = ROOT_MAPPING});
+}
+
+static void scan_thread(struct root_search *search, struct frame_namer *namer, uint32_t number,
+                        struct range stack)
+{
+    struct graph *graph = search->graph;
+    const struct target *target = graph->scope->target;
+    const struct thread *thread = &target->threads.at[number];
+    struct root model = {.name = roots_name(search, "[unknown function] (stack)"),
+                         .thread = number,
+                         .turn = UINT32_MAX,
+                         .class = ROOT_STACK};
+    struct thread_roots roots = {.thread = number, .first = graph->roots.len};
+
+    /* On a signal's or a fiber's stack, there is no telling how much of its own is in use. */
+    bool is_on_its_stack =
+        thread_instruction(thread, target->machine) && range_has(stack, thread->in_stack);
+    uint64_t bottom = is_on_its_stack ? MAX(thread->in_stack - RED_ZONE, stack.start) : stack.start;
+    roots_scan(search, (struct range){bottom, stack.end}, model);
+    roots.end = graph->roots.len;
+    struct slot slot = index_find(&graph->index, stack.start);
+    if (slot.object != NONE && stack.end - stack.start > slot.size - slot.size / 4)
+        vec_push(&search->taken_objects, slot.object);
+
+    uint64_t registers[MOST_REGISTERS] = {0};
+    memset(roots.of_register, 0xff, sizeof roots.of_register);
+    thread_dwarf_registers(thread, target->machine, registers);
+    model.name = roots_name(search, "[registers] (stack)");
+    scan_registers(search, registers, MOST_REGISTERS, model, roots.of_register);
+    if (thread_vectors_matter(thread, target->machine))
+        scan_registers(search, thread->vectors, VECTOR_WORDS, model, NULL);
+    if (frame_namer_name(namer, &roots) || !thread_instruction(thread, target->machine))
+        scan_cache(search, number);
+
+    /* What is only in a register that we cannot see has often been pushed at some time. */
+    model = (struct root){.name = roots_name(search, "[below the stack pointer]"),
+                          .thread = number,
+                          .class = ROOT_MAPPING};
+    if (!thread->has_registers)
+        roots_scan(search, (struct range){stack.start, bottom}, model);
+    vec_push(&search->newly_taken, stack);
+}
+
+/* Whatever a thread that has ended left on its stack is stale, but its descriptor still owns its
+ * dynamic TLS, and its result until it is joined. */
+static void scan_ended_threads(struct root_search *search)
+{
+    const struct target *target = search->graph->scope->target;
+    vec_each (mapping, &target->mappings.list) {
+        if (*mapping->path || !(mapping->access & MAY_WRITE) ||
+            ranges_find(&search->taken, mapping->range.end - 1))
+            continue;
+        struct thread_memory ended =
+            thread_memory_in(target, search->graph->memory, mapping->range);
+        if (!ended.stack.end)
+            continue;
+        roots_scan(search, ended.descriptor,
+                   (struct root){.name = roots_name(search, "[descriptor of an ended thread]"),
+                                 .thread = NONE,
+                                 .class = ROOT_MAPPING});
+        vec_push(&search->newly_taken, ended.stack);
+    }
+}
+
+void stacks_scan(struct root_search *search)
+{
+    const struct target *target = search->graph->scope->target;
+    AUTO_VEC range_vec stacks = {0};
+    CLEANUP(map_free) struct map seen = {0};
+    bool knows_all = target->threads.len;
+    for (uint32_t i = 0; i < target->threads.len; i++) {
+        struct thread_memory found =
+            thread_memory_find(target, search->graph->memory, &target->threads.at[i]);
+        scan_descriptor(search, found.descriptor, i);
+        vec_push(&stacks, map_add(&seen, found.stack.end) ? found.stack : (struct range){0});
+        knows_all &= found.stack.end != 0;
+    }
+    roots_settle(search);
+    CLEANUP(frame_namer_close) struct frame_namer *namer = frame_namer_open(search);
+    for (uint32_t i = 0; i < stacks.len; i++)
+        scan_thread(search, namer, i, stacks.at[i]);
+    roots_settle(search);
+    /* A live thread whose stack was not found would be taken for one that has ended. */
+    if (knows_all)
+        scan_ended_threads(search);
+}

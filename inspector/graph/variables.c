@@ -1,0 +1,188 @@
+#include "graph/variables.h"
+
+#include "base/sort.h"
+#include "base/text.h"
+#include "target/thread_memory.h"
+#include "unwind/names/demangle.h"
+
+/* Without symbols, this many close pointers to objects of one size are taken for an array. */
+enum { SHORTEST_ARRAY = 16, WIDEST_GAP = 512 };
+/* Beyond this many other words, those of a page share a name. */
+enum { MOST_SINGLE_WORDS = 1024, PAGE = 4096 };
+#define MOST_TLS_IN_ALL (1ULL << 34)
+
+/* The words of one module that are roots. Threads have theirs at the same offsets. */
+struct words {
+    struct module *module;
+    bool is_thread_local;
+    size_t first_root;
+    u64_vec offsets; /* beside the roots from that one on */
+};
+
+/* A new string. Compilers number a function's static variables, and the parts of a split one. */
+static char *variable_name(const char *symbol)
+{
+    char *name = demangle(symbol);
+    for (char *dot;
+         (dot = strrchr(name, '.')) && dot > name && !dot[1 + strspn(dot + 1, "0123456789")];)
+        *dot = '\0';
+    /* An ABI tag is no part of the name that was written. */
+    for (char *tag, *end; (tag = strstr(name, "[abi:")) && (end = strchr(tag, ']'));)
+        memmove(tag, end + 1, strlen(end));
+    /* Rust's thread_local! hides the storage inside the variable. */
+    static const char *const insides[] = {"::{{constant}}", "::{constant#", "::__getit",
+                                          "::__RUST_STD_INTERNAL"};
+    for (size_t i = 0; i < COUNT_OF(insides); i++)
+        if (strstr(name, insides[i]))
+            *strstr(name, insides[i]) = '\0';
+    return name;
+}
+
+static void name_by_symbols(struct root_search *search, const struct words *words,
+                            const u64_vec *offsets, uint32_t *names)
+{
+    struct binary *binary = roots_binary(search, words->module);
+    AUTO_FREE struct symbol *symbols = alloc_zeroed(offsets->len, sizeof *symbols);
+    for (unsigned kind = 0; binary && kind < SYMTAB_KINDS; kind++) {
+        struct symtab table = binary_symtab(binary, kind);
+        symtab_lookup(&table, 1U << (words->is_thread_local ? STT_TLS : STT_OBJECT), offsets->at,
+                      offsets->len, symbols);
+    }
+    for (size_t i = 0; i < offsets->len; i++) {
+        if (!symbols[i].name || (i && symbols[i].name == symbols[i - 1].name)) {
+            names[i] = symbols[i].name ? names[i - 1] : NONE;
+            continue;
+        }
+        AUTO_FREE char *name = variable_name(symbols[i].name);
+        names[i] =
+            roots_name(search, "%.900s%s", name, words->is_thread_local ? " (thread-local)" : "");
+    }
+}
+
+static uint32_t name_by_offset(struct root_search *search, const struct words *words,
+                               uint64_t offset)
+{
+    return roots_name(search, "%s+0x%llx%s", path_base(words->module->path),
+                      (unsigned long long)offset, words->is_thread_local ? " (thread-local)" : "");
+}
+
+static void name_the_rest(struct root_search *search, const struct words *words,
+                          const u64_vec *offsets, const uint32_t *kinds, uint32_t *names)
+{
+    size_t singles = 0;
+    for (size_t first = 0, end; first < offsets->len; first = end) {
+        for (end = first + 1; end < offsets->len && names[first] == NONE && names[end] == NONE &&
+                              kinds[end] == kinds[first] &&
+                              offsets->at[end] - offsets->at[end - 1] <= WIDEST_GAP;)
+            end++;
+        uint32_t array = end - first >= SHORTEST_ARRAY
+                             ? name_by_offset(search, words, offsets->at[first])
+                             : NONE;
+        for (size_t i = first; array != NONE && i < end; i++)
+            names[i] = array;
+        singles += names[first] == NONE ? end - first : 0;
+    }
+    for (size_t i = 0; i < offsets->len; i++)
+        if (names[i] == NONE)
+            names[i] = name_by_offset(
+                search, words, align_down(offsets->at[i], singles > MOST_SINGLE_WORDS ? PAGE : 1));
+}
+
+static void name_words(struct root_search *search, struct words *words)
+{
+    if (!words->offsets.len)
+        return;
+    struct root *roots = &vec_at(&search->graph->roots, words->first_root);
+    AUTO_VEC u64_vec offsets = {0};
+    vec_append(&offsets, words->offsets.at, words->offsets.len);
+    sort_unique(&offsets);
+    AUTO_FREE uint32_t *names = alloc_zeroed(offsets.len, sizeof *names);
+    AUTO_FREE uint32_t *kinds = alloc_zeroed(offsets.len, sizeof *kinds);
+    for (size_t i = 0; i < words->offsets.len; i++)
+        kinds[lower_bound(offsets.at, offsets.len, words->offsets.at[i])] =
+            search->graph->kind[edge_target(roots[i].edge)];
+    name_by_symbols(search, words, &offsets, names);
+    name_the_rest(search, words, &offsets, kinds, names);
+    for (size_t i = 0; i < words->offsets.len; i++)
+        roots[i].name = names[lower_bound(offsets.at, offsets.len, words->offsets.at[i])];
+    vec_free(&words->offsets);
+}
+
+static void scan_block(struct root_search *search, struct words *words, struct range range,
+                       uint64_t origin, uint32_t thread)
+{
+    const root_vec *roots = &search->graph->roots;
+    roots_scan(search, range, (struct root){.thread = thread, .class = ROOT_VARIABLE});
+    for (size_t i = words->first_root + words->offsets.len; i < roots->len; i++) {
+        vec_push(&words->offsets, roots->at[i].address - origin);
+        /* Allocators keep such round addresses as the keys of a cache. */
+        if (words->is_thread_local &&
+            !(memory_pointer(search->graph->memory, roots->at[i].address) % (1 << REGION_SHIFT)))
+            roots->at[i].class = ROOT_MAPPING;
+    }
+}
+
+static struct tls_place find_tls(const struct graph *graph, const struct module *module)
+{
+    const struct elf_header *header = &module->header;
+    if (module->is_main)
+        return thread_tls_of_program(graph->scope->target->machine, header);
+    struct range image = {module->bias + header->tls.start, module->bias + header->tls.end};
+    vec_each (main, &graph->scope->modules->list)
+        if (main->is_main && main->has_header && main->header.dynamic)
+            return link_map_find_tls(graph->memory, main->bias + main->header.dynamic, module->bias,
+                                     image);
+    return (struct tls_place){0};
+}
+
+void variables_scan_thread_local(struct root_search *search)
+{
+    struct graph *graph = search->graph;
+    const struct target *target = graph->scope->target;
+    uint64_t budget = MOST_TLS_IN_ALL;
+    vec_each (module, &graph->scope->modules->list) {
+        uint64_t size = module->has_header ? module->header.tls.end - module->header.tls.start : 0;
+        struct tls_place place = size ? find_tls(graph, module) : (struct tls_place){0};
+        AUTO_VEC root_vec blocks = {
+            0}; /* those of a library that was loaded late are on the heap */
+        struct words words = {module, true, graph->roots.len, {0}};
+        for (uint32_t i = 0; place.number && i < target->threads.len && budget > size + PAGE; i++) {
+            uint64_t block = thread_tls_block(target, graph->memory, &target->threads.at[i], place);
+            struct slot slot = index_find(&graph->index, block);
+            budget -= size + PAGE;
+            if (!mappings_find(&target->mappings, block) ||
+                (slot.size && (slot.object == NONE || block + size > slot.start + slot.size)))
+                continue;
+            scan_block(search, &words, (struct range){block, block + size}, block, i);
+            if (slot.size && !place.offset)
+                vec_push(&blocks, {.edge = edge_make(slot.object, GRADE_START), .thread = i});
+        }
+        name_words(search, &words);
+        vec_each (block, &blocks) {
+            block->name =
+                roots_name(search, "variables of %s (thread-local)", path_base(module->path));
+            vec_push(&graph->roots, *block);
+            vec_push(&search->taken_objects, edge_target(block->edge));
+        }
+    }
+}
+
+void variables_scan_global(struct root_search *search)
+{
+    const struct heap_scope *scope = search->graph->scope;
+    vec_each (module, &scope->modules->list) {
+        if (!module->has_header)
+            binary_cache_match(scope->binaries, scope->modules, module, NULL);
+        struct words words = {module, false, search->graph->roots.len, {0}};
+        uint64_t origin = module->has_header ? module->bias : module->range.start;
+        for (size_t i = 0; module->has_header && i < module->header.segment_count; i++) {
+            struct range range = module->header.segments[i].range;
+            if (module->header.segments[i].access & MAY_WRITE)
+                scan_block(search, &words, (struct range){origin + range.start, origin + range.end},
+                           origin, NONE);
+        }
+        if (!module->has_header)
+            scan_block(search, &words, module_data(module, &scope->target->mappings), origin, NONE);
+        name_words(search, &words);
+    }
+}

@@ -1,0 +1,78 @@
+#include "heap/jemalloc/pages/spans.h"
+
+#include "heap/jemalloc/jemalloc.h"
+#include "heap/jemalloc/pages/reconcile.h"
+
+struct listing {
+    struct inventory *inventory;
+    struct ledger *ledger;
+    uint64_t torn_slabs;
+};
+
+static void list_arena(void *context, const struct arena *arena)
+{
+    ledger_add_arena(((struct listing *)context)->ledger, arena);
+}
+
+static void list_block(void *context, struct range pages)
+{
+    struct listing *self = context;
+    inventory_claim(self->inventory, pages);
+    vec_push(&self->ledger->blocks, pages);
+}
+
+static void list_cached(void *context, uint64_t size, uint64_t address)
+{
+    (void)size;
+    struct listing *self = context;
+    self->ledger->stray_cached += !address;
+    vec_push(&self->inventory->freed, address);
+}
+
+static void list_cache(void *context, uint64_t address)
+{
+    struct inventory *inventory = ((struct listing *)context)->inventory;
+    vec_push(&inventory->own, address);
+    vec_push(&inventory->caches, address);
+}
+
+static void list_extent(void *context, const struct extent *extent)
+{
+    struct listing *self = context;
+    inventory_claim(self->inventory, extent->pages);
+    ledger_add_extent(self->ledger, extent);
+    if (extent->state != EXTENT_ACTIVE)
+        return;
+    uint64_t *live =
+        inventory_add(self->inventory, extent->address, extent->usable, (uint32_t)extent->regions);
+    uint64_t used = 0;
+    for (uint64_t word = 0; word * 64 < extent->regions; word++) {
+        uint64_t left = extent->regions - 64 * word,
+                 all = left < 64 ? (1ULL << left) - 1 : UINT64_MAX;
+        live[word] =
+            extent->is_slab ? all & ~extent_free_bits(self->ledger->reader, extent, word) : all;
+        used += (uint64_t)__builtin_popcountll(live[word]);
+    }
+    self->torn_slabs += used != extent->used;
+}
+
+void spans_list(const struct heap *heap, const struct memory *memory, struct inventory *inventory)
+{
+    struct layout layout;
+    struct reader reader = jemalloc_extent_reader(heap, memory, &layout);
+    CLEANUP(ledger_close) struct ledger *ledger = ledger_open(reader, heap->scope->target);
+    struct listing self = {inventory, ledger, 0};
+    struct shortfall shortfall = {0};
+    ledger->read = arenas_each(
+        reader, heap->scope->target,
+        &(struct arena_visitor){list_arena, list_block, {list_cached, list_cache, &self}});
+    ledger->losses = extents_each(reader, list_extent, &self);
+    ledger_reconcile(ledger, &inventory->notes, &shortfall);
+    if (self.torn_slabs)
+        notes_add(&inventory->notes, NOTE_UNRECONCILED,
+                  "in %llu of jemalloc's slabs the map of free regions disagrees with their count, "
+                  "so objects there may be missing or long freed; a thread was changing them, or "
+                  "they are damaged",
+                  (unsigned long long)self.torn_slabs);
+    inventory->faults += shortfall.fingerprint + self.torn_slabs;
+}

@@ -1,0 +1,81 @@
+/* What the graph of objects says, as plain data. Each result keeps its own strings. */
+#pragma once
+
+#include "base/intern.h"
+#include "model/objects.h"
+
+enum { MOST_SHARES = 3, MOST_EXAMPLES = 3 };
+
+struct share {
+    const char *name; /* null ends a list */
+    uint64_t bytes;
+};
+
+/* A root, or a container that it holds. */
+struct holder {
+    const char *name;  /* the whole path */
+    const char *inner; /* without the root; null for the root itself */
+    uint64_t objects, bytes;
+    uint64_t released;     /* by freeing it */
+    const char *main_type; /* of the objects that take most of it */
+    uint64_t main_objects;
+    struct share sharers[MOST_SHARES]; /* other holders that point into it */
+    struct share sites[MOST_SHARES];   /* where its memory was allocated, as estimates */
+};
+
+struct holders {
+    VEC(struct holder) list; /* the largest root first, each followed by its containers */
+    uint64_t live_objects, live_bytes;
+    struct intern strings;
+};
+
+/* Lost objects of one type, origin and directness. */
+struct leak_group {
+    const char *type;
+    uint64_t size, objects, bytes;
+    bool is_direct;
+    uint64_t cycles;         /* how many of them head one */
+    uint64_t indirect_bytes; /* that direct ones hold */
+    uint64_t examples[MOST_EXAMPLES];
+    uint32_t sample;         /* of the profile of allocations; NONE if they were not sampled */
+    name_vec stack;          /* innermost first */
+    size_t site;             /* where in that the wrappers end */
+    const char *likely_site; /* if they were not sampled: that of most of their like that were */
+};
+
+struct leaks {
+    uint64_t live_objects, live_bytes, objects, bytes, direct_objects, direct_bytes;
+    uint64_t doubtful_objects, doubtful_bytes;
+    VEC(struct leak_group) groups; /* the largest first */
+    struct intern strings;
+};
+
+/* A root or an object. */
+struct trace_step {
+    const char *name;
+    uint64_t address;   /* 0 for a register */
+    uint64_t skipped;   /* in a path: how many of the same frame come before it, and are left out */
+    const char *holder; /* of a referrer: its whole path */
+    const char *grade;  /* of a referrer's pointer */
+};
+typedef VEC(struct trace_step) trace_step_vec;
+
+/* What holds one object. */
+struct trace {
+    struct address_answer answer;
+
+    bool is_lost;
+    trace_step_vec path; /* from the root to the object; empty unless that is live */
+    uint64_t retained, retained_objects;
+    trace_step_vec referrers;
+    uint64_t referrer_count; /* the list may be cut */
+    name_vec stack;          /* where it was allocated; empty if it was not sampled */
+    struct intern strings;
+};
+
+void holders_free(struct holders *holders);
+void leaks_free(struct leaks *leaks);
+void trace_free(struct trace *trace);
+
+/* Keeps the largest. */
+void shares_offer(struct share shares[MOST_SHARES], struct share share);

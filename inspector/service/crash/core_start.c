@@ -1,0 +1,48 @@
+#include "service/crash/core_start.h"
+
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+
+#include "base/clock.h"
+#include "base/files.h"
+#include "target/core.h"
+
+/* What a pipe holds. The list of mappings comes first, so beyond 1,100 of them the registers are
+ * not in it. A larger pipe would take whole cores, whose processes then do not wait for us. */
+enum { PEEKED_BYTES = 64 << 10 };
+#define QUIET_SECONDS 2e-3
+#define PATIENCE_SECONDS 0.5
+
+/* A pipe fills by pages, so it may be full at fewer bytes than it has room for. */
+static void await_bytes(int pipe)
+{
+    double deadline = clock_seconds() + PATIENCE_SECONDS;
+    for (int before = 0, now;
+         !ioctl(pipe, FIONREAD, &now) && (!now || now > before) && clock_seconds() < deadline;
+         before = now)
+        sleep_seconds(QUIET_SECONDS);
+}
+
+int core_start_peek(int pipe)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC))
+        return -1;
+    AUTO_CLOSE int out = ends[0], in = ends[1];
+    await_bytes(pipe);
+    ssize_t size = tee(pipe, in, PEEKED_BYTES, SPLICE_F_NONBLOCK);
+    AUTO_FREE char *bytes = alloc_zeroed(PEEKED_BYTES, 1);
+    int file = size > 0 ? memfd_create("core", MFD_CLOEXEC) : -1;
+    if (file >= 0 &&
+        (read_up_to(out, bytes, (size_t)size) != size || !write_all(file, bytes, (size_t)size)))
+        close_indirect(&file);
+    return file;
+}
+
+struct thread core_start_first_thread(int file)
+{
+    CLEANUP(core_close) struct core core = {0};
+    if (file < 0 || !core_open(&core, file, &(struct error){0}) || !core.target.threads.len)
+        return (struct thread){0};
+    return core.target.threads.at[0];
+}

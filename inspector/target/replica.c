@@ -1,0 +1,243 @@
+#include "target/replica.h"
+
+#include <stdatomic.h>
+#include <sys/mman.h>
+
+#include "base/clock.h"
+#include "base/files.h"
+#include "base/parallel.h"
+#include "base/sort.h"
+#include "base/text.h"
+
+enum { ENTRIES = 8192, PIECE_BYTES = 1 << 20, PIECES_REHEARSED = 32, TOUCH_STEP = 32 << 20 };
+#define PRESENT (1ULL << 63)
+#define SWAPPED (1ULL << 62)
+#define SHARED (1ULL << 61) /* with a file, or with other processes */
+#define GUARD (1ULL << 58)
+
+/* Memory that only looks like a file. */
+static bool is_shared_memory(const struct mapping *mapping)
+{
+    return !mapping_is_file(mapping) || starts_with(mapping->path, "/dev/zero") ||
+           starts_with(mapping->path, "/SYSV") || starts_with(mapping->path, "/memfd:") ||
+           starts_with(mapping->path, "/anon_hugepage");
+}
+
+static bool is_the_kernels(const struct mapping *mapping)
+{
+    return starts_with(mapping->path, "[v");
+}
+
+/* Its unwritten pages are those of the file. */
+static bool has_backing(const struct mapping *mapping)
+{
+    return is_the_kernels(mapping) || !is_shared_memory(mapping);
+}
+
+static const struct replica_piece *piece_around(const struct replica *replica, uint64_t address,
+                                                uint64_t *end)
+{
+    size_t rank = vec_rank(&replica->pieces, range.start, address);
+    const struct replica_piece *piece = rank ? &replica->pieces.at[rank - 1] : NULL;
+    if (piece && range_has(piece->range, address)) {
+        *end = piece->range.end;
+        return piece;
+    }
+    *end = rank < replica->pieces.len ? vec_at(&replica->pieces, rank).range.start : ADDRESS_LIMIT;
+    return NULL;
+}
+
+static bool read_copy(void *self, uint64_t address, void *buffer, size_t size)
+{
+    const struct replica *replica = self;
+    const struct target *target = &replica->process->target;
+    uint8_t *out = buffer;
+    for (uint64_t step, end; size; address += step, out += step, size -= step) {
+        const struct replica_piece *piece = piece_around(replica, address, &end);
+        const struct mapping *mapping = piece ? NULL : mappings_find(&target->mappings, address);
+        step = MIN(size, (mapping ? MIN(end, mapping->range.end) : end) - address);
+        if (piece && address + step <= piece->range.start + piece->copied)
+            memcpy(out, replica->bytes + piece->offset + (address - piece->range.start), step);
+        else if (mapping && !has_backing(mapping) && !replica->is_open)
+            memset(out, 0, step);
+        else if (!step || !(mapping || replica->is_open) ||
+                 !memory_read(&target->memory, address, out, step))
+            return false;
+    }
+    return true;
+}
+
+/* A page that was never written holds no address of the heap's, so a scan may take it for zeros. */
+static struct stretch stretch_at(void *self, uint64_t address)
+{
+    uint64_t end;
+    bool is_written = piece_around(self, address, &end);
+    return (struct stretch){is_written ? CONTENT_DATA : CONTENT_ZEROS, end};
+}
+
+void replica_init(struct replica *replica, const struct process *process)
+{
+    *replica =
+        (struct replica){.memory = {.read = read_copy, .stretch_at = stretch_at, .self = replica},
+                         .process = process};
+}
+
+void replica_free(struct replica *replica)
+{
+    if (replica->bytes)
+        munmap(replica->bytes, replica->room);
+    vec_free(&replica->pieces);
+    replica->bytes = NULL;
+    replica->room = replica->size = 0;
+}
+
+static void add_page(struct replica *replica, struct range page, bool is_of_a_file)
+{
+    struct replica_piece *last = replica->pieces.len ? vec_last(&replica->pieces) : NULL;
+    if (last && last->range.end == page.start && page.end - last->range.start <= PIECE_BYTES &&
+        last->is_of_a_file == is_of_a_file)
+        last->range.end = page.end;
+    else if (!last || last->range.end <= page.start)
+        vec_push(&replica->pieces, {page, replica->size, 0, is_of_a_file});
+    else
+        return;
+    replica->size += page.end - page.start;
+}
+
+static bool plan_range(struct replica *replica, int pagemap, const struct mapping *mapping,
+                       struct range range, bool is_data, double deadline)
+{
+    uint64_t entries[ENTRIES], page_size = replica->process->target.page_size;
+    uint64_t unwanted = GUARD | (is_shared_memory(mapping) ? 0 : SHARED),
+             end = align_up(range.end, page_size) / page_size;
+    for (uint64_t page = range.start / page_size; page < end; page += ENTRIES) {
+        size_t count = MIN(ENTRIES, end - page);
+        bool is_known =
+            read_all_at(pagemap, entries, count * sizeof *entries, page * sizeof *entries);
+        for (size_t i = 0; i < count; i++)
+            if (is_known ? (entries[i] & (PRESENT | SWAPPED)) && !(entries[i] & unwanted)
+                         : mapping->access & MAY_WRITE)
+                add_page(replica,
+                         (struct range){(page + i) * page_size, (page + i + 1) * page_size},
+                         is_data);
+        if (clock_seconds() > deadline)
+            return false;
+    }
+    return true;
+}
+
+bool replica_plan(struct replica *replica, const range_vec *only, double deadline)
+{
+    AUTO_CLOSE int pagemap = process_open_file(replica->process, FILE_PAGEMAP);
+    const range_vec all = {&(struct range){0, ADDRESS_LIMIT}, 1, 1}, *wanted = only ? only : &all;
+    uint64_t end_of_file = 0;
+    replica->pieces.len = replica->size = 0;
+    vec_each (mapping, &replica->process->target.mappings.list) {
+        struct range range = mapping->range;
+        bool is_data = mapping_is_file(mapping) || range.start == end_of_file; /* as a .bss does */
+        end_of_file = mapping_is_file(mapping) ? range.end : 0;
+        if (!(mapping->access & MAY_READ) || is_the_kernels(mapping) ||
+            (has_backing(mapping) && mapping->access == (MAY_READ | MAY_EXECUTE)))
+            continue;
+        size_t rank = vec_rank(wanted, start, range.start);
+        for (size_t i = rank - (rank > 0); i < wanted->len && wanted->at[i].start < range.end;
+             i++) {
+            struct range part = {MAX(range.start, wanted->at[i].start),
+                                 MIN(range.end, wanted->at[i].end)};
+            if (part.start < part.end &&
+                !plan_range(replica, pagemap, mapping, part, is_data, deadline))
+                return false;
+        }
+    }
+    return true;
+}
+
+static void touch_part(void *context, size_t index, size_t worker)
+{
+    (void)worker;
+    const struct replica *replica = context;
+    for (uint64_t at = index * TOUCH_STEP; at < MIN((index + 1) * TOUCH_STEP, replica->room);
+         at += 4096)
+        replica->bytes[at] = 0;
+}
+
+bool replica_reserve(struct replica *replica, uint64_t size, bool touch)
+{
+    size = align_up(size + 1, PIECE_BYTES);
+    if (size > replica->room) {
+        void *bytes = replica->bytes ? mremap(replica->bytes, replica->room, size, MREMAP_MAYMOVE)
+                                     : mmap(NULL, size, PROT_READ | PROT_WRITE,
+                                            MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        if (bytes == MAP_FAILED)
+            return false;
+        madvise(bytes, size, MADV_HUGEPAGE);
+        replica->bytes = bytes;
+        replica->room = size;
+    }
+    if (touch)
+        parallel_for((replica->room + TOUCH_STEP - 1) / TOUCH_STEP, touch_part, replica);
+    return true;
+}
+
+struct copying {
+    struct replica *replica;
+    double deadline;
+    progress_function *progress;
+    bool takes_files;
+    size_t stride; /* of a rehearsal */
+    atomic_uint_least64_t done;
+    atomic_bool is_late;
+};
+
+static uint64_t fetch(const struct replica *replica, struct range range, uint64_t offset)
+{
+    struct iovec remote = {(void *)(uintptr_t)range.start, range.end - range.start};
+    return process_read(replica->process, (struct iovec){replica->bytes + offset, remote.iov_len},
+                        &remote, 1);
+}
+
+static void rehearse_piece(void *context, size_t index, size_t worker)
+{
+    (void)worker;
+    struct copying *copying = context;
+    fetch(copying->replica, copying->replica->pieces.at[index * copying->stride].range,
+          index * PIECE_BYTES);
+}
+
+double replica_rehearse(struct replica *replica)
+{
+    size_t count = MIN(replica->pieces.len, PIECES_REHEARSED);
+    if (!count || !replica_reserve(replica, count * PIECE_BYTES, true))
+        return 0;
+    /* Each piece costs a call, and each byte its share, so an even sample scales by its count. */
+    struct copying copying = {.replica = replica, .stride = replica->pieces.len / count};
+    double start = clock_seconds();
+    parallel_for(count, rehearse_piece, &copying);
+    return (clock_seconds() - start) * (double)replica->pieces.len / (double)count;
+}
+
+static void copy_piece(void *context, size_t index, size_t worker)
+{
+    struct copying *copying = context;
+    struct replica_piece *piece = &copying->replica->pieces.at[index];
+    if (piece->is_of_a_file != copying->takes_files || copying->is_late)
+        return;
+    piece->copied = fetch(copying->replica, piece->range, piece->offset);
+    copying->done += piece->copied;
+    if (clock_seconds() > copying->deadline)
+        copying->is_late = true;
+    if (!worker && copying->progress)
+        copying->progress("copying the process", copying->done, copying->replica->size);
+}
+
+bool replica_copy(struct replica *replica, double deadline, progress_function *progress)
+{
+    struct copying copying = {
+        .replica = replica, .deadline = deadline, .progress = progress, .takes_files = true};
+    if (!replica_reserve(replica, replica->size, false))
+        return false;
+    parallel_for(replica->pieces.len, copy_piece, &copying);
+    copying.takes_files = false;
+    parallel_for(replica->pieces.len, copy_piece, &copying);
+    return !copying.is_late;
+}

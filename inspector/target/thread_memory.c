@@ -1,0 +1,132 @@
+#include "target/thread_memory.h"
+
+/* struct pthread starts at the thread pointer on x86-64, and ends at it on aarch64. These are its
+ * sizes up to glibc 2.43, rounded up, and how far into it the stack is recorded on aarch64. */
+enum {
+    X86_DESCRIPTOR = 0x940,
+    ARM_DESCRIPTOR = 0x780,
+    ARM_CONTROL_BLOCK = 16,
+    ARM_BEFORE_STACK = 0x490
+};
+enum {
+    SMALLEST_STACK = 16 << 10,
+    SURPLUS_TLS = 16 << 10,
+    VECTOR_ENTRY = 16,
+    MOST_SEARCHED = 256 << 10
+};
+
+#define LARGEST_STACK (1ULL << 38)
+
+static struct range descriptor_at(const struct target *target, uint64_t pointer)
+{
+    if (pointer <= ARM_DESCRIPTOR || pointer >= ADDRESS_LIMIT)
+        return (struct range){0};
+    if (target->machine == EM_X86_64)
+        return (struct range){pointer, pointer + X86_DESCRIPTOR};
+    return (struct range){pointer - ARM_DESCRIPTOR, pointer + ARM_CONTROL_BLOCK};
+}
+
+struct stack_search {
+    const struct mappings *mappings;
+    uint64_t slack; /* how far below the top of its stack a descriptor may be */
+    uint64_t top;   /* where the stack must end; 0 for anywhere */
+    uint64_t record;
+    struct range stack;
+};
+
+/* A descriptor has the start, the size and the guard's size of the block that it lies in. */
+static bool match_stack(void *context, uint64_t address, const uint64_t *words)
+{
+    struct stack_search *search = context;
+    uint64_t start = words[0], size = words[1], guard = words[2];
+    if (start >= address || start % 16 || size < SMALLEST_STACK || size >= LARGEST_STACK ||
+        guard % 4096 || guard >= size || start + size <= address ||
+        start + size - address > search->slack || (search->top && start + size != search->top) ||
+        !mappings_find(search->mappings, start))
+        return true;
+    search->record = address;
+    search->stack = (struct range){start + guard, start + size};
+    return false;
+}
+
+static struct stack_search search_for_stack(const struct target *target,
+                                            const struct memory *memory, struct range range,
+                                            uint64_t top)
+{
+    struct stack_search search = {.mappings = &target->mappings,
+                                  .top = top,
+                                  .slack = SURPLUS_TLS +
+                                           (target->machine == EM_X86_64 ? 0 : target->tls_size)};
+    memory_scan(memory, range, match_stack, &search);
+    return search;
+}
+
+struct thread_memory thread_memory_find(const struct target *target, const struct memory *memory,
+                                        const struct thread *thread)
+{
+    struct thread_memory found = {.descriptor = descriptor_at(target, thread->thread_pointer)};
+    const struct mapping *first = mappings_find(&target->mappings, target->in_first_stack),
+                         *around = mappings_find(&target->mappings, thread->thread_pointer);
+    found.stack = search_for_stack(target, memory, found.descriptor, 0).stack;
+    if (found.stack.end)
+        found.descriptor.end = MIN(found.descriptor.end, found.stack.end);
+    else if (first && (thread->tid == target->pid || range_has(first->range, thread->in_stack)))
+        found.stack = first->range;
+    if (around)
+        found.descriptor = (struct range){MAX(found.descriptor.start, around->range.start),
+                                          MIN(found.descriptor.end, around->range.end)};
+    else
+        found.descriptor = (struct range){0};
+    return found;
+}
+
+struct thread_memory thread_memory_in(const struct target *target, const struct memory *memory,
+                                      struct range mapping)
+{
+    uint64_t depth =
+        MIN(SURPLUS_TLS + (target->machine == EM_X86_64 ? 0 : target->tls_size), MOST_SEARCHED);
+    if (mapping.end - mapping.start < SMALLEST_STACK)
+        return (struct thread_memory){0};
+    struct stack_search search = search_for_stack(
+        target, memory,
+        (struct range){mapping.end - MIN(depth, mapping.end - mapping.start), mapping.end},
+        mapping.end);
+    if (!search.stack.end || search.stack.start < mapping.start)
+        return (struct thread_memory){0};
+    uint64_t pointer = search.record - ARM_BEFORE_STACK + ARM_DESCRIPTOR;
+    if (target->machine == EM_X86_64) {
+        /* Here the first word points at itself. */
+        for (pointer = align_down(search.record, 64); memory_pointer(memory, pointer) != pointer;
+             pointer -= 64)
+            if (search.record - pointer > X86_DESCRIPTOR)
+                return (struct thread_memory){0};
+    }
+    struct range descriptor = descriptor_at(target, pointer);
+    return (struct thread_memory){search.stack,
+                                  {descriptor.start, MIN(descriptor.end, mapping.end)}};
+}
+
+struct tls_place thread_tls_of_program(unsigned machine, const struct elf_header *header)
+{
+    uint64_t size = header->tls.end - header->tls.start, unit = header->tls_alignment;
+    if (machine == EM_X86_64)
+        return (struct tls_place){size + (-header->tls.end & (unit - 1)), 1};
+    return (struct tls_place){align_up(ARM_CONTROL_BLOCK, unit), 1};
+}
+
+uint64_t thread_tls_block(const struct target *target, const struct memory *memory,
+                          const struct thread *thread, struct tls_place place)
+{
+    bool is_x86 = target->machine == EM_X86_64;
+    uint64_t pointer = thread->thread_pointer;
+    /* On aarch64 only a stop gives the exact pointer. */
+    if (!pointer || !place.number || !(is_x86 || thread->has_registers))
+        return 0;
+    uint64_t block = is_x86 ? pointer - place.offset : pointer + place.offset;
+    if (!place.offset) {
+        uint64_t vector = memory_pointer(memory, pointer + (is_x86 ? 8 : 0));
+        bool is_listed = place.number <= memory_pointer(memory, vector - VECTOR_ENTRY);
+        block = is_listed ? memory_pointer(memory, vector + VECTOR_ENTRY * place.number) : 0;
+    }
+    return block < ADDRESS_LIMIT ? block : 0;
+}

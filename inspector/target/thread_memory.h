@@ -1,0 +1,24 @@
+/* The memory that glibc gives a thread: its stack, its descriptor and its blocks of TLS. */
+#pragma once
+
+#include "base/elf_header.h"
+#include "target/link_map.h"
+
+struct thread_memory {
+    struct range stack;      /* all of it, with the TLS at its top; empty if it was not found */
+    struct range descriptor; /* with the values of its keys, and the way to its dynamic TLS */
+};
+
+struct thread_memory thread_memory_find(const struct target *target, const struct memory *memory,
+                                        const struct thread *thread);
+
+/* glibc keeps the stacks of ended threads for reuse. All is empty unless the mapping is a stack. */
+struct thread_memory thread_memory_in(const struct target *target, const struct memory *memory,
+                                      struct range mapping);
+
+/* Of the main program, whose block lies next to the thread pointer even without a loader. */
+struct tls_place thread_tls_of_program(unsigned machine, const struct elf_header *header);
+
+/* The address of a module's block, or 0 if the thread has none. */
+uint64_t thread_tls_block(const struct target *target, const struct memory *memory,
+                          const struct thread *thread, struct tls_place place);

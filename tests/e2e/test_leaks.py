@@ -1,0 +1,204 @@
+"""`leaks` finds what is lost, and nothing that is not."""
+
+import json
+import os
+import random
+import resource
+
+import pytest
+
+from support import builds, graphs
+from support.graphs import LOST_IN_C, lost
+from support.page_damage import PageDamage
+from support.process import EXACT
+from support.tools import (
+    MIB,
+    PROGRAM,
+    SANITIZED,
+    call,
+    peak_memory,
+    pprof_top,
+    refusal,
+    report,
+    run,
+)
+
+CONFS = pytest.mark.parametrize("conf", ["", "prof:true", EXACT], ids=["off", "sampled", "exact"])
+
+
+@CONFS
+@pytest.mark.threads
+def test_c_live_and_from_cores(ready, conf):
+    process = ready(graphs.program("held.c"), 2000, conf=conf, env={"PLUGIN": graphs.plugin()})
+    reports = [report("leaks", "-p", process.pid), report("leaks", process.gcore())]
+    reports.append(report("leaks", process.core()))
+    for data in reports:
+        assert lost(data) == LOST_IN_C
+        assert data["live_objects"] == reports[0]["live_objects"]
+        assert any("lower bound" in fact and "disguised" in fact for fact in data["facts"])
+
+
+@pytest.mark.once
+@pytest.mark.parametrize(
+    "source", ["held.c", "held.cpp", pytest.param("held.rs", marks=pytest.mark.matrix)]
+)
+def test_equal_to_valgrinds(ready, source):
+    expected = graphs.valgrind_finds(graphs.program(source), 2000)
+    for conf in ("", "prof:true"):
+        process = ready(graphs.program(source), 2000, conf=conf)
+        for data in (report("leaks", "-p", process.pid), report("leaks", process.core())):
+            assert (data["direct_objects"], data["leaked_objects"]) == expected
+
+
+@pytest.mark.parametrize("level", ["dwarf", "stripped"])
+@pytest.mark.parametrize("conf", ["", EXACT])
+@pytest.mark.parametrize("jemalloc", ["5.1.0", "5.2.1", "5.3.1", "5.3.0-page64k"])
+def test_other_jemallocs(ready, jemalloc, conf, level):
+    library = builds.library(jemalloc, level)
+    process = ready(graphs.program("held.c"), 500, conf=conf, preload=library)
+    assert lost(report("leaks", process.core())) == LOST_IN_C
+
+
+@pytest.mark.parametrize("flags", [(), ("-static",)], ids=["dynamic", "static"])
+def test_jemalloc_linked_in(ready, flags):
+    program = graphs.program("held.c", builds.archive("debian"), "-lm", *flags)
+    core = ready(program, conf="", preload=None).core()
+    assert lost(report("leaks", core)) == LOST_IN_C
+    graphs.assert_holds(report("holders", core), graphs.HELD_IN_C)
+
+
+def test_jemallocs_own_objects_are_not_live(ready):
+    def count(conf):
+        data = report("leaks", ready(graphs.program("held.c"), 100, conf=conf).core())
+        return data["live_objects"], data["live_bytes"], data["leaked_objects"]
+
+    confs = ["tcache:false", EXACT, EXACT + ",prof_recent_alloc_max:50,prof_sys_thread_name:true"]
+    assert [count(conf) for conf in confs] == [count("")] * 3
+
+
+def test_stacks_cycles_and_views(ready, tmp_path):
+    core = ready(graphs.program("held.c"), 100, conf=EXACT).core()
+    groups = report("leaks", core)["groups"]
+    (cycles,) = (group for group in groups if group["cycles"])
+    assert "lose_cycles" in cycles["stack"] and cycles["cycles"] == 50
+    assert cycles["indirect_bytes"] == 50 * (2 * 192 + 224)
+    assert report("holders", core, "--address", cycles["examples"][0])["lost"]
+    assert report("leaks", core, "--focus", "lose_buffers")["leaked_bytes"] == MIB
+    run("leaks", core, "-o", tmp_path / "leaks.pb.gz")
+    assert sum(pprof_top(tmp_path / "leaks.pb.gz").values()) == sum(g["bytes"] for g in groups)
+    assert "lose_buffers" in run("leaks", core).stdout
+
+
+def test_fail_above_and_compressed_cores(ready):
+    core = ready(graphs.program("held.c"), 100, conf="").core()
+    total = sum(size * count for (size, _), count in LOST_IN_C.items())
+    run("leaks", core, "--fail-above", total)
+    assert (
+        "above the --fail-above" in run("leaks", core, "--fail-above", total - 1, status=4).stderr
+    )
+    packed = call("zstd", "-1", "-c", core, text=False).stdout
+    data = json.loads(run("leaks", "-", "-f", "json", input=packed, text=False).stdout)
+    assert lost(data) == LOST_IN_C and all(group["stack"] is None for group in data["groups"])
+
+
+@pytest.mark.matrix
+@pytest.mark.parametrize("conf", ["", "prof:true"])
+@pytest.mark.parametrize(("source", "rate"), [("churn.cpp", 0.95), ("churn.py", 0.98)])
+def test_planted_leaks(ready, tmp_path, source, rate, conf):
+    is_python = source.endswith(".py")
+    command = (
+        ["/usr/bin/python3", builds.FIXTURES / source] if is_python else [graphs.program(source)]
+    )
+    wrapper = graphs.program("drop_frees.c", "-shared", "-fPIC")
+    variables = {"PYTHONMALLOC": "malloc", "DROPPED": tmp_path / "dropped"}
+    assert report("leaks", ready(*command, conf=conf, env=variables).core())["leaked_objects"] == 0
+    process = ready(
+        *command, conf=conf, env=variables, preload=f"{wrapper} {builds.DEBIAN_JEMALLOC}"
+    )
+    planted = (tmp_path / "dropped").stat().st_size // 8
+    for data in (report("leaks", "-p", process.pid), report("leaks", process.core())):
+        print(f"{source}: {data['leaked_objects']} of {planted}")
+        assert rate * planted <= data["leaked_objects"] <= planted
+
+
+@pytest.mark.threads
+@pytest.mark.parametrize("mode", [("--max-pause", 20000), ("--no-stop",)], ids=["stop", "no stop"])
+def test_no_false_leak_under_churn(ready, mode):
+    process = ready(graphs.program("web.c"), 20000, "churn", conf="")
+    for thread in process.threads():
+        os.setpriority(os.PRIO_PROCESS, int(thread), 10)
+    for _ in range(3 if SANITIZED else 12):
+        data = report("leaks", "-p", process.pid, *mode, status=(0, 3))
+        assert list(lost(data)) == [(32, True)] and 990 <= data["leaked_objects"] <= 1000
+        assert ("approximate" in data["warning_codes"]) == ("--no-stop" in mode)
+
+
+def test_a_stop_that_cannot_fit_is_not_begun(ready):
+    process = ready(graphs.program("web.c"), 1000000, conf="")
+    switches = process.status("voluntary_ctxt_switches")
+    message = refusal("leaks", "-p", process.pid, "--max-pause", 1)
+    assert "not stopped" in message and "--no-stop" in message and "core" in message
+    assert process.status("voluntary_ctxt_switches") == switches
+
+
+@pytest.mark.once
+def test_a_heap_too_large_for_the_machine(ready):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_DATA, (48 * MIB, 48 * MIB))
+
+    process = ready(graphs.program("web.c"), 2000000, conf="")
+    assert "a copy of the process needs" in refusal("holders", "-p", process.pid, preexec_fn=limit)
+    assert "objects needs about 6" in refusal("holders", process.core(), preexec_fn=limit)
+
+
+@pytest.mark.once
+@pytest.mark.matrix
+def test_ten_million_objects(ready):
+    core = ready(graphs.program("web.c"), 10**7, conf="").core()
+    result, peak = peak_memory(PROGRAM, "holders", core, "-f", "json")
+    assert graphs.held(json.loads(result.stdout))["heads"] == 32 * 10**7
+    assert peak <= 60 * 10**7
+
+
+def test_memory_that_the_program_keeps_out_of_cores(ready, kernel_cores):
+    source = """#include <stdlib.h>
+    #include <sys/mman.h>
+    #include <unistd.h>
+    int main(void) {
+        void **hidden = mmap(0, 65536, 3, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        madvise(hidden, 65536, MADV_DONTDUMP);
+        for (int i = 0; i < 100; i++) hidden[i] = malloc(64);
+        write(1, "ok\\n", 3);
+        pause();
+    }"""
+    process = ready(builds.from_text("hidden", source), conf="")
+    assert report("leaks", "-p", process.pid)["leaked_objects"] == 0
+    data = report("leaks", process.core(), status=3)
+    assert data["warning_codes"] == ["roots_missing", "leaks_in_doubt"]
+
+
+def test_a_cut_core_is_partial(ready):
+    core = ready(graphs.program("held.c"), 100, conf="").core()
+    os.truncate(core, core.stat().st_size - 40000)
+    assert "leaks_in_doubt" in report("leaks", core, status=3)["warning_codes"]
+
+
+@pytest.mark.parametrize("conf", ["", "prof:true"])
+def test_seeded_cores_with_a_page_missing_or_zeroed(ready, conf):
+    """Nothing shows that a page of pointers was zeroed, so then only the report must hold together."""
+    core = ready(graphs.program("held.c"), 100, conf=conf).core()
+    damage = PageDamage(core)
+    pages, statuses = damage.pages_in_use(), set()
+    for seed in range(12 if SANITIZED else 40):
+        generator = random.Random(seed)
+        harm = damage.remove if seed % 2 else damage.zero
+        undo = harm(*generator.choice(pages))
+        command = ["leaks", "leaks", "holders", "threads"][seed // 2 % 4]
+        result = run(command, core, "-f", "json", status=(0, 3))
+        if command == "leaks":
+            found = lost(json.loads(result.stdout))
+            assert result.returncode or harm == damage.zero or found == LOST_IN_C, seed
+        statuses.add(result.returncode)
+        undo()
+    os.close(damage.fd)
+    assert 3 in statuses

@@ -1,0 +1,163 @@
+#include "unwind/frames/locals.h"
+
+#include "base/map.h"
+#include "unwind/dwarf/unit_index.h"
+#include "unwind/frames/expression.h"
+
+enum { MOST_NESTING = 512, MOST_VARIABLES = 1 << 14 };
+#define LARGEST_VARIABLE (1ULL << 32)
+
+struct expression {
+    Dwarf_Op *operations;
+    size_t count;
+};
+
+struct variable {
+    const char *name;
+    unsigned depth;
+    uint64_t size;
+    struct expression location;
+};
+
+struct scope {
+    struct expression frame_base;
+    size_t first, count; /* of its variables */
+};
+
+struct locals {
+    VEC(struct variable) variables;
+    VEC(struct scope) scopes;
+    struct map scope_of_address;
+};
+
+struct locals *locals_open(void)
+{
+    return alloc_zeroed(1, sizeof(struct locals));
+}
+
+void locals_close(struct locals **locals)
+{
+    vec_free(&(*locals)->variables);
+    vec_free(&(*locals)->scopes);
+    map_free(&(*locals)->scope_of_address);
+    free(*locals);
+}
+
+static struct expression expression_at(Dwarf_Die *die, unsigned name, uint64_t address)
+{
+    Dwarf_Attribute attribute;
+    struct expression found = {0};
+    if (!dwarf_attr(die, name, &attribute) ||
+        dwarf_getlocation_addr(&attribute, address, &found.operations, &found.count, 1) < 1)
+        return (struct expression){0};
+    return found;
+}
+
+/* Of a class that is only declared here, the first word at least is the variable's. */
+static uint64_t size_of(Dwarf_Die *variable)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Die type;
+    Dwarf_Word size;
+    bool is_known =
+        dwarf_formref_die(dwarf_attr_integrate(variable, DW_AT_type, &attribute), &type) &&
+        !dwarf_aggregate_size(&type, &size);
+    return is_known ? size : 8;
+}
+
+static void add_variables(struct locals *locals, struct scope *scope, Dwarf_Die *parent,
+                          uint64_t address, unsigned depth, unsigned nesting)
+{
+    Dwarf_Die die;
+    if (nesting == MOST_NESTING || dwarf_child(parent, &die))
+        return;
+    do {
+        int tag = dwarf_tag(&die);
+        bool is_inlined = tag == DW_TAG_inlined_subroutine;
+        if (tag == DW_TAG_variable || tag == DW_TAG_formal_parameter) {
+            struct variable variable = {die_text(&die, DW_AT_name), depth, 0,
+                                        expression_at(&die, DW_AT_location, address)};
+            if (!variable.name || !variable.location.count)
+                continue;
+            variable.size = size_of(&die);
+            vec_push(&locals->variables, variable);
+            scope->count++;
+        } else if ((is_inlined || tag == DW_TAG_lexical_block) && dwarf_haspc(&die, address) > 0) {
+            add_variables(locals, scope, &die, address, depth + is_inlined, nesting + 1);
+        }
+    } while (scope->count < MOST_VARIABLES && !dwarf_siblingof(&die, &die));
+}
+
+/* Methods of local classes and of Rust's types are defined deeper than in a namespace. */
+static bool find_function(Dwarf_Die *parent, uint64_t address, bool thorough, unsigned nesting,
+                          Dwarf_Die *function)
+{
+    Dwarf_Die die;
+    if (nesting == MOST_NESTING || dwarf_child(parent, &die))
+        return false;
+    do {
+        int tag = dwarf_tag(&die);
+        if (tag == DW_TAG_subprogram && dwarf_haspc(&die, address) > 0) {
+            *function = die;
+            return true;
+        }
+        if ((thorough || tag == DW_TAG_namespace) &&
+            find_function(&die, address, thorough, nesting + 1, function))
+            return true;
+    } while (!dwarf_siblingof(&die, &die));
+    return false;
+}
+
+static struct scope read_scope(struct locals *locals, struct debug_info *info, uint64_t address)
+{
+    struct scope scope = {.first = locals->variables.len};
+    const struct unit_range *range = unit_index_find(info, address);
+    Dwarf_Die unit, content, function;
+    if (range && dwarf_offdie(debug_info_reader(info, 0), range->unit, &unit) &&
+        unit_content(info, 0, &unit, &content) &&
+        (find_function(&content, address, false, 0, &function) ||
+         find_function(&content, address, true, 0, &function))) {
+        scope.frame_base = expression_at(&function, DW_AT_frame_base, address);
+        add_variables(locals, &scope, &function, address, 0, 0);
+    }
+    return scope;
+}
+
+static void locate(const struct variable *variable, const struct evaluation *context,
+                   local_vec *found)
+{
+    const Dwarf_Op *operations = variable->location.operations;
+    for (size_t start = 0, end; start < variable->location.count; start = end + 1) {
+        for (end = start; end < variable->location.count && operations[end].atom != DW_OP_piece;)
+            end++;
+        uint64_t size = end < variable->location.count ? operations[end].number : variable->size;
+        struct value_location where = expression_evaluate(context, operations + start, end - start);
+        if (where.kind == IN_REGISTER && frame_knows(context->frame, where.number))
+            vec_push(found, {variable->name, variable->depth, true, (unsigned)where.number, {0}});
+        else if (where.kind == IN_MEMORY && where.number < ADDRESS_LIMIT && size < LARGEST_VARIABLE)
+            vec_push(
+                found,
+                {variable->name, variable->depth, false, 0, {where.number, where.number + size}});
+    }
+}
+
+void locals_find(struct locals *locals, struct debug_info *info, uint64_t address,
+                 const struct memory *memory, const struct stack_frame *frame, local_vec *found)
+{
+    uint32_t *index = map_at(&locals->scope_of_address, frame->address);
+    if (*index == NONE) {
+        *index = (uint32_t)locals->scopes.len;
+        vec_push(&locals->scopes, read_scope(locals, info, address));
+    }
+    const struct scope *scope = &vec_at(&locals->scopes, *index);
+    struct evaluation context = {memory, frame, 0};
+    struct value_location base =
+        expression_evaluate(&context, scope->frame_base.operations, scope->frame_base.count);
+    if (base.kind == IN_REGISTER && frame_knows(frame, base.number))
+        context.frame_base = frame->registers[base.number];
+    else if (base.kind == IN_MEMORY)
+        context.frame_base = base.number;
+    found->len = 0;
+    for (size_t i = 0; i < scope->count; i++)
+        locate(&vec_at(&locals->variables, scope->first + i), &context, found);
+}

@@ -1,0 +1,267 @@
+#include "unwind/frames/unwinder.h"
+
+#include "unwind/dwarf/debug_units.h"
+#include "unwind/frames/expression.h"
+
+enum { MOST_VDSO_BYTES = 64 << 10, MOST_SIGNAL_FRAMES = 256, MOST_FRAMES_IN_ALL = 1 << 24 };
+/* On aarch64: where the kernel's signal frame has x0, and the code that returns through it. */
+enum { ARM_SIGNAL_REGISTERS = 128 + 176 + 8, ARM_LINK = 30 };
+#define ARM_SIGNAL_RETURN 0xd4000001d2801168ULL
+#define ARM_ADDRESS_MASK ((1ULL << 48) - 1) /* above that, a return address may be signed */
+
+struct convention {
+    unsigned count, stack_pointer, frame_pointer;
+    uint64_t preserved; /* a bit for each register that a callee must give back */
+};
+
+static const struct convention x86 = {16, 7, 6, 0xf048}, arm = {32, 31, 29, 0x3ff80000};
+
+struct unwinder {
+    struct unwind_target target;
+    const struct convention *convention;
+    VEC(Dwarf_CFI *) tables;
+    struct map table_of_file;
+    VEC(Dwarf_Frame *) rules;
+    struct map rule_of_address;
+    char *vdso_bytes;
+    Elf *vdso;
+    size_t frames_left;
+};
+
+struct unwinder *unwinder_open(struct unwind_target target)
+{
+    struct unwinder *self = alloc_zeroed(1, sizeof *self);
+    self->target = target;
+    self->convention = target.machine == EM_X86_64 ? &x86 : &arm;
+    self->frames_left = MOST_FRAMES_IN_ALL;
+    const struct mapping *vdso = mappings_find(target.mappings, target.vdso);
+    size_t size = vdso ? MIN(vdso->range.end - target.vdso, MOST_VDSO_BYTES) : 0;
+    self->vdso_bytes = alloc_zeroed(size, 1);
+    elf_version(EV_CURRENT);
+    if (size && memory_read(target.memory, target.vdso, self->vdso_bytes, size))
+        self->vdso = elf_memory(self->vdso_bytes, size);
+    return self;
+}
+
+void unwinder_close(struct unwinder **unwinder)
+{
+    struct unwinder *self = *unwinder;
+    if (!self)
+        return;
+    vec_each (rule, &self->rules)
+        free(*rule);
+    vec_each (table, &self->tables)
+        dwarf_cfi_end(*table);
+    elf_end(self->vdso);
+    free(self->vdso_bytes);
+    vec_free(&self->rules);
+    vec_free(&self->tables);
+    map_free(&self->rule_of_address);
+    map_free(&self->table_of_file);
+    free(self);
+    *unwinder = NULL;
+}
+
+static Dwarf_Frame *rule_in(Dwarf_CFI *table, uint64_t address)
+{
+    Dwarf_Frame *rule = NULL;
+    return table && !dwarf_cfi_addrframe(table, address, &rule) ? rule : NULL;
+}
+
+static Dwarf_CFI *table_of(struct unwinder *self, Elf *elf)
+{
+    uint32_t *index = map_at(&self->table_of_file, (uintptr_t)elf);
+    if (*index == NONE) {
+        *index = (uint32_t)self->tables.len;
+        vec_push(&self->tables, dwarf_getcfi_elf(elf));
+    }
+    return vec_at(&self->tables, *index);
+}
+
+static Dwarf_Frame *read_rule(struct unwinder *self, uint64_t address)
+{
+    const struct unwind_target *target = &self->target;
+    struct module *module = modules_find(target->modules, address);
+    if (!module && self->vdso && address - target->vdso < MOST_VDSO_BYTES)
+        return rule_in(table_of(self, self->vdso), address - target->vdso);
+    struct binary *binary =
+        module ? binary_cache_match(target->binaries, target->modules, module, NULL) : NULL;
+    if (!binary)
+        return NULL;
+    binary_await(binary);
+    Dwarf_Frame *rule = binary->file->has_code
+                            ? rule_in(table_of(self, binary->file->elf), address - module->bias)
+                            : NULL;
+    struct debug_info *info = rule ? NULL : binary_dwarf_for_frames(binary);
+    return info ? rule_in(dwarf_getcfi(debug_info_reader(info, 0)), address - module->bias) : rule;
+}
+
+static Dwarf_Frame *find_rule(struct unwinder *self, uint64_t address)
+{
+    uint32_t *index = map_at(&self->rule_of_address, address);
+    if (*index == NONE) {
+        *index = (uint32_t)self->rules.len;
+        vec_push(&self->rules, read_rule(self, address));
+    }
+    return vec_at(&self->rules, *index);
+}
+
+static void set_register(struct stack_frame *frame, unsigned number, uint64_t value,
+                         uint64_t saved_at)
+{
+    frame->registers[number] = value;
+    frame->saved_at[number] = saved_at;
+    frame->known |= 1ULL << number;
+}
+
+static void load_register(const struct unwinder *self, struct stack_frame *frame, unsigned number,
+                          uint64_t address)
+{
+    uint64_t value;
+    if (memory_uint(self->target.memory, address, 8, &value))
+        set_register(frame, number, value, address);
+}
+
+/* False if the rule calls it undefined, as that of an outermost frame does its return address. */
+static bool restore(const struct unwinder *self, Dwarf_Frame *rule, const struct stack_frame *frame,
+                    unsigned number, bool is_kept, struct stack_frame *caller)
+{
+    Dwarf_Op room[3], *operations;
+    size_t count;
+    if (dwarf_frame_register(rule, (int)number, room, &operations, &count))
+        return true;
+    struct value_location where = {is_kept ? IN_REGISTER : NOWHERE, number};
+    if (count)
+        where = expression_evaluate(&(struct evaluation){self->target.memory, frame, 0}, operations,
+                                    count);
+    if (where.kind == IN_MEMORY)
+        load_register(self, caller, number, where.number);
+    else if (where.kind == JUST_A_VALUE)
+        set_register(caller, number, where.number, 1);
+    else if (where.kind == IN_REGISTER && frame_knows(frame, where.number))
+        set_register(caller, number, frame->registers[where.number], frame->saved_at[where.number]);
+    return count || !operations;
+}
+
+enum step { STEP_CALL, STEP_SIGNAL, STEP_GUESS, STEP_END, STEP_LOST };
+
+/* Each step sets the frame's top, and the caller's registers and return address. */
+static enum step step_by_rule(const struct unwinder *self, Dwarf_Frame *rule,
+                              struct stack_frame *frame, struct stack_frame *caller)
+{
+    Dwarf_Op *operations;
+    size_t count;
+    bool is_signal;
+    int column = dwarf_frame_info(rule, NULL, NULL, &is_signal);
+    if (column < 0 || column >= FRAME_REGISTERS || dwarf_frame_cfa(rule, &operations, &count))
+        return STEP_LOST;
+    struct value_location top =
+        expression_evaluate(&(struct evaluation){self->target.memory, frame, 0}, operations, count);
+    if (top.kind != IN_MEMORY)
+        return STEP_LOST;
+    frame->top = top.number;
+    /* libdw's own list of preserved registers lacks rbx. */
+    for (unsigned number = 0; number < self->convention->count; number++)
+        if (number != self->convention->stack_pointer)
+            restore(self, rule, frame, number, self->convention->preserved >> number & 1, caller);
+    if (!restore(self, rule, frame, (unsigned)column, true, caller))
+        return STEP_END;
+    if (!frame_knows(caller, (unsigned)column))
+        return STEP_LOST;
+    caller->address = caller->registers[column];
+    caller->bottom = frame->top;
+    return is_signal ? STEP_SIGNAL : caller->address ? STEP_CALL : STEP_END;
+}
+
+static enum step step_over_arm_signal(const struct unwinder *self, struct stack_frame *frame,
+                                      struct stack_frame *caller)
+{
+    for (unsigned number = 0; number <= arm.count; number++)
+        load_register(self, caller, number, frame->bottom + ARM_SIGNAL_REGISTERS + 8 * number);
+    frame->top = caller->bottom = caller->registers[arm.stack_pointer];
+    caller->address = caller->registers[arm.count];
+    return frame_knows(caller, arm.count) ? STEP_SIGNAL : STEP_LOST;
+}
+
+static bool is_code(const struct unwinder *self, uint64_t address)
+{
+    const struct mapping *mapping = mappings_find(self->target.mappings, address);
+    return mapping && mapping_may_hold_code(mapping);
+}
+
+/* A call through a wild pointer crashes before the callee has done anything. */
+static enum step step_from_entry(const struct unwinder *self, struct stack_frame *frame,
+                                 struct stack_frame *caller)
+{
+    bool is_x86 = self->convention == &x86;
+    *caller = *frame;
+    caller->address =
+        is_x86 ? memory_pointer(self->target.memory, frame->bottom) : frame->registers[ARM_LINK];
+    frame->top = caller->bottom = frame->bottom + (is_x86 ? 8 : 0);
+    return is_code(self, caller->address) ? STEP_CALL : STEP_LOST;
+}
+
+static enum step step_by_frame_pointer(const struct unwinder *self, struct stack_frame *frame,
+                                       struct stack_frame *caller)
+{
+    unsigned number = self->convention->frame_pointer;
+    uint64_t record = frame->registers[number];
+    const struct mapping *stack = mappings_find(self->target.mappings, frame->bottom);
+    if (!frame_knows(frame, number) || record < frame->bottom || record % 8 || !stack ||
+        record >= stack->range.end)
+        return STEP_LOST;
+    load_register(self, caller, number, record);
+    caller->address = memory_pointer(self->target.memory, record + 8);
+    if (!is_code(self,
+                 self->convention == &arm ? caller->address & ARM_ADDRESS_MASK : caller->address))
+        return STEP_LOST;
+    frame->top = caller->bottom = record + 16;
+    return STEP_GUESS;
+}
+
+static enum step step(struct unwinder *self, struct stack_frame *frame, bool was_interrupted,
+                      struct stack_frame *caller)
+{
+    *caller = (struct stack_frame){0};
+    frame->top = 0;
+    if (self->convention == &arm &&
+        memory_pointer(self->target.memory, frame->address + !was_interrupted) == ARM_SIGNAL_RETURN)
+        return step_over_arm_signal(self, frame, caller);
+    Dwarf_Frame *rule = find_rule(self, frame->address);
+    if (rule)
+        return step_by_rule(self, rule, frame, caller);
+    if (was_interrupted && !is_code(self, frame->address))
+        return step_from_entry(self, frame, caller);
+    return step_by_frame_pointer(self, frame, caller);
+}
+
+struct unwound unwind(struct unwinder *self, struct stack_frame frame,
+                      bool (*visit)(void *context, const struct stack_frame *frame), void *context)
+{
+    struct unwound result = {0};
+    struct stack_frame caller;
+    bool was_interrupted = true;
+    frame.bottom = frame.registers[self->convention->stack_pointer];
+    for (size_t depth = 0, signals = 0; depth < MOST_UNWOUND_FRAMES && self->frames_left;
+         depth++, self->frames_left--, frame = caller) {
+        enum step taken = step(self, &frame, was_interrupted, &caller);
+        result.is_whole = taken == STEP_END;
+        if (!visit(context, &frame) || taken >= STEP_END)
+            break;
+        /* Only a signal can lead to another stack, and only a leaf can have no frame. */
+        if (taken == STEP_SIGNAL ? ++signals > MOST_SIGNAL_FRAMES
+                                 : caller.bottom < frame.bottom + !was_interrupted)
+            break;
+        result.is_guessed |= taken == STEP_GUESS;
+        was_interrupted = taken == STEP_SIGNAL;
+        if (self->convention == &arm)
+            caller.address &= ARM_ADDRESS_MASK;
+        caller.address -= !was_interrupted;
+        /* A return address that leads into no code was overwritten, and so is all beyond it. */
+        if (!was_interrupted && !is_code(self, caller.address) &&
+            !modules_find(self->target.modules, caller.address))
+            break;
+        set_register(&caller, self->convention->stack_pointer, caller.bottom, 1);
+    }
+    return result;
+}
