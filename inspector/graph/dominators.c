@@ -16,6 +16,7 @@ struct narrowing {
     u32_vec unsettled;
     struct map sharing_of_pair;
     struct sharing_rule rule;
+    uint32_t *direct; /* by name: how many objects a root owns itself */
 };
 
 static uint32_t down_to(uint32_t depth)
@@ -48,6 +49,10 @@ static inline void narrow(struct narrowing *self, struct sharing edge, uint32_t 
     uint32_t before = self->of_object[object],
              after = before & possible & (passed | 1U << frames[edge.to].depth);
     if (after == before)
+        return;
+    /* To free a variable that is one pointer is to free its object, whoever else knows of that. */
+    const struct root *root = graph_root_of(self->paths->graph, object);
+    if (root && self->direct[root->name] == 1)
         return;
     if (before & ~possible)
         add_sharing(self, edge, object);
@@ -88,6 +93,9 @@ void dominators_open(struct dominators *dominators, const struct paths *paths)
                              .of_object = alloc_zeroed(graph->count, sizeof *self.of_object),
                              .is_settled = bits_new(graph->count)};
     sharing_rule_open(&self.rule, paths);
+    self.direct = alloc_zeroed(graph->root_names.entries.len, sizeof *self.direct);
+    vec_each (root, &graph->roots)
+        self.direct[root->name] += graph_root_of(graph, edge_target(root->edge)) == root;
     for (uint32_t object = 0; object < graph->count; object++)
         self.of_object[object] = down_to(paths->frames.at[paths->of_object[object]].depth);
     vec_each (root, &graph->roots)
@@ -103,6 +111,7 @@ void dominators_open(struct dominators *dominators, const struct paths *paths)
     }
     add_up(&self);
     sharing_rule_close(&self.rule);
+    free(self.direct);
     free(self.of_object);
     free(self.is_settled);
     vec_free(&self.unsettled);

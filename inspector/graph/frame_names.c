@@ -1,6 +1,7 @@
 #include "graph/frame_names.h"
 
 #include "analysis/backtraces.h"
+#include "analysis/module_notes.h"
 #include "base/sort.h"
 #include "base/text.h"
 #include "heap/allocator.h"
@@ -60,7 +61,8 @@ static struct place_in_code look_up(struct frame_namer *namer, const struct stac
     place.binary = place.module ? roots_binary(namer->search, place.module) : NULL;
     place.address = frame->address - (place.module ? place.module->bias : 0);
     if (place.binary) {
-        binary_dwarf_for_frames(place.binary);
+        if (!module_is_system_runtime(place.module))
+            binary_dwarf_for_frames(place.binary);
         binary_prepare(place.binary, &(u64_vec){&place.address, 1, 1});
         place.calls = address_names_get(&place.binary->names, place.address);
     }
@@ -148,7 +150,10 @@ static void give_name(struct frame_namer *namer, struct run_of_roots run, uint32
 static void name_variables(struct frame_namer *namer, const struct stack_frame *frame,
                            struct place_in_code place)
 {
-    struct debug_info *info = place.binary ? binary_dwarf_for_frames(place.binary) : NULL;
+    /* Whatever the C library has in hand, it was lent. */
+    struct debug_info *info = place.binary && !module_is_system_runtime(place.module)
+                                  ? binary_dwarf_for_frames(place.binary)
+                                  : NULL;
     if (!info)
         return;
     locals_find(namer->locals, info, place.address, namer->search->graph->memory, frame,

@@ -15,7 +15,12 @@ void roots_scan(struct root_search *search, struct range range, struct root mode
     vec_push(&search->newly_taken, range);
     for (struct range part; ranges_next_outside(&search->taken, &range, &part);)
         scan_range(scanner, part, NONE);
-    for (size_t i = 0; i < scanner->edges.len && search->graph->roots.len < MOST_OBJECTS; i++) {
+    if (search->graph->roots.len + scanner->edges.len > search->most_roots)
+        notes_add(&search->graph->notes, NOTE_OVER_LIMIT,
+                  "there are more pointers into the heap from outside it than this machine has "
+                  "room for, so some are left out; use a larger one");
+    for (size_t i = 0; i < scanner->edges.len && search->graph->roots.len < search->most_roots;
+         i++) {
         model.address = vec_at(&scanner->places, i);
         model.edge = scanner->edges.at[i];
         vec_push(&search->graph->roots, model);

@@ -7,6 +7,7 @@ struct root_search {
     struct graph *graph;
     const heap_vec *heaps;
     struct scanner scanner;
+    size_t most_roots;
     range_vec taken;       /* merged */
     range_vec newly_taken; /* since `taken` was */
     u64_vec taken_objects; /* whose whole content is a root, as that of a block of dynamic TLS is */

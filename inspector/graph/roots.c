@@ -1,5 +1,6 @@
 #include "graph/roots.h"
 
+#include "base/room.h"
 #include "base/sort.h"
 #include "base/text.h"
 #include "graph/stacks.h"
@@ -39,6 +40,9 @@ static int by_claim(const void *left, const void *right)
 u64_vec roots_find(struct graph *graph, const heap_vec *heaps, const range_vec *allocators_pages)
 {
     struct root_search search = {.graph = graph, .heaps = heaps};
+    /* Growing and sorting them takes three times their size, and the graph needs the rest. */
+    uint64_t room = room_for_memory();
+    search.most_roots = MIN(room / (6 * sizeof(struct root)), MOST_OBJECTS);
     scanner_open(&search.scanner, &graph->index, graph->memory);
     search.scanner.keeps_places = true;
     variables_scan_thread_local(&search);

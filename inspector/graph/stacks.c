@@ -133,6 +133,23 @@ static void scan_ended_threads(struct root_search *search)
     }
 }
 
+static uint64_t total_size(const range_vec *ranges)
+{
+    uint64_t total = 0;
+    vec_each (range, ranges)
+        total += range->end - range->start;
+    return total;
+}
+
+/* Only in a damaged core do they, and then each would cost a scan of the same memory. */
+static bool overlap_widely(const range_vec *stacks)
+{
+    AUTO_VEC range_vec merged = {0};
+    vec_append(&merged, stacks->at, stacks->len);
+    ranges_merge(&merged);
+    return total_size(stacks) > 2 * total_size(&merged);
+}
+
 void stacks_scan(struct root_search *search)
 {
     const struct target *target = search->graph->scope->target;
@@ -147,11 +164,12 @@ void stacks_scan(struct root_search *search)
         knows_all &= found.stack.end != 0;
     }
     roots_settle(search);
+    bool is_senseless = overlap_widely(&stacks);
     CLEANUP(frame_namer_close) struct frame_namer *namer = frame_namer_open(search);
     for (uint32_t i = 0; i < stacks.len; i++)
-        scan_thread(search, namer, i, stacks.at[i]);
+        scan_thread(search, namer, i, is_senseless ? (struct range){0} : stacks.at[i]);
     roots_settle(search);
     /* A live thread whose stack was not found would be taken for one that has ended. */
-    if (knows_all)
+    if (knows_all && !is_senseless)
         scan_ended_threads(search);
 }

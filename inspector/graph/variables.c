@@ -28,7 +28,7 @@ static char *variable_name(const char *symbol)
         *dot = '\0';
     /* An ABI tag is no part of the name that was written. */
     for (char *tag, *end; (tag = strstr(name, "[abi:")) && (end = strchr(tag, ']'));)
-        memmove(tag, end + 1, strlen(end));
+        memmove(tag, end + 1, strlen(end + 1) + 1);
     /* Rust's thread_local! hides the storage inside the variable. */
     static const char *const insides[] = {"::{{constant}}", "::{constant#", "::__getit",
                                           "::__RUST_STD_INTERNAL"};

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from measure import compare, cost, verdict
 
-from support import builds
+from support import builds, graphs
 from support.process import Process, wait_until
 from support.profiles import Profile, profile_of, schema
 from support.symbolizer import compare_with_llvm
@@ -70,6 +70,20 @@ def peers(folder):
     ours, jeprof = cost(PROGRAM, dump), cost("jeprof", "--text", builds.subject(), dump, runs=3)
     compare(".heap to a table, 20,000 stacks", heapinspect=ours, jeprof=jeprof)
     verdict("times faster", jeprof.wall / ours.wall, at_least=50)
+
+
+def graph(folder):
+    count = 10**7
+    library = builds.library("debian")
+    with Process(
+        graphs.program("web.c"), count, folder=folder, preload=library, conf=""
+    ) as process:
+        process.answer()
+        core = process.core()
+    os.sync()
+    leaks, holders = (cost(PROGRAM, command, core, runs=3) for command in ("leaks", "holders"))
+    compare("10 million objects with two edges each", leaks=leaks, holders=holders)
+    verdict("bytes an object", holders.memory / count, at_most=60)
 
 
 def heap_size(folder):
@@ -187,7 +201,7 @@ def symbols(folder):
 
 
 if __name__ == "__main__":
-    for benchmark in (stacks, peers, symbols, heap_size, pause, watching):
+    for benchmark in (stacks, peers, symbols, heap_size, graph, pause, watching):
         if benchmark.__name__ in sys.argv[1:] or not sys.argv[1:]:
             with tempfile.TemporaryDirectory(dir="/var/tmp") as scratch:
                 benchmark(Path(scratch))

@@ -41,6 +41,10 @@ def pack_core(core):
         for _, at, size in segments(core)
         if size >= 2 << 20 and data[at : at + size].count(0) > size * 0.99
     ]
+    # The graph and the unwinder need the stack, the thread's descriptor and some objects.
+    keep += [
+        (at + size - 16384, 16384) for _, at, size in segments(core) if 16384 <= size < 1 << 20
+    ]
     runs = {len(data) - 1: data[-1:]}
     for start, size in keep:
         for match in re.finditer(rb"(?:[^\0]\0{0,15}){1,2000}", data[start : start + size]):
