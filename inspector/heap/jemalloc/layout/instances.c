@@ -6,7 +6,7 @@
 #include "heap/jemalloc/pages/arenas.h"
 #include "heap/jemalloc/pages/base.h"
 
-enum { MOST_INSTANCES = 16, MOST_ROOTS_TRIED = 256, MOST_ARRAYS_TRIED = 8 };
+enum { MOST_INSTANCES = 16, MOST_ROOTS_TRIED = 256, MOST_ARRAYS_TRIED = 8, ARENAS_AT_ONCE = 8 };
 
 struct finder {
     const struct memory *memory;
@@ -31,9 +31,17 @@ static bool in_blocks(const range_vec *blocks, size_t first, uint64_t address)
 /* The static a0 points at the first arena too, but no array follows it. */
 static bool starts_arenas(const struct memory *memory, uint64_t address)
 {
-    uint64_t arenas[MOST_ARENAS];
+    uint64_t arenas[MOST_ARENAS + ARENAS_AT_ONCE] = {0};
     size_t sound = 1, strangers = 0;
-    if (address % 64 || !memory_read(memory, address, arenas, sizeof arenas))
+    if (address % 64)
+        return false;
+    /* A page of it may be missing from a core, but not most of it. */
+    size_t absent = 0;
+    for (size_t i = 0; i < MOST_ARENAS; i += ARENAS_AT_ONCE)
+        absent += memory_read(memory, address + 8 * i, arenas + i, sizeof *arenas * ARENAS_AT_ONCE)
+                      ? 0
+                      : ARENAS_AT_ONCE;
+    if (absent > MOST_ARENAS / 4)
         return false;
     for (unsigned i = 1; i < MOST_ARENAS && strangers <= sound; i++) {
         struct base base;
