@@ -28,7 +28,7 @@ MAY_INCLUDE: dict[str, set[str]] = {
     "unwind/elf": {"base"},
     "unwind/dwarf": {"base", "unwind/elf"},
     "unwind/names": {"base", "unwind/elf", "unwind/dwarf"},
-    "unwind/types": {"base", "unwind/elf", "unwind/dwarf"},
+    "unwind/types": {"base", "unwind/elf", "unwind/dwarf", "unwind/names"},
     "unwind/files": {"base", *UNWIND} - {"unwind/frames"},
     "unwind/frames": {"base", *UNWIND},
     "heap": BELOW_HEAP,

@@ -1,8 +1,10 @@
 #include "base/alloc.h"
 
 #include <stdarg.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 
 void out_of_memory(void)
 {
@@ -20,6 +22,16 @@ static void *checked(void *block)
 void *alloc_zeroed(size_t count, size_t size)
 {
     return checked(calloc(MAX(count, 1), size));
+}
+
+void *alloc_table(size_t count, size_t size)
+{
+    enum { HUGE_PAGE = 2 << 20 };
+    char *table = alloc_zeroed(count, size);
+    size_t skipped = -(uintptr_t)table % HUGE_PAGE;
+    if (count * size >= skipped + HUGE_PAGE)
+        madvise(table + skipped, (count * size - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    return table;
 }
 
 void *alloc_resize(void *old, size_t count, size_t size)

@@ -16,6 +16,8 @@
 
 _Noreturn void out_of_memory(void);
 __attribute__((returns_nonnull)) void *alloc_zeroed(size_t count, size_t size);
+/* Zeroed too, for an array that will be used all over and at random. */
+__attribute__((returns_nonnull)) void *alloc_table(size_t count, size_t size);
 __attribute__((returns_nonnull)) void *alloc_resize(void *old, size_t count, size_t size);
 __attribute__((returns_nonnull)) char *text_copy(const char *text);
 __attribute__((returns_nonnull)) char *text_copy_n(const char *text, size_t most);

@@ -21,6 +21,7 @@
     X(DETAIL, FACT, "detail") \
     X(HOLDERS, FACT, "holders") \
     X(LEAKS, FACT, "leaks") \
+    X(TYPES, FACT, "types") \
     X(LAST_SEEN, FACT, "last_seen") \
     X(WARNING, WARNING, "warning") \
     X(NO_FILE_LIST, WARNING, "no_file_list") \
@@ -44,6 +45,8 @@
     X(SITES_UNKNOWN, WARNING, "sites_unknown") \
     X(STACK_UNFINISHED, WARNING, "stack_unfinished") \
     X(STACK_GUESSED, WARNING, "stack_guessed") \
+    X(TYPE_UNUSED, WARNING, "type_unused") \
+    X(TYPES_CUT, WARNING, "types_cut") \
     X(SYMBOLS, SYMBOLS, "symbols") \
     X(NO_DEBUGINFOD, SYMBOLS, "no_debuginfod") \
     X(BINARY_MISSING, SYMBOLS, "binary_missing") \

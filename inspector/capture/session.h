@@ -18,6 +18,8 @@ struct capture_options {
     double max_pause; /* seconds, over all the stops of one capture */
     uint64_t assumed_period;
     progress_function *progress; /* or null */
+    const name_vec *given_types; /* as FIELD=TYPE; or null */
+    bool types_only_the_lost;    /* where that takes a guess */
 };
 
 struct session {

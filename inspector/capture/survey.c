@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "capture/assemble.h"
 #include "graph/owners.h"
+#include "graph/types/likeness.h"
 
 /* Suspects are watched until this many looks in a row have cleared none, or for this long. */
 enum { QUIET_LOOKS = 12 };
@@ -22,7 +23,8 @@ static bool take_pass(struct survey *survey, struct session *session, unsigned w
                                   survey->capture.memory,
                                   &survey->capture.inventory,
                                   earlier,
-                                  session->options.progress};
+                                  session->options.progress,
+                                  session->options.given_types};
     bool is_built = graph_build(&survey->graph, &source, error);
     inventory_free(&survey->capture.inventory);
     return is_built;
@@ -94,6 +96,7 @@ bool survey_take(struct survey *survey, struct session *session, const struct vi
     if (!take_graph(survey, session, error))
         return false;
     find_origins(survey, session, view);
+    likeness_guess(&survey->graph, &survey->origins, session->options.types_only_the_lost);
     session_describe(session, &survey->notes);
     notes_copy(&survey->notes, &survey->capture.notes);
     notes_copy(&survey->notes, &survey->graph.notes);
@@ -105,6 +108,18 @@ bool survey_take(struct survey *survey, struct session *session, const struct vi
     if (notes_are_partial(&survey->notes))
         notes_add(&survey->notes, NOTE_LEAKS_IN_DOUBT,
                   "every leak here is in doubt, since a pointer to it may be in what is missing");
+    return true;
+}
+
+bool survey_glance(struct survey *survey, struct session *session, const struct view *view,
+                   struct error *error)
+{
+    *survey = (struct survey){0};
+    session->options.hold = HOLD_NEVER;
+    if (!take_pass(survey, session, 0, NULL, error))
+        return false;
+    find_origins(survey, session, view);
+    likeness_guess(&survey->graph, &survey->origins, false);
     return true;
 }
 

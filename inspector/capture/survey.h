@@ -15,6 +15,9 @@ struct survey {
 /* It needs freeing even on failure, and must not move. */
 bool survey_take(struct survey *survey, struct session *session, const struct view *view,
                  struct error *error);
+/* The same for types alone: it never stops a process, and has no notes. */
+bool survey_glance(struct survey *survey, struct session *session, const struct view *view,
+                   struct error *error);
 void survey_free(struct survey *survey);
 
 /* Gives a profile the survey's notes in place of its own, and its time and run. */

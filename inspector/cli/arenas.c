@@ -4,6 +4,7 @@
 #include "cli/messages.h"
 #include "cli/output.h"
 #include "format/census.h"
+#include "graph/type_groups.h"
 
 enum status command_arenas(const struct options *options, struct binary_cache *binaries)
 {
@@ -23,6 +24,9 @@ enum status command_arenas(const struct options *options, struct binary_cache *b
     }
     CLEANUP(census_free) struct census census;
     assemble_census(&input.session, &capture, &census);
+    CLEANUP(survey_free) struct survey survey;
+    if (input_glance(&input, options, &census, &survey, &census.notes))
+        census_add_types(&census, &survey.graph);
     if (output_is(&output, "json"))
         census_write_json(&census, output.stream);
     else

@@ -13,6 +13,7 @@ enum status command_arenas(const struct options *options, struct binary_cache *b
 enum status command_objects(const struct options *options, struct binary_cache *binaries);
 enum status command_holders(const struct options *options, struct binary_cache *binaries);
 enum status command_leaks(const struct options *options, struct binary_cache *binaries);
+enum status command_types(const struct options *options, struct binary_cache *binaries);
 enum status command_threads(const struct options *options, struct binary_cache *binaries);
 
 /* Comes before the options are read, so that a mistake in them reaches the system log too. */

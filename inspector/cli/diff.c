@@ -14,6 +14,7 @@ static const struct {
     [PROFILE_OF_HOLDERS] = {"a profile of holders", "holders"},
     [PROFILE_OF_LEAKS] = {"a profile of leaks", "leaks"},
     [PROFILE_OF_THREADS] = {"a profile of threads", "threads"},
+    [PROFILE_OF_TYPES] = {"a profile of types", "types"},
 };
 
 static void describe_side(note_vec *notes, enum note_code code, const char *path,

@@ -2,6 +2,7 @@
 
 #include "capture/assemble.h"
 #include "cli/commands.h"
+#include "cli/export.h"
 #include "cli/input.h"
 #include "cli/messages.h"
 #include "cli/output.h"
@@ -9,6 +10,7 @@
 #include "graph/holders.h"
 #include "graph/path_profile.h"
 #include "graph/trace.h"
+#include "graph/types/contents.h"
 
 static enum status write_trace(struct output *output, const struct options *options,
                                struct input *input, struct survey *survey,
@@ -17,6 +19,9 @@ static enum status write_trace(struct output *output, const struct options *opti
     CLEANUP(trace_free) struct trace trace;
     trace_object(&trace, assemble_address(&input->session, &survey->capture, options->address),
                  paths, &survey->origins);
+    if (options->shows_contents && trace.path.len)
+        trace.contents =
+            intern_take(&trace.strings, contents_describe(paths->graph, options->address));
     if (output_is(output, "json"))
         trace_write_json(&trace, &survey->notes, &options->view, output->stream);
     else
@@ -34,7 +39,7 @@ static enum status write_paths(struct output *output, const struct options *opti
     profile_init_heap(profile, false, 0);
     survey_describe(survey, profile);
     notes_add(&profile->notes, NOTE_HOLDERS,
-              "holders: each stack is a path from a root; sizes stand for the objects on it");
+              "holders: each stack is a path from a root; a size stands for an unknown type");
     path_profile_fill(profile, paths, &survey->origins, options->view.focus);
     bool is_json = output_is(output, "json"), is_plain_table = output_is(output, "text") &&
                                                                options->view.by != BY_THREAD &&
@@ -55,7 +60,10 @@ static enum status write_paths(struct output *output, const struct options *opti
 enum status command_holders(const struct options *options, struct binary_cache *binaries)
 {
     CLEANUP(output_close) struct output output;
-    enum status status = output_open(&output, options, options->has_address);
+    enum status status = export_open(&output, options);
+    if (!status && options->shows_contents && !options->has_address)
+        status = usage_error(options->command, "--show-contents needs --address here; 'heapinspect "
+                                               "types' shows examples of each type");
     if (status)
         return status;
     CLEANUP(input_close) struct input input;
@@ -63,6 +71,8 @@ enum status command_holders(const struct options *options, struct binary_cache *
     struct error error;
     if (!input_survey(&input, options, binaries, &survey, &error))
         return report_failure(&error);
+    if (!output.format->write)
+        return export_objects(&output, &survey);
     CLEANUP(paths_close) struct paths paths;
     paths_open(&paths, &survey.graph);
     return options->has_address ? write_trace(&output, options, &input, &survey, &paths)

@@ -217,8 +217,38 @@ bool input_survey(struct input *input, const struct options *options, struct bin
     if (!open_target(input, options_input(options), options, binaries, error))
         return false;
     input->session.options.progress = show_progress;
+    input->session.options.given_types = &options->given_types;
+    input->session.options.types_only_the_lost =
+        (options->command->takes & FOR_LEAKS) && (!options->format || options->format->write);
     bool is_taken = survey_take(survey, &input->session, &options->view, error);
     end_progress();
     report_pause(&survey->capture);
     return is_taken || (input->name && fail_in(error, input->name));
+}
+
+bool input_glance(struct input *input, const struct options *options, const struct census *census,
+                  struct survey *survey, note_vec *notes)
+{
+    enum { MOST_OBJECTS_UNASKED = 5000000, MOST_MIB_OF_CORE = 2048, MOST_MIB_OF_PROCESS = 256 };
+    *survey = (struct survey){0};
+    struct session *session = &input->session;
+    uint64_t bytes = census->total.bytes[USE_LIVE] +
+                     (session->target->is_live ? census->resident : census->mapped)[AREA_ANONYMOUS];
+    bool is_small =
+        census->total.live_objects <= MOST_OBJECTS_UNASKED &&
+        bytes >> 20 <= (session->target->is_live ? MOST_MIB_OF_PROCESS : MOST_MIB_OF_CORE);
+    if (options->never_types)
+        return false;
+    if (!is_small && !options->always_types) {
+        notes_add(notes, NOTE_TYPES,
+                  "types: not named, since that reads all of this large process; add --types");
+        return false;
+    }
+    struct error error;
+    session->options.progress = show_progress;
+    bool is_taken = survey_glance(survey, session, &options->view, &error);
+    end_progress();
+    if (!is_taken)
+        notes_add(notes, NOTE_TYPES, "types: not named: %s", error.message);
+    return is_taken;
 }

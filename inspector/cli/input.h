@@ -3,6 +3,7 @@
 
 #include "capture/survey.h"
 #include "cli/options.h"
+#include "model/census.h"
 
 struct input {
     const char *name; /* for messages */
@@ -29,3 +30,8 @@ bool input_capture(struct input *input, const char *path, const struct options *
 /* The same, for its graph of objects. */
 bool input_survey(struct input *input, const struct options *options, struct binary_cache *binaries,
                   struct survey *survey, struct error *error);
+
+/* Finds the types of an open target's objects, if that is quick or asked for. Otherwise it notes
+ * why not. The survey needs freeing in any case. */
+bool input_glance(struct input *input, const struct options *options, const struct census *census,
+                  struct survey *survey, note_vec *notes);

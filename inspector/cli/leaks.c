@@ -2,14 +2,18 @@
 
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/export.h"
 #include "cli/input.h"
 #include "cli/messages.h"
 #include "cli/output.h"
 #include "graph/leaks.h"
+#include "graph/type_groups.h"
 
 static enum status write_leaks(struct output *output, const struct options *options,
                                struct survey *survey, const struct leaks *leaks)
 {
+    if (!output->format->write)
+        return export_objects(output, survey);
     if (output_is(output, "json")) {
         leaks_write_json(leaks, &survey->notes, &options->view, output->stream);
     } else if (output_is(output, "text")) {
@@ -27,7 +31,7 @@ static enum status write_leaks(struct output *output, const struct options *opti
 enum status command_leaks(const struct options *options, struct binary_cache *binaries)
 {
     CLEANUP(output_close) struct output output;
-    enum status status = output_open(&output, options, false);
+    enum status status = export_open(&output, options);
     if (status)
         return status;
     CLEANUP(input_close) struct input input;
@@ -39,6 +43,9 @@ enum status command_leaks(const struct options *options, struct binary_cache *bi
     leaks_group(&leaks, &survey.graph, &survey.origins, options->view.focus);
     if (options->view.focus)
         notes_add(&survey.notes, NOTE_FOCUS, "focus: only what matches --focus counts as lost");
+    for (size_t i = 0; options->shows_contents && i < view_rows(&options->view, leaks.groups.len);
+         i++)
+        examples_add_contents(&leaks.groups.at[i].examples, &survey.graph, &leaks.strings);
     leaks_add_caveats(&leaks, &survey.notes);
     status = write_leaks(&output, options, &survey, &leaks);
     if (status == STATUS_FAILED || !options->has_fail_above || leaks.bytes <= options->fail_above)

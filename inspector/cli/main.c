@@ -45,21 +45,26 @@ static const struct command commands[] = {
     {"arenas", "(INPUT | -p PID)", "where the memory sits, with or without profiling",
      "  heapinspect arenas core.1234\n"
      "  heapinspect arenas -p 1234 -o census.pb.gz\n",
-     READS_TARGET | TAKES_TOP, command_arenas},
+     READS_TARGET | TAKES_TOP | TAKES_TYPES, command_arenas},
     {"objects", "(INPUT | -p PID)", "each sampled live object",
      "  heapinspect objects -p 1234 --min-age 10m\n"
      "  heapinspect objects core.1234 --address 0x7f3a9c41d010\n",
-     READS_TARGET | TAKES_TOP | TAKES_FOCUS | FOR_OBJECTS, command_objects},
+     READS_TARGET | TAKES_TOP | TAKES_FOCUS | FOR_OBJECTS | TAKES_TYPES, command_objects},
     {"holders", "(CORE | -p PID)", "the variable and container that hold each byte",
      "  heapinspect holders core.1234\n"
      "  heapinspect holders -p 1234 -o holders.html\n"
      "  heapinspect holders core.1234 --focus parse_request\n"
      "  heapinspect holders core.1234 --address 0x7f3a9c41d010\n",
-     READS_TARGET | SHOWS_PROFILES | FOR_HOLDERS, command_holders},
+     READS_TARGET | SHOWS_PROFILES | TAKES_GRAPH | FOR_HOLDERS, command_holders},
     {"leaks", "(CORE | -p PID)", "memory that nothing points to",
      "  heapinspect leaks core.1234\n"
      "  heapinspect leaks -p 1234 --fail-above 1M\n",
-     READS_TARGET | SHOWS_PROFILES | FOR_LEAKS, command_leaks},
+     READS_TARGET | SHOWS_PROFILES | TAKES_GRAPH | FOR_LEAKS, command_leaks},
+    {"types", "(CORE | -p PID)", "what the objects are",
+     "  heapinspect types core.1234\n"
+     "  heapinspect types core.1234 --type 'job.data=request' --show-contents\n"
+     "  heapinspect types -p 1234 -o objects.heapsnapshot\n",
+     READS_TARGET | TAKES_TOP | TAKES_FOCUS | TAKES_VIEW | TAKES_GRAPH, command_types},
     {"threads", "(CORE | -p PID)", "where each thread was",
      "  heapinspect threads core.1234\n"
      "  heapinspect threads -p 1234 -f json\n",

@@ -7,6 +7,7 @@
 #include "cli/input.h"
 #include "cli/messages.h"
 #include "cli/output.h"
+#include "graph/type_groups.h"
 
 static void describe(const struct session *session, const struct ages *ages,
                      const object_vec *objects, struct profile *profile)
@@ -37,6 +38,15 @@ static bool capture_objects(struct input *input, const char *path, const struct 
         return false;
     capture_free(capture);
     return capture_take(&input->session, WANT_CENSUS, capture, error);
+}
+
+static void find_type(struct input *input, const struct options *options, struct capture *capture,
+                      struct survey *survey, struct address_answer *answer)
+{
+    CLEANUP(census_free) struct census census;
+    assemble_census(&input->session, capture, &census);
+    if (input_glance(input, options, &census, survey, &input->profile.notes))
+        answer_add_type(answer, &survey->graph);
 }
 
 enum status command_objects(const struct options *options, struct binary_cache *binaries)
@@ -71,6 +81,10 @@ enum status command_objects(const struct options *options, struct binary_cache *
         profile_init_heap(&input.profile, false, 0);
         notes_copy(&input.profile.notes, &capture.notes);
     }
+
+    CLEANUP(survey_free) struct survey survey = {0};
+    if (answer.place.kind == PLACE_OBJECT)
+        find_type(&input, options, &capture, &survey, &answer);
 
     CLEANUP(ages_close) struct ages ages;
     ages_open(&ages, &input.profile, &objects, now, &options->view, &filter);

@@ -13,7 +13,7 @@ enum key {
     OUTPUT = 'o', FORMAT = 'f', PID = 'p', FOLDER = 'd', HELP = 'h', OPERAND = 1,
     NO_STOP = 256, MAX_PAUSE, EXE, SYSROOT, DEBUG_DIR, SAMPLE_PERIOD, TOP, FOCUS, SKIP, KEEP_WRAPPERS,
     SAMPLE_TYPE, BY, FAIL_ABOVE, INTERVAL, KEEP, STEP, PRELOAD, KEEP_CORE, THEN, LISTEN, ADDRESS,
-    MIN_SIZE, MIN_AGE, THREAD, LAYOUT,
+    MIN_SIZE, MIN_AGE, THREAD, LAYOUT, TYPE, SHOW_CONTENTS, TYPES, NO_TYPES,
 };
 
 static const struct option_row {
@@ -40,6 +40,10 @@ static const struct option_row {
     {MIN_AGE, FOR_OBJECTS, "min-age", "SECONDS", "only objects at least this old"},
     {THREAD, FOR_OBJECTS, "thread", "REGEX", "only objects from threads whose name matches"},
     {LAYOUT, FOR_INFO, "layout", NULL, "also list jemalloc's offsets and roots"},
+    {TYPE, TAKES_GRAPH, "type", "FIELD=TYPE", "what this void * points to; repeatable"},
+    {SHOW_CONTENTS, TAKES_GRAPH, "show-contents", NULL, "print what a few of the objects hold"},
+    {TYPES, TAKES_TYPES, "types", NULL, "name types however large the heap is"},
+    {NO_TYPES, TAKES_TYPES, "no-types", NULL, "never name types, which reads the whole heap"},
     {NO_STOP, TAKES_PAUSE, "no-stop", NULL, "never stop the process; validate and retry instead"},
     {MAX_PAUSE, TAKES_PAUSE, "max-pause", "MS", "give up rather than stop it longer (default 1000)"},
     {TOP, TAKES_TOP, "top", "N", "rows in a table (default 20; 0 for all)"},
@@ -170,6 +174,11 @@ static const char *take_option(struct options *options, enum key key, const char
     case ADDRESS:
         options->has_address = true;
         return parse_unsigned(value, 16, &options->address) ? NULL : "a hexadecimal address";
+    case TYPE:
+        vec_push(&options->given_types, value);
+        return strchr(value, '=') && *value != '=' && !ends_with(value, "=")
+                   ? NULL
+                   : "FIELD=TYPE, such as 'job.data=request'";
     default:
         return NULL;
     }
@@ -196,6 +205,9 @@ static void take_plain_option(struct options *options, enum key key, const char 
     options->view.keep_wrappers |= key == KEEP_WRAPPERS;
     options->keep_core |= key == KEEP_CORE;
     options->show_layout |= key == LAYOUT;
+    options->shows_contents |= key == SHOW_CONTENTS;
+    options->always_types |= key == TYPES;
+    options->never_types |= key == NO_TYPES;
 }
 
 /* An option may have a row for each meaning; the command's own is preferred. */
@@ -275,6 +287,12 @@ bool options_parse(struct options *options, const struct command *command, int c
     options->has_format = options->format;
     if (!options->format && options->output)
         options->format = format_for_path(options->output);
+    if (options->format && !options->format->write && !(command->takes & TAKES_GRAPH))
+        return refuse(
+            status,
+            usage_error(command,
+                        "%s is a format of single objects, which 'heapinspect holders' writes",
+                        options->format->name));
     /* A script wants every row unless it says otherwise. */
     if (!options->has_top && options->format == format_named("json"))
         options->view.top = 0;
@@ -290,5 +308,6 @@ void options_free(struct options *options)
         free(options->patterns[i].text);
     }
     vec_free(&options->inputs);
+    vec_free(&options->given_types);
     vec_free(&options->locate.debug_dirs);
 }

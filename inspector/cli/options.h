@@ -26,6 +26,8 @@ enum {
     TAKES_ONE_INPUT = 1 << 14, /* or else -p PID */
     FOR_HOLDERS = 1 << 15,
     FOR_LEAKS = 1 << 16,
+    TAKES_GRAPH = 1 << 17,
+    TAKES_TYPES = 1 << 18, /* as an addition to another result */
 };
 
 struct pattern {
@@ -52,6 +54,8 @@ struct options {
     double interval, min_age;
     const char *preload, *listen;
     regex_t *thread;
+    name_vec given_types;
+    bool shows_contents, always_types, never_types;
 };
 
 struct command {

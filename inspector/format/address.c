@@ -3,14 +3,18 @@
 char *address_describe(const struct address_answer *answer, bool is_sampled)
 {
     const struct place *place = &answer->place;
+    AUTO_FREE char *type = answer->type ? text_format("Its type is %s, by %s. ", answer->type,
+                                                      evidence_name(answer->evidence))
+                                        : text_copy("");
     unsigned long long address = answer->address, start = place->range.start,
                        size = place->range.end - start;
     switch (place->kind) {
     case PLACE_OBJECT:
-        return text_format(
-            "0x%llx is %llu bytes into a live allocation of %llu bytes at 0x%llx, in arena %u. %s",
-            address, address - start, size, start, place->arena,
-            is_sampled ? "It was sampled." : "It was not sampled, so who made it is unknown.");
+        return text_format("0x%llx is %llu bytes into a live allocation of %llu bytes at 0x%llx, "
+                           "in arena %u. %s%s",
+                           address, address - start, size, start, place->arena, type,
+                           is_sampled ? "It was sampled."
+                                      : "It was not sampled, so who made it is unknown.");
     case PLACE_CACHE:
         return text_format(
             "0x%llx is in a freed object of %llu bytes at 0x%llx, which lies in a thread cache.",
@@ -44,6 +48,8 @@ void address_write_json(struct json *json, const struct address_answer *answer, 
         json_integer(json, "size", (int64_t)(answer->place.range.end - answer->place.range.start));
         json_integer(json, "offset", (int64_t)(answer->address - answer->place.range.start));
     }
+    json_string(json, "type", answer->type);
+    json_string(json, "evidence", evidence_name(answer->evidence));
     json_bool(json, "sampled", is_sampled);
     json_string(json, "description", text);
     json_close(json, '}');

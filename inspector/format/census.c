@@ -72,7 +72,7 @@ static void print_classes(const struct census *census, const struct view *view, 
 {
     CLEANUP(table_close) struct table table;
     size_t rows = view_rows(view, census->by_class.len);
-    table_open(&table, "rrrrrrr", "size|objects|bytes|cached|slabs|full|wasted");
+    table_open(&table, "rrrrrrrn", "size|objects|bytes|cached|slabs|full|wasted|main type");
     for (size_t i = 0; i < rows; i++) {
         const struct census_cell *part = &census->by_class.at[i];
         const struct usage *usage = &part->usage;
@@ -86,6 +86,14 @@ static void print_classes(const struct census *census, const struct view *view, 
         else
             table_add(&table, "-");
         add_size(&table, usage->bytes[USE_SLAB_WASTE] + usage->bytes[USE_PADDING]);
+        if (part->main_type)
+            table_add(
+                &table, "%.0f%% %s",
+                fmin(100.0 * (double)part->main_type_objects / (double)MAX(usage->live_objects, 1),
+                     100),
+                part->main_type);
+        else
+            table_add(&table, "%s", "");
     }
     table_print_section(&table, "By size class:\n", census->by_class.len - rows, width, out);
 }
@@ -162,6 +170,8 @@ static void write_classes(struct json *json, const struct census *census)
         json_integer(json, "slab_waste", (int64_t)part->usage.bytes[USE_SLAB_WASTE]);
         json_number(json, "fullness",
                     part->usage.slabs ? usage_fullness(&part->usage, part->size) : NAN);
+        json_string(json, "type", part->main_type);
+        json_number(json, "type_objects", part->main_type ? (double)part->main_type_objects : NAN);
         json_close(json, '}');
     }
     json_close(json, ']');

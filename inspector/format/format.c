@@ -11,6 +11,7 @@ static const struct format formats[] = {
     {"html", ".html", false, NULL, html_write},
     {"heap", ".heap", false, heap_check, heap_write},
     {"firefox", NULL, false, firefox_check, firefox_write},
+    {"heapsnapshot", ".heapsnapshot", false, NULL, NULL},
 };
 
 const struct format *format_named(const char *name)

@@ -17,7 +17,7 @@ struct format {
     bool is_binary;
     /* Optional. Says why this profile cannot be written so. */
     bool (*check)(const struct profile *profile, struct error *error);
-    /* A failure to write shows in ferror(out). */
+    /* A failure to write shows in ferror(out). Null for a format of single objects. */
     void (*write)(const struct report *report, FILE *out);
 };
 
@@ -25,7 +25,7 @@ struct format {
 const struct format *format_named(const char *name);
 /* pprof unless the ending says otherwise. */
 const struct format *format_for_path(const char *path);
-#define FORMAT_NAMES "pprof, text, json, folded, svg, html, heap, firefox"
+#define FORMAT_NAMES "pprof, text, json, folded, svg, html, heap, firefox, heapsnapshot"
 
 void pprof_write(const struct report *report, FILE *out);
 void text_write(const struct report *report, FILE *out);

@@ -1,6 +1,7 @@
 #include "format/leaks.h"
 
 #include "base/text.h"
+#include "format/examples.h"
 #include "format/json_writer.h"
 #include "format/table.h"
 
@@ -37,14 +38,15 @@ static void add_row(struct table *table, const struct leak_group *group)
     AUTO_FREE char *origin = describe_origin(group);
     table_add(table, "%s", human_bytes((double)group->bytes).text);
     table_add(table, "%s", human_count((double)group->objects).text);
-    table_add(table, "%s", group->type);
+    table_add(table, "%s", group->evidence ? human_bytes((double)group->size).text : "");
+    table_add(table, "%s%s", group->type, evidence_mark(group->evidence));
     table_add(table, "%s",
               !group->is_direct                    ? "indirect"
               : 2 * group->cycles > group->objects ? "direct, in cycles"
                                                    : "direct");
     table_add(table, "%s",
               group->indirect_bytes ? human_bytes((double)group->indirect_bytes).text : "");
-    table_add(table, "0x%llx", (unsigned long long)group->examples[0]);
+    table_add(table, "0x%llx", (unsigned long long)group->examples.addresses[0]);
     table_add(table, "%s", origin);
 }
 
@@ -74,11 +76,13 @@ void leaks_write_text(const struct leaks *leaks, const note_vec *notes, const st
 
     CLEANUP(table_close) struct table table;
     size_t rows = view_rows(view, leaks->groups.len);
-    table_open(&table, "rrrlrln",
-               "bytes|objects|type|lost|holding|example|allocated in, innermost first");
+    table_open(&table, "rrrnlrln",
+               "bytes|objects|each|type|lost|holding|example|allocated in, innermost first");
     for (size_t i = 0; i < rows; i++)
         add_row(&table, &leaks->groups.at[i]);
     table_print_section(&table, "", leaks->groups.len - rows, width, out);
+    for (size_t i = 0; i < rows; i++)
+        examples_print(leaks->groups.at[i].type, &leaks->groups.at[i].examples, width, out);
 }
 
 static void write_group(struct json *json, const struct leak_group *group)
@@ -88,15 +92,13 @@ static void write_group(struct json *json, const struct leak_group *group)
     json_integer(json, "bytes", (int64_t)group->bytes);
     json_bool(json, "direct", group->is_direct);
     json_string(json, "type", group->type);
+    json_string(json, "evidence", evidence_name(group->evidence));
     json_integer(json, "size", (int64_t)group->size);
     json_integer(json, "cycles", (int64_t)group->cycles);
     json_integer(json, "indirect_bytes", (int64_t)group->indirect_bytes);
     json_names(json, "stack", &group->stack);
     json_string(json, "likely_site", group->likely_site);
-    json_open(json, "examples", '[');
-    for (size_t i = 0; i < MIN(group->objects, MOST_EXAMPLES); i++)
-        json_address(json, NULL, group->examples[i]);
-    json_close(json, ']');
+    examples_write_json(json, &group->examples);
     json_close(json, '}');
 }
 

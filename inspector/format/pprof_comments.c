@@ -12,11 +12,10 @@
 #define RUN OURS "run "
 #define NOTE OURS "note "
 
-static const char *const kind_names[PROFILE_KINDS] = {[PROFILE_OF_STACKS] = "stacks",
-                                                      [PROFILE_OF_CENSUS] = "census",
-                                                      [PROFILE_OF_HOLDERS] = "holders",
-                                                      [PROFILE_OF_LEAKS] = "leaks",
-                                                      [PROFILE_OF_THREADS] = "threads"};
+static const char *const kind_names[PROFILE_KINDS] = {
+    [PROFILE_OF_STACKS] = "stacks",   [PROFILE_OF_CENSUS] = "census",
+    [PROFILE_OF_HOLDERS] = "holders", [PROFILE_OF_LEAKS] = "leaks",
+    [PROFILE_OF_THREADS] = "threads", [PROFILE_OF_TYPES] = "types"};
 
 static uint32_t checksum(const char *text)
 {

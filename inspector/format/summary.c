@@ -92,7 +92,8 @@ char *summary_title(const struct profile *profile)
                                                       [PROFILE_OF_CENSUS] = "Heap profile",
                                                       [PROFILE_OF_HOLDERS] = "What holds the heap",
                                                       [PROFILE_OF_LEAKS] = "Lost memory",
-                                                      [PROFILE_OF_THREADS] = "Threads"};
+                                                      [PROFILE_OF_THREADS] = "Threads",
+                                                      [PROFILE_OF_TYPES] = "The heap by type"};
     return text_format("%s (%s)%s%s",
                        profile->is_difference ? "Heap change" : titles[profile->kind],
                        profile_type_name(profile), *process ? ": " : "", process);
@@ -104,6 +105,8 @@ const char *summary_group_name(const struct profile *profile, const struct view 
                                         [BY_LINE] = "line",
                                         [BY_LIBRARY] = "library",
                                         [BY_THREAD] = "thread"};
+    if (profile->kind == PROFILE_OF_TYPES && view->by != BY_THREAD)
+        return "type";
     return profile->kind == PROFILE_OF_HOLDERS && view->by != BY_THREAD ? "holder"
                                                                         : names[view->by];
 }

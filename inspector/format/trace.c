@@ -57,6 +57,10 @@ void trace_write_text(const struct trace *trace, const struct view *view, size_t
         human_bytes((double)trace->retained).text,
         human_count((double)trace->retained_objects).text, plural(trace->retained_objects));
     paragraph_print(retention, 0, width, out);
+    if (trace->contents) {
+        AUTO_FREE char *contents = text_format("It holds: %s", trace->contents);
+        paragraph_print(contents, 0, width, out);
+    }
     print_path(trace, width, out);
     print_referrers(trace, view, width, out);
     CLEANUP(table_close) struct table table;
@@ -95,6 +99,8 @@ void trace_write_json(const struct trace *trace, const note_vec *notes, const st
     json_open(&json, NULL, '{');
     json_notes(&json, notes);
     address_write_json(&json, &trace->answer, trace->stack.len);
+    if (trace->contents)
+        json_string(&json, "contents", trace->contents);
     json_bool(&json, "lost", trace->is_lost);
     json_number(&json, "retained", trace->path.len ? (double)trace->retained : NAN);
     json_number(&json, "retained_objects", trace->path.len ? (double)trace->retained_objects : NAN);

@@ -90,7 +90,7 @@ void dominators_open(struct dominators *dominators, const struct paths *paths)
         .released = alloc_zeroed(paths->frames.len, sizeof *dominators->released)};
     struct narrowing self = {.paths = paths,
                              .result = dominators,
-                             .of_object = alloc_zeroed(graph->count, sizeof *self.of_object),
+                             .of_object = alloc_table(graph->count, sizeof *self.of_object),
                              .is_settled = bits_new(graph->count)};
     sharing_rule_open(&self.rule, paths);
     self.direct = alloc_zeroed(graph->root_names.entries.len, sizeof *self.direct);
@@ -112,7 +112,7 @@ void dominators_open(struct dominators *dominators, const struct paths *paths)
     add_up(&self);
     sharing_rule_close(&self.rule);
     free(self.direct);
-    free(self.of_object);
+    dominators->of_object = self.of_object;
     free(self.is_settled);
     vec_free(&self.unsettled);
     map_free(&self.sharing_of_pair);
@@ -121,5 +121,6 @@ void dominators_open(struct dominators *dominators, const struct paths *paths)
 void dominators_close(struct dominators *dominators)
 {
     free(dominators->released);
+    free(dominators->of_object);
     vec_free(&dominators->sharings);
 }

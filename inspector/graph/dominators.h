@@ -11,7 +11,8 @@ struct sharing {
 };
 
 struct dominators {
-    uint64_t *released; /* beside the frames */
+    uint64_t *released;  /* beside the frames */
+    uint32_t *of_object; /* a bit for the depth of each frame that dominates it */
     VEC(struct sharing) sharings;
 };
 

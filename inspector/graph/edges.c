@@ -62,6 +62,7 @@ static void run_job(void *context, size_t number, size_t worker)
     if (!scanner->buffer) {
         scanner_open(scanner, index, self->graph->memory);
         scanner->spare = &self->spare;
+        scanner->dead = &self->graph->dead;
         scanner->python = self->graph->runs_python ? &self->python[worker] : NULL;
     }
     scanner->edges.len = 0;
@@ -73,7 +74,9 @@ static void run_job(void *context, size_t number, size_t worker)
             if (!index_is_live(index, span, slot))
                 continue;
             self->graph->first_edge[object] = (uint32_t)scanner->edges.len;
-            if (!self->taken->len || !sorted_has(self->taken, object))
+            const struct identity *identity = graph_identity(self->graph, object);
+            scanner->used = identity->used;
+            if (!identity->is_text && (!self->taken->len || !sorted_has(self->taken, object)))
                 scan_object(scanner, (struct range){start, start + span->size}, span_end(run - 1),
                             object);
             object++;
@@ -93,7 +96,7 @@ static void join_jobs(struct collection *self)
 {
     struct graph *graph = self->graph;
     uint32_t done = 0;
-    graph->edges = alloc_resize(NULL, self->edge_count + 1, sizeof *graph->edges);
+    graph->edges = alloc_table(self->edge_count + 1, sizeof *graph->edges);
     vec_each (job, &self->jobs) {
         memcpy(graph->edges + done, job->edges, job->edge_count * sizeof *job->edges);
         for (uint32_t i = index_first_of(&graph->index, job->first);
@@ -111,8 +114,8 @@ bool edges_collect(struct graph *graph, const u64_vec *taken, uint64_t room,
                               .taken = taken,
                               .progress = progress,
                               .most_edges = MIN(room / BYTES_FOR_AN_EDGE, UINT32_MAX)};
-    graph->first_edge = alloc_zeroed(graph->count + 1, sizeof *graph->first_edge);
-    self.spare.of_object = alloc_zeroed(graph->count, sizeof *self.spare.of_object);
+    graph->first_edge = alloc_table(graph->count + 1, sizeof *graph->first_edge);
+    self.spare.of_object = alloc_table(graph->count, sizeof *self.spare.of_object);
     plan_jobs(&self);
     parallel_for(self.jobs.len, run_job, &self);
     bool fits = self.edge_count <= self.most_edges;

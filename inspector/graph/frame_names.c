@@ -4,10 +4,15 @@
 #include "analysis/module_notes.h"
 #include "base/sort.h"
 #include "base/text.h"
+#include "graph/types/images.h"
 #include "heap/allocator.h"
 #include "unwind/frames/locals.h"
 
-enum { MOST_ALLOCATOR_FRAMES = 16, TURNS_OF_A_THREAD = 2 * MOST_UNWOUND_FRAMES };
+enum {
+    MOST_ALLOCATOR_FRAMES = 16,
+    LARGEST_LOCAL = 1 << 20,
+    TURNS_OF_A_THREAD = 2 * MOST_UNWOUND_FRAMES
+};
 
 struct frame_namer {
     struct root_search *search;
@@ -131,12 +136,16 @@ static struct run_of_roots roots_in_register(const struct frame_namer *namer,
 }
 
 /* Outer frames claim first, and the main thread's before any: they lend what the others use. */
-static void give_name(struct frame_namer *namer, struct run_of_roots run, uint32_t name,
-                      enum root_class class)
+static uint32_t current_turn(const struct frame_namer *namer)
 {
     const struct target *target = namer->search->graph->scope->target;
     bool is_main = target->threads.at[namer->roots->thread].tid == target->pid;
-    uint32_t turn = (is_main ? 1U : 2U) * TURNS_OF_A_THREAD - namer->depth;
+    return (is_main ? 1U : 2U) * TURNS_OF_A_THREAD - namer->depth;
+}
+static void give_name(struct frame_namer *namer, struct run_of_roots run, uint32_t name,
+                      enum root_class class)
+{
+    uint32_t turn = current_turn(namer);
     for (size_t i = run.first; i < run.end; i++) {
         struct root *root = &namer->search->graph->roots.at[i];
         if (root->class == ROOT_LOCAL && (class != ROOT_LOCAL || root->turn == turn))
@@ -147,28 +156,51 @@ static void give_name(struct frame_namer *namer, struct run_of_roots run, uint32
     }
 }
 
+/* Takes the pieces of one variable, and returns the first of the next. */
+static const struct local *name_variable(struct frame_namer *namer, const struct stack_frame *frame,
+                                         struct place_in_code place, struct debug_info *info,
+                                         const struct local *first)
+{
+    struct root_search *search = namer->search;
+    AUTO_VEC piece_vec pieces = {0};
+    const struct type *type = type_of_entry(search->graph->types, info, first->variable);
+    uint32_t name = NONE;
+    const struct local *local = first;
+    for (; local <= vec_last(&namer->found) && local->variable.bytes == first->variable.bytes;
+         local++) {
+        struct range range = local->range;
+        /* Its own unit may only declare the type. */
+        if (range.start && !local->size && type->size <= LARGEST_LOCAL)
+            range.end = MAX(range.end, range.start + type->size);
+        struct run_of_roots run = local->is_in_register
+                                      ? roots_in_register(namer, frame, local->number)
+                                      : roots_within(namer, range);
+        vec_push(&pieces, {local->offset, local->size, local->range.start, local->value});
+        if (name == NONE && (run.first < run.end ||
+                             index_find(&search->graph->index, local->value).object != NONE)) {
+            AUTO_FREE char *function = function_name(place, local->depth);
+            name = roots_name(search, "%.200s in %.800s (stack)", local->name, function);
+        }
+        give_name(namer, run, name, ROOT_LOCAL);
+    }
+    if (name != NONE)
+        typed_roots_add(
+            search->typed,
+            (struct typed_root){.type = type, .name = name, .turn = current_turn(namer)}, &pieces);
+    return local;
+}
+
 static void name_variables(struct frame_namer *namer, const struct stack_frame *frame,
                            struct place_in_code place)
 {
-    /* Whatever the C library has in hand, it was lent. */
-    struct debug_info *info = place.binary && !module_is_system_runtime(place.module)
-                                  ? binary_dwarf_for_frames(place.binary)
-                                  : NULL;
+    struct debug_info *info = image_dwarf(namer->search->graph->scope, place.module);
     if (!info)
         return;
     locals_find(namer->locals, info, place.address, namer->search->graph->memory, frame,
                 &namer->found);
-    vec_each (local, &namer->found) {
-        struct run_of_roots run = local->is_in_register
-                                      ? roots_in_register(namer, frame, local->number)
-                                      : roots_within(namer, local->range);
-        if (run.first == run.end)
-            continue;
-        AUTO_FREE char *function = function_name(place, local->depth);
-        give_name(namer, run,
-                  roots_name(namer->search, "%.200s in %.800s (stack)", local->name, function),
-                  ROOT_LOCAL);
-    }
+    for (const struct local *next = namer->found.at;
+         namer->found.len && next <= vec_last(&namer->found);)
+        next = name_variable(namer, frame, place, info, next);
 }
 
 static bool name_frame(void *context, const struct stack_frame *frame)

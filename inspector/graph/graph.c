@@ -6,50 +6,32 @@
 #include "graph/losses.h"
 #include "graph/owners.h"
 #include "graph/roots.h"
-#include "heap/allocator.h"
+#include "graph/types/images.h"
+#include "graph/types/typing.h"
 
-/* Its kind, first edge, owner, place in the order, path, dominators and thread, and some to spare.
- */
+/* Its kind, first edge, claimant, owner, place in the order, path, dominators and thread. */
 enum { BYTES_FOR_AN_OBJECT = 32, BYTES_FOR_A_SPAN = 64 };
 
 static void assign_kinds(struct graph *graph)
 {
-    CLEANUP(map_free) struct map kind_of_size = {0};
-    graph->kind = alloc_zeroed(graph->count, sizeof *graph->kind);
+    graph->kind = alloc_table(graph->count, sizeof *graph->kind);
     for (const struct indexed_span *span = graph->index.spans.at; span->slots; span++) {
-        uint32_t *kind = map_at(&kind_of_size, span->size);
-        if (*kind == NONE) {
-            *kind = (uint32_t)graph->sizes.len;
-            vec_push(&graph->sizes, span->size);
-        }
+        uint32_t kind = kinds_of_size(&graph->kinds, span->size);
         for (uint32_t i = index_first_of(&graph->index, span);
              i < index_first_of(&graph->index, span + 1); i++)
-            graph->kind[i] = *kind;
+            graph->kind[i] = kind;
     }
 }
 
-static bool uses_vectors(const struct elf_file *file)
+static void forget_links(struct graph *graph)
 {
-    struct bytes imports = elf_file_section(file, ".dynstr");
-    return !file->has_code ||
-           (imports.len && memmem(imports.at, imports.len, "_Znwm", sizeof "_Znwm")) ||
-           elf_file_has_constant(file, "vector::");
-}
-
-/* In C++, a start, a last and an end are a vector. Elsewhere they are too rare to rule out chance.
- */
-static bool has_cxx(const struct heap_scope *scope)
-{
-    vec_each (module, &scope->modules->list) {
-        if (starts_with(path_base(module->path), "libstdc++") ||
-            allocator_with_profiler()->profiler->frames.is_library(module->path))
-            continue;
-        const struct binary *binary =
-            binary_cache_match(scope->binaries, scope->modules, module, NULL);
-        if (binary ? uses_vectors(binary->file) : module->is_main)
-            return true;
-    }
-    return false;
+    free(graph->first_edge);
+    free(graph->edges);
+    free(graph->owner);
+    free(graph->order);
+    graph->first_edge = graph->edges = graph->owner = graph->order = NULL;
+    graph->absent_objects.len = 0;
+    graph->doubtful.objects = graph->doubtful.bytes = 0;
 }
 
 static bool refuse_for_room(uint64_t objects, uint64_t needed, uint64_t room, struct error *error)
@@ -76,11 +58,25 @@ bool graph_build(struct graph *graph, const struct graph_source *source, struct 
     graph->count = graph->index.count;
     graph->runs_python = modules_include_python(source->scope->modules);
     notes_copy(&graph->notes, &source->inventory->notes);
+    graph->has_cxx = images_have_cxx(source->scope);
+    graph->types = type_table_open();
+    kinds_open(&graph->kinds);
     assign_kinds(graph);
-    AUTO_VEC u64_vec taken = roots_find(graph, source->heaps, &source->inventory->claimed);
-    if (!edges_collect(graph, &taken, room - needed, source->progress, &for_edges))
-        return refuse_for_room(objects, needed + for_edges, room, error);
-    owners_assign(graph, has_cxx(source->scope), source->earlier);
+    CLEANUP(typed_roots_free) struct typed_roots typed = {0};
+    CLEANUP(typing_free) struct typing typing = {0};
+    AUTO_VEC u64_vec taken = roots_find(graph, source->heaps, &source->inventory->claimed, &typed);
+    graph->has_typed_roots = typed.list.len;
+    if (!typing_run(&typing, graph, &typed, source->given_types, error))
+        return false;
+    for (size_t roots = graph->roots.len, pass = 0;
+         !pass || (pass == 1 && loans_call_lost(&typing, graph)); pass++) {
+        forget_links(graph);
+        graph->roots.len = roots;
+        if (!edges_collect(graph, &taken, room - needed, source->progress, &for_edges))
+            return refuse_for_room(objects, needed + for_edges, room, error);
+        owners_assign(graph, typing.claimants, source->earlier);
+    }
+    typing_finish(&typing, graph);
     losses_note(graph);
     return true;
 }
@@ -89,11 +85,10 @@ void graph_free(struct graph *graph)
 {
     index_close(&graph->index);
     free(graph->kind);
-    free(graph->first_edge);
-    free(graph->edges);
-    free(graph->owner);
-    free(graph->order);
-    vec_free(&graph->sizes);
+    forget_links(graph);
+    kinds_close(&graph->kinds);
+    type_table_close(&graph->types);
+    vec_free(&graph->dead);
     vec_free(&graph->roots);
     vec_free(&graph->absent_roots);
     vec_free(&graph->absent_objects);

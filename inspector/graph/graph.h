@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/progress.h"
+#include "graph/kinds.h"
 #include "graph/scan.h"
 #include "heap/heap.h"
 
@@ -31,10 +32,12 @@ struct graph {
     const struct heap_scope *scope;
     const struct memory *memory;
     struct object_index index;
-    bool runs_python;
+    bool runs_python, has_cxx, has_typed_roots;
     uint32_t count;
     uint32_t *kind; /* of each object */
-    u64_vec sizes;  /* of each kind */
+    struct kinds kinds;
+    struct type_table *types;
+    range_vec dead; /* words that keep nothing alive, such as spare capacity and weak pointers */
 
     uint32_t *first_edge; /* of each object, and one more for the end */
     uint32_t *edges;
@@ -67,15 +70,26 @@ struct graph_source {
     const suspect_vec
         *earlier; /* or null; if given, only those of them that are unchanged can be lost */
     progress_function *progress; /* or null */
+    const name_vec *given_types; /* as FIELD=TYPE; or null */
 };
 
 /* It needs freeing even on failure. */
 bool graph_build(struct graph *graph, const struct graph_source *source, struct error *error);
 void graph_free(struct graph *graph);
 
+static inline const struct kind *graph_kind(const struct graph *graph, uint32_t object)
+{
+    return &graph->kinds.list.at[graph->kind[object]];
+}
+
+static inline const struct identity *graph_identity(const struct graph *graph, uint32_t object)
+{
+    return &graph->kinds.identities.at[graph_kind(graph, object)->identity];
+}
+
 static inline uint64_t graph_size(const struct graph *graph, uint32_t object)
 {
-    return graph->sizes.at[graph->kind[object]];
+    return graph_kind(graph, object)->size;
 }
 
 /* Null unless a root owns the object directly. */

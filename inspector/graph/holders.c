@@ -2,8 +2,8 @@
 
 #include "graph/dominators.h"
 
-/* In hundredths. A container holds this much of the heap, and each of its objects this much on
- * average. One that keeps this much of its parent stands for the parent too. */
+/* In hundredths. A container without a name holds this much of the heap, and each object of any
+ * this much on average. One that keeps this much of its parent stands for the parent too. */
 enum { LEAST_OF_CONTAINER = 5, LEAST_OF_EACH = 1, MOST_OF_PARENT = 70, ALL_OF_ROOT = 95 };
 
 struct frame_facts {
@@ -30,9 +30,10 @@ static void judge_frames(struct ranking *self)
                                       parent == NONE, false, NONE};
         if (parent == NONE || !frames[i].entries)
             continue;
-        facts->is_container = self->facts[parent].is_container &&
-                              held >= LEAST_OF_CONTAINER * hundredth &&
-                              held / frames[i].entries >= LEAST_OF_EACH * hundredth;
+        facts->is_container =
+            self->facts[parent].is_container &&
+            held >= (frames[i].label ? LEAST_OF_EACH : LEAST_OF_CONTAINER) * hundredth &&
+            held / frames[i].entries >= LEAST_OF_EACH * hundredth;
         self->facts[parent].is_passed_through |=
             facts->is_container && held / MOST_OF_PARENT >= frames[parent].held.bytes / 100;
     }
@@ -48,8 +49,8 @@ static bool deserves_row(const struct ranking *self, uint32_t index)
     const struct frame_facts *facts = &self->facts[index];
     const struct path_frame *frame = &self->paths->frames.at[index],
                             *root = &self->paths->frames.at[facts->root];
-    bool says_nothing_new =
-        frame->depth == 1 && frame->held.bytes / ALL_OF_ROOT >= root->held.bytes / 100;
+    bool says_nothing_new = frame->depth == 1 && !frame->label &&
+                            frame->held.bytes / ALL_OF_ROOT >= root->held.bytes / 100;
     return frame->held.objects &&
            (frame == root ||
             (facts->is_container && !facts->is_passed_through && !says_nothing_new));
@@ -91,7 +92,10 @@ static void add_rows(struct ranking *self, const struct dominators *dominators)
                   .objects = frames[row->frame].held.objects,
                   .bytes = row->bytes,
                   .released = dominators->released[row->frame],
-                  .main_type = intern_take(strings, paths_name(paths, heaviest)),
+                  .main_type = frames[heaviest].is_mixed
+                                   ? intern_take(strings, paths_name(paths, heaviest))
+                                   : intern_copy(strings, kinds_text(&paths->graph->kinds,
+                                                                     frames[heaviest].main_type)),
                   .main_objects = frames[heaviest].own.objects});
     }
 }

@@ -9,6 +9,7 @@ struct grouping_state {
     const struct graph *graph;
     struct origins *origins;
     struct intern stacks; /* samples whose names agree share a group */
+    struct intern keys;   /* beside the groups */
     struct map stack_of_sample, group_of_key;
 };
 
@@ -40,17 +41,24 @@ static uint32_t group_of(struct grouping_state *self, uint32_t object)
     uint32_t stack = origin ? stack_number(self, origin->sample) : NONE;
     uint32_t *index =
         map_at(&self->group_of_key, key_pair(stack, 2 * graph->kind[object] + is_direct));
-    if (*index != NONE)
+    const struct kind *kind = graph_kind(graph, object);
+    enum evidence evidence = graph_identity(graph, object)->evidence;
+    if (*index == NONE) {
+        uint32_t key[] = {stack, kind->name, kind->bare, evidence, is_direct};
+        *index = intern_bytes(&self->keys, key, sizeof key);
+    }
+    if (*index < self->leaks->groups.len)
         return *index;
     struct leak_group group = {
-        .type = intern_take(&self->leaks->strings, kind_name(graph, graph->kind[object])),
+        .type = intern_copy(&self->leaks->strings, kinds_text(&graph->kinds, kind->name)),
+        .evidence = evidence,
         .size = graph_size(graph, object),
         .is_direct = is_direct,
         .sample = origin ? origin->sample : NONE};
     if (origin)
         name_stack(self, &group);
     vec_push(&self->leaks->groups, group);
-    return *index = (uint32_t)self->leaks->groups.len - 1;
+    return *index;
 }
 
 /* A new set: the objects that a lost one points at. A direct one among them heads a cycle. */
@@ -73,7 +81,8 @@ static void count_objects(struct grouping_state *self)
         uint32_t object = graph->order[i], index = group_of(self, object);
         struct leak_group *group = &vec_at(&self->leaks->groups, index);
         if (group->objects < MOST_EXAMPLES)
-            group->examples[group->objects] = index_range(&graph->index, object).start;
+            group->examples.addresses[group->examples.count++] =
+                index_range(&graph->index, object).start;
         group->objects++;
         group->bytes += group->size;
         group->cycles += group->is_direct && bits_has(targets, object);
@@ -88,7 +97,13 @@ static int by_bytes(const void *left, const void *right)
 {
     const struct leak_group *a = left, *b = right;
     uint64_t of_a = a->bytes + a->indirect_bytes, of_b = b->bytes + b->indirect_bytes;
-    return of_a != of_b ? COMPARE(of_b, of_a) : COMPARE(a->examples[0], b->examples[0]);
+    return of_a != of_b ? COMPARE(of_b, of_a)
+                        : COMPARE(a->examples.addresses[0], b->examples.addresses[0]);
+}
+
+static uint64_t likeness_key(const struct leak_group *group)
+{
+    return 2 * (hash_word((uintptr_t)group->type) + group->size) + group->is_direct;
 }
 
 static void guess_sites(struct leaks *leaks)
@@ -96,13 +111,13 @@ static void guess_sites(struct leaks *leaks)
     CLEANUP(map_free) struct map likeliest = {0};
     for (uint32_t i = 0; i < leaks->groups.len; i++) {
         const struct leak_group *group = &leaks->groups.at[i];
-        uint32_t *best = map_at(&likeliest, 2 * group->size + group->is_direct);
+        uint32_t *best = map_at(&likeliest, likeness_key(group));
         if (group->sample != NONE &&
             (*best == NONE || group->objects > leaks->groups.at[*best].objects))
             *best = i;
     }
     vec_each (group, &leaks->groups) {
-        uint32_t best = map_get(&likeliest, 2 * group->size + group->is_direct);
+        uint32_t best = map_get(&likeliest, likeness_key(group));
         if (group->sample == NONE && best != NONE)
             group->likely_site = vec_at(&leaks->groups.at[best].stack, leaks->groups.at[best].site);
     }
@@ -144,6 +159,7 @@ void leaks_group(struct leaks *leaks, const struct graph *graph, struct origins 
     struct grouping_state self = {.leaks = leaks, .graph = graph, .origins = origins};
     count_objects(&self);
     intern_free(&self.stacks);
+    intern_free(&self.keys);
     map_free(&self.stack_of_sample);
     map_free(&self.group_of_key);
     vec_sort(&leaks->groups, by_bytes);
@@ -166,7 +182,8 @@ void leaks_into_profile(const struct leaks *leaks, struct profile *profile)
             sample = (struct sample){.first_frame = allocations[group->sample].first_frame,
                                      .depth = allocations[group->sample].depth};
         } else {
-            vec_push(&profile->frames, profile_add_marker(profile, group->type));
+            AUTO_FREE char *name = text_format("%s%s", group->type, evidence_mark(group->evidence));
+            vec_push(&profile->frames, profile_add_marker(profile, name));
             vec_push(&profile->frames, unsampled);
         }
         struct label label = {

@@ -44,7 +44,7 @@ static struct loss measure(const struct graph *graph, const range_vec *absent, b
         bool was_omitted = is_omitted(graph, mapping);
         /* Many a library never writes to its data, and nobody hides that from a core. */
         if (was_omitted && (is_heap ? !was_cut_out_of_heap(graph, mapping->range)
-                                    : modules_find(graph->scope->modules, range->start) ||
+                                    : modules_find(graph->scope->modules, mapping->range.start) ||
                                           is_spare_stack(graph, mapping->range)))
             continue;
         *(was_omitted && !is_heap ? &loss.omitted : &loss.missing) += range->end - range->start;

@@ -4,13 +4,11 @@
 #include "base/sort.h"
 
 enum { HASHED_BYTES = 256, LOOK_AHEAD = 8 };
-/* A variable with this many pointers is a program's state, and one with few is as often a cursor or
- * a cache that points into the middle of that. So the first kind sets out this many steps earlier.
- */
-enum { POINTERS_OF_STATE = 16, HEAD_START = 3 };
+enum { POINTERS_OF_STATE = 16 };
 
 struct flood {
     struct graph *graph;
+    const uint32_t *claimants;
     uint64_t *claimed;
     uint32_t count, expanded; /* of `order` */
     u32_vec waiting[GRADES];  /* objects that have edges of this grade yet to follow */
@@ -22,6 +20,15 @@ static inline void claim(struct flood *flood, uint32_t object, uint32_t owner)
         return;
     flood->graph->owner[object] = owner;
     flood->graph->order[flood->count++] = object;
+}
+
+/* The pointer that gave an object its type comes before any other. */
+static inline enum grade grade_from(const struct flood *flood, uint32_t source, uint32_t edge)
+{
+    uint32_t claimant = flood->claimants ? flood->claimants[edge_target(edge)] : NONE;
+    return claimant == NONE     ? edge_grade(edge)
+           : claimant == source ? GRADE_START
+                                : MAX(edge_grade(edge), GRADE_INTERIOR);
 }
 
 /* Up to that place in the order. */
@@ -36,11 +43,13 @@ static void follow_starts(struct flood *flood, uint32_t end)
         }
         uint32_t object = graph->order[flood->expanded];
         graph_each_edge (edge, graph, object) {
-            u32_vec *waiting = &flood->waiting[edge_grade(*edge)];
-            if (edge_grade(*edge) == GRADE_START)
-                claim(flood, *edge, object);
-            else if (!bits_has(flood->claimed, edge_target(*edge)) &&
-                     !(waiting->len && *vec_last(waiting) == object))
+            if (bits_has(flood->claimed, edge_target(*edge)))
+                continue;
+            enum grade grade = grade_from(flood, object, *edge);
+            u32_vec *waiting = &flood->waiting[grade];
+            if (grade == GRADE_START)
+                claim(flood, edge_target(*edge), object);
+            else if (!(waiting->len && *vec_last(waiting) == object))
                 vec_push(waiting, object);
         }
     }
@@ -50,7 +59,8 @@ static void follow_waiting(struct flood *flood, enum grade grade)
 {
     vec_each (object, &flood->waiting[grade])
         graph_each_edge (edge, flood->graph, *object)
-            if (edge_grade(*edge) == grade)
+            if (!bits_has(flood->claimed, edge_target(*edge)) &&
+                grade_from(flood, *object, *edge) == grade)
                 claim(flood, edge_target(*edge), *object);
     flood->waiting[grade].len = 0;
 }
@@ -74,32 +84,41 @@ static void claim_for_roots(struct flood *flood, size_t first, size_t end, enum 
     const struct graph *graph = flood->graph;
     for (size_t i = first; i < end; i++) {
         const struct root *root = &graph->roots.at[i];
-        if (edge_grade(root->edge) == grade ||
-            (edge_grade(root->edge) == GRADE_SLACK && grade == GRADE_INTERIOR))
+        enum grade own = grade_from(flood, graph->count + (uint32_t)i, root->edge);
+        if (own == grade || (own == GRADE_SLACK && grade == GRADE_INTERIOR))
             claim(flood, edge_target(root->edge), graph->count + (uint32_t)i);
         if (i + 1 == end || root[1].turn != root->turn)
             spread(flood, MAX(grade, GRADE_SLACK));
     }
 }
 
+bool *owners_find_state(const struct graph *graph)
+{
+    AUTO_FREE uint32_t *pointers = alloc_zeroed(graph->root_names.entries.len, sizeof *pointers);
+    bool *is_state = alloc_zeroed(graph->root_names.entries.len, sizeof *is_state);
+    vec_each (root, &graph->roots)
+        if (root->class == ROOT_VARIABLE && root->thread == NONE)
+            is_state[root->name] = ++pointers[root->name] >= POINTERS_OF_STATE;
+    return is_state;
+}
+
 /* What a variable points at directly is its own in any case. */
 static void give_head_start(struct flood *flood)
 {
     struct graph *graph = flood->graph;
-    AUTO_FREE uint32_t *pointers = alloc_zeroed(graph->root_names.entries.len, sizeof *pointers);
+    AUTO_FREE bool *is_state = owners_find_state(graph);
     AUTO_VEC u32_vec late = {0};
-    vec_each (root, &graph->roots)
-        pointers[root->name] += root->class == ROOT_VARIABLE && root->thread == NONE;
     for (uint32_t i = 0; i < graph->roots.len && graph->roots.at[i].class == ROOT_VARIABLE; i++)
-        if (edge_grade(graph->roots.at[i].edge) == GRADE_START &&
-            pointers[graph->roots.at[i].name] >= POINTERS_OF_STATE)
-            claim(flood, graph->roots.at[i].edge, graph->count + i);
+        if (is_state[graph->roots.at[i].name] &&
+            grade_from(flood, graph->count + i, graph->roots.at[i].edge) == GRADE_START)
+            claim(flood, edge_target(graph->roots.at[i].edge), graph->count + i);
     for (uint32_t i = 0; i < graph->roots.len && graph->roots.at[i].class == ROOT_VARIABLE; i++) {
-        uint32_t edge = graph->roots.at[i].edge;
-        if (edge_grade(edge) != GRADE_START || !bits_add(flood->claimed, edge))
+        uint32_t edge = graph->roots.at[i].edge, object = edge_target(edge);
+        if (grade_from(flood, graph->count + i, edge) != GRADE_START ||
+            !bits_add(flood->claimed, object))
             continue;
-        graph->owner[edge] = graph->count + i;
-        vec_push(&late, edge);
+        graph->owner[object] = graph->count + i;
+        vec_push(&late, object);
     }
     for (int step = 0; step < HEAD_START; step++)
         follow_starts(flood, flood->count);
@@ -173,11 +192,14 @@ static void claim_lost(struct flood *flood)
     }
 }
 
-void owners_assign(struct graph *graph, bool ends_are_dead, const suspect_vec *earlier)
+void owners_assign(struct graph *graph, const uint32_t *claimants, const suspect_vec *earlier)
 {
-    struct flood flood = {.graph = graph, .claimed = bits_new(graph->count)};
-    graph->owner = alloc_zeroed(graph->count, sizeof *graph->owner);
-    graph->order = alloc_zeroed(graph->count, sizeof *graph->order);
+    /* In C++, a start, a last and an end are a vector. Elsewhere they may be chance. */
+    bool ends_are_dead = graph->has_cxx;
+    struct flood flood = {
+        .graph = graph, .claimants = claimants, .claimed = bits_new(graph->count)};
+    graph->owner = alloc_table(graph->count, sizeof *graph->owner);
+    graph->order = alloc_table(graph->count, sizeof *graph->order);
     give_head_start(&flood);
     claim_by_class(&flood, 0);
     if (earlier)

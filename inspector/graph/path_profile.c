@@ -28,7 +28,7 @@ static struct path_sum *sum_at(struct sums *sums, uint32_t frame, uint32_t threa
 /* A new array: the thread of each object's root. */
 static uint32_t *find_threads(const struct graph *graph)
 {
-    uint32_t *threads = alloc_zeroed(graph->count, sizeof *threads);
+    uint32_t *threads = alloc_table(graph->count, sizeof *threads);
     for (uint32_t i = 0; i < graph->count; i++) {
         uint32_t object = graph->order[i], owner = graph->owner[object];
         const struct root *root = graph_root_of(graph, object);

@@ -8,8 +8,8 @@ enum { MOST_FRAMES = 1 << 19, MOST_FRAMES_KEPT = 1 << 15 };
 
 struct folding {
     struct paths *paths;
-    struct map
-        next; /* from a frame and a kind; a frame leads to itself for each kind that it has */
+    /* From a frame and the name of one. A frame leads to itself for each name that it has. */
+    struct map next;
     uint32_t lost;
     bool has_mixed;
 };
@@ -20,53 +20,85 @@ static uint32_t add_frame(struct paths *paths, struct path_frame frame)
     return (uint32_t)paths->frames.len - 1;
 }
 
-static bool has_kind(const struct folding *self, uint32_t frame, uint32_t kind)
+static bool has_name(const struct folding *self, uint32_t frame, uint32_t name)
 {
-    return frame != NONE && map_get(&self->next, key_pair(frame, kind)) == frame;
+    return frame != NONE && map_get(&self->next, key_pair(frame, name)) == frame;
 }
 
 /* One size recurs along many paths by chance, but a step from one size to another that recurs is a
  * list or a tree of mixed nodes. Returns the frame where it was first taken, or NONE. */
-static uint32_t find_repeat(const struct folding *self, uint32_t from, uint32_t from_kind,
-                            uint32_t kind)
+static uint32_t find_repeat(const struct folding *self, uint32_t from, uint32_t from_name,
+                            uint32_t name)
 {
     const struct path_frame *frames = self->paths->frames.at;
-    for (uint32_t frame = frames[from].parent; frame != NONE; frame = frames[frame].parent)
-        if (has_kind(self, frame, kind) &&
-            (has_kind(self, frame, from_kind) || has_kind(self, frames[frame].parent, from_kind)))
+    for (uint32_t frame = frames[from].parent;
+         frame != NONE && !frames[frame].is_declared && !frames[from].is_declared;
+         frame = frames[frame].parent)
+        if (has_name(self, frame, name) &&
+            (has_name(self, frame, from_name) || has_name(self, frames[frame].parent, from_name)))
             return frame;
     return NONE;
+}
+
+/* A type that recurs is a recursive structure. */
+static uint32_t find_recursion(const struct folding *self, uint32_t from, uint32_t name)
+{
+    while (from != NONE && !has_name(self, from, name))
+        from = self->paths->frames.at[from].parent;
+    return from;
+}
+
+/* So is a field, whose objects may be of many types. They all go where it was first taken. */
+static uint32_t find_first_holder(const struct paths *paths, uint32_t from, uint32_t label)
+{
+    for (uint32_t frame = from; label && frame != NONE; frame = paths->frames.at[frame].parent)
+        if (paths->frames.at[frame].label == label)
+            return paths->frames.at[frame].parent;
+    return from;
 }
 
 static void absorb(struct folding *self, uint32_t into, uint32_t from)
 {
     struct path_frame *frames = self->paths->frames.at;
     for (; from != into; from = frames[from].parent)
-        *map_at(&self->next, key_pair(into, frames[from].kind)) = into;
+        *map_at(&self->next, key_pair(into, frames[from].name)) = into;
     frames[into].is_mixed = self->has_mixed = true;
 }
 
-static uint32_t step(struct folding *self, uint32_t from, uint32_t from_kind, uint32_t kind)
+static uint32_t step(struct folding *self, uint32_t from, uint32_t from_name, uint32_t object)
 {
-    uint32_t next = map_get(&self->next, key_pair(from, kind));
+    struct paths *paths = self->paths;
+    const struct kind *kind = graph_kind(paths->graph, object);
+    uint32_t name = kind->frame, next = map_get(&self->next, key_pair(from, name));
     if (next != NONE)
         return next;
-    struct paths *paths = self->paths;
-    struct path_frame parent = vec_at(&paths->frames, from);
-    if ((next = find_repeat(self, from, from_kind, kind)) != NONE) {
-        absorb(self, next, from);
+    const struct identity *identity = graph_identity(paths->graph, object);
+    bool is_declared = identity->name && identity->evidence < EVIDENCE_PYTHON;
+    uint32_t holder = find_first_holder(paths, from, kind->label);
+    struct path_frame parent = vec_at(&paths->frames, holder);
+    next = is_declared   ? find_recursion(self, from, name)
+           : kind->label ? NONE
+                         : find_repeat(self, from, from_name, name);
+    next = next == NONE && holder != from ? map_get(&self->next, key_pair(holder, name)) : next;
+    if (next != NONE) {
+        if (!is_declared && !kind->label)
+            absorb(self, next, from);
     } else if (parent.depth + 1 == MOST_PATH_DEPTH ||
                (paths->frames.len >= MOST_FRAMES && parent.depth)) {
         paths->frames.at[from].is_mixed = true;
         return from;
     } else {
-        next = add_frame(paths, (struct path_frame){.parent = from,
+        next = add_frame(paths, (struct path_frame){.parent = holder,
                                                     .depth = parent.depth + 1,
-                                                    .kind = kind,
+                                                    .name = name,
+                                                    .is_declared = is_declared,
+                                                    .has_type = identity->name != 0,
+                                                    .label = kind->label,
                                                     .class = parent.class});
-        *map_at(&self->next, key_pair(next, kind)) = next;
+        *map_at(&self->next, key_pair(next, name)) = next;
+        *map_at(&self->next, key_pair(holder, name)) = next;
     }
-    return *map_at(&self->next, key_pair(from, kind)) = next;
+    return *map_at(&self->next, key_pair(from, name)) = next;
 }
 
 static uint32_t frame_of_root(struct folding *self, const struct root *root)
@@ -75,7 +107,7 @@ static uint32_t frame_of_root(struct folding *self, const struct root *root)
     if (*frame == NONE)
         *frame =
             add_frame(self->paths, (struct path_frame){.parent = NONE,
-                                                       .kind = root ? root->name : NONE,
+                                                       .name = root ? root->name : NONE,
                                                        .class = root ? root->class : ROOT_CLASSES});
     return *frame;
 }
@@ -85,20 +117,23 @@ static void label_objects(struct folding *self)
     const struct graph *graph = self->paths->graph;
     uint32_t *of_object = self->paths->of_object;
     for (uint32_t i = 0; i < graph->count; i++) {
-        uint32_t object = graph->order[i], owner = graph->owner[object], kind = graph->kind[object];
+        uint32_t object = graph->order[i], owner = graph->owner[object];
         if (owner >= graph->count)
             of_object[object] =
-                step(self, frame_of_root(self, graph_root_of(graph, object)), NONE, kind);
-        else if (graph->kind[owner] == kind)
+                step(self, frame_of_root(self, graph_root_of(graph, object)), NONE, object);
+        else if (graph_kind(graph, owner)->name == graph_kind(graph, object)->name)
             of_object[object] = of_object[owner];
         else
-            of_object[object] = step(self, of_object[owner], graph->kind[owner], kind);
+            of_object[object] =
+                step(self, of_object[owner], graph_kind(graph, owner)->frame, object);
     }
 }
 
 static void add_up(struct paths *paths)
 {
     const struct graph *graph = paths->graph;
+    AUTO_FREE uint32_t *lead =
+        alloc_zeroed(paths->frames.len, sizeof *lead); /* of the main type, in a running vote */
     vec_each (frame, &paths->frames) {
         frame->own = frame->held = (struct amount){0};
         frame->entries = 0;
@@ -106,6 +141,9 @@ static void add_up(struct paths *paths)
     for (uint32_t object = 0; object < graph->count; object++) {
         struct path_frame *frame = &vec_at(&paths->frames, paths->of_object[object]);
         uint32_t owner = graph->owner[object];
+        uint32_t *votes = &lead[paths->of_object[object]], type = graph_kind(graph, object)->name;
+        frame->main_type = *votes ? frame->main_type : type;
+        *votes = frame->main_type == type ? *votes + 1 : *votes - 1;
         frame->own.objects++;
         frame->own.bytes += graph_size(graph, object);
         frame->entries +=
@@ -148,7 +186,7 @@ void paths_open(struct paths *paths, const struct graph *graph)
 {
     size_t names = graph->root_names.entries.len;
     *paths = (struct paths){.graph = graph,
-                            .of_object = alloc_zeroed(graph->count, sizeof *paths->of_object),
+                            .of_object = alloc_table(graph->count, sizeof *paths->of_object),
                             .of_root_name = alloc_zeroed(names, sizeof *paths->of_root_name)};
     memset(paths->of_root_name, 0xff, names * sizeof *paths->of_root_name);
     struct folding self = {.paths = paths, .lost = NONE};
@@ -169,18 +207,16 @@ void paths_close(struct paths *paths)
     free(paths->of_root_name);
 }
 
-char *kind_name(const struct graph *graph, uint32_t kind)
-{
-    return text_copy(human_bytes((double)vec_at(&graph->sizes, kind)).text);
-}
-
 char *paths_name(const struct paths *paths, uint32_t index)
 {
     const struct path_frame *frame = &vec_at(&paths->frames, index);
     if (frame->parent == NONE)
-        return text_copy(frame->kind == NONE ? FRAME_UNREACHABLE
-                                             : intern_get(&paths->graph->root_names, frame->kind));
-    return frame->is_mixed ? text_copy("mixed sizes") : kind_name(paths->graph, frame->kind);
+        return text_copy(frame->name == NONE ? FRAME_UNREACHABLE
+                                             : intern_get(&paths->graph->root_names, frame->name));
+    const char *name = kinds_text(&paths->graph->kinds, frame->name);
+    if (frame->is_mixed && (frame->has_type || frame->label))
+        return text_format("%s and others", name);
+    return text_copy(frame->is_mixed ? "mixed sizes" : name);
 }
 
 char *paths_join(const struct paths *paths, uint32_t frame, uint32_t start)
@@ -192,4 +228,23 @@ char *paths_join(const struct paths *paths, uint32_t frame, uint32_t start)
         joined = text_format("%s > %s", name, rest);
     }
     return joined;
+}
+
+char *paths_join_fields(const struct paths *paths, uint32_t frame)
+{
+    const struct path_frame *frames = paths->frames.at;
+    AUTO_FREE char *fields = text_copy("");
+    for (; frames[frame].parent != NONE; frame = frames[frame].parent) {
+        AUTO_FREE char *rest = fields;
+        fields = text_format("%s%s", kinds_text(&paths->graph->kinds, frames[frame].label), rest);
+    }
+    /* A root's name may go on to say where it is. */
+    AUTO_FREE char *root = paths_name(paths, frame);
+    const char *remark = ends_with(root, " (stack)")          ? strstr(root, " in ")
+                         : ends_with(root, " (thread-local)") ? strrchr(root, ' ')
+                                                              : NULL;
+    if (*root == '[' && *fields)
+        return text_format("%s %s", root, fields);
+    remark = remark ? remark : root + strlen(root);
+    return text_format("%.*s%s%s", (int)(remark - root), root, fields, remark);
 }

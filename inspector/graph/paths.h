@@ -15,7 +15,12 @@ struct amount {
 struct path_frame {
     uint32_t parent; /* which comes earlier; NONE for a root */
     uint32_t depth;
-    uint32_t kind;           /* for a root its name, or NONE for the lost objects' */
+    uint32_t
+        name; /* of the kinds' or, for a root, of the roots'; NONE for the lost objects' root */
+    uint32_t main_type; /* the name of the type that most of its objects have */
+    uint32_t label;     /* the field that holds its objects, or 0 */
+    bool has_type;
+    bool is_declared;        /* its type comes from the program's own structure */
     enum root_class class;   /* of its root */
     bool is_mixed;           /* it is linked objects of several kinds */
     uint64_t entries;        /* its objects whose owner is in another frame */
@@ -33,10 +38,11 @@ void paths_open(struct paths *paths, const struct graph *graph);
 void paths_close(struct paths *paths);
 
 /* All are new strings. */
-char *kind_name(const struct graph *graph, uint32_t kind);
 char *paths_name(const struct paths *paths, uint32_t frame);
 /* The names from depth `start` down to the frame, as "store > 96 B". */
 char *paths_join(const struct paths *paths, uint32_t frame, uint32_t start);
+/* Only the root and the fields, as "store.visitors.basket". */
+char *paths_join_fields(const struct paths *paths, uint32_t frame);
 
 /* The deepest frame above or at both, or NONE. */
 static inline uint32_t paths_common(const struct paths *paths, uint32_t a, uint32_t b)

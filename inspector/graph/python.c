@@ -11,15 +11,18 @@ enum {
     TEXT_STATE = 4,
     BASIC_SIZE = 4,
     ITEM_SIZE = 5,
-    FLAGS = 21,
+    NAME = 3,
+    FLAGS = PYTHON_FLAGS_OFFSET / 8,
     COLLECTORS_HEADER = 2
 };
 enum {
+    HAS_WORDS_BEFORE = 3 << 3, /* for its dictionary and its weak references */
     MADE_AT_RUN_TIME = 1 << 9,
     IS_READY = 1 << 12,
     IS_COLLECTED = 1 << 14,
     IS_LIST = 1 << 25,
-    IS_TEXT = 1 << 28
+    IS_TEXT = 1 << 28,
+    CLASS_BIT = 31
 };
 enum {
     COMPACT_ASCII = 3 << 5,
@@ -28,14 +31,33 @@ enum {
     MOST_TYPES = 1 << 16
 };
 
-static struct python_type read_type(const struct memory *memory, uint64_t address)
+bool python_is_class_of_classes(uint64_t flags)
+{
+    return flags >> CLASS_BIT == 1 && (flags & IS_READY);
+}
+
+struct python_type python_read_type(const struct memory *memory, uint64_t address)
 {
     uint64_t words[FLAGS + 1];
-    if (!memory_read(memory, address, words, sizeof words) || !words[TYPE] ||
-        memory_pointer(memory, words[TYPE] + 8 * TYPE) != words[TYPE] || words[ITEM_SIZE] ||
-        (words[FLAGS] & (MADE_AT_RUN_TIME | IS_READY)) != IS_READY)
+    if (!memory_read(memory, address, words, sizeof words) || !(words[FLAGS] & IS_READY) ||
+        words[BASIC_SIZE] > MOST_REFERENCES ||
+        !python_is_class_of_classes(memory_pointer(memory, words[TYPE] + PYTHON_FLAGS_OFFSET)))
         return (struct python_type){0};
-    return (struct python_type){words[BASIC_SIZE], words[FLAGS]};
+    return (struct python_type){words[BASIC_SIZE], words[ITEM_SIZE], words[FLAGS], words[NAME]};
+}
+
+bool python_fits(struct python_type type, uint64_t header, uint64_t slot_size)
+{
+    uint64_t expected =
+        (type.flags & IS_COLLECTED ? 16U : 0) + (type.flags & HAS_WORDS_BEFORE ? 16U : 0);
+    /* Text is mostly kept in a shorter form than its type has. */
+    return header == expected && ((type.flags & IS_TEXT) || header + type.size <= slot_size);
+}
+
+static struct python_type read_built_in_type(const struct memory *memory, uint64_t address)
+{
+    struct python_type type = python_read_type(memory, address);
+    return type.item_size || (type.flags & MADE_AT_RUN_TIME) ? (struct python_type){0} : type;
 }
 
 static struct python_type find_type(struct python_types *types, const struct memory *memory,
@@ -44,7 +66,7 @@ static struct python_type find_type(struct python_types *types, const struct mem
     uint32_t index = map_get(&types->index, address);
     if (index == NONE && types->list.len < MOST_TYPES) {
         index = *map_at(&types->index, address) = (uint32_t)types->list.len;
-        vec_push(&types->list, read_type(memory, address));
+        vec_push(&types->list, read_built_in_type(memory, address));
     }
     return index == NONE ? (struct python_type){0} : vec_at(&types->list, index);
 }

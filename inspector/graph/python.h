@@ -6,8 +6,16 @@
 #include "base/memory.h"
 
 struct python_type {
-    uint64_t size, flags;
+    uint64_t size, item_size, flags; /* a size of 0 means none */
+    uint64_t name;                   /* its address */
 };
+
+enum { PYTHON_FLAGS_OFFSET = 8 * 21, PYTHON_LONGEST_HEADER = 32 };
+
+struct python_type python_read_type(const struct memory *memory, uint64_t address);
+bool python_is_class_of_classes(uint64_t flags);
+/* Whether an object of the type can lie this far into a slot. */
+bool python_fits(struct python_type type, uint64_t header, uint64_t slot_size);
 
 /* A cache, for one thread. */
 struct python_types {

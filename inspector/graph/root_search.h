@@ -2,10 +2,12 @@
 #pragma once
 
 #include "graph/graph.h"
+#include "graph/types/typed_roots.h"
 
 struct root_search {
     struct graph *graph;
     const heap_vec *heaps;
+    struct typed_roots *typed;
     struct scanner scanner;
     size_t most_roots;
     range_vec taken;       /* merged */

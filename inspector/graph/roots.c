@@ -37,9 +37,10 @@ static int by_claim(const void *left, const void *right)
                                   : COMPARE(a->address, b->address);
 }
 
-u64_vec roots_find(struct graph *graph, const heap_vec *heaps, const range_vec *allocators_pages)
+u64_vec roots_find(struct graph *graph, const heap_vec *heaps, const range_vec *allocators_pages,
+                   struct typed_roots *typed)
 {
-    struct root_search search = {.graph = graph, .heaps = heaps};
+    struct root_search search = {.graph = graph, .heaps = heaps, .typed = typed};
     /* Growing and sorting them takes three times their size, and the graph needs the rest. */
     uint64_t room = room_for_memory();
     search.most_roots = MIN(room / (6 * sizeof(struct root)), MOST_OBJECTS);

@@ -1,5 +1,6 @@
 #include "graph/scan.h"
 
+#include "base/sort.h"
 #include "graph/python.h"
 
 enum {
@@ -105,7 +106,7 @@ static void add_range(range_vec *ranges, struct range range)
         vec_push(ranges, range);
 }
 
-static void load_window(struct scanner *scanner, struct range window)
+static void read_window(struct scanner *scanner, struct range window)
 {
     scanner->window = window;
     scanner->unread.len = 0;
@@ -118,6 +119,18 @@ static void load_window(struct scanner *scanner, struct range window)
             continue;
         memset(words, 0, end - at);
         add_range(&scanner->unread, (struct range){at, end});
+    }
+}
+
+static void load_window(struct scanner *scanner, struct range window)
+{
+    read_window(scanner, window);
+    const range_vec *dead = scanner->dead;
+    for (size_t i = dead ? vec_rank(dead, end, window.start) : 0;
+         dead && i < dead->len && dead->at[i].start < window.end; i++) {
+        uint64_t start = MAX(dead->at[i].start, window.start);
+        memset(scanner->buffer + (start - window.start) / WORD, 0,
+               MIN(dead->at[i].end, window.end) - start);
     }
 }
 
@@ -170,7 +183,8 @@ static uint64_t end_of_python_object(struct scanner *scanner, struct range range
 void scan_object(struct scanner *scanner, struct range range, uint64_t ahead, uint32_t self)
 {
     range = whole_words(range);
-    scanner->slack = range.end - class_step(range.end - range.start) + WORD;
+    scanner->slack = scanner->used ? range.start + scanner->used
+                                   : range.end - class_step(range.end - range.start) + WORD;
     if (range.end - range.start > WORTH_A_LOOK_FOR_HOLES) {
         scan_range(scanner, range, self);
         return;

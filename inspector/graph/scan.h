@@ -51,6 +51,8 @@ struct scanner {
     struct range window; /* what the buffer holds */
     u32_vec edges;
     uint64_t slack;              /* the address from which that of the current object starts */
+    uint64_t used;               /* how many bytes of the next object its type takes; or 0 */
+    const range_vec *dead;       /* words to pass over, merged; or null */
     struct spare_room *spare;    /* told of the buffers that are seen; or null */
     struct python_types *python; /* or null */
     bool keeps_places;

@@ -12,8 +12,9 @@ void sharing_rule_open(struct sharing_rule *rule, const struct paths *paths)
         graph_each_edge (edge, graph, object) {
             if (edge_grade(*edge) != GRADE_SLACK)
                 continue;
-            uint32_t *count = map_at(&rule->slack_edges, key_pair(paths->of_object[object],
-                                                                  graph->kind[edge_target(*edge)]));
+            uint32_t *count =
+                map_at(&rule->slack_edges, key_pair(paths->of_object[object],
+                                                    graph_kind(graph, edge_target(*edge))->bare));
             *count = *count == NONE ? 1 : *count + 1;
         }
     }
@@ -30,7 +31,8 @@ bool slack_edge_shares(const struct sharing_rule *rule, uint32_t frame, uint32_t
     const struct paths *paths = rule->paths;
     uint64_t sources = paths->frames.at[frame].own.objects,
              targets = paths->frames.at[paths->of_object[target]].own.objects;
-    uint64_t edges = map_get(&rule->slack_edges, key_pair(frame, paths->graph->kind[target]));
+    uint64_t edges =
+        map_get(&rule->slack_edges, key_pair(frame, graph_kind(paths->graph, target)->bare));
     return sources < FEWEST_TO_JUDGE || 2 * edges >= sources ||
            (targets >= FEWEST_TO_JUDGE && edges >= targets);
 }

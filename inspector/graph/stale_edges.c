@@ -48,6 +48,12 @@ static void demote(struct graph *graph, struct scanner *scanner, uint32_t object
             kind == BUFFER_OF_VECTOR ? edge_target(graph->edges[i]) : object, GRADE_DOUBTFUL);
 }
 
+static bool is_known_better(const struct graph *graph, uint32_t object)
+{
+    const struct identity *identity = graph_identity(graph, object);
+    return identity->used || identity->evidence == EVIDENCE_CONTAINER;
+}
+
 void stale_edges_demote(struct graph *graph, const struct spare_room *room)
 {
     AUTO_FREE uint64_t *contested = NULL;
@@ -55,11 +61,12 @@ void stale_edges_demote(struct graph *graph, const struct spare_room *room)
     scanner_open(&scanner, &graph->index, graph->memory);
     scanner.memory = *graph->memory;
     scanner.keeps_places = true;
+    scanner.dead = &graph->dead;
     for (uint32_t object = 0; object < graph->count; object++) {
         uint32_t note = room->of_object[object];
         enum buffer_kind kind = note % BUFFER_KINDS;
         if (!kind || graph->first_edge[object] == graph->first_edge[object + 1] ||
-            note / BUFFER_KINDS >= graph_size(graph, object))
+            note / BUFFER_KINDS >= graph_size(graph, object) || is_known_better(graph, object))
             continue;
         if (kind == BUFFER_OF_VECTOR && !contested)
             contested = find_contested(graph);

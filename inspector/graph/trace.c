@@ -2,6 +2,7 @@
 
 #include "base/bits.h"
 #include "graph/sharing.h"
+#include "graph/type_groups.h"
 
 /* Of a run of objects in one frame, a path shows this many at each end. */
 enum { SHOWN_OF_A_RUN = 4, MOST_STEPS = 1000, MOST_REFERRERS = 1000 };
@@ -13,7 +14,8 @@ static struct trace_step describe_object(struct trace *trace, const struct graph
                                          uint32_t object)
 {
     return (struct trace_step){
-        .name = intern_take(&trace->strings, kind_name(graph, graph->kind[object])),
+        .name = intern_copy(&trace->strings,
+                            kinds_text(&graph->kinds, graph_kind(graph, object)->frame)),
         .address = index_range(&graph->index, object).start};
 }
 
@@ -141,6 +143,7 @@ void trace_object(struct trace *trace, struct address_answer answer, const struc
     }
     trace->answer.place.kind = PLACE_OBJECT;
     trace->answer.place.range = index_range(&paths->graph->index, object);
+    answer_add_type(&trace->answer, paths->graph);
     find_path(trace, paths, object);
     find_referrers(trace, paths, object);
     measure_retained(trace, paths, object);

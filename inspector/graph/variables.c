@@ -2,6 +2,7 @@
 
 #include "base/sort.h"
 #include "base/text.h"
+#include "graph/types/images.h"
 #include "target/thread_memory.h"
 #include "unwind/names/demangle.h"
 
@@ -35,6 +36,11 @@ static char *variable_name(const char *symbol)
     for (size_t i = 0; i < COUNT_OF(insides); i++)
         if (strstr(name, insides[i]))
             *strstr(name, insides[i]) = '\0';
+    /* So does lazy_static!, inside "<NAME as Deref>::deref". */
+    if (*name == '<' && ends_with(name, "::__stability::LAZY") && strstr(name, " as ")) {
+        *strstr(name, " as ") = '\0';
+        memmove(name, name + 1, strlen(name));
+    }
     return name;
 }
 
@@ -88,6 +94,40 @@ static void name_the_rest(struct root_search *search, const struct words *words,
                 search, words, align_down(offsets->at[i], singles > MOST_SINGLE_WORDS ? PAGE : 1));
 }
 
+/* Returns the piece that has the root. */
+static struct range place_pieces(piece_vec *pieces, uint64_t origin, uint64_t size, uint64_t root)
+{
+    struct range found = {0};
+    vec_each (piece, pieces) {
+        piece->address += origin;
+        struct range range = {piece->address, piece->address + (piece->size ? piece->size : size)};
+        found = range_has(range, root) ? range : found;
+    }
+    return found;
+}
+
+static void type_words(struct root_search *search, const struct words *words,
+                       const struct root *roots)
+{
+    struct debug_info *info = image_dwarf(search->graph->scope, words->module);
+    AUTO_VEC piece_vec pieces = {0};
+    CLEANUP(map_free) struct map seen = {0};
+    struct range done = {0};
+    for (size_t i = 0; info && i < words->offsets.len; i++) {
+        uint64_t offset = words->offsets.at[i];
+        const struct type *type = range_has(done, roots[i].address)
+                                      ? NULL
+                                      : type_of_variable(search->graph->types, info, offset,
+                                                         words->is_thread_local, &pieces);
+        if (!type)
+            continue;
+        done = place_pieces(&pieces, roots[i].address - offset, type->size, roots[i].address);
+        if (map_add(&seen, vec_at(&pieces, 0).address))
+            typed_roots_add(search->typed, (struct typed_root){.type = type, .name = roots[i].name},
+                            &pieces);
+    }
+}
+
 static void name_words(struct root_search *search, struct words *words)
 {
     if (!words->offsets.len)
@@ -105,6 +145,7 @@ static void name_words(struct root_search *search, struct words *words)
     name_the_rest(search, words, &offsets, kinds, names);
     for (size_t i = 0; i < words->offsets.len; i++)
         roots[i].name = names[lower_bound(offsets.at, offsets.len, words->offsets.at[i])];
+    type_words(search, words, roots);
     vec_free(&words->offsets);
 }
 

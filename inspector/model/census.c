@@ -21,6 +21,7 @@ void census_init(struct census *census, const struct mappings *mappings)
 
 void census_free(struct census *census)
 {
+    intern_free(&census->type_names);
     vec_free(&census->cells);
     map_free(&census->cell_of_key);
     vec_free(&census->by_class);

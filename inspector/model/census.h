@@ -44,6 +44,8 @@ struct census_cell {
     uint64_t size;
     unsigned arena;
     struct usage usage;
+    const char *main_type; /* of a class, or null */
+    uint64_t main_type_objects;
 };
 
 enum { ARENAS_PER_HEAP = 4096, LARGEST_KEPT = 10 };
@@ -84,6 +86,7 @@ struct census {
     bool knows_resident;
     text_vec conclusions; /* a few sentences on what dominates */
     note_vec notes;
+    struct intern type_names;
 };
 
 void census_init(struct census *census, const struct mappings *mappings);

@@ -6,6 +6,13 @@ void holders_free(struct holders *holders)
     intern_free(&holders->strings);
 }
 
+void type_groups_free(struct type_groups *groups)
+{
+    vec_free(&groups->list);
+    vec_free(&groups->hiding);
+    intern_free(&groups->strings);
+}
+
 void leaks_free(struct leaks *leaks)
 {
     vec_each (group, &leaks->groups)

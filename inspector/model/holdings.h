@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/intern.h"
+#include "model/evidence.h"
 #include "model/objects.h"
 
 enum { MOST_SHARES = 3, MOST_EXAMPLES = 3 };
@@ -29,14 +30,46 @@ struct holders {
     struct intern strings;
 };
 
-/* Lost objects of one type, origin and directness. */
+/* A few objects that stand for a group. */
+struct examples {
+    size_t count;
+    uint64_t addresses[MOST_EXAMPLES];
+    const char *contents[MOST_EXAMPLES]; /* null unless the user has asked for them */
+};
+
+/* The objects of one type, or else of one size. */
+struct type_group {
+    const char *name;
+    uint64_t objects, bytes, retained;
+    uint64_t spare;                  /* capacity that its containers do not use */
+    uint64_t of_evidence[EVIDENCES]; /* objects */
+    const char *holder;              /* the path that holds most of it */
+    struct examples examples;
+};
+
+/* An untyped pointer, and all without a type that lies behind it. */
+struct hiding_field {
+    const char *name;
+    uint64_t objects, bytes;
+};
+
+struct type_groups {
+    uint64_t live_objects, live_bytes, typed_bytes, guessed_bytes, spare_bytes;
+    bool has_dwarf;
+    VEC(struct type_group) list;     /* the largest first */
+    VEC(struct hiding_field) hiding; /* likewise */
+    struct intern strings;
+};
+
+/* Lost objects of one type, size, origin and directness. */
 struct leak_group {
     const char *type;
+    enum evidence evidence;
     uint64_t size, objects, bytes;
     bool is_direct;
     uint64_t cycles;         /* how many of them head one */
     uint64_t indirect_bytes; /* that direct ones hold */
-    uint64_t examples[MOST_EXAMPLES];
+    struct examples examples;
     uint32_t sample;         /* of the profile of allocations; NONE if they were not sampled */
     name_vec stack;          /* innermost first */
     size_t site;             /* where in that the wrappers end */
@@ -70,10 +103,12 @@ struct trace {
     trace_step_vec referrers;
     uint64_t referrer_count; /* the list may be cut */
     name_vec stack;          /* where it was allocated; empty if it was not sampled */
+    const char *contents;    /* null unless the user has asked for them */
     struct intern strings;
 };
 
 void holders_free(struct holders *holders);
+void type_groups_free(struct type_groups *groups);
 void leaks_free(struct leaks *leaks);
 void trace_free(struct trace *trace);
 

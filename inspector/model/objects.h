@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/memory.h"
+#include "model/evidence.h"
 
 /* One that was sampled. */
 struct object {
@@ -27,6 +28,8 @@ struct address_answer {
     struct place place;
     const char *allocator; /* whose place it is, or else the first in the process */
     const char *mapping;   /* the path of the one that holds it, "" if anonymous, or null */
+    const char *type;      /* of a live object, or null */
+    enum evidence evidence;
 };
 
 /* The usable bytes of a heap's live objects. */

@@ -58,6 +58,7 @@ enum profile_kind {
     PROFILE_OF_HOLDERS, /* its stacks are paths from a root */
     PROFILE_OF_LEAKS,   /* who allocated what is lost */
     PROFILE_OF_THREADS, /* where each was */
+    PROFILE_OF_TYPES,   /* each stack is the name of one */
     PROFILE_KINDS,
 };
 

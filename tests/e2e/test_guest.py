@@ -113,7 +113,8 @@ dmesg >dmesg
 mkdir /etc; echo 'user:x:1000:1000::/:/bin/sh' >/etc/passwd
 echo 1 >/proc/sys/kernel/yama/ptrace_scope
 su user -c 'LD_PRELOAD=/lib/libjemalloc.so.2 subject sleep=9000 & sleep 1; heapinspect -p $!; kill $!
-    heapinspect watch -d /out/child --preload=/lib/libjemalloc.so.2 -- subject known sleep=2000 exit=0' >yama 2>&1
+    (until ls /out/child/heap.* >/dev/null 2>&1; do sleep 0.2; done; echo exit=0) |
+    heapinspect watch -d /out/child --interval 2 --preload=/lib/libjemalloc.so.2 -- subject known' >yama 2>&1
 """
     out = boot(tmp_path, script)
     for name in ("plain", "kept", "child"):

@@ -66,13 +66,15 @@ def test_a_stripped_program(ready):
 
 
 def test_lists_and_trees_fold(ready):
-    stacks = report("holders", ready(graphs.program("held.c"), conf="").core())["stacks"]
-
-    def under(root):
+    def paths_of(program, root):
+        stacks = report("holders", ready(program, conf="").core())["stacks"]
         return [(row["stack"][:-1], row["objects"]) for row in stacks if row["stack"][-1] == root]
 
-    assert under("list") == [(["32 B"], 100000)] and under("tree") == [(["48 B"], 4095)]
-    assert max(objects for _, objects in under("mixed_list")) > 4980
+    typed, plain = graphs.program("held.c"), graphs.program("held.c", "-g0")
+    assert paths_of(plain, "list") == [(["32 B"], 100000)]
+    assert paths_of(plain, "tree") == paths_of(typed, "tree") == [(["48 B"], 4095)]
+    assert max(objects for _, objects in paths_of(plain, "mixed_list")) > 4980
+    assert max(len(path) for path, _ in paths_of(typed, "mixed_list")) == 2
 
 
 def test_what_freeing_would_release_and_who_shares_the_rest(ready):

@@ -1,9 +1,11 @@
 """Programs whose holders and leaks are known, and ways to read the reports on them."""
 
+import os
 import re
 from collections import Counter
 
 from support import builds
+from support.page_damage import PageDamage
 from support.tools import call
 
 KIB = 1 << 10
@@ -38,7 +40,9 @@ HELD_IN_C = {
 def program(name, *flags, compiler=None):
     source = builds.FIXTURES / name
     if source.suffix == ".rs":
-        return builds.compile_once("held", "rustc", "--edition=2021", "-O", "-g", *flags, source)
+        return builds.compile_once(
+            source.stem, "rustc", "--edition=2021", "-O", "-g", *flags, source
+        )
     compiler = compiler or ("g++" if source.suffix == ".cpp" else "gcc")
     options = ["-O2", "-g", "-D_GNU_SOURCE", "-pthread"]
     return builds.compile_once(source.stem, compiler, *options, source, *flags)
@@ -80,3 +84,11 @@ def valgrind_finds(*command):
         for kind in ("definitely", "indirectly")
     )
     return direct, direct + indirect
+
+
+def overwrite(core, address, word):
+    damage = PageDamage(core)
+    for kind, _, offset, start, _, stored, _, _ in damage.rows:
+        if kind == 1 and start <= address < start + stored:
+            os.pwrite(damage.fd, word.to_bytes(8, "little"), offset + address - start)
+    os.close(damage.fd)

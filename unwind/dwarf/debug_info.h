@@ -5,6 +5,11 @@
 
 struct debug_info;
 
+/* One of its entries, for those who do not see libdw. */
+struct debug_entry {
+    void *bytes, *unit;
+};
+
 /* Names and types need less than the layout of stack frames does. */
 enum debug_extent { DEBUG_NAMES, DEBUG_FRAMES_TOO };
 

@@ -49,3 +49,14 @@ static inline uint64_t die_number(Dwarf_Die *die, unsigned name, uint64_t otherw
     Dwarf_Word value;
     return dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &value) ? otherwise : value;
 }
+
+static inline bool die_follow(Dwarf_Die *die, unsigned name, Dwarf_Die *result)
+{
+    Dwarf_Attribute attribute;
+    return dwarf_formref_die(dwarf_attr_integrate(die, name, &attribute), result);
+}
+
+static inline bool tag_is_aggregate(int tag)
+{
+    return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type;
+}

@@ -17,6 +17,7 @@ struct variable {
     unsigned depth;
     uint64_t size;
     struct expression location;
+    struct debug_entry entry;
 };
 
 struct scope {
@@ -75,8 +76,11 @@ static void add_variables(struct locals *locals, struct scope *scope, Dwarf_Die 
         int tag = dwarf_tag(&die);
         bool is_inlined = tag == DW_TAG_inlined_subroutine;
         if (tag == DW_TAG_variable || tag == DW_TAG_formal_parameter) {
-            struct variable variable = {die_text(&die, DW_AT_name), depth, 0,
-                                        expression_at(&die, DW_AT_location, address)};
+            struct variable variable = {die_text(&die, DW_AT_name),
+                                        depth,
+                                        0,
+                                        expression_at(&die, DW_AT_location, address),
+                                        {die.addr, die.cu}};
             if (!variable.name || !variable.location.count)
                 continue;
             variable.size = size_of(&die);
@@ -127,17 +131,28 @@ static void locate(const struct variable *variable, const struct evaluation *con
                    local_vec *found)
 {
     const Dwarf_Op *operations = variable->location.operations;
+    uint64_t offset = 0;
     for (size_t start = 0, end; start < variable->location.count; start = end + 1) {
         for (end = start; end < variable->location.count && operations[end].atom != DW_OP_piece;)
             end++;
-        uint64_t size = end < variable->location.count ? operations[end].number : variable->size;
+        struct local local = {.name = variable->name,
+                              .depth = variable->depth,
+                              .variable = variable->entry,
+                              .offset = offset,
+                              .size = end < variable->location.count ? operations[end].number : 0};
+        uint64_t size = local.size ? local.size : variable->size;
         struct value_location where = expression_evaluate(context, operations + start, end - start);
-        if (where.kind == IN_REGISTER && frame_knows(context->frame, where.number))
-            vec_push(found, {variable->name, variable->depth, true, (unsigned)where.number, {0}});
-        else if (where.kind == IN_MEMORY && where.number < ADDRESS_LIMIT && size < LARGEST_VARIABLE)
-            vec_push(
-                found,
-                {variable->name, variable->depth, false, 0, {where.number, where.number + size}});
+        offset += local.size;
+        if (where.kind == IN_MEMORY && where.number < ADDRESS_LIMIT && size < LARGEST_VARIABLE)
+            local.range = (struct range){where.number, where.number + size};
+        else if (where.kind == IN_REGISTER && frame_knows(context->frame, where.number))
+            local.value = context->frame->registers[local.number = (unsigned)where.number];
+        else if (where.kind == JUST_A_VALUE)
+            local.value = where.number;
+        else
+            continue;
+        local.is_in_register = where.kind == IN_REGISTER;
+        vec_push(found, local);
     }
 }
 

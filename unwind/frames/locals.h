@@ -10,7 +10,10 @@ struct local {
     unsigned depth; /* 0 in the function itself, 1 in a call inlined into that, and so on */
     bool is_in_register;
     unsigned number;    /* of that register */
-    struct range range; /* otherwise */
+    struct range range; /* of one in memory */
+    uint64_t value;     /* of any other */
+    struct debug_entry variable;
+    uint64_t offset, size; /* of a piece in it; both 0 for all of it */
 };
 typedef VEC(struct local) local_vec;
 

@@ -54,3 +54,11 @@ char *demangle(const char *symbol)
     free(base);
     return text_copy_n(sink.text, sink.length);
 }
+
+char *demangle_type(const char *mangled)
+{
+    static const char start[] = "typeinfo name for ";
+    AUTO_FREE char *symbol = text_format("_ZTS%s", mangled);
+    AUTO_FREE char *name = demangle(symbol);
+    return starts_with(name, start) ? text_copy(name + strlen(start)) : NULL;
+}

@@ -18,12 +18,6 @@ struct types {
     struct map imported;
 };
 
-static bool follow(Dwarf_Die *die, unsigned name, Dwarf_Die *result)
-{
-    Dwarf_Attribute attribute;
-    return dwarf_formref_die(dwarf_attr_integrate(die, name, &attribute), result);
-}
-
 static void add_variable(struct types *types, Dwarf_Die *die)
 {
     Dwarf_Attribute location, indexed;
@@ -56,7 +50,7 @@ static void read_unit(struct types *types, Dwarf_Die *unit, unsigned depth)
             vec_push(&types->structures, die);
         else if (tag == DW_TAG_variable)
             add_variable(types, &die);
-        else if (tag == DW_TAG_imported_unit && follow(&die, DW_AT_import, &other) &&
+        else if (tag == DW_TAG_imported_unit && die_follow(&die, DW_AT_import, &other) &&
                  map_add(&types->imported, (uintptr_t)other.addr))
             read_unit(types, &other, depth + 1);
     } while (!dwarf_siblingof(&die, &die));
@@ -86,7 +80,7 @@ static bool defines(Dwarf_Die *unit, const char *structure, unsigned *budget)
         int tag = dwarf_tag(&die);
         const char *name = tag == DW_TAG_structure_type ? dwarf_diename(&die) : NULL;
         if (name ? !strcmp(name, structure)
-                 : tag == DW_TAG_imported_unit && follow(&die, DW_AT_import, &other) &&
+                 : tag == DW_TAG_imported_unit && die_follow(&die, DW_AT_import, &other) &&
                        defines(&other, structure, budget))
             return true;
     } while (!dwarf_siblingof(&die, &die));
@@ -129,7 +123,7 @@ static bool enter_member(Dwarf_Die *type, const char *name, size_t length, uint6
             continue;
         const char *found = dwarf_diename(&die);
         if ((found && (strncmp(found, name, length) != 0 || found[length])) ||
-            dwarf_hasattr(&die, DW_AT_bit_size) || !follow(&die, DW_AT_type, &inner) ||
+            dwarf_hasattr(&die, DW_AT_bit_size) || !die_follow(&die, DW_AT_type, &inner) ||
             dwarf_peel_type(&inner, &inner))
             continue;
         if (found || (*budget && --*budget && enter_member(&inner, name, length, offset, budget))) {

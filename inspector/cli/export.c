@@ -1,0 +1,26 @@
+#include "cli/export.h"
+
+#include "base/text.h"
+#include "cli/messages.h"
+#include "format/heapsnapshot.h"
+#include "graph/excerpt.h"
+
+enum status export_open(struct output *output, const struct options *options)
+{
+    return output_open(output, options, options->has_address || options->shows_contents);
+}
+
+enum status export_objects(struct output *output, struct survey *survey)
+{
+    CLEANUP(paths_close) struct paths paths;
+    CLEANUP(excerpt_free) struct excerpt excerpt;
+    paths_open(&paths, &survey->graph);
+    excerpt_take(&excerpt, &paths);
+    heapsnapshot_write(&excerpt, output->stream);
+    if (excerpt.objects_left_out)
+        say("this has the %s objects that hold most; the other %s are added up as '(smaller "
+            "objects)'",
+            human_count(MOST_OBJECTS_IN_EXCERPT).text,
+            human_count((double)excerpt.objects_left_out).text);
+    return output_finish(output, &survey->notes);
+}

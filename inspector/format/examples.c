@@ -1,0 +1,30 @@
+#include "format/examples.h"
+
+#include "format/table.h"
+
+void examples_write_json(struct json *json, const struct examples *examples)
+{
+    json_open(json, "examples", '[');
+    for (size_t i = 0; i < examples->count; i++)
+        json_address(json, NULL, examples->addresses[i]);
+    json_close(json, ']');
+    if (!examples->contents[0])
+        return;
+    json_open(json, "contents", '[');
+    for (size_t i = 0; i < examples->count; i++)
+        json_string(json, NULL, examples->contents[i]);
+    json_close(json, ']');
+}
+
+void examples_print(const char *title, const struct examples *examples, size_t width, FILE *out)
+{
+    if (!examples->contents[0])
+        return;
+    fputc('\n', out);
+    paragraph_print(title, 0, width, out);
+    for (size_t i = 0; i < examples->count; i++) {
+        AUTO_FREE char *line = text_format("0x%llx: %s", (unsigned long long)examples->addresses[i],
+                                           examples->contents[i]);
+        paragraph_print(line, 2, width, out);
+    }
+}

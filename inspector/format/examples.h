@@ -1,0 +1,10 @@
+/* The examples of a group of objects. */
+#pragma once
+
+#include "format/json_writer.h"
+#include "model/holdings.h"
+
+/* The key "examples", and "contents" beside it if they were asked for. */
+void examples_write_json(struct json *json, const struct examples *examples);
+/* Prints nothing unless their contents were asked for. */
+void examples_print(const char *title, const struct examples *examples, size_t width, FILE *out);

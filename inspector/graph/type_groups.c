@@ -1,0 +1,226 @@
+#include "graph/type_groups.h"
+
+#include "graph/dominators.h"
+#include "graph/types/contents.h"
+
+struct grouper {
+    struct type_groups *groups;
+    const struct graph *graph;
+    const struct paths *paths;
+    uint32_t *of_name; /* an index into the list, plus one */
+};
+
+static struct type_group *group_named(const struct grouper *self, uint32_t name)
+{
+    struct type_groups *groups = self->groups;
+    if (!self->of_name[name]) {
+        vec_push(&groups->list,
+                 {.name = intern_copy(&groups->strings, kinds_text(&self->graph->kinds, name))});
+        self->of_name[name] = (uint32_t)groups->list.len;
+    }
+    return &vec_at(&groups->list, self->of_name[name] - 1);
+}
+
+static void count_objects(const struct grouper *self)
+{
+    const struct graph *graph = self->graph;
+    struct type_groups *groups = self->groups;
+    for (uint32_t object = 0; object < graph->count; object++) {
+        const struct kind *kind = graph_kind(graph, object);
+        enum evidence evidence = graph_identity(graph, object)->evidence;
+        struct type_group *group = group_named(self, kind->name);
+        if (group->examples.count < MOST_EXAMPLES)
+            group->examples.addresses[group->examples.count++] =
+                index_range(&graph->index, object).start;
+        group->objects++;
+        group->bytes += kind->size;
+        group->of_evidence[evidence]++;
+        groups->typed_bytes += evidence ? kind->size : 0;
+        groups->guessed_bytes += evidence == EVIDENCE_LIKENESS ? kind->size : 0;
+    }
+    vec_each (identity, &graph->kinds.identities) {
+        if (!identity->spare || !self->of_name[identity->name])
+            continue;
+        group_named(self, identity->name)->spare += identity->spare;
+        groups->spare_bytes += identity->spare;
+    }
+}
+
+/* An object counts once for its own type, and once for each other type that dominates it. */
+static void retain(const struct grouper *self, uint32_t object, uint32_t dominators, uint64_t bytes)
+{
+    const struct path_frame *frames = self->paths->frames.at;
+    uint32_t types[MOST_PATH_DEPTH + 1] = {graph_kind(self->graph, object)->name}, count = 1;
+    for (uint32_t frame = frames[self->paths->of_object[object]].parent; frame != NONE;
+         frame = frames[frame].parent) {
+        bool is_new = frames[frame].own.objects && !frames[frame].is_mixed &&
+                      (dominators >> frames[frame].depth & 1);
+        for (uint32_t i = 0; is_new && i < count; i++)
+            is_new = types[i] != frames[frame].main_type;
+        if (is_new)
+            types[count++] = frames[frame].main_type;
+    }
+    for (uint32_t i = 0; i < count; i++)
+        group_named(self, types[i])->retained += bytes;
+}
+
+static void add_retained(const struct grouper *self)
+{
+    CLEANUP(dominators_close) struct dominators dominators;
+    dominators_open(&dominators, self->paths);
+    const uint32_t *frames = self->paths->of_object, *kinds = self->graph->kind,
+                   *words = dominators.of_object;
+    for (uint32_t first = 0, end; first < self->graph->count; first = end) {
+        for (end = first + 1; end < self->graph->count && frames[end] == frames[first] &&
+                              kinds[end] == kinds[first] && words[end] == words[first];)
+            end++;
+        retain(self, first, words[first], (end - first) * graph_size(self->graph, first));
+    }
+}
+
+static void add_holders(const struct grouper *self)
+{
+    const struct path_frame *frames = self->paths->frames.at;
+    size_t names = self->graph->kinds.names.entries.len;
+    AUTO_FREE uint32_t *largest = alloc_zeroed(names, sizeof *largest); /* a frame, plus one */
+    for (uint32_t i = 0; i < self->paths->frames.len; i++) {
+        uint32_t *known = &largest[frames[i].main_type];
+        if (frames[i].own.objects &&
+            (!*known || frames[i].own.bytes > frames[*known - 1].own.bytes))
+            *known = i + 1;
+    }
+    for (uint32_t name = 0; name < names; name++)
+        if (largest[name])
+            group_named(self, name)->holder = intern_take(
+                &self->groups->strings, paths_join_fields(self->paths, largest[name] - 1));
+}
+
+static void add_hiding_fields(const struct grouper *self)
+{
+    const struct graph *graph = self->graph;
+    struct type_groups *groups = self->groups;
+    AUTO_FREE uint32_t *hidden_by = alloc_table(graph->count, sizeof *hidden_by);
+    CLEANUP(map_free) struct map index_of_field = {0};
+    for (uint32_t i = 0; i < graph->count; i++) {
+        uint32_t object = graph->order[i], owner = graph->owner[object];
+        const struct identity *identity = graph_identity(graph, object);
+        if (identity->name && identity->evidence != EVIDENCE_LIKENESS)
+            continue;
+        uint32_t field =
+            owner < graph->count && hidden_by[owner] ? hidden_by[owner] : identity->hidden_by;
+        uint32_t *index = (hidden_by[object] = field) ? map_at(&index_of_field, field) : NULL;
+        if (index && *index == NONE) {
+            *index = (uint32_t)groups->hiding.len;
+            vec_push(&groups->hiding,
+                     {.name = intern_copy(&groups->strings, kinds_text(&graph->kinds, field))});
+        }
+        if (index) {
+            vec_at(&groups->hiding, *index).objects++;
+            groups->hiding.at[*index].bytes += graph_size(graph, object);
+        }
+    }
+}
+
+static int by_bytes(const void *left, const void *right)
+{
+    const struct type_group *a = left, *b = right;
+    return a->bytes != b->bytes ? COMPARE(b->bytes, a->bytes) : strcmp(a->name, b->name);
+}
+
+static int by_hidden_bytes(const void *left, const void *right)
+{
+    const struct hiding_field *a = left, *b = right;
+    return a->bytes != b->bytes ? COMPARE(b->bytes, a->bytes) : strcmp(a->name, b->name);
+}
+
+void type_groups_rank(struct type_groups *groups, const struct paths *paths, const regex_t *focus)
+{
+    const struct graph *graph = paths->graph;
+    *groups = (struct type_groups){.live_objects = graph->count,
+                                   .live_bytes = graph->index.bytes,
+                                   .has_dwarf = graph->has_typed_roots};
+    AUTO_FREE uint32_t *of_name = alloc_zeroed(graph->kinds.names.entries.len, sizeof *of_name);
+    struct grouper self = {groups, graph, paths, of_name};
+    count_objects(&self);
+    add_retained(&self);
+    add_holders(&self);
+    add_hiding_fields(&self);
+    size_t kept = 0;
+    vec_each (group, &groups->list)
+        if (!focus || !regexec(focus, group->name, 0, NULL, 0))
+            groups->list.at[kept++] = *group;
+    groups->list.len = kept;
+    vec_sort(&groups->list, by_bytes);
+    vec_sort(&groups->hiding, by_hidden_bytes);
+}
+
+void type_groups_into_profile(const struct type_groups *groups, struct profile *profile)
+{
+    profile->kind = PROFILE_OF_TYPES;
+    vec_each (group, &groups->list) {
+        bool is_guess = group->of_evidence[EVIDENCE_LIKENESS] == group->objects;
+        AUTO_FREE char *name = text_format(
+            "%s%s", group->name, evidence_mark(is_guess ? EVIDENCE_LIKENESS : EVIDENCE_NONE));
+        struct sample sample = {.first_frame = (uint32_t)profile->frames.len,
+                                .depth = 1,
+                                .labels = profile_add_labels(profile, (struct labels){0})};
+        vec_push(&profile->frames, profile_add_marker(profile, name));
+        int64_t *values = profile_add_sample(profile, sample);
+        values[INUSE_OBJECTS] = (int64_t)group->objects;
+        values[INUSE_SPACE] = (int64_t)group->bytes;
+    }
+}
+
+void answer_add_type(struct address_answer *answer, const struct graph *graph)
+{
+    uint32_t object = index_find(&graph->index, answer->address).object;
+    const struct identity *identity = object == NONE ? NULL : graph_identity(graph, object);
+    if (!identity || !identity->name || answer->place.kind != PLACE_OBJECT)
+        return;
+    answer->type = kinds_text(&graph->kinds, identity->name);
+    answer->evidence = identity->evidence;
+}
+
+void census_add_types(struct census *census, const struct graph *graph)
+{
+    const struct kinds *kinds = &graph->kinds;
+    AUTO_FREE uint64_t *counts = alloc_zeroed(kinds->list.len, sizeof *counts);
+    CLEANUP(map_free) struct map first_like = {0}, largest = {0};
+    for (uint32_t object = 0; object < graph->count; object++)
+        counts[graph->kind[object]]++;
+    for (uint32_t i = 0; i < kinds->list.len; i++) {
+        const struct kind *kind = &kinds->list.at[i];
+        const struct identity *identity = &vec_at(&kinds->identities, kind->identity);
+        if (!identity->name || !counts[i])
+            continue;
+        uint32_t *first = map_at(&first_like,
+                                 key_pair(kind->name, 2 * kind->bare + (identity->evidence ==
+                                                                        EVIDENCE_LIKENESS))),
+                 *best = map_at(&largest, kind->size);
+        if (*first == NONE)
+            *first = i;
+        else
+            counts[*first] += counts[i];
+        *best = *best == NONE || counts[*first] > counts[*best] ? *first : *best;
+    }
+    vec_each (part, &census->by_class) {
+        uint32_t best = map_get(&largest, part->size);
+        /* One of a few is not what the class is made of. */
+        if (best == NONE || counts[best] < part->usage.live_objects / 10)
+            continue;
+        const struct kind *kind = &kinds->list.at[best];
+        part->main_type =
+            intern_take(&census->type_names,
+                        text_format("%s%s", kinds_text(kinds, kind->name),
+                                    evidence_mark(kinds->identities.at[kind->identity].evidence)));
+        part->main_type_objects = counts[best];
+    }
+}
+
+void examples_add_contents(struct examples *examples, const struct graph *graph,
+                           struct intern *strings)
+{
+    for (size_t i = 0; i < examples->count; i++)
+        examples->contents[i] =
+            intern_take(strings, contents_describe(graph, examples->addresses[i]));
+}

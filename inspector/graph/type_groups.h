@@ -1,0 +1,20 @@
+/* The objects, added up by type. */
+#pragma once
+
+#include <regex.h>
+
+#include "graph/paths.h"
+#include "model/census.h"
+#include "model/holdings.h"
+
+/* With a `focus`, the list has only the types whose name matches. */
+void type_groups_rank(struct type_groups *groups, const struct paths *paths, const regex_t *focus);
+
+/* Fills a new heap profile with a sample for each type. */
+void type_groups_into_profile(const struct type_groups *groups, struct profile *profile);
+
+/* The name lasts as long as the graph. */
+void answer_add_type(struct address_answer *answer, const struct graph *graph);
+void census_add_types(struct census *census, const struct graph *graph);
+void examples_add_contents(struct examples *examples, const struct graph *graph,
+                           struct intern *strings);

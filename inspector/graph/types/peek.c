@@ -1,0 +1,96 @@
+#include "graph/types/peek.h"
+
+#include "base/room.h"
+#include "base/text.h"
+
+enum { FEWEST_PAGES = 256, LARGEST_JOINED = 4096, MOST_JOINED = 64 << 20, LONGEST_TEXT = 256 };
+
+void peeker_open(struct peeker *peeker, const struct graph *graph, uint64_t most_bytes)
+{
+    /* A running process has been copied already. */
+    uint64_t bytes = graph->scope->target->is_live ? 0 : MIN(most_bytes, room_for_memory() / 4);
+    size_t pages = FEWEST_PAGES;
+    while (2 * pages * PEEK_PAGE <= bytes && pages * PEEK_PAGE < 2 * graph->index.bytes)
+        pages *= 2;
+    *peeker = (struct peeker){.memory = memory_shared(graph->memory),
+                              .tags = alloc_zeroed(pages, sizeof *peeker->tags),
+                              .pages = alloc_table(pages, PEEK_PAGE),
+                              .mask = pages - 1};
+}
+
+void peeker_close(struct peeker *peeker)
+{
+    free(peeker->tags);
+    free(peeker->pages);
+    vec_free(&peeker->joined);
+    vec_free(&peeker->is_known);
+}
+
+static bool read_joined(const struct peeker *peeker, uint64_t offset, void *buffer, size_t size)
+{
+    if (offset >= peeker->joined.len || size > peeker->joined.len - offset ||
+        memchr(peeker->is_known.at + offset, false, size))
+        return false;
+    memcpy(buffer, peeker->joined.at + offset, size);
+    return true;
+}
+
+bool peek_bytes(struct peeker *peeker, uint64_t address, void *buffer, size_t size)
+{
+    if (address >= ADDRESS_LIMIT)
+        return read_joined(peeker, address - ADDRESS_LIMIT, buffer, size);
+    for (size_t done = 0, step; done < size; done += step, address += step) {
+        uint64_t page = address >> PAGE_SHIFT, *tag = &peeker->tags[page & peeker->mask];
+        uint8_t *bytes = peeker->pages + (page & peeker->mask) * PEEK_PAGE;
+        if (*tag / 2 != page)
+            *tag = 2 * page + memory_read(&peeker->memory, page * PEEK_PAGE, bytes, PEEK_PAGE);
+        step = MIN(size - done, PEEK_PAGE - address % PEEK_PAGE);
+        if (*tag % 2)
+            memcpy((char *)buffer + done, bytes + address % PEEK_PAGE, step);
+        else if (!memory_read(&peeker->memory, address, (char *)buffer + done, step))
+            return false;
+    }
+    return true;
+}
+
+uint64_t peeker_join(struct peeker *peeker, const struct piece *pieces, size_t count, uint64_t size)
+{
+    if (count == 1 && pieces->address && !pieces->size)
+        return pieces->address;
+    size_t start = peeker->joined.len;
+    if (!size || size > LARGEST_JOINED || start > MOST_JOINED)
+        return 0;
+    memset(vec_extend(&peeker->joined, size), 0, size);
+    memset(vec_extend(&peeker->is_known, size), false, size);
+    for (const struct piece *piece = pieces; piece < pieces + count; piece++) {
+        uint64_t offset = MIN(piece->offset, size),
+                 length = MIN(piece->size ? piece->size : size, size - offset);
+        uint8_t *bytes = peeker->joined.at + start + offset;
+        if (!piece->address)
+            memcpy(bytes, &piece->value, length = MIN(length, sizeof piece->value));
+        if (!piece->address || memory_read(&peeker->memory, piece->address, bytes, length))
+            memset(peeker->is_known.at + start + offset, true, length);
+    }
+    return ADDRESS_LIMIT + start;
+}
+
+size_t peek_text_length(struct peeker *peeker, uint64_t address, size_t most)
+{
+    char text[LONGEST_TEXT + 1];
+    most = MIN(most, LONGEST_TEXT);
+    if (!peek_bytes(peeker, address, text, most))
+        return 0;
+    text[most] = '\0';
+    const char *end = text;
+    for (const char *next = end;; end = next) {
+        while (*next >= ' ' && *next <= '~')
+            end = ++next;
+        uint32_t character = *next ? utf8_next(&next) : 0;
+        bool is_space = character == '\n' || character == '\t' || character == '\r';
+        if (!is_space && (character == 0xfffd || is_control_character(character)))
+            break;
+    }
+    /* The last character may have been cut. */
+    size_t length = (size_t)(end - text);
+    return most == LONGEST_TEXT && length + 3 >= most ? most : length;
+}

@@ -1,0 +1,86 @@
+#include "graph/types/python_names.h"
+
+#include "graph/python.h"
+#include "graph/types/images.h"
+
+enum { WORD = 8, LONGEST_NAME = 128, MOST_CLASSES = 1 << 18 };
+
+struct python_class {
+    struct python_type type;
+    uint32_t identity; /* 0 if this is no class */
+};
+
+struct namer {
+    struct graph *graph;
+    struct peeker *peeker;
+    struct map index;
+    VEC(struct python_class) classes;
+};
+
+static uint32_t read_identity(struct graph *graph, uint64_t address)
+{
+    static const char letters[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-";
+    char text[LONGEST_NAME];
+    AUTO_FREE char *name = memory_string(graph->memory, address, text, sizeof text)
+                               ? text_copy(text)
+                               : image_text(graph, address);
+    if (!name || !*name || name[strspn(name, letters)])
+        return 0;
+    return kinds_add_identity(
+        &graph->kinds, (struct identity){.name = kinds_name(&graph->kinds, "Python %s", name),
+                                         .evidence = EVIDENCE_PYTHON});
+}
+
+static struct python_class find_class(struct namer *self, uint64_t address)
+{
+    uint32_t index = map_get(&self->index, address);
+    if (index != NONE)
+        return vec_at(&self->classes, index);
+    /* Most words that get here point at some object, whose class is not a class of classes. */
+    struct python_class class = {0};
+    if (self->classes.len == MOST_CLASSES ||
+        !python_is_class_of_classes(
+            peek_word(self->peeker, peek_word(self->peeker, address + WORD) + PYTHON_FLAGS_OFFSET)))
+        return class;
+    class.type = python_read_type(self->graph->memory, address);
+    class.identity = class.type.size ? read_identity(self->graph, class.type.name) : 0;
+    *map_at(&self->index, address) = (uint32_t)self->classes.len;
+    vec_push(&self->classes, class);
+    return class;
+}
+
+static uint32_t identify(struct namer *self, uint64_t start, uint64_t size)
+{
+    for (uint64_t header = 0; header <= PYTHON_LONGEST_HEADER && header + 2 * WORD <= size;
+         header += 2 * WORD) {
+        uint64_t references = peek_word(self->peeker, start + header),
+                 type = peek_word(self->peeker, start + header + WORD);
+        if (!references || references > UINT32_MAX || type < PEEK_PAGE || type >= ADDRESS_LIMIT ||
+            type % WORD)
+            continue;
+        struct python_class class = find_class(self, type);
+        if (class.identity && python_fits(class.type, header, size))
+            return class.identity;
+    }
+    return 0;
+}
+
+void python_name_objects(struct graph *graph, struct peeker *peeker)
+{
+    struct namer self = {.graph = graph, .peeker = peeker};
+    uint32_t object = 0;
+    for (const struct indexed_span *span = graph->index.spans.at; span->slots; span++) {
+        for (uint32_t slot = 0; slot < span->slots; slot++) {
+            if (!index_is_live(&graph->index, span, slot))
+                continue;
+            uint32_t identity = identify(&self, span->start + slot * span->size, span->size);
+            if (identity)
+                graph->kind[object] = kinds_change(&graph->kinds, graph->kind[object], identity,
+                                                   graph_kind(graph, object)->label);
+            object++;
+        }
+    }
+    map_free(&self.index);
+    vec_free(&self.classes);
+}

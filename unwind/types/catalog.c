@@ -1,0 +1,266 @@
+#include "unwind/types/catalog.h"
+
+#include "base/intern.h"
+#include "base/sort.h"
+#include "base/text.h"
+#include "unwind/types/scopes.h"
+
+enum { MOST_NESTING = 64 };
+#define THREAD_LOCAL (1ULL << 62)
+#define SIZES_DIFFER UINT64_MAX
+
+struct unit {
+    Dwarf_Off offset;
+    bool is_shared; /* it is in the dwz file */
+};
+
+struct place {
+    uint64_t key; /* a variable's address, or the hash of a type's name */
+    Dwarf_Off offset;
+    uint64_t size;
+    uint32_t unit;
+};
+typedef VEC(struct place) place_vec;
+
+/* What one thread has found. In the end the first has all. */
+struct findings {
+    place_vec variables, types;
+    struct map type_of_name;
+    piece_vec pieces;
+    uint32_t unit;
+};
+
+struct catalog {
+    struct debug_info *info;
+    VEC(struct unit) units;
+    struct findings findings[MOST_WORKERS];
+};
+
+static bool read_address(Dwarf_Attribute *location, const Dwarf_Op *operation, uint64_t *address)
+{
+    Dwarf_Attribute indexed;
+    switch (operation->atom) {
+    case DW_OP_addr:
+    case DW_OP_const4u:
+    case DW_OP_const8u:
+        *address = operation->number;
+        return true;
+    case DW_OP_addrx:
+    case DW_OP_GNU_addr_index:
+    case DW_OP_constx:
+    case DW_OP_GNU_const_index:
+        return !dwarf_getlocation_attr(location, operation, &indexed) &&
+               (!dwarf_formaddr(&indexed, address) || !dwarf_formudata(&indexed, address));
+    default:
+        return false;
+    }
+}
+
+bool variable_locate(Dwarf_Die *variable, bool *is_thread_local, piece_vec *pieces)
+{
+    Dwarf_Attribute location;
+    Dwarf_Block block;
+    Dwarf_Op *operations;
+    size_t count;
+    pieces->len = 0;
+    *is_thread_local = false;
+    /* Most are on a stack, and libdw keeps each expression that it has parsed. */
+    if (!dwarf_attr(variable, DW_AT_location, &location) || dwarf_formblock(&location, &block) ||
+        !block.length || (block.data[0] >= DW_OP_lit0 && block.data[0] <= DW_OP_bregx) ||
+        dwarf_getlocation(&location, &operations, &count))
+        return false;
+    struct piece piece = {0};
+    bool is_known = false;
+    for (const Dwarf_Op *each = operations; each < operations + count; each++) {
+        if (each->atom == DW_OP_piece) {
+            piece.size = each->number;
+            if (is_known && piece.size)
+                vec_push(pieces, piece);
+            piece = (struct piece){.offset = piece.offset + piece.size};
+            is_known = false;
+        } else if (each->atom == DW_OP_form_tls_address ||
+                   each->atom == DW_OP_GNU_push_tls_address) {
+            *is_thread_local = true;
+        } else if (each->atom == DW_OP_plus_uconst) {
+            piece.address += each->number;
+        } else {
+            is_known = read_address(&location, each, &piece.address);
+        }
+    }
+    if (is_known)
+        vec_push(pieces, piece);
+    return pieces->len;
+}
+
+static void add_variable(struct findings *found, Dwarf_Die *die)
+{
+    bool is_thread_local;
+    variable_locate(die, &is_thread_local, &found->pieces);
+    vec_each (piece, &found->pieces)
+        if (piece->address < ADDRESS_LIMIT && (piece->address || is_thread_local))
+            vec_push(&found->variables, {piece->address | (is_thread_local ? THREAD_LOCAL : 0),
+                                         dwarf_dieoffset(die), 0, found->unit});
+}
+
+/* The earliest unit's wins, whichever thread read it. */
+static void add_type(struct findings *found, struct place type)
+{
+    uint32_t *index = map_at(&found->type_of_name, type.key);
+    if (*index == NONE) {
+        *index = (uint32_t)found->types.len;
+        vec_push(&found->types, type);
+    }
+    struct place *known = &vec_at(&found->types, *index);
+    uint64_t size = known->size == type.size ? type.size : SIZES_DIFFER;
+    *known = type.unit < known->unit ? type : *known;
+    known->size = size;
+}
+
+static uint64_t hash_in(uint64_t scope, const char *name, size_t length)
+{
+    return scope * 31 + hash_bytes(name, length);
+}
+
+static void read_function(struct findings *found, Dwarf_Die *scope, unsigned depth)
+{
+    Dwarf_Die die;
+    for (bool more = depth < MOST_NESTING && !dwarf_child(scope, &die); more;
+         more = !dwarf_siblingof(&die, &die)) {
+        if (dwarf_tag(&die) == DW_TAG_variable)
+            add_variable(found, &die);
+        else if (dwarf_tag(&die) == DW_TAG_lexical_block)
+            read_function(found, &die, depth + 1);
+    }
+}
+
+/* The standard library's classes are most of the DWARF, and no one declares what is inside them. */
+static void read_scope(struct findings *found, Dwarf_Die *scope, uint64_t hash, bool is_standard,
+                       unsigned depth)
+{
+    Dwarf_Die die;
+    bool is_class = tag_is_aggregate(dwarf_tag(scope));
+    for (bool more = depth < MOST_NESTING && !dwarf_child(scope, &die); more;
+         more = !dwarf_siblingof(&die, &die)) {
+        int tag = dwarf_tag(&die);
+        bool is_alias =
+            !is_standard && !is_class && (tag == DW_TAG_typedef || tag == DW_TAG_base_type);
+        if (tag == DW_TAG_variable)
+            add_variable(found, &die);
+        if (tag == DW_TAG_subprogram && !is_class && !dwarf_hasattr(&die, DW_AT_declaration))
+            read_function(found, &die, depth + 1);
+        if (tag != DW_TAG_namespace && !tag_is_aggregate(tag) && !is_alias)
+            continue;
+        const char *name = dwarf_diename(&die);
+        if (!name && tag != DW_TAG_namespace)
+            continue;
+        name = name ? name : ANONYMOUS_NAMESPACE;
+        uint64_t own = hash_in(hash, name, strlen(name));
+        uint64_t size = is_alias ? 0 : die_number(&die, DW_AT_byte_size, SIZES_DIFFER);
+        if (size != SIZES_DIFFER)
+            add_type(found,
+                     (struct place){own + is_alias, dwarf_dieoffset(&die), size, found->unit});
+        if (tag == DW_TAG_namespace || (!is_standard && !is_alias))
+            read_scope(found, &die, own,
+                       is_standard || !strcmp(name, "std") || !strcmp(name, "__gnu_cxx"),
+                       depth + 1);
+    }
+}
+
+static bool open_unit(const struct catalog *catalog, uint32_t number, size_t worker,
+                      Dwarf_Die *content)
+{
+    Dwarf_Die die;
+    struct unit unit = vec_at(&catalog->units, number);
+    Dwarf *dwarf = debug_info_reader(catalog->info, worker);
+    return dwarf_offdie(unit.is_shared ? catalog->info->readers[worker].shared_dwarf : dwarf,
+                        unit.offset, &die) &&
+           unit_content(catalog->info, worker, &die, content);
+}
+
+static void read_unit(void *context, size_t number, size_t worker)
+{
+    struct catalog *catalog = context;
+    Dwarf_Die content;
+    catalog->findings[worker].unit = (uint32_t)number;
+    if (open_unit(catalog, (uint32_t)number, worker, &content))
+        read_scope(&catalog->findings[worker], &content, 0, false, 0);
+}
+
+static void list_units(struct catalog *catalog, Dwarf *dwarf, bool is_shared)
+{
+    Dwarf_Die unit;
+    for (Dwarf_CU *cu = NULL; dwarf && !dwarf_get_units(dwarf, cu, &cu, NULL, NULL, &unit, NULL);)
+        if (unit.addr)
+            vec_push(&catalog->units, {dwarf_dieoffset(&unit), is_shared});
+}
+
+static int by_key(const void *left, const void *right)
+{
+    const struct place *a = left, *b = right;
+    return a->key != b->key ? COMPARE(a->key, b->key) : COMPARE(b->unit, a->unit);
+}
+
+static void findings_free(struct findings *found)
+{
+    vec_free(&found->variables);
+    vec_free(&found->types);
+    vec_free(&found->pieces);
+    map_free(&found->type_of_name);
+}
+
+struct catalog *catalog_open(struct debug_info *info)
+{
+    struct catalog *catalog = alloc_zeroed(1, sizeof *catalog);
+    struct findings *all = catalog->findings;
+    catalog->info = info;
+    list_units(catalog, debug_info_reader(info, 0), false);
+    list_units(catalog, info->readers[0].shared_dwarf, true);
+    parallel_for(catalog->units.len, read_unit, catalog);
+    for (struct findings *found = all + 1; found < all + MOST_WORKERS; found++) {
+        vec_append(&all->variables, found->variables.at, found->variables.len);
+        vec_each (type, &found->types)
+            add_type(all, *type);
+        findings_free(found);
+    }
+    vec_sort(&all->variables, by_key);
+    return catalog;
+}
+
+void catalog_close(struct catalog *catalog)
+{
+    if (!catalog)
+        return;
+    findings_free(catalog->findings);
+    vec_free(&catalog->units);
+    free(catalog);
+}
+
+static bool open_place(const struct catalog *catalog, const struct place *place, Dwarf_Die *die)
+{
+    Dwarf_Die unit;
+    return open_unit(catalog, place->unit, 0, &unit) &&
+           dwarf_offdie(dwarf_cu_getdwarf(unit.cu), place->offset, die);
+}
+
+bool catalog_find_type(struct catalog *catalog, const char *name, bool or_alias, Dwarf_Die *found)
+{
+    const struct findings *all = catalog->findings;
+    uint64_t hash = 0;
+    for (size_t length; (length = scopes_first_part(name)); name += length + (name[length] ? 2 : 0))
+        hash = hash_in(hash, name, length);
+    uint32_t index = map_get(&all->type_of_name, hash);
+    if (index == NONE && or_alias)
+        index = map_get(&all->type_of_name, hash + 1);
+    return index != NONE && vec_at(&all->types, index).size != SIZES_DIFFER &&
+           open_place(catalog, &all->types.at[index], found);
+}
+
+bool catalog_next_variable(struct catalog *catalog, uint64_t address, bool is_thread_local,
+                           size_t *position, Dwarf_Die *found)
+{
+    const place_vec *variables = &catalog->findings->variables;
+    uint64_t key = address | (is_thread_local ? THREAD_LOCAL : 0);
+    size_t rank = vec_rank(variables, key, key);
+    return ++*position <= rank && !((variables->at[rank - *position].key ^ key) & THREAD_LOCAL) &&
+           open_place(catalog, &variables->at[rank - *position], found);
+}

@@ -1,0 +1,26 @@
+/* The namespaces and classes around an entry. DWARF has no way up, so each scope that is passed on
+ * the way down lists its children once. */
+#pragma once
+
+#include "base/map.h"
+#include "unwind/dwarf/debug_units.h"
+
+#define ANONYMOUS_NAMESPACE "(anonymous namespace)"
+
+typedef VEC(Dwarf_Die) die_vec;
+
+struct scopes {
+    struct map list_of_parent;
+    VEC(die_vec) lists;
+};
+
+void scopes_free(struct scopes *scopes);
+
+/* A new string, such as "shop::Order". `name` is the entry's own. */
+char *scopes_qualify(struct scopes *scopes, Dwarf_Die *die, const char *name);
+
+/* Finds a class's entry in a unit by the name that the demangler gives. */
+bool scopes_find_class(struct scopes *scopes, Dwarf_Die *unit, const char *name, Dwarf_Die *found);
+
+/* The length of a qualified name up to its first "::" outside brackets. */
+size_t scopes_first_part(const char *name);
