@@ -27,7 +27,9 @@ static void add_row(struct table *table, const struct holders *holders, const st
     table_add(table, "%s", human_bytes((double)holder->released).text);
     table_add(table, "%s%s", holder->inner ? "  > " : "",
               holder->inner ? holder->inner : holder->name);
-    table_add(table, "%s x %s", human_count((double)holder->main_objects).text, holder->main_type);
+    AUTO_FREE char *mostly =
+        text_format("%s x %s", human_count((double)holder->main_objects).text, holder->main_type);
+    table_add_name(table, mostly, "");
     /* A few stale words share a little of anything. */
     bool is_shared = holder->bytes - holder->released > holder->bytes / 100;
     add_first_share(table, is_shared ? holder->sharers : (struct share[MOST_SHARES]){0});

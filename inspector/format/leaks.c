@@ -39,7 +39,7 @@ static void add_row(struct table *table, const struct leak_group *group)
     table_add(table, "%s", human_bytes((double)group->bytes).text);
     table_add(table, "%s", human_count((double)group->objects).text);
     table_add(table, "%s", group->evidence ? human_bytes((double)group->size).text : "");
-    table_add(table, "%s%s", group->type, evidence_mark(group->evidence));
+    table_add_name(table, group->type, evidence_mark(group->evidence));
     table_add(table, "%s",
               !group->is_direct                    ? "indirect"
               : 2 * group->cycles > group->objects ? "direct, in cycles"

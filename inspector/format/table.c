@@ -156,3 +156,11 @@ void facts_print(const note_vec *notes, size_t width, FILE *out)
         paragraph_print(note->text + key, key ? MAX(key, KEY_COLUMNS) : 0, width, out);
     }
 }
+
+void table_add_name(struct table *table, const char *name, const char *mark)
+{
+    enum { WIDEST_NAME = 100 };
+    AUTO_FREE char *printable = text_printable(name),
+                   *shown = text_shortened(printable, WIDEST_NAME, false);
+    table_add(table, "%s%s", shown, mark);
+}

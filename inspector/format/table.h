@@ -27,3 +27,7 @@ void table_print_html(const struct table *table, FILE *out);
 void facts_print(const note_vec *notes, size_t width, FILE *out);
 /* Prints a paragraph, folded to the width. */
 void paragraph_print(const char *text, size_t indent, size_t width, FILE *out);
+
+/* Adds a cell for the name of a type or a path, which is cut if it would push the rest out of
+ * sight. */
+void table_add_name(struct table *table, const char *name, const char *mark);

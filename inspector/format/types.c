@@ -62,7 +62,7 @@ static void add_row(struct table *table, const struct type_groups *groups,
     table_add(table, "%s", human_count((double)group->objects).text);
     table_add(table, "%s", human_bytes((double)group->retained).text);
     table_add(table, "%s", group->spare ? human_bytes((double)group->spare).text : "");
-    table_add(table, "%s", group->name);
+    table_add_name(table, group->name, "");
     table_add(table, "%s", evidence ? evidence : "");
     table_add(table, "%s", group->holder ? group->holder : "");
 }

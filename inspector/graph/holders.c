@@ -88,7 +88,7 @@ static void add_rows(struct ranking *self, const struct dominators *dominators)
                  {.name = intern_take(strings, paths_join(paths, row->frame, 0)),
                   .inner = row->frame == row->root
                                ? NULL
-                               : intern_take(strings, paths_join(paths, row->frame, 1)),
+                               : intern_take(strings, paths_join_briefly(paths, row->frame)),
                   .objects = frames[row->frame].held.objects,
                   .bytes = row->bytes,
                   .released = dominators->released[row->frame],

@@ -230,14 +230,32 @@ char *paths_join(const struct paths *paths, uint32_t frame, uint32_t start)
     return joined;
 }
 
-char *paths_join_fields(const struct paths *paths, uint32_t frame)
+/* A new string. Leaves `frame` at the root. */
+static char *join_labels(const struct paths *paths, uint32_t *frame)
 {
     const struct path_frame *frames = paths->frames.at;
-    AUTO_FREE char *fields = text_copy("");
-    for (; frames[frame].parent != NONE; frame = frames[frame].parent) {
+    char *fields = text_copy("");
+    for (; frames[*frame].parent != NONE; *frame = frames[*frame].parent) {
         AUTO_FREE char *rest = fields;
-        fields = text_format("%s%s", kinds_text(&paths->graph->kinds, frames[frame].label), rest);
+        fields = text_format("%s%s", kinds_text(&paths->graph->kinds, frames[*frame].label), rest);
     }
+    return fields;
+}
+
+char *paths_join_briefly(const struct paths *paths, uint32_t frame)
+{
+    const struct path_frame *frames = paths->frames.at;
+    uint32_t last = frame;
+    while (frames[last].depth > 1 && !frames[last].label)
+        last = frames[last].parent;
+    AUTO_FREE char *fields = join_labels(paths, &(uint32_t){frames[last].parent}),
+                   *rest = paths_join(paths, frame, frames[last].depth);
+    return text_format("%s%s", fields, rest);
+}
+
+char *paths_join_fields(const struct paths *paths, uint32_t frame)
+{
+    AUTO_FREE char *fields = join_labels(paths, &frame);
     /* A root's name may go on to say where it is. */
     AUTO_FREE char *root = paths_name(paths, frame);
     const char *remark = ends_with(root, " (stack)")          ? strstr(root, " in ")

@@ -41,6 +41,8 @@ void paths_close(struct paths *paths);
 char *paths_name(const struct paths *paths, uint32_t frame);
 /* The names from depth `start` down to the frame, as "store > 96 B". */
 char *paths_join(const struct paths *paths, uint32_t frame, uint32_t start);
+/* Without the root, and without the types before the last field: ".db.keys (dict) > 32 B". */
+char *paths_join_briefly(const struct paths *paths, uint32_t frame);
 /* Only the root and the fields, as "store.visitors.basket". */
 char *paths_join_fields(const struct paths *paths, uint32_t frame);
 

@@ -8,6 +8,7 @@ enum {
     TYPE = 1,
     LENGTH = 2,
     LIST_ITEMS = 3,
+    DICTIONARY_KEYS = 4,
     TEXT_STATE = 4,
     BASIC_SIZE = 4,
     ITEM_SIZE = 5,
@@ -22,6 +23,7 @@ enum {
     IS_COLLECTED = 1 << 14,
     IS_LIST = 1 << 25,
     IS_TEXT = 1 << 28,
+    IS_DICTIONARY = 1 << 29,
     CLASS_BIT = 31
 };
 enum {
@@ -44,6 +46,13 @@ struct python_type python_read_type(const struct memory *memory, uint64_t addres
         !python_is_class_of_classes(memory_pointer(memory, words[TYPE] + PYTHON_FLAGS_OFFSET)))
         return (struct python_type){0};
     return (struct python_type){words[BASIC_SIZE], words[ITEM_SIZE], words[FLAGS], words[NAME]};
+}
+
+uint64_t python_items_offset(struct python_type type)
+{
+    return type.flags & IS_LIST         ? 8 * LIST_ITEMS
+           : type.flags & IS_DICTIONARY ? 8 * DICTIONARY_KEYS
+                                        : 0;
 }
 
 bool python_fits(struct python_type type, uint64_t header, uint64_t slot_size)

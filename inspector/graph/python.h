@@ -14,6 +14,8 @@ enum { PYTHON_FLAGS_OFFSET = 8 * 21, PYTHON_LONGEST_HEADER = 32 };
 
 struct python_type python_read_type(const struct memory *memory, uint64_t address);
 bool python_is_class_of_classes(uint64_t flags);
+/* Where a list or a dictionary keeps the pointer to its items; 0 for other types. */
+uint64_t python_items_offset(struct python_type type);
 /* Whether an object of the type can lie this far into a slot. */
 bool python_fits(struct python_type type, uint64_t header, uint64_t slot_size);
 

@@ -13,6 +13,7 @@ from selenium.webdriver.common.action_chains import ActionChains
 from selenium.webdriver.common.by import By
 from selenium.webdriver.common.keys import Keys
 
+from support import graphs
 from support.heap_text import raw_heap
 from support.tools import MIB, report, run
 
@@ -87,3 +88,47 @@ def test_page_of_100000_stacks(browser, start, tmp_path):
     frame(browser, "make_stacks").click()
     browser.find_element(By.ID, "search").send_keys("step_3")
     assert browser.find_element(By.ID, "matched").text.startswith("Matched: at least")
+
+
+# The reader behind the Memory panel, as Chromium ships it.
+LOAD_SNAPSHOT = """
+const [input, done] = arguments;
+(async () => {
+    const worker = await import("./entrypoints/heap_snapshot_worker/heap_snapshot_worker.js");
+    const loader = new worker.HeapSnapshotLoader.HeapSnapshotLoader({sendEvent() {}});
+    loader.write(await input.files[0].text());
+    loader.close();
+    const channel = new MessageChannel();
+    new worker.HeapSnapshot.SecondaryInitManager(channel.port2);
+    const snapshot = await loader.buildSnapshot(channel.port1);
+    const classes = Object.values(snapshot.aggregatesWithFilter({}));
+    return [snapshot.totalSize, classes.map(row => [row.name, [row.count, row.self, row.maxRet]])];
+})().then(done, error => done([error.stack, []]));
+"""
+
+
+def load_in_devtools(browser, path):
+    browser.get("devtools://devtools/bundled/inspector.html")
+    chooser = browser.execute_script(
+        "return document.body.appendChild(Object.assign(document.createElement('input'), {type: 'file'}))"
+    )
+    chooser.send_keys(str(path))
+    browser.set_script_timeout(200)
+    total, classes = browser.execute_async_script(LOAD_SNAPSHOT, chooser)
+    return total, dict(classes)
+
+
+def test_devtools_reads_a_heap_snapshot(browser, ready, tmp_path):
+    core = ready(graphs.program("typed.cpp", "-std=c++17"), conf="").core()
+    run("types", core, "-o", tmp_path / "a.heapsnapshot")
+    total, classes = load_in_devtools(browser, tmp_path / "a.heapsnapshot")
+    assert total == report("types", core)["live_bytes"]
+    assert classes["shop::Shopper"] == [3000, 3000 * 32, 3000 * (32 + 1024)]
+
+
+def test_a_large_snapshot_is_pruned_and_still_adds_up(browser, ready, tmp_path):
+    core = ready(graphs.program("web.c"), 10**6, conf="").core()
+    assert "500,000 objects" in run("holders", core, "-o", tmp_path / "a.heapsnapshot").stderr
+    total, classes = load_in_devtools(browser, tmp_path / "a.heapsnapshot")
+    assert total == report("types", core)["live_bytes"]
+    assert 499990 <= classes["node"][0] <= 500000 and classes["(smaller objects)"][1] >= 32 * 500000

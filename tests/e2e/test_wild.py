@@ -204,3 +204,40 @@ def test_servers_lose_nothing_and_their_keys_are_on_top(spawn, tmp_path, package
         leaks, top = report("leaks", *source), report("holders", *source)["holders"][0]
         assert leaks["leaked_bytes"] < leaks["live_bytes"] / 1000
         assert top["name"] == "server" and top["bytes"] > 0.85 * leaks["live_bytes"]
+
+
+def test_valkey_names_the_void_pointer_that_hides_its_keys(spawn, tmp_path):
+    process = start_redis(spawn, tmp_path, "valkey-server", stripped=False)
+    call(
+        "redis-benchmark",
+        "-s",
+        tmp_path / "s",
+        "-t",
+        "set",
+        "-n",
+        50000,
+        "-r",
+        50000,
+        "-P",
+        50,
+        "-d",
+        200,
+    )
+    data = report("types", process.core())
+    assert {"serverDb", "hashtable", "aeFileEvent[]"} <= {row["name"] for row in data["types"]}
+    assert data["hidden"][0]["field"].endswith(".entries")
+    assert data["hidden"][0]["bytes"] > 0.8 * data["live_bytes"]
+
+
+@pytest.mark.parametrize("python", ["python3.11-dbg", "/usr/bin/python3"])
+def test_pythons_objects_go_by_their_classes(ready, python):
+    source = """class Order:
+    def __init__(self, i): self.lines = [{"price": i + 0.5} for _ in range(3)]
+orders = [Order(i) for i in range(20000)]
+print("ok", flush=True); input()"""
+    data = report(
+        "types", ready(python, "-c", source, conf="", env={"PYTHONMALLOC": "malloc"}).core()
+    )
+    counts = {row["name"]: row["objects"] for row in data["types"]}
+    assert counts["Python Order"] == 20000 and 60000 <= counts["Python float"] < 60200
+    assert data["typed_share"] > 0.85

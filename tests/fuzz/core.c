@@ -9,10 +9,12 @@
 #include "format/leaks.h"
 #include "format/threads.h"
 #include "fuzz.h"
+#include "graph/excerpt.h"
 #include "graph/holders.h"
 #include "graph/leaks.h"
 #include "graph/path_profile.h"
 #include "graph/trace.h"
+#include "graph/type_groups.h"
 
 enum { MOST_CORE_BYTES = 64 << 20 };
 
@@ -73,6 +75,12 @@ static void report_graph(struct session *session, FILE *out)
                        ? index_range(&survey.graph.index, survey.graph.count / 2).start
                        : 0};
     trace_object(&trace, answer, &paths, &survey.origins);
+    CLEANUP(type_groups_free) struct type_groups types;
+    CLEANUP(excerpt_free) struct excerpt excerpt;
+    type_groups_rank(&types, &paths, NULL);
+    vec_each (group, &types.list)
+        examples_add_contents(&group->examples, &survey.graph, &types.strings);
+    excerpt_take(&excerpt, &paths);
 }
 
 static void report_threads_and_graph(struct session *session)

@@ -54,7 +54,10 @@ static void judge(struct trial *trial, struct step *first, struct step *end, uin
             tally->exact += verdict == VERDICT_GOOD;
         } else if (step->action == DO_POINTER || step->action == DO_CHECK) {
             uint64_t value = peek_word(&typer->peeker, base + step->offset);
-            verdict = pointer_verdict(typer, value);
+            bool is_number = !step->type->number && value <= UINT32_MAX; /* as a void * often is */
+            verdict = is_number && !range_has(typer->graph->index.extent, value)
+                          ? VERDICT_NEUTRAL
+                          : pointer_verdict(typer, value);
             if (verdict == VERDICT_GOOD && step->action == DO_POINTER && trial->sees_targets)
                 judge_target(typer, step, value, tally);
         } else if (step->action == DO_ARRAY) {

@@ -89,20 +89,26 @@ static bool is_counter(const struct type_member *member)
            !strcasestr(name, "ref") && (*name == 'n' || has_word(name, words, COUNT_OF(words)));
 }
 
+static bool is_end(const struct type_member *member)
+{
+    static const char *const words[] = {"end", "limit", "last", "finish", "stop", "top", "max"};
+    return member->type->form == TYPE_POINTER && has_word(member->name, words, COUNT_OF(words));
+}
+
 static void describe_pointer(struct step *step, const member_vec *members, size_t index)
 {
-    static const char *const ends[] = {"end", "limit", "last", "finish", "stop", "top", "max"};
     const struct type_member *pointer = &members->at[index];
     size_t count = 0;
-    step->may_be_end = has_word(pointer->name, ends, COUNT_OF(ends));
+    step->may_be_end = is_end(pointer);
     if (starts_with(pointer->name, "_vptr"))
         step->action = DO_CHECK;
     for (size_t turn = 0; turn < 2 * COUNTER_REACH && count < MOST_COUNTERS; turn++) {
         size_t other = turn % 2 ? index - turn / 2 - 1 : index + turn / 2 + 1;
-        if (other < members->len && is_counter(&members->at[other]))
-            step->counters[count++] =
-                (struct counter){(int32_t)(members->at[other].offset - pointer->offset),
-                                 (uint8_t)members->at[other].type->size};
+        if (other < members->len &&
+            (is_counter(&members->at[other]) || (other > index && is_end(&members->at[other]))))
+            step->counters[count++] = (struct counter){
+                (int32_t)(members->at[other].offset - pointer->offset),
+                (uint8_t)members->at[other].type->size, is_end(&members->at[other])};
     }
 }
 

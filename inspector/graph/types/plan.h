@@ -18,10 +18,11 @@ enum action {
 
 enum { MOST_COUNTERS = 3 };
 
-/* An integer beside a pointer, whose name suggests that it counts the elements. */
+/* A field beside a pointer, whose name suggests that it counts the elements or marks their end. */
 struct counter {
     int32_t distance;
     uint8_t size; /* 0 ends the list */
+    bool is_end;
 };
 
 struct step {

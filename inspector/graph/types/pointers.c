@@ -111,9 +111,15 @@ static uint64_t find_count(struct typer *typer, const struct aim *aim)
     uint64_t count;
     for (size_t i = 0; i < MOST_COUNTERS && aim->step->counters[i].size; i++) {
         struct counter counter = aim->step->counters[i];
-        if (peek(&typer->peeker, aim->address + (uint64_t)(int64_t)counter.distance, counter.size,
-                 &count) &&
-            count > 1 && array_fits(0, count, aim->plan->size, aim->claim.slot))
+        peek(&typer->peeker, aim->address + (uint64_t)(int64_t)counter.distance, counter.size,
+             &count);
+        /* The first and the last of a short list may be neighbours too. */
+        uint64_t bytes = count - aim->value;
+        if (counter.is_end)
+            count = bytes % aim->plan->size || bytes / aim->plan->size < ENOUGH_ELEMENTS
+                        ? 0
+                        : bytes / aim->plan->size;
+        if (count > 1 && array_fits(0, count, aim->plan->size, aim->claim.slot))
             /* One further off may be that of another array, which has about the same. */
             return counter.distance >= -WORD && counter.distance <= 2 * WORD
                        ? count
@@ -127,7 +133,7 @@ static bool looks_like_array(struct typer *typer, const struct aim *aim, uint64_
 {
     bool has_pointers = aim->plan->type->form == TYPE_POINTER;
     uint32_t holder = aim->claim.source.holder;
-    uint64_t convincing = 0, empty = 0, judged = MIN(count, ELEMENTS_JUDGED);
+    uint64_t convincing = 0, plausible = 0, empty = 0, judged = MIN(count, ELEMENTS_JUDGED);
     for (uint64_t i = 0; i < judged; i++) {
         struct tally_of_words tally =
             judge_value(typer, aim->plan, aim->value + i * aim->plan->size);
@@ -135,10 +141,12 @@ static bool looks_like_array(struct typer *typer, const struct aim *aim, uint64_
         if (tally.bad || tally.misfits > tally.exact)
             return convincing >= ENOUGH_ELEMENTS;
         convincing += tally.exact || (has_pointers && tally.vague);
+        plausible += tally.vague != 0;
         empty += !tally.good;
     }
     bool is_of_global = holder >= typer->graph->count && !aim->claim.source.is_doubtful;
-    return convincing >= 2 || (has_pointers && convincing + empty == judged) ||
+    return convincing >= 2 || plausible >= ENOUGH_ELEMENTS ||
+           (has_pointers && convincing + empty == judged) ||
            (is_of_global && !aim->plan->steps.len && count >= SHORTEST_PLAIN_ARRAY &&
             aim->claim.slot.size >= SMALLEST_PLAIN_ARRAY);
 }

@@ -86,6 +86,22 @@ static void walk_vtables(struct typer *typer)
     }
 }
 
+/* A plain pointer somewhere in the heap is no better than a variable that has no DWARF. */
+static void yield_to_variables(struct typer *typer)
+{
+    struct graph *graph = typer->graph;
+    for (uint32_t i = 0; i < graph->roots.len && graph->roots.at[i].class == ROOT_VARIABLE; i++) {
+        const struct root *root = &graph->roots.at[i];
+        uint32_t object = edge_target(root->edge), *claimant = &typer->result->claimants[object];
+        if (edge_grade(root->edge) != GRADE_START || *claimant >= graph->count ||
+            typer->ranks[object] == RANK_OWNED || ranges_find(&graph->dead, root->address))
+            continue;
+        *claimant = graph->count + i;
+        graph->kind[object] = kinds_change(&graph->kinds, graph->kind[object],
+                                           graph_kind(graph, object)->identity, 0);
+    }
+}
+
 static void drop_dead_roots(struct typing *typing, struct graph *graph)
 {
     size_t count = graph->roots.len;
@@ -140,6 +156,7 @@ bool typing_run(struct typing *typing, struct graph *graph, struct typed_roots *
         walk_vtables(&typer);
         walk_all(&typer, QUEUE_UNTYPED);
         loans_settle(typing, graph);
+        yield_to_variables(&typer);
         drop_dead_roots(typing, graph);
     }
     if (graph->runs_python)
