@@ -1,10 +1,7 @@
 #include "analysis/conclusions.h"
 #include "base/text.h"
 
-struct cause {
-    double bytes;
-    char *sentence;
-};
+#define LEAST_TROUBLE 0x1p20
 
 static const struct census_cell *worst_class(const struct census *census, enum use use)
 {
@@ -55,19 +52,23 @@ static struct cause simple_cause(uint64_t bytes, const char *before, const char 
 
 static struct cause outside(const struct census *census)
 {
-    uint64_t resident = census->resident[AREA_ANONYMOUS] + census->resident[AREA_STACKS],
-             mapped = census->mapped[AREA_ANONYMOUS];
+    const struct census *last = census->next ? census->next : census;
+    uint64_t resident = census_other_anonymous(census, true) + census->resident[AREA_STACKS],
+             mapped = census_other_anonymous(census, false);
+    AUTO_FREE char *allocators =
+        text_format("%s%s%s", census->allocator, census->next ? " and " : "",
+                    census->next ? last->allocator : "");
     if (census->knows_resident)
         return (struct cause){
             (double)resident,
             text_format("Memory outside %s keeps %s resident: thread stacks, direct mmap calls or "
                         "another allocator, none of which a heap profile sees.",
-                        census->allocator, size(resident).text)};
+                        allocators, size(resident).text)};
     return (struct cause){
         (double)mapped,
         text_format("Anonymous memory outside %s maps %s, not all of it resident: direct mmap "
                     "calls or another allocator, which a heap profile does not see.",
-                    census->allocator, size(mapped).text)};
+                    allocators, size(mapped).text)};
 }
 
 static int by_bytes(const void *left, const void *right)
@@ -75,41 +76,102 @@ static int by_bytes(const void *left, const void *right)
     return COMPARE(((const struct cause *)right)->bytes, ((const struct cause *)left)->bytes);
 }
 
-void census_conclude(struct census *census)
+typedef VEC(struct cause) cause_vec;
+
+static void add_causes_of_slabs(const struct census *census, cause_vec *causes)
+{
+    const uint64_t *bytes = census->total.bytes;
+    vec_push(causes, fragmentation(census));
+    vec_push(causes, simple_cause(bytes[USE_DIRTY] + bytes[USE_MUZZY],
+                                  "Freed pages not yet returned to the system take ", "",
+                                  census->cures[USE_DIRTY]));
+    vec_push(causes,
+             simple_cause(bytes[USE_PADDING], "Padding around large and sampled objects takes ",
+                          ", mostly untouched; each sampled object has whole pages to itself",
+                          NULL));
+}
+
+static struct cause other_allocator(const struct census *other)
+{
+    uint64_t bytes = other->knows_resident
+                         ? other->resident[AREA_HEAP]
+                         : other->mapped[AREA_HEAP] -
+                               MIN(other->total.bytes[USE_RETAINED], other->mapped[AREA_HEAP]);
+    return (struct cause){
+        (double)bytes,
+        text_format(
+            "%s's malloc, which a heap profile does not see, %s %s, with %s in live objects.",
+            other->allocator, other->knows_resident ? "keeps resident" : "maps", size(bytes).text,
+            size(other->total.bytes[USE_LIVE]).text)};
+}
+
+/* A new vector, the largest first. `is_alone` unless another census speaks of the whole process. */
+static cause_vec list_causes(const struct census *census, bool is_alone)
 {
     const uint64_t *bytes = census->total.bytes;
     AUTO_FREE char *metadata = text_format("%s's own metadata takes ", census->allocator);
-    struct cause causes[] = {
-        live_objects(census),
-        fragmentation(census),
-        simple_cause(bytes[USE_DIRTY] + bytes[USE_MUZZY],
-                     "Freed pages not yet returned to the system take ", "",
-                     census->cures[USE_DIRTY]),
-        simple_cause(bytes[USE_CACHED], "Thread caches hold ", " of freed objects",
-                     census->cures[USE_CACHED]),
-        simple_cause(bytes[USE_PADDING], "Padding around large and sampled objects takes ",
-                     ", mostly untouched; each sampled object has whole pages to itself", NULL),
-        simple_cause(bytes[USE_METADATA], metadata, "", NULL),
-        simple_cause(census->resident[AREA_FILES], "Mapped files keep ", " resident", NULL),
-        outside(census),
-    };
-    qsort(causes, COUNT_OF(causes), sizeof *causes, by_bytes);
+    cause_vec causes = {0};
+    vec_push(&causes, live_objects(census));
+    if (census->terms->has_slabs)
+        add_causes_of_slabs(census, &causes);
+    else
+        vec_push(&causes,
+                 simple_cause(bytes[USE_PADDING], "The headers of objects take ", "", NULL));
+    vec_push(&causes, simple_cause(bytes[USE_CACHED], "Thread caches hold ", " of freed objects",
+                                   census->cures[USE_CACHED]));
+    vec_push(&causes, simple_cause(bytes[USE_METADATA], metadata, "", NULL));
+    if (is_alone) {
+        vec_push(&causes, simple_cause(census->resident[AREA_FILES], "Mapped files keep ",
+                                       " resident", NULL));
+        vec_push(&causes, outside(census));
+    }
+    for (const struct census *other = census->next; other; other = other->next)
+        vec_push(&causes, other_allocator(other));
+    vec_sort(&causes, by_bytes);
+    return causes;
+}
+
+static void conclude(struct census *census, bool is_alone)
+{
+    AUTO_VEC cause_vec causes = list_causes(census, is_alone);
     struct shortfall shortfall = census->shortfall;
-    double doubt = (double)shortfall.bytes;
+    double doubt = (double)shortfall.bytes, first = vec_at(&causes, 0).bytes,
+           second = vec_at(&causes, 1).bytes, largest = first;
+    vec_each (trouble, &census->troubles)
+        largest = MAX(largest, trouble->bytes);
     /* What is missing may belong to the second cause, and may have been charged to the first. */
-    bool is_open =
-        shortfall.is_unbounded || (doubt > 0 && causes[0].bytes - causes[1].bytes <= 2 * doubt);
+    bool is_open = shortfall.is_unbounded ||
+                   (doubt > 0 && largest - (largest > first ? first : second) <= 2 * doubt);
+    texts_free(&census->conclusions);
     if (is_open)
         vec_push(
             &census->conclusions,
             text_format("This census is partial, and what it lacks (%s) could change what "
                         "dominates; see the warnings.",
                         shortfall.is_unbounded ? "an unknown amount" : size(shortfall.bytes).text));
-    for (size_t i = 0; i < COUNT_OF(causes); i++) {
-        if (!is_open && i < 3 && causes[i].bytes >= causes[0].bytes / 5 &&
-            causes[i].bytes >= 2 * doubt)
-            vec_push(&census->conclusions, causes[i].sentence);
+    /* An allocator's own troubles lead, since they are what can be cured. */
+    vec_each (trouble, &census->troubles)
+        if (!is_open && trouble->bytes >= MAX(largest / 5, LEAST_TROUBLE) &&
+            trouble->bytes >= 2 * doubt)
+            vec_push(&census->conclusions, text_copy(trouble->sentence));
+    for (size_t i = 0; i < causes.len; i++) {
+        if (!is_open && i < 3 && (!i || causes.at[i].bytes >= largest / 5) &&
+            causes.at[i].bytes >= 2 * doubt)
+            vec_push(&census->conclusions, causes.at[i].sentence);
         else
-            free(causes[i].sentence);
+            free(causes.at[i].sentence);
     }
+}
+
+void census_conclude(struct census *census)
+{
+    if (census->is_unread) {
+        vec_push(&census->conclusions,
+                 text_format("The allocator is %s, and none of its memory can be told apart; the "
+                             "largest mappings are below.",
+                             census->allocator));
+        return;
+    }
+    for (struct census *each = census; each; each = each->next)
+        conclude(each, each == census);
 }

@@ -22,6 +22,7 @@
     X(HOLDERS, FACT, "holders") \
     X(LEAKS, FACT, "leaks") \
     X(TYPES, FACT, "types") \
+    X(ALLOCATORS, FACT, "allocators") \
     X(LAST_SEEN, FACT, "last_seen") \
     X(WARNING, WARNING, "warning") \
     X(NO_FILE_LIST, WARNING, "no_file_list") \
@@ -67,6 +68,7 @@
     X(EXTENTS_LOST, PARTIAL, "extents_lost") \
     X(UNRECONCILED, PARTIAL, "unreconciled") \
     X(CACHES_UNREADABLE, PARTIAL, "caches_unreadable") \
+    X(CHUNKS_DAMAGED, PARTIAL, "chunks_damaged") \
     X(HUGE_PAGES, PARTIAL, "huge_pages") \
     X(OBJECTS_DISAGREE, PARTIAL, "objects_disagree") \
     X(ROOTS_MISSING, PARTIAL, "roots_missing") \

@@ -2,6 +2,14 @@
 
 #include "base/sort.h"
 
+void ranges_add(range_vec *ranges, struct range range)
+{
+    if (ranges->len && vec_last(ranges)->end == range.start)
+        vec_last(ranges)->end = range.end;
+    else
+        vec_push(ranges, range);
+}
+
 void ranges_merge(range_vec *ranges)
 {
     size_t kept = 0;

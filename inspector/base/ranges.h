@@ -3,6 +3,9 @@
 
 #include "base/memory.h"
 
+/* Appends it, or lengthens the last one if it starts where that ends. */
+void ranges_add(range_vec *ranges, struct range range);
+
 /* Sorts them, and joins those that touch. The functions below need that. */
 void ranges_merge(range_vec *ranges);
 

@@ -31,7 +31,7 @@ static void add_heap(const struct session *session, size_t index, const struct s
 {
     const struct heap *heap = session->heaps.at[index];
     const char *module = path_base(heap_module_path(heap));
-    bool is_one_of_several = session->heaps.len > 1;
+    bool is_one_of_several = session->heaps.len > 1 && session->heaps.at[1]->allocator->profiler;
     int64_t before = profile_total(profile, INUSE_SPACE);
     struct sample_labels labels = {is_one_of_several ? module : "", roster_name, &session->roster};
     heap->allocator->profiler->add_to_profile(heap, samples, &labels, profile);
@@ -108,7 +108,8 @@ void assemble_census(const struct session *session, const struct capture *captur
     vec_each (thread, &target->threads)
         vec_push(&stacks, thread->in_stack);
     census_finish(census, &stacks, capture->resident);
-    census_conclude(census);
+    if (census->heaps)
+        census_conclude(census);
 }
 
 void assemble_objects(const struct session *session, struct capture *capture, object_vec *objects)
@@ -143,13 +144,10 @@ struct address_answer assemble_address(const struct session *session, struct cap
     vec_each (heap, &session->heaps) {
         if (answer.place.kind != PLACE_OUTSIDE || !(*heap)->has_census)
             continue;
-        answer.place = (*heap)->allocator->find_address(*heap, capture->memory, address);
+        answer.place =
+            (*heap)->allocator->find_address(*heap, capture->memory, address, &capture->notes);
         if (answer.place.kind != PLACE_OUTSIDE)
             answer.allocator = (*heap)->allocator->name;
-        if (answer.place.is_doubtful)
-            notes_add(&capture->notes, NOTE_EXTENTS_LOST,
-                      "some of %s's records could not be read, so the answer may be wrong",
-                      (*heap)->allocator->name);
     }
     return answer;
 }

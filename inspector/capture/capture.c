@@ -72,7 +72,7 @@ static bool read_heaps(struct session *session, struct capture *capture, struct 
         copy_take_inventory(session, capture->memory, capture);
         return true;
     }
-    if (capture->wants & WANT_THREADS)
+    if ((capture->wants & WANT_THREADS) || session_needs_all_pages(session))
         return read_whole(session, capture, error);
     if (session->options.hold == HOLD_BY_PAUSE)
         return read_stopped(session, capture, error);

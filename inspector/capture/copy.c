@@ -27,7 +27,7 @@ void copy_pages(struct session *session, unsigned wants, bool thorough)
         const struct heap *heap = *each;
         if ((wants & WANT_SAMPLES) && heap_has_tables(heap))
             heap->allocator->profiler->prefetch(heap, &session->cache.memory, thorough);
-        if ((wants & WANT_CENSUS) && heap->has_census)
+        if ((wants & WANT_CENSUS) && heap->has_census && heap->allocator->prefetch)
             heap->allocator->prefetch(heap, &session->cache.memory);
     }
     page_cache_fetch(&session->cache, false);
@@ -85,8 +85,12 @@ void copy_take_inventory(struct session *session, const struct memory *memory,
         const struct heap *heap = *each;
         if (!(capture->wants & WANT_OBJECTS) || heap->profiling == PROFILING_NOT_STARTED)
             continue;
+        name_vec *names = &capture->inventory.allocators;
+        if (heap->has_census && !(names->len && *vec_last(names) == heap->allocator->name))
+            vec_push(names, heap->allocator->name);
         if (heap->has_census)
-            heap->allocator->take_inventory(heap, memory, &capture->inventory);
+            heap->allocator->take_inventory(
+                heap, heap->allocator->prefetch ? memory : capture->memory, &capture->inventory);
         else
             notes_add(&capture->inventory.notes, NOTE_HEAP_UNREADABLE,
                       "the %s in %s could not be read, so its objects are missing; pass its debug "
@@ -113,7 +117,7 @@ void copy_take_running_inventory(struct session *session, struct capture *captur
         copy_pages(session, WANT_CENSUS, false);
         session->cache.frozen = false;
         copy_take_inventory(session, &session->cache.memory, capture);
-        if (!capture->inventory.faults)
+        if (!capture->inventory.faults || session_needs_all_pages(session))
             break;
     }
 }

@@ -23,7 +23,7 @@ static char *likely_cause(const struct session *session)
     const char *other = unsupported_allocator(&session->scope);
     bool is_bundled = true;
     vec_each (each, &session->heaps)
-        is_bundled &= !may_serve_malloc(*each);
+        is_bundled &= !(*each)->allocator->profiler || !may_serve_malloc(*each);
     if (is_bundled)
         return text_format("the %s in %s serves only its own callers, and malloc is %s's",
                            heap->allocator->name, path_base(heap_module_path(heap)), other);

@@ -34,7 +34,12 @@ static void describe_heap(const struct session *session, size_t index,
     heap->allocator->describe(heap, &found);
     vec_push(&info->heaps, found);
 
-    AUTO_FREE char *which = session->heaps.len > 1 ? text_format(" %zu", index + 1) : text_copy("");
+    size_t alike = 0, number = 0;
+    for (size_t i = 0; i < session->heaps.len; i++) {
+        alike += session->heaps.at[i]->allocator == heap->allocator;
+        number = i == index ? alike : number;
+    }
+    AUTO_FREE char *which = alike > 1 ? text_format(" %zu", number) : text_copy("");
     note_vec *notes = &info->notes;
     notes_add(notes, NOTE_DETAIL, "%s%s: %s%sin %s", found.allocator, which, found.version,
               *found.version ? " " : "", found.module);
@@ -63,12 +68,16 @@ void examine_target(struct session *session, struct info *info)
     info->has_profile = capture_take(session, WANT_SAMPLES, &capture, &info->problem);
     info->allocator = session->heaps.len ? session->heaps.at[0]->allocator->name
                                          : unsupported_allocator(&session->scope);
+    session_choose(session, HEAPS_ALL);
+    if (session->heaps.len && !strcmp(info->allocator, "unknown"))
+        info->allocator = session->heaps.at[0]->allocator->name;
     session_describe(session, &info->notes);
     notes_add(&info->notes, NOTE_DETAIL, "machine: %s, with %s pages",
               machine_name(session->target->machine),
               human_bytes((double)session->target->page_size).text);
     for (size_t i = 0; i < session->heaps.len; i++)
         describe_heap(session, i, i < capture.heaps.len ? capture.heaps.at[i].samples : NULL, info);
+    unsupported_note_bundled(&session->scope, &info->notes);
     if (!info->has_profile)
         notes_add(&info->notes, NOTE_DETAIL, "no profile: %s", info->problem.message);
     vec_each (module, &session->modules.list)

@@ -63,15 +63,42 @@ static void find_modules(struct session *session)
                      target->program_headers);
     session->modules.live_pid = target->is_live ? session->process.reader : 0;
     session->scope = (struct heap_scope){target, &session->modules, session->binaries,
-                                         session->options.assumed_period};
+                                         session->options.assumed_period, &session->foreign};
     uint64_t most = MIN(MOST_TLS_BYTES, MOST_TLS_IN_ALL / MAX(target->threads.len, 1));
     target->tls_size = 0;
     vec_each (module, &session->modules.list)
         target->tls_size = MIN(target->tls_size + module->header.tls_size, most);
 }
 
+void session_choose(struct session *session, enum heap_choice choice)
+{
+    AUTO_VEC heap_vec all = {0};
+    if ((choice & HEAPS_PLAIN) && !session->knows_plain_heaps)
+        heaps_find(&session->scope, false, &all);
+    session->knows_plain_heaps |= choice & HEAPS_PLAIN;
+    vec_append(&all, session->heaps.at, session->heaps.len);
+    vec_append(&all, session->set_aside.at, session->set_aside.len);
+    session->heaps.len = session->set_aside.len = 0;
+    for (unsigned kind = HEAPS_WITH_PROFILER; kind <= HEAPS_PLAIN; kind++)
+        vec_each (heap, &all)
+            if (kind == ((*heap)->allocator->profiler ? HEAPS_WITH_PROFILER : HEAPS_PLAIN))
+                vec_push(choice & kind ? &session->heaps : &session->set_aside, *heap);
+}
+
+bool session_needs_all_pages(const struct session *session)
+{
+    vec_each (heap, &session->heaps)
+        if ((*heap)->has_census && !(*heap)->allocator->prefetch)
+            return true;
+    return false;
+}
+
 static void find_heaps(struct session *session)
 {
+    if (session->knows_plain_heaps)
+        session_choose(session, HEAPS_WITH_PROFILER);
+    heaps_free(&session->set_aside);
+    session->knows_plain_heaps = false;
     if (session->fingerprint == fingerprint(session) && session_is_proved(session)) {
         vec_each (heap, &session->heaps) {
             struct module *module = modules_find(&session->modules, (*heap)->module.start);
@@ -81,10 +108,10 @@ static void find_heaps(struct session *session)
         return;
     }
     session->fingerprint = fingerprint(session);
-    heaps_find(&session->scope, &session->heaps);
+    heaps_find(&session->scope, true, &session->heaps);
     for (int tries = 1; tries < MOST_RACING_SEARCHES && may_have_raced(session); tries++) {
         sleep_seconds(1e-3);
-        heaps_find(&session->scope, &session->heaps);
+        heaps_find(&session->scope, true, &session->heaps);
     }
 }
 
@@ -151,6 +178,8 @@ void session_hold_binaries(struct session *session)
 void session_close(struct session *session)
 {
     heaps_free(&session->heaps);
+    heaps_free(&session->set_aside);
+    vec_free(&session->foreign);
     vec_free(&session->roster.entries);
     map_free(&session->roster.index);
     modules_free(&session->modules);
@@ -181,10 +210,18 @@ static bool explain_lack(const struct session *session, struct error *error)
 static bool explain_no_allocator(const struct session *session, struct error *error)
 {
     const struct allocator *wanted = allocator_with_profiler();
-    return fail_as(error, ERROR_NO_ALLOCATOR,
-                   "no %s in this process (its allocator is %s); to get a profile next time, %s",
-                   wanted->name, unsupported_allocator(&session->scope),
-                   wanted->profiler->how_to_adopt);
+    const char *name = unsupported_allocator(&session->scope);
+    bool can_be_read = false;
+    for (const struct allocator *const *allocator = allocators; *allocator; allocator++)
+        can_be_read |= !strcmp((*allocator)->name, name);
+    return fail_as(
+        error, ERROR_NO_ALLOCATOR,
+        "no %s in this process (its allocator is %s), so there are no stacks, but %s; to get a "
+        "profile next time, %s",
+        wanted->name, name,
+        can_be_read ? "'heapinspect holders', 'leaks', 'types' and 'arenas' say what the memory is"
+                    : "'heapinspect arenas' lists the mappings",
+        wanted->profiler->how_to_adopt);
 }
 
 bool session_explain_no_profile(const struct session *session, struct error *error)
@@ -200,6 +237,12 @@ bool session_explain_no_profile(const struct session *session, struct error *err
 bool session_explain_no_census(const struct session *session, struct error *error)
 {
     const struct heap *first = session->heaps.len ? session->heaps.at[0] : NULL;
+    const char *name = unsupported_allocator(&session->scope);
+    if (!first && session->knows_plain_heaps && !strcmp(name, "glibc"))
+        return explain_lack(session, error) &&
+               fail_as(error, ERROR_NO_ALLOCATOR,
+                       "glibc's malloc has not allocated anything in this process, or its main "
+                       "arena is overwritten; 'heapinspect arenas' lists the mappings");
     if (!first || first->profiling == PROFILING_NOT_STARTED)
         return session_explain_no_profile(session, error);
     if (explain_lack(session, error))

@@ -32,7 +32,10 @@ struct session {
     struct replica replica;
     struct modules modules;
     struct heap_scope scope;
-    heap_vec heaps;
+    heap_vec heaps; /* those that were chosen */
+    heap_vec set_aside;
+    bool knows_plain_heaps;
+    range_vec foreign; /* for the scope; a copy of the process leaves them out too */
     struct roster roster;
     uint64_t fingerprint; /* of the modules in which the heaps were found */
 };
@@ -52,6 +55,13 @@ bool session_refresh(struct session *session, struct error *error);
 bool session_refresh_modules(struct session *session, struct error *error);
 /* Opens the binary of each module, while the process's root can still be reached. */
 void session_hold_binaries(struct session *session);
+
+/* A session starts with the heaps whose allocators have a profiler. The plain ones are looked for
+ * when they are first chosen, and come last. */
+enum heap_choice { HEAPS_WITH_PROFILER = 1, HEAPS_PLAIN = 2, HEAPS_ALL = 3 };
+void session_choose(struct session *session, enum heap_choice choice);
+/* Whether a heap that was chosen needs a copy of all of a process's memory. */
+bool session_needs_all_pages(const struct session *session);
 
 bool session_is_proved(const struct session *session);
 bool session_is_profiling(const struct session *session);

@@ -4,6 +4,7 @@
 #include "capture/assemble.h"
 #include "graph/owners.h"
 #include "graph/types/likeness.h"
+#include "heap/unsupported.h"
 
 /* Suspects are watched until this many looks in a row have cleared none, or for this long. */
 enum { QUIET_LOOKS = 12 };
@@ -15,6 +16,8 @@ static bool take_pass(struct survey *survey, struct session *session, unsigned w
 {
     capture_free(&survey->capture);
     graph_free(&survey->graph);
+    session->foreign.len = 0;
+    session_choose(session, HEAPS_ALL);
     if (!capture_take(session, wants | WANT_CENSUS | WANT_THREADS | WANT_OBJECTS, &survey->capture,
                       error))
         return false;
@@ -100,6 +103,7 @@ bool survey_take(struct survey *survey, struct session *session, const struct vi
     session_describe(session, &survey->notes);
     notes_copy(&survey->notes, &survey->capture.notes);
     notes_copy(&survey->notes, &survey->graph.notes);
+    unsupported_note_bundled(&session->scope, &survey->notes);
     /* A record of the profiler's that was not found passes for an object of the program's. */
     vec_each (note, &survey->allocations.notes)
         if (note->level == LEVEL_SYMBOLS ||

@@ -23,16 +23,19 @@ enum {
 /* The pages that the capture needs. */
 static bool plan(struct session *session, unsigned wants, double deadline)
 {
-    AUTO_VEC range_vec stacks = {0};
+    AUTO_VEC range_vec wanted = {0};
+    struct range rest = {0, wants & WANT_CENSUS ? ADDRESS_LIMIT : 0};
+    for (struct range part; ranges_next_outside(&session->foreign, &rest, &part);)
+        vec_push(&wanted, part);
     vec_each (thread, &session->target->threads) {
         const struct mapping *stack = mappings_find(&session->target->mappings, thread->in_stack);
         if (stack)
-            vec_push(&stacks, {MAX(thread->in_stack - BELOW_STACK_POINTER, stack->range.start),
+            vec_push(&wanted, {MAX(thread->in_stack - BELOW_STACK_POINTER, stack->range.start),
                                MIN(thread->in_stack + MOST_STACK_BYTES, stack->range.end)});
     }
-    ranges_merge(&stacks);
-    session->replica.is_open = !(wants & WANT_OBJECTS) || session->options.hold == HOLD_NEVER;
-    return replica_plan(&session->replica, wants & WANT_OBJECTS ? NULL : &stacks, deadline);
+    ranges_merge(&wanted);
+    session->replica.is_open = !(wants & WANT_CENSUS) || session->options.hold == HOLD_NEVER;
+    return replica_plan(&session->replica, &wanted, deadline);
 }
 
 static bool look_ahead(struct session *session, unsigned wants, struct error *error)
@@ -124,7 +127,8 @@ static bool read_paused(struct session *session, struct capture *capture, struct
                         session->target->pid);
         uint64_t faults = !copy_read_samples(session, capture);
         copy_take_inventory(session, capture->memory, capture);
-        faults += 2 * capture->inventory.faults;
+        faults += 2 * (capture->wants & WANT_OBJECTS ? capture->inventory.faults
+                                                     : copy_census_faults(session, capture));
         /* A copy that runs out of time would cost us this one too. */
         if (!faults || (faults > 1 && faults == last_faults) || capture->stops == MOST_COPIES ||
             pause.limit < 4 * pause.seconds)

@@ -1,4 +1,4 @@
-#include "capture/assemble.h"
+
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "cli/messages.h"
@@ -13,20 +13,26 @@ enum status command_arenas(const struct options *options, struct binary_cache *b
     if (status)
         return status;
     CLEANUP(input_close) struct input input;
-    CLEANUP(capture_free) struct capture capture;
+    CLEANUP(census_free) struct census census;
     struct error error;
-    if (!input_capture(&input, options_input(options), options, binaries, WANT_CENSUS, &capture,
-                       &error))
+    if (!input_overview(&input, options, binaries, &census, &error))
         return report_failure(&error);
     if (!output_is(&output, "text") && !output_is(&output, "json")) {
-        assemble_profile(&input.session, &capture, &input.profile);
+        if (census.is_unread && !fail(&error,
+                                      "the allocator is %s, which cannot be read; leave out -o and "
+                                      "-f for the table of mappings",
+                                      census.allocator))
+            return report_failure(&error);
+        census_to_profile(&census, &input.profile);
+        input.profile.time_nanos = input.session.target->time_nanos;
+        input.profile.run = input.session.target->run;
         return output_profile(&output, options, &input.profile);
     }
-    CLEANUP(census_free) struct census census;
-    assemble_census(&input.session, &capture, &census);
-    CLEANUP(survey_free) struct survey survey;
-    if (input_glance(&input, options, &census, &survey, &census.notes))
-        census_add_types(&census, &survey.graph);
+    CLEANUP(survey_free) struct survey survey = {0};
+    bool has_types =
+        !census.is_unread && input_glance(&input, options, &census, &survey, &census.notes);
+    for (struct census *each = &census; has_types && each; each = each->next)
+        census_add_types(each, &survey.graph);
     if (output_is(&output, "json"))
         census_write_json(&census, output.stream);
     else

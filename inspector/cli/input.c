@@ -9,6 +9,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "capture/assemble.h"
+#include "capture/overview.h"
 #include "cli/messages.h"
 #include "format/heap.h"
 #include "format/pprof.h"
@@ -208,6 +209,19 @@ bool input_capture(struct input *input, const char *path, const struct options *
 {
     *capture = (struct capture){0};
     return open_target(input, path, options, binaries, error) && take(input, wants, capture, error);
+}
+
+bool input_overview(struct input *input, const struct options *options,
+                    struct binary_cache *binaries, struct census *census, struct error *error)
+{
+    CLEANUP(capture_free) struct capture capture = {0};
+    *census = (struct census){0};
+    if (!open_target(input, options_input(options), options, binaries, error))
+        return false;
+    if (!overview_take(&input->session, options->allocator, census, &capture, error))
+        return input->name && fail_in(error, input->name);
+    report_pause(&capture);
+    return true;
 }
 
 bool input_survey(struct input *input, const struct options *options, struct binary_cache *binaries,

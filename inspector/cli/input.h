@@ -27,6 +27,10 @@ bool input_capture(struct input *input, const char *path, const struct options *
                    struct binary_cache *binaries, unsigned wants, struct capture *capture,
                    struct error *error);
 
+/* The same, for where all of its memory sits. */
+bool input_overview(struct input *input, const struct options *options,
+                    struct binary_cache *binaries, struct census *census, struct error *error);
+
 /* The same, for its graph of objects. */
 bool input_survey(struct input *input, const struct options *options, struct binary_cache *binaries,
                   struct survey *survey, struct error *error);

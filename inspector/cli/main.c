@@ -45,7 +45,7 @@ static const struct command commands[] = {
     {"arenas", "(INPUT | -p PID)", "where the memory sits, with or without profiling",
      "  heapinspect arenas core.1234\n"
      "  heapinspect arenas -p 1234 -o census.pb.gz\n",
-     READS_TARGET | TAKES_TOP | TAKES_TYPES, command_arenas},
+     READS_TARGET | TAKES_TOP | TAKES_TYPES | FOR_ARENAS, command_arenas},
     {"objects", "(INPUT | -p PID)", "each sampled live object",
      "  heapinspect objects -p 1234 --min-age 10m\n"
      "  heapinspect objects core.1234 --address 0x7f3a9c41d010\n",
@@ -77,7 +77,8 @@ static void print_help(const struct command *command)
            command->usage);
     printf("       %s\n", command->summary);
     if (!*command->name) {
-        printf("\nheapinspect tells what filled the heap of a process that uses jemalloc.\n"
+        printf("\nheapinspect tells what filled the heap of a process that uses jemalloc,\n"
+               "and without its stacks, of one that uses glibc's malloc.\n"
                "Any input may be compressed; - is stdin. Formats:\n  " FORMAT_NAMES "\n"
                "\nOther commands, each with its own --help:\n");
         for (size_t i = 1; i < COUNT_OF(commands); i++)

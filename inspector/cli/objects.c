@@ -34,9 +34,13 @@ static bool capture_objects(struct input *input, const char *path, const struct 
     if (input_capture(input, path, options, binaries, WANT_SAMPLES | WANT_CENSUS, capture, error))
         return true;
     /* Which allocation holds an address can be told without the profiler. */
-    if (!options->has_address || error->kind != ERROR_NO_PROFILER)
+    if (!options->has_address ||
+        (error->kind != ERROR_NO_PROFILER && error->kind != ERROR_NO_ALLOCATOR &&
+         (!input->session.target || session_has_census(&input->session))))
         return false;
     capture_free(capture);
+    if (!session_has_census(&input->session))
+        session_choose(&input->session, HEAPS_ALL);
     return capture_take(&input->session, WANT_CENSUS, capture, error);
 }
 
@@ -47,6 +51,30 @@ static void find_type(struct input *input, const struct options *options, struct
     assemble_census(&input->session, capture, &census);
     if (input_glance(input, options, &census, survey, &input->profile.notes))
         answer_add_type(answer, &survey->graph);
+}
+
+/* The address may be another allocator's, which has a capture of its own. */
+static void ask_plain_heaps(struct input *input, const struct options *options,
+                            struct survey *survey, struct address_answer *answer)
+{
+    struct session *session = &input->session;
+    CLEANUP(capture_free) struct capture capture = {0};
+    struct error error;
+    session_choose(session, HEAPS_PLAIN);
+    if (!session->heaps.len)
+        return;
+    if (!capture_take(session, WANT_CENSUS, &capture, &error)) {
+        notes_add(&input->profile.notes, NOTE_HEAP_LEFT_OUT, "the address may be %s's: %s",
+                  session->heaps.at[0]->allocator->name, error.message);
+        return;
+    }
+    struct address_answer other = assemble_address(session, &capture, options->address);
+    if (other.place.kind == PLACE_OUTSIDE)
+        return;
+    *answer = other;
+    notes_copy(&input->profile.notes, &capture.notes);
+    if (other.place.kind == PLACE_OBJECT)
+        find_type(input, options, &capture, survey, answer);
 }
 
 enum status command_objects(const struct options *options, struct binary_cache *binaries)
@@ -69,9 +97,11 @@ enum status command_objects(const struct options *options, struct binary_cache *
     AUTO_VEC object_vec objects = {0};
     struct object_filter filter = {options->min_size, options->min_age, options->thread, {0}};
     struct address_answer answer = {0};
+    CLEANUP(intern_free) struct intern strings = {0}; /* another capture lists the mappings anew */
     assemble_objects(session, &capture, &objects);
     if (options->has_address) {
         answer = assemble_address(session, &capture, options->address);
+        answer.mapping = answer.mapping ? intern_copy(&strings, answer.mapping) : NULL;
         filter.addresses =
             answer.place.kind == PLACE_OBJECT ? answer.place.range : (struct range){1, 1};
     }
@@ -85,6 +115,11 @@ enum status command_objects(const struct options *options, struct binary_cache *
     CLEANUP(survey_free) struct survey survey = {0};
     if (answer.place.kind == PLACE_OBJECT)
         find_type(&input, options, &capture, &survey, &answer);
+    else if (options->has_address && answer.place.kind == PLACE_OUTSIDE &&
+             !session->knows_plain_heaps) {
+        session->options.max_pause -= capture.pause;
+        ask_plain_heaps(&input, options, &survey, &answer);
+    }
 
     CLEANUP(ages_close) struct ages ages;
     ages_open(&ages, &input.profile, &objects, now, &options->view, &filter);

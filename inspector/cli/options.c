@@ -13,7 +13,7 @@ enum key {
     OUTPUT = 'o', FORMAT = 'f', PID = 'p', FOLDER = 'd', HELP = 'h', OPERAND = 1,
     NO_STOP = 256, MAX_PAUSE, EXE, SYSROOT, DEBUG_DIR, SAMPLE_PERIOD, TOP, FOCUS, SKIP, KEEP_WRAPPERS,
     SAMPLE_TYPE, BY, FAIL_ABOVE, INTERVAL, KEEP, STEP, PRELOAD, KEEP_CORE, THEN, LISTEN, ADDRESS,
-    MIN_SIZE, MIN_AGE, THREAD, LAYOUT, TYPE, SHOW_CONTENTS, TYPES, NO_TYPES,
+    MIN_SIZE, MIN_AGE, THREAD, LAYOUT, TYPE, SHOW_CONTENTS, TYPES, NO_TYPES, ALLOCATOR,
 };
 
 static const struct option_row {
@@ -42,6 +42,7 @@ static const struct option_row {
     {LAYOUT, FOR_INFO, "layout", NULL, "also list jemalloc's offsets and roots"},
     {TYPE, TAKES_GRAPH, "type", "FIELD=TYPE", "what this void * points to; repeatable"},
     {SHOW_CONTENTS, TAKES_GRAPH, "show-contents", NULL, "print what a few of the objects hold"},
+    {ALLOCATOR, FOR_ARENAS, "allocator", "NAME", "only jemalloc or only glibc, where both are in use"},
     {TYPES, TAKES_TYPES, "types", NULL, "name types however large the heap is"},
     {NO_TYPES, TAKES_TYPES, "no-types", NULL, "never name types, which reads the whole heap"},
     {NO_STOP, TAKES_PAUSE, "no-stop", NULL, "never stop the process; validate and retry instead"},
@@ -174,6 +175,10 @@ static const char *take_option(struct options *options, enum key key, const char
     case ADDRESS:
         options->has_address = true;
         return parse_unsigned(value, 16, &options->address) ? NULL : "a hexadecimal address";
+    case ALLOCATOR:
+        for (const struct allocator *const *allocator = allocators; *allocator; allocator++)
+            options->allocator = strcmp((*allocator)->name, value) ? options->allocator : value;
+        return options->allocator == value ? NULL : "jemalloc or glibc";
     case TYPE:
         vec_push(&options->given_types, value);
         return strchr(value, '=') && *value != '=' && !ends_with(value, "=")

@@ -28,6 +28,7 @@ enum {
     FOR_LEAKS = 1 << 16,
     TAKES_GRAPH = 1 << 17,
     TAKES_TYPES = 1 << 18, /* as an addition to another result */
+    FOR_ARENAS = 1 << 19,
 };
 
 struct pattern {
@@ -52,7 +53,7 @@ struct options {
     bool has_fail_above, has_address, keep_core, show_layout, wants_help;
     uint64_t fail_above, address, min_size, keep, step;
     double interval, min_age;
-    const char *preload, *listen;
+    const char *preload, *listen, *allocator;
     regex_t *thread;
     name_vec given_types;
     bool shows_contents, always_types, never_types;

@@ -26,6 +26,10 @@ char *address_describe(const struct address_answer *answer, bool is_sampled)
     case PLACE_METADATA:
         return text_format("0x%llx is in no live allocation: it is in %s's metadata.", address,
                            answer->allocator);
+    case PLACE_DAMAGED:
+        return text_format("0x%llx is in a part of %s's heap that cannot be walked, since the "
+                           "header before 0x%llx is damaged.",
+                           address, answer->allocator, start);
     default:
         return text_format("0x%llx is in no allocation of %s's: it is %s%s.", address,
                            answer->allocator,
@@ -39,7 +43,7 @@ char *address_describe(const struct address_answer *answer, bool is_sampled)
 void address_write_json(struct json *json, const struct address_answer *answer, bool is_sampled)
 {
     AUTO_FREE char *outside = text_format("outside %s", answer->allocator);
-    const char *const states[] = {outside, "live", "thread cache", "free", "metadata"};
+    const char *const states[] = {outside, "live", "thread cache", "free", "metadata", "damaged"};
     AUTO_FREE char *text = address_describe(answer, is_sampled);
     json_open(json, "allocation", '{');
     json_string(json, "state", states[answer->place.kind]);
@@ -48,6 +52,7 @@ void address_write_json(struct json *json, const struct address_answer *answer, 
         json_integer(json, "size", (int64_t)(answer->place.range.end - answer->place.range.start));
         json_integer(json, "offset", (int64_t)(answer->address - answer->place.range.start));
     }
+    json_string(json, "allocator", answer->place.kind == PLACE_OUTSIDE ? NULL : answer->allocator);
     json_string(json, "type", answer->type);
     json_string(json, "evidence", evidence_name(answer->evidence));
     json_bool(json, "sampled", is_sampled);

@@ -1,5 +1,6 @@
 #include "format/holders.h"
 
+#include "format/graph_parts.h"
 #include "format/json.h"
 #include "format/summary.h"
 
@@ -76,6 +77,7 @@ void holders_write_json(const struct holders *holders, const struct report *repo
     json_open(&json, NULL, '{');
     json_integer(&json, "live_objects", (int64_t)holders->live_objects);
     json_integer(&json, "live_bytes", (int64_t)holders->live_bytes);
+    totals_write_json(&json, &holders->allocators);
     json_profile_keys(&json, report);
     json_open(&json, "holders", '[');
     for (size_t i = 0; i < rows; i++) {

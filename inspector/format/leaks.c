@@ -1,7 +1,7 @@
 #include "format/leaks.h"
 
 #include "base/text.h"
-#include "format/examples.h"
+#include "format/graph_parts.h"
 #include "format/json_writer.h"
 #include "format/table.h"
 
@@ -114,6 +114,7 @@ void leaks_write_json(const struct leaks *leaks, const note_vec *notes, const st
     json_integer(&json, "direct_objects", (int64_t)leaks->direct_objects);
     json_integer(&json, "direct_bytes", (int64_t)leaks->direct_bytes);
     json_integer(&json, "doubtful_objects", (int64_t)leaks->doubtful_objects);
+    totals_write_json(&json, &leaks->allocators);
     json_notes(&json, notes);
     json_open(&json, "groups", '[');
     for (size_t i = 0; i < view_rows(view, leaks->groups.len); i++)

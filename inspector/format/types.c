@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/text.h"
-#include "format/examples.h"
+#include "format/graph_parts.h"
 #include "format/table.h"
 
 enum { HIDING_FIELDS_TOLD = 3 };
@@ -117,6 +117,7 @@ void types_write_json(const struct type_groups *groups, const note_vec *notes,
     json_number(&json, "typed_share", share_of(groups, groups->typed_bytes));
     json_number(&json, "guessed_share", share_of(groups, groups->guessed_bytes));
     json_integer(&json, "waste", (int64_t)groups->spare_bytes);
+    totals_write_json(&json, &groups->allocators);
     json_notes(&json, notes);
     json_open(&json, "types", '[');
     for (size_t i = 0; i < view_rows(view, groups->list.len); i++)

@@ -66,21 +66,16 @@ static void run_job(void *context, size_t number, size_t worker)
         scanner->python = self->graph->runs_python ? &self->python[worker] : NULL;
     }
     scanner->edges.len = 0;
-    uint32_t object = index_first_of(index, job->first);
-    for (const struct indexed_span *span = job->first, *run = span; span < job->end; span++) {
-        run = span < run ? run : end_of_run(span, job->end);
-        for (uint32_t slot = 0; slot < span->slots; slot++) {
-            uint64_t start = span->start + slot * span->size;
-            if (!index_is_live(index, span, slot))
-                continue;
-            self->graph->first_edge[object] = (uint32_t)scanner->edges.len;
-            const struct identity *identity = graph_identity(self->graph, object);
-            scanner->used = identity->used;
-            if (!identity->is_text && (!self->taken->len || !sorted_has(self->taken, object)))
-                scan_object(scanner, (struct range){start, start + span->size}, span_end(run - 1),
-                            object);
-            object++;
-        }
+    const struct indexed_span *run = job->first;
+    for (struct object_cursor each = index_cursor(index, job->first, job->end);
+         index_next(&each);) {
+        uint32_t object = each.slot.object;
+        const struct identity *identity = graph_identity(self->graph, object);
+        run = each.slot.span < run ? run : end_of_run(each.slot.span, job->end);
+        self->graph->first_edge[object] = (uint32_t)scanner->edges.len;
+        scanner->used = identity->used;
+        if (!identity->is_text && (!self->taken->len || !sorted_has(self->taken, object)))
+            scan_object(scanner, each.slot, span_end(run - 1));
     }
     job->edge_count = scanner->edges.len;
     job->edges = alloc_resize(NULL, job->edge_count + 1, sizeof *job->edges);

@@ -1,5 +1,6 @@
 #include "graph/graph.h"
 
+#include "base/bits.h"
 #include "base/room.h"
 #include "base/text.h"
 #include "graph/edges.h"
@@ -15,11 +16,12 @@ enum { BYTES_FOR_AN_OBJECT = 32, BYTES_FOR_A_SPAN = 64 };
 static void assign_kinds(struct graph *graph)
 {
     graph->kind = alloc_table(graph->count, sizeof *graph->kind);
-    for (const struct indexed_span *span = graph->index.spans.at; span->slots; span++) {
-        uint32_t kind = kinds_of_size(&graph->kinds, span->size);
-        for (uint32_t i = index_first_of(&graph->index, span);
-             i < index_first_of(&graph->index, span + 1); i++)
-            graph->kind[i] = kind;
+    uint64_t size = 0;
+    uint32_t kind = 0;
+    index_each (each, &graph->index) {
+        kind = each.slot.size == size ? kind : kinds_of_size(&graph->kinds, each.slot.size);
+        size = each.slot.size;
+        graph->kind[each.slot.object] = kind;
     }
 }
 
@@ -32,6 +34,30 @@ static void forget_links(struct graph *graph)
     graph->first_edge = graph->edges = graph->owner = graph->order = NULL;
     graph->absent_objects.len = 0;
     graph->doubtful.objects = graph->doubtful.bytes = 0;
+}
+
+static void add_up_allocators(struct graph *graph)
+{
+    AUTO_FREE uint64_t *is_lost = bits_new(graph->count);
+    struct allocator_total *totals = graph->allocators.at;
+    for (uint32_t i = graph->reached; i < graph->count; i++)
+        bits_add(is_lost, graph->order[i]);
+    index_each (each, &graph->index) {
+        struct allocator_total *total = &totals[each.slot.span->allocator % MOST_ALLOCATORS];
+        bool lost = bits_has(is_lost, each.slot.object);
+        *total = (struct allocator_total){NULL, total->objects + 1, total->bytes + each.slot.size,
+                                          total->lost_objects + lost,
+                                          total->lost_bytes + lost * each.slot.size};
+    }
+    size_t count = MIN(graph->index.allocators.len, MOST_ALLOCATORS);
+    for (struct allocator_total *total = totals; total < totals + count; total++) {
+        total->name = graph->index.allocators.at[total - totals];
+        if (count > 1)
+            notes_add(&graph->notes, NOTE_ALLOCATORS, "%s: %s in %s object%s, of which %s is lost",
+                      total->name, human_bytes((double)total->bytes).text,
+                      human_count((double)total->objects).text, plural(total->objects),
+                      human_bytes((double)total->lost_bytes).text);
+    }
 }
 
 static bool refuse_for_room(uint64_t objects, uint64_t needed, uint64_t room, struct error *error)
@@ -64,7 +90,7 @@ bool graph_build(struct graph *graph, const struct graph_source *source, struct 
     assign_kinds(graph);
     CLEANUP(typed_roots_free) struct typed_roots typed = {0};
     CLEANUP(typing_free) struct typing typing = {0};
-    AUTO_VEC u64_vec taken = roots_find(graph, source->heaps, &source->inventory->claimed, &typed);
+    AUTO_VEC u64_vec taken = roots_find(graph, source->heaps, source->inventory, &typed);
     graph->has_typed_roots = typed.list.len;
     if (!typing_run(&typing, graph, &typed, source->given_types, error))
         return false;
@@ -77,6 +103,7 @@ bool graph_build(struct graph *graph, const struct graph_source *source, struct 
         owners_assign(graph, typing.claimants, source->earlier);
     }
     typing_finish(&typing, graph);
+    add_up_allocators(graph);
     losses_note(graph);
     return true;
 }

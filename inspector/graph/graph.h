@@ -6,6 +6,7 @@
 #include "graph/kinds.h"
 #include "graph/scan.h"
 #include "heap/heap.h"
+#include "model/holdings.h"
 
 /* From the strongest: an object goes to the first class that reaches it. */
 enum root_class {
@@ -52,6 +53,7 @@ struct graph {
         uint64_t objects, bytes;
     } doubtful; /* of the lost ones, those that a doubtful edge would save */
 
+    struct allocator_totals allocators;
     range_vec absent_roots, absent_objects;
     note_vec notes;
 };

@@ -172,7 +172,8 @@ static void add_sites(struct ranking *self, struct origins *origins)
 void holders_rank(struct holders *holders, const struct paths *paths, struct origins *origins)
 {
     *holders = (struct holders){.live_objects = paths->graph->count,
-                                .live_bytes = paths->graph->index.bytes};
+                                .live_bytes = paths->graph->index.bytes,
+                                .allocators = paths->graph->allocators};
     AUTO_FREE struct frame_facts *facts = alloc_zeroed(paths->frames.len, sizeof *facts);
     struct ranking self = {holders, paths, facts};
     CLEANUP(dominators_close) struct dominators dominators;

@@ -27,7 +27,8 @@ static void add_spans(struct object_index *index, const struct inventory *invent
         if (is_possible(span))
             vec_push(&index->spans,
                      {span->start, span->size, span->slots > 1 ? UINT64_MAX / span->size + 1 : 0,
-                      span->slots, span->first_word});
+                      span->slots, span->first_word, span->rounding, span->allocator,
+                      span->is_packed});
     vec_sort(&index->spans, by_start);
     size_t kept = 0;
     vec_each (each, &index->spans) {
@@ -35,8 +36,12 @@ static void add_spans(struct object_index *index, const struct inventory *invent
         if (span.start < index->extent.end)
             continue;
         span.first_word = (uint32_t)index->words.len;
-        for (uint32_t i = 0; i * 64 < span.slots; i++)
+        for (uint32_t i = 0; i * 64 < span.slots; i++) {
             vec_push(&index->words, {vec_at(&inventory->live, each->first_word + i), 0});
+            if (inventory->starts.len)
+                vec_push(&index->starts,
+                         span.is_packed ? vec_at(&inventory->starts, each->first_word + i) : 0);
+        }
         index->extent = (struct range){kept ? index->extent.start : span.start, span_end(&span)};
         index->spans.at[kept++] = span;
     }
@@ -89,7 +94,7 @@ static struct range take_out(struct object_index *index, uint64_t address)
 {
     struct slot slot = index_find(index, address);
     if (slot.size) {
-        uint64_t number = (slot.start - slot.span->start) / slot.size;
+        uint64_t number = (slot.start - slot.span->start) / slot.span->size;
         vec_at(&index->words, slot.span->first_word + number / 64).bits &= ~(1ULL << number % 64);
     }
     return (struct range){slot.start, slot.start + slot.size};
@@ -102,11 +107,16 @@ static uint64_t number_objects(struct object_index *index)
         for (uint32_t i = span->first_word; i < span[1].first_word; i++) {
             uint64_t live = (uint64_t)__builtin_popcountll(vec_at(&index->words, i).bits);
             index->words.at[i].before = (uint32_t)count;
-            index->bytes += live * span->size;
+            index->bytes += span->is_packed ? 0 : live * span->size;
             count += live;
         }
     }
     vec_last(&index->words)->before = index->count = (uint32_t)count;
+    for (const struct indexed_span *span = index->spans.at;
+         span && span->slots && count < MOST_OBJECTS; span++)
+        for (struct object_cursor each = index_cursor(index, span, span + 1);
+             span->is_packed && index_next(&each);)
+            index->bytes += each.slot.size;
     return count;
 }
 
@@ -123,6 +133,9 @@ bool index_open(struct object_index *index, const struct inventory *inventory, s
                     "'heapinspect arenas' says",
                     human_bytes((double)bytes).text, human_bytes(MOST_HEAP_BYTES).text);
     map_pages(index);
+    vec_append(&index->allocators, inventory->allocators.at, inventory->allocators.len);
+    vec_append(&index->list_heads, inventory->list_heads.at, inventory->list_heads.len);
+    ranges_merge(&index->list_heads);
     vec_each (address, &inventory->caches)
         vec_push(&index->caches, take_out(index, *address));
     ranges_merge(&index->caches);
@@ -142,6 +155,9 @@ void index_close(struct object_index *index)
 {
     vec_free(&index->spans);
     vec_free(&index->words);
+    vec_free(&index->starts);
+    vec_free(&index->allocators);
+    vec_free(&index->list_heads);
     vec_free(&index->tables);
     vec_free(&index->caches);
     free(index->regions);
@@ -162,7 +178,8 @@ struct range index_range(const struct object_index *index, uint32_t object)
     uint64_t bits = word->bits;
     for (uint32_t skipped = word->before; skipped < object; skipped++)
         bits &= bits - 1;
-    uint64_t start =
-        span->start + span->size * (uint64_t)(64 * (word - first) + __builtin_ctzll(bits));
-    return (struct range){start, start + span->size};
+    uint64_t number = (uint64_t)(64 * (word - first) + __builtin_ctzll(bits)),
+             start = span->start + span->size * number;
+    return (struct range){
+        start, start + (span->is_packed ? packed_size(index, span, number) : span->size)};
 }

@@ -13,6 +13,9 @@ struct indexed_span {
     uint64_t start, size;
     uint64_t reciprocal; /* of the size, in units of 2^-64; 0 if there is one slot */
     uint32_t slots, first_word;
+    uint16_t rounding;
+    uint8_t allocator;
+    bool is_packed;
 };
 
 struct live_word {
@@ -23,6 +26,7 @@ struct live_word {
 struct object_index {
     VEC(struct indexed_span) spans; /* in address order, and then one that starts at the limit */
     VEC(struct live_word) words;
+    u64_vec starts; /* beside those; empty unless a span is packed */
     struct range extent;
     /* Three levels lead from an address to the first span on its page. 0 is none, so all count
      * from 1. */
@@ -30,7 +34,9 @@ struct object_index {
     u32_vec tables;
     uint32_t count;
     uint64_t bytes;
-    range_vec caches; /* the allocators' own objects through which others come and go */
+    name_vec allocators;
+    range_vec list_heads; /* merged */
+    range_vec caches;     /* the allocators' own objects through which others come and go */
 };
 
 bool index_open(struct object_index *index, const struct inventory *inventory, struct error *error);
@@ -45,6 +51,29 @@ struct slot {
 static inline uint64_t span_end(const struct indexed_span *span)
 {
     return span->start + span->size * span->slots;
+}
+
+/* The size of the object that starts at this unit of a packed span. */
+static inline uint64_t packed_size(const struct object_index *index,
+                                   const struct indexed_span *span, uint64_t unit)
+{
+    const uint64_t *starts = &index->starts.at[span->first_word + unit / 64];
+    uint64_t later = starts[0] >> unit % 64 >> 1, next_word = unit - unit % 64 + 64;
+    uint64_t end = later ? unit + 1 + (uint64_t)__builtin_ctzll(later)
+                   : next_word < span->slots && starts[1]
+                       ? next_word + (uint64_t)__builtin_ctzll(starts[1])
+                       : span->slots;
+    return (end - unit) * PACKED_UNIT - PACKED_HEADER;
+}
+
+/* No packed object has more units than a word has bits. */
+static inline uint64_t packed_start(const struct object_index *index,
+                                    const struct indexed_span *span, uint64_t unit)
+{
+    const uint64_t *starts = &index->starts.at[span->first_word + unit / 64];
+    uint64_t earlier = starts[0] << (63 - unit % 64);
+    return earlier ? unit - (uint64_t)__builtin_clzll(earlier)
+                   : unit - unit % 64 - 1 - (uint64_t)__builtin_clzll(starts[-1]);
 }
 
 static inline struct slot index_find(const struct object_index *index, uint64_t address)
@@ -67,20 +96,38 @@ static inline struct slot index_find(const struct object_index *index, uint64_t 
     uint64_t offset = address - span->start;
     if (offset >= span->size * span->slots)
         return none;
-    uint64_t number = (uint64_t)((__uint128_t)offset * span->reciprocal >> 64),
-             bit = 1ULL << number % 64;
+    uint64_t number = (uint64_t)((__uint128_t)offset * span->reciprocal >> 64), size = span->size;
+    if (span->is_packed) {
+        number = packed_start(index, span, number);
+        size = packed_size(index, span, number);
+        if (offset - number * PACKED_UNIT >= size)
+            return none;
+    }
+    uint64_t bit = 1ULL << number % 64;
     const struct live_word *word = &index->words.at[span->first_word + number / 64];
-    return (struct slot){span->start + number * span->size, span->size,
+    return (struct slot){span->start + number * span->size, size,
                          word->bits & bit
                              ? word->before + (uint32_t)__builtin_popcountll(word->bits & (bit - 1))
                              : NONE,
                          span};
 }
 
-static inline bool index_is_live(const struct object_index *index, const struct indexed_span *span,
-                                 uint32_t slot)
+/* How much less than its size an object may have asked for, at most and as a rule. */
+static inline uint64_t slot_rounding(struct slot slot)
 {
-    return index->words.at[span->first_word + slot / 64].bits >> slot % 64 & 1;
+    if (slot.span && slot.span->rounding)
+        return slot.span->rounding;
+    return slot.size <= 16 ? 8 : MAX(16, 1ULL << (61 - __builtin_clzll(slot.size - 1)));
+}
+
+static inline uint64_t slot_usual_rounding(struct slot slot)
+{
+    return slot.span && slot.span->rounding ? slot.span->rounding / 2U : slot_rounding(slot);
+}
+
+static inline bool slot_fits(struct slot slot, uint64_t request)
+{
+    return slot.size - request < slot_rounding(slot);
 }
 
 /* The number of the first live object that is not before this span. */
@@ -89,6 +136,48 @@ static inline uint32_t index_first_of(const struct object_index *index,
 {
     return index->words.at[span->first_word].before;
 }
+
+/* Steps through the live objects of some spans, in order. */
+struct object_cursor {
+    struct slot slot;
+    const struct object_index *index;
+    uint32_t word, end; /* the second is the number of an object */
+    uint64_t bits;
+};
+
+static inline struct object_cursor index_cursor(const struct object_index *index,
+                                                const struct indexed_span *first,
+                                                const struct indexed_span *end)
+{
+    return (struct object_cursor){{.object = index_first_of(index, first) - 1, .span = first},
+                                  index,
+                                  first->first_word,
+                                  index_first_of(index, end),
+                                  index->words.at[first->first_word].bits};
+}
+
+static inline bool index_next(struct object_cursor *cursor)
+{
+    struct slot *slot = &cursor->slot;
+    if (++slot->object == cursor->end)
+        return false;
+    while (!cursor->bits)
+        cursor->bits = cursor->index->words.at[++cursor->word].bits;
+    while (slot->span[1].first_word <= cursor->word)
+        slot->span++;
+    uint64_t number = (uint64_t)64 * (cursor->word - slot->span->first_word) +
+                      (uint64_t)__builtin_ctzll(cursor->bits);
+    cursor->bits &= cursor->bits - 1;
+    slot->start = slot->span->start + number * slot->span->size;
+    slot->size =
+        slot->span->is_packed ? packed_size(cursor->index, slot->span, number) : slot->span->size;
+    return true;
+}
+
+#define index_each(cursor, index)                                                                  \
+    for (struct object_cursor cursor =                                                             \
+             index_cursor(index, (index)->spans.at, vec_last(&(index)->spans));                    \
+         index_next(&(cursor));)
 
 /* By a search, so not for every object. */
 struct range index_range(const struct object_index *index, uint32_t object);

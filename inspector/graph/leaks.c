@@ -154,6 +154,7 @@ void leaks_group(struct leaks *leaks, const struct graph *graph, struct origins 
 {
     *leaks = (struct leaks){.live_objects = graph->count,
                             .live_bytes = graph->index.bytes,
+                            .allocators = graph->allocators,
                             .doubtful_objects = graph->doubtful.objects,
                             .doubtful_bytes = graph->doubtful.bytes};
     struct grouping_state self = {.leaks = leaks, .graph = graph, .origins = origins};

@@ -23,7 +23,7 @@ static bool is_omitted(const struct graph *graph, const struct mapping *mapping)
 /* The kernel would have merged the mapping with the heap around it, but for a flag. */
 static bool was_cut_out_of_heap(const struct graph *graph, struct range mapping)
 {
-    return index_find(&graph->index, mapping.start - 1).size ||
+    return index_find(&graph->index, mapping.start - PACKED_UNIT).size ||
            index_find(&graph->index, mapping.end).size;
 }
 

@@ -1,7 +1,5 @@
 #include "graph/python.h"
 
-#include "graph/scan.h"
-
 /* In words, and the same from 3.8 on. An object starts with its count of references and its type.
  */
 enum {
@@ -81,9 +79,9 @@ static struct python_type find_type(struct python_types *types, const struct mem
 }
 
 struct python_object python_recognize(struct python_types *types, const struct memory *memory,
-                                      const uint64_t *words, uint64_t slot_size)
+                                      const uint64_t *words, struct slot slot)
 {
-    for (size_t header = 0; header <= COLLECTORS_HEADER && 8 * (header + TYPE) < slot_size;
+    for (size_t header = 0; header <= COLLECTORS_HEADER && 8 * (header + TYPE) < slot.size;
          header += COLLECTORS_HEADER) {
         const uint64_t *object = words + header;
         if (!object[0] || object[0] >= MOST_REFERENCES || object[TYPE] < MOST_REFERENCES ||
@@ -93,12 +91,12 @@ struct python_object python_recognize(struct python_types *types, const struct m
         if (!type.size || !header != !(type.flags & IS_COLLECTED))
             continue;
         if (type.flags & IS_TEXT)
-            return (struct python_object){.size = slot_size >= ASCII_HEADER_BYTES &&
+            return (struct python_object){.size = slot.size >= ASCII_HEADER_BYTES &&
                                                           (object[TEXT_STATE] & COMPACT_ASCII) ==
                                                               COMPACT_ASCII
                                                       ? ASCII_HEADER_BYTES
                                                       : 0};
-        if (!fits_class(8 * header + type.size, slot_size))
+        if (!slot_fits(slot, 8 * header + type.size))
             continue;
         bool is_list = (type.flags & IS_LIST) && type.size > 8 * LIST_ITEMS + 8;
         return (struct python_object){8 * header + type.size, is_list ? object[LIST_ITEMS] : 0,

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "base/memory.h"
+#include "graph/index.h"
 
 struct python_type {
     uint64_t size, item_size, flags; /* a size of 0 means none */
@@ -31,5 +31,5 @@ struct python_object {
 };
 
 struct python_object python_recognize(struct python_types *types, const struct memory *memory,
-                                      const uint64_t *words, uint64_t slot_size);
+                                      const uint64_t *words, struct slot slot);
 void python_types_free(struct python_types *types);

@@ -4,6 +4,8 @@
 #include "graph/graph.h"
 #include "graph/types/typed_roots.h"
 
+#define ROOT_PASSING "[passing through the allocator]"
+
 struct root_search {
     struct graph *graph;
     const heap_vec *heaps;

@@ -27,6 +27,18 @@ static void scan_mapping(struct root_search *search, const struct mapping *mappi
         search->scanner.absent.len = absent;
 }
 
+static void add_passing(struct root_search *search, const u64_vec *addresses)
+{
+    vec_each (address, addresses) {
+        struct slot slot = index_find(&search->graph->index, *address);
+        if (slot.object != NONE && slot.start == *address)
+            vec_push(&search->graph->roots, {.edge = edge_make(slot.object, GRADE_START),
+                                             .name = roots_name(search, ROOT_PASSING),
+                                             .thread = NONE,
+                                             .class = ROOT_MAPPING});
+    }
+}
+
 static int by_claim(const void *left, const void *right)
 {
     const struct root *a = left, *b = right;
@@ -37,7 +49,7 @@ static int by_claim(const void *left, const void *right)
                                   : COMPARE(a->address, b->address);
 }
 
-u64_vec roots_find(struct graph *graph, const heap_vec *heaps, const range_vec *allocators_pages,
+u64_vec roots_find(struct graph *graph, const heap_vec *heaps, const struct inventory *inventory,
                    struct typed_roots *typed)
 {
     struct root_search search = {.graph = graph, .heaps = heaps, .typed = typed};
@@ -49,7 +61,8 @@ u64_vec roots_find(struct graph *graph, const heap_vec *heaps, const range_vec *
     variables_scan_thread_local(&search);
     roots_settle(&search);
     stacks_scan(&search);
-    vec_each (pages, allocators_pages)
+    add_passing(&search, &inventory->passing);
+    vec_each (pages, &inventory->claimed)
         vec_push(&search.newly_taken, *pages);
     roots_settle(&search);
     variables_scan_global(&search);

@@ -1,5 +1,6 @@
 #include "graph/scan.h"
 
+#include "base/ranges.h"
 #include "base/sort.h"
 #include "graph/python.h"
 
@@ -49,11 +50,9 @@ static unsigned find_buffer(const struct scanner *scanner, const uint64_t *words
 {
     if (left < 3)
         return 0;
-    if (words[1] - slot.start <= words[2] - slot.start &&
-        fits_class(words[2] - slot.start, slot.size))
+    if (words[1] - slot.start <= words[2] - slot.start && slot_fits(slot, words[2] - slot.start))
         spare_room_note(scanner->spare, slot.object, BUFFER_OF_VECTOR, words[1] - slot.start);
-    if (words[1] > words[2] || words[2] < SHORT_STRING_BYTES ||
-        !fits_class(words[2] + 1, slot.size))
+    if (words[1] > words[2] || words[2] < SHORT_STRING_BYTES || !slot_fits(slot, words[2] + 1))
         return 0;
     spare_room_note(scanner->spare, slot.object, BUFFER_OF_STRING, words[1]);
     return 1 << 3;
@@ -64,6 +63,23 @@ static unsigned find_short_string(uint64_t address, const uint64_t *words, size_
 {
     return left >= 4 && words[0] == address + 2 * WORD && words[1] < SHORT_STRING_BYTES ? 3 << 2
                                                                                         : 0;
+}
+
+static bool is_last_word(struct slot slot, uint64_t address)
+{
+    return slot.size && slot.span->rounding && address == slot.start + slot.size - WORD &&
+           address % PACKED_UNIT == 0;
+}
+
+/* A free chunk's two links stay behind when it is used again. They point at the head of a list, or
+ * at a header, which is the last word of the object before. */
+static bool is_old_link(const struct object_index *index, struct slot slot, uint64_t address,
+                        const uint64_t *words, size_t at, size_t count)
+{
+    size_t other = (address + WORD * at) % PACKED_UNIT ? at - 1 : at + 1;
+    return is_last_word(slot, words[at]) && other < count &&
+           (ranges_find(&index->list_heads, words[other]) ||
+            is_last_word(index_find(index, words[other]), words[other]));
 }
 
 void scan_words(struct scanner *scanner, uint64_t address, const uint64_t *words, size_t count,
@@ -82,6 +98,9 @@ void scan_words(struct scanner *scanner, uint64_t address, const uint64_t *words
         enum grade grade = ends & 1                 ? GRADE_DOUBTFUL
                            : words[i] == slot.start ? GRADE_START
                                                     : GRADE_INTERIOR;
+        if (grade == GRADE_INTERIOR && self != NONE &&
+            is_old_link(index, slot, address, words, i, count))
+            continue;
         if (grade == GRADE_START) {
             ends |= find_ends(words, i, count, slot.size);
             unused |= find_buffer(scanner, words + i, count - i, slot);
@@ -98,14 +117,6 @@ void scan_words(struct scanner *scanner, uint64_t address, const uint64_t *words
     }
 }
 
-static void add_range(range_vec *ranges, struct range range)
-{
-    if (ranges->len && vec_last(ranges)->end == range.start)
-        vec_last(ranges)->end = range.end;
-    else
-        vec_push(ranges, range);
-}
-
 static void read_window(struct scanner *scanner, struct range window)
 {
     scanner->window = window;
@@ -118,7 +129,7 @@ static void read_window(struct scanner *scanner, struct range window)
         if (memory_read(&scanner->memory, at, words, end - at))
             continue;
         memset(words, 0, end - at);
-        add_range(&scanner->unread, (struct range){at, end});
+        ranges_add(&scanner->unread, (struct range){at, end});
     }
 }
 
@@ -138,8 +149,8 @@ static void scan_in_window(struct scanner *scanner, struct range range, uint32_t
 {
     vec_each (unread, &scanner->unread)
         if (unread->start < range.end && range.start < unread->end)
-            add_range(&scanner->absent,
-                      (struct range){MAX(unread->start, range.start), MIN(unread->end, range.end)});
+            ranges_add(&scanner->absent, (struct range){MAX(unread->start, range.start),
+                                                        MIN(unread->end, range.end)});
     scan_words(scanner, range.start, scanner->buffer + (range.start - scanner->window.start) / WORD,
                (range.end - range.start) / WORD, self);
 }
@@ -159,7 +170,7 @@ void scan_range(struct scanner *scanner, struct range range, uint32_t self)
                                                     : (struct stretch){CONTENT_DATA, range.end};
         end = MAX(align_down(MIN(stretch.end, range.end), WORD), at + WORD);
         if (stretch.content == CONTENT_ABSENT)
-            add_range(&scanner->absent, (struct range){at, end});
+            ranges_add(&scanner->absent, (struct range){at, end});
         if (stretch.content != CONTENT_DATA)
             continue;
         end = MIN(end, at + SCAN_WINDOW);
@@ -168,23 +179,23 @@ void scan_range(struct scanner *scanner, struct range range, uint32_t self)
     }
 }
 
-static uint64_t end_of_python_object(struct scanner *scanner, struct range range)
+static uint64_t end_of_python_object(struct scanner *scanner, struct slot slot)
 {
-    const uint64_t *words = scanner->buffer + (range.start - scanner->window.start) / WORD;
-    struct python_object object =
-        python_recognize(scanner->python, &scanner->memory, words, range.end - range.start);
+    const uint64_t *words = scanner->buffer + (slot.start - scanner->window.start) / WORD;
+    struct python_object object = python_recognize(scanner->python, &scanner->memory, words, slot);
     struct slot items = index_find(scanner->index, object.items);
     if (items.start == object.items && object.item_count <= items.size / WORD)
         spare_room_note(scanner->spare, items.object, BUFFER_OF_PYTHON_LIST,
                         WORD * object.item_count);
-    return object.size ? range.start + align_up(object.size, WORD) : range.end;
+    return slot.start + (object.size ? align_up(object.size, WORD) : align_down(slot.size, WORD));
 }
 
-void scan_object(struct scanner *scanner, struct range range, uint64_t ahead, uint32_t self)
+void scan_object(struct scanner *scanner, struct slot slot, uint64_t ahead)
 {
-    range = whole_words(range);
-    scanner->slack = scanner->used ? range.start + scanner->used
-                                   : range.end - class_step(range.end - range.start) + WORD;
+    struct range range = whole_words((struct range){slot.start, slot.start + slot.size});
+    uint32_t self = slot.object;
+    scanner->slack =
+        scanner->used ? range.start + scanner->used : range.end - slot_usual_rounding(slot) + WORD;
     if (range.end - range.start > WORTH_A_LOOK_FOR_HOLES) {
         scan_range(scanner, range, self);
         return;
@@ -193,7 +204,7 @@ void scan_object(struct scanner *scanner, struct range range, uint64_t ahead, ui
         load_window(scanner,
                     whole_words((struct range){
                         range.start, MIN(MAX(ahead, range.end), range.start + SCAN_WINDOW)}));
-    if (scanner->python)
-        range.end = end_of_python_object(scanner, range);
+    if (scanner->python && range.start == slot.start)
+        range.end = end_of_python_object(scanner, slot);
     scan_in_window(scanner, range, self);
 }

@@ -30,17 +30,6 @@ static inline enum grade edge_grade(uint32_t edge)
     return (enum grade)(edge / MOST_OBJECTS);
 }
 
-/* How much less than its size class an object may have asked for. */
-static inline uint64_t class_step(uint64_t size)
-{
-    return size <= 16 ? 8 : MAX(16, 1ULL << (61 - __builtin_clzll(size - 1)));
-}
-
-static inline bool fits_class(uint64_t request, uint64_t size)
-{
-    return size - request < class_step(size);
-}
-
 enum { SCAN_WINDOW = 256 << 10 };
 
 /* For one thread. */
@@ -71,4 +60,4 @@ void scan_words(struct scanner *scanner, uint64_t address, const uint64_t *words
 /* Steps over holes. */
 void scan_range(struct scanner *scanner, struct range range, uint32_t self);
 /* For objects in address order, whose neighbours up to `ahead` are read along with them. */
-void scan_object(struct scanner *scanner, struct range range, uint64_t ahead, uint32_t self);
+void scan_object(struct scanner *scanner, struct slot slot, uint64_t ahead);

@@ -1,6 +1,7 @@
 #include "graph/stacks.h"
 
 #include "base/ranges.h"
+#include "base/text.h"
 #include "graph/frame_names.h"
 #include "target/thread_memory.h"
 
@@ -66,7 +67,7 @@ static void scan_cache(struct root_search *search, uint32_t number)
                 find_cache, &caches);
     if (caches.found)
         roots_scan(search, *caches.found,
-                   (struct root){.name = roots_name(search, "[passing through the allocator]"),
+                   (struct root){.name = roots_name(search, ROOT_PASSING),
                                  .thread = number,
                                  .class = ROOT_MAPPING});
 }
@@ -113,23 +114,33 @@ static void scan_thread(struct root_search *search, struct frame_namer *namer, u
 }
 
 /* Whatever a thread that has ended left on its stack is stale, but its descriptor still owns its
- * dynamic TLS, and its result until it is joined. */
-static void scan_ended_threads(struct root_search *search)
+ * dynamic TLS, and its result until it is joined. From glibc 2.42 on, stacks share one mapping,
+ * with a page between them. */
+static void scan_ended_in(struct root_search *search, struct range rest, bool ends_with_guard)
 {
     const struct target *target = search->graph->scope->target;
-    vec_each (mapping, &target->mappings.list) {
-        if (*mapping->path || !(mapping->access & MAY_WRITE) ||
-            ranges_find(&search->taken, mapping->range.end - 1))
-            continue;
-        struct thread_memory ended =
-            thread_memory_in(target, search->graph->memory, mapping->range);
+    for (;; ends_with_guard = true) {
+        rest.end -= ends_with_guard ? MIN(target->page_size, rest.end - rest.start) : 0;
+        struct thread_memory ended = thread_memory_in(target, search->graph->memory, rest);
         if (!ended.stack.end)
-            continue;
+            return;
         roots_scan(search, ended.descriptor,
                    (struct root){.name = roots_name(search, "[descriptor of an ended thread]"),
                                  .thread = NONE,
                                  .class = ROOT_MAPPING});
         vec_push(&search->newly_taken, ended.stack);
+        rest.end = ended.stack.start;
+    }
+}
+
+static void scan_ended_threads(struct root_search *search)
+{
+    vec_each (mapping, &search->graph->scope->target->mappings.list) {
+        struct range rest = mapping->range;
+        bool may_be_stack = (!*mapping->path || starts_with(mapping->path, "[anon: glibc")) &&
+                            (mapping->access & MAY_WRITE);
+        for (struct range part; may_be_stack && ranges_next_outside(&search->taken, &rest, &part);)
+            scan_ended_in(search, part, part.end < mapping->range.end);
     }
 }
 
@@ -159,6 +170,11 @@ void stacks_scan(struct root_search *search)
     for (uint32_t i = 0; i < target->threads.len; i++) {
         struct thread_memory found =
             thread_memory_find(target, search->graph->memory, &target->threads.at[i]);
+        if (thread_memory_is_blank(search->graph->memory, &target->threads.at[i]))
+            notes_add(&search->graph->notes, NOTE_ROOTS_MISSING,
+                      "the core has only zeros for the stacks of some threads, as an older gcore "
+                      "writes for glibc 2.42 and later, so what only they point to looks lost; use "
+                      "the kernel's core, or -p PID");
         scan_descriptor(search, found.descriptor, i);
         vec_push(&stacks, map_add(&seen, found.stack.end) ? found.stack : (struct range){0});
         knows_all &= found.stack.end != 0;

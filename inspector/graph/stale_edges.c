@@ -36,7 +36,7 @@ static void demote(struct graph *graph, struct scanner *scanner, uint32_t object
         return;
     scanner->edges.len = 0;
     if (kind != BUFFER_OF_STRING)
-        scan_object(scanner, range, 0, object);
+        scan_object(scanner, index_find(&graph->index, range.start), 0);
     size_t kept = 0;
     for (size_t i = 0; i < scanner->edges.len && vec_at(&scanner->places, i) < range.start + used;
          i++)

@@ -138,6 +138,7 @@ void type_groups_rank(struct type_groups *groups, const struct paths *paths, con
     const struct graph *graph = paths->graph;
     *groups = (struct type_groups){.live_objects = graph->count,
                                    .live_bytes = graph->index.bytes,
+                                   .allocators = graph->allocators,
                                    .has_dwarf = graph->has_typed_roots};
     AUTO_FREE uint32_t *of_name = alloc_zeroed(graph->kinds.names.entries.len, sizeof *of_name);
     struct grouper self = {groups, graph, paths, of_name};
@@ -210,7 +211,7 @@ void census_add_types(struct census *census, const struct graph *graph)
             continue;
         const struct kind *kind = &kinds->list.at[best];
         part->main_type =
-            intern_take(&census->type_names,
+            intern_take(&census->strings,
                         text_format("%s%s", kinds_text(kinds, kind->name),
                                     evidence_mark(kinds->identities.at[kind->identity].evidence)));
         part->main_type_objects = counts[best];

@@ -3,7 +3,7 @@
 #include "base/sort.h"
 #include "base/text.h"
 #include "graph/types/images.h"
-#include "target/thread_memory.h"
+#include "heap/thread_storage.h"
 #include "unwind/names/demangle.h"
 
 /* Without symbols, this many close pointers to objects of one size are taken for an array. */
@@ -163,19 +163,6 @@ static void scan_block(struct root_search *search, struct words *words, struct r
     }
 }
 
-static struct tls_place find_tls(const struct graph *graph, const struct module *module)
-{
-    const struct elf_header *header = &module->header;
-    if (module->is_main)
-        return thread_tls_of_program(graph->scope->target->machine, header);
-    struct range image = {module->bias + header->tls.start, module->bias + header->tls.end};
-    vec_each (main, &graph->scope->modules->list)
-        if (main->is_main && main->has_header && main->header.dynamic)
-            return link_map_find_tls(graph->memory, main->bias + main->header.dynamic, module->bias,
-                                     image);
-    return (struct tls_place){0};
-}
-
 void variables_scan_thread_local(struct root_search *search)
 {
     struct graph *graph = search->graph;
@@ -183,7 +170,8 @@ void variables_scan_thread_local(struct root_search *search)
     uint64_t budget = MOST_TLS_IN_ALL;
     vec_each (module, &graph->scope->modules->list) {
         uint64_t size = module->has_header ? module->header.tls.end - module->header.tls.start : 0;
-        struct tls_place place = size ? find_tls(graph, module) : (struct tls_place){0};
+        struct tls_place place =
+            size ? storage_of_module(graph->scope, graph->memory, module) : (struct tls_place){0};
         AUTO_VEC root_vec blocks = {
             0}; /* those of a library that was loaded late are on the heap */
         struct words words = {module, true, graph->roots.len, {0}};

@@ -84,12 +84,13 @@ struct allocator {
 
     /* Why a heap has no census. The four after it are for one that has. */
     void (*explain_no_census)(const struct heap *heap, struct error *why);
-    /* Asks for the pages that `count` and `find_address` need, and allocates nothing. */
+    /* Asks for the pages that `count` and `find_address` need, and allocates nothing. Null for an
+     * allocator that keeps its records among the objects, and so needs a copy of all. */
     void (*prefetch)(const struct heap *heap, const struct memory *memory);
 
     void (*count)(const struct heap *heap, const struct memory *memory, struct census *census);
     struct place (*find_address)(const struct heap *heap, const struct memory *memory,
-                                 uint64_t address);
+                                 uint64_t address, note_vec *notes);
 
     /* Adds every object, sampled or not. */
     void (*take_inventory)(const struct heap *heap, const struct memory *memory,
@@ -101,8 +102,9 @@ struct allocator {
 /* Ends with null. */
 extern const struct allocator *const allocators[];
 
-/* Replaces `heaps`. Those that are profiling come first. */
-void heaps_find(const struct heap_scope *scope, heap_vec *heaps);
+/* Replaces `heaps` by those of the allocators that have a profiler, or else of those that have
+ * none. Heaps that are profiling come first. */
+void heaps_find(const struct heap_scope *scope, bool with_profiler, heap_vec *heaps);
 void heaps_free(heap_vec *heaps);
 /* The first allocator that has a profiler: stored stacks are taken to be its. */
 const struct allocator *allocator_with_profiler(void);

@@ -1,8 +1,10 @@
 #include "heap/allocator.h"
+#include "heap/glibc/allocator.h"
 #include "heap/jemalloc/allocator.h"
 
 const struct allocator *const allocators[] = {
     &jemalloc_allocator,
+    &glibc_allocator,
     NULL,
 };
 
@@ -13,11 +15,12 @@ static int by_use(const void *left, const void *right)
                                         : COMPARE(a->anchor, b->anchor);
 }
 
-void heaps_find(const struct heap_scope *scope, heap_vec *heaps)
+void heaps_find(const struct heap_scope *scope, bool with_profiler, heap_vec *heaps)
 {
     heaps_free(heaps);
     for (const struct allocator *const *allocator = allocators; *allocator; allocator++)
-        (*allocator)->find(scope, heaps);
+        if (with_profiler == ((*allocator)->profiler != NULL))
+            (*allocator)->find(scope, heaps);
     vec_sort(heaps, by_use);
 }
 

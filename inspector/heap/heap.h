@@ -9,7 +9,8 @@ struct heap_scope {
     const struct target *target;
     struct modules *modules;
     struct binary_cache *binaries;
-    uint64_t assumed_period; /* the user's word, for when the target does not tell */
+    uint64_t assumed_period;  /* the user's word, for when the target does not tell */
+    const range_vec *foreign; /* merged pages that are known to be another allocator's; or null */
 };
 
 /* From the most useful to the least. */

@@ -26,3 +26,27 @@ const char *unsupported_allocator(const struct heap_scope *scope)
     }
     return "unknown";
 }
+
+void unsupported_note_bundled(const struct heap_scope *scope, note_vec *notes)
+{
+    /* Messages of their own, which stay whatever their functions are called. */
+    static const struct {
+        const char *name, *text;
+    } signs[] = {
+        {"tcmalloc", "TCMALLOC_RELEASE_RATE"},
+        {"tcmalloc", "tcmalloc/central_freelist"},
+        {"tcmalloc", "tcmalloc/tcmalloc.cc"},
+        {"mimalloc", "mimalloc: "},
+    };
+    vec_each (module, &scope->modules->list) {
+        const struct binary *binary =
+            binary_cache_match(scope->binaries, scope->modules, module, NULL);
+        for (size_t i = 0; i < COUNT_OF(signs); i++)
+            if (strstr(path_base(module->path), signs[i].name) ||
+                (binary && elf_file_has_constant(binary->file, signs[i].text)))
+                notes_add(notes, NOTE_ALLOCATORS,
+                          "also: %s, in %s; it cannot be read, so whatever it holds is among the "
+                          "other mappings",
+                          signs[i].name, path_base(module->path));
+    }
+}

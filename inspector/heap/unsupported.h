@@ -5,3 +5,6 @@
 
 /* "glibc", "tcmalloc", "mimalloc", "musl" or "unknown". */
 const char *unsupported_allocator(const struct heap_scope *scope);
+
+/* Adds a fact for each module that has one of them in it, under whatever prefix. */
+void unsupported_note_bundled(const struct heap_scope *scope, note_vec *notes);

@@ -1,27 +1,43 @@
 #include "model/census.h"
 
+#include "base/ranges.h"
 #include "base/sort.h"
 #include "base/text.h"
 #include "model/edit.h"
 
 enum { RETAINED_SPACE = INUSE_TYPES };
 
-const char *use_name(enum use use)
-{
-    static const char *const names[USES] = {"allocated", "thread cache", "slab waste", "padding",
-                                            "dirty",     "muzzy",        "retained",   "metadata"};
-    return names[use];
-}
+static const struct census_terms usual_terms = {{"allocated", "thread cache", "slab waste",
+                                                 "padding", "dirty", "muzzy", "retained",
+                                                 "metadata"},
+                                                {
+                                                    "live objects, the allocator's own among them",
+                                                    "freed, but kept for the thread",
+                                                    "free regions of slabs that are partly used",
+                                                    "around large and sampled objects",
+                                                    "freed pages that are still resident",
+                                                    "freed pages that the kernel may take",
+                                                    "address space only; not resident",
+                                                    "the allocator's bookkeeping",
+                                                },
+                                                true};
 
 void census_init(struct census *census, const struct mappings *mappings)
 {
     *census = (struct census){.mappings = mappings,
+                              .terms = &usual_terms,
                               .claimed = alloc_zeroed(mappings->list.len, sizeof(uint64_t))};
 }
 
-void census_free(struct census *census)
+static void free_own(struct census *census)
 {
-    intern_free(&census->type_names);
+    intern_free(&census->strings);
+    vec_each (trouble, &census->troubles)
+        free(trouble->sentence);
+    vec_free(&census->troubles);
+    vec_free(&census->statistics);
+    vec_free(&census->pages);
+    vec_free(&census->others);
     vec_free(&census->cells);
     map_free(&census->cell_of_key);
     vec_free(&census->by_class);
@@ -30,6 +46,16 @@ void census_free(struct census *census)
     free(census->claimed);
     texts_free(&census->conclusions);
     notes_free(&census->notes);
+}
+
+void census_free(struct census *census)
+{
+    free_own(census);
+    for (struct census *other = census->next, *next; other; other = next) {
+        next = other->next;
+        free_own(other);
+        free(other);
+    }
 }
 
 static struct usage *cell(cell_vec *cells, struct map *index, unsigned arena, uint64_t size)
@@ -51,6 +77,7 @@ struct usage *census_cell(struct census *census, unsigned arena, uint64_t size)
 void census_claim(struct census *census, struct range pages)
 {
     const struct mappings *mappings = census->mappings;
+    ranges_add(&census->pages, pages);
     size_t rank = vec_rank(&mappings->list, range.start, pages.start);
     for (size_t i = rank ? rank - 1 : 0;
          i < mappings->list.len && mappings->list.at[i].range.start < pages.end; i++) {
@@ -142,16 +169,24 @@ void census_finish(struct census *census, const u64_vec *stacks, const uint64_t 
     sum_areas(census, stacks, resident);
 }
 
+uint64_t census_other_anonymous(const struct census *census, bool is_resident)
+{
+    uint64_t bytes = (is_resident ? census->resident : census->mapped)[AREA_ANONYMOUS];
+    for (const struct census *other = census->next; other; other = other->next)
+        bytes -= MIN(bytes, (is_resident ? other->resident : other->mapped)[AREA_HEAP]);
+    return bytes;
+}
+
 static void add_census_sample(struct profile *profile, struct map *markers,
-                              const struct census_cell *part, enum use use)
+                              const struct census_cell *part, enum use use, const char *state)
 {
     AUTO_FREE char *arena = text_format("arena %u", part->arena);
     AUTO_FREE char *size_class =
-        text_format("%s: size class %llu", use_name(use), (unsigned long long)part->size);
-    const char *names[] = {size_class, use_name(use), arena};
+        text_format("%s: size class %llu", state, (unsigned long long)part->size);
+    const char *names[] = {size_class, state, arena};
     struct label labels[] = {
         {profile_string(profile, "arena"), 0, part->arena, profile_string(profile, "id"), 0},
-        {profile_string(profile, "state"), profile_string(profile, use_name(use)), 0, 0, 0},
+        {profile_string(profile, "state"), profile_string(profile, state), 0, 0, 0},
         {profile_string(profile, "bytes"), 0, (int64_t)part->size, profile_string(profile, "bytes"),
          0}};
     uint64_t objects = use == USE_LIVE     ? part->usage.live_objects
@@ -184,17 +219,21 @@ void census_to_profile(const struct census *census, struct profile *profile)
               "census: all of %s's memory by arena, state and size class; retained address space "
               "is not in use, and has a sample type of its own",
               census->allocator);
+    if (census->next)
+        notes_add(&profile->notes, NOTE_ALLOCATORS, "also: %s's malloc, which --allocator %s shows",
+                  census->next->allocator, census->next->allocator);
     vec_each (part, &census->cells)
         for (enum use use = 0; use < USES; use++)
             if (part->usage.bytes[use])
-                add_census_sample(profile, &markers, part, use);
+                add_census_sample(profile, &markers, part, use, census->terms->names[use]);
 }
 
 static bool is_in_use(void *context, const struct profile *profile, const struct sample *sample)
 {
     (void)context;
     const struct label *state = profile_find_label(profile, sample, "state");
-    return !state || strcmp(profile_text(profile, state->text), use_name(USE_RETAINED)) != 0;
+    return !state ||
+           strcmp(profile_text(profile, state->text), usual_terms.names[USE_RETAINED]) != 0;
 }
 
 void census_drop_retained_in_use(struct profile *profile)

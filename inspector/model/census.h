@@ -17,7 +17,11 @@ enum use {
     USES,
 };
 
-const char *use_name(enum use use);
+/* What an allocator calls each use, and what that means. Null for one that it does not have. */
+struct census_terms {
+    const char *names[USES], *meanings[USES];
+    bool has_slabs;
+};
 
 struct usage {
     uint64_t bytes[USES];
@@ -68,8 +72,34 @@ struct shortfall {
     uint64_t fingerprint; /* of the faults that another copy might not have; 0 if there are none */
 };
 
+/* A figure under the name that the allocator's own statistics give it. */
+struct statistic {
+    const char *name;
+    uint64_t value;
+};
+
+struct cause {
+    double bytes;
+    char *sentence;
+};
+
+/* A mapping, or the part of one, that is no allocator's. */
+struct other_mapping {
+    struct range range;
+    uint64_t resident;
+    const char *name;
+};
+
 struct census {
     const char *allocator;
+    bool is_unread; /* the allocator can only be named */
+    const struct census_terms *terms;
+    struct census *next; /* of another allocator in the process, whose memory this one counts as
+                            anonymous; or null */
+    VEC(struct statistic) statistics;
+    VEC(struct cause) troubles; /* for one without slabs, in place of what is said of those */
+    range_vec pages;
+    VEC(struct other_mapping) others; /* the largest first */
     struct shortfall shortfall;
     const char *cures[USES]; /* the allocator's settings that lessen each use, or null */
     cell_vec cells;
@@ -86,7 +116,7 @@ struct census {
     bool knows_resident;
     text_vec conclusions; /* a few sentences on what dominates */
     note_vec notes;
-    struct intern type_names;
+    struct intern strings;
 };
 
 void census_init(struct census *census, const struct mappings *mappings);
@@ -97,6 +127,8 @@ void census_offer_extent(struct census *census, struct census_extent extent);
 /* `stacks` has an address in each thread's stack; `resident` has the bytes of each mapping, or is
  * null. */
 void census_finish(struct census *census, const u64_vec *stacks, const uint64_t *resident);
+/* The anonymous bytes that no census has, mapped or resident. */
+uint64_t census_other_anonymous(const struct census *census, bool is_resident);
 void census_free(struct census *census);
 
 /* With the stacks "size class < state < arena". */

@@ -7,6 +7,18 @@
 
 enum { MOST_SHARES = 3, MOST_EXAMPLES = 3 };
 
+enum { MOST_ALLOCATORS = 4 };
+
+/* One allocator's part of a graph. */
+struct allocator_total {
+    const char *name; /* null ends a list */
+    uint64_t objects, bytes, lost_objects, lost_bytes;
+};
+
+struct allocator_totals {
+    struct allocator_total at[MOST_ALLOCATORS];
+};
+
 struct share {
     const char *name; /* null ends a list */
     uint64_t bytes;
@@ -26,6 +38,7 @@ struct holder {
 
 struct holders {
     VEC(struct holder) list; /* the largest root first, each followed by its containers */
+    struct allocator_totals allocators;
     uint64_t live_objects, live_bytes;
     struct intern strings;
 };
@@ -55,6 +68,7 @@ struct hiding_field {
 
 struct type_groups {
     uint64_t live_objects, live_bytes, typed_bytes, guessed_bytes, spare_bytes;
+    struct allocator_totals allocators;
     bool has_dwarf;
     VEC(struct type_group) list;     /* the largest first */
     VEC(struct hiding_field) hiding; /* likewise */
@@ -78,6 +92,7 @@ struct leak_group {
 
 struct leaks {
     uint64_t live_objects, live_bytes, objects, bytes, direct_objects, direct_bytes;
+    struct allocator_totals allocators;
     uint64_t doubtful_objects, doubtful_bytes;
     VEC(struct leak_group) groups; /* the largest first */
     struct intern strings;

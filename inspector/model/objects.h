@@ -12,7 +12,14 @@ struct object {
 };
 typedef VEC(struct object) object_vec;
 
-enum place_kind { PLACE_OUTSIDE, PLACE_OBJECT, PLACE_CACHE, PLACE_FREE, PLACE_METADATA };
+enum place_kind {
+    PLACE_OUTSIDE,
+    PLACE_OBJECT,
+    PLACE_CACHE,
+    PLACE_FREE,
+    PLACE_METADATA,
+    PLACE_DAMAGED
+};
 
 /* Where in a heap an address lies. */
 struct place {

@@ -337,3 +337,19 @@ void process_close(struct process *process)
         close_indirect(&process->files[file]);
     process->target.is_live = false;
 }
+
+bool process_resident_in(const struct process *process, struct range range, uint64_t *bytes)
+{
+    enum { ENTRIES = 4096, PRESENT_BIT = 63 };
+    AUTO_CLOSE int pagemap = process_open_file(process, FILE_PAGEMAP);
+    uint64_t entries[ENTRIES], size = process->target.page_size, end = range.end / size;
+    *bytes = 0;
+    for (uint64_t page = align_up(range.start, size) / size; page < end; page += ENTRIES) {
+        size_t count = MIN(ENTRIES, end - page);
+        if (!read_all_at(pagemap, entries, count * sizeof *entries, page * sizeof *entries))
+            return false;
+        for (size_t i = 0; i < count; i++)
+            *bytes += (entries[i] >> PRESENT_BIT) * size;
+    }
+    return true;
+}

@@ -42,6 +42,8 @@ uint64_t process_resident(const struct process *process);
 int64_t process_monotonic_time(const struct process *process);
 /* A new array, beside the target's mappings; null if the kernel does not tell. */
 uint64_t *process_resident_by_mapping(const struct process *process);
+/* The same for any range, page by page. */
+bool process_resident_in(const struct process *process, struct range range, uint64_t *bytes);
 
 /* Fills `local` from the ranges in turn, and returns how many bytes came before the first hole. */
 size_t process_read(const struct process *process, struct iovec local, const struct iovec *remote,

@@ -9,7 +9,7 @@ enum {
     X86_STACK_POINTER = 19,
     X86_FS_BASE = 21
 };
-enum { ARM_REGISTERS = 34, ARM_STACK_POINTER = 31, ARM_INSTRUCTION = 32 };
+enum { ARM_REGISTERS = 34, ARM_SYSTEM_CALL = 8, ARM_STACK_POINTER = 31, ARM_INSTRUCTION = 32 };
 enum { X86_FIRST_VECTOR = 160, X86_DWARF_STACK_POINTER = 7 };
 
 void thread_set_registers(struct thread *thread, unsigned machine, struct bytes registers)
@@ -31,6 +31,20 @@ void thread_set_vectors(struct thread *thread, unsigned machine, struct bytes re
     size_t size = sizeof thread->vectors / (machine == EM_X86_64 ? 2 : 1);
     if (registers.len >= start + size)
         memcpy(thread->vectors, registers.at + start, size);
+}
+
+bool thread_is_in_system_call(const struct thread *thread, unsigned machine)
+{
+    /* epoll, read, select, poll, waitid, futex, the sleeps, tgkill, the waits for a signal, accept,
+     * the receives and wait4. */
+    static const uint16_t waits[] = {22,  63,  72,  73,  95,  98,  101, 115,
+                                     131, 133, 137, 202, 207, 212, 242, 260};
+    if (!thread->has_registers || machine == EM_X86_64)
+        return !thread->has_registers || (int64_t)thread->registers[X86_SYSTEM_CALL] >= 0;
+    for (size_t i = 0; i < COUNT_OF(waits); i++)
+        if (thread->registers[ARM_SYSTEM_CALL] == waits[i])
+            return true;
+    return false;
 }
 
 bool thread_vectors_matter(const struct thread *thread, unsigned machine)

@@ -130,3 +130,14 @@ uint64_t thread_tls_block(const struct target *target, const struct memory *memo
     }
     return block < ADDRESS_LIMIT ? block : 0;
 }
+
+bool thread_memory_is_blank(const struct memory *memory, const struct thread *thread)
+{
+    enum { WORDS = 64 };
+    static const uint64_t zeros[WORDS];
+    uint64_t at_stack[WORDS], at_pointer[WORDS];
+    return thread->has_registers &&
+           memory_read(memory, thread->in_stack, at_stack, sizeof at_stack) &&
+           memory_read(memory, thread->thread_pointer, at_pointer, sizeof at_pointer) &&
+           !memcmp(at_stack, zeros, sizeof zeros) && !memcmp(at_pointer, zeros, sizeof zeros);
+}

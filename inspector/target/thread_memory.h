@@ -22,3 +22,7 @@ struct tls_place thread_tls_of_program(unsigned machine, const struct elf_header
 /* The address of a module's block, or 0 if the thread has none. */
 uint64_t thread_tls_block(const struct target *target, const struct memory *memory,
                           const struct thread *thread, struct tls_place place);
+
+/* From glibc 2.42 on, a stack's guard lies inside its mapping. An older gdb cannot read past that,
+ * and gcore then writes zeros for the whole stack, with the thread's TLS. */
+bool thread_memory_is_blank(const struct memory *memory, const struct thread *thread);

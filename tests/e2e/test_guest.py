@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import builds, graphs, known
+from support import builds, glibcs, graphs, known
 from support.guest import run_guest, with_libraries
 from support.process import EXACT
 from support.profiles import Profile, profile_of
@@ -190,6 +190,31 @@ until [ -s /tmp/said ]; do sleep 0.1; done; sleep 0.5; kill -ABRT $!; wait
         ["wait_forever", "parked_worker"]
     ] * 3
     assert "stack_unfinished" not in data["warning_codes"]
+
+
+@pytest.mark.parametrize("kernel", ["arm64", "arm64-64k"])
+def test_aarch64_glibc(tmp_path, kernel):
+    files = {
+        **ARM_LIBRARIES,
+        "/bin/shared": glibcs.program("chunks.c", compiler=CROSS),
+        "/bin/static": builds.stripped(
+            glibcs.program("chunks.c", static=True, compiler=CROSS), "stripped"
+        ),
+    }
+    script = """
+mkdir -p /tmp; ulimit -c unlimited; mkfifo /tmp/in
+for name in shared static; do
+    /bin/$name known <>/tmp/in >$name.said &
+    until [ -s $name.said ]; do sleep 0.1; done; sleep 0.5; kill -ABRT $!; wait
+    mv core $name.core; mv objects $name.objects
+done
+"""
+    out = run_guest(tmp_path, script, files, kernel=kernel, memory=2048)
+    for name in ("shared", "static"):
+        words = (out / f"{name}.said").read_text().split()
+        glibcs.assert_exact(
+            words, out / f"{name}.objects", out / f"{name}.core", "--sysroot", tmp_path / "root"
+        )
 
 
 def test_more_than_65535_segments(tmp_path):

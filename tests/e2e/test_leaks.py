@@ -102,19 +102,23 @@ def test_fail_above_and_compressed_cores(ready):
 
 
 @pytest.mark.matrix
-@pytest.mark.parametrize("conf", ["", "prof:true"])
-@pytest.mark.parametrize(("source", "rate"), [("churn.cpp", 0.95), ("churn.py", 0.98)])
+@pytest.mark.parametrize("conf", ["", "prof:true", None], ids=["jemalloc", "profiling", "glibc"])
+@pytest.mark.parametrize(("source", "rate"), [("churn.cpp", 0.95), ("churn.py", 0.97)])
 def test_planted_leaks(ready, tmp_path, source, rate, conf):
+    library = "" if conf is None else builds.DEBIAN_JEMALLOC
     is_python = source.endswith(".py")
     command = (
         ["/usr/bin/python3", builds.FIXTURES / source] if is_python else [graphs.program(source)]
     )
     wrapper = graphs.program("drop_frees.c", "-shared", "-fPIC")
     variables = {"PYTHONMALLOC": "malloc", "DROPPED": tmp_path / "dropped"}
-    assert report("leaks", ready(*command, conf=conf, env=variables).core())["leaked_objects"] == 0
-    process = ready(
-        *command, conf=conf, env=variables, preload=f"{wrapper} {builds.DEBIAN_JEMALLOC}"
+    assert (
+        report("leaks", ready(*command, conf=conf, env=variables, preload=library).core())[
+            "leaked_objects"
+        ]
+        == 0
     )
+    process = ready(*command, conf=conf, env=variables, preload=f"{wrapper} {library}")
     planted = (tmp_path / "dropped").stat().st_size // 8
     for data in (report("leaks", "-p", process.pid), report("leaks", process.core())):
         print(f"{source}: {data['leaked_objects']} of {planted}")

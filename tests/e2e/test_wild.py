@@ -241,3 +241,32 @@ print("ok", flush=True); input()"""
     counts = {row["name"]: row["objects"] for row in data["types"]}
     assert counts["Python Order"] == 20000 and 60000 <= counts["Python float"] < 60200
     assert data["typed_share"] > 0.85
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["bash", "-c", "declare -A a; for i in {1..20000}; do a[$i]=x$i; done; echo ok; read"],
+        [
+            "perl",
+            "-e",
+            '$|=1; $h{$_}=[1..5] for 1..50000; delete $h{2*$_} for 1..9999; print "ok\\n"; <>',
+        ],
+        ["/usr/bin/python3", "-uc", "import asyncio, json, sqlite3; print('ok'); input()"],
+        [
+            "gdb",
+            "-q",
+            "-nx",
+            "-ex",
+            "file /usr/bin/gdb",
+            "--batch-silent",
+            "-ex",
+            "python import os; os.write(1, b'ok\\n'); os.read(0, 1)",
+        ],
+    ],
+    ids=["bash", "perl", "python", "gdb"],
+)
+def test_debians_programs_lose_nothing_on_glibc(ready, command):
+    data = report("leaks", ready(*command, preload=None, conf=None).core())
+    assert data["live_objects"] > 1000 and data["leaked_bytes"] < data["live_bytes"] / 1000
+    assert data["leaked_objects"] < data["live_objects"] / 1000

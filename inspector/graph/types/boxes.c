@@ -24,7 +24,7 @@ void control_follow(struct typer *typer, struct slot slot, struct class *class)
                           .rank = RANK_LIKELY,
                           .source.holder = NONE};
     if (claim.slot.object == NONE || claim.slot.start != value || claim_by_vtable(typer, claim) ||
-        (class->type && !fits_class(class->type->size, claim.slot.size)))
+        (class->type && !slot_fits(claim.slot, class->type->size)))
         return;
     if (!class->pointee_identity)
         class->pointee_identity =
@@ -62,7 +62,7 @@ void shared_follow(struct typer *typer, struct step *step, uint64_t address,
     if (class && is_new)
         control_follow(typer, slot, class);
     bool is_declared = is_inside && !is_expired && plan->size <= slot.size - offset;
-    if (!class && (!is_inside || is_expired || fits_class(offset + plan->size, slot.size))) {
+    if (!class && (!is_inside || is_expired || slot_fits(slot, offset + plan->size))) {
         claim.identity = identity_of_plan(typer, plan,
                                           !is_inside   ? AS_CONTROL
                                           : is_expired ? AS_EXPIRED

@@ -32,7 +32,7 @@ static void judge_target(struct typer *typer, const struct step *step, uint64_t 
     else if (plan->is_polymorphic && vtables_class(&typer->vtables, &typer->peeker, slot))
         tally->exact++;
     else if (value == slot.start)
-        ++*(fits_class(plan->size, slot.size) || (plan->has_tail && plan->size <= slot.size)
+        ++*(slot_fits(slot, plan->size) || (plan->has_tail && plan->size <= slot.size)
                 ? &tally->exact
                 : &tally->misfits);
 }

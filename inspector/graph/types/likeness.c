@@ -191,15 +191,15 @@ static void guess_lost(struct guesser *self, uint32_t object)
 }
 
 /* It must fill most of its object, or else that may be a struct that starts with a name. */
-static bool is_text(struct guesser *self, struct range object)
+static bool is_text(struct guesser *self, struct slot object)
 {
-    uint64_t size = object.end - object.start, last;
+    uint64_t size = object.size, last;
     size_t length = peek_text_length(&self->peeker, object.start, MIN(size, TEXT_JUDGED));
     if (length == TEXT_JUDGED && size >= 2 * TEXT_JUDGED)
         return peek_text_length(&self->peeker, object.start + size / 2 - WORD, WORD) >= WORD / 2 ||
                !peek_word(&self->peeker, object.start + size / 2);
     return length >= MIN(size, TEXT_JUDGED) ||
-           (length >= SHORTEST_TEXT && fits_class(length + 1, size) &&
+           (length >= SHORTEST_TEXT && slot_fits(object, length + 1) &&
             peek(&self->peeker, object.start + length, 1, &last) && !last);
 }
 
@@ -207,21 +207,15 @@ static void find_text(struct guesser *self, bool lost_only)
 {
     struct graph *graph = self->graph;
     struct identity text = {.name = kinds_name(&graph->kinds, "text"), .is_text = true};
-    uint32_t object = 0;
-    for (const struct indexed_span *span = graph->index.spans.at; span->slots; span++) {
-        for (uint32_t slot = 0; slot < span->slots; slot++) {
-            if (!index_is_live(&graph->index, span, slot))
-                continue;
-            uint64_t start = span->start + slot * span->size;
-            bool is_candidate = (!lost_only || bits_has(self->is_lost, object)) &&
-                                !graph_identity(graph, object)->name;
-            for (uint32_t i = graph->first_edge[object];
-                 is_candidate && i < graph->first_edge[object + 1]; i++)
-                is_candidate = edge_grade(graph->edges[i]) != GRADE_START;
-            if (is_candidate && is_text(self, (struct range){start, start + span->size}))
-                assume(self, object, text);
-            object++;
-        }
+    index_each (each, &graph->index) {
+        uint32_t object = each.slot.object;
+        bool is_candidate =
+            (!lost_only || bits_has(self->is_lost, object)) && !graph_identity(graph, object)->name;
+        for (uint32_t i = graph->first_edge[object];
+             is_candidate && i < graph->first_edge[object + 1]; i++)
+            is_candidate = edge_grade(graph->edges[i]) != GRADE_START;
+        if (is_candidate && is_text(self, each.slot))
+            assume(self, object, text);
     }
 }
 

@@ -164,7 +164,7 @@ static bool take_at_start(struct typer *typer, struct aim *aim)
         return false;
     uint64_t most = slot.size / plan->size, count = plan->has_tail ? 0 : find_count(typer, aim);
     bool is_small = type_is_scalar(plan->type) || plan->type->form == TYPE_POINTER;
-    bool fits = fits_class(plan->size, slot.size) || plan->has_tail;
+    bool fits = slot_fits(slot, plan->size) || plan->has_tail;
     if (fits && !aim->is_to_array && (!is_small || rank == RANK_OWNED))
         return take(typer, aim, rank, identity_as(typer, aim, AS_ONE), 1, false);
     if (count || aim->is_to_array || type_is_scalar(plan->type) ||

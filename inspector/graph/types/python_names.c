@@ -100,15 +100,9 @@ static void identify(struct namer *self, uint32_t object, struct range range)
 void python_name_objects(struct graph *graph, struct peeker *peeker)
 {
     struct namer self = {.graph = graph, .peeker = peeker};
-    uint32_t object = 0;
-    for (const struct indexed_span *span = graph->index.spans.at; span->slots; span++) {
-        for (uint32_t slot = 0; slot < span->slots; slot++) {
-            if (!index_is_live(&graph->index, span, slot))
-                continue;
-            uint64_t start = span->start + slot * span->size;
-            identify(&self, object++, (struct range){start, start + span->size});
-        }
-    }
+    index_each (each, &graph->index)
+        identify(&self, each.slot.object,
+                 (struct range){each.slot.start, each.slot.start + each.slot.size});
     map_free(&self.index);
     vec_free(&self.classes);
 }

@@ -24,8 +24,8 @@ bool node_fits(const struct step *step, const struct reading *reading, struct sl
     uint64_t size = reading->offset + reading->stride;
     /* A node of a hash table may end with its hash. */
     return slot.object != NONE && slot.start == address && size <= slot.size &&
-           (!reading->stride || fits_class(align_up(size, WORD), slot.size) ||
-            (step->part_count > 1 && fits_class(align_up(size, WORD) + WORD, slot.size)));
+           (!reading->stride || slot_fits(slot, align_up(size, WORD)) ||
+            (step->part_count > 1 && slot_fits(slot, align_up(size, WORD) + WORD)));
 }
 
 /* Each of these is asked only once the first part leads to a live object. */

@@ -29,5 +29,5 @@ static inline bool array_fits(uint64_t header, uint64_t count, uint64_t stride, 
 {
     uint64_t bytes;
     return !__builtin_mul_overflow(count, stride, &bytes) && bytes <= slot.size &&
-           fits_class(header + bytes, slot.size);
+           slot_fits(slot, header + bytes);
 }

@@ -124,14 +124,10 @@ static void survey_object(struct vtables *self, uint64_t start, uint64_t size, u
 
 void vtables_survey(struct vtables *vtables, struct peeker *peeker)
 {
-    const struct object_index *index = &vtables->graph->index;
-    for (const struct indexed_span *span = index->spans.at; span->slots; span++) {
-        for (uint32_t slot = 0; slot < span->slots; slot++) {
-            uint64_t start = span->start + slot * span->size,
-                     word = index_is_live(index, span, slot) ? peek_word(peeker, start) : 0;
-            if (word >= PEEK_PAGE && word < ADDRESS_LIMIT && word % WORD == 0)
-                survey_object(vtables, start, span->size, word);
-        }
+    index_each (each, &vtables->graph->index) {
+        uint64_t word = peek_word(peeker, each.slot.start);
+        if (word >= PEEK_PAGE && word < ADDRESS_LIMIT && word % WORD == 0)
+            survey_object(vtables, each.slot.start, each.slot.size, word);
     }
 }
 
@@ -198,9 +194,10 @@ struct class *vtables_class(struct vtables *vtables, struct peeker *peeker, stru
         return class->offset + (class->offset && class->type ? class->type->size : 0) <= slot.size
                    ? class
                    : NULL;
-    bool fits = class->type
-                    ? fits_class(class->type->size, slot.size)
-                    : slot.size == class->least_slot && !repeats(peeker, slot, class->vtable);
+    bool fits = class->type ? slot_fits(slot, class->type->size)
+                            : slot.size - class->least_slot <=
+                                      slot_rounding(slot) - slot_usual_rounding(slot) &&
+                                  !repeats(peeker, slot, class->vtable);
     return fits ? class : NULL;
 }
 

@@ -119,6 +119,16 @@ static bool measure(const struct heap *heap, const struct samples *samples,
            allocated_measure(heap, samples ? tables_of(samples)->table_bytes : 0, scratch, total);
 }
 
+static struct place find_address(const struct heap *heap, const struct memory *memory,
+                                 uint64_t address, note_vec *notes)
+{
+    struct place place = address_find(heap, memory, address);
+    if (place.is_doubtful)
+        notes_add(notes, NOTE_EXTENTS_LOST,
+                  "some of jemalloc's records could not be read, so the answer may be wrong");
+    return place;
+}
+
 static void take_inventory(const struct heap *heap, const struct memory *memory,
                            struct inventory *inventory)
 {
@@ -156,7 +166,7 @@ const struct allocator jemalloc_allocator = {
     .prefetch = census_prefetch,
 
     .count = census_count,
-    .find_address = address_find,
+    .find_address = find_address,
     .take_inventory = take_inventory,
     .profiler = &profiler,
 };

@@ -1,4 +1,4 @@
-/* The examples of a group of objects. */
+/* What the reports on a graph have in common. */
 #pragma once
 
 #include "format/json_writer.h"
@@ -8,3 +8,6 @@
 void examples_write_json(struct json *json, const struct examples *examples);
 /* Prints nothing unless their contents were asked for. */
 void examples_print(const char *title, const struct examples *examples, size_t width, FILE *out);
+
+/* The key "allocators". */
+void totals_write_json(struct json *json, const struct allocator_totals *totals);

@@ -1,4 +1,4 @@
-#include "format/examples.h"
+#include "format/graph_parts.h"
 
 #include "format/table.h"
 
@@ -27,4 +27,20 @@ void examples_print(const char *title, const struct examples *examples, size_t w
                                            examples->contents[i]);
         paragraph_print(line, 2, width, out);
     }
+}
+
+void totals_write_json(struct json *json, const struct allocator_totals *totals)
+{
+    json_open(json, "allocators", '[');
+    for (const struct allocator_total *total = totals->at;
+         total < totals->at + MOST_ALLOCATORS && total->name; total++) {
+        json_open(json, NULL, '{');
+        json_string(json, "name", total->name);
+        json_integer(json, "live_objects", (int64_t)total->objects);
+        json_integer(json, "live_bytes", (int64_t)total->bytes);
+        json_integer(json, "leaked_objects", (int64_t)total->lost_objects);
+        json_integer(json, "leaked_bytes", (int64_t)total->lost_bytes);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
 }

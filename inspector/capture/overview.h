@@ -1,0 +1,9 @@
+/* Where all of a process's memory sits: a census for each allocator, and the other mappings. */
+#pragma once
+
+#include "capture/capture.h"
+
+/* Each allocator has a capture of its own, and `first` is that of the first. With a name, only that
+ * allocator is read. The census and the capture need freeing even on failure. */
+bool overview_take(struct session *session, const char *allocator, struct census *census,
+                   struct capture *first, struct error *error);

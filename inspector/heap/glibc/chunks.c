@@ -1,0 +1,253 @@
+#include "heap/glibc/chunks.h"
+
+#include "base/sort.h"
+#include "base/text.h"
+
+enum { WORD = 8, WINDOW = 32 << 10, PAGE = 4096, FENCE = 16, CHUNKS_THAT_PROVE = 32 };
+
+struct header {
+    uint64_t size_before; /* if the chunk before is free */
+    uint64_t word;
+};
+
+struct reader {
+    const struct memory *memory;
+    struct run run;
+    struct range window;
+    bool has_failed;
+    uint8_t bytes[WINDOW];
+};
+
+/* Headers that lie close together are read at once. */
+static struct header read_header(struct reader *reader, uint64_t address)
+{
+    struct header header = {0};
+    if (!range_has(reader->window, address)) {
+        bool is_near = address - reader->window.end < PAGE;
+        uint64_t end = MIN(align_up(address + 1, is_near ? WINDOW : CHUNK_HEADER),
+                           align_up(reader->run.range.end, CHUNK_HEADER));
+        if (end <= address || !memory_read(reader->memory, address, reader->bytes, end - address)) {
+            reader->has_failed = !memory_read(reader->memory, address, &header, sizeof header);
+            reader->window = (struct range){0};
+            return reader->has_failed ? (struct header){0} : header;
+        }
+        reader->window = (struct range){address, end};
+    }
+    reader->has_failed = false;
+    memcpy(&header, reader->bytes + (address - reader->window.start), sizeof header);
+    return header;
+}
+
+static uint64_t last_header(const struct run *run)
+{
+    return range_has(run->range, run->arena->top) ? run->arena->top : run->range.end - CHUNK_HEADER;
+}
+
+static bool is_possible(const struct run *run, uint64_t address, uint64_t word)
+{
+    uint64_t size = chunk_size(word);
+    return size >= SMALLEST_CHUNK && size % CHUNK_UNIT == 0 && size <= last_header(run) - address &&
+           address < last_header(run) && !(word & IS_MAPPED) &&
+           (run->arena->number || !(word & IS_OF_THREAD_ARENA));
+}
+
+/* Where an arena moved on, it left two chunks that are too small to be real, or in a thread's heap
+ * one and an empty header. Returns their end, or 0. */
+static uint64_t end_of_fence(struct reader *reader, uint64_t address, uint64_t word)
+{
+    const struct run *run = &reader->run;
+    uint64_t size = chunk_size(word);
+    if (run->arena->number)
+        return size && size <= SMALLEST_CHUNK && address + size + CHUNK_HEADER == run->range.end &&
+                       !range_has(run->range, run->arena->top) &&
+                       !chunk_size(read_header(reader, address + size).word)
+                   ? run->range.end
+                   : 0;
+    uint64_t end = address;
+    while (size == FENCE && end < address + 3 * FENCE && end < run->range.end &&
+           chunk_size(read_header(reader, end).word) == FENCE)
+        end += FENCE;
+    return end >= address + 2 * FENCE ? end : 0;
+}
+
+/* Whether the next header agrees with this one. Two free chunks are never neighbours. */
+static bool is_consistent(const struct run *run, uint64_t word, struct header next)
+{
+    if (next.word & FOLLOWS_USED)
+        return !run->arena->number || (word & IS_OF_THREAD_ARENA);
+    return next.size_before == chunk_size(word) && (word & FOLLOWS_USED);
+}
+
+static bool leads_on(struct walk *walk, struct reader *reader, uint64_t address)
+{
+    const struct run *run = &reader->run;
+    struct header header = read_header(reader, address);
+    for (unsigned count = 0; walk->budget && walk->budget--; count++) {
+        if (count == CHUNKS_THAT_PROVE || address == run->arena->top ||
+            (count && end_of_fence(reader, address, header.word)))
+            return true;
+        if (!is_possible(run, address, header.word))
+            return false;
+        struct header next = read_header(reader, address += chunk_size(header.word));
+        if (!is_consistent(run, header.word, next))
+            return false;
+        header = next;
+    }
+    return false;
+}
+
+bool chunks_start_at(struct walk *walk, struct run run)
+{
+    struct reader reader = {.memory = walk->memory, .run = run};
+    return leads_on(walk, &reader, run.range.start);
+}
+
+uint64_t chunks_find_start(struct walk *walk, struct run run)
+{
+    struct reader near = {.memory = walk->memory, .run = run}, far = near;
+    uint64_t last = last_header(&run);
+    for (uint64_t address = align_up(run.range.start, CHUNK_UNIT); address < last && walk->budget;
+         address += CHUNK_UNIT) {
+        walk->budget--;
+        if (is_possible(&run, address, read_header(&near, address).word) &&
+            leads_on(walk, &far, address))
+            return address;
+        if (near.has_failed)
+            address = align_up(address + 1, PAGE) - CHUNK_UNIT;
+    }
+    return range_has(run.range, run.arena->top) ? run.arena->top : run.range.end;
+}
+
+struct stride {
+    struct walk *walk;
+    struct reader reader;
+    struct chunk last; /* its range is empty at the start */
+    size_t next[3];    /* in each of the walk's sorted lists */
+};
+
+static void emit(struct stride *self, struct range range, enum chunk_state state)
+{
+    self->last = (struct chunk){range,
+                                {range.start + CHUNK_HEADER, range.end + CHUNK_OVERHEAD},
+                                state,
+                                self->reader.run.arena->number,
+                                false};
+    self->walk->visit(self->walk->context, &self->last);
+}
+
+static enum chunk_state state_of_used(struct stride *self, uint64_t address)
+{
+    static const enum chunk_state states[] = {CHUNK_CACHED, CHUNK_FAST, CHUNK_CACHE};
+    const u64_vec *lists[] = {&self->walk->cached, &self->walk->fast, &self->walk->caches};
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        size_t *next = &self->next[i];
+        if (*next < lists[i]->len && lists[i]->at[*next] < address)
+            *next = lower_bound(lists[i]->at, lists[i]->len, address);
+        if (*next < lists[i]->len && lists[i]->at[*next] == address) {
+            self->walk->listed_met += states[i] != CHUNK_CACHE;
+            return states[i];
+        }
+    }
+    return CHUNK_LIVE;
+}
+
+static void note_break(struct stride *self, uint64_t address, uint64_t skipped)
+{
+    const struct chunk *last = &self->last;
+    const struct arena *arena = self->reader.run.arena;
+    unsigned long long start = last->usable.start, size = last->usable.end - start;
+    bool is_absent = !memory_uint(self->walk->memory, address + WORD, WORD, &(uint64_t){0});
+    AUTO_FREE char *before =
+        last->range.end != address || last->state > CHUNK_CACHE
+            ? text_copy("it is the first of its heap")
+        : last->state == CHUNK_LIVE
+            ? text_format("before it lies the object of %llu bytes at 0x%llx, which likely "
+                          "overflowed; 'heapinspect holders --address 0x%llx' says whose that is",
+                          size, start, start)
+            : text_format("before it lies a freed object of %llu bytes at 0x%llx, which may have "
+                          "been written to",
+                          size, start);
+    walk_fault(self->walk, arena, address,
+               "the walk of glibc's arena %u broke at the chunk 0x%llx, whose header is %s, and %s "
+               "was passed over; %s",
+               arena->number, (unsigned long long)address, is_absent ? "missing" : "damaged",
+               human_bytes((double)skipped).text,
+               is_absent ? "take a whole core if you can" : before);
+}
+
+static uint64_t pass_damage(struct stride *self, uint64_t address)
+{
+    struct run rest = self->reader.run;
+    rest.range.start = address + CHUNK_UNIT;
+    uint64_t next = MAX(chunks_find_start(self->walk, rest), rest.range.start);
+    note_break(self, address, next - address);
+    self->walk->unknown_bytes += next - address;
+    emit(self, (struct range){address, next}, CHUNK_UNKNOWN);
+    return next;
+}
+
+static uint64_t take_top(struct stride *self, uint64_t address, uint64_t word)
+{
+    const struct run *run = &self->reader.run;
+    uint64_t size = chunk_size(word), room = run->range.end - address;
+    bool is_sound = (word & FOLLOWS_USED) &&
+                    (run->is_exact ? size == room : size >= SMALLEST_CHUNK && size <= room);
+    if (!is_sound && self->last.state != CHUNK_UNKNOWN)
+        note_break(self, address, 0);
+    emit(self, (struct range){address, address + (is_sound ? size : room)}, CHUNK_TOP);
+    return self->last.range.end;
+}
+
+/* The size in this header leads to one that makes no sense, so either may be the damaged one. It is
+ * this one if sound chunks start within what it claims, and lead past its end. */
+static bool has_wrong_size(struct stride *self, uint64_t address, uint64_t end)
+{
+    struct run rest = self->reader.run;
+    rest.range.start = address + SMALLEST_CHUNK;
+    uint64_t next = chunks_find_start(self->walk, rest);
+    if (next >= end)
+        return next > end && next < end + SMALLEST_CHUNK;
+    while (next < end && chunk_size(read_header(&self->reader, next).word) >= SMALLEST_CHUNK)
+        next += MIN(chunk_size(read_header(&self->reader, next).word), ADDRESS_LIMIT);
+    return next > end;
+}
+
+uint64_t chunks_walk(struct walk *walk, struct run run)
+{
+    AUTO_FREE struct stride *self = alloc_zeroed(1, sizeof *self);
+    struct reader *reader = &self->reader;
+    self->walk = walk;
+    reader->memory = walk->memory;
+    reader->run = run;
+    uint64_t address = run.range.start;
+    while (address < run.range.end) {
+        uint64_t word = read_header(reader, address).word, end = address + chunk_size(word), fence;
+        if (address == run.arena->top)
+            return take_top(self, address, word);
+        if (chunk_size(word) <= SMALLEST_CHUNK && (fence = end_of_fence(reader, address, word))) {
+            emit(self, (struct range){address, fence}, CHUNK_OWN);
+            return fence;
+        }
+        if (!is_possible(&run, address, word)) {
+            address = pass_damage(self, address);
+            continue;
+        }
+        struct header next = read_header(reader, end);
+        bool is_free = !(next.word & FOLLOWS_USED) && is_consistent(&run, word, next);
+        bool next_is_sound = is_consistent(&run, word, next) &&
+                             (is_possible(&run, end, next.word) || end == run.arena->top ||
+                              end_of_fence(reader, end, next.word));
+        bool lacks_flag = !is_free && run.arena->number && !(word & IS_OF_THREAD_ARENA) &&
+                          (next.word & FOLLOWS_USED) && is_possible(&run, end, next.word);
+        if (!next_is_sound && (lacks_flag || has_wrong_size(self, address, end))) {
+            address = pass_damage(self, address);
+            continue;
+        }
+        if (is_free)
+            vec_push(&walk->free, address);
+        emit(self, (struct range){address, end},
+             is_free ? CHUNK_FREE : state_of_used(self, address));
+        address = next_is_sound || end == run.arena->top ? end : pass_damage(self, end);
+    }
+    return address;
+}

@@ -1,0 +1,151 @@
+#include "heap/glibc/count.h"
+
+#include "heap/glibc/arenas.h"
+#include "heap/glibc/troubles.h"
+
+enum { PAGES_SAMPLED = 8, LARGE_FREE_CHUNK = 128 << 10 };
+
+static const struct census_terms terms = {
+    .names = {[USE_LIVE] = "allocated",
+              [USE_CACHED] = "thread cache",
+              [USE_SLAB_WASTE] = "free chunks",
+              [USE_PADDING] = "headers",
+              [USE_DIRTY] = "top",
+              [USE_RETAINED] = "retained",
+              [USE_METADATA] = "metadata"},
+    .meanings = {[USE_LIVE] = "live objects",
+                 [USE_CACHED] = "freed, but kept for the thread",
+                 [USE_SLAB_WASTE] = "freed, but below a live object",
+                 [USE_PADDING] = "a word for each object",
+                 [USE_DIRTY] = "free at the end of each arena",
+                 [USE_RETAINED] = "address space only; not resident",
+                 [USE_METADATA] = "the allocator's bookkeeping"}};
+
+struct counting {
+    struct census *census;
+    const struct walk *walk;
+    idle_vec idle; /* beside the arenas */
+    uint64_t chunks[CHUNK_UNKNOWN + 1], bytes[CHUNK_UNKNOWN + 1];
+    uint64_t mapped_chunks, mapped_bytes, main_top;
+};
+
+/* The bytes of its whole pages that are in memory, by a sample. Only a process and the holes of a
+ * kernel's core can show that one is not. */
+static uint64_t present_in(const struct counting *self, struct range pages)
+{
+    const struct memory *memory = self->walk->memory;
+    uint64_t size = self->walk->glibc->heap.scope->target->page_size,
+             count = (pages.end - pages.start) / size, tried = MIN(count, PAGES_SAMPLED),
+             present = 0;
+    for (uint64_t i = 0; i < tried; i++)
+        present +=
+            !memory->stretch_at ||
+            memory->stretch_at(memory->self, pages.start + (2 * i + 1) * count / (2 * tried) * size)
+                    .content == CONTENT_DATA;
+    return tried ? count * present / tried * size : 0;
+}
+
+static void count_idle(struct counting *self, const struct chunk *chunk)
+{
+    while (self->idle.len <= chunk->arena)
+        vec_push(&self->idle, {0});
+    struct idle *idle = &self->idle.at[chunk->arena];
+    uint64_t page = self->walk->glibc->heap.scope->target->page_size,
+             size = chunk->range.end - chunk->range.start;
+    struct range pages = {align_up(chunk->usable.start + SMALLEST_CHUNK, page),
+                          align_down(chunk->range.end, page)};
+    pages.end = MAX(pages.start, pages.end);
+    uint64_t whole = present_in(self, pages), present = size - (pages.end - pages.start) + whole;
+    if (chunk->state == CHUNK_TOP) {
+        idle->top += present;
+    } else if (chunk->state == CHUNK_FREE || chunk->state == CHUNK_FAST) {
+        idle->pinned += present;
+        idle->in_whole_pages += whole;
+        idle->in_fast_bins += chunk->state == CHUNK_FAST ? size : 0;
+        idle->in_large_chunks += size >= LARGE_FREE_CHUNK ? present : 0;
+    }
+}
+
+static void count_chunk(void *context, const struct chunk *chunk)
+{
+    static const enum use uses[] = {[CHUNK_FAST] = USE_SLAB_WASTE, [CHUNK_FREE] = USE_SLAB_WASTE,
+                                    [CHUNK_TOP] = USE_DIRTY,       [CHUNK_CACHE] = USE_METADATA,
+                                    [CHUNK_OWN] = USE_METADATA,    [CHUNK_RESERVED] = USE_RETAINED};
+    struct counting *self = context;
+    enum chunk_state state = chunk->state;
+    uint64_t size = chunk->range.end - chunk->range.start,
+             usable = chunk->usable.end - chunk->usable.start;
+    *(chunk->is_mapped ? &self->mapped_chunks : &self->chunks[state]) += 1;
+    *(chunk->is_mapped ? &self->mapped_bytes : &self->bytes[state]) += size;
+    if (state == CHUNK_UNKNOWN)
+        return;
+    if (state == CHUNK_TOP && !chunk->arena)
+        self->main_top = size;
+    struct usage *usage =
+        census_cell(self->census, chunk->arena, state <= CHUNK_CACHED ? usable : 0);
+    bool is_idle = state >= CHUNK_FAST && state <= CHUNK_TOP;
+    usage->allocated += is_idle || state == CHUNK_RESERVED ? 0 : size;
+    if (state <= CHUNK_CACHED) {
+        ++*(state == CHUNK_LIVE ? &usage->live_objects : &usage->cached_objects);
+        usage->bytes[state == CHUNK_LIVE ? USE_LIVE : USE_CACHED] += usable;
+        usage->bytes[USE_PADDING] += size - usable;
+    } else {
+        usage->bytes[uses[state]] += size;
+        usage->metadata += uses[state] == USE_METADATA ? size : 0;
+    }
+    if (is_idle)
+        count_idle(self, chunk);
+    if (size >= self->walk->glibc->heap.scope->target->page_size && state <= CHUNK_TOP)
+        census_offer_extent(self->census,
+                            (struct census_extent){chunk->usable.start, size, chunk->arena,
+                                                   chunk->is_mapped      ? "mapped object"
+                                                   : state == CHUNK_LIVE ? "object"
+                                                   : state == CHUNK_TOP  ? "top"
+                                                                         : "free"});
+}
+
+static void add_mallinfo(const struct counting *self)
+{
+    const uint64_t *chunks = self->chunks, *bytes = self->bytes;
+    uint64_t all = 0, idle = bytes[CHUNK_FAST] + bytes[CHUNK_FREE] + bytes[CHUNK_TOP];
+    vec_each (arena, &self->walk->arenas)
+        all += arena->tail.bytes;
+    const struct statistic statistics[] = {
+        {"arena", all},
+        {"ordblks", chunks[CHUNK_FREE] + self->walk->arenas.len},
+        {"smblks", chunks[CHUNK_FAST]},
+        {"hblks", self->mapped_chunks},
+        {"hblkhd", self->mapped_bytes},
+        {"fsmblks", bytes[CHUNK_FAST]},
+        {"uordblks", all - MIN(idle, all)},
+        {"fordblks", idle},
+        {"keepcost", self->main_top},
+    };
+    vec_append(&self->census->statistics, statistics, COUNT_OF(statistics));
+}
+
+void glibc_count(const struct heap *heap, const struct memory *memory, struct census *census)
+{
+    struct counting self = {.census = census};
+    CLEANUP(walk_free)
+    struct walk walk = {.glibc = glibc_of(heap),
+                        .memory = memory,
+                        .foreign = heap->scope->foreign,
+                        .visit = count_chunk,
+                        .context = &self,
+                        .notes = &census->notes};
+    self.walk = &walk;
+    arenas_walk(&walk);
+    census->terms = &terms;
+    census->cures[USE_CACHED] = "a lower glibc.malloc.tcache_count holds less";
+    census->extents += walk.regions.len - 1;
+    vec_each (region, &walk.regions)
+        if (!range_has(heap->module, region->start))
+            census_claim(census, *region);
+    census->shortfall.bytes += walk.unknown_bytes;
+    census->shortfall.is_unbounded |= walk.is_unbounded;
+    census->shortfall.fingerprint += walk.faults;
+    add_mallinfo(&self);
+    troubles_add(census, &walk, &self.idle);
+    vec_free(&self.idle);
+}

@@ -1,0 +1,46 @@
+/* glibc's malloc in one module, and the shape of its chunks. */
+#pragma once
+
+#include "heap/heap.h"
+
+/* A chunk starts with the last word of the one before it, and then has its size. */
+enum { CHUNK_HEADER = 16, CHUNK_OVERHEAD = 8, CHUNK_UNIT = 16, SMALLEST_CHUNK = 32 };
+enum { FOLLOWS_USED = 1, IS_MAPPED = 2, IS_OF_THREAD_ARENA = 4, CHUNK_FLAGS = 7 };
+
+/* An arena's fields lie alike around its bins in every release. */
+enum { BINS = 127, BIN_BYTES = 16, FAST_BINS = 10, FAST_BINS_OFFSET = 16, TOP_BEFORE_BINS = 16 };
+enum { BINS_WITH_FAST_BINS = 112, BINS_WITHOUT = 24 };
+
+/* What follows the bins. */
+struct arena_tail {
+    uint64_t bin_map[2], next, next_free, threads, bytes, most_bytes;
+};
+
+struct glibc {
+    struct heap heap;
+    uint64_t main_arena;
+    unsigned bins_offset;
+    /* Of `mp_`, its settings and counters. Both are 0 if that was not found. */
+    uint64_t settings, first_break;
+    unsigned mapped_count_before_break;
+};
+
+struct glibc_settings {
+    bool is_known;
+    uint64_t mmap_threshold, mapped_count, mapped_bytes, first_break;
+};
+
+static inline const struct glibc *glibc_of(const struct heap *heap)
+{
+    return (const struct glibc *)heap;
+}
+
+static inline uint64_t arena_bytes(const struct glibc *glibc)
+{
+    return glibc->bins_offset + BINS * BIN_BYTES + sizeof(struct arena_tail);
+}
+
+static inline uint64_t chunk_size(uint64_t header)
+{
+    return header & ~(uint64_t)CHUNK_FLAGS;
+}

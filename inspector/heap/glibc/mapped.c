@@ -1,0 +1,223 @@
+#include "heap/glibc/mapped.h"
+
+#include "base/ranges.h"
+#include "base/text.h"
+#include "heap/glibc/chunks.h"
+
+enum {
+    WORD = 8,
+    PAGE = 4096,
+    ON_HUGE_PAGES = 1,
+    USUAL_THRESHOLD = 128 << 10,
+    MOST_ALIGNMENT = 1 << 30
+};
+
+typedef VEC(struct chunk) chunk_vec;
+
+/* A new vector: anonymous memory that no allocator is known to have. */
+static range_vec list_unclaimed(const struct walk *walk)
+{
+    const struct target *target = walk->glibc->heap.scope->target;
+    AUTO_VEC range_vec claimed = {0};
+    range_vec anonymous = {0}, unclaimed = {0};
+    vec_append(&claimed, walk->regions.at, walk->regions.len);
+    if (walk->foreign)
+        vec_append(&claimed, walk->foreign->at, walk->foreign->len);
+    ranges_merge(&claimed);
+    vec_each (mapping, &target->mappings.list)
+        if ((!mapping_is_file(mapping) || starts_with(mapping->path, "/anon_hugepage")) &&
+            !starts_with(mapping->path, "[stack") && !starts_with(mapping->path, "[v"))
+            vec_push(&anonymous, mapping->range);
+    /* A program may have changed the protection of part of a chunk. */
+    ranges_merge(&anonymous);
+    vec_each (range, &anonymous)
+        for (struct range part; ranges_next_outside(&claimed, range, &part);)
+            vec_push(&unclaimed, {align_up(part.start, PAGE), part.end});
+    vec_free(&anonymous);
+    return unclaimed;
+}
+
+/* A header starts with its distance from the start of the mapping. From 2.43 on, its size leaves
+ * out a last header. */
+static bool read_at(const struct memory *memory, struct range room, uint64_t lead,
+                    struct chunk *chunk)
+{
+    uint64_t words[2];
+    if (!memory_read(memory, room.start + lead, words, sizeof words) ||
+        (words[0] & ~(uint64_t)ON_HUGE_PAGES) != lead || (words[1] & CHUNK_FLAGS) != IS_MAPPED ||
+        chunk_size(words[1]) >= ADDRESS_LIMIT || chunk_size(words[1]) < SMALLEST_CHUNK)
+        return false;
+    uint64_t end = room.start + lead + chunk_size(words[1]), spare = -end % PAGE;
+    if ((spare && spare != CHUNK_HEADER) || end + spare > room.end)
+        return false;
+    *chunk = (struct chunk){{room.start, end + spare},
+                            {room.start + lead + CHUNK_HEADER, end + (spare ? CHUNK_OVERHEAD : 0)},
+                            CHUNK_LIVE,
+                            0,
+                            true};
+    return true;
+}
+
+/* An aligned request leaves the first header as it was, and has a second one further in. */
+static bool read_chunk(const struct memory *memory, struct range room, struct chunk *chunk)
+{
+    if (!read_at(memory, (struct range){room.start, ADDRESS_LIMIT}, 0, chunk))
+        return false;
+    uint64_t size = chunk->range.end - room.start;
+    for (uint64_t alignment = 2 * CHUNK_UNIT; alignment < MIN(size, MOST_ALIGNMENT);
+         alignment *= 2) {
+        uint64_t lead = align_up(room.start + CHUNK_HEADER, alignment) - CHUNK_HEADER - room.start;
+        if (read_at(memory, room, lead < SMALLEST_CHUNK ? lead + alignment : lead, chunk) ||
+            (lead < SMALLEST_CHUNK && read_at(memory, room, lead, chunk)))
+            return true;
+    }
+    return chunk->range.end <= room.end;
+}
+
+/* The next page that may have been written. */
+static uint64_t next_page(const struct walk *walk, uint64_t page, struct stretch *known)
+{
+    const struct memory *memory = walk->memory;
+    while (memory->stretch_at && page < ADDRESS_LIMIT &&
+           (page >= known->end || known->content != CONTENT_DATA)) {
+        if (page < known->end)
+            page = align_up(known->end, PAGE);
+        *known = memory->stretch_at(memory->self, page);
+        known->end = MAX(known->end, page + PAGE);
+    }
+    return page;
+}
+
+/* Unless `is_thorough`, only at the start of each mapping and right after each chunk. */
+static void probe(const struct walk *walk, const range_vec *unclaimed, bool is_thorough,
+                  chunk_vec *found)
+{
+    const struct mappings *mappings = &walk->glibc->heap.scope->target->mappings;
+    found->len = 0;
+    vec_each (range, unclaimed) {
+        struct stretch known = {0};
+        for (uint64_t page = range->start; page < range->end;) {
+            struct chunk chunk;
+            const struct mapping *mapping = mappings_find(mappings, page);
+            if (mapping && (mapping->access & (MAY_READ | ACCESS_UNKNOWN)) &&
+                read_chunk(walk->memory, (struct range){page, range->end}, &chunk)) {
+                vec_push(found, chunk);
+                page = chunk.range.end;
+            } else if (is_thorough && mapping && mapping->access) {
+                page = next_page(walk, page + PAGE, &known);
+            } else {
+                page = mapping ? mapping->range.end : range->end;
+            }
+        }
+    }
+}
+
+static uint64_t bytes_of(const chunk_vec *chunks)
+{
+    uint64_t bytes = 0;
+    vec_each (chunk, chunks)
+        bytes += chunk->range.end - chunk->range.start;
+    return bytes;
+}
+
+static bool agrees(const struct walk *walk, const chunk_vec *chunks)
+{
+    /* 2.43 adds a header too many each time that it remaps one. */
+    bool may_drift = walk->glibc->bins_offset == BINS_WITHOUT;
+    uint64_t bytes = bytes_of(chunks), expected = walk->settings.mapped_bytes;
+    return walk->settings.is_known && chunks->len == walk->settings.mapped_count &&
+           (may_drift ? bytes <= expected : bytes == expected);
+}
+
+/* What speaks against a chunk, where data may only look like its header. */
+enum { IS_SMALL = 1, SPANS_MAPPINGS = 2, IS_THE_EXCESS = 4, STANDS_ALONE = 8, DOUBTS = 16 };
+
+static unsigned doubts_about(const struct walk *walk, const chunk_vec *all,
+                             const struct chunk *chunk, uint64_t excess)
+{
+    const struct mapping *mapping =
+        mappings_find(&walk->glibc->heap.scope->target->mappings, chunk->range.start);
+    struct range range = chunk->range, around = mapping ? mapping->range : range;
+    bool has_neighbour = range.start == around.start || range.end == around.end ||
+                         (chunk > all->at && chunk[-1].range.end == range.start) ||
+                         (chunk < vec_last(all) && chunk[1].range.start == range.end);
+    return (range.end - range.start < USUAL_THRESHOLD ? IS_SMALL : 0U) |
+           (range.end > around.end ? SPANS_MAPPINGS : 0U) |
+           (range.end - range.start == excess ? IS_THE_EXCESS : 0U) |
+           (has_neighbour ? 0U : STANDS_ALONE);
+}
+
+/* Leaves out doubtful ones, if that makes the rest agree with the counters. */
+static bool weed(const struct walk *walk, chunk_vec *found)
+{
+    AUTO_VEC chunk_vec kept = {0};
+    uint64_t excess = bytes_of(found) - walk->settings.mapped_bytes;
+    for (unsigned doubts = 0; doubts < DOUBTS; doubts++) {
+        kept.len = 0;
+        vec_each (chunk, found)
+            if (!(doubts_about(walk, found, chunk, excess) & doubts))
+                vec_push(&kept, *chunk);
+        if (!agrees(walk, &kept))
+            continue;
+        found->len = 0;
+        vec_append(found, kept.at, kept.len);
+        return true;
+    }
+    return false;
+}
+
+static void note_disagreement(struct walk *walk, const chunk_vec *found)
+{
+    uint64_t count = found->len, bytes = bytes_of(found), expected = walk->settings.mapped_bytes;
+    if (!walk->settings.is_known) {
+        walk_fault(walk, NULL, 0,
+                   "glibc's counters were not found, so its %llu mapped chunks could not be "
+                   "checked against them",
+                   (unsigned long long)count);
+        return;
+    }
+    walk->unknown_bytes += MAX(bytes, expected) - MIN(bytes, expected);
+    walk_fault(walk, NULL, bytes,
+               "glibc counts %llu mapped chunks of %s, but %llu of %s were found: a thread was "
+               "mapping or freeing one, or a header is overwritten or missing",
+               (unsigned long long)walk->settings.mapped_count, human_bytes((double)expected).text,
+               (unsigned long long)count, human_bytes((double)bytes).text);
+}
+
+void mapped_walk_chunks(struct walk *walk)
+{
+    AUTO_VEC range_vec unclaimed = list_unclaimed(walk);
+    AUTO_VEC chunk_vec found = {0};
+    if (!agrees(walk, &found))
+        probe(walk, &unclaimed, false, &found);
+    if (!agrees(walk, &found))
+        probe(walk, &unclaimed, true, &found);
+    if (!weed(walk, &found))
+        note_disagreement(walk, &found);
+    vec_each (chunk, &found) {
+        walk->visit(walk->context, chunk);
+        vec_push(&walk->regions, chunk->range);
+    }
+}
+
+uint64_t mapped_walk_main_heaps(struct walk *walk, const struct arena *arena, uint64_t missing)
+{
+    AUTO_VEC range_vec unclaimed = list_unclaimed(walk);
+    uint64_t bytes = 0;
+    vec_each (range, &unclaimed) {
+        struct stretch known = {0};
+        for (uint64_t page = next_page(walk, range->start, &known);
+             page < range->end && bytes < missing;) {
+            struct run run = {arena, {page, range->end}, false};
+            uint64_t words[2], end = page + PAGE;
+            if (memory_read(walk->memory, page, words, sizeof words) && !words[0] &&
+                (words[1] & CHUNK_FLAGS) == FOLLOWS_USED && chunks_start_at(walk, run)) {
+                end = align_up(chunks_walk(walk, run), PAGE);
+                vec_push(&walk->regions, {page, end});
+                bytes += end - page;
+            }
+            page = next_page(walk, end, &known);
+        }
+    }
+    return bytes;
+}

@@ -1,0 +1,35 @@
+#include "heap/glibc/walk.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+enum { MOST_FAULTS_TOLD = 8 };
+
+void walk_fault(struct walk *walk, const struct arena *arena, uint64_t address, const char *format,
+                ...)
+{
+    char text[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    walk->faults = hash_word(walk->faults + address) | 1;
+    const char *remark = arena && arena->is_busy ? "; a thread was inside malloc or free, and may "
+                                                   "have been changing this or have found it so"
+                                                 : "";
+    if (++walk->breaks <= MOST_FAULTS_TOLD)
+        notes_add(walk->notes, NOTE_CHUNKS_DAMAGED, "%s%s", text, remark);
+    else
+        notes_add(walk->notes, NOTE_CHUNKS_DAMAGED,
+                  "glibc's heap is damaged in more places than these");
+}
+
+void walk_free(struct walk *walk)
+{
+    vec_free(&walk->arenas);
+    vec_free(&walk->regions);
+    vec_free(&walk->cached);
+    vec_free(&walk->fast);
+    vec_free(&walk->caches);
+    vec_free(&walk->free);
+}
