@@ -140,7 +140,8 @@ format:
 # Shipping.
 
 INSTALLED := bin/heapinspect share/heapinspect/heapinspect-gdb.py share/man/man1/heapinspect.1 \
-    share/bash-completion/completions/heapinspect share/zsh/site-functions/_heapinspect
+    share/bash-completion/completions/heapinspect share/zsh/site-functions/_heapinspect \
+    lib/systemd/system/heapinspect-watch@.service
 
 install: all
 	install -Dm755 $(BUILD)/heapinspect '$(DESTDIR)$(PREFIX)/$(word 1,$(INSTALLED))'
@@ -148,6 +149,8 @@ install: all
 	install -Dm644 docs/heapinspect.1 '$(DESTDIR)$(PREFIX)/$(word 3,$(INSTALLED))'
 	install -Dm644 scripts/completion.bash '$(DESTDIR)$(PREFIX)/$(word 4,$(INSTALLED))'
 	install -Dm644 scripts/completion.zsh '$(DESTDIR)$(PREFIX)/$(word 5,$(INSTALLED))'
+	sed 's|@PREFIX@|$(PREFIX)|' scripts/heapinspect-watch@.service | \
+	    install -Dm644 /dev/stdin '$(DESTDIR)$(PREFIX)/$(word 6,$(INSTALLED))'
 
 uninstall:
 	rm -f $(foreach file,$(INSTALLED),'$(DESTDIR)$(PREFIX)/$(file)')

@@ -213,3 +213,11 @@ void new_file_close(struct new_file *file)
     close_indirect(&file->fd);
     errno = saved;
 }
+
+void set_oom_score(int score)
+{
+    AUTO_FREE char *text = text_format("%d", score);
+    AUTO_CLOSE int file = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+    if (file >= 0)
+        write_all(file, text, strlen(text));
+}

@@ -39,3 +39,7 @@ bool new_file_open(struct new_file *file, int folder, const char *name, mode_t m
 bool new_file_commit(struct new_file *file);
 /* Discards the file unless it was committed. Keeps errno. */
 void new_file_close(struct new_file *file);
+
+/* Sets how soon the kernel picks this process when memory runs out, from -1000 to 1000, if it may.
+ */
+void set_oom_score(int score);

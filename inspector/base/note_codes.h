@@ -23,6 +23,7 @@
     X(LEAKS, FACT, "leaks") \
     X(TYPES, FACT, "types") \
     X(ALLOCATORS, FACT, "allocators") \
+    X(NEARLY_WHOLE, FACT, "nearly_whole") \
     X(LAST_SEEN, FACT, "last_seen") \
     X(WARNING, WARNING, "warning") \
     X(NO_FILE_LIST, WARNING, "no_file_list") \

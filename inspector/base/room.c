@@ -18,31 +18,35 @@ static uint64_t read_number(const char *folder, const char *file, const char *ke
 }
 
 /* Cached files count as used, but give way. */
-static uint64_t room_in_group(const char *folder, bool is_unified)
+static struct room room_in_group(const char *folder, bool is_unified)
 {
     uint64_t limit =
         read_number(folder, is_unified ? "memory.max" : "memory.limit_in_bytes", "", UINT64_MAX);
+    if (limit == UINT64_MAX)
+        return (struct room){limit, limit};
     uint64_t used =
         read_number(folder, is_unified ? "memory.current" : "memory.usage_in_bytes", "", 0);
     uint64_t cached =
         read_number(folder, "memory.stat", is_unified ? "inactive_file " : "total_inactive_file ",
                     0) +
         read_number(folder, "memory.stat", is_unified ? "active_file " : "total_active_file ", 0);
-    return limit - MIN(limit, used - MIN(used, cached));
+    return (struct room){limit, limit - MIN(limit, used - MIN(used, cached))};
 }
 
-static uint64_t room_in_groups(void)
+struct room room_of_process(int folder_in_proc)
 {
     char text[4096] = "";
-    read_small_file(AT_FDCWD, "/proc/self/cgroup", text, sizeof text);
+    read_small_file(folder_in_proc, folder_in_proc == AT_FDCWD ? "/proc/self/cgroup" : "cgroup",
+                    text, sizeof text);
     const char *old = strstr(text, ":memory:/"), *line = old ? old : strstr(text, "0::/");
     const char *path = line ? strchr(line, '/') : "";
     AUTO_FREE char *folder =
         text_format(CGROUPS "%s%.*s", old ? "/memory" : "", (int)strcspn(path, "\n"), path);
-    uint64_t room = UINT64_MAX;
+    struct room room = {read_number("/proc", "meminfo", "MemTotal:", UINT64_MAX >> 10) << 10,
+                        read_number("/proc", "meminfo", "MemAvailable:", UINT64_MAX >> 10) << 10};
     for (; starts_with(folder, CGROUPS); *strrchr(folder, '/') = '\0') {
-        uint64_t here = room_in_group(folder, !old);
-        room = MIN(room, here);
+        struct room here = room_in_group(folder, !old);
+        room = here.left < room.left ? here : room;
     }
     return room;
 }
@@ -57,8 +61,7 @@ static uint64_t room_under(int resource, const char *usage)
 
 uint64_t room_for_memory(void)
 {
-    uint64_t rooms[] = {read_number("/proc", "meminfo", "MemAvailable:", UINT64_MAX >> 10) << 10,
-                        room_in_groups(), room_under(RLIMIT_AS, "VmSize:"),
+    uint64_t rooms[] = {room_of_process(AT_FDCWD).left, room_under(RLIMIT_AS, "VmSize:"),
                         room_under(RLIMIT_DATA, "VmData:")};
     uint64_t least = UINT64_MAX;
     for (size_t i = 0; i < COUNT_OF(rooms); i++)

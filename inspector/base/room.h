@@ -5,3 +5,10 @@
 /* How much more memory this process can take before the kernel refuses, or kills it: the least that
  * the machine, its cgroups and its own limits leave. */
 uint64_t room_for_memory(void);
+
+struct room {
+    uint64_t limit, left;
+};
+
+/* Under whichever leaves least of the machine and a process's cgroups. AT_FDCWD is this process. */
+struct room room_of_process(int folder_in_proc);

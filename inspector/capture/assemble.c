@@ -26,15 +26,16 @@ static const struct samples *samples_of(const struct session *session,
                                                                : NULL;
 }
 
-static void add_heap(const struct session *session, size_t index, const struct samples *samples,
+static void add_heap(const struct session *session, size_t index, struct heap_samples part,
                      struct profile *profile)
 {
     const struct heap *heap = session->heaps.at[index];
+    const struct samples *samples = part.samples;
     const char *module = path_base(heap_module_path(heap));
     bool is_one_of_several = session->heaps.len > 1 && session->heaps.at[1]->allocator->profiler;
     int64_t before = profile_total(profile, INUSE_SPACE);
     struct sample_labels labels = {is_one_of_several ? module : "", roster_name, &session->roster};
-    heap->allocator->profiler->add_to_profile(heap, samples, &labels, profile);
+    part.profiler->add_to_profile(heap, samples, &labels, profile);
     if (is_one_of_several)
         notes_add(&profile->notes, NOTE_HEAP_TOTAL,
                   "heap %zu: %s in the %s of %s, at a period of %s", index + 1,
@@ -56,7 +57,7 @@ static void assemble_stacks(struct session *session, const struct capture *captu
     notes_copy(&profile->notes, &capture->notes);
     for (size_t i = 0; i < session->heaps.len; i++) {
         if (samples_of(session, capture, i))
-            add_heap(session, i, samples_of(session, capture, i), profile);
+            add_heap(session, i, capture->heaps.at[i], profile);
         else
             note_left_out(session->heaps.at[i], &profile->notes);
     }

@@ -125,11 +125,16 @@ bool session_open_core(struct session *session, int fd, struct error *error)
     return true;
 }
 
-bool session_adopt_process(struct session *session, struct error *error)
+void session_attach(struct session *session)
 {
     session->target = &session->process.target;
     page_cache_init(&session->cache, &session->process);
     replica_init(&session->replica, &session->process);
+}
+
+bool session_adopt_process(struct session *session, struct error *error)
+{
+    session_attach(session);
     return session_refresh(session, error);
 }
 
@@ -167,6 +172,27 @@ bool session_refresh(struct session *session, struct error *error)
         return false;
     find_heaps(session);
     return true;
+}
+
+void session_doubt_heaps(struct session *session)
+{
+    session->fingerprint = 0;
+}
+
+void session_adopt_heap(struct session *session, const struct heap *heap)
+{
+    size_t size = heap->allocator->heap_bytes;
+    struct heap *copy = memcpy(alloc_zeroed(1, size), heap, size);
+    copy->scope = &session->scope;
+    copy->salvaged = (u64_vec){0};
+    vec_push(&session->heaps, copy);
+}
+
+void session_rest(struct session *session)
+{
+    page_cache_free(&session->cache);
+    page_cache_init(&session->cache, &session->process);
+    replica_free(&session->replica);
 }
 
 void session_hold_binaries(struct session *session)

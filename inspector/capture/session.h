@@ -19,6 +19,7 @@ struct capture_options {
     uint64_t assumed_period;
     progress_function *progress; /* or null */
     const name_vec *given_types; /* as FIELD=TYPE; or null */
+    bool never_copies;           /* a process that is not stopped, since memory is short */
     bool types_only_the_lost;    /* where that takes a guess */
 };
 
@@ -47,12 +48,20 @@ bool session_open_core(struct session *session, int fd, struct error *error);
 bool session_open_process(struct session *session, int pid, struct error *error);
 /* For a `process` that the caller has opened. */
 bool session_adopt_process(struct session *session, struct error *error);
+/* The same, but nothing of it is read before the first refresh. */
+void session_attach(struct session *session);
 void session_close(struct session *session);
 
 /* Catches up with a live process, which may have loaded libraries or called exec. */
 bool session_refresh(struct session *session, struct error *error);
 /* The same, but the heaps stay as they are. */
 bool session_refresh_modules(struct session *session, struct error *error);
+/* Makes the next refresh look for the heaps again. */
+void session_doubt_heaps(struct session *session);
+/* Takes a copy of a heap that another session found in the same program. */
+void session_adopt_heap(struct session *session, const struct heap *heap);
+/* Gives back the memory of its copies. */
+void session_rest(struct session *session);
 /* Opens the binary of each module, while the process's root can still be reached. */
 void session_hold_binaries(struct session *session);
 

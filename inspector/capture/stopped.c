@@ -79,7 +79,8 @@ bool read_stopped(struct session *session, struct capture *capture, struct error
         attempt.thorough = copies >= QUICK_COPIES || attempt.insist;
         attempt.copied = false;
         if (!pause_process(&session->process, &pause, error))
-            return false;
+            return error->kind == ERROR_TIMEOUT && (copies || is_second_reading) &&
+                   wants == WANT_SAMPLES;
         capture->stops++;
         capture->pause += pause.seconds;
 

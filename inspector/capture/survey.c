@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "capture/assemble.h"
 #include "graph/owners.h"
+#include "graph/path_profile.h"
 #include "graph/types/likeness.h"
 #include "heap/unsupported.h"
 
@@ -92,12 +93,8 @@ static void find_origins(struct survey *survey, struct session *session, const s
     origins_open(&survey->origins, &survey->graph, &survey->allocations, &objects, view);
 }
 
-bool survey_take(struct survey *survey, struct session *session, const struct view *view,
-                 struct error *error)
+static void complete(struct survey *survey, struct session *session, const struct view *view)
 {
-    *survey = (struct survey){0};
-    if (!take_graph(survey, session, error))
-        return false;
     find_origins(survey, session, view);
     likeness_guess(&survey->graph, &survey->origins, session->options.types_only_the_lost);
     session_describe(session, &survey->notes);
@@ -112,6 +109,15 @@ bool survey_take(struct survey *survey, struct session *session, const struct vi
     if (notes_are_partial(&survey->notes))
         notes_add(&survey->notes, NOTE_LEAKS_IN_DOUBT,
                   "every leak here is in doubt, since a pointer to it may be in what is missing");
+}
+
+bool survey_take(struct survey *survey, struct session *session, const struct view *view,
+                 struct error *error)
+{
+    *survey = (struct survey){0};
+    if (!take_graph(survey, session, error))
+        return false;
+    complete(survey, session, view);
     return true;
 }
 
@@ -122,9 +128,22 @@ bool survey_glance(struct survey *survey, struct session *session, const struct 
     session->options.hold = HOLD_NEVER;
     if (!take_pass(survey, session, 0, NULL, error))
         return false;
-    find_origins(survey, session, view);
-    likeness_guess(&survey->graph, &survey->origins, false);
+    if (session->target->is_live)
+        notes_add(&survey->notes, NOTE_APPROXIMATE,
+                  "this is approximate, since the process ran on while it was read: what it was "
+                  "just then allocating or moving may be under [unreachable]");
+    complete(survey, session, view);
     return true;
+}
+
+void survey_holders(struct survey *survey, const struct paths *paths, const regex_t *focus,
+                    struct profile *profile)
+{
+    profile_init_heap(profile, false, 0);
+    survey_describe(survey, profile);
+    notes_add(&profile->notes, NOTE_HOLDERS,
+              "holders: each stack is a path from a root; a size stands for an unknown type");
+    path_profile_fill(profile, paths, &survey->origins, focus);
 }
 
 void survey_free(struct survey *survey)

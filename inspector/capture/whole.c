@@ -16,7 +16,6 @@ enum {
     MOST_STACK_BYTES = 64 << 20,
     SPARE_BYTES = 8 << 20
 };
-#define SECONDS_FOR_A_THREAD 60e-6 /* to stop it, read its registers and let it go */
 #define MOST_PLANNING_SECONDS 120.0
 #define MARGIN 1.25
 
@@ -143,7 +142,8 @@ static bool read_unpaused(struct session *session, struct capture *capture, stru
     struct replica *replica = &session->replica;
     if (!look_ahead(session, capture->wants, error))
         return false;
-    if (room_needed(replica) <= replica->room + room_for_memory() / 2)
+    if (!session->options.never_copies &&
+        room_needed(replica) <= replica->room + room_for_memory() / 2)
         replica_copy(replica, INFINITY, session->options.progress);
     copy_take_running_inventory(session, capture);
     if (capture->wants & WANT_SAMPLES)

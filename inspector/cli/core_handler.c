@@ -27,6 +27,7 @@ enum status command_core_handler(const struct options *options, struct binary_ca
     (void)binaries;
     struct crash_settings settings = {.folder = options->folder,
                                       .keep_core = options->keep_core,
+                                      .writes_holders = options->holders,
                                       .next_handler = options->program};
     if (!options->folder || options->inputs.len != 1 ||
         !parse_pid(options->inputs.at[0], &settings.pid))

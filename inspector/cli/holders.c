@@ -8,7 +8,7 @@
 #include "cli/output.h"
 #include "format/trace.h"
 #include "graph/holders.h"
-#include "graph/path_profile.h"
+
 #include "graph/trace.h"
 #include "graph/types/contents.h"
 
@@ -36,11 +36,7 @@ static enum status write_paths(struct output *output, const struct options *opti
     /* The patterns are for the stacks of allocations, which the profile of paths no longer has. */
     struct options plain = *options;
     plain.view.focus = plain.view.skip = NULL;
-    profile_init_heap(profile, false, 0);
-    survey_describe(survey, profile);
-    notes_add(&profile->notes, NOTE_HOLDERS,
-              "holders: each stack is a path from a root; a size stands for an unknown type");
-    path_profile_fill(profile, paths, &survey->origins, options->view.focus);
+    survey_holders(survey, paths, options->view.focus, profile);
     bool is_json = output_is(output, "json"), is_plain_table = output_is(output, "text") &&
                                                                options->view.by != BY_THREAD &&
                                                                !options->view.sample_type;

@@ -14,6 +14,7 @@ enum key {
     NO_STOP = 256, MAX_PAUSE, EXE, SYSROOT, DEBUG_DIR, SAMPLE_PERIOD, TOP, FOCUS, SKIP, KEEP_WRAPPERS,
     SAMPLE_TYPE, BY, FAIL_ABOVE, INTERVAL, KEEP, STEP, PRELOAD, KEEP_CORE, THEN, LISTEN, ADDRESS,
     MIN_SIZE, MIN_AGE, THREAD, LAYOUT, TYPE, SHOW_CONTENTS, TYPES, NO_TYPES, ALLOCATOR,
+    CHILDREN, CGROUP, EXEC, HOLDERS, KEEP_OLDER, MAX_SIZE, LIKE_GO,
 };
 
 static const struct option_row {
@@ -27,13 +28,21 @@ static const struct option_row {
     {FOLDER, TAKES_FOLDER, "dir", "DIR", "write profiles into this folder"},
     {FAIL_ABOVE, FOR_DIFF, "fail-above", "SIZE", "exit with 4 if the total grew by more than this"},
     {FAIL_ABOVE, FOR_LEAKS, "fail-above", "SIZE", "exit with 4 if more than this is lost"},
+    {CHILDREN, FOR_WATCH, "children", NULL, "also every descendant, present and future"},
+    {CGROUP, FOR_WATCH, "cgroup", "PATH", "every process in this cgroup or unit, across restarts"},
+    {EXEC, FOR_WATCH, "exec", NULL, "CMD keeps this PID; the watcher steps aside"},
+    {HOLDERS, FOR_WATCH, "holders", NULL, "also write what holds the memory, as it nears its limit"},
+    {HOLDERS, FOR_HANDLER, "holders", NULL, "also write what held the memory"},
     {INTERVAL, FOR_WATCH, "interval", "SECONDS", "time between snapshots (default 60; 0 for none)"},
     {KEEP, FOR_WATCH, "keep", "N", "keep the newest N snapshots and the peak (default 10)"},
+    {KEEP_OLDER, FOR_WATCH, "keep-older", "N", "and N older ones, from the first on (10; 1 with --keep)"},
+    {MAX_SIZE, FOR_WATCH, "max-size", "SIZE", "delete the oldest profiles in DIR beyond this (default 1G)"},
     {STEP, FOR_WATCH, "step", "SIZE", "snapshot when resident memory climbs by this much"},
     {PRELOAD, FOR_WATCH, "preload", "[=LIB]", "load jemalloc into CMD (default " DEFAULT_PRELOAD ")"},
     {KEEP_CORE, FOR_HANDLER, "keep-core", NULL, "store the core too, as DIR/core.PID.zst"},
     {THEN, FOR_HANDLER, "then", "CMD...", "hand the core on to this handler; must come last"},
     {LISTEN, FOR_SERVE, "listen", "HOST:PORT", "serve here (default 127.0.0.1:6060)"},
+    {LIKE_GO, FOR_SERVE, "like-go", NULL, "only Go's four sample types, and no labels"},
     {ADDRESS, FOR_OBJECTS, "address", "ADDR", "say which allocation holds this hex address"},
     {ADDRESS, FOR_HOLDERS, "address", "ADDR", "the path, retained size and referrers of this object"},
     {MIN_SIZE, FOR_OBJECTS, "min-size", "SIZE", "only objects at least this large"},
@@ -168,6 +177,12 @@ static const char *take_option(struct options *options, enum key key, const char
     case KEEP:
         return parse_unsigned(value, 10, &options->keep) && options->keep ? NULL
                                                                           : "a number above zero";
+    case KEEP_OLDER:
+        return parse_unsigned(value, 10, &options->keep_older) ? NULL : "a number";
+    case MAX_SIZE:
+        return parse_size(value, &options->max_size) && options->max_size ? NULL : size;
+    case CGROUP:
+        return *(options->cgroup = value) ? NULL : "a cgroup";
     case STEP:
         return parse_size(value, &options->step) && options->step ? NULL : size;
     case MIN_SIZE:
@@ -209,6 +224,12 @@ static void take_plain_option(struct options *options, enum key key, const char 
         options->capture.hold = HOLD_NEVER;
     options->view.keep_wrappers |= key == KEEP_WRAPPERS;
     options->keep_core |= key == KEEP_CORE;
+    options->has_keep |= key == KEEP;
+    options->has_keep_older |= key == KEEP_OLDER;
+    options->children |= key == CHILDREN;
+    options->exec |= key == EXEC;
+    options->holders |= key == HOLDERS;
+    options->like_go |= key == LIKE_GO;
     options->show_layout |= key == LAYOUT;
     options->shows_contents |= key == SHOW_CONTENTS;
     options->always_types |= key == TYPES;
@@ -231,16 +252,28 @@ static bool refuse(enum status *status, enum status value)
     return false;
 }
 
+static bool is_spelled_out(const char *name, int count, char **arguments)
+{
+    for (int i = 1; i < count; i++)
+        if (starts_with(arguments[i], "--") && starts_with(arguments[i] + 2, name) &&
+            strchr("=", arguments[i][2 + strlen(name)]))
+            return true;
+    return false;
+}
+
 static bool take_all(struct options *options, int count, char **arguments, enum status *status)
 {
     const struct command *command = options->command;
     struct option known[COUNT_OF(rows) + 1] = {0};
+    /* Another command's option must not make the short form of one of these ambiguous. */
+    size_t known_count = 0;
     for (size_t i = 0; i < COUNT_OF(rows); i++)
-        known[i] = (struct option){rows[i].name,
-                                   !rows[i].value          ? no_argument
-                                   : *rows[i].value == '[' ? optional_argument
-                                                           : required_argument,
-                                   NULL, (int)rows[i].key};
+        if ((rows[i].group & command->takes) || is_spelled_out(rows[i].name, count, arguments))
+            known[known_count++] = (struct option){rows[i].name,
+                                                   !rows[i].value          ? no_argument
+                                                   : *rows[i].value == '[' ? optional_argument
+                                                                           : required_argument,
+                                                   NULL, (int)rows[i].key};
     for (int key; (key = getopt_long(count, arguments, "-:o:f:p:d:h", known, NULL)) != -1;) {
         const struct option_row *row = row_of(command, key);
         if (key == '?' && optopt > 0 && optopt < NO_STOP && !row_of(command, optopt))
@@ -278,8 +311,12 @@ static bool take_all(struct options *options, int count, char **arguments, enum 
 bool options_parse(struct options *options, const struct command *command, int count,
                    char **arguments, enum status *status)
 {
-    *options = (struct options){
-        .command = command, .capture.max_pause = 1, .view.top = 20, .interval = 60, .keep = 10};
+    *options = (struct options){.command = command,
+                                .capture.max_pause = 1,
+                                .view.top = 20,
+                                .interval = 60,
+                                .keep = 10,
+                                .max_size = 1 << 30};
     if (!take_all(options, count, arguments, status))
         return false;
     if ((command->takes & TAKES_ONE_INPUT) && options->inputs.len + (options->pid != 0) != 1)

@@ -56,6 +56,9 @@ struct options {
     const char *preload, *listen, *allocator;
     regex_t *thread;
     name_vec given_types;
+    const char *cgroup;
+    uint64_t keep_older, max_size;
+    bool has_keep, has_keep_older, children, exec, holders, like_go;
     bool shows_contents, always_types, never_types;
 };
 

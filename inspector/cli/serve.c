@@ -12,7 +12,8 @@ enum status command_serve(const struct options *options, struct binary_cache *bi
                            "--listen takes PORT, IP:PORT, [IPv6]:PORT or localhost:PORT, not '%s'",
                            options->listen);
 
-    struct serve_settings settings = {options->pid, options->capture, &options->view};
+    struct serve_settings settings = {options->pid, options->capture, &options->view,
+                                      options->like_go};
     struct error error;
     return serve_run(&settings, &address, binaries, &(struct events){.say = say_event}, &error)
                ? STATUS_COMPLETE

@@ -3,11 +3,13 @@
 #include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/map.h"
 #include "base/text.h"
+#include "service/store.h"
 
 enum { MOST_MOMENTS = 500 };
 #define DIGITS "0123456789"
@@ -36,6 +38,23 @@ static uint64_t process_of(const char *path)
     return 0;
 }
 
+static void drop(struct moment *moment)
+{
+    free(moment->path);
+    moment->path = NULL;
+}
+
+/* Returns how many were dropped. */
+static size_t close_gaps(moment_vec *moments)
+{
+    size_t count = moments->len;
+    moments->len = 0;
+    for (size_t i = 0; i < count; i++)
+        if (moments->at[i].path)
+            moments->at[moments->len++] = moments->at[i];
+    return count - moments->len;
+}
+
 /* A restart would look like a fall, so a folder gives the process with the most snapshots. */
 static void keep_one_process(moment_vec *moments, note_vec *notes)
 {
@@ -52,18 +71,79 @@ static void keep_one_process(moment_vec *moments, note_vec *notes)
     }
     if (counts.len < 2 || most < 2)
         return;
-    size_t kept = 0;
-    vec_each (moment, moments) {
-        if (process_of(moment->path) == chosen)
-            moments->at[kept++] = *moment;
-        else
-            free(moment->path);
-    }
-    moments->len = kept;
+    vec_each (moment, moments)
+        if (process_of(moment->path) != chosen)
+            drop(moment);
+    close_gaps(moments);
     notes_add(notes, NOTE_SEVERAL_PROCESSES,
               "the folder holds snapshots of %zu processes; only those of %llu are used, so name "
               "the files for another",
               counts.len, (unsigned long long)chosen);
+}
+
+static void identify(struct moment *moment)
+{
+    CLEANUP(profile_free) struct profile profile = {0};
+    bool is_known =
+        ends_with(moment->path, ".pb.gz") && store_load(AT_FDCWD, moment->path, &profile);
+    moment->run = is_known ? profile.run : (struct run_id){0};
+    moment->kind = is_known ? profile.kind : PROFILE_KINDS;
+}
+
+/* A PID comes back, and in a container it is always the same. Of the run with the most snapshots,
+ * or the later of two, all are kept. Files that the user named may well be of other processes. */
+static void keep_one_run(moment_vec *moments, note_vec *notes)
+{
+    struct moment chosen = {0};
+    size_t most = 0;
+    vec_each (moment, moments) {
+        size_t count = 0;
+        vec_each (other, moments)
+            count += run_is_same(moment->run, other->run);
+        if (count > most || (count == most && moment->modified > chosen.modified)) {
+            most = count;
+            chosen = *moment;
+        }
+    }
+    if (most < 2)
+        return;
+    AUTO_FREE char *example = text_copy(chosen.path);
+    vec_each (moment, moments)
+        if (moment->run.image && !run_is_same(moment->run, chosen.run) &&
+            (!moment->was_named || moment->run.pid == chosen.run.pid))
+            drop(moment);
+    size_t dropped = close_gaps(moments);
+    if (dropped)
+        notes_add(notes, NOTE_SEVERAL_PROCESSES,
+                  "only the run of %s is used, and %zu of the files are left out, since a restart "
+                  "would look like a fall; name the files of another run to see it",
+                  example, dropped);
+}
+
+/* A watch writes censuses until profiling is switched on, and holders beside either. */
+static void keep_one_kind(moment_vec *moments, note_vec *notes)
+{
+    size_t counts[PROFILE_KINDS + 1] = {0};
+    vec_each (moment, moments)
+        counts[moment->kind]++;
+    enum profile_kind chosen =
+        counts[PROFILE_OF_STACKS] >= 2 ? PROFILE_OF_STACKS : PROFILE_OF_CENSUS;
+    if (counts[chosen] < 2)
+        return;
+    size_t snapshots = 0;
+    vec_each (moment, moments) {
+        if (moment->was_named || moment->kind == chosen || moment->kind > PROFILE_OF_HOLDERS)
+            continue;
+        snapshots += moment->kind != PROFILE_OF_HOLDERS;
+        drop(moment);
+    }
+    close_gaps(moments);
+    if (snapshots)
+        notes_add(notes, NOTE_PASSED_OVER, "%s",
+                  chosen == PROFILE_OF_STACKS ? "the censuses from before profiling began are left "
+                                                "out; name their files for a trend of them"
+                                              : "the one snapshot with stacks is left out, since "
+                                                "the others are censuses; open it by itself");
 }
 
 static bool add_folder(const char *folder, moment_vec *moments)
@@ -74,7 +154,8 @@ static bool add_folder(const char *folder, moment_vec *moments)
             text_format("%s%s%s", folder, ends_with(folder, "/") ? "" : "/", entry->d_name);
         struct stat status;
         if (entry->d_name[0] != '.' && !stat(path, &status) && S_ISREG(status.st_mode))
-            vec_push(moments, {text_copy(path), timespec_nanos(status.st_mtim), false});
+            vec_push(moments,
+                     {text_copy(path), timespec_nanos(status.st_mtim), .was_named = false});
     }
     return listing && !closedir(listing);
 }
@@ -126,7 +207,8 @@ bool timeline_list(const name_vec *inputs, moment_vec *moments, note_vec *notes,
             return fail(error, "%s: %s; check the path", *input, strerror(errno));
         from_folder |= S_ISDIR(status.st_mode);
         if (!S_ISDIR(status.st_mode))
-            vec_push(moments, {text_copy(*input), timespec_nanos(status.st_mtim), true});
+            vec_push(moments,
+                     {text_copy(*input), timespec_nanos(status.st_mtim), .was_named = true});
     }
     if (from_folder) {
         vec_sort(moments, by_name);
@@ -134,6 +216,10 @@ bool timeline_list(const name_vec *inputs, moment_vec *moments, note_vec *notes,
     }
     put_in_order(moments, from_folder);
     thin_out(moments, notes);
+    vec_each (moment, moments)
+        identify(moment);
+    keep_one_run(moments, notes);
+    keep_one_kind(moments, notes);
     return true;
 }
 

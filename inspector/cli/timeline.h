@@ -2,12 +2,14 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/notes.h"
+#include "model/profile.h"
 
 struct moment {
     char *path;
-    int64_t modified; /* nanoseconds */
-    bool was_named;   /* by the user, and not just found in a folder */
+    int64_t modified;  /* nanoseconds */
+    bool was_named;    /* by the user, and not just found in a folder */
+    struct run_id run; /* these two are known only of our own pprof files */
+    enum profile_kind kind;
 };
 
 typedef VEC(struct moment) moment_vec;

@@ -38,12 +38,17 @@ static bool add_snapshot(struct study *study, const struct moment *moment,
     if (!view_apply(&view, &profile, error))
         return fail_in(error, moment->path);
     if (profile.is_difference || (study->trend.paths.len && profile.kind != study->last.kind))
-        return fail(error, "%s is not a snapshot of the same kind as the others; leave it out",
-                    moment->path);
+        return fail(error, "%s is not a snapshot of the same kind as the others%s", moment->path,
+                    moment->was_named ? "; leave it out" : "");
     /* Memory that is missing from one snapshot would look like a fall. */
-    bool is_partial = notes_are_partial(&profile.notes);
+    bool is_nearly_whole = notes_find(&profile.notes, NOTE_NEARLY_WHOLE);
+    bool is_partial = notes_are_partial(&profile.notes) && !is_nearly_whole;
+    if (is_nearly_whole)
+        notes_add(
+            &study->notes, NOTE_APPROXIMATE,
+            "some censuses lack up to 2%% of the heap, so do not trust a change that is smaller");
     vec_each (note, &profile.notes) {
-        if (note->level == LEVEL_PARTIAL)
+        if (note->level == LEVEL_PARTIAL && is_partial)
             notes_add(&study->notes, note->code, "%s is left out: %s", moment->path, note->text);
         else if (note->level == LEVEL_SYMBOLS && !is_partial &&
                  note->code != NOTE_ADDRESSES_UNNAMED)

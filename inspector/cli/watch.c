@@ -18,16 +18,28 @@ enum status command_watch(const struct options *options, struct binary_cache *bi
 {
     if (!options->folder)
         return usage_error(options->command, "give -d DIR, the folder for the profiles");
-    if (options->inputs.len || !options->pid == !options->program)
-        return usage_error(options->command, "give either -p PID or '-- CMD...'");
-    if (options->preload && options->pid)
+    if (options->inputs.len ||
+        (options->pid != 0) + (options->program != NULL) + (options->cgroup != NULL) != 1)
+        return usage_error(options->command,
+                           "give either -p PID or '-- CMD...', or else --cgroup PATH");
+    if (options->exec && !options->program)
+        return usage_error(options->command, "--exec needs '-- CMD...'");
+    if (options->preload && !options->program)
         return usage_error(options->command,
                            "--preload needs '-- CMD...', since a running process is never changed");
 
     struct watch_settings settings = {.folder = options->folder,
                                       .pid = options->pid,
                                       .command = options->program,
+                                      .cgroup = options->cgroup,
+                                      .follows_children = options->children,
+                                      .steps_aside = options->exec,
+                                      .writes_holders = options->holders,
                                       .preload = options->preload,
+                                      .keep_older = options->has_keep_older ? options->keep_older
+                                                    : options->has_keep     ? 1
+                                                                            : options->keep,
+                                      .most_bytes = options->max_size,
                                       .interval = options->interval,
                                       .keep = options->keep,
                                       .step = options->step,

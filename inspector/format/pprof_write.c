@@ -29,6 +29,7 @@ struct piece {
 };
 
 struct writer {
+
     const struct profile *profile;
     /* Strings are numbered again, so that those of dropped frames stay out. */
     struct intern strings;
@@ -231,7 +232,7 @@ static void encode_description(struct writer *writer)
 static bool needs_count(const struct writer *writer, const struct sample *sample)
 {
     const int64_t *values = profile_values(writer->profile, sample);
-    return writer->in_use.objects != NONE &&
+    return !writer->profile->omits_counts && writer->in_use.objects != NONE &&
            sample->sampled != sampling_infer_count(values[writer->in_use.objects],
                                                    values[writer->in_use.bytes],
                                                    writer->profile->period);

@@ -34,8 +34,9 @@ struct own_frames {
 
 struct profiler {
     struct own_frames frames;
-    /* Switches it on for programs that this process starts. */
-    void (*enable_in_environment)(void);
+    /* Switches it on for programs that this process starts, unless one of these files has a copy of
+     * the allocator that lacks it, and would complain. */
+    void (*enable_in_environment)(struct elf_file *const *files, size_t count);
     /* How to get a profile from a program that lacks this allocator. */
     const char *how_to_adopt;
     /* Why a heap that is not PROFILING_ON has no profile. */
@@ -78,6 +79,7 @@ struct profiler {
 
 struct allocator {
     const char *name;
+    size_t heap_bytes; /* a copy of that many serves a process that was forked from ours too */
     /* Appends each heap of this allocator, with its layout checked against the target. */
     void (*find)(const struct heap_scope *scope, heap_vec *found);
     void (*describe)(const struct heap *heap, struct heap_info *info);

@@ -219,6 +219,9 @@ void census_to_profile(const struct census *census, struct profile *profile)
               "census: all of %s's memory by arena, state and size class; retained address space "
               "is not in use, and has a sample type of its own",
               census->allocator);
+    if (notes_are_partial(&census->notes) && !census->shortfall.is_unbounded &&
+        census->shortfall.bytes <= usage_active(&census->total) / 50)
+        notes_add(&profile->notes, NOTE_NEARLY_WHOLE, "missing: no more than 2%% of the heap");
     if (census->next)
         notes_add(&profile->notes, NOTE_ALLOCATORS, "also: %s's malloc, which --allocator %s shows",
                   census->next->allocator, census->next->allocator);

@@ -226,7 +226,9 @@ void profile_merge_samples(struct profile *profile)
             vec_push(&owners, (uint32_t)(sample - profile->samples.at));
             continue;
         }
-        int64_t *sum = profile_values(profile, &profile->samples.at[vec_at(&owners, index)]);
+        struct sample *owner = &profile->samples.at[vec_at(&owners, index)];
+        owner->sampled += sample->sampled;
+        int64_t *sum = profile_values(profile, owner);
         int64_t *values = profile_values(profile, sample);
         for (size_t i = 0; i < profile->types.len; i++) {
             sum[i] += values[i];
@@ -235,6 +237,30 @@ void profile_merge_samples(struct profile *profile)
     }
     profile_filter(profile, has_value, NULL);
     profile->is_difference = false;
+}
+
+void profile_make_like_go(struct profile *profile)
+{
+    static const uint32_t order[] = {ALLOC_OBJECTS, ALLOC_SPACE, INUSE_OBJECTS, INUSE_SPACE};
+    enum { WIDTH = COUNT_OF(order) };
+    if (profile->types.len == ACCUM_TYPES) {
+        struct value_type types[WIDTH];
+        int64_t row[WIDTH];
+        for (size_t sample = 0; sample < profile->samples.len; sample++) {
+            for (size_t i = 0; i < WIDTH; i++)
+                row[i] = profile->values.at[sample * ACCUM_TYPES + order[i]];
+            memcpy(profile->values.at + sample * WIDTH, row, sizeof row);
+        }
+        for (size_t i = 0; i < WIDTH; i++)
+            types[i] = profile->types.at[order[i]];
+        memcpy(profile->types.at, types, sizeof types);
+        profile->types.len = WIDTH;
+        profile->values.len = profile->samples.len * WIDTH;
+        profile->default_type = WIDTH - 1;
+    }
+    vec_each (sample, &profile->samples)
+        sample->labels = 0;
+    profile_merge_samples(profile);
 }
 
 void profile_mark_truncated(struct profile *profile, size_t first, uint32_t limit)

@@ -22,5 +22,9 @@ bool profile_subtract(struct profile *after, struct profile *before, struct erro
  * What is left has no sides, as in Go's delta profiles. */
 void profile_merge_samples(struct profile *profile);
 
+/* Leaves a heap profile those of Go's four sample types that it has, in Go's order, and one sample
+ * without labels for each stack. */
+void profile_make_like_go(struct profile *profile);
+
 /* Ends with a marker each stack of `limit` frames, from the sample `first` on, and warns. */
 void profile_mark_truncated(struct profile *profile, size_t first, uint32_t limit);

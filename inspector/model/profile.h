@@ -65,6 +65,7 @@ enum profile_kind {
 struct profile {
     enum profile_kind kind;
     bool is_difference; /* of two profiles of that kind */
+    bool omits_counts;  /* of sampled objects, which pprof would carry as labels that change */
     struct run_id run;
     struct intern strings, functions, label_sets;
     VEC(struct value_type) types;

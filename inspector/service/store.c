@@ -1,10 +1,14 @@
 #include "service/store.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <regex.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/codecs.h"
+#include "base/text.h"
 #include "format/format.h"
 #include "format/pprof.h"
 
@@ -65,6 +69,11 @@ bool store_decode(struct bytes packed, struct profile *profile)
     return pprof_read((struct bytes){plain.at, plain.len}, profile, &(struct error){0});
 }
 
+char *store_holders_name(int pid)
+{
+    return text_format("holders.%d.pb.gz", pid);
+}
+
 bool store_load(int folder, const char *name, struct profile *profile)
 {
     AUTO_CLOSE int fd = open_regular(folder, name);
@@ -73,4 +82,84 @@ bool store_load(int folder, const char *name, struct profile *profile)
     AUTO_FREE uint8_t *packed = alloc_zeroed(size, 1);
     return store_decode((struct bytes){packed, read_all_at(fd, packed, size, 0) ? size : 0},
                         profile);
+}
+
+/* From the first to go. */
+enum worth { WORTH_OF_SNAPSHOT, WORTH_OF_FIRST_SNAPSHOT, WORTH_OF_FINAL };
+
+struct stored {
+    char *name;
+    enum worth worth;
+    int64_t modified;
+    uint64_t size;
+};
+typedef VEC(struct stored) stored_vec;
+
+static void stored_free(stored_vec *files)
+{
+    vec_each (file, files)
+        free(file->name);
+    vec_free(files);
+}
+
+static int by_worth(const void *left, const void *right)
+{
+    const struct stored *a = left, *b = right;
+    return a->worth != b->worth ? COMPARE(a->worth, b->worth) : COMPARE(a->modified, b->modified);
+}
+
+static stored_vec list_ours(int folder)
+{
+    stored_vec files = {0};
+    DIR *listing = fdopendir(openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    regex_t ours;
+    regcomp(&ours, "^(heap\\.[0-9]+\\.([0-9]+|final)|holders\\.[0-9]+)(-[0-9]+)?\\.pb\\.gz$",
+            REG_EXTENDED | REG_NOSUB);
+    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+        const char *name = entry->d_name;
+        struct stat status;
+        if (regexec(&ours, name, 0, NULL, 0) ||
+            fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) || !S_ISREG(status.st_mode))
+            continue;
+        enum worth worth = strstr(name, "final") || starts_with(name, "holders") ? WORTH_OF_FINAL
+                           : ends_with(name, ".1.pb.gz") ? WORTH_OF_FIRST_SNAPSHOT
+                                                         : WORTH_OF_SNAPSHOT;
+        vec_push(&files, {text_copy(name), worth, timespec_nanos(status.st_mtim),
+                          (uint64_t)status.st_size});
+    }
+    regfree(&ours);
+    if (listing)
+        closedir(listing);
+    vec_sort(&files, by_worth);
+    return files;
+}
+
+uint64_t store_trim(int folder, uint64_t most)
+{
+    CLEANUP(stored_free) stored_vec files = list_ours(folder);
+    uint64_t total = 0;
+    vec_each (file, &files)
+        total += file->size;
+    for (size_t i = 0; total > most && i + 1 < files.len; i++)
+        total -= unlinkat(folder, files.at[i].name, 0) ? 0 : files.at[i].size;
+    return total;
+}
+
+bool store_at_any_cost(int folder, const char *name, mode_t mode, const struct profile *profile)
+{
+    if (store_profile(folder, name, mode, profile))
+        return true;
+    int failure = errno;
+    CLEANUP(stored_free) stored_vec files = list_ours(folder);
+    for (size_t next = 0; (failure == ENOSPC || failure == EDQUOT) && next < files.len &&
+                          files.at[next].worth < WORTH_OF_FINAL;
+         failure = errno) {
+        for (size_t end = MIN(2 * next + 1, files.len);
+             next < end && files.at[next].worth < WORTH_OF_FINAL; next++)
+            unlinkat(folder, files.at[next].name, 0);
+        if (store_profile(folder, name, mode, profile))
+            return true;
+    }
+    errno = failure;
+    return false;
 }

@@ -57,7 +57,9 @@ static bool seize(struct recruiting *self, int tid)
     const struct process *process = self->trap->process;
     if (tid == self->leaving || !process_thread_will_live(process, tid))
         return false;
-    int failure = thread_seize(tid, PTRACE_O_TRACEEXIT | PTRACE_O_TRACEEXEC, SEIZE_PATIENCE);
+    unsigned forks = tid == leader_of(self->trap) ? 0 : PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK;
+    int failure =
+        thread_seize(tid, PTRACE_O_TRACEEXIT | PTRACE_O_TRACEEXEC | forks, SEIZE_PATIENCE);
     if (failure == EPERM) {
         /* A traced thread that calls exec takes over the main thread's id. */
         char status[STATUS_BYTES];
@@ -71,12 +73,25 @@ static bool seize(struct recruiting *self, int tid)
     return !failure;
 }
 
+static bool is_parent(const struct exit_trap *trap, int tid)
+{
+    char children[16];
+    if (process_thread_file(trap->process, tid, "children", children, sizeof children) > 0 &&
+        process_thread_will_live(trap->process, leader_of(trap)))
+        return true;
+    for (size_t i = 0; i < COUNT_OF(trap->parents); i++)
+        if (trap->parents[i] == tid)
+            return true;
+    return false;
+}
+
 /* The list starts with the oldest threads, which are the least likely to end by themselves. */
 static bool recruit_other(void *context, int tid)
 {
     struct recruiting *self = context;
     struct exit_trap *trap = self->trap;
-    if (tid != leader_of(trap) && !exit_trap_traces(trap, tid) && seize(self, tid))
+    if (tid != leader_of(trap) && !exit_trap_traces(trap, tid) && !is_parent(trap, tid) &&
+        seize(self, tid))
         trap->others[trap->others[0] != 0] = tid;
     return !(trap->others[0] && trap->others[1]) && ++self->tried < MOST_TRIED;
 }
@@ -84,7 +99,9 @@ static bool recruit_other(void *context, int tid)
 static void recruit(struct recruiting *self)
 {
     struct exit_trap *trap = self->trap;
-    if (!trap->others[0] || !trap->others[1])
+    /* Where many threads fork, only the main one is safe. */
+    bool all_fork = trap->parent_count > COUNT_OF(trap->parents) && trap->has_leader;
+    if (!all_fork && (!trap->others[0] || !trap->others[1]))
         process_each_thread(trap->process, recruit_other, self);
     if (!trap->has_leader && !trusts_others(trap))
         trap->has_leader = seize(self, leader_of(trap));
@@ -160,6 +177,36 @@ static void handle_exit(struct exit_trap *trap, int tid, struct thread_report re
     trap->wait_status = status;
 }
 
+static void free_child(int child)
+{
+    struct thread_report report = {THREAD_RUNNING, 0, 0};
+    for (double deadline = clock_seconds() + EXEC_PATIENCE;
+         child && (report = thread_poll(child)).event == THREAD_RUNNING &&
+         clock_seconds() < deadline;)
+        sleep_seconds(2e-5);
+    thread_detach(child, report);
+}
+
+/* It is let go once another has taken its place. */
+static void handle_parent(struct exit_trap *trap, int tid, struct thread_report report)
+{
+    struct recruiting self = {.trap = trap};
+    if (report.event == THREAD_FORKED)
+        free_child(thread_new_child(tid));
+    trap->parents[trap->parent_count++ % COUNT_OF(trap->parents)] = tid;
+    bool was_leader = tid == leader_of(trap);
+    forget(trap, tid);
+    if (!was_leader)
+        recruit(&self);
+    if (exit_trap_is_armed(trap) || was_leader) {
+        thread_detach(tid, report);
+        recruit(&self);
+    } else {
+        trap->others[0] = tid;
+        thread_resume(tid, report);
+    }
+}
+
 static void handle(struct exit_trap *trap, int tid)
 {
     struct thread_report report = thread_poll(tid);
@@ -184,6 +231,9 @@ static void handle(struct exit_trap *trap, int tid)
     trap->saw_exec |= report.event == THREAD_TRAP;
     if (report.event == THREAD_EXITING) {
         handle_exit(trap, tid, report);
+    } else if (report.event == THREAD_FORKED ||
+               (!is_leader && report.event == THREAD_SIGNAL && report.signal == SIGCHLD)) {
+        handle_parent(trap, tid, report);
     } else if (is_leader && report.event == THREAD_SIGNAL && trusts_others(trap)) {
         /* It has stopped anyway, so letting it go costs nothing. */
         trap->has_leader = false;

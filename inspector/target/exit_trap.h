@@ -11,6 +11,9 @@ struct exit_trap {
     const struct process *process;
     int others[2]; /* traced threads besides the main one; 0 for none */
     bool has_leader;
+    /* Threads that have children are not traced again: their SIGCHLD would interrupt them. */
+    int parents[8];
+    unsigned parent_count;
     double last_thread_exit; /* where threads come and go, the main one is traced after all */
     bool saw_exec;
     int dying;               /* the thread that is held at the process's death, or 0 */

@@ -177,3 +177,20 @@ void page_cache_reserve(struct page_cache *cache, size_t pages)
     pin(cache->readable.at, pages);
     pin(cache->slot_of_page.slots, cache->slot_of_page.cap * sizeof *cache->slot_of_page.slots);
 }
+
+void page_cache_swap(struct page_cache *cache, struct page_cache *other)
+{
+    struct page_cache ours = *cache, theirs = *other;
+    *cache = theirs;
+    *other = ours;
+    cache->memory = ours.memory;
+    cache->process = ours.process;
+    other->memory = theirs.memory;
+    other->process = theirs.process;
+}
+
+void page_cache_share(const struct page_cache *cache, bool is_shared)
+{
+    for (size_t i = 0; i * CHUNK_PAGES < cache->pages.len; i++)
+        madvise(cache->chunks.at[i], CHUNK_BYTES, is_shared ? MADV_DOFORK : MADV_DONTFORK);
+}

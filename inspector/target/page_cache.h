@@ -34,3 +34,8 @@ void page_cache_fetch(struct page_cache *cache, bool in_parallel);
 
 /* Makes room for this many pages, touched and if possible locked, so that using it never faults. */
 void page_cache_reserve(struct page_cache *cache, size_t pages);
+
+/* Gives this cache the memory of another, which is left with this one's. */
+void page_cache_swap(struct page_cache *cache, struct page_cache *other);
+/* Whether a child of a fork gets the pages that are in use. */
+void page_cache_share(const struct page_cache *cache, bool is_shared);

@@ -1,6 +1,7 @@
 #include "target/pause.h"
 
 #include <errno.h>
+#include <math.h>
 #include <pthread.h>
 #include <signal.h>
 #include <sys/prctl.h>
@@ -8,10 +9,15 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/map.h"
+#include "base/text.h"
 #include "target/ptrace.h"
 
+#define TRACER_NAME "heapinspect-p"
 #define POLL_SECONDS 20e-6
 #define ZOMBIE_CHECK_SECONDS 1e-3
+#define RIVAL_SECONDS 2.0 /* for another tracer to finish its own pause */
+
+enum { CLOCK_STEP = 64, FEW_THREADS = 64 };
 
 struct held_thread {
     int tid;
@@ -25,6 +31,7 @@ struct tracer {
     struct map index_of_tid;
     double deadline;
     int refused; /* a thread that may not be traced */
+    bool has_begun;
 };
 
 static bool seize_if_new(void *context, int tid)
@@ -80,8 +87,11 @@ static bool all_are_stopped(const struct tracer *tracer)
 static bool stop_all(struct tracer *tracer)
 {
     for (size_t done = 0; !tracer->refused;) {
-        for (size_t i = done; i < tracer->threads.len; i++)
+        for (size_t i = done; i < tracer->threads.len; i++) {
+            if (i % CLOCK_STEP == CLOCK_STEP - 1 && clock_seconds() >= tracer->deadline)
+                return false;
             thread_interrupt(tracer->threads.at[i].tid);
+        }
         for (; done < tracer->threads.len; done++)
             if (!await_stop(tracer, &tracer->threads.at[done]))
                 return false;
@@ -103,12 +113,22 @@ static void *trace(void *context)
     struct tracer *tracer = context;
     struct pause *pause = tracer->pause;
     prctl(PR_SET_TIMERSLACK, 1000L);
+    prctl(PR_SET_NAME, TRACER_NAME);
     /* A seize alone stops nothing, so the first round is not part of the pause. */
     tracer->deadline = clock_seconds() + pause->limit;
     process_each_thread(tracer->process, seize_if_new, tracer);
-    double start = clock_seconds();
-    tracer->deadline = start + pause->limit;
+    /* Letting go takes about as long as stopping, and the target feels that too. */
+    size_t count = tracer->threads.len;
+    double start = clock_seconds(),
+           release = count > FEW_THREADS ? (double)count * SECONDS_FOR_A_THREAD / 2 : 0;
+    if (tracer->refused || 2 * release > pause->limit)
+        return NULL;
+    tracer->has_begun = true;
+    tracer->deadline = start + pause->limit - release;
     if (stop_all(tracer)) {
+        if (count > FEW_THREADS)
+            tracer->deadline =
+                fmin(tracer->deadline, start + pause->limit - (clock_seconds() - start));
         for (size_t i = 0; pause->threads && i < pause->threads->len; i++)
             thread_read_registers(&pause->threads->at[i], tracer->process->target.machine);
         pause->work(pause->context, tracer->deadline);
@@ -131,9 +151,8 @@ static void *trace(void *context)
     return NULL;
 }
 
-bool pause_process(const struct process *process, struct pause *pause, struct error *error)
+static int run_tracer(struct tracer *tracer)
 {
-    struct tracer tracer = {.process = process, .pause = pause};
     /* Ctrl-Z must not stop us while the target waits for us. */
     sigset_t stops, before;
     sigemptyset(&stops);
@@ -142,12 +161,49 @@ bool pause_process(const struct process *process, struct pause *pause, struct er
     sigaddset(&stops, SIGTTOU);
     pthread_sigmask(SIG_BLOCK, &stops, &before);
     pthread_t thread;
-    int failure = pthread_create(&thread, NULL, trace, &tracer);
+    int failure = pthread_create(&thread, NULL, trace, tracer);
     if (!failure)
         pthread_join(thread, NULL);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    vec_free(&tracer.threads);
-    map_free(&tracer.index_of_tid);
+    return failure;
+}
+
+/* Another heapinspect holds a process only for a moment, and may be gone before we ask who it is.
+ */
+static bool may_be_rival(const struct process *process, int tid)
+{
+    char status[STATUS_BYTES], name[32] = "";
+    process_thread_file(process, tid, "status", status, sizeof status);
+    int tracer = (int)keyed_number(status, "TracerPid:", 10, 0);
+    AUTO_FREE char *path = text_format("/proc/%d/comm", tracer);
+    read_small_file(AT_FDCWD, path, name, sizeof name);
+    return memory_pointer(&process->target.memory, process->target.program_headers) &&
+           (!*name || starts_with(name, TRACER_NAME));
+}
+
+bool pause_process(const struct process *process, struct pause *pause, struct error *error)
+{
+    struct tracer tracer;
+    size_t count;
+    int failure;
+    for (double deadline = clock_seconds() + RIVAL_SECONDS;; sleep_seconds(
+             1e-3 * (double)(1 + hash_word((uint64_t)clock_nanos(CLOCK_MONOTONIC)) % 16))) {
+        tracer = (struct tracer){.process = process, .pause = pause};
+        failure = run_tracer(&tracer);
+        count = tracer.threads.len;
+        vec_free(&tracer.threads);
+        map_free(&tracer.index_of_tid);
+        if (!tracer.refused || tracer.has_begun || clock_seconds() > deadline ||
+            !may_be_rival(process, tracer.refused))
+            break;
+    }
+    if (!failure && !tracer.refused && !tracer.has_begun)
+        return fail_as(
+            error, ERROR_TIMEOUT,
+            "stopping %s threads and letting them go takes about %s, which is more than "
+            "--max-pause leaves, so the process was not stopped; raise the limit, or use --no-stop",
+            human_count((double)count).text,
+            human_seconds((double)count * SECONDS_FOR_A_THREAD).text);
     if (failure)
         return fail(error, "cannot start a thread: %s; raise the limit on tasks, or use --no-stop",
                     strerror(failure));

@@ -3,6 +3,9 @@
 
 #include "target/process.h"
 
+/* To stop a thread, read its registers and let it go. */
+#define SECONDS_FOR_A_THREAD 60e-6
+
 struct pause {
     double limit; /* seconds */
     /* Runs while the process is stopped, and should return by the deadline. */
@@ -15,5 +18,6 @@ struct pause {
     int slow_thread;
 };
 
-/* False if the process cannot be traced. On every path it runs on as before. */
+/* False if the process cannot be traced, or has too many threads for the limit. On every path it
+ * runs on as before. */
 bool pause_process(const struct process *process, struct pause *pause, struct error *error);

@@ -76,7 +76,8 @@ static int find_live_thread(const struct process *process)
 
 bool process_has_ended(const struct process *process)
 {
-    return !find_live_thread(process);
+    errno = 0;
+    return !find_live_thread(process) && errno != EMFILE && errno != ENFILE && errno != ENOMEM;
 }
 
 enum { STATM_RESIDENT = 1, STATM_SHARED };
@@ -352,4 +353,10 @@ bool process_resident_in(const struct process *process, struct range range, uint
             *bytes += (entries[i] >> PRESENT_BIT) * size;
     }
     return true;
+}
+
+double process_age(const struct process *process)
+{
+    return (double)clock_nanos(CLOCK_BOOTTIME) / 1e9 -
+           (double)process->target.run.start / (double)sysconf(_SC_CLK_TCK);
 }

@@ -37,6 +37,8 @@ bool process_has_ended(const struct process *process);
 /* Opens nothing, so it cannot block for want of memory. */
 bool process_has_same_image(const struct process *process);
 uint64_t process_resident(const struct process *process);
+/* Seconds since its fork. */
+double process_age(const struct process *process);
 
 /* What the process's monotonic clock reads, in nanoseconds. A time namespace can shift it. */
 int64_t process_monotonic_time(const struct process *process);

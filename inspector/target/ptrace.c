@@ -73,6 +73,8 @@ struct thread_report thread_poll(int tid)
     int signal = info.si_status & 0xff, event = info.si_status >> 8;
     if (!event)
         return (struct thread_report){THREAD_SIGNAL, signal, 0};
+    if (event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK)
+        return (struct thread_report){THREAD_FORKED, 0, 0};
     if (event == PTRACE_EVENT_EXIT)
         return (struct thread_report){THREAD_EXITING, 0, 0};
     return (struct thread_report){signal == SIGTRAP ? THREAD_TRAP : THREAD_GROUP_STOP, signal, 0};
@@ -152,4 +154,11 @@ bool thread_exits_alone(int tid)
 bool thread_exits_group(int tid)
 {
     return is_in_call(tid, SYS_exit_group);
+}
+
+int thread_new_child(int tid)
+{
+    unsigned long child = 0;
+    ptrace(PTRACE_GETEVENTMSG, tid, 0L, &child);
+    return (int)child;
 }

@@ -17,6 +17,7 @@ enum thread_event {
     THREAD_GROUP_STOP, /* stopped by job control */
     THREAD_TRAP,       /* stopped by us, or woken from a group stop */
     THREAD_EXITING,
+    THREAD_FORKED, /* and its child is traced too */
 };
 
 struct thread_report {
@@ -38,6 +39,9 @@ void thread_detach(int tid, struct thread_report report);
 void thread_read_registers(struct thread *thread, unsigned machine);
 /* Those, its vector registers, and its exact thread pointer. */
 void thread_read_all_registers(struct thread *thread, unsigned machine);
+
+/* For THREAD_FORKED. */
+int thread_new_child(int tid);
 
 /* For THREAD_EXITING: its wait status, and whether it is leaving by itself through exit(2), or with
  * all the others through exit_group(2). */

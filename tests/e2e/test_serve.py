@@ -2,10 +2,12 @@
 
 import http.client
 import re
+import resource
 import socket
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import pytest
 
@@ -54,7 +56,9 @@ def test_pprof_is_a_client(start, serve, tmp_path):
     url = f"http://127.0.0.1:{server.port}/debug/pprof/heap"
     assert pprof_top(url, env={"PPROF_TMPDIR": tmp_path})["site_large"] == 5 * MIB
     process.send("spike=3")
-    assert pprof_top(url, env={"PPROF_TMPDIR": tmp_path})["site_spike"] == 3 * MIB
+    # After a long pause, the last snapshot is served again for a while.
+    spike = wait_until(lambda: pprof_top(url, env={"PPROF_TMPDIR": tmp_path}).get("site_spike"))
+    assert spike == 3 * MIB
 
 
 @pytest.mark.parametrize(
@@ -161,3 +165,41 @@ def test_refusals(start, serve):
     assert "in use" in refusal(
         "serve", "-p", process.pid, "--listen", f"localhost:{serve(process).port}"
     )
+
+
+def test_like_go(start, serve):
+    process = start("known", conf=EXACT + ",prof_accum:true")
+    plain, server = serve(process), serve(process, "--like-go")
+    everything, profile = Profile(get(plain)[1]), Profile(get(server)[1])
+    assert profile.types == ["alloc_objects", "alloc_space", "inuse_objects", "inuse_space"]
+    assert [profile.total(kind) for kind in profile.types] == list(
+        map(everything.total, profile.types)
+    )
+    known.assert_exact(profile.sites())
+    stacks = [tuple(sample.location_id) for sample in profile.message.sample]
+    assert len(stacks) == len(set(stacks))
+    assert b"site_large" in get(server, "/debug/pprof/heap?debug=1")[1]
+    sampled = serve(
+        start("mixed", "known", conf="prof:true,prof_accum:true,lg_prof_sample:12"), "--like-go"
+    )
+    for each in (profile, Profile(get(sampled)[1])):
+        assert not any(sample.labels for sample in each.samples)
+
+
+def test_idle_connections_take_no_ones_place(start, serve):
+    server = serve(start("known"))
+    resource.prlimit(server.pid, resource.RLIMIT_NOFILE, (128, 128))
+    with ExitStack() as stack:
+        for _ in range(150):
+            stack.enter_context(socket.create_connection(("127.0.0.1", server.port)))
+        known.assert_exact(Profile(get(server)[1]).sites())
+    assert server.popen.poll() is None
+
+
+def test_abandoned_requests_give_up_their_slots(start, serve):
+    server = serve(start("known"))
+    for _ in range(70):
+        with socket.create_connection(("127.0.0.1", server.port)) as client:
+            client.sendall(b"GET /debug/pprof/heap?seconds=3000 HTTP/1.1\r\nHost: x\r\n\r\n")
+    get(server)
+    assert get(server, "/debug/pprof/heap?seconds=1")[0] == 200

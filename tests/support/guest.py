@@ -16,11 +16,26 @@ mount -t proc proc /proc; mount -t sysfs sysfs /sys; mount -t devtmpfs dev /dev
 mount -t cgroup2 cgroup2 /sys/fs/cgroup && echo +memory >/sys/fs/cgroup/cgroup.subtree_control
 chmod 755 /; chmod 1777 /tmp /out
 dmesg -n 1
+[ ! -e /lib/systemd/systemd ] || exec /lib/systemd/systemd --unit=script.service --show-status=no
+exec sh /run-script
+"""
+RUN_SCRIPT = """export PATH=/bin:/usr/bin
 (cd /out && sh /script) </dev/null >/out/log 2>&1
 for core in /out/*.core; do [ -f $core ] && pack-sparse $core >$core.packed && rm $core; done
 echo "<<<"; tar -cf - -C /out . | gzip -1 | base64; echo ">>>"
 reboot -f
 """
+SYSTEMD_FILES = {
+    "/etc/os-release": "ID=debian\n",
+    "/etc/passwd": "root:x:0:0::/:/bin/sh\nsystemd-coredump:x:999:999::/:/bin/sh\n",
+    "/etc/group": "root:x:0:\nsystemd-coredump:x:999:\n",
+    "/etc/systemd/system/script.service": """[Unit]
+Wants=systemd-journald.service systemd-coredump.socket
+[Service]
+ExecStart=/bin/sh /run-script
+StandardOutput=tty
+""",
+}
 MACHINES = {
     "amd64": (
         "qemu-system-x86_64",
@@ -56,9 +71,10 @@ def unpack_sparse(path):
         file.truncate()
 
 
-def run_guest(folder, script, files, kernel="amd64", memory=512):
+def run_guest(folder, script, files, kernel="amd64", memory=512, units=None):
     """`files` maps paths in the guest to ours. Returns a folder with what the script left in /out;
-    the guest's own files stay in folder/root, to serve as a sysroot."""
+    the guest's own files stay in folder/root, to serve as a sysroot. With `units`, a map from
+    names to text, systemd is the first process."""
     parts = call(ROOT / "fixtures/guest-kernel", kernel, timeout=3600).stdout.strip()
     compiler = "gcc" if kernel == "amd64" else "aarch64-linux-gnu-gcc"
     packer = (compiler, "-O2", "-static", "-D_GNU_SOURCE", builds.FIXTURES / "pack_sparse.c")
@@ -66,12 +82,20 @@ def run_guest(folder, script, files, kernel="amd64", memory=512):
     root, out = folder / "root", folder / "out"
     for name in ("dev", "out", "proc", "sys", "tmp"):
         (root / name).mkdir(parents=True)
+    texts = {"/script": script, "/init": INIT, "/run-script": RUN_SCRIPT}
+    if units:
+        systemd = call(ROOT / "fixtures/guest-systemd", timeout=3600).stdout.strip()
+        shutil.copytree(systemd, root, symlinks=True, dirs_exist_ok=True)
+        texts |= SYSTEMD_FILES | {f"/etc/systemd/system/{name}": units[name] for name in units}
     for path, source in {**files, "/bin/busybox": f"{parts}/busybox"}.items():
         destination = root / path.lstrip("/")
         destination.parent.mkdir(parents=True, exist_ok=True)
+        # A link there would lead out of the guest.
+        destination.unlink(missing_ok=True)
         shutil.copy(source, destination)
-    (root / "script").write_text(script)
-    (root / "init").write_text(INIT)
+    for path, text in texts.items():
+        (root / path[1:]).parent.mkdir(parents=True, exist_ok=True)
+        (root / path[1:]).write_text(text)
     (root / "init").chmod(0o755)
     call("sh", "-c", "find . | cpio --quiet -o -H newc -R 0:0 >../initrd", cwd=root)
     console = call(

@@ -1,12 +1,13 @@
 #include "unwind/elf/elf_file.h"
 
+#include <limits.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "base/codecs.h"
 #include "base/vec.h"
 
-enum { MOST_EMBEDDED_BYTES = 256 << 20 };
+enum { MOST_EMBEDDED_BYTES = 256 << 20, MOST_DESCRIPTORS = 384 };
 
 static void read_description(struct elf_file *file)
 {
@@ -52,8 +53,18 @@ struct elf_file *elf_file_open(int fd, const char *path)
         close_indirect(&fd);
         return NULL;
     }
-    struct elf_file contents = {
-        .bytes = {bytes, (size_t)status.st_size}, .fd = fd, .inode = status.st_ino};
+    char real[PATH_MAX];
+    AUTO_FREE char *link = text_format("/proc/self/fd/%d", fd);
+    ssize_t length = readlink(link, real, sizeof real);
+    /* A descriptor only spares libdw a copy, and a process may have more libraries than we may
+     * open. */
+    if (fd >= MOST_DESCRIPTORS)
+        close_indirect(&fd);
+    struct elf_file contents = {.bytes = {bytes, (size_t)status.st_size},
+                                .fd = fd,
+                                .inode = status.st_ino,
+                                .real_path = length > 0 ? text_copy_n(real, (size_t)length)
+                                                        : text_copy(path)};
     return from_bytes(contents, path);
 }
 
@@ -62,12 +73,13 @@ void elf_file_close(struct elf_file **file)
     if (!*file)
         return;
     elf_end((*file)->elf);
-    if ((*file)->fd >= 0)
+    if ((*file)->real_path)
         munmap((void *)(*file)->bytes.at, (*file)->bytes.len);
     else
         free((void *)(*file)->bytes.at);
     close_indirect(&(*file)->fd);
     free((*file)->path);
+    free((*file)->real_path);
     free(*file);
     *file = NULL;
 }

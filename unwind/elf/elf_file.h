@@ -8,7 +8,8 @@
 struct elf_file {
     char *path; /* as messages show it */
     struct bytes bytes;
-    int fd; /* -1 for a file that was unpacked into memory */
+    int fd; /* -1 for a file that was unpacked into memory, or that came after many others */
+    char *real_path; /* null unless it is mapped */
     Elf *elf;
     struct elf_header header; /* without segments for a dwz file */
     bool has_code;            /* false for a debug file, whose file offsets mean nothing */

@@ -15,6 +15,7 @@ struct binary {
     struct debug_info *dwarf;
     enum debug_extent extent;
     bool searched, dwarf_tried, has_opener;
+    bool is_wanted; /* see binary_cache_sweep */
     pthread_t opener;
     const char *dwarf_problem;
     struct address_names names;

@@ -34,6 +34,36 @@ void binary_cache_rest(struct binary_cache *binaries)
     malloc_trim(0);
 }
 
+void binary_cache_mark(const struct modules *modules)
+{
+    vec_each (module, &modules->list)
+        if (module->binary)
+            module->binary->is_wanted = true;
+}
+
+void binary_cache_sweep(struct binary_cache *binaries)
+{
+    size_t kept = 0;
+    vec_each (binary, &binaries->list) {
+        if (!(*binary)->is_wanted) {
+            binary_close(binary);
+            continue;
+        }
+        (*binary)->is_wanted = false;
+        binaries->list.at[kept++] = *binary;
+    }
+    binaries->list.len = kept;
+}
+
+void binary_cache_go_online(struct binary_cache *binaries, struct modules *modules)
+{
+    binaries->locator.is_offline = false;
+    vec_each (binary, &binaries->list)
+        (*binary)->searched &= (*binary)->debug || (*binary)->embedded;
+    vec_each (module, &modules->list)
+        module->match = module->binary ? module->match : MATCH_UNTRIED;
+}
+
 static bool take_if_fits(struct search *search, const struct elf_file *file)
 {
     struct module *module = search->module;
@@ -126,9 +156,9 @@ static bool try_paths(struct search *search)
            (may_use_ours && try_file(search, locate_here(locator, path))) ||
            try_file(search, locate_by_build_id(locator, build_id, false)) ||
            try_by_name(search, locate_by_name) ||
-           try_file(search, locate_by_download(build_id, false)) ||
+           try_file(search, locate_by_download(locator, build_id, false)) ||
            try_file(search, locate_by_build_id(locator, build_id, true)) ||
-           try_file(search, locate_by_download(build_id, true));
+           try_file(search, locate_by_download(locator, build_id, true));
 }
 
 struct binary *binary_cache_match(struct binary_cache *binaries, const struct modules *modules,

@@ -144,19 +144,20 @@ struct elf_file *locate_by_build_id(struct locator *locator, const char *build_i
                      find_at(locator, path, build_id, debug_file));
 }
 
-struct elf_file *locate_by_download(const char *build_id, bool debug_file)
+struct elf_file *locate_by_download(const struct locator *locator, const char *build_id,
+                                    bool debug_file)
 {
     AUTO_FREE char *path = NULL;
-    int fd = is_build_id(build_id) ? debuginfod_fetch(build_id, debug_file, &path) : -1;
+    int fd = is_build_id(build_id) && !locator->is_offline
+                 ? debuginfod_fetch(build_id, debug_file, &path)
+                 : -1;
     return keep_if_right(elf_file_open(fd, path ? path : "debuginfod"), build_id, debug_file);
 }
 
 /* A new string. A relative name starts from the file itself, not from a link to it. */
 static char *real_folder(const struct elf_file *file)
 {
-    AUTO_FREE char *link = text_format("/proc/self/fd/%d", file->fd);
-    AUTO_FREE char *real = realpath(link, NULL);
-    return path_folder(real ? real : file->path);
+    return path_folder(file->real_path ? file->real_path : file->path);
 }
 
 char *locate_in_debug_dirs(struct locator *locator, const char *name, size_t *position)
@@ -261,7 +262,7 @@ struct elf_file *locate_debug_file(struct locator *locator, const struct elf_fil
     if (!file || !elf_file_has_dwarf(file))
         file = better_of(file, follow_debug_link(locator, binary, path));
     if (!file || !elf_file_has_dwarf(file))
-        file = better_of(file, locate_by_download(binary->header.build_id, true));
+        file = better_of(file, locate_by_download(locator, binary->header.build_id, true));
     return file;
 }
 
@@ -280,5 +281,5 @@ struct elf_file *locate_shared_file(struct locator *locator, const struct elf_fi
     }
     if (!file)
         file = locate_by_build_id(locator, build_id, true);
-    return file ? file : locate_by_download(build_id, true);
+    return file ? file : locate_by_download(locator, build_id, true);
 }

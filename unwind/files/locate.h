@@ -26,6 +26,7 @@ struct locator {
     VEC(struct indexed_file) index;
     struct intern strings;
     bool indexed;
+    bool is_offline; /* for one who must not wait for debuginfod */
 };
 
 /* Checks that what the options name exists. */
@@ -38,7 +39,8 @@ struct elf_file *locate_in_target(struct locator *locator, const char *path);
 
 /* A file of this build: one with its code, or one with its debug information. */
 struct elf_file *locate_by_build_id(struct locator *locator, const char *build_id, bool debug_file);
-struct elf_file *locate_by_download(const char *build_id, bool debug_file);
+struct elf_file *locate_by_download(const struct locator *locator, const char *build_id,
+                                    bool debug_file);
 
 /* Steps through the paths in --debug-dir and beside the input that end in `name`. Returns new
  * strings, then null. `position` starts at 0. */

@@ -170,6 +170,7 @@ static void take_inventory(const struct heap *heap, const struct memory *memory,
 
 const struct allocator glibc_allocator = {
     .name = "glibc",
+    .heap_bytes = sizeof(struct glibc),
     .find = find,
     .describe = describe,
     .explain_no_census = explain_no_census,

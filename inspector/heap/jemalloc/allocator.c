@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "heap/jemalloc/explain.h"
+#include "heap/jemalloc/layout/ctl.h"
 #include "heap/jemalloc/layout/find.h"
 #include "heap/jemalloc/pages/address.h"
 #include "heap/jemalloc/pages/allocated.h"
@@ -48,12 +49,29 @@ static bool sets_prof(const char *settings)
     return false;
 }
 
-static void enable_in_environment(void)
+/* The name of its variable is a string of its own, or the end of a sentence. */
+static bool is_refused_by(const struct elf_file *file, const char *variable)
+{
+    struct bytes rest = elf_file_constants(file);
+    if (!elf_file_has_constant(file, "Invalid conf pair") || file_has_profiler(file))
+        return false;
+    for (const uint8_t *found; (found = memmem(rest.at, rest.len, variable, strlen(variable) + 1));
+         rest = (struct bytes){found + 1, rest.len - (size_t)(found + 1 - rest.at)})
+        if (found > rest.at && found[-1] != '_' && (*variable != 'M' || !found[-1]))
+            return true;
+    /* The linker may have merged the two. */
+    return *variable == 'M' && !elf_file_has_constant(file, "_MALLOC_CONF");
+}
+
+static void enable_in_environment(struct elf_file *const *files, size_t count)
 {
     static const char *const variables[] = {"MALLOC_CONF", "_RJEM_MALLOC_CONF", "JE_MALLOC_CONF"};
     for (size_t i = 0; i < COUNT_OF(variables); i++) {
         const char *settings = getenv(variables[i]);
-        if (!settings || !sets_prof(settings))
+        bool is_refused = false;
+        for (size_t file = 0; file < count; file++)
+            is_refused |= is_refused_by(files[file], variables[i]);
+        if (!is_refused && (!settings || !sets_prof(settings)))
             environment_prepend(variables[i], "prof:true", ",");
     }
 }
@@ -160,6 +178,7 @@ static const struct profiler profiler = {
 
 const struct allocator jemalloc_allocator = {
     .name = "jemalloc",
+    .heap_bytes = sizeof(struct jemalloc),
     .find = find,
     .describe = explain_jemalloc,
     .explain_no_census = explain_no_census,

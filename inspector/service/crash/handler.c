@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "capture/assemble.h"
 #include "capture/capture.h"
+#include "capture/survey.h"
 #include "service/crash/confine.h"
 #include "service/crash/core_start.h"
 #include "service/crash/relay.h"
@@ -22,17 +23,21 @@ struct job {
     const struct crash_settings *settings;
     const struct events *events;
     int pid, folder;
-    bool is_dumping;
+    bool is_dumping, is_for_holders;
+    int root; /* the process's, or -1 */
     struct new_file result;
     struct confined child;
-    int core_pipe, spool; /* -1 when the process itself is read */
-    int core_start;       /* the first bytes of its core then, or -1 */
+    int core_pipe;  /* -1 unless the core is still to be spooled */
+    int spool;      /* -1 when the process itself is read */
+    int core_start; /* the first bytes of its core then, or -1 */
 };
 
 static bool open_target(struct job *job, struct session *session, struct error *error)
 {
-    if (job->core_pipe < 0)
+    if (job->spool < 0)
         return session_adopt_process(session, error);
+    if (job->core_pipe < 0)
+        return session_open_core(session, job->spool, error);
     CLEANUP(stream_close) struct stream *stream = stream_open(job->core_pipe);
     CLEANUP(notes_free) note_vec notes = {0};
     if (!stream_peek(stream).len)
@@ -44,9 +49,51 @@ static bool open_target(struct job *job, struct session *session, struct error *
     return true;
 }
 
-/* The exit status of the child that has this result. */
-static int read_and_write(struct job *job, const struct events *events, struct session *session,
-                          int signal)
+static void note_crash(const struct job *job, int signal, note_vec *notes)
+{
+    if (signal || job->is_dumping)
+        notes_add(notes, NOTE_DIED, "died: crashed%s%s", signal ? " with " : "",
+                  signal ? signal_name(signal) : "");
+}
+
+/* These four return the exit status of the child that has their result. */
+static int write_result(const struct job *job, const struct events *events,
+                        const struct profile *profile)
+{
+    if (store_write(job->result.fd, profile))
+        return (int)events_warn(events, &profile->notes);
+    events_say(events, "cannot write the profile of process %d: %s; free some space in %s",
+               job->pid, strerror(errno), job->settings->folder);
+    return OUTCOME_FAILED;
+}
+
+static int explain_failure(const struct job *job, const struct events *events,
+                           const struct error *error)
+{
+    if (error->kind == ERROR_NO_ALLOCATOR)
+        return CHILD_NO_ALLOCATOR;
+    events_say(events, "no %s of process %d: %s", job->is_for_holders ? "holders" : "profile",
+               job->pid, error->message);
+    return OUTCOME_FAILED;
+}
+
+static int write_holders(struct job *job, const struct events *events, struct session *session)
+{
+    struct survey survey;
+    struct paths paths;
+    struct profile profile;
+    struct error error;
+    if (!open_target(job, session, &error) ||
+        !survey_take(&survey, session, &(struct view){0}, &error))
+        return explain_failure(job, events, &error);
+    note_crash(job, session->target->signal, &survey.notes);
+    paths_open(&paths, &survey.graph);
+    survey_holders(&survey, &paths, NULL, &profile);
+    return write_result(job, events, &profile);
+}
+
+static int write_profile(struct job *job, const struct events *events, struct session *session,
+                         int signal)
 {
     struct capture capture;
     struct profile profile;
@@ -56,16 +103,9 @@ static int read_and_write(struct job *job, const struct events *events, struct s
     /* A small core fits into the pipe, and then the process does not wait for us. */
     if (job->core_pipe < 0 && !process_has_same_image(&session->process))
         return CHILD_NO_PROCESS;
-    if (!captured && error.kind == ERROR_NO_ALLOCATOR)
-        return CHILD_NO_ALLOCATOR;
-    if (!captured) {
-        events_say(events, "no profile of process %d: %s", job->pid, error.message);
-        return OUTCOME_FAILED;
-    }
-    signal = signal ? signal : session->target->signal;
-    if (signal || job->is_dumping)
-        notes_add(&capture.notes, NOTE_DIED, "died: crashed%s%s", signal ? " with " : "",
-                  signal ? signal_name(signal) : "");
+    if (!captured)
+        return explain_failure(job, events, &error);
+    note_crash(job, signal ? signal : session->target->signal, &capture.notes);
     const thread_vec *threads = &session->target->threads;
     struct thread crashed = job->core_pipe >= 0 && threads->len
                                 ? threads->at[0]
@@ -73,11 +113,7 @@ static int read_and_write(struct job *job, const struct events *events, struct s
     copy_stack(session, &crashed);
     assemble_last_seen(session, &capture, &crashed, "");
     assemble_profile(session, &capture, &profile);
-    if (store_write(job->result.fd, &profile))
-        return (int)events_warn(events, &profile.notes);
-    events_say(events, "cannot write the profile of process %d: %s; free some space in %s",
-               job->pid, strerror(errno), job->settings->folder);
-    return OUTCOME_FAILED;
+    return write_result(job, events, &profile);
 }
 
 static _Noreturn void make_profile(struct job *job)
@@ -87,16 +123,18 @@ static _Noreturn void make_profile(struct job *job)
     struct binary_cache binaries;
     struct session session;
     close(job->folder);
-    job->core_start = job->is_dumping && job->core_pipe < 0 ? core_start_peek(STDIN_FILENO) : -1;
+    close_indirect(&job->root);
+    job->core_start = job->is_dumping && job->spool < 0 ? core_start_peek(STDIN_FILENO) : -1;
     close(STDIN_FILENO);
     session_init(&session, &binaries,
                  &(struct capture_options){.hold = job->is_dumping ? HOLD_ALREADY : HOLD_NEVER});
-    if (job->core_pipe < 0 && !process_open_files(&session.process, job->pid))
+    if (job->spool < 0 && !process_open_files(&session.process, job->pid))
         _exit(CHILD_NO_PROCESS);
-    int signal = job->core_pipe < 0 ? process_exit_signal(&session.process) : 0;
+    int signal = job->spool < 0 ? process_exit_signal(&session.process) : 0;
     confine_self(&job->child, &where, &events);
     binary_cache_open(&binaries, &where, &(struct error){0});
-    _exit(read_and_write(job, &events, &session, signal));
+    _exit(job->is_for_holders ? write_holders(job, &events, &session)
+                              : write_profile(job, &events, &session, signal));
 }
 
 static int open_in_proc(int pid, const char *name, int flags)
@@ -108,8 +146,7 @@ static int open_in_proc(int pid, const char *name, int flags)
 /* Returns the child's exit status. */
 static int await_child(struct job *job)
 {
-    AUTO_CLOSE int root = job->spool < 0 ? open_in_proc(job->pid, "root", O_PATH) : -1;
-    int status = confine_serve(&job->child, root, PATIENCE_SECONDS, job->events);
+    int status = confine_serve(&job->child, job->root, PATIENCE_SECONDS, job->events);
     if (WIFEXITED(status) && WEXITSTATUS(status) != CONFINE_FAILED)
         return WEXITSTATUS(status);
     events_say(
@@ -140,6 +177,8 @@ static bool start_child(struct job *job, int other_end)
 static int read_process(struct job *job)
 {
     close_indirect(&job->spool);
+    if (job->root < 0)
+        job->root = open_in_proc(job->pid, "root", O_PATH);
     return start_child(job, -1) ? await_child(job) : OUTCOME_FAILED;
 }
 
@@ -191,12 +230,33 @@ static bool is_dumping_core(int pid)
     return keyed_number(status, "CoreDumping:", 10, 0);
 }
 
+/* `name` must outlive the result. */
+static bool open_result(struct job *job, const char *name)
+{
+    if (job->folder < 0)
+        return false;
+    if (new_file_open(&job->result, job->folder, name, 0600))
+        return true;
+    events_say(job->events, "cannot write %s/%s: %s; free some space there", job->settings->folder,
+               name, strerror(errno));
+    return false;
+}
+
+static bool turn_to_holders(struct job *job, const char *name)
+{
+    if (!job->settings->writes_holders)
+        return false;
+    new_file_close(&job->result);
+    return job->is_for_holders = open_result(job, name);
+}
+
 struct crash_result crash_handle(const struct crash_settings *settings, const struct events *events)
 {
     struct job job = {.settings = settings,
                       .events = events,
                       .pid = settings->pid,
                       .result.fd = -1,
+                      .root = -1,
                       .core_pipe = -1,
                       .spool = -1};
     umask(077);
@@ -204,11 +264,8 @@ struct crash_result crash_handle(const struct crash_settings *settings, const st
     signal(SIGXFSZ, SIG_IGN);
     AUTO_FREE char *name = text_format("heap.%d.final.pb.gz", job.pid);
     AUTO_CLOSE int folder = job.folder = store_open_folder(settings->folder, 0700, events);
-    bool can_write = folder >= 0 && new_file_open(&job.result, folder, name, 0600);
-    if (folder >= 0 && !can_write)
-        events_say(events, "cannot write %s/%s: %s; free some space there", settings->folder, name,
-                   strerror(errno));
-
+    AUTO_FREE char *holders_name = store_holders_name(job.pid);
+    bool can_write = open_result(&job, name);
     /* Unless it is dumping, the PID may by now be another process's, and the core is the truth. */
     job.is_dumping = is_dumping_core(job.pid);
     int outcome = !can_write       ? OUTCOME_FAILED
@@ -217,16 +274,28 @@ struct crash_result crash_handle(const struct crash_settings *settings, const st
     /* The profile is safe before the core is touched, whatever the next handler does. */
     bool needs_core = outcome == CHILD_NO_PROCESS;
     enum outcome status = needs_core ? OUTCOME_FAILED : finish(&job, outcome);
-    int parser = needs_core ? start_core_reader(&job) : -1;
+    /* The graph needs every thread's registers, which only the core has. */
+    int parser = needs_core || (can_write && turn_to_holders(&job, holders_name))
+                     ? start_core_reader(&job)
+                     : -1;
     uint64_t size;
     bool relayed = relay_core(settings, events, folder, parser, &size);
-    if (parser >= 0) {
+    int holders = parser >= 0 && !needs_core ? await_child(&job) : OUTCOME_FAILED;
+    if (parser >= 0 && needs_core) {
         outcome = await_child(&job);
         status = finish(&job, size ? outcome : read_process(&job));
+        if (size && turn_to_holders(&job, holders_name) && start_child(&job, -1))
+            holders = await_child(&job);
+    }
+    bool has_no_allocator = outcome == CHILD_NO_ALLOCATOR;
+    if (job.is_for_holders && holders != CHILD_NO_ALLOCATOR) {
+        enum outcome of_holders = finish(&job, holders);
+        status = has_no_allocator || status == OUTCOME_COMPLETE ? of_holders : status;
+        has_no_allocator = false;
     }
     close_indirect(&job.spool);
+    close_indirect(&job.root);
     new_file_close(&job.result);
-    bool has_no_allocator = outcome == CHILD_NO_ALLOCATOR;
     /* Most crashes are of programs without a known allocator, and are no failure of ours. */
     if (has_no_allocator && (settings->keep_core || settings->next_handler))
         status = OUTCOME_COMPLETE;

@@ -5,6 +5,7 @@
 #include <event2/event.h>
 #include <event2/http.h>
 #include <event2/listener.h>
+#include <linux/tcp.h>
 #include <stdio.h>
 #include <sys/resource.h>
 
@@ -14,7 +15,9 @@ enum {
     CLIENT_TIMEOUT_SECONDS = 30,
     MOST_REQUEST_BYTES = 16 << 10,
     BACKLOG = 1024,
-    MOST_FILES = 16384
+    MOST_FILES = 16384,
+    MOST_SPARE_FILES = 512,
+    MOST_SILENT_MILLISECONDS = 1000
 };
 
 bool listener_parse(const char *text, struct listen_address *address)
@@ -57,22 +60,44 @@ static void resume_accepting(evutil_socket_t fd, short what, void *listener)
     evconnlistener_enable(listener);
 }
 
+/* The server sees their end, and closes them. */
+static void drop_silent_clients(void)
+{
+    struct rlimit files = {0};
+    getrlimit(RLIMIT_NOFILE, &files);
+    for (int fd = STDERR_FILENO + 1; (rlim_t)fd < MIN(files.rlim_cur, MOST_FILES); fd++) {
+        struct tcp_info state = {0};
+        struct sockaddr_in6 peer;
+        if (!getpeername(fd, (struct sockaddr *)&peer, &(socklen_t){sizeof peer}) &&
+            !getsockopt(fd, IPPROTO_TCP, TCP_INFO, &state, &(socklen_t){sizeof state}) &&
+            !state.tcpi_bytes_received && state.tcpi_last_data_recv >= MOST_SILENT_MILLISECONDS)
+            shutdown(fd, SHUT_RDWR);
+    }
+}
+
 /* Out of descriptors, the socket stays readable, and the loop would spin on it. */
 static void pause_accepting(struct evconnlistener *listener, void *context)
 {
     (void)context;
+    drop_silent_clients();
     evconnlistener_disable(listener);
     event_base_once(evconnlistener_get_base(listener), -1, EV_TIMEOUT, resume_accepting, listener,
                     &(struct timeval){0, 100000});
 }
 
-bool listener_start(struct evhttp *http, struct listen_address *address, struct error *error)
+void listener_keep_spare_files(bool keeps)
 {
     struct rlimit files;
-    if (!getrlimit(RLIMIT_NOFILE, &files)) {
-        files.rlim_cur = MIN(files.rlim_max, MOST_FILES);
-        setrlimit(RLIMIT_NOFILE, &files);
-    }
+    if (getrlimit(RLIMIT_NOFILE, &files))
+        return;
+    files.rlim_cur = MIN(files.rlim_max, MOST_FILES);
+    files.rlim_cur -= keeps ? MIN(files.rlim_cur / 2, MOST_SPARE_FILES) : 0;
+    setrlimit(RLIMIT_NOFILE, &files);
+}
+
+bool listener_start(struct evhttp *http, struct listen_address *address, struct error *error)
+{
+    listener_keep_spare_files(false);
     socklen_t size = address->any.sa_family == AF_INET6 ? sizeof address->v6 : sizeof address->v4;
     AUTO_CLOSE int fd =
         socket(address->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);

@@ -18,5 +18,9 @@ struct listen_address {
 /* Without a host it is loopback. No name but localhost is known, so that no resolver is needed. */
 bool listener_parse(const char *text, struct listen_address *address);
 
+/* Clients can take every descriptor below the limit. So it is kept low while they are let in, and
+ * raised while the target is read. */
+void listener_keep_spare_files(bool keeps);
+
 struct evhttp;
 bool listener_start(struct evhttp *http, struct listen_address *address, struct error *error);

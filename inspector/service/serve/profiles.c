@@ -49,6 +49,8 @@ bool profiles_update(struct profiles *self, struct error *error)
         self->paid_until = MAX(self->paid_until, start) + MAX(cost, LEAST_COST);
         if (self->has_profile)
             assemble_profile(&self->session, &capture, &self->profile);
+        if (self->has_profile && self->settings->is_like_go)
+            profile_make_like_go(&self->profile);
     }
     *error = self->error;
     return self->has_profile;
@@ -63,6 +65,9 @@ bool profiles_open(struct profiles *self, const struct serve_settings *settings,
         return false;
     if (profiles_update(self, error)) {
         events_warn(events, &self->profile.notes);
+        if (self->profile.types.len == ACCUM_TYPES)
+            events_say(events, "note: under prof_accum, scrapers that expect Go's heap profile, "
+                               "such as Grafana Alloy, need --like-go");
         return true;
     }
     /* These can still change while the process runs. */
@@ -87,7 +92,8 @@ static struct blob *encode(const struct profiles *self, struct profile *profile,
     struct blob *blob = alloc_zeroed(1, sizeof *blob);
     uint32_t allocs = form.prefers_allocs ? profile_find_type(profile, "alloc_space") : NONE;
     FILE *out = open_memstream(&blob->bytes, &blob->size);
-    profile->default_type = allocs == NONE ? INUSE_SPACE : allocs;
+    profile->default_type = allocs == NONE ? profile_find_type(profile, "inuse_space") : allocs;
+    profile->omits_counts = self->settings->is_like_go;
     if (out)
         (form.as_text ? text_write
                       : pprof_write)(&(struct report){profile, self->settings->view, 0}, out);

@@ -1,6 +1,8 @@
 #include "service/serve/serve.h"
 
+#include <errno.h>
 #include <event2/buffer.h>
+#include <event2/bufferevent.h>
 #include <event2/event.h>
 #include <event2/http.h>
 #include <event2/keyvalq_struct.h>
@@ -103,10 +105,40 @@ static void end_wait(evutil_socket_t fd, short what, void *context)
     enqueue(request);
 }
 
+static bool is_abandoned(const struct request *request)
+{
+    struct evhttp_connection *connection = evhttp_request_get_connection(request->http);
+    if (!connection)
+        return true;
+    char byte;
+    ssize_t got = recv(bufferevent_getfd(evhttp_connection_get_bufferevent(connection)), &byte, 1,
+                       MSG_PEEK | MSG_DONTWAIT);
+    return !got || (got < 0 && errno != EAGAIN);
+}
+
+/* A client that has only closed its sending half looks the same, so this waits until slots are
+ * short. */
+static void drop_abandoned(struct server *server)
+{
+    size_t kept = 0;
+    vec_each (request, &server->waiting) {
+        if (!is_abandoned(*request)) {
+            server->waiting.at[kept++] = *request;
+            continue;
+        }
+        send_text((*request)->http, HTTP_SERVUNAVAIL,
+                  "keep the connection open until the answer comes");
+        request_free(*request);
+    }
+    server->waiting.len = kept;
+}
+
 static void answer(struct request *request)
 {
     struct server *server = request->server;
     if (request->seconds > 0 && !request->earlier) {
+        if (server->waiting.len == MOST_WAITING)
+            drop_abandoned(server);
         if (server->waiting.len < MOST_WAITING &&
             (request->timer = evtimer_new(server->loop, end_wait, request))) {
             request->earlier = profiles_encode(&server->profiles, (struct answer_form){0});
@@ -141,7 +173,9 @@ static void answer_ready(evutil_socket_t fd, short what, void *context)
         return;
     }
     struct error error;
+    listener_keep_spare_files(false);
     bool taken = profiles_update(&server->profiles, &error);
+    listener_keep_spare_files(true);
     vec_each (request, &server->ready) {
         if (taken) {
             answer(*request);
@@ -213,7 +247,9 @@ static void check_target(evutil_socket_t fd, short what, void *context)
 {
     (void)fd;
     struct server *server = context;
+    listener_keep_spare_files(false);
     server->target_ended = process_has_ended(&server->profiles.session.process);
+    listener_keep_spare_files(true);
     if (server->target_ended || (what & EV_SIGNAL))
         event_base_loopbreak(server->loop);
 }
@@ -226,6 +262,7 @@ static void run(struct server *server)
     start_timer(checks[0], TARGET_CHECK_SECONDS);
     event_add(checks[1], NULL);
     event_add(checks[2], NULL);
+    listener_keep_spare_files(true);
     event_base_dispatch(server->loop);
     for (size_t i = 0; i < COUNT_OF(checks); i++)
         event_free(checks[i]);

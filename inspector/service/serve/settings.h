@@ -7,4 +7,5 @@ struct serve_settings {
     int pid;
     struct capture_options capture;
     const struct view *view; /* for answers in text */
+    bool is_like_go;
 };

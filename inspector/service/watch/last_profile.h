@@ -1,20 +1,10 @@
-/* The profile that `watch` takes as its target dies. */
+/* The profile that `watch` takes as a process dies. */
 #pragma once
 
-#include "service/watch/series.h"
-#include "target/exit_trap.h"
-#include "target/oom.h"
+#include "service/watch/ward.h"
 
-struct watch {
-    const struct watch_settings *settings;
-    const struct events *events;
-    struct session session;
-    struct exit_trap trap;
-    struct oom_watch oom;
-    struct series *series;
-    int pid, folder;
-};
-
-/* For a target that is held at its death, or is gone already: copies, lets it go, writes the
- * profile, and reports. */
-enum outcome last_profile_take(struct watch *watch);
+/* For a ward that is held at its death, or is gone already: copies, and lets it go. Where it is the
+ * only one, the profile is then written and shown. Otherwise a writer is started, which waits for
+ * those before it and ends with its outcome as its status; `writer` gets its PID, or 0 if there is
+ * nothing to write. */
+enum outcome last_profile_take(struct watch *watch, struct ward *ward, int *writer);

@@ -1,47 +1,124 @@
 #include "service/watch/launch.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
 
 #include "base/text.h"
 #include "heap/allocator.h"
+#include "service/watch/command_files.h"
 
-static _Noreturn void become_command(const struct watch_settings *settings, const sigset_t *mask,
-                                     int gate, int verdict)
+static void prepare_environment(const struct watch_settings *settings, int first_pid)
 {
-    allocator_with_profiler()->profiler->enable_in_environment();
+    /* systemd names the process that its sockets and its watchdog are meant for. */
+    static const char *const variables[] = {"LISTEN_PID", "WATCHDOG_PID"};
+    AUTO_FREE char *was = text_format("%d", first_pid), *now = text_format("%d", getpid());
+    for (size_t i = 0; i < COUNT_OF(variables); i++) {
+        const char *value = getenv(variables[i]);
+        if (!value || strcmp(value, was) != 0 || first_pid == getpid())
+            continue;
+        setenv(variables[i], now, true);
+        if (!i)
+            unsetenv("LISTEN_PIDFDID");
+    }
     if (settings->preload)
         environment_prepend("LD_PRELOAD", settings->preload, ":");
-    /* Under Yama, the process that takes the snapshots is only a sibling. */
-    prctl(PR_SET_PTRACER, (long)getppid());
-    char go;
-    if (read(gate, &go, 1) != 1)
+    CLEANUP(command_files_free) elf_file_vec files = {0};
+    command_files_find(settings->command, &files);
+    allocator_with_profiler()->profiler->enable_in_environment(files.at, files.len);
+}
+
+/* What our own short children left pending is none of the command's business. */
+static void drop_child_signal(void)
+{
+    sigset_t child;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    sigtimedwait(&child, NULL, &(struct timespec){0});
+}
+
+/* Returns only on failure, with the errno. */
+static int become_command(const struct watch_settings *settings, const sigset_t *mask, int gate)
+{
+    /* It runs unwatched if a watcher that stepped aside has failed. */
+    if (read(gate, &(char){0}, 1) != 1 && !settings->steps_aside)
         _exit(EXIT_FAILURE);
+    drop_child_signal();
     sigprocmask(SIG_SETMASK, mask, NULL);
     execvp(settings->command[0], settings->command);
-    int failure = errno;
-    (void)!write(verdict, &failure, sizeof failure);
-    _exit(failure == ENOENT ? 127 : 126);
+    return errno;
+}
+
+/* A pipe or a socket that the command closes must not stay open in us. Ours all close on exec. */
+static void close_inherited(void)
+{
+    DIR *listing = opendir("/proc/self/fd");
+    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+        int fd = (int)strtol(entry->d_name, NULL, 10);
+        if (fd > STDERR_FILENO && !(fcntl(fd, F_GETFD) & FD_CLOEXEC))
+            close(fd);
+    }
+    if (listing)
+        closedir(listing);
+    AUTO_CLOSE int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+    dup2(nothing, STDIN_FILENO);
+    dup2(nothing, STDOUT_FILENO);
+}
+
+/* Returns 0 in a grandchild that has no part in our session, and otherwise its PID or -1. */
+static int fork_aside(void)
+{
+    int told[2], watcher = -1;
+    int between = pipe2(told, O_CLOEXEC) ? -1 : fork();
+    if (between < 0)
+        return -1;
+    if (!between) {
+        setsid();
+        if ((watcher = fork()))
+            _exit(write(told[1], &watcher, sizeof watcher) < 0);
+    }
+    close(told[1]);
+    if (between && read(told[0], &watcher, sizeof watcher) == sizeof watcher)
+        waitpid(between, NULL, 0);
+    close(told[0]);
+    return watcher;
 }
 
 bool launch_prepare(struct launch *launch, const struct watch_settings *settings,
-                    const sigset_t *mask, struct error *error)
+                    const sigset_t *mask, const struct events *events, struct error *error)
 {
-    int gate[2], verdict[2];
+    int gate[2], verdict[2], first_pid = getpid(), other;
     if (pipe2(gate, O_CLOEXEC) || pipe2(verdict, O_CLOEXEC | O_NONBLOCK) ||
-        (launch->pid = fork()) < 0)
+        (other = settings->steps_aside ? fork_aside() : fork()) < 0)
         return fail(error, "cannot start %s: %s; check the limits on processes and files",
                     settings->command[0], strerror(errno));
-    if (!launch->pid) {
+    if (settings->steps_aside == (other != 0)) {
         close(gate[1]);
-        become_command(settings, mask, gate[0], verdict[1]);
+        /* Under Yama, neither the scout nor a watcher that stepped aside is an ancestor. */
+        prctl(PR_SET_PTRACER, (long)(other ? other : first_pid));
+        prepare_environment(settings, first_pid);
+        (void)!write(verdict[1], "", 1);
+        int failure = become_command(settings, mask, gate[0]);
+        events_say(events, "cannot run %s: %s; check its path and its permissions",
+                   settings->command[0], strerror(failure));
+        (void)!write(verdict[1], &failure, sizeof failure);
+        _exit(failure == ENOENT ? 127 : 126);
     }
     close(gate[0]);
     close(verdict[1]);
-    launch->gate = gate[1];
-    launch->verdict = verdict[0];
+    close_inherited();
+    *launch =
+        (struct launch){.pid = other ? other : first_pid, .gate = gate[1], .verdict = verdict[0]};
     return true;
+}
+
+void launch_await_command(struct launch *launch)
+{
+    poll(&(struct pollfd){launch->verdict, POLLIN, 0}, 1, -1);
+    (void)!read(launch->verdict, &(char){0}, 1);
 }
 
 void launch_open_gate(struct launch *launch)

@@ -1,27 +1,33 @@
-/* The snapshots that `watch` takes over time. They are the work of a second process, so that the
- * watcher itself is never busy, or waiting for memory, when the target dies. */
+/* What the two processes of a watch share. The tracer only waits for deaths, so that it is never
+ * busy, or waiting for memory, at one. The scout finds the heaps and takes the snapshots. */
 #pragma once
 
-#include <stdatomic.h>
+#include "service/watch/board.h"
 
-#include "service/events.h"
-#include "service/watch/settings.h"
-#include "service/watch/thread_board.h"
-
-/* Shared between the two processes. A sequence number of 0 means none. */
+/* Of one process that is watched. A sequence number of 0 means none. */
 struct series {
+    _Atomic int pid;         /* 0 while this place is free; the tracer sets it last */
+    _Atomic unsigned tenant; /* counts the processes that have had this place */
+    bool is_relative;        /* it is not the one that the user named */
+
     _Atomic uint64_t oldest, newest;
     _Atomic int64_t newest_time; /* nanoseconds, on the monotonic clock */
     _Atomic size_t pages;        /* that the last capture took */
-    int pid;
-    struct thread_board threads;
+    _Atomic bool is_hopeless;    /* nothing can ever be written of it */
+    struct board board;
 };
 
-/* Null if no process can be started. */
-struct series *series_start(const struct watch_settings *settings, struct binary_cache *binaries,
-                            const struct events *events, int target, int folder);
-/* Ends the second process. The record stays readable. */
-void series_stop(struct series *series);
+struct register_of_series {
+    size_t room;
+    _Atomic size_t used;
+    struct series all[];
+};
 
-/* A new string: the name of a snapshot in the folder. */
-char *series_name(int target, uint64_t sequence);
+/* Null if there is no memory for it. */
+struct register_of_series *series_open_register(size_t room);
+/* Null if it is full. */
+struct series *series_enter(struct register_of_series *shared, int pid, bool is_relative);
+void series_leave(struct series *series);
+
+/* Both are new strings: names in the folder. */
+char *series_name(int pid, uint64_t sequence);

@@ -2,172 +2,120 @@
 
 #include <errno.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
-#include "base/files.h"
+#include "base/text.h"
 #include "service/store.h"
+#include "service/watch/kin.h"
 #include "service/watch/last_profile.h"
 #include "service/watch/launch.h"
+#include "service/watch/scout.h"
 #include "target/ptrace.h"
 
-enum { FEWEST_RESERVED_PAGES = 2048, MOST_RESERVED_PAGES = 1 << 16, RESERVED_STACK = 512 << 10 };
-#define FIRST_RETRY 0.004
-#define STEADY_UPKEEP 1.0
-/* A program needs a moment to load its allocator and make its first allocation. */
-#define START_UP_GRACE 0.5
+enum { RESERVED_STACK = 512 << 10, MOST_WARDS = 2048 };
+#define LONGEST_WAIT 0.1
+/* In a group kill, the command's children die a moment after it. */
+#define FAREWELL_SECONDS 0.3
 
-struct watcher {
+struct tracer {
     struct watch watch;
     struct launch launch;
+    bool is_parent; /* of the command, which is then waited for and gets our signals */
+    VEC(struct ward *) wards;
+    struct ward *named; /* by the user; it stays open after its death */
+    struct kin kin;
+    u32_vec writers;
+    enum outcome outcome;
     sigset_t signals;
-    double next_upkeep, retry, image_seen;
-    uint64_t image;
-    size_t reserved_pages;
-    bool has_spoken; /* of this program's profiler */
-    bool must_stop;  /* ourselves, for job control */
+    double named_ended; /* when, or 0 */
+    bool must_stop;     /* ourselves, for job control */
+    bool has_refused;
 };
 
 /* Under the pressure that kills the target, a page fault of ours would wait until the target's
- * memory is gone. Each step needs a privilege, and is worth trying without. */
-static void __attribute__((noinline)) protect_ourselves(void)
+ * memory is gone. That needs a privilege, and is worth trying without. */
+static void __attribute__((noinline)) lock_ourselves(void)
 {
     char stack[RESERVED_STACK];
     explicit_bzero(stack, sizeof stack);
 #ifndef __SANITIZE_ADDRESS__
     mlockall(MCL_CURRENT);
 #endif
-    AUTO_CLOSE int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
-    if (score >= 0)
-        write_all(score, "-1000", 5);
 }
 
-static void reserve_memory(struct watcher *self)
+static void note_outcome(struct tracer *self, enum outcome outcome)
 {
-    thread_board_reserve(&self->watch.series->threads, &self->watch.session);
-    size_t pages = self->watch.series->pages, needed = MIN(pages, MOST_RESERVED_PAGES / 2);
-    if (self->reserved_pages > needed + needed / 2)
-        return;
-    self->reserved_pages = MAX(2 * needed, FEWEST_RESERVED_PAGES);
-    page_cache_reserve(&self->watch.session.cache, self->reserved_pages);
+    self->outcome =
+        self->outcome == OUTCOME_FAILED || outcome == OUTCOME_COMPLETE ? self->outcome : outcome;
 }
 
-static bool has_something_to_read(const struct session *session)
+static void note_end(struct tracer *self, int pid, int status)
 {
-    return session_is_profiling(session) || session_has_census(session);
-}
-
-/* False if there is nothing to watch. */
-static bool speak_of_profiler(struct watcher *self)
-{
-    struct session *session = &self->watch.session;
-    struct error why;
-    bool may_be_starting =
-        clock_seconds() - self->image_seen < START_UP_GRACE &&
-        (!session->heaps.len || session->heaps.at[0]->profiling >= PROFILING_NOT_STARTED);
-    if (self->has_spoken || may_be_starting || session_is_profiling(session))
-        return true;
-    self->has_spoken = true;
-    session_explain_no_profile(session, &why);
-    if (session_has_census(session))
-        events_say(self->watch.events,
-                   "warning: the snapshots will be a census without stacks, because %s",
-                   why.message);
-    else if (self->launch.pid && why.kind == ERROR_NO_ALLOCATOR)
-        events_say(self->watch.events, "warning: %s has no %s and so no profiler; %s",
-                   session->target->name, allocator_with_profiler()->name,
-                   self->watch.settings->preload
-                       ? "check that the library of --preload is installed, and that the program "
-                         "is not static"
-                       : "add --preload, or if it is a script, have it exec the program");
-    else
-        events_say(self->watch.events, "%s%s",
-                   self->launch.pid || session->heaps.len ? "warning: " : "", why.message);
-    return self->launch.pid || session->heaps.len || self->watch.series->newest;
-}
-
-/* Keeps the layout, the binaries and the reserve ready for a death at any moment. */
-static bool do_upkeep(struct watcher *self)
-{
-    struct watch *watch = &self->watch;
-    struct session *session = &watch->session;
-    struct error error;
-    if (!exit_trap_keep(&watch->trap, &error)) {
-        events_say(self->watch.events, "%s", error.message);
-        return false;
+    vec_each (writer, &self->writers) {
+        if (*writer != (uint32_t)pid)
+            continue;
+        note_outcome(self, WIFEXITED(status) ? (enum outcome)WEXITSTATUS(status) : OUTCOME_FAILED);
+        *writer = self->writers.at[--self->writers.len];
     }
-    oom_watch_update(&watch->oom, &session->process);
-    reserve_memory(self);
-    bool has_started = !self->launch.pid || !launch_result(&self->launch);
-    bool is_ready = has_something_to_read(session) && session_is_proved(session) &&
-                    process_has_same_image(&session->process);
-    if (has_started && !is_ready && session_refresh(session, &error)) {
-        if (session->process.image != self->image) {
-            self->image = session->process.image;
-            self->image_seen = clock_seconds();
-            self->retry = FIRST_RETRY;
-            self->has_spoken = false;
-        }
-        session_hold_binaries(session);
-        binary_cache_rest(session->binaries);
-        is_ready = has_something_to_read(session) && session_is_proved(session);
+    if (pid == self->watch.scout) {
+        self->watch.scout = 0;
+        events_say(self->watch.events, "warning: the process that takes the snapshots has died; "
+                                       "the final profile is still watched for");
     }
-    self->retry = is_ready ? STEADY_UPKEEP : MIN(self->retry * 1.5, STEADY_UPKEEP);
-    self->next_upkeep =
-        clock_seconds() + (exit_trap_is_armed(&watch->trap) ? self->retry : FIRST_RETRY / 4);
-    if (clock_seconds() < self->image_seen + START_UP_GRACE)
-        self->next_upkeep = MIN(self->next_upkeep, self->image_seen + START_UP_GRACE);
-    return !self->image || speak_of_profiler(self);
 }
 
-/* As a container's first process, we inherit every orphan. */
-static void reap_others(struct watcher *self)
+static bool is_of_a_ward(const struct tracer *self, int tid)
 {
-    struct watch *watch = &self->watch;
-    for (siginfo_t info = {0}; !waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) && info.si_pid;
+    vec_each (ward, &self->wards)
+        if (tid == (*ward)->pid || exit_trap_traces(&(*ward)->trap, tid))
+            return true;
+    return self->is_parent && tid == self->launch.pid;
+}
+
+/* As a container's first process, we inherit every orphan. A thread of a ward that is gone may have
+ * been slow to stop. */
+static void reap_others(struct tracer *self)
+{
+    for (siginfo_t info = {0}; !waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) &&
+                               info.si_pid && !is_of_a_ward(self, info.si_pid);
          info.si_pid = 0) {
-        if (info.si_pid == watch->pid || exit_trap_traces(&watch->trap, info.si_pid) ||
-            info.si_code == CLD_TRAPPED)
+        struct thread_report report = thread_poll(info.si_pid);
+        if (report.event != THREAD_GONE) {
+            thread_detach(info.si_pid, report);
             return;
-        waitpid(info.si_pid, NULL, WNOHANG);
-        if (info.si_pid == watch->series->pid) {
-            watch->series->pid = 0;
-            events_say(
-                self->watch.events,
-                "warning: the process that takes the snapshots has died; the final profile is "
-                "still watched for");
         }
+        note_end(self, info.si_pid, report.wait_status);
     }
 }
 
 /* False if the user wants the watch to end. */
-static bool handle_signal(struct watcher *self, const siginfo_t *info)
+static bool handle_signal(struct tracer *self, const siginfo_t *info)
 {
     int signal = info->si_signo;
     bool is_stop = signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;
-    if (signal == SIGCHLD && info->si_code > 0) {
-        reap_others(self);
-    } else if (self->launch.pid) {
+    if (signal == SIGCHLD && info->si_code > 0)
+        return true;
+    if (self->is_parent && !self->named->trap.reaped) {
         launch_forward(&self->launch, info);
         self->must_stop = is_stop || (self->must_stop && signal != SIGCONT);
-    } else if (is_stop) {
-        events_say(
-            self->watch.events,
-            "not suspending, since the target's signals would wait for us; end the watch with "
-            "Ctrl-C");
+    } else if (is_stop && !self->launch.pid) {
+        events_say(self->watch.events, "not suspending, since the target's signals would wait for "
+                                       "us; end the watch with Ctrl-C");
     }
+    /* Beside a command, we end when it has. */
     return self->launch.pid ||
            (signal != SIGINT && signal != SIGTERM && signal != SIGHUP && signal != SIGQUIT);
 }
 
 /* The shell waits for us, not for the command, so we stop once the command has. */
-static void follow_job_control(struct watcher *self)
+static void follow_job_control(struct tracer *self)
 {
     siginfo_t info = {0};
-    const struct process *process = &self->watch.session.process;
     if (!self->must_stop)
         return;
-    char state = process_thread_state(process, self->launch.pid);
+    char state = process_thread_state(&self->named->session.process, self->launch.pid);
     if (state != 'T' && state != 't')
         return;
     if (!waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) &&
@@ -177,49 +125,174 @@ static void follow_job_control(struct watcher *self)
     raise(SIGSTOP);
 }
 
-enum ending { TARGET_DIED, INTERRUPTED, GAVE_UP };
-
-static enum ending wait_for_death(struct watcher *self)
+static void drop_ward(struct tracer *self, size_t index)
 {
-    struct watch *watch = &self->watch;
-    for (;;) {
-        exit_trap_poll(&watch->trap);
-        bool is_armed = exit_trap_is_armed(&watch->trap);
-        if (watch->trap.dying || watch->trap.reaped ||
-            (!is_armed && process_has_ended(&watch->session.process)))
-            return TARGET_DIED;
-        follow_job_control(self);
-        if (watch->trap.saw_exec)
-            self->retry = FIRST_RETRY;
-        if ((watch->trap.saw_exec || !is_armed || clock_seconds() >= self->next_upkeep) &&
-            !do_upkeep(self))
-            return GAVE_UP;
-        watch->trap.saw_exec = false;
+    struct ward *ward = vec_at(&self->wards, index);
+    self->wards.at[index] = self->wards.at[--self->wards.len];
+    if (ward != self->named) {
+        ward_close(&ward);
+        return;
+    }
+    series_leave(ward->series);
+    ward->series = NULL;
+    self->named_ended = clock_seconds();
+}
 
-        siginfo_t info;
-        double wait = MAX(self->next_upkeep - clock_seconds(), 0);
+/* The largest goes first: it is the likeliest cause, and its memory is what the others wait for. */
+static bool bury_one(struct tracer *self)
+{
+    size_t largest = SIZE_MAX;
+    uint64_t most = 0;
+    for (size_t i = 0; i < self->wards.len; i++) {
+        struct ward *ward = self->wards.at[i];
+        if (!ward_poll(ward))
+            continue;
+        uint64_t resident = self->wards.len > 1 && ward->trap.dying
+                                ? resident_of_pid((uint32_t)ward->trap.dying)
+                                : 0;
+        if (largest == SIZE_MAX || resident > most) {
+            largest = i;
+            most = resident;
+        }
+    }
+    if (largest == SIZE_MAX)
+        return false;
+    struct ward *ward = self->wards.at[largest];
+    int writer = 0;
+    if (ward == self->named && self->launch.pid && launch_result(&self->launch) > 0)
+        self->outcome = OUTCOME_FAILED;
+    else
+        note_outcome(self, last_profile_take(&self->watch, ward, &writer));
+    if (writer)
+        vec_push(&self->writers, (uint32_t)writer);
+    drop_ward(self, largest);
+    return true;
+}
+
+static void let_go_of_binaries(struct tracer *self)
+{
+    vec_each (ward, &self->wards)
+        binary_cache_mark(&(*ward)->session.modules);
+    if (self->named)
+        binary_cache_mark(&self->named->session.modules);
+    binary_cache_sweep(self->watch.binaries);
+}
+
+static void refuse_relative(struct tracer *self, const struct error *error)
+{
+    if (!self->has_refused)
+        events_say(self->watch.events, "warning: a process is left out: %s", error->message);
+    self->has_refused = true;
+}
+
+static void adopt_kin(struct tracer *self)
+{
+    AUTO_VEC u32_vec pids = {0};
+    AUTO_VEC u32_vec found = {0};
+    vec_each (ward, &self->wards)
+        vec_push(&pids, (uint32_t)(*ward)->pid);
+    kin_look(&self->kin, &self->watch, &pids, &found);
+    vec_each (pid, &found) {
+        struct error error;
+        struct ward *ward =
+            is_of_a_ward(self, (int)*pid) ? NULL : ward_open(&self->watch, (int)*pid, true, &error);
+        if (ward)
+            vec_push(&self->wards, ward);
+        else if (!is_of_a_ward(self, (int)*pid) && resident_of_pid(*pid))
+            refuse_relative(self, &error);
+    }
+}
+
+/* Returns when the next is due. One at a time, so that no signal waits for them all. */
+static double keep_wards(struct tracer *self)
+{
+    double next = clock_seconds() + LONGEST_WAIT;
+    for (size_t i = 0; i < self->wards.len; i++) {
+        struct ward *ward = self->wards.at[i];
+        struct error error;
+        bool is_hopeless = ward->series->is_hopeless && !settings_follow_many(self->watch.settings);
+        if (!is_hopeless && clock_seconds() < ward->next_upkeep) {
+            next = MIN(next, ward->next_upkeep);
+            continue;
+        }
+        if (!is_hopeless && ward_keep(&self->watch, ward, &error)) {
+            if (exit_trap_is_armed(&ward->trap))
+                return 0;
+            next = MIN(next, ward->next_upkeep);
+            continue;
+        }
+        if (ward != self->named)
+            refuse_relative(self, &error);
+        else if (!is_hopeless)
+            events_say(self->watch.events, "%s", error.message);
+        note_outcome(self, ward == self->named ? OUTCOME_FAILED : OUTCOME_COMPLETE);
+        drop_ward(self, i);
+        return 0;
+    }
+    return next;
+}
+
+static bool is_over(const struct tracer *self)
+{
+    if (self->watch.settings->cgroup)
+        return false;
+    return !self->wards.len || (self->is_parent && self->named_ended > 0 &&
+                                clock_seconds() > self->named_ended + FAREWELL_SECONDS);
+}
+
+/* False if the user ends it. */
+static bool trace(struct tracer *self)
+{
+    bool follows_many = settings_follow_many(self->watch.settings);
+    for (;;) {
+        bool has_buried = false;
+        while (bury_one(self))
+            has_buried = true;
+        if (has_buried)
+            let_go_of_binaries(self);
+        reap_others(self);
+        if (follows_many)
+            adopt_kin(self);
+        if (is_over(self))
+            return true;
+        follow_job_control(self);
+        double next = keep_wards(self);
+        double wait =
+            MAX((follows_many ? MIN(next, self->kin.next_look) : next) - clock_seconds(), 0);
         struct timespec timeout = seconds_timespec(self->must_stop ? MIN(wait, 0.01) : wait);
+        siginfo_t info;
         if (sigtimedwait(&self->signals, &info, &timeout) > 0 && !handle_signal(self, &info))
-            return INTERRUPTED;
+            return false;
     }
 }
 
 /* Returns its wait status. It may still be running, if it could not be traced. */
-static int await_command(struct watcher *self)
+static int await_command(struct tracer *self)
 {
-    struct exit_trap *trap = &self->watch.trap;
+    struct exit_trap *trap = &self->named->trap;
     for (exit_trap_poll(trap); !trap->reaped; exit_trap_poll(trap)) {
         siginfo_t info;
         if (trap->dying)
             exit_trap_release(trap);
         else if (sigtimedwait(&self->signals, &info, &(struct timespec){0, 50000000}) > 0)
             handle_signal(self, &info);
+        reap_others(self);
         follow_job_control(self);
     }
     return trap->wait_status;
 }
 
-static void block_signals(struct watcher *self, sigset_t *before)
+/* The wards that are left go on meanwhile, and one that dies still gets its profile. */
+static void await_writers(struct tracer *self)
+{
+    for (reap_others(self); self->writers.len; reap_others(self)) {
+        siginfo_t info;
+        if (!bury_one(self))
+            sigtimedwait(&self->signals, &info, &(struct timespec){0, 20000000});
+    }
+}
+
+static void block_signals(struct tracer *self, sigset_t *before)
 {
     static const int our_own[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE};
     sigfillset(&self->signals);
@@ -229,59 +302,76 @@ static void block_signals(struct watcher *self, sigset_t *before)
     sigprocmask(SIG_SETMASK, &self->signals, before);
 }
 
-static bool start(struct watcher *self, struct binary_cache *binaries, struct error *error)
+/* Each ward takes a descriptor. The command has the limit that it would have had. */
+static void allow_many_files(void)
+{
+    struct rlimit files;
+    if (!getrlimit(RLIMIT_NOFILE, &files))
+        setrlimit(RLIMIT_NOFILE,
+                  &(struct rlimit){MAX(files.rlim_cur, MIN(files.rlim_max, 4 * MOST_WARDS)),
+                                   files.rlim_max});
+}
+
+static bool start(struct tracer *self, struct error *error)
 {
     struct watch *watch = &self->watch;
     const struct watch_settings *settings = watch->settings;
     sigset_t before;
     block_signals(self, &before);
-    if (settings->command && !launch_prepare(&self->launch, settings, &before, error))
+    if (settings->command &&
+        !launch_prepare(&self->launch, settings, &before, watch->events, error))
         return false;
+    self->is_parent = settings->command && !settings->steps_aside;
     /* Were it ignored, the kernel would not tell us of stops, and would reap the command itself. */
     signal(SIGCHLD, SIG_DFL);
-    if (!process_open(&watch->session.process, settings->command ? self->launch.pid : settings->pid,
-                      error))
-        return false;
-    watch->pid = watch->session.process.target.pid;
-    watch->trap = (struct exit_trap){.process = &watch->session.process, .wait_status = -1};
-    if (!settings->command && !exit_trap_keep(&watch->trap, error))
-        return false;
-    if (!(watch->series =
-              series_start(settings, binaries, watch->events, watch->pid, watch->folder)))
+    allow_many_files();
+    lock_ourselves();
+    if (!(watch->shared = series_open_register(settings_follow_many(settings) ? MOST_WARDS : 1)))
+        return fail(error, "there is no memory to share with a second process; raise the limit");
+    if (!settings->cgroup) {
+        if (!(self->named = ward_open(watch, settings->command ? self->launch.pid : settings->pid,
+                                      false, error)))
+            return false;
+        vec_push(&self->wards, self->named);
+        if (!settings->command && !exit_trap_keep(&self->named->trap, error))
+            return false;
+    }
+    struct shelf shelf = {.settings = settings, .events = watch->events, .folder = watch->folder};
+    if ((watch->scout = scout_start(watch->shared, shelf, watch->binaries)) < 0)
         return fail(error, "cannot start a second process: %s; raise the limit on processes",
                     strerror(errno));
-    protect_ourselves();
-    session_adopt_process(&watch->session, &(struct error){0});
+    watch->binaries->locator.is_offline = true;
+    set_oom_score(-1000);
     if (settings->command) {
         /* A command that cannot be traced must still run; the loop says why. */
-        exit_trap_keep(&watch->trap, &(struct error){0});
-        reserve_memory(self);
+        launch_await_command(&self->launch);
+        ward_keep(watch, self->named, &(struct error){0});
         launch_open_gate(&self->launch);
+    } else if (self->named) {
+        char name[THREAD_NAME_BYTES + 1] = "";
+        read_small_file(self->named->session.process.folder, "comm", name, sizeof name);
+        events_say(watch->events, "watching process %d (%.*s)%s", self->named->pid,
+                   (int)strcspn(name, "\n"), name,
+                   settings->follows_children ? " and its children" : "");
     }
     return true;
 }
 
-static struct watch_result watch_target(struct watcher *self)
+static struct watch_result finish(struct tracer *self, bool was_interrupted)
 {
-    struct watch *watch = &self->watch;
-    if (!self->launch.pid)
-        events_say(self->watch.events, "watching process %d (%s)", watch->pid,
-                   watch->session.target->name);
-    enum ending ending = wait_for_death(self);
-    struct watch_result result = {.outcome =
-                                      ending == INTERRUPTED ? OUTCOME_COMPLETE : OUTCOME_FAILED,
-                                  .ran_command = self->launch.pid};
-    int failure = self->launch.pid ? launch_result(&self->launch) : 0;
-    if (failure > 0)
-        events_say(self->watch.events, "cannot run %s: %s; check its path and its permissions",
-                   watch->settings->command[0], strerror(failure));
-    else if (ending == TARGET_DIED)
-        result.outcome = last_profile_take(watch);
-    else if (ending == INTERRUPTED)
-        events_say(self->watch.events, "stopped watching; process %d runs on", watch->pid);
-    if (self->launch.pid)
+    struct watch_result result = {.ran_command = self->is_parent};
+    scout_stop(&self->watch.scout);
+    if (was_interrupted && self->named && self->named_ended <= 0)
+        events_say(self->watch.events, "stopped watching; process %d runs on", self->named->pid);
+    if (self->is_parent)
         result.wait_status = await_command(self);
-    series_stop(watch->series);
+    await_writers(self);
+    if (self->is_parent && self->wards.len)
+        events_say(self->watch.events,
+                   "the command has ended, and leaves %zu of its children unwatched; with --exec, "
+                   "the watch goes on for them",
+                   self->wards.len);
+    result.outcome = was_interrupted ? OUTCOME_COMPLETE : self->outcome;
     return result;
 }
 
@@ -292,16 +382,25 @@ struct watch_result watch_run(const struct watch_settings *settings, struct bina
     AUTO_CLOSE int folder = store_open_folder(settings->folder, 0777, events);
     if (folder < 0)
         return result;
-    struct watcher self = {.watch = {.settings = settings, .events = events, .folder = folder},
-                           .retry = FIRST_RETRY};
+    struct tracer self = {.watch = {.settings = settings,
+                                    .events = events,
+                                    .binaries = binaries,
+                                    .folder = folder,
+                                    .last_writer = -1}};
     struct error error;
-    session_init(
-        &self.watch.session, binaries,
-        &(struct capture_options){.hold = HOLD_NEVER, .assumed_period = settings->assumed_period});
-    if (start(&self, binaries, &error))
-        result = watch_target(&self);
+    page_cache_init(&self.watch.reserve, NULL);
+    if (start(&self, &error))
+        result = finish(&self, !trace(&self));
     else
         events_say(events, "%s", error.message);
-    session_close(&self.watch.session);
+    vec_each (ward, &self.wards)
+        if (*ward != self.named)
+            ward_close(ward);
+    ward_close(&self.named);
+    vec_free(&self.wards);
+    vec_free(&self.writers);
+    kin_free(&self.kin);
+    page_cache_free(&self.watch.reserve);
+    close_indirect(&self.watch.last_writer);
     return result;
 }
