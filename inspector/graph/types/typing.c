@@ -58,8 +58,10 @@ static void walk_roots(struct typer *typer, struct typed_roots *roots)
     vec_each (root, &roots->list)
         if (is_state[root->name])
             walk_root(typer, roots, root);
-    for (int step = 0; step < HEAD_START; step++)
+    for (int step = 0; step < HEAD_START; step++) {
+        walk_queue(typer, QUEUE_DOUBTFUL);
         walk_waiting(typer, QUEUE_PLAIN);
+    }
     uint32_t turn = 0;
     vec_each (root, &roots->list) {
         if (root->turn != turn)

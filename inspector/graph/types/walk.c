@@ -168,13 +168,8 @@ static uint32_t *order_by_area(const pending_vec *waiting)
     return order;
 }
 
-bool walk_waiting(struct typer *typer, enum queue last)
+void walk_queue(struct typer *typer, enum queue queue)
 {
-    enum queue queue = 0;
-    while (queue <= last && !typer->queues[queue].len)
-        queue++;
-    if (queue > last || !typer->budget)
-        return false;
     pending_vec waiting = typer->queues[queue];
     typer->queues[queue] = typer->spare_queue;
     AUTO_FREE uint32_t *order = order_by_area(&waiting);
@@ -192,5 +187,15 @@ bool walk_waiting(struct typer *typer, enum queue last)
     }
     waiting.len = 0;
     typer->spare_queue = waiting;
+}
+
+bool walk_waiting(struct typer *typer, enum queue last)
+{
+    enum queue queue = 0;
+    while (queue <= last && !typer->queues[queue].len)
+        queue++;
+    if (queue > last || !typer->budget)
+        return false;
+    walk_queue(typer, queue);
     return true;
 }

@@ -51,13 +51,16 @@ static _Noreturn void write_holders(struct session *session, const struct shelf 
 
 static bool is_running(struct holders_job *job)
 {
-    int status = 0;
-    if (job->pid && waitpid(job->pid, &status, WNOHANG)) {
-        job->pid = 0;
-        job->has_failed |= status != 0;
+    siginfo_t end = {0};
+    int pid = *job->pid;
+    if (pid && (waitid(P_PID, (id_t)pid, &end, WEXITED | WNOHANG | WNOWAIT) || end.si_pid)) {
+        /* Once it is reaped, its PID may be another's. */
+        *job->pid = 0;
+        waitpid(pid, NULL, 0);
+        job->has_failed |= end.si_status != 0;
         job->last_seconds = clock_seconds() - job->start;
     }
-    return job->pid;
+    return *job->pid;
 }
 
 void holders_job_consider(struct holders_job *job, struct holders_plan *plan,
@@ -83,7 +86,7 @@ void holders_job_consider(struct holders_job *job, struct holders_plan *plan,
     int pid = fork();
     if (!pid)
         write_holders(session, shelf, !plan->has_begun, job->has_failed);
-    job->pid = MAX(pid, 0);
+    *job->pid = MAX(pid, 0);
     *plan = (struct holders_plan){
         resident, now, interval > 0 ? now + MAX(interval, ROUTINE_COST * job->last_seconds) : 1e300,
         true};

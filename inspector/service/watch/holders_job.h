@@ -14,7 +14,7 @@ struct holders_plan {
 
 /* One runs at a time. */
 struct holders_job {
-    int pid; /* or 0 */
+    _Atomic int *pid; /* 0 for none; the tracer sees it too */
     double start, last_seconds;
     bool has_failed;
 };

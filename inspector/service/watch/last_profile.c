@@ -10,6 +10,7 @@
 #include "capture/capture.h"
 #include "model/edit.h"
 #include "service/store.h"
+#include "service/watch/readers.h"
 #include "service/watch/scout.h"
 
 #define WAS_GONE "its memory was gone before it could be read"
@@ -145,12 +146,17 @@ static enum outcome take(struct watch *watch, struct ward *ward, int *writer)
 {
     CLEANUP(capture_free) struct capture capture = {0};
     struct error why = {0};
+    bool was_killed = ward->trap.dying && WTERMSIG(ward->trap.wait_status) == SIGKILL;
+    if (was_killed)
+        readers_hold(watch);
     bool captured = capture_dying(ward, &capture, &why),
          is_one_of_many = settings_follow_many(watch->settings);
     /* A container's cgroup may be removed as soon as the process is gone. */
     struct death death = oom_describe_death(&ward->oom, ward->trap.wait_status);
     /* The end of a namespace's first process is the end of all in it, and so of us. */
     bool must_hold = ward->pid == 1;
+    if (was_killed)
+        readers_await(watch);
     if (ward->trap.dying && !must_hold)
         exit_trap_release(&ward->trap);
     if (!is_one_of_many)

@@ -317,7 +317,8 @@ int scout_start(struct register_of_series *shared, struct shelf shelf,
         _exit(EXIT_FAILURE);
     prctl(PR_SET_NAME, "heapinspect-snap");
     shelf.bytes = shelf.settings->most_bytes;
-    work(&(struct scout){.shared = shared, .shelf = shelf, .binaries = binaries});
+    work(&(struct scout){
+        .shared = shared, .shelf = shelf, .binaries = binaries, .job.pid = &shared->job});
 }
 
 void scout_stop(int *pid)

@@ -20,6 +20,7 @@ struct series {
 struct register_of_series {
     size_t room;
     _Atomic size_t used;
+    _Atomic int job; /* the scout's child that writes holders, until it is reaped; or 0 */
     struct series all[];
 };
 

@@ -25,6 +25,7 @@ struct watch {
     struct binary_cache *binaries;
     struct register_of_series *shared;
     int folder, scout;
+    double readers_held_until; /* 0 while the scout and its job run */
     struct page_cache reserve; /* locked in memory, and lent to whichever dies */
     size_t reserved_pages;
     int last_writer; /* the end of a pipe that closes when the last writer has ended; or -1 */

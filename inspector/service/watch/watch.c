@@ -11,6 +11,7 @@
 #include "service/watch/kin.h"
 #include "service/watch/last_profile.h"
 #include "service/watch/launch.h"
+#include "service/watch/readers.h"
 #include "service/watch/scout.h"
 #include "target/ptrace.h"
 
@@ -256,7 +257,8 @@ static bool trace(struct tracer *self)
         if (is_over(self))
             return true;
         follow_job_control(self);
-        double next = keep_wards(self);
+        double resumption = readers_resume(&self->watch), next = keep_wards(self);
+        next = MIN(next, resumption);
         double wait =
             MAX((follows_many ? MIN(next, self->kin.next_look) : next) - clock_seconds(), 0);
         struct timespec timeout = seconds_timespec(self->must_stop ? MIN(wait, 0.01) : wait);
