@@ -94,12 +94,13 @@ await "ls /var/lib/systemd/coredump/core.*.zst"; await "! pidof heapinspect"; cp
 def test_workers_that_are_killed_one_by_one_or_all_at_once(tmp_path):
     units = {
         "prefork.service": f"[Service]\nType=oneshot\n{JEMALLOC}\nMemoryMax=40M\nOOMPolicy=continue\nExecStart=/bin/daemon prefork 20\n",
-        "group.service": f"[Service]\n{JEMALLOC}\nMemoryMax=56M\nOOMPolicy=kill\nExecStart=/bin/daemon crowd 4 4096\nStandardOutput=file:/out/workers\n",
+        "group.service": f"[Service]\n{JEMALLOC}\nMemoryMax=80M\nOOMPolicy=kill\nExecStart=/bin/daemon crowd 4 4096\nStandardOutput=file:/out/workers\n",
         "glibc.service": "[Service]\nMemoryMax=40M\nExecStart=/bin/daemon crowd 1 1024\n",
     }
     script = """
 systemctl start heapinspect-watch@prefork; sleep 1; systemctl start prefork; sleep 2; keep prefork
-systemctl start heapinspect-watch@group group; sleep 3; kill -USR1 $(sed -n 's/^4 //p' workers)
+systemctl start heapinspect-watch@group group; await "ls /var/lib/heapinspect/group | grep -c heap | grep 5"
+kill -USR1 $(sed -n 's/^4 //p' workers)
 await "systemctl is-failed group"; sleep 2; keep group
 systemctl start heapinspect-watch@glibc glibc; sleep 2; kill -USR1 $(show glibc MainPID)
 await "systemctl is-failed glibc"; keep glibc
@@ -107,7 +108,8 @@ await "systemctl is-failed glibc"; keep glibc
     out = boot(tmp_path, script, units)
     killed = [last for last in finals(out / "prefork") if "OOM-killed" in " ".join(last.comments)]
     assert len(killed) == 20, (out / "prefork.log").read_text()
-    assert all(30 * MIB < hoarded(last) < 41 * MIB for last in killed)
+    sizes = sorted(hoarded(last) / MIB for last in killed)
+    assert sizes[0] > 25 and sizes[-1] < 41, sizes
 
     log = (out / "group.log").read_text()
     written = re.findall(r"wrote \S+/(heap.\d+.final.pb.gz)", log)

@@ -365,7 +365,7 @@ static struct watch_result finish(struct tracer *self, bool was_interrupted)
     scout_stop(&self->watch.scout);
     if (was_interrupted && self->named && self->named_ended <= 0)
         events_say(self->watch.events, "stopped watching; process %d runs on", self->named->pid);
-    if (self->is_parent)
+    if (self->is_parent && self->named)
         result.wait_status = await_command(self);
     await_writers(self);
     if (self->is_parent && self->wards.len)
