@@ -76,7 +76,7 @@ def graph(folder):
     count = 10**7
     library = builds.library("debian")
     with Process(
-        graphs.program("web.c"), count, folder=folder, preload=library, conf=""
+        graphs.program("web.c", "-g0"), count, folder=folder, preload=library, conf=""
     ) as process:
         process.answer()
         core = process.core()

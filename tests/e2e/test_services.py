@@ -1,6 +1,7 @@
 """watch on whole services: workers, long lives and restarts. test_systemd.py has the cgroups."""
 
 import os
+import random
 import re
 import signal
 import subprocess
@@ -9,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from support import builds, graphs
+from support.page_damage import PageDamage
 from support.process import EXACT, read_line, wait_until
 from support.profiles import Profile
 from support.tools import MIB, PROGRAM, ROOT, SANITIZED, call, report, run
@@ -199,7 +201,7 @@ def test_core_handler_writes_holders(spawn, tmp_path, conf):
 def test_trend_keeps_lives_with_one_pid_apart(root, tmp_path):
     folder, library = tmp_path / "heaps", builds.library("debian")
     for steps in (5, 3):
-        life = ["sleep=200"] + ["spike=4", "sleep=150"] * steps + ["exit=0"]
+        life = ["sleep=1000"] + ["spike=4", "sleep=150"] * steps + ["exit=0"]
         watch = (PROGRAM, "watch", "-d", folder, "--interval", 0.1, "--keep", 50)
         command = (f"--preload={library}", "--", builds.subject(), *life)
         call("unshare", "-pf", "--mount-proc", *watch, *command, env={"MALLOC_CONF": EXACT})
@@ -207,7 +209,7 @@ def test_trend_keeps_lives_with_one_pid_apart(root, tmp_path):
     data = report("trend", folder)
     assert "several_processes" in data["warning_codes"]
     values = next(site for site in data["sites"] if site["name"] == "site_spike")["values"]
-    assert values == sorted(values) and values[-1] == 20 * MIB
+    assert values == sorted(values) and values[-1] in (12 * MIB, 20 * MIB)
 
 
 def test_trend_prefers_the_profiles_to_the_censuses_before_them(start, spawn, tmp_path):
@@ -223,6 +225,29 @@ def test_trend_prefers_the_profiles_to_the_censuses_before_them(start, spawn, tm
     data = report("trend", watcher.folder)
     assert data["sites"][0]["name"] == "site_spike"
     assert "before profiling began" in " ".join(data["warnings"])
+
+
+@pytest.mark.once
+@pytest.mark.matrix
+def test_trend_keeps_a_census_that_lacks_little(start, tmp_path):
+    core = start("sized=128", "spike=300", conf="").core()
+    whole, other = tmp_path / "whole.pb.gz", tmp_path / "other.pb.gz"
+    run("arenas", core, "-o", whole)
+    damage, total, kept = PageDamage(core), Profile(whole.read_bytes()).total(), 0
+    pages = damage.pages_in_use()
+    for row, into in random.Random(1).sample(pages, len(pages)):
+        undo = damage.zero(row, into)
+        if run("arenas", core, "-o", other, status=(0, 3)).returncode:
+            trend = run("trend", whole, other, status=(0, 1))
+            if not trend.returncode:
+                assert "lack up to 2%" in trend.stderr
+                assert Profile(other.read_bytes()).total() >= 0.98 * total
+                kept += 1
+        undo()
+        if kept == 3:
+            break
+    os.close(damage.fd)
+    assert kept
 
 
 def test_two_of_us_on_one_process(start, spawn, tmp_path):

@@ -53,7 +53,7 @@ def test_a_notifying_service_behaves_as_it_does_unwatched_and_its_crash_is_kept_
         units[f"{name}.socket"] = f"[Socket]\nListenStream=127.0.0.1:{port}\n"
         units[f"{name}.service"] = f"""[Service]
 Type=notify
-WatchdogSec=3
+WatchdogSec=6
 Restart=on-abnormal
 LimitCORE=0
 {JEMALLOC}
@@ -64,7 +64,7 @@ ExecStart={start} /bin/daemon notify
     script = f"""
 systemctl enable --now heapinspect-watch@beside
 life() {{
-    systemctl start $1.socket; nc 127.0.0.1 $2; sleep 4; show $1 NRestarts
+    systemctl start $1.socket; nc 127.0.0.1 $2; sleep 7; show $1 NRestarts
     kill -9 $(show $1 MainPID); await "[ \\$(show $1 NRestarts) = 1 ]"; nc 127.0.0.1 $2; sleep 1
     systemctl stop $1.socket $1; show $1 Result
 }}

@@ -97,9 +97,9 @@ static void note_extents(struct ledger *ledger, struct balance balance, note_vec
     if (losses.extents)
         notes_add(
             notes, NOTE_EXTENTS_LOST,
-            "%s extent%s (about %s) left out: the records are missing, damaged or in mid-update",
-            human_count((double)losses.extents).text, losses.extents == 1 ? " is" : "s are",
-            human_bytes((double)losses.bytes).text);
+            "%s extent%s (about %s) %s left out: the records are missing, damaged or in mid-update",
+            human_count((double)losses.extents).text, losses.extents == 1 ? "" : "s",
+            human_bytes((double)losses.bytes).text, losses.extents == 1 ? "is" : "are");
     if (losses.map_is_unreadable)
         notes_add(notes, NOTE_EXTENTS_LOST,
                   "part of jemalloc's page map cannot be read, so memory may be left out");
