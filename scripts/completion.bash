@@ -3,7 +3,7 @@
 
 _heapinspect() {
     local word=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} words="" files=()
-    local commands="diff trend watch core-handler serve info arenas objects holders leaks types threads"
+    local commands="report diff trend watch core-handler serve info arenas objects holders leaks types threads"
     case $previous in
     -f | --format) words="pprof text json folded svg html heap firefox" ;;
     --by) words="function line library thread" ;;

@@ -11,7 +11,7 @@ case $words[CURRENT-1] in
     if [[ $PREFIX == -* ]]; then
         compadd -- ${(f)"$($words[1] help $words[2] | sed -nE 's/^  (-., )?(--[a-z-]+).*/\2/p')"}
     else
-        ((CURRENT == 2)) && compadd diff trend watch core-handler serve info arenas objects holders leaks types threads
+        ((CURRENT == 2)) && compadd report diff trend watch core-handler serve info arenas objects holders leaks types threads
         _files
     fi
     ;;

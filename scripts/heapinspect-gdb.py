@@ -10,7 +10,7 @@ from pathlib import Path
 
 import gdb
 
-SUBCOMMANDS = ("info", "arenas", "objects", "holders", "leaks", "threads")
+SUBCOMMANDS = ("report", "info", "arenas", "objects", "holders", "leaks", "types", "threads")
 PARTIAL = 3
 # GDB defines __file__ only while it reads the script.
 HERE = Path(__file__).resolve().parent
@@ -63,7 +63,7 @@ def describe_target() -> list[str]:
 class Heapinspect(gdb.Command):
     """Show what fills the jemalloc heap of the current core or stopped process.
 
-    Usage: heapinspect [info | arenas | objects | holders | leaks | threads] [OPTIONS]
+    Usage: heapinspect [report | info | arenas | objects | holders | leaks | types | threads] ...
 
     The options are those of the heapinspect program; `heapinspect --help` lists them.
     For example: heapinspect -o heap.pb.gz"""

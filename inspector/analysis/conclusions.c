@@ -35,12 +35,14 @@ static struct cause fragmentation(const struct census *census)
 {
     const struct census_cell *worst = worst_class(census, USE_SLAB_WASTE);
     uint64_t all = census->total.bytes[USE_SLAB_WASTE];
+    unsigned full = usage_percent_full(&worst->usage, worst->size);
     return (struct cause){
         (double)all,
         text_format("Fragmentation wastes %s inside slabs, most of all in the %s size class, whose "
-                    "slabs are %.0f%% full: a few survivors keep each slab from being freed.",
-                    size(all).text, size(worst->size).text,
-                    100 * usage_fullness(&worst->usage, worst->size))};
+                    "slabs are %u%% full: %s.",
+                    size(all).text, size(worst->size).text, full,
+                    full < 50 ? "a few survivors keep each slab from being freed"
+                              : "many slabs each have a little room left")};
 }
 
 static struct cause simple_cause(uint64_t bytes, const char *before, const char *after,
@@ -106,12 +108,12 @@ static struct cause other_allocator(const struct census *other)
 }
 
 /* A new vector, the largest first. `is_alone` unless another census speaks of the whole process. */
-static cause_vec list_causes(const struct census *census, bool is_alone)
+static cause_vec list_causes(const struct census *census, struct cause live, bool is_alone)
 {
     const uint64_t *bytes = census->total.bytes;
     AUTO_FREE char *metadata = text_format("%s's own metadata takes ", census->allocator);
     cause_vec causes = {0};
-    vec_push(&causes, live_objects(census));
+    vec_push(&causes, live);
     if (census->terms->has_slabs)
         add_causes_of_slabs(census, &causes);
     else
@@ -131,9 +133,16 @@ static cause_vec list_causes(const struct census *census, bool is_alone)
     return causes;
 }
 
+static void add_conclusion(struct census *census, uint64_t weight, char *sentence)
+{
+    vec_push(&census->conclusions, sentence);
+    vec_push(&census->weights, weight);
+}
+
 static void conclude(struct census *census, bool is_alone)
 {
-    AUTO_VEC cause_vec causes = list_causes(census, is_alone);
+    struct cause live = live_objects(census);
+    AUTO_VEC cause_vec causes = list_causes(census, live, is_alone);
     struct shortfall shortfall = census->shortfall;
     double doubt = (double)shortfall.bytes, first = vec_at(&causes, 0).bytes,
            second = vec_at(&causes, 1).bytes, largest = first;
@@ -143,9 +152,10 @@ static void conclude(struct census *census, bool is_alone)
     bool is_open = shortfall.is_unbounded ||
                    (doubt > 0 && largest - (largest > first ? first : second) <= 2 * doubt);
     texts_free(&census->conclusions);
+    census->weights.len = 0;
     if (is_open)
-        vec_push(
-            &census->conclusions,
+        add_conclusion(
+            census, UINT64_MAX,
             text_format("This census is partial, and what it lacks (%s) could change what "
                         "dominates; see the warnings.",
                         shortfall.is_unbounded ? "an unknown amount" : size(shortfall.bytes).text));
@@ -153,11 +163,13 @@ static void conclude(struct census *census, bool is_alone)
     vec_each (trouble, &census->troubles)
         if (!is_open && trouble->bytes >= MAX(largest / 5, LEAST_TROUBLE) &&
             trouble->bytes >= 2 * doubt)
-            vec_push(&census->conclusions, text_copy(trouble->sentence));
+            add_conclusion(census, (uint64_t)trouble->bytes, text_copy(trouble->sentence));
     for (size_t i = 0; i < causes.len; i++) {
         if (!is_open && i < 3 && (!i || causes.at[i].bytes >= largest / 5) &&
             causes.at[i].bytes >= 2 * doubt)
-            vec_push(&census->conclusions, causes.at[i].sentence);
+            add_conclusion(
+                census, causes.at[i].sentence == live.sentence ? 0 : (uint64_t)causes.at[i].bytes,
+                causes.at[i].sentence);
         else
             free(causes.at[i].sentence);
     }
@@ -166,10 +178,11 @@ static void conclude(struct census *census, bool is_alone)
 void census_conclude(struct census *census)
 {
     if (census->is_unread) {
-        vec_push(&census->conclusions,
-                 text_format("The allocator is %s, and none of its memory can be told apart; the "
-                             "largest mappings are below.",
-                             census->allocator));
+        add_conclusion(
+            census, UINT64_MAX,
+            text_format("The allocator is %s, and none of its memory can be told apart; the "
+                        "largest mappings are below.",
+                        census->allocator));
         return;
     }
     for (struct census *each = census; each; each = each->next)

@@ -15,7 +15,7 @@ static void note_left_out(const struct heap *heap, note_vec *notes)
     notes_add(notes,
               heap->profiling >= PROFILING_UNKNOWN_LAYOUT ? NOTE_HEAP_UNREADABLE
                                                           : NOTE_HEAP_LEFT_OUT,
-              "a second %s is not in this profile: %s", heap->allocator->name, why.message);
+              "another %s is not in this profile: %s", heap->allocator->name, why.message);
 }
 
 /* Null for a heap that adds nothing to a profile. */

@@ -236,21 +236,14 @@ static bool explain_lack(const struct session *session, struct error *error)
 static bool explain_no_allocator(const struct session *session, struct error *error)
 {
     const struct allocator *wanted = allocator_with_profiler();
-    const char *name = unsupported_allocator(&session->scope);
-    bool can_be_read = false;
-    for (const struct allocator *const *allocator = allocators; *allocator; allocator++)
-        can_be_read |= !strcmp((*allocator)->name, name);
-    return fail_as(
-        error, ERROR_NO_ALLOCATOR,
-        "no %s in this process (its allocator is %s), so there are no stacks, but %s; to get a "
-        "profile next time, %s",
-        wanted->name, name,
-        can_be_read ? "'heapinspect holders', 'leaks', 'types' and 'arenas' say what the memory is"
-                    : "'heapinspect arenas' lists the mappings",
-        wanted->profiler->how_to_adopt);
+    return fail_as(error, ERROR_NO_ALLOCATOR,
+                   "no %s in this process (its allocator is %s), so there are no stacks; to get a "
+                   "profile next time, %s",
+                   wanted->name, unsupported_allocator(&session->scope),
+                   wanted->profiler->how_to_adopt);
 }
 
-bool session_explain_no_profile(const struct session *session, struct error *error)
+bool session_explain_no_stacks(const struct session *session, struct error *error)
 {
     const struct heap *first = session->heaps.len ? session->heaps.at[0] : NULL;
     if (!first || !first->allocator->profiler)
@@ -258,6 +251,17 @@ bool session_explain_no_profile(const struct session *session, struct error *err
     if (first->profiling != PROFILING_LOST || explain_lack(session, error))
         first->allocator->profiler->explain(first, error);
     return false;
+}
+
+bool session_explain_no_profile(const struct session *session, struct error *error)
+{
+    struct error why;
+    session_explain_no_stacks(session, &why);
+    return fail_as(error, why.kind, "%s%s", why.message,
+                   why.kind == ERROR_NO_PROFILER || why.kind == ERROR_NO_ALLOCATOR ||
+                           session_has_census(session)
+                       ? "; meanwhile 'heapinspect report' says what can be learned without stacks"
+                       : "");
 }
 
 bool session_explain_no_census(const struct session *session, struct error *error)
@@ -270,7 +274,7 @@ bool session_explain_no_census(const struct session *session, struct error *erro
                        "glibc's malloc has not allocated anything in this process, or its main "
                        "arena is overwritten; 'heapinspect arenas' lists the mappings");
     if (!first || first->profiling == PROFILING_NOT_STARTED)
-        return session_explain_no_profile(session, error);
+        return session_explain_no_stacks(session, error);
     if (explain_lack(session, error))
         first->allocator->explain_no_census(first, error);
     return false;

@@ -78,6 +78,8 @@ bool session_has_census(const struct session *session);
 
 /* Both say why not, and return false. */
 bool session_explain_no_profile(const struct session *session, struct error *error);
+/* As the one above, but it does not point to `report`. */
+bool session_explain_no_stacks(const struct session *session, struct error *error);
 bool session_explain_no_census(const struct session *session, struct error *error);
 
 /* Adds the facts that say what the target is, and its own warnings. */

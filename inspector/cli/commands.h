@@ -3,6 +3,7 @@
 #include "cli/options.h"
 
 enum status command_profile(const struct options *options, struct binary_cache *binaries);
+enum status command_report(const struct options *options, struct binary_cache *binaries);
 enum status command_diff(const struct options *options, struct binary_cache *binaries);
 enum status command_trend(const struct options *options, struct binary_cache *binaries);
 enum status command_watch(const struct options *options, struct binary_cache *binaries);

@@ -9,6 +9,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "capture/assemble.h"
+#include "capture/inquest.h"
 #include "capture/overview.h"
 #include "cli/messages.h"
 #include "format/heap.h"
@@ -238,6 +239,21 @@ bool input_survey(struct input *input, const struct options *options, struct bin
     end_progress();
     report_pause(&survey->capture);
     return is_taken || (input->name && fail_in(error, input->name));
+}
+
+bool input_findings(struct input *input, const struct options *options,
+                    struct binary_cache *binaries, struct findings *findings, struct error *error)
+{
+    struct inquest inquest = {.view = &options->view, .shows_contents = options->shows_contents};
+    *findings = (struct findings){0};
+    if (!open_target(input, options_input(options), options, binaries, error))
+        return false;
+    input->session.options.progress = show_progress;
+    input->session.options.given_types = &options->given_types;
+    bool is_held = inquest_hold(&inquest, &input->session, findings, error);
+    end_progress();
+    report_pause(&inquest.pauses);
+    return is_held || (input->name && fail_in(error, input->name));
 }
 
 bool input_glance(struct input *input, const struct options *options, const struct census *census,

@@ -3,7 +3,7 @@
 
 #include "capture/survey.h"
 #include "cli/options.h"
-#include "model/census.h"
+#include "model/findings.h"
 
 struct input {
     const char *name; /* for messages */
@@ -34,6 +34,10 @@ bool input_overview(struct input *input, const struct options *options,
 /* The same, for its graph of objects. */
 bool input_survey(struct input *input, const struct options *options, struct binary_cache *binaries,
                   struct survey *survey, struct error *error);
+
+/* The same, for all that can be learned. The findings need freeing even on failure. */
+bool input_findings(struct input *input, const struct options *options,
+                    struct binary_cache *binaries, struct findings *findings, struct error *error);
 
 /* Finds the types of an open target's objects, if that is quick or asked for. Otherwise it notes
  * why not. The survey needs freeing in any case. */

@@ -17,6 +17,10 @@ static const struct command commands[] = {
      "  heapinspect -p 1234 -o heap.html         a flame graph of a running process\n"
      "  coredumpctl dump 1234 | heapinspect -    a core from systemd\n",
      READS_TARGET | SHOWS_PROFILES, command_profile},
+    {"report", "(CORE | -p PID)", "all that can be learned, conclusions first",
+     "  heapinspect report core.1234\n"
+     "  heapinspect report -p 1234 -o report.json\n",
+     READS_TARGET | TAKES_TOP | TAKES_GRAPH, command_report},
     {"diff", "BEFORE AFTER", "what grew and what shrank",
      "  heapinspect diff monday.pb.gz core.1234\n"
      "  heapinspect diff a.heap b.heap -o change.svg\n"

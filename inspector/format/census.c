@@ -93,7 +93,7 @@ static void print_classes(const struct census *census, const struct view *view, 
         const char *none = census->terms->has_slabs ? "-" : "";
         table_add(&table, "%s", usage->slabs ? human_count((double)usage->slabs).text : none);
         if (usage->slabs)
-            table_add(&table, "%.0f%%", 100 * usage_fullness(usage, part->size));
+            table_add(&table, "%u%%", usage_percent_full(usage, part->size));
         else
             table_add(&table, "%s", none);
         add_size(&table, usage->bytes[USE_SLAB_WASTE] + usage->bytes[USE_PADDING]);

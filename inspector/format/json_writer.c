@@ -7,7 +7,7 @@
 /* Deeper values share the line of the row that they are in. */
 enum { DEEPEST_ON_OWN_LINE = 2 };
 
-static void start_value(struct json *json, const char *key)
+void json_begin_value(struct json *json, const char *key)
 {
     if (json->needs_comma)
         fputc(',', json->out);
@@ -24,7 +24,7 @@ static void start_value(struct json *json, const char *key)
 
 void json_open(struct json *json, const char *key, char bracket)
 {
-    start_value(json, key);
+    json_begin_value(json, key);
     fputc(bracket, json->out);
     json->depth++;
     json->needs_comma = false;
@@ -42,7 +42,7 @@ void json_close(struct json *json, char bracket)
 
 void json_string(struct json *json, const char *key, const char *text)
 {
-    start_value(json, key);
+    json_begin_value(json, key);
     if (text)
         put_json_string(json->out, text);
     else
@@ -51,13 +51,13 @@ void json_string(struct json *json, const char *key, const char *text)
 
 void json_integer(struct json *json, const char *key, int64_t number)
 {
-    start_value(json, key);
+    json_begin_value(json, key);
     fprintf(json->out, "%lld", (long long)number);
 }
 
 void json_number(struct json *json, const char *key, double number)
 {
-    start_value(json, key);
+    json_begin_value(json, key);
     if (isfinite(number))
         fprintf(json->out, "%.15g", number);
     else
@@ -66,13 +66,13 @@ void json_number(struct json *json, const char *key, double number)
 
 void json_bool(struct json *json, const char *key, bool value)
 {
-    start_value(json, key);
+    json_begin_value(json, key);
     fputs(value ? "true" : "false", json->out);
 }
 
 void json_address(struct json *json, const char *key, uint64_t address)
 {
-    start_value(json, key);
+    json_begin_value(json, key);
     fprintf(json->out, "\"0x%llx\"", (unsigned long long)address);
 }
 

@@ -11,6 +11,9 @@ struct json {
     bool needs_comma;
 };
 
+/* The caller then writes one whole value to the stream. */
+void json_begin_value(struct json *json, const char *key);
+
 /* `bracket` is '{' or '[', and its partner to close. */
 void json_open(struct json *json, const char *key, char bracket);
 void json_close(struct json *json, char bracket);

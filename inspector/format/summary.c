@@ -55,6 +55,14 @@ static void add_sampling(const struct profile *profile, const struct tally *tota
     if (profile->period == 1)
         notes_add(facts, NOTE_DETAIL,
                   "sampling: every allocation (a period of 1 B), so the counts are exact");
+    else if (total->samples < 0.5 && total->value)
+        notes_add(facts, NOTE_DETAIL, "sampling: a period of %s",
+                  human_bytes((double)profile->period).text);
+    else if (total->samples < 0.5) /* three periods go unsampled one time in twenty */
+        notes_add(facts, NOTE_DETAIL,
+                  "sampling: a period of %s; there is no sample, so up to about %s may be unseen",
+                  human_bytes((double)profile->period).text,
+                  human_bytes(3 * (double)profile->period).text);
     else
         notes_add(facts, NOTE_DETAIL,
                   "sampling: a period of %s; estimated from %s sample%s, give or take %s",

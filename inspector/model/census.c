@@ -45,6 +45,7 @@ static void free_own(struct census *census)
     vec_free(&census->largest);
     free(census->claimed);
     texts_free(&census->conclusions);
+    vec_free(&census->weights);
     notes_free(&census->notes);
 }
 

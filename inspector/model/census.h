@@ -42,6 +42,12 @@ static inline double usage_fullness(const struct usage *usage, uint64_t size)
     return usage->regions ? MAX(1 - (double)usage->bytes[USE_SLAB_WASTE] / capacity, 0) : 0;
 }
 
+/* Rounded down, so that slabs with any waste are not called 100% full. */
+static inline unsigned usage_percent_full(const struct usage *usage, uint64_t size)
+{
+    return (unsigned)(100 * usage_fullness(usage, size));
+}
+
 /* `size` is that of a class; 0 stands for what belongs to none. Arenas of a second heap are
  * numbered from ARENAS_PER_HEAP on. */
 struct census_cell {
@@ -115,6 +121,7 @@ struct census {
     uint64_t mapped[AREAS], resident[AREAS];
     bool knows_resident;
     text_vec conclusions; /* a few sentences on what dominates */
+    u64_vec weights;      /* the bytes that each is about; 0 for the one on live objects */
     note_vec notes;
     struct intern strings;
 };

@@ -165,7 +165,7 @@ def test_there_are_no_stacks_and_nothing_is_watched(chunks, tmp_path):
     )
     assert not list(tmp_path.glob("w/*"))
     assert report("info", "-p", process.pid)["glibcs"][0]["module"].endswith("libc.so.6")
-    assert "'heapinspect holders', 'leaks'" in refusal(process.core())
+    assert "'heapinspect report'" in refusal(process.core())
 
 
 @matrix

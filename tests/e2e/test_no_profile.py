@@ -48,7 +48,7 @@ def test_another_allocator(start, preload, name):
 @pytest.mark.matrix
 def test_built_without_the_profiler(start, level):
     message = explain(start(jemalloc="5.3.0-noprof", level=level, conf=""))
-    assert "--enable-prof" in message and "arenas" in message
+    assert "--enable-prof, and" in message and "heapinspect report" in message
 
 
 @LEVELS
@@ -58,7 +58,7 @@ def test_off(start, jemalloc, level):
     assert (
         "profiling is off" in message
         and " MALLOC_CONF=prof:true" in message
-        and "arenas" in message
+        and "heapinspect report" in message
     )
 
 

@@ -11,6 +11,7 @@ from support.tools import PROGRAM, ROOT, call, flat, report, run
 pytestmark = pytest.mark.packaging
 COMMANDS = [
     "",
+    "report",
     "diff",
     "trend",
     "watch",

@@ -111,4 +111,4 @@ def test_a_second_jemalloc_without_profiling_is_named(spawn):
     process.send("")
     data = report(process.core())
     assert flat(data)["buffers::make_buffer"] == (10, 10 * MIB)
-    assert any("second jemalloc" in warning for warning in data["warnings"])
+    assert any("another jemalloc" in warning for warning in data["warnings"])

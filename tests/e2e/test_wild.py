@@ -226,7 +226,7 @@ def test_valkey_names_the_void_pointer_that_hides_its_keys(spawn, tmp_path):
     data = report("types", process.core())
     assert {"serverDb", "hashtable", "aeFileEvent[]"} <= {row["name"] for row in data["types"]}
     assert data["hidden"][0]["field"].endswith(".entries")
-    assert data["hidden"][0]["bytes"] > 0.8 * data["live_bytes"]
+    assert data["hidden"][0]["bytes"] > 30000 * 224  # so many of the keys differ
 
 
 @pytest.mark.parametrize("python", ["python3.11-dbg", "/usr/bin/python3"])

@@ -5,8 +5,6 @@
 #include "heap/jemalloc/layout/ctl.h"
 #include "heap/jemalloc/prof/records.h"
 
-#define SEE_ARENAS "; meanwhile 'heapinspect arenas' shows where the memory sits"
-
 static const struct elf_file *file_of(const struct heap *heap)
 {
     const struct module *module = modules_find(heap->scope->modules, heap->module.start);
@@ -38,14 +36,17 @@ void explain_profiling(const struct heap *heap, struct error *why)
     case PROFILING_NOT_BUILT:
         error_set(why, ERROR_NO_PROFILER,
                   "the jemalloc in %s was built without the profiler; use one built with "
-                  "--enable-prof (in Rust, the \"profiling\" feature), and run with "
-                  "%s=prof:true" SEE_ARENAS,
-                  module, variable);
+                  "--enable-prof%s, and run with %s=prof:true",
+                  module,
+                  file_of(heap) && file_is_rust(file_of(heap))
+                      ? " (the crate's \"profiling\" feature)"
+                      : "",
+                  variable);
         return;
     case PROFILING_OFF:
         error_set(why, ERROR_NO_PROFILER,
                   "profiling is off in the jemalloc of %s%s; restart the program with "
-                  "%s=prof:true" SEE_ARENAS,
+                  "%s=prof:true",
                   module, file_of(heap) ? "" : " (or it was built without the profiler)", variable);
         return;
     case PROFILING_NEVER_ACTIVE:
@@ -53,13 +54,13 @@ void explain_profiling(const struct heap *heap, struct error *why)
             error_set(why, ERROR_NO_PROFILER,
                       "profiling is on but was never active in any thread, so nothing was sampled; "
                       "have the threads set thread.prof.active, or restart the program with "
-                      "%s=prof:true,prof_thread_active_init:true" SEE_ARENAS,
+                      "%s=prof:true,prof_thread_active_init:true",
                       variable);
         else
             error_set(why, ERROR_NO_PROFILER,
                       "profiling is on but was never active, so nothing was sampled; have the "
                       "program set prof.active, or restart it with "
-                      "%s=prof:true,prof_active:true" SEE_ARENAS,
+                      "%s=prof:true,prof_active:true",
                       variable);
         return;
     case PROFILING_NOT_STARTED:
@@ -78,7 +79,7 @@ void explain_profiling(const struct heap *heap, struct error *why)
     default:
         error_set(why, ERROR_OTHER,
                   "jemalloc's data in %s is overwritten or cannot be read, and no record of its "
-                  "profiler was found; 'heapinspect arenas' may still work",
+                  "profiler was found; try another core",
                   module);
     }
 }

@@ -221,3 +221,9 @@ char *file_conf_variable(const struct elf_file *file)
     }
     return text_copy(name);
 }
+
+bool file_is_rust(const struct elf_file *file)
+{
+    static const char name[] = "RUST_BACKTRACE";
+    return find(elf_file_constants(file), NULL, name, sizeof name - 1);
+}

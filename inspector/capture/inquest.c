@@ -1,0 +1,151 @@
+#include "capture/inquest.h"
+
+#include "base/text.h"
+#include "capture/assemble.h"
+#include "capture/overview.h"
+#include "capture/survey.h"
+#include "graph/holders.h"
+#include "graph/leaks.h"
+#include "graph/type_groups.h"
+#include "graph/verdict.h"
+
+struct work {
+    struct inquest *inquest;
+    struct session *session;
+    struct findings *findings;
+    double max_pause; /* for all the parts together */
+};
+
+static void count_pause(struct work *work, const struct capture *capture)
+{
+    work->inquest->pauses.pause += capture->pause;
+    work->inquest->pauses.stops += capture->stops;
+    work->session->options.max_pause = MAX(work->max_pause - work->inquest->pauses.pause, 0);
+}
+
+static void add_gap(struct work *work, const char *what, const struct error *why)
+{
+    vec_push(&work->findings->gaps, text_format("%s: %s.", what, why->message));
+}
+
+static void take_threads(struct work *work, const struct capture *capture)
+{
+    struct error why;
+    work->findings->has_threads =
+        assemble_threads(work->session, capture, &work->findings->threads, &why);
+    if (!work->findings->has_threads)
+        add_gap(work, "Where the threads were", &why);
+}
+
+static void rank(struct work *work, struct survey *survey)
+{
+    struct findings *findings = work->findings;
+    const struct view *view = work->inquest->view;
+    CLEANUP(paths_close) struct paths paths;
+    paths_open(&paths, &survey->graph);
+    survey_holders(survey, &paths, NULL, &findings->paths);
+    holders_rank(&findings->holders, &paths, &survey->origins);
+    type_groups_rank(&findings->types, &paths, NULL);
+    leaks_group(&findings->leaks, &survey->graph, &survey->origins, NULL);
+    for (struct census *each = &findings->census; findings->has_census && each; each = each->next)
+        census_add_types(each, &survey->graph);
+    if (!work->inquest->shows_contents)
+        return;
+    for (size_t i = 0; i < view_rows(view, findings->types.list.len); i++)
+        examples_add_contents(&findings->types.list.at[i].examples, &survey->graph,
+                              &findings->types.strings);
+    for (size_t i = 0; i < view_rows(view, findings->leaks.groups.len); i++)
+        examples_add_contents(&findings->leaks.groups.at[i].examples, &survey->graph,
+                              &findings->leaks.strings);
+}
+
+/* The census keeps names that belong to the graph. */
+static void keep_type_names(struct census *census)
+{
+    for (; census; census = census->next)
+        vec_each (cell, &census->by_class)
+            cell->main_type =
+                cell->main_type ? intern_copy(&census->strings, cell->main_type) : NULL;
+}
+
+static void take_graph(struct work *work)
+{
+    struct findings *findings = work->findings;
+    CLEANUP(survey_free) struct survey survey;
+    struct error why;
+    findings->has_graph = survey_take(&survey, work->session, work->inquest->view, &why);
+    count_pause(work, &survey.capture);
+    if (!findings->has_graph) {
+        add_gap(work, "What holds the memory, what it is and what is lost", &why);
+        return;
+    }
+    rank(work, &survey);
+    keep_type_names(&findings->census);
+    if (!findings->types.has_dwarf && findings->types.typed_bytes < findings->types.live_bytes / 2)
+        vec_push(
+            &findings->gaps,
+            text_copy("What most objects are: no variable with DWARF leads into the heap; give the "
+                      "program's debug files with --debug-dir, or build it with -g."));
+    take_threads(work, &survey.capture);
+    findings->has_stacks = survey.capture.wants & WANT_SAMPLES;
+    findings->stacks = survey.allocations;
+    survey.allocations = (struct profile){0};
+}
+
+/* What the graph would have brought along. */
+static void take_the_rest(struct work *work)
+{
+    struct findings *findings = work->findings;
+    CLEANUP(capture_free) struct capture samples = {0};
+    CLEANUP(capture_free) struct capture threads = {0};
+    struct error why;
+    if (session_is_profiling(work->session)) {
+        findings->has_stacks = capture_take(work->session, WANT_SAMPLES, &samples, &why);
+        count_pause(work, &samples);
+        if (findings->has_stacks)
+            assemble_profile(work->session, &samples, &findings->stacks);
+        else
+            add_gap(work, "Who allocated the memory", &why);
+    }
+    bool is_taken = capture_take(work->session, WANT_THREADS, &threads, &why);
+    count_pause(work, &threads);
+    if (is_taken)
+        take_threads(work, &threads);
+    else
+        add_gap(work, "Where the threads were", &why);
+}
+
+static void gather_notes(const struct session *session, struct findings *findings)
+{
+    const note_vec *parts[] = {&findings->census.notes, &findings->stacks.notes,
+                               &findings->paths.notes, &findings->threads.notes};
+    session_describe(session, &findings->notes);
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        vec_each (note, parts[i])
+            if (note->level != LEVEL_FACT)
+                notes_add_about(&findings->notes, note->code, note->module, "%s", note->text);
+}
+
+bool inquest_hold(struct inquest *inquest, struct session *session, struct findings *findings,
+                  struct error *error)
+{
+    struct work work = {inquest, session, findings, session->options.max_pause};
+    struct capture first;
+    struct error why;
+    *findings = (struct findings){0};
+    findings->has_census = overview_take(session, NULL, &findings->census, &first, error);
+    count_pause(&work, &first);
+    capture_free(&first);
+    if (!findings->has_census)
+        add_gap(&work, "Where the memory sits", error);
+    session_choose(session, HEAPS_ALL);
+    if (!findings->census.is_unread)
+        take_graph(&work);
+    if (!findings->has_graph)
+        take_the_rest(&work);
+    if (!session_is_profiling(session) && !session_explain_no_stacks(session, &why))
+        add_gap(&work, "Who allocated the memory", &why);
+    gather_notes(session, findings);
+    verdict_draw(findings, inquest->view);
+    return findings->has_census || findings->has_stacks || findings->has_graph;
+}

@@ -1,0 +1,17 @@
+/* Runs whatever a target allows. A part that fails costs the others nothing. */
+#pragma once
+
+#include "analysis/view.h"
+#include "capture/capture.h"
+#include "model/findings.h"
+
+struct inquest {
+    const struct view *view;
+    bool shows_contents;
+    struct capture pauses; /* only its stops and pause are set, to those of all the parts */
+};
+
+/* False if nothing can be said of the memory. The findings need freeing even so, and must not move.
+ */
+bool inquest_hold(struct inquest *inquest, struct session *session, struct findings *findings,
+                  struct error *error);

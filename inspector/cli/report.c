@@ -1,0 +1,23 @@
+#include "cli/commands.h"
+#include "cli/input.h"
+#include "cli/messages.h"
+#include "cli/output.h"
+#include "format/findings.h"
+
+enum status command_report(const struct options *options, struct binary_cache *binaries)
+{
+    CLEANUP(output_close) struct output output;
+    enum status status = output_open(&output, options, true);
+    if (status)
+        return status;
+    CLEANUP(input_close) struct input input;
+    CLEANUP(findings_free) struct findings findings;
+    struct error error;
+    if (!input_findings(&input, options, binaries, &findings, &error))
+        return report_failure(&error);
+    if (output_is(&output, "json"))
+        findings_write_json(&findings, &options->view, output.stream);
+    else
+        findings_write_text(&findings, &options->view, output.width, output.stream);
+    return output_finish(&output, &findings.notes);
+}

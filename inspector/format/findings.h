@@ -1,0 +1,12 @@
+/* What `report` writes: its conclusions, and then each command's own report. */
+#pragma once
+
+#include <stdio.h>
+
+#include "analysis/view.h"
+#include "model/findings.h"
+
+/* It takes from each part's notes what the head already says. */
+void findings_write_text(struct findings *findings, const struct view *view, size_t width,
+                         FILE *out);
+void findings_write_json(const struct findings *findings, const struct view *view, FILE *out);

@@ -1,0 +1,63 @@
+"""`report`: every other command's answer, behind the sentences that matter."""
+
+import re
+
+import pytest
+
+from support import builds, graphs, known
+from support.tools import flat, refusal, report, run
+
+PARTS = ("arenas", "holders", "leaks", "types", "threads")
+
+
+@pytest.mark.parametrize("preload", [builds.DEBIAN_JEMALLOC, None], ids=["jemalloc", "glibc"])
+def test_each_part_is_its_commands_answer(ready, preload):
+    core = ready(graphs.program("held.c"), conf="", preload=preload).core()
+    data = report("report", core)
+    for part in PARTS:
+        alone = report(part, core)
+        assert data[part] == {**alone, "facts": data[part]["facts"]}, part
+    assert data["profile"] is None and "prof:true" in " ".join(data["unknown"])
+    said = "\n".join(data["conclusions"])
+    assert re.search(r"is held by list; the largest part is 100,000 x ", said)
+    assert "is lost, since nothing points to it" in said
+    text = run("report", core).stdout
+    assert text.startswith(f"- {data['conclusions'][0]}\n") and text.count("process:") == 1
+
+
+@pytest.mark.parametrize("is_live", [False, True], ids=["core", "process"])
+def test_with_profiling_it_names_the_site(start, is_live):
+    process = start("known", "spike=40")
+    data = report("report", *(("-p", process.pid) if is_live else (process.core(),)))
+    assert known.own_sites(flat(data["profile"]))["site_spike"] == (40, 40 << 20)
+    assert "(40.0 MiB) was allocated in site_spike" in " ".join(data["conclusions"][:3])
+    assert "Who allocated" not in " ".join(data["unknown"])
+
+
+def test_fragmentation_leads_when_it_weighs_most(start):
+    data = report("report", "-p", start("fragment=64", conf="").pid)
+    assert re.match("Fragmentation wastes .* 64 B size class", data["conclusions"][0])
+
+
+def test_a_part_that_is_refused_costs_the_others_nothing(start):
+    data = report("report", start("known").core(), "--type", "job.data=no_such_type")
+    assert data["holders"] is None and data["profile"] and data["arenas"] and data["threads"]
+    assert data["unknown"][0].startswith("What holds the memory")
+
+
+def test_an_unknown_allocator_still_gives_mappings_and_threads(ready):
+    process = ready(graphs.program("held.c"), conf=None, preload="libtcmalloc_minimal.so.4")
+    data = report("report", process.core(), status=3)
+    assert data["conclusions"][0].startswith("The allocator is tcmalloc")
+    assert data["holders"] is None and len(data["threads"]["threads"]) == 4
+
+
+def test_a_stored_profile_is_refused(start, tmp_path):
+    run("-p", start("known").pid, "-o", tmp_path / "heap.pb.gz")
+    assert "needs a core" in refusal("report", tmp_path / "heap.pb.gz")
+
+
+def test_no_sample_is_not_called_certain(start):
+    process = start(conf="prof:true,lg_prof_sample:40")
+    text = run("-p", process.pid, "--focus", "no_such_function").stdout
+    assert "there is no sample, so up to about 3.0 TiB may be unseen" in text
