@@ -198,13 +198,17 @@ def test_core_handler_writes_holders(spawn, tmp_path, conf):
     assert (tmp_path / "crashes/heap.4194305.final.pb.gz").exists() == (conf is not None)
 
 
-def test_trend_keeps_lives_with_one_pid_apart(root, tmp_path):
-    folder, library = tmp_path / "heaps", builds.library("debian")
+def test_trend_keeps_lives_with_one_pid_apart(root, spawn, tmp_path):
+    folder = tmp_path / "heaps"
+    watch = (PROGRAM, "watch", "-d", folder, "--interval", 0.1, "--keep", 500, "--preload", "--")
     for steps in (5, 3):
-        life = ["sleep=1000"] + ["spike=4", "sleep=150"] * steps + ["exit=0"]
-        watch = (PROGRAM, "watch", "-d", folder, "--interval", 0.1, "--keep", 50)
-        command = (f"--preload={library}", "--", builds.subject(), *life)
-        call("unshare", "-pf", "--mount-proc", *watch, *command, env={"MALLOC_CONF": EXACT})
+        life = spawn("unshare", "-pf", "--kill-child", "--mount-proc", *watch, builds.subject())
+        for _ in range(steps):
+            life.send("spike=4")
+            count = len(list(folder.iterdir()))
+            wait_until(lambda count=count: len(list(folder.iterdir())) > count)
+        life.tell("exit=0")
+        assert life.popen.wait(60) == 0
     assert len({path.name.split(".")[1] for path in folder.iterdir()}) == 1
     data = report("trend", folder)
     assert "several_processes" in data["warning_codes"]
