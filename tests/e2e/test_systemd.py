@@ -95,14 +95,17 @@ def test_workers_that_are_killed_one_by_one_or_all_at_once(tmp_path):
     units = {
         "prefork.service": f"[Service]\nType=oneshot\n{JEMALLOC}\nMemoryMax=40M\nOOMPolicy=continue\nExecStart=/bin/daemon prefork 20\n",
         "group.service": f"[Service]\n{JEMALLOC}\nMemoryMax=80M\nOOMPolicy=kill\nExecStart=/bin/daemon crowd 4 4096\nStandardOutput=file:/out/workers\n",
-        "glibc.service": "[Service]\nMemoryMax=40M\nExecStart=/bin/daemon crowd 1 1024\n",
+        "glibc.service": "[Service]\nMemoryMax=64M\nExecStart=/bin/daemon crowd 1 1024\n",
     }
     script = """
 systemctl start heapinspect-watch@prefork; sleep 1; systemctl start prefork; sleep 2; keep prefork
 systemctl start heapinspect-watch@group group; await "ls /var/lib/heapinspect/group | grep -c heap | grep 5"
 kill -USR1 $(sed -n 's/^4 //p' workers)
 await "systemctl is-failed group"; sleep 2; keep group
-systemctl start heapinspect-watch@glibc glibc; sleep 2; kill -USR1 $(show glibc MainPID)
+systemctl start heapinspect-watch@glibc glibc; sleep 2; pid=$(show glibc MainPID); kill -USR1 $pid
+# An emulated watcher needs seconds to read a heap, so the service rests near its limit.
+await 'read used </sys/fs/cgroup/system.slice/glibc.service/memory.current; [ $used -gt 49000000 ]'
+kill -STOP $pid; sleep 10; kill -CONT $pid
 await "systemctl is-failed glibc"; keep glibc
 """
     out = boot(tmp_path, script, units)

@@ -15,6 +15,7 @@ struct ward {
     struct series *series;
     uint64_t version; /* of the heaps that it has from the board */
     bool is_prepared; /* those are settled */
+    bool was_awaited; /* on its way to the trap */
     double next_upkeep, retry;
 };
 

@@ -17,6 +17,7 @@
 
 enum { RESERVED_STACK = 512 << 10, MOST_WARDS = 2048 };
 #define LONGEST_WAIT 0.1
+#define DOOMED_PATIENCE 0.25
 /* In a group kill, the command's children die a moment after it. */
 #define FAREWELL_SECONDS 0.3
 
@@ -139,11 +140,31 @@ static void drop_ward(struct tracer *self, size_t index)
     self->named_ended = clock_seconds();
 }
 
+/* The processes of a group kill reach their traps in any order. */
+static void await_the_doomed(struct tracer *self)
+{
+    bool has_kill = false;
+    vec_each (ward, &self->wards)
+        has_kill |= ward_poll(*ward) && WTERMSIG((*ward)->trap.wait_status) == SIGKILL;
+    double deadline = clock_seconds() + DOOMED_PATIENCE;
+    for (size_t i = 0; has_kill && i < self->wards.len; i++) {
+        struct ward *ward = self->wards.at[i];
+        if (ward->was_awaited || ward->trap.dying || !exit_trap_is_armed(&ward->trap) ||
+            !process_is_dying(&ward->session.process))
+            continue;
+        ward->was_awaited = true;
+        while (!ward_poll(ward) && clock_seconds() < deadline)
+            sleep_seconds(1e-4);
+    }
+}
+
 /* The largest goes first: it is the likeliest cause, and its memory is what the others wait for. */
 static bool bury_one(struct tracer *self)
 {
     size_t largest = SIZE_MAX;
     uint64_t most = 0;
+    if (self->wards.len > 1)
+        await_the_doomed(self);
     for (size_t i = 0; i < self->wards.len; i++) {
         struct ward *ward = self->wards.at[i];
         if (!ward_poll(ward))
