@@ -108,6 +108,8 @@ def test_200_processes(spawn, tmp_path):
     assert SANITIZED or peak < 256 * MIB
     for pid in workers:
         os.kill(pid, signal.SIGKILL)
+    for _ in workers:
+        await_line(watcher, "wrote")
     for number, pid in enumerate(workers, 1):
         assert last_of(watcher.folder, pid).sites().get("hoard_pages", (0,))[0] == number // 8
 
