@@ -100,6 +100,7 @@ def test_200_processes(spawn, tmp_path):
     server, workers = crowd(spawn, 200, 8)
     watcher = Watch(spawn, tmp_path / "heaps", "-p", server.pid, "--children", conf=None)
     wait_until(lambda: len({path.name.split(".")[1] for path in watcher.snapshots()}) == 201, 120)
+    assert all(map(tracer_of, workers))
     ours = [watcher.process.pid]
     ours += Path(f"/proc/{ours[0]}/task/{ours[0]}/children").read_text().split()
     status = "".join(Path(f"/proc/{pid}/status").read_text() for pid in ours)

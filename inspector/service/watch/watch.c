@@ -27,6 +27,7 @@ struct tracer {
     bool is_parent; /* of the command, which is then waited for and gets our signals */
     VEC(struct ward *) wards;
     struct ward *named; /* by the user; it stays open after its death */
+    size_t turn;        /* of the wards, for upkeep */
     struct kin kin;
     u32_vec writers;
     enum outcome outcome;
@@ -218,18 +219,23 @@ static void adopt_kin(struct tracer *self)
         struct error error;
         struct ward *ward =
             is_of_a_ward(self, (int)*pid) ? NULL : ward_open(&self->watch, (int)*pid, true, &error);
-        if (ward)
+        if (ward) {
             vec_push(&self->wards, ward);
-        else if (!is_of_a_ward(self, (int)*pid) && resident_of_pid(*pid))
+            /* A refusal comes again at its upkeep, which says why. */
+            exit_trap_keep(&ward->trap, &error);
+        } else if (!is_of_a_ward(self, (int)*pid) && resident_of_pid(*pid)) {
             refuse_relative(self, &error);
+        }
     }
 }
 
-/* Returns when the next is due. One at a time, so that no signal waits for them all. */
+/* Returns when the next is due. One at a time, so that no signal waits for them all, and in turn,
+ * so that none is starved. */
 static double keep_wards(struct tracer *self)
 {
     double next = clock_seconds() + LONGEST_WAIT;
-    for (size_t i = 0; i < self->wards.len; i++) {
+    for (size_t left = self->wards.len; left; left--) {
+        size_t i = self->turn++ % self->wards.len;
         struct ward *ward = self->wards.at[i];
         struct error error;
         bool is_hopeless = ward->series->is_hopeless && !settings_follow_many(self->watch.settings);
