@@ -53,7 +53,7 @@ $(BUILD)/%.o: %.c Makefile | $(SCHEMA)
 	@mkdir -p $(@D)
 	$(COMPILE) $(WARNINGS) -MMD -MP -c -o $@ $<
 
-$(BUILD)/inspector/format/flame.o: inspector/format/flame.js
+$(BUILD)/inspector/format/flame.o: $(wildcard inspector/format/*.js inspector/format/*.css)
 
 -include $(wildcard $(OBJECTS:.o=.d) $(BUILD)/tests/*/*.d)
 

@@ -1,6 +1,6 @@
 #include "analysis/call_tree.h"
 
-enum { MOST_DEPTH = 1024 };
+#include <math.h>
 
 struct builder {
     const struct names *names;
@@ -69,6 +69,7 @@ static bool lay_out(const struct builder *builder, struct call_tree *tree, size_
             node->width = passed.start - node->start;
             node->value = passed.value - node->value;
             node->before = passed.before - node->before;
+            node->variance = fmax(passed.variance - node->variance, 0);
             if (node->width < MAX(tree->narrowest, 1))
                 tree->nodes.len--;
             else
@@ -79,17 +80,42 @@ static bool lay_out(const struct builder *builder, struct call_tree *tree, size_
         for (; open < MIN(stack.len, MOST_DEPTH); open++) {
             path[open + 1] = (uint32_t)tree->nodes.len;
             vec_push(&tree->nodes, {stack.at[stack.len - 1 - open], (uint32_t)open + 1,
-                                    passed.start, 0, passed.value, passed.before});
+                                    passed.start, 0, passed.value, passed.before, passed.variance});
         }
         const struct tally *tally =
             stack.len ? &builder->stacks.tallies.at[builder->order.at[i]] : &(struct tally){0};
         passed.start += (uint64_t)MAX(llabs(tally->before), llabs(tally->before + tally->value));
         passed.value += tally->value;
         passed.before += tally->before;
+        passed.variance += tally->variance;
         previous = stack;
     }
-    tree->nodes.at[0] = (struct tree_node){NONE, 0, 0, passed.start, passed.value, passed.before};
+    tree->nodes.at[0] =
+        (struct tree_node){NONE, 0, 0, passed.start, passed.value, passed.before, passed.variance};
     return true;
+}
+
+static struct tally *sum_by_name(const struct builder *builder)
+{
+    struct tally *totals = alloc_zeroed(names_count(builder->names), sizeof *totals);
+    AUTO_FREE size_t *last_stack = alloc_zeroed(names_count(builder->names), sizeof *last_stack);
+    for (size_t i = 0; i < builder->stacks.tallies.len; i++) {
+        struct stack stack = stacks_get(&builder->stacks, i);
+        for (const uint32_t *name = stack.at; name < stack.at + stack.len; name++) {
+            if (last_stack[*name] == i + 1)
+                continue;
+            last_stack[*name] = i + 1;
+            totals[*name].value += builder->stacks.tallies.at[i].value;
+            totals[*name].before += builder->stacks.tallies.at[i].before;
+        }
+    }
+    return totals;
+}
+
+void call_tree_free(struct call_tree *tree)
+{
+    vec_free(&tree->nodes);
+    free(tree->totals);
 }
 
 void call_tree_build(struct call_tree *tree, struct names *names, size_t most_nodes)
@@ -100,6 +126,10 @@ void call_tree_build(struct call_tree *tree, struct names *names, size_t most_no
     sort_stacks(&builder);
     while (!lay_out(&builder, tree, most_nodes))
         tree->narrowest = tree->narrowest + tree->narrowest / 2 + 8;
+    for (size_t i = 0; i < builder.stacks.tallies.len; i++)
+        tree->cut_stacks += stacks_get(&builder.stacks, i).len > MOST_DEPTH;
+    if (tree->narrowest || tree->cut_stacks)
+        tree->totals = sum_by_name(&builder);
     stacks_free(&builder.stacks);
     free(builder.rank);
     vec_free(&builder.order);

@@ -66,11 +66,12 @@ static struct cause outside(const struct census *census)
             text_format("Memory outside %s keeps %s resident: thread stacks, direct mmap calls or "
                         "another allocator, none of which a heap profile sees.",
                         allocators, size(resident).text)};
+    uint64_t written = MIN(census->written[AREA_ANONYMOUS], mapped);
     return (struct cause){
-        (double)mapped,
-        text_format("Anonymous memory outside %s maps %s, not all of it resident: direct mmap "
-                    "calls or another allocator, which a heap profile does not see.",
-                    allocators, size(mapped).text)};
+        (double)written,
+        text_format("Anonymous memory outside %s maps %s, of which about %s holds data: direct "
+                    "mmap calls or another allocator, which a heap profile does not see.",
+                    allocators, size(mapped).text, size(written).text)};
 }
 
 static int by_bytes(const void *left, const void *right)

@@ -19,12 +19,12 @@ static void warn_of_missing(note_vec *notes, const struct module *module)
         module->is_main ? "--exe, " : "");
 }
 
-bool module_is_system_runtime(const struct module *module)
+bool path_is_system_runtime(const char *path)
 {
     static const char *const names[] = {"ld-linux", "libc.so", "libpthread.so", "libgcc_s.so",
                                         "libstdc++.so"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (starts_with(path_base(module->path), names[i]))
+        if (starts_with(path_base(path), names[i]))
             return true;
     return false;
 }

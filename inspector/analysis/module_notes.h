@@ -8,4 +8,4 @@
 void module_notes_add(note_vec *notes, const struct modules *modules, const struct module *module);
 
 /* Every profile has a few frames in these, and they are always stripped, which is no news. */
-bool module_is_system_runtime(const struct module *module);
+bool path_is_system_runtime(const char *path);

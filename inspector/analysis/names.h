@@ -27,6 +27,12 @@ static inline const char *names_text(const struct names *names, uint32_t id)
     return intern_get(&names->table, id);
 }
 
+/* The name of a location's line, counted from the innermost. */
+static inline uint32_t names_at(const struct names *names, uint32_t location, uint32_t line)
+{
+    return names->ids.at[names->first.at[location] + line];
+}
+
 static inline size_t names_count(const struct names *names)
 {
     return names->table.entries.len;

@@ -1,11 +1,12 @@
 #include "analysis/sites.h"
 
+#include "analysis/module_notes.h"
 #include "model/sampling.h"
 
 struct counting {
     struct site site;
     size_t last_sample; /* recursion must not count twice */
-    uint64_t heaviest;
+    uint64_t heaviest, through_caller;
 };
 
 static int by_size(const void *left, const void *right)
@@ -34,6 +35,50 @@ static void place_sites(const struct sites *sites, const uint64_t *flat, const u
             count->site.file =
                 profile_text(profile, profile_line_function(profile, location, line)->file);
             count->site.line = profile->lines.at[location->first_line + line].number;
+        }
+    }
+}
+
+/* Every thread starts in the C library, so a name from there says nothing. */
+static uint32_t nearest_named(const struct names *names, const struct sample *sample, uint32_t from)
+{
+    const struct profile *profile = names->profile;
+    for (uint32_t i = from; i < sample->depth; i++) {
+        uint32_t index = profile_stack(profile, sample)[i];
+        const struct location *location = &profile->locations.at[index];
+        if (location->line_count && location->mapping != NONE &&
+            !path_is_system_runtime(
+                profile_text(profile, profile->mappings.at[location->mapping].path)) &&
+            strcmp(names_text(names, names_at(names, index, 0)), "_start") != 0)
+            return names_at(names, index, 0);
+    }
+    return NONE;
+}
+
+static void name_callers(const struct sites *sites, struct counting *counts)
+{
+    const struct profile *profile = sites->names.profile;
+    CLEANUP(map_free) struct map pairs = {0};
+    AUTO_VEC u64_vec sums = {0};
+    vec_each (sample, &profile->samples) {
+        struct stack_start start = wrappers_skip(&sites->wrappers, sample);
+        uint32_t location = sample->depth ? profile_stack(profile, sample)[start.frame] : NONE;
+        uint32_t caller = location == NONE || profile->locations.at[location].line_count
+                              ? NONE
+                              : nearest_named(&sites->names, sample, start.frame);
+        if (caller == NONE)
+            continue;
+        uint32_t site = names_at(&sites->names, location, 0),
+                 *pair = map_at(&pairs, key_pair(site, caller));
+        if (*pair == NONE) {
+            *pair = (uint32_t)sums.len;
+            vec_push(&sums, 0);
+        }
+        uint64_t sum = vec_at(&sums, *pair) +=
+            (uint64_t)llabs(profile_values(profile, sample)[profile->default_type]);
+        if (sum > counts[site].through_caller) {
+            counts[site].through_caller = sum;
+            counts[site].site.named_caller = names_text(&sites->names, caller);
         }
     }
 }
@@ -74,12 +119,15 @@ void sites_open(struct sites *sites, const struct profile *profile, const struct
         for (uint32_t frame = start.frame; frame < sample->depth; frame++)
             through[frames[frame]] += 2 * weight;
     }
-    if (view->by == BY_FUNCTION || view->by == BY_LINE)
+    if (view->by == BY_FUNCTION || view->by == BY_LINE) {
         place_sites(sites, flat, through, counts);
+        name_callers(sites, counts);
+    }
     for (uint32_t id = 0; id < names_count(names); id++) {
         struct site site = counts[id].site;
         if (!counts[id].last_sample)
             continue;
+        site.id = id;
         site.name = names_text(names, id);
         site.file = site.file ? site.file : "";
         vec_push(&sites->list, site);
@@ -89,6 +137,12 @@ void sites_open(struct sites *sites, const struct profile *profile, const struct
             sites->total.variance + site.flat.variance};
     }
     vec_sort(&sites->list, by_size);
+}
+
+char *site_label(const struct site *site)
+{
+    return site->named_caller ? text_format("%s, under %s", site->name, site->named_caller)
+                              : text_copy(site->name);
 }
 
 void sites_close(struct sites *sites)

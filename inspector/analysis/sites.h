@@ -5,6 +5,9 @@
 
 struct site {
     const char *name;
+    uint32_t id; /* of that name */
+    const char
+        *named_caller;  /* of an address: the nearest that most of it comes through, or null */
     struct tally flat;  /* allocated here */
     int64_t cumulative; /* here or in anything that it calls */
     const char *file;   /* of its heaviest line, or "" */
@@ -20,3 +23,6 @@ struct sites {
 
 void sites_open(struct sites *sites, const struct profile *profile, const struct view *view);
 void sites_close(struct sites *sites);
+
+/* A new string: the name, and for an address its named caller too. */
+char *site_label(const struct site *site);

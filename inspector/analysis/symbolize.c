@@ -100,12 +100,12 @@ static void name_module(struct naming *naming, const struct modules *modules, st
         unnamed += !location->line_count;
     }
     module_notes_add(&profile->notes, modules, module);
-    if (unnamed && !module_is_system_runtime(module))
+    if (unnamed && !path_is_system_runtime(module->path))
         notes_add_about(
             &profile->notes, NOTE_ADDRESSES_UNNAMED, module->path,
-            "%s has no symbol for %zu of its %zu addresses; install its debug package, or "
+            "%s has no symbol for %zu of its %zu address%s; install its debug package, or "
             "pass --debug-dir or DEBUGINFOD_URLS",
-            module->path, unnamed, locations->len);
+            module->path, unnamed, locations->len, locations->len == 1 ? "" : "es");
 }
 
 /* A new array: the locations of each mapping. */
@@ -125,7 +125,8 @@ static void warn_of_strays(struct profile *profile)
         strays += location->mapping == NONE && !location->line_count;
     if (strays)
         notes_add(&profile->notes, NOTE_UNKNOWN_CODE,
-                  "%zu address%s in no known code, perhaps that of a library since unloaded",
+                  "%zu address%s in no known code, perhaps that of a library since unloaded; the "
+                  "callers in the stack still show what led there",
                   strays, strays == 1 ? " is" : "es are");
 }
 
@@ -135,7 +136,8 @@ static void warn_of_unverified(struct profile *profile, const struct modules *mo
     const struct module *first = NULL;
     size_t count = 0;
     vec_each (module, &modules->list) {
-        if (modules->memory || module->match != MATCH_PLAUSIBLE || module_is_system_runtime(module))
+        if (modules->memory || module->match != MATCH_PLAUSIBLE ||
+            path_is_system_runtime(module->path))
             continue;
         first = first && !module->is_main ? first : module;
         count++;

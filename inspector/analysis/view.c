@@ -1,87 +1,7 @@
 #include "analysis/view.h"
 
-#include "analysis/trim.h"
 #include "base/text.h"
 #include "model/edit.h"
-
-// clang-format off
-static const char wrapper_names[] = "^("
-    /* C++ */ "operator new|(std|__gnu_cxx|__cxxabiv1)::|__cxa_allocate_exception$|"
-    /* Rust */ "<?(alloc|core|std|hashbrown|(tikv_)?jemallocator)::|_*(rustc::_*)?(rust|rg|rdl)_(re)?alloc|"
-               "<[^ :]+ as (alloc|core|std)::|<.* as core::alloc::.*Alloc(ator)?>::|"
-    /* C */ "(z|ztry|x|g_|g_try_|CRYPTO_|sqlite3_)?(m|c|re|z)alloc(0|64)?(_n|_usable|_usable_internal|_num)?$|"
-            "(_*GI_*|__|z|x|g_)?strn?dup$|(__libc_|x)?reallocarray$|"
-    /* CPython */ "_?Py(Mem|Object)_(Raw|Debug|DebugRaw)?(Malloc|Calloc|Realloc|Alloc)$)";
-// clang-format on
-
-static bool matches(const regex_t *pattern, const char *text)
-{
-    return pattern && !regexec(pattern, text, 0, NULL, 0);
-}
-
-/* Inlined parts of a standard library may have a bare name, but their file tells. */
-static bool is_standard_library(const char *file)
-{
-    return starts_with(file, "/rustc/") || strstr(file, "/include/c++/") ||
-           strstr(file, "/library/alloc/src/") || strstr(file, "/library/core/src/");
-}
-
-/* A new array: which functions match. */
-static bool *match_functions(const struct profile *profile, const regex_t *own,
-                             const regex_t *usual)
-{
-    bool *result = alloc_zeroed(profile->functions.entries.len, sizeof *result);
-    for (uint32_t i = 0; i < profile->functions.entries.len; i++) {
-        const struct function *function = profile_function(profile, i);
-        const char *name = profile_text(profile, function->name);
-        result[i] = matches(own, name) ||
-                    (usual && (is_standard_library(profile_text(profile, function->file)) ||
-                               matches(usual, name)));
-    }
-    return result;
-}
-
-void wrappers_find(struct wrappers *wrappers, const struct profile *profile,
-                   const struct view *view)
-{
-    regex_t usual;
-    bool has_usual = !view->keep_wrappers && profile_is_of_allocations(profile) &&
-                     !regcomp(&usual, wrapper_names, REG_EXTENDED | REG_NOSUB);
-    AUTO_FREE bool *is_wrapper = match_functions(profile, view->skip, has_usual ? &usual : NULL);
-    if (has_usual)
-        regfree(&usual);
-    *wrappers =
-        (struct wrappers){profile, alloc_zeroed(profile->locations.len, sizeof(uint32_t)),
-                          notes_find(&profile->notes, NOTE_UNCUT) ? trim_guess_depth(profile) : 0};
-    for (size_t i = 0; i < profile->locations.len; i++) {
-        const struct location *location = &profile->locations.at[i];
-        uint32_t *count = &wrappers->leading[i];
-        while (*count < location->line_count &&
-               is_wrapper[profile->lines.at[location->first_line + *count].function])
-            ++*count;
-    }
-}
-
-struct stack_start wrappers_skip(const struct wrappers *wrappers, const struct sample *sample)
-{
-    const struct profile *profile = wrappers->profile;
-    const uint32_t *stack = profile_stack(profile, sample);
-    bool is_uncut =
-        sample->depth > wrappers->allocator_frames && !profile->locations.at[stack[0]].line_count;
-    uint32_t first = is_uncut ? wrappers->allocator_frames : 0;
-    for (uint32_t frame = first; frame < sample->depth; frame++) {
-        const struct location *location = &profile->locations.at[stack[frame]];
-        uint32_t leading = wrappers->leading[stack[frame]];
-        if (leading < location->line_count || !location->line_count)
-            return (struct stack_start){frame, leading};
-    }
-    return (struct stack_start){first, 0};
-}
-
-void wrappers_free(struct wrappers *wrappers)
-{
-    free(wrappers->leading);
-}
 
 static bool is_in_a_line(const struct profile *profile, const bool *functions, uint32_t index,
                          uint32_t lines)
@@ -107,13 +27,19 @@ static bool passes_users_wrapper(const struct profile *profile, const bool *is_u
 /* Returns whether any stack was cut. */
 static bool cut_wrappers(const struct view *view, struct profile *profile)
 {
-    AUTO_FREE bool *is_users = match_functions(profile, view->skip, NULL);
+    AUTO_FREE bool *is_users = functions_matching(profile, view->skip);
     bool has_cut = false;
-    CLEANUP(wrappers_free) struct wrappers wrappers;
+    CLEANUP(wrappers_free) struct wrappers usual;
+    CLEANUP(wrappers_free) struct wrappers all;
+    struct view narrow = *view;
     CLEANUP(map_free) struct map shortened = {0};
-    wrappers_find(&wrappers, profile, view);
+    narrow.reach = REACH_USUAL;
+    wrappers_find(&usual, profile, &narrow);
+    wrappers_find(&all, profile, view);
     vec_each (sample, &profile->samples) {
-        struct stack_start start = wrappers_skip(&wrappers, sample);
+        struct stack_start start = wrappers_skip(&usual, sample);
+        if (view->skip && !passes_users_wrapper(profile, is_users, sample, start))
+            start = wrappers_skip(&all, sample);
         if (view->skip && !passes_users_wrapper(profile, is_users, sample, start))
             continue;
         has_cut = true;
@@ -156,27 +82,31 @@ static bool passes_through(void *is_match, const struct profile *profile,
 
 static void focus(const regex_t *pattern, struct profile *profile)
 {
-    AUTO_FREE bool *functions = match_functions(profile, pattern, NULL);
+    AUTO_FREE bool *functions = functions_matching(profile, pattern);
     AUTO_FREE bool *locations = alloc_zeroed(profile->locations.len, sizeof *locations);
     for (size_t i = 0; i < profile->locations.len; i++) {
         const struct location *location = &profile->locations.at[i];
         AUTO_FREE char *address =
             location->line_count ? NULL : profile_address_name(profile, location);
-        locations[i] = address && matches(pattern, address);
+        locations[i] = address && !regexec(pattern, address, 0, NULL, 0);
         for (uint32_t line = 0; line < location->line_count; line++)
             locations[i] |= functions[profile->lines.at[location->first_line + line].function];
     }
     size_t before = profile->samples.len;
+    double whole = (double)profile_total(profile, profile->default_type);
     profile_filter(profile, passes_through, locations);
     notes_drop_code(&profile->notes, NOTE_COVERAGE);
     notes_add(&profile->notes, profile->samples.len ? NOTE_FOCUS : NOTE_NOTHING_IN_FOCUS,
-              "focus: %s of %s stacks match --focus",
-              human_count((double)profile->samples.len).text, human_count((double)before).text);
+              "focus: %s of %s stacks match --focus, with %s of %s %s",
+              human_count((double)profile->samples.len).text, human_count((double)before).text,
+              profile_amount(profile, (double)profile_total(profile, profile->default_type)).text,
+              profile->is_difference ? "a change of" : "the whole",
+              profile_amount(profile, whole).text);
 }
 
 static void skip(const struct view *view, struct profile *profile)
 {
-    AUTO_FREE bool *is_users = match_functions(profile, view->skip, NULL);
+    AUTO_FREE bool *is_users = functions_matching(profile, view->skip);
     bool matches_any = memchr(is_users, true, profile->functions.entries.len);
     /* Once some stacks are cut, the allocator's frames can no longer be guessed from all of them.
      */

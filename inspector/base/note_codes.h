@@ -25,6 +25,8 @@
     X(ALLOCATORS, FACT, "allocators") \
     X(NEARLY_WHOLE, FACT, "nearly_whole") \
     X(LAST_SEEN, FACT, "last_seen") \
+    X(CONCLUSION, FACT, "conclusion") \
+    X(JIT_CODE, FACT, "jit_code") \
     X(WARNING, WARNING, "warning") \
     X(NO_FILE_LIST, WARNING, "no_file_list") \
     X(OVERCOUNT, WARNING, "overcount") \

@@ -154,3 +154,10 @@ enum note_code note_code_named(const char *name, enum note_level level)
             return (enum note_code)i;
     return unknown[level];
 }
+
+const char *notes_process(const note_vec *notes)
+{
+    const struct note *fact = notes_find(notes, NOTE_PROCESS);
+    const char *key_end = fact ? strstr(fact->text, ": ") : NULL;
+    return key_end ? key_end + 2 : NULL;
+}

@@ -38,6 +38,8 @@ void notes_free(note_vec *notes);
 bool notes_are_partial(const note_vec *notes);
 /* The first with this code, or null. */
 const struct note *notes_find(const note_vec *notes, enum note_code code);
+/* Such as "server (pid 7)"; null if no note tells. */
+const char *notes_process(const note_vec *notes);
 void notes_drop_code(note_vec *notes, enum note_code code);
 void notes_drop_level(note_vec *notes, enum note_level level);
 void notes_drop_about(note_vec *notes, const char *module);

@@ -2,6 +2,7 @@
 
 #include "analysis/backtraces.h"
 #include "analysis/conclusions.h"
+#include "analysis/jit.h"
 #include "analysis/symbolize.h"
 #include "base/text.h"
 #include "capture/coverage.h"
@@ -43,6 +44,17 @@ static void add_heap(const struct session *session, size_t index, struct heap_sa
                   heap->allocator->name, module, human_bytes((double)samples->period).text);
 }
 
+static void name_generated_code(const struct session *session, struct profile *profile)
+{
+    const struct target *target = session->target;
+    struct jit_source source = {.own_pid = target->pid, .is_live = target->is_live};
+    if (target->is_live) {
+        process_identity(&session->process, &source.own_pid, &source.owner);
+        source.started_nanos = target->time_nanos - (int64_t)(1e9 * process_age(&session->process));
+    }
+    jit_name_frames(profile, &session->binaries->locator, &source);
+}
+
 static void assemble_stacks(struct session *session, const struct capture *capture,
                             struct profile *profile)
 {
@@ -64,6 +76,7 @@ static void assemble_stacks(struct session *session, const struct capture *captu
     coverage_add(session, capture, profile);
     symbolize_raw(profile, session->binaries, &session->modules, &session->target->mappings,
                   session->target->page_size);
+    name_generated_code(session, profile);
 }
 
 void assemble_profile(struct session *session, const struct capture *capture,
@@ -162,6 +175,7 @@ bool assemble_threads(const struct session *session, const struct capture *captu
                     "the core lists no threads, so its notes are cut or damaged; copy it again");
     backtraces_into_profile(profile, &session->scope, capture->memory, &target->threads);
     session_describe(session, &profile->notes);
+    name_generated_code(session, profile);
     profile->time_nanos = target->time_nanos;
     profile->run = target->run;
     return true;

@@ -128,7 +128,8 @@ static bool has_samples(struct session *session, const struct capture *capture, 
     if (session_is_profiling(session))
         return true;
     if (notes_find(&capture->notes, NOTE_MEMORY_REAPED))
-        return fail(error, "the kernel took its memory back before it could be read");
+        return fail(error, "the kernel took its memory back before it could be read; a shorter "
+                           "--interval leaves a later snapshot");
     return session_explain_no_profile(session, error);
 }
 

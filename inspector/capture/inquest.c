@@ -47,16 +47,12 @@ static void rank(struct work *work, struct survey *survey)
     holders_rank(&findings->holders, &paths, &survey->origins);
     type_groups_rank(&findings->types, &paths, NULL);
     leaks_group(&findings->leaks, &survey->graph, &survey->origins, NULL);
-    for (struct census *each = &findings->census; findings->has_census && each; each = each->next)
+    for (struct census *each = &findings->census; each; each = each->next)
         census_add_types(each, &survey->graph);
-    if (!work->inquest->shows_contents)
-        return;
-    for (size_t i = 0; i < view_rows(view, findings->types.list.len); i++)
-        examples_add_contents(&findings->types.list.at[i].examples, &survey->graph,
-                              &findings->types.strings);
-    for (size_t i = 0; i < view_rows(view, findings->leaks.groups.len); i++)
-        examples_add_contents(&findings->leaks.groups.at[i].examples, &survey->graph,
-                              &findings->leaks.strings);
+    if (work->inquest->shows_contents) {
+        type_groups_add_contents(&findings->types, &survey->graph, view);
+        leaks_add_contents(&findings->leaks, &survey->graph, view);
+    }
 }
 
 /* The census keeps names that belong to the graph. */
@@ -76,9 +72,15 @@ static void take_graph(struct work *work)
     findings->has_graph = survey_take(&survey, work->session, work->inquest->view, &why);
     count_pause(work, &survey.capture);
     if (!findings->has_graph) {
-        add_gap(work, "What holds the memory, what it is and what is lost", &why);
+        if (why.kind != ERROR_NO_ALLOCATOR)
+            add_gap(work, "What holds the memory, what it is and what is lost", &why);
         return;
     }
+    struct session *session = work->session;
+    if (session->target->is_live)
+        survey.capture.resident = process_resident_by_mapping(&session->process);
+    overview_of_copy(session, &survey.capture, &findings->census);
+    findings->has_census = true;
     rank(work, &survey);
     keep_type_names(&findings->census);
     if (!findings->types.has_dwarf && findings->types.typed_bytes < findings->types.live_bytes / 2)
@@ -90,6 +92,19 @@ static void take_graph(struct work *work)
     findings->has_stacks = survey.capture.wants & WANT_SAMPLES;
     findings->stacks = survey.allocations;
     survey.allocations = (struct profile){0};
+}
+
+static void take_census(struct work *work, struct error *error)
+{
+    CLEANUP(capture_free) struct capture capture;
+    work->session->foreign.len = 0;
+    session_choose(work->session, HEAPS_WITH_PROFILER);
+    work->findings->has_census =
+        overview_take(work->session, NULL, &work->findings->census, &capture, error);
+    count_pause(work, &capture);
+    if (!work->findings->has_census)
+        add_gap(work, "Where the memory sits", error);
+    session_choose(work->session, HEAPS_ALL);
 }
 
 /* What the graph would have brought along. */
@@ -130,19 +145,13 @@ bool inquest_hold(struct inquest *inquest, struct session *session, struct findi
                   struct error *error)
 {
     struct work work = {inquest, session, findings, session->options.max_pause};
-    struct capture first;
     struct error why;
     *findings = (struct findings){0};
-    findings->has_census = overview_take(session, NULL, &findings->census, &first, error);
-    count_pause(&work, &first);
-    capture_free(&first);
-    if (!findings->has_census)
-        add_gap(&work, "Where the memory sits", error);
-    session_choose(session, HEAPS_ALL);
-    if (!findings->census.is_unread)
-        take_graph(&work);
-    if (!findings->has_graph)
+    take_graph(&work);
+    if (!findings->has_graph) {
+        take_census(&work, error);
         take_the_rest(&work);
+    }
     if (!session_is_profiling(session) && !session_explain_no_stacks(session, &why))
         add_gap(&work, "Who allocated the memory", &why);
     gather_notes(session, findings);

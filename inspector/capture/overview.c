@@ -6,7 +6,7 @@
 #include "capture/assemble.h"
 #include "heap/unsupported.h"
 
-enum { OTHERS_KEPT = 10, LEAST_MEASURED = 1 << 20 };
+enum { OTHERS_KEPT = 10, LEAST_MEASURED = 1 << 20, PROBE = 4096, MOST_PROBES = 8192 };
 #define MOST_MEASURED (64ULL << 30)
 
 static int by_weight(const void *left, const void *right)
@@ -32,6 +32,31 @@ static uint64_t resident_in(struct session *session, const struct mapping *mappi
     return (uint64_t)((double)of_mapping * ((double)size / (double)whole));
 }
 
+static bool page_holds_data(const struct memory *memory, uint64_t address)
+{
+    static const uint8_t zeros[PROBE];
+    uint8_t page[PROBE];
+    return memory_read(memory, address, page, PROBE) && memcmp(page, zeros, PROBE) != 0;
+}
+
+/* Programs map far more than they touch. One page is tried in each of many equal stretches. */
+static void estimate_written(const struct memory *memory, struct census *census)
+{
+    uint64_t pages = 0;
+    vec_each (other, &census->others)
+        pages += other->name[0] == '[' ? (other->range.end - other->range.start) / PROBE : 0;
+    uint64_t stride = (pages / MOST_PROBES + 1) * PROBE;
+    vec_each (other, &census->others) {
+        enum area area = starts_with(other->name, "[stack") ? AREA_STACKS : AREA_ANONYMOUS;
+        for (uint64_t at = other->range.start; other->name[0] == '[' && at < other->range.end;
+             at += stride) {
+            uint64_t size = MIN(stride, other->range.end - at);
+            if (page_holds_data(memory, at + align_down(hash_word(at) % size, PROBE)))
+                census->written[area] += size;
+        }
+    }
+}
+
 static void list_others(struct session *session, const uint64_t *resident, struct census *census)
 {
     const struct target *target = session->target;
@@ -54,6 +79,8 @@ static void list_others(struct session *session, const uint64_t *resident, struc
                           : 0,
                       name});
     }
+    if (!resident)
+        estimate_written(&target->memory, census);
     vec_sort(&census->others, by_weight);
     census->others.len = MIN(census->others.len, OTHERS_KEPT);
     vec_each (other, &census->others)
@@ -69,6 +96,16 @@ static void take_census(struct session *session, const struct capture *capture,
 }
 
 /* What is wrong with it does not make the first allocator's figures partial. */
+static void add_second_census(struct session *session, const struct capture *capture,
+                              struct census *census)
+{
+    take_census(session, capture, census->next = alloc_zeroed(1, sizeof *census->next));
+    vec_each (note, &census->next->notes)
+        if (note->level == LEVEL_PARTIAL && !notes_find(&census->notes, note->code))
+            notes_add(&census->notes, NOTE_HEAP_LEFT_OUT, "the figures of %s are partial: %s",
+                      session->heaps.at[0]->allocator->name, note->text);
+}
+
 static void add_plain_heaps(struct session *session, struct census *census, struct capture *first)
 {
     CLEANUP(capture_free) struct capture capture = {0};
@@ -90,11 +127,7 @@ static void add_plain_heaps(struct session *session, struct census *census, stru
             session->target->is_live ? process_resident_by_mapping(&session->process) : NULL;
         return;
     }
-    take_census(session, &capture, census->next = alloc_zeroed(1, sizeof *census->next));
-    vec_each (note, &census->next->notes)
-        if (note->level == LEVEL_PARTIAL && !notes_find(&census->notes, note->code))
-            notes_add(&census->notes, NOTE_HEAP_LEFT_OUT, "the figures of %s are partial: %s", name,
-                      note->text);
+    add_second_census(session, &capture, census);
     uint64_t *outdated = first->resident;
     first->resident = capture.resident;
     capture.resident = outdated;
@@ -112,6 +145,13 @@ static void take_mappings_alone(struct session *session, struct census *census,
               "no heap of jemalloc or glibc is in use here (the allocator is %s), so only the "
               "mappings are given; to see objects next time, %s",
               census->allocator, allocator_with_profiler()->profiler->how_to_adopt);
+}
+
+static void finish(struct session *session, const struct capture *capture, struct census *census)
+{
+    unsupported_note_bundled(&session->scope, &census->notes);
+    list_others(session, capture->resident, census);
+    census_conclude(census);
 }
 
 bool overview_take(struct session *session, const char *allocator, struct census *census,
@@ -134,8 +174,22 @@ bool overview_take(struct session *session, const char *allocator, struct census
                    : false;
     if (!allocator && !is_plain)
         add_plain_heaps(session, census, first);
-    unsupported_note_bundled(&session->scope, &census->notes);
-    list_others(session, first->resident, census);
-    census_conclude(census);
+    finish(session, first, census);
     return true;
+}
+
+void overview_of_copy(struct session *session, const struct capture *copy, struct census *census)
+{
+    /* Its own notes are of the graph. */
+    struct capture plain = {.memory = copy->memory, .resident = copy->resident};
+    session_choose(session, HEAPS_WITH_PROFILER);
+    bool has_two = session_has_census(session);
+    if (!has_two)
+        session_choose(session, HEAPS_ALL);
+    take_census(session, &plain, census);
+    session_choose(session, HEAPS_PLAIN);
+    if (has_two && session_has_census(session))
+        add_second_census(session, &plain, census);
+    session_choose(session, HEAPS_ALL);
+    finish(session, &plain, census);
 }

@@ -7,3 +7,5 @@
  * allocator is read. The census and the capture need freeing even on failure. */
 bool overview_take(struct session *session, const char *allocator, struct census *census,
                    struct capture *first, struct error *error);
+/* The same from the copy that a graph was made of, which has all that it needs. */
+void overview_of_copy(struct session *session, const struct capture *copy, struct census *census);

@@ -36,6 +36,6 @@ enum status command_arenas(const struct options *options, struct binary_cache *b
     if (output_is(&output, "json"))
         census_write_json(&census, output.stream);
     else
-        census_write_text(&census, &options->view, output.width, output.stream);
+        census_write_text(&census, &options->view, output.medium, output.stream);
     return output_finish(&output, &census.notes);
 }

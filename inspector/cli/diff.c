@@ -75,7 +75,7 @@ enum status command_diff(const struct options *options, struct binary_cache *bin
         growth <= (int64_t)options->fail_above)
         return status;
     say("the total grew by %s, which is above the --fail-above limit of %s",
-        summary_value(&after, (double)growth).text,
-        summary_value(&after, (double)options->fail_above).text);
+        profile_amount(&after, (double)growth).text,
+        profile_amount(&after, (double)options->fail_above).text);
     return STATUS_EXCEEDED;
 }

@@ -25,7 +25,7 @@ static enum status write_trace(struct output *output, const struct options *opti
     if (output_is(output, "json"))
         trace_write_json(&trace, &survey->notes, &options->view, output->stream);
     else
-        trace_write_text(&trace, &options->view, output->width, output->stream);
+        trace_write_text(&trace, &options->view, output->medium, output->stream);
     return output_finish(output, &survey->notes);
 }
 
@@ -49,7 +49,7 @@ static enum status write_paths(struct output *output, const struct options *opti
     if (!view_apply(&plain.view, profile, &error))
         return report_failure(&error);
     (is_json ? holders_write_json : holders_write_text)(
-        &holders, &(struct report){profile, &plain.view, output->width}, output->stream);
+        &holders, &(struct report){profile, &plain.view, output->medium}, output->stream);
     return output_finish(output, &profile->notes);
 }
 

@@ -26,6 +26,6 @@ enum status command_info(const struct options *options, struct binary_cache *bin
     if (output_is(&output, "json"))
         info_write_json(&info, &names, options->show_layout, output.stream);
     else
-        info_write_text(&info, options->show_layout, output.width, output.stream);
+        info_write_text(&info, options->show_layout, output.medium, output.stream);
     return output_finish(&output, &info.notes);
 }

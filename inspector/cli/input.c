@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "analysis/jit.h"
 #include "analysis/symbolize.h"
 #include "base/clock.h"
 #include "base/files.h"
@@ -79,6 +80,7 @@ static bool read_heap_file(struct input *input, struct bytes text, struct binary
         modules_identify(&modules, &file.mappings, NULL, 0);
         symbolize_raw(&input->profile, file.has_names ? NULL : binaries, &modules, &file.mappings,
                       4096);
+        jit_name_frames(&input->profile, NULL, NULL);
     }
     mappings_free(&file.mappings);
     return parsed;

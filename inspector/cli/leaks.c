@@ -17,7 +17,7 @@ static enum status write_leaks(struct output *output, const struct options *opti
     if (output_is(output, "json")) {
         leaks_write_json(leaks, &survey->notes, &options->view, output->stream);
     } else if (output_is(output, "text")) {
-        leaks_write_text(leaks, &survey->notes, &options->view, output->width, output->stream);
+        leaks_write_text(leaks, &survey->notes, &options->view, output->medium, output->stream);
     } else {
         struct options unfocused = *options;
         unfocused.view.focus = NULL;
@@ -43,9 +43,8 @@ enum status command_leaks(const struct options *options, struct binary_cache *bi
     leaks_group(&leaks, &survey.graph, &survey.origins, options->view.focus);
     if (options->view.focus)
         notes_add(&survey.notes, NOTE_FOCUS, "focus: only what matches --focus counts as lost");
-    for (size_t i = 0; options->shows_contents && i < view_rows(&options->view, leaks.groups.len);
-         i++)
-        examples_add_contents(&leaks.groups.at[i].examples, &survey.graph, &leaks.strings);
+    if (options->shows_contents)
+        leaks_add_contents(&leaks, &survey.graph, &options->view);
     leaks_add_caveats(&leaks, &survey.notes);
     status = write_leaks(&output, options, &survey, &leaks);
     if (status == STATUS_FAILED || !options->has_fail_above || leaks.bytes <= options->fail_above)

@@ -19,7 +19,7 @@ static const struct command commands[] = {
      READS_TARGET | SHOWS_PROFILES, command_profile},
     {"report", "(CORE | -p PID)", "all that can be learned, conclusions first",
      "  heapinspect report core.1234\n"
-     "  heapinspect report -p 1234 -o report.json\n",
+     "  heapinspect report -p 1234 -o report.html\n",
      READS_TARGET | TAKES_TOP | TAKES_GRAPH, command_report},
     {"diff", "BEFORE AFTER", "what grew and what shrank",
      "  heapinspect diff monday.pb.gz core.1234\n"

@@ -122,13 +122,15 @@ enum status command_objects(const struct options *options, struct binary_cache *
     }
 
     CLEANUP(ages_close) struct ages ages;
-    ages_open(&ages, &input.profile, &objects, now, &options->view, &filter);
+    struct view view = options->view;
+    view.reach = output_is(&output, "json") ? REACH_USUAL : view.reach;
+    ages_open(&ages, &input.profile, &objects, now, &view, &filter);
     describe(session, &ages, &objects, &input.profile);
     if (output_is(&output, "json"))
         objects_write_json(&ages, options->has_address ? &answer : NULL, &options->view,
                            output.stream);
     else
         objects_write_text(&ages, options->has_address ? &answer : NULL, &options->view,
-                           output.width, output.stream);
+                           output.medium, output.stream);
     return output_finish(&output, &input.profile.notes);
 }

@@ -59,7 +59,7 @@ static const struct option_row {
     {TOP, TAKES_TOP, "top", "N", "rows in a table (default 20; 0 for all)"},
     {FOCUS, TAKES_FOCUS, "focus", "REGEX", "only stacks with a function that matches"},
     {SKIP, TAKES_FOCUS, "skip", "REGEX", "treat these functions as allocation wrappers too"},
-    {KEEP_WRAPPERS, TAKES_FOCUS, "keep-wrappers", NULL, "charge operator new and its kind, not their callers"},
+    {KEEP_WRAPPERS, TAKES_FOCUS, "keep-wrappers", NULL, "charge wrappers such as operator new, not their callers"},
     {SAMPLE_TYPE, TAKES_VIEW, "sample-type", "TYPE", "inuse_space (default), inuse_objects, alloc_space..."},
     {BY, TAKES_VIEW, "by", "VIEW", "function (default), line, library or thread"},
     {EXE, TAKES_SYMBOLS, "exe", "FILE", "the main program, where it has moved"},

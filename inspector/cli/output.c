@@ -44,7 +44,9 @@ enum status output_open(struct output *output, const struct options *options, bo
     if (!output->format || (only_reports && is_fallback && output_is(output, "pprof")))
         output->format = format_named("text");
     if (only_reports && !output_is(output, "text") && !output_is(output, "json"))
-        return usage_error(options->command, "this command writes text or json, not %s",
+        return usage_error(options->command, "this command writes %s, not %s",
+                           strcmp(options->command->name, "report") != 0 ? "text or json"
+                                                                         : "text, json or html",
                            output->format->name);
 
     int fd = open_destination(output);
@@ -54,7 +56,7 @@ enum status output_open(struct output *output, const struct options *options, bo
         return usage_error(options->command,
                            "%s is binary, and is not written to a terminal; add -o FILE",
                            output->format->name);
-    output->width = to_file ? 0 : terminal_width(fd);
+    output->medium = (struct medium){to_file ? 0 : terminal_width(fd), output_is(output, "html")};
     return STATUS_COMPLETE;
 }
 
@@ -81,6 +83,7 @@ enum status output_profile(struct output *output, const struct options *options,
     if (!view_apply(&options->view, profile, &error) ||
         (output->format->check && !output->format->check(profile, &error)))
         return report_failure(&error);
-    output->format->write(&(struct report){profile, &options->view, output->width}, output->stream);
+    output->format->write(&(struct report){profile, &options->view, output->medium},
+                          output->stream);
     return output_finish(output, &profile->notes);
 }

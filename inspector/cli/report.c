@@ -7,7 +7,8 @@
 enum status command_report(const struct options *options, struct binary_cache *binaries)
 {
     CLEANUP(output_close) struct output output;
-    enum status status = output_open(&output, options, true);
+    bool is_page = options->format == format_named("html");
+    enum status status = output_open(&output, options, !is_page);
     if (status)
         return status;
     CLEANUP(input_close) struct input input;
@@ -17,7 +18,9 @@ enum status command_report(const struct options *options, struct binary_cache *b
         return report_failure(&error);
     if (output_is(&output, "json"))
         findings_write_json(&findings, &options->view, output.stream);
+    else if (is_page)
+        findings_write_html(&findings, &options->view, output.stream);
     else
-        findings_write_text(&findings, &options->view, output.width, output.stream);
+        findings_write_text(&findings, &options->view, output.medium, output.stream);
     return output_finish(&output, &findings.notes);
 }

@@ -24,6 +24,6 @@ enum status command_threads(const struct options *options, struct binary_cache *
     if (!view_apply(&options->view, &input.profile, &error))
         return report_failure(&error);
     (output_is(&output, "json") ? threads_write_json : threads_write_text)(
-        &(struct report){&input.profile, &options->view, output.width}, output.stream);
+        &(struct report){&input.profile, &options->view, output.medium}, output.stream);
     return output_finish(&output, &input.profile.notes);
 }

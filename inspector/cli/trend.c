@@ -29,6 +29,8 @@ static bool add_snapshot(struct study *study, const struct moment *moment,
 {
     CLEANUP(profile_free) struct profile profile;
     struct view view = study->options->view;
+    /* A site must keep its name from one snapshot to the next. */
+    view.reach = study->options->format == format_named("json") ? REACH_USUAL : REACH_BY_LIST;
     if (!view.sample_type && study->trend.paths.len)
         view.sample_type = profile_type_name(&study->last);
     if (!input_profile(moment->path, study->options, binaries, &profile, error))
@@ -98,7 +100,7 @@ enum status command_trend(const struct options *options, struct binary_cache *bi
         !read_all(&study, &moments, binaries, &error))
         return report_failure(&error);
     trend_rank(&study.trend);
-    struct report report = {&study.last, &options->view, output.width};
+    struct report report = {&study.last, &options->view, output.medium};
     if (output_is(&output, "json"))
         trend_write_json(&study.trend, &report, &study.notes, output.stream);
     else

@@ -13,7 +13,7 @@ static enum status write_types(struct output *output, const struct options *opti
     if (output_is(output, "json")) {
         types_write_json(groups, &survey->notes, &options->view, output->stream);
     } else if (output_is(output, "text")) {
-        types_write_text(groups, &survey->notes, &options->view, output->width, output->stream);
+        types_write_text(groups, &survey->notes, &options->view, output->medium, output->stream);
     } else {
         struct options plain = *options;
         plain.view.focus = plain.view.skip = NULL;
@@ -42,9 +42,8 @@ enum status command_types(const struct options *options, struct binary_cache *bi
     CLEANUP(type_groups_free) struct type_groups groups;
     paths_open(&paths, &survey.graph);
     type_groups_rank(&groups, &paths, options->view.focus);
-    for (size_t i = 0; options->shows_contents && i < view_rows(&options->view, groups.list.len);
-         i++)
-        examples_add_contents(&groups.list.at[i].examples, &survey.graph, &groups.strings);
+    if (options->shows_contents)
+        type_groups_add_contents(&groups, &survey.graph, &options->view);
     if (options->view.focus && groups.list.len)
         notes_add(&survey.notes, NOTE_FOCUS, "focus: the types that match --focus");
     else if (options->view.focus)

@@ -10,7 +10,8 @@ static void print_table(void *context, const struct profile *profile)
     /* A command's standard output is its own. */
     FILE *out = options->program ? stderr : stdout;
     fprintf(out, "\n%s", profile->is_difference ? "What grew since the oldest snapshot:\n" : "");
-    text_write(&(struct report){profile, &options->view, terminal_width(fileno(out))}, out);
+    text_write(&(struct report){profile, &options->view, {.width = terminal_width(fileno(out))}},
+               out);
     fflush(out);
 }
 

@@ -14,7 +14,7 @@ static void add_size(struct table *table, uint64_t bytes)
     table_add(table, "%s", human_bytes((double)bytes).text);
 }
 
-static void print_uses(const struct census *census, size_t width, FILE *out)
+static void print_uses(const struct census *census, struct medium medium, FILE *out)
 {
     CLEANUP(table_close) struct table table;
     table_open(&table, "lrn", "state|bytes|meaning");
@@ -26,7 +26,7 @@ static void print_uses(const struct census *census, size_t width, FILE *out)
         table_add(&table, "%s", census->terms->meanings[use]);
     }
     AUTO_FREE char *title = text_format("%s's memory:\n", census->allocator);
-    table_print_section(&table, title, 0, width, out);
+    table_print_section(&table, title, 0, medium, out);
 }
 
 static void add_area(struct table *table, const struct census *census, const char *label,
@@ -37,7 +37,7 @@ static void add_area(struct table *table, const struct census *census, const cha
     table_add(table, "%s", census->knows_resident ? human_bytes((double)resident).text : "");
 }
 
-static void print_others(const struct census *census, size_t width, FILE *out)
+static void print_others(const struct census *census, struct medium medium, FILE *out)
 {
     CLEANUP(table_close) struct table table;
     table_open(&table, "lrrp", "address|mapped|resident|mapping");
@@ -48,10 +48,10 @@ static void print_others(const struct census *census, size_t width, FILE *out)
     }
     table_print_section(
         &table, "The largest other mappings (the kernel joins neighbours that are alike):\n", 0,
-        width, out);
+        medium, out);
 }
 
-static void print_areas(const struct census *census, size_t width, FILE *out)
+static void print_areas(const struct census *census, struct medium medium, FILE *out)
 {
     CLEANUP(table_close) struct table table;
     uint64_t mapped = 0, resident = 0;
@@ -74,11 +74,11 @@ static void print_areas(const struct census *census, size_t width, FILE *out)
                         census->knows_resident
                             ? "The process:\n"
                             : "The process (a core does not say what was resident):\n",
-                        0, width, out);
+                        0, medium, out);
 }
 
-static void print_classes(const struct census *census, const struct view *view, size_t width,
-                          FILE *out)
+static void print_classes(const struct census *census, const struct view *view,
+                          struct medium medium, FILE *out)
 {
     CLEANUP(table_close) struct table table;
     size_t rows = view_rows(view, census->by_class.len);
@@ -106,10 +106,10 @@ static void print_classes(const struct census *census, const struct view *view, 
         else
             table_add(&table, "%s", "");
     }
-    table_print_section(&table, "By size class:\n", census->by_class.len - rows, width, out);
+    table_print_section(&table, "By size class:\n", census->by_class.len - rows, medium, out);
 }
 
-static void print_arenas(const struct census *census, const struct view *view, size_t width,
+static void print_arenas(const struct census *census, const struct view *view, struct medium medium,
                          FILE *out)
 {
     CLEANUP(table_close) struct table table;
@@ -125,11 +125,11 @@ static void print_arenas(const struct census *census, const struct view *view, s
             add_size(&table, sizes[column]);
     }
     AUTO_FREE char *title = text_format("By arena, as %s's statistics count:\n", census->allocator);
-    table_print_section(&table, title, census->by_arena.len - rows, width, out);
+    table_print_section(&table, title, census->by_arena.len - rows, medium, out);
 }
 
 static void print_arenas_of_chunks(const struct census *census, const struct view *view,
-                                   size_t width, FILE *out)
+                                   struct medium medium, FILE *out)
 {
     CLEANUP(table_close) struct table table;
     size_t rows = view_rows(view, census->by_arena.len);
@@ -141,11 +141,11 @@ static void print_arenas_of_chunks(const struct census *census, const struct vie
             add_size(&table, census->by_arena.at[i].usage.bytes[uses[column]]);
     }
     table_print_section(&table, "By arena, with the mapped objects in the first:\n",
-                        census->by_arena.len - rows, width, out);
+                        census->by_arena.len - rows, medium, out);
 }
 
-static void print_largest(const struct census *census, const struct view *view, size_t width,
-                          FILE *out)
+static void print_largest(const struct census *census, const struct view *view,
+                          struct medium medium, FILE *out)
 {
     CLEANUP(table_close) struct table table;
     table_open(&table, "lrlr", "address|size|kind|arena");
@@ -158,31 +158,32 @@ static void print_largest(const struct census *census, const struct view *view, 
     }
     table_print_section(
         &table, census->terms->has_slabs ? "The largest extents:\n" : "The largest chunks:\n", 0,
-        width, out);
+        medium, out);
 }
 
-void census_write_text(const struct census *census, const struct view *view, size_t width,
+void census_write_text(const struct census *census, const struct view *view, struct medium medium,
                        FILE *out)
 {
     vec_each (sentence, &census->conclusions)
-        paragraph_print(*sentence, 0, width, out);
-    fputc('\n', out);
-    facts_print(&census->notes, width, out);
+        paragraph_print(*sentence, 0, medium, out);
+    gap_print(medium, out);
+    facts_print(&census->notes, medium, out);
     for (const struct census *each = census; each; each = each->next) {
         for (size_t i = 0; each != census && i < each->conclusions.len; i++) {
             AUTO_FREE char *sentence = text_format("%s%s%s", i ? "" : each->allocator,
                                                    i ? "" : ": ", each->conclusions.at[i]);
-            fputs(i ? "" : "\n", out);
-            paragraph_print(sentence, 0, width, out);
+            if (!i)
+                gap_print(medium, out);
+            paragraph_print(sentence, 0, medium, out);
         }
         if (!each->is_unread)
-            print_uses(each, width, out);
+            print_uses(each, medium, out);
         if (each == census) {
-            print_areas(census, width, out);
-            print_others(census, width, out);
+            print_areas(census, medium, out);
+            print_others(census, medium, out);
         }
-        print_classes(each, view, width, out);
-        (each->terms->has_slabs ? print_arenas : print_arenas_of_chunks)(each, view, width, out);
-        print_largest(each, view, width, out);
+        print_classes(each, view, medium, out);
+        (each->terms->has_slabs ? print_arenas : print_arenas_of_chunks)(each, view, medium, out);
+        print_largest(each, view, medium, out);
     }
 }

@@ -41,6 +41,13 @@ void put_markup(FILE *out, const char *text)
     }
 }
 
+void put_element(FILE *out, const char *start, const char *text, const char *end)
+{
+    fputs(start, out);
+    put_markup(out, text);
+    fputs(end, out);
+}
+
 static size_t character_columns(uint32_t c)
 {
     bool is_wide = (c >= 0x1100 && c <= 0x115f) || (c >= 0x2e80 && c <= 0xd7a3) ||

@@ -9,6 +9,8 @@ void put_printable(FILE *out, const char *text);
 void put_json_string(FILE *out, const char *text);
 /* For the content or an attribute of an XML or HTML element. */
 void put_markup(FILE *out, const char *text);
+/* The same, between two pieces of our own markup. */
+void put_element(FILE *out, const char *start, const char *text, const char *end);
 
 /* Columns on a terminal, for text that is already printable. */
 size_t text_columns(const char *text);

@@ -2,66 +2,137 @@
 
 #include "base/text.h"
 #include "format/census.h"
+#include "format/flame.h"
 #include "format/holders.h"
 #include "format/json_writer.h"
 #include "format/leaks.h"
+#include "format/page.h"
+#include "format/residence.h"
 #include "format/table.h"
+#include "format/text.h"
 #include "format/threads.h"
 #include "format/types.h"
 
-static void print_list(const text_vec *sentences, size_t width, FILE *out)
+enum part { PART_STACKS, PART_HOLDERS, PART_TYPES, PART_LEAKS, PART_ARENAS, PART_THREADS, PARTS };
+
+static const struct {
+    const char *key, *title;
+} parts[PARTS] = {
+    {"profile", "Who allocated it"},      {"holders", "What holds it (holders)"},
+    {"types", "What it is (types)"},      {"leaks", "What is lost (leaks)"},
+    {"arenas", "Where it sits (arenas)"}, {"threads", "Where the threads were (threads)"}};
+
+static bool has_part(const struct findings *findings, enum part part)
+{
+    return part == PART_STACKS    ? findings->has_stacks
+           : part == PART_ARENAS  ? findings->has_census
+           : part == PART_THREADS ? findings->has_threads
+                                  : findings->has_graph;
+}
+
+static void print_list(const text_vec *sentences, struct medium medium, FILE *out)
 {
     vec_each (sentence, sentences) {
-        AUTO_FREE char *item = text_format("- %s", *sentence);
-        paragraph_print(item, 2, width, out);
+        AUTO_FREE char *item = text_format("%s%s", medium.is_html ? "" : "- ", *sentence);
+        paragraph_print(item, 2, medium, out);
     }
 }
 
-/* Returns whether there is such a part. */
-static bool begin_part(bool is_there, const char *title, note_vec *notes, const note_vec *head,
-                       FILE *out)
+static void drop_facts_of_head(struct findings *findings)
 {
-    if (!is_there)
-        return false;
-    fprintf(out, "\n== %s ==\n", title);
-    vec_each (note, head)
-        if (note->level == LEVEL_FACT)
-            notes_drop_code(notes, note->code);
-    return true;
+    note_vec *own[] = {&findings->stacks.notes, &findings->paths.notes, &findings->census.notes,
+                       &findings->threads.notes};
+    for (size_t i = 0; i < COUNT_OF(own); i++)
+        vec_each (note, &findings->notes)
+            if (note->level == LEVEL_FACT)
+                notes_drop_code(own[i], note->code);
 }
 
-void findings_write_text(struct findings *findings, const struct view *view, size_t width,
+static void print_stacks(const struct report *report, FILE *out)
+{
+    CLEANUP(sites_close) struct sites sites;
+    sites_open(&sites, report->profile, report->view);
+    text_write_facts(report, &sites, out);
+    if (report->medium.is_html)
+        flame_write(report, parts[PART_STACKS].key, out);
+    text_write_tables(report, &sites, out);
+}
+
+static void print_part(const struct findings *findings, enum part part, const struct view *view,
+                       struct medium medium, FILE *out)
+{
+    CLEANUP(notes_free) note_vec notes = {0};
+    struct report of_paths = {&findings->paths, view, medium};
+    switch (part) {
+    case PART_STACKS:
+        print_stacks(&(struct report){&findings->stacks, view, medium}, out);
+        break;
+    case PART_HOLDERS:
+        holders_write_text(&findings->holders, &of_paths, out);
+        if (medium.is_html)
+            flame_write(&of_paths, parts[part].key, out);
+        break;
+    case PART_TYPES:
+        types_add_facts(&findings->types, &notes);
+        types_write_text(&findings->types, &notes, view, medium, out);
+        break;
+    case PART_LEAKS:
+        leaks_add_caveats(&findings->leaks, &notes);
+        leaks_write_text(&findings->leaks, &notes, view, medium, out);
+        break;
+    case PART_ARENAS:
+        census_write_text(&findings->census, view, medium, out);
+        break;
+    default:
+        threads_write_text(&(struct report){&findings->threads, view, medium}, out);
+    }
+}
+
+void findings_write_text(struct findings *findings, const struct view *view, struct medium medium,
                          FILE *out)
 {
-    const note_vec *head = &findings->notes;
-    CLEANUP(notes_free) note_vec of_types = {0};
-    CLEANUP(notes_free) note_vec of_leaks = {0};
-    print_list(&findings->conclusions, width, out);
+    drop_facts_of_head(findings);
+    print_list(&findings->conclusions, medium, out);
     if (findings->gaps.len)
         fputs("\nWhat could not be learned:\n", out);
-    print_list(&findings->gaps, width, out);
+    print_list(&findings->gaps, medium, out);
     fputc('\n', out);
-    facts_print(head, width, out);
-    if (begin_part(findings->has_stacks, "Who allocated it", &findings->stacks.notes, head, out))
-        text_write(&(struct report){&findings->stacks, view, width}, out);
-    if (begin_part(findings->has_graph, "What holds it (holders)", &findings->paths.notes, head,
-                   out))
-        holders_write_text(&findings->holders, &(struct report){&findings->paths, view, width},
-                           out);
-    if (begin_part(findings->has_graph, "What it is (types)", &of_types, head, out)) {
-        types_add_facts(&findings->types, &of_types);
-        types_write_text(&findings->types, &of_types, view, width, out);
+    facts_print(&findings->notes, medium, out);
+    for (enum part part = 0; part < PARTS; part++) {
+        if (!has_part(findings, part))
+            continue;
+        fprintf(out, "\n== %s ==\n", parts[part].title);
+        print_part(findings, part, view, medium, out);
     }
-    if (begin_part(findings->has_graph, "What is lost (leaks)", &of_leaks, head, out)) {
-        leaks_add_caveats(&findings->leaks, &of_leaks);
-        leaks_write_text(&findings->leaks, &of_leaks, view, width, out);
+}
+
+void findings_write_html(struct findings *findings, const struct view *view, FILE *out)
+{
+    struct medium medium = {.is_html = true};
+    const char *process = notes_process(&findings->notes);
+    AUTO_FREE char *title = text_format("Heap report: %s", process ? process : "a process");
+    drop_facts_of_head(findings);
+    page_begin(title, &findings->notes, out);
+    page_answer(&findings->conclusions, out);
+    page_warnings(&findings->notes, out);
+    facts_print(&findings->notes, medium, out);
+    fputs("<nav>", out);
+    for (enum part part = 0; part < PARTS; part++)
+        if (has_part(findings, part))
+            fprintf(out, "<a href=\"#%s\">%s</a> ", parts[part].key, parts[part].key);
+    fputs("</nav>\n<h2>Where the memory went</h2>\n", out);
+    residence_write(findings, out);
+    if (findings->gaps.len)
+        fputs("<h2>What could not be learned</h2>\n", out);
+    print_list(&findings->gaps, medium, out);
+    for (enum part part = 0; part < PARTS; part++) {
+        if (!has_part(findings, part))
+            continue;
+        fprintf(out, "<section id=\"%s\"><h2>%s</h2>\n", parts[part].key, parts[part].title);
+        print_part(findings, part, view, medium, out);
+        fputs("</section>\n", out);
     }
-    if (begin_part(findings->has_census, "Where it sits (arenas)", &findings->census.notes, head,
-                   out))
-        census_write_text(&findings->census, view, width, out);
-    if (begin_part(findings->has_threads, "Where the threads were (threads)",
-                   &findings->threads.notes, head, out))
-        threads_write_text(&(struct report){&findings->threads, view, width}, out);
+    page_end(out);
 }
 
 static void write_sentences(struct json *json, const char *key, const text_vec *sentences)
@@ -95,11 +166,11 @@ void findings_write_json(const struct findings *findings, const struct view *vie
     write_sentences(&json, "unknown", &findings->gaps);
     json_notes(&json, &findings->notes);
     if (begin_value(&json, "profile", findings->has_stacks))
-        json_write(&(struct report){&findings->stacks, view, 0}, out);
+        json_write(&(struct report){&findings->stacks, view, {0}}, out);
     if (begin_value(&json, "arenas", findings->has_census))
         census_write_json(&findings->census, out);
     if (begin_value(&json, "holders", findings->has_graph))
-        holders_write_json(&findings->holders, &(struct report){&findings->paths, view, 0}, out);
+        holders_write_json(&findings->holders, &(struct report){&findings->paths, view, {0}}, out);
     if (begin_value(&json, "leaks", findings->has_graph)) {
         leaks_add_caveats(&findings->leaks, &of_leaks);
         leaks_write_json(&findings->leaks, &of_leaks, view, out);
@@ -109,6 +180,6 @@ void findings_write_json(const struct findings *findings, const struct view *vie
         types_write_json(&findings->types, &of_types, view, out);
     }
     if (begin_value(&json, "threads", findings->has_threads))
-        threads_write_json(&(struct report){&findings->threads, view, 0}, out);
+        threads_write_json(&(struct report){&findings->threads, view, {0}}, out);
     json_close(&json, '}');
 }

@@ -4,9 +4,11 @@
 #include <stdio.h>
 
 #include "analysis/view.h"
+#include "format/table.h"
 #include "model/findings.h"
 
 /* It takes from each part's notes what the head already says. */
-void findings_write_text(struct findings *findings, const struct view *view, size_t width,
+void findings_write_text(struct findings *findings, const struct view *view, struct medium medium,
                          FILE *out);
+void findings_write_html(struct findings *findings, const struct view *view, FILE *out);
 void findings_write_json(const struct findings *findings, const struct view *view, FILE *out);

@@ -36,7 +36,9 @@ void firefox_write(const struct report *report, FILE *out)
 {
     CLEANUP(sites_close) struct sites sites;
     CLEANUP(stacks_free) struct stacks stacks;
-    sites_open(&sites, report->profile, report->view);
+    struct view usual = *report->view;
+    usual.reach = REACH_USUAL;
+    sites_open(&sites, report->profile, &usual);
     stacks_group(&stacks, &sites.names, NULL);
     const char *process = profile_process(report->profile);
 

@@ -1,90 +1,262 @@
-// Hover, zoom and search for the flame graph. Names are only ever set as text, never as markup.
-(function () {
-  "use strict";
-  const graph = document.getElementById("flame");
-  const [margin, span, letter] = ["margin", "span", "letter"].map((key) => +graph.dataset[key]);
-  const status = document.getElementById("details");
-  const matched = document.getElementById("matched");
-  const search = document.getElementById("search");
-  const reset = document.getElementById("reset");
+// Draws the flame graphs of a page. Names are only ever set as text, never as markup.
+const ROW = 18;
+const MOST_DRAWN = 20000;
 
-  // In document order, each frame comes after its parent.
-  const frames = new Map();
-  for (const group of graph.querySelectorAll("g.frame")) {
-    const [title, box, label] = group.children;
-    const tip = title.textContent;
-    frames.set(group, {
-      group, box, label, tip,
-      name: tip.slice(0, tip.lastIndexOf(" (")),
-      start: +group.dataset.start,
-      width: +group.dataset.width,
-      depth: +group.dataset.depth,
-    });
+function add(parent, tag, properties = {}) {
+  const element = document.createElementNS("http://www.w3.org/1999/xhtml", tag);
+  return parent.appendChild(Object.assign(element, properties));
+}
+
+// The view is kept in the URL, so Back, a reload and a link all lead to it.
+const saved = () => new URLSearchParams(location.hash.includes("=") ? location.hash.slice(1) : "");
+
+function save(values, replaces) {
+  const all = saved();
+  for (const [key, value] of Object.entries(values)) value ? all.set(key, value) : all.delete(key);
+  if (`${all}` !== `${saved()}`) history[replaces ? "replaceState" : "pushState"](null, "", `#${all}`);
+}
+
+function colourOf(tree, node) {
+  if (!tree.isDifference) {
+    let shade = 0;
+    for (const letter of tree.names[node.name].slice(0, 64)) shade = (shade * 31 + letter.codePointAt(0)) >>> 0;
+    return `hsl(${95 + (shade % 55)} 45% ${68 + ((shade >>> 8) % 12)}%)`;
   }
-  const [root] = frames.values();
+  if (node.noise || !node.value) return "#e4e4e4";
+  const strength = Math.sqrt(Math.min(Math.abs(node.value) / node.width, 1));
+  return `hsl(${node.value > 0 ? 0 : 215} 100% ${93 - 20 * strength}%)`;
+}
 
-  function place(frame, x, width) {
-    const room = Math.floor((width - 6) / letter);
-    const name = frame.name;
-    frame.box.setAttribute("x", x);
-    frame.box.setAttribute("width", width);
-    frame.label.setAttribute("x", x + 3);
-    frame.label.textContent = room < 3 ? "" : name.length <= room ? name : name.slice(0, room - 2) + "..";
+function flameGraph(data, host) {
+  const tree = readTree(data);
+  const [zoomKey, searchKey] = ["zoom", "search"].map((what) => `${data.getAttribute("data-key")}.${what}`);
+  const tools = add(host, "div", { className: "tools" });
+  const buttons = add(tools, "div", { className: "buttons" });
+  const search = add(buttons, "input", { type: "search", placeholder: 'Search: text, regex or "whole name"' });
+  const button = (className, textContent, onclick) => add(buttons, "button", { className, textContent, onclick });
+  const previous = button("previous", "Previous hit", () => stepToHit(-1));
+  const next = button("next", "Next hit", () => stepToHit(1));
+  const reset = button("reset", "Reset zoom", () => go(tree.root));
+  button("copy", "Copy stack", copyByButton);
+  const matched = add(tools, "p", { className: "matched" });
+  const details = add(tools, "p", { className: "details" });
+  const view = add(host, "div", { className: "window", tabIndex: 0 });
+  const frames = add(view, "div", { className: "frames" });
+  const keys = "Click or Enter zooms, the arrows move, n goes to the next hit, / searches, Esc resets.";
+  add(host, "p", { className: "legend", textContent: `${data.getAttribute("data-legend")} ${keys}` });
+  const drawer = add(host, "details");
+  add(drawer, "summary", { textContent: "The chosen stack, as text" });
+  const stack = add(drawer, "pre", { className: "stack" });
+  search.setAttribute("aria-label", "Search the frames");
+  view.setAttribute("role", "application");
+  view.setAttribute("aria-label", `Flame graph. ${keys}`);
+  details.setAttribute("aria-live", "polite");
+
+  const nodeOf = new WeakMap();
+  let boxes = new Map();
+  let zoomed = tree.root;
+  let cursor = tree.root;
+  let found = tree.search("");
+  let searched = "";
+  let isTyping = false;
+
+  const describe = (node) => `${tree.weigh(node)}: ${tree.names[node.name]}`;
+  const stackText = (node) =>
+    [tree.weigh(node), ...tree.pathOf(node).slice(0, -1).map((frame) => `  ${tree.names[frame.name]}`)].join("\n");
+
+  function drawFrame(node, left, width) {
+    const box = add(frames, "div");
+    const sign = tree.isDifference && node.value ? `${node.noise ? "~" : ""}${tree.change(node.value)} ` : "";
+    if (width >= 20) box.textContent = sign + tree.names[node.name];
+    box.className = found.wanted.has(node.name) ? "match" : node.depth < zoomed.depth ? "above" : "";
+    box.style.cssText = `left:${left}px;top:${node.depth * ROW}px;width:${width}px;background:${colourOf(tree, node)}`;
+    nodeOf.set(box, node);
+    boxes.set(node, box);
   }
 
-  function zoom(target) {
-    const scale = span / (target.width || 1);
-    for (const frame of frames.values()) {
-      const start = Math.max(frame.start, target.start);
-      const end = Math.min(frame.start + frame.width, target.start + target.width);
-      const width = (end - start) * scale;
-      frame.group.classList.toggle("hidden", width < 0.3);
-      frame.group.classList.toggle("above", frame.depth < target.depth);
-      if (width >= 0.3) place(frame, margin + (start - target.start) * scale, width);
-    }
-    reset.classList.toggle("hidden", target === root);
-  }
-
-  function highlight() {
-    const text = search.value;
-    let test = (name) => name.includes(text);
-    try {
-      const pattern = new RegExp(text, "i");
-      test = (name) => pattern.test(name) || name.includes(text);
-    } catch (notAPattern) {
-      // Plain text is searched for as it is.
-    }
-    let covered = 0;
-    let reach = 0;
-    for (const frame of frames.values()) {
-      const hit = text !== "" && frame !== root && test(frame.name);
-      frame.group.classList.toggle("match", hit);
-      if (hit && frame.start >= reach) {
-        covered += frame.width;
-        reach = frame.start + frame.width;
+  function draw() {
+    const span = view.clientWidth;
+    const scale = span / (zoomed.width || 1);
+    frames.replaceChildren();
+    boxes = new Map();
+    for (const node of tree.pathOf(zoomed).reverse()) drawFrame(node, 0, span);
+    let deepest = zoomed.depth;
+    for (const todo = [[zoomed, 0]]; todo.length && boxes.size < MOST_DRAWN; ) {
+      let [parent, left] = todo.shift();
+      for (const node of parent.children) {
+        const width = node.width * scale;
+        if (width >= 1) {
+          drawFrame(node, left, width);
+          todo.push([node, left]);
+          deepest = node.depth;
+        }
+        left += width;
       }
     }
-    const share = ((100 * covered) / (root.width || 1)).toFixed(1);
-    matched.textContent = text === "" ? "" : `Matched: ${graph.dataset.pruned ? "at least " : ""}${share}%`;
+    frames.style.height = `${(deepest + 1) * ROW}px`;
   }
 
-  const frameOf = (event) => frames.get(event.target.closest("g.frame"));
-  graph.addEventListener("mouseover", (event) => {
-    status.textContent = frameOf(event) ? frameOf(event).tip : "";
+  function tellMatches() {
+    const { hits, sum, isExact, wanted } = found;
+    const place = hits.includes(zoomed) ? `hit ${hits.indexOf(zoomed) + 1} of ` : "";
+    const count = `${place}${hits.length} frame${hits.length === 1 ? "" : "s"}`;
+    const inView = tree.sumBelow(zoomed, wanted).value;
+    const here = tree.isDifference ? tree.change(inView) : `${tree.amount(inView)} of ${tree.amount(zoomed.value)}`;
+    const bound = isExact ? "" : tree.isDifference ? "in the frames that are kept, " : "at least ";
+    const rest = zoomed === tree.root ? "" : `; in this view, ${here}`;
+    const outcome = wanted.size ? `Matched: ${bound}${tree.weigh(sum)} (${count})${rest}` : "No frame matches.";
+    matched.textContent = searched === "" ? "" : outcome;
+    previous.disabled = next.disabled = !hits.length;
+  }
+
+  function point(node) {
+    boxes.get(cursor)?.classList.remove("cursor");
+    cursor = node;
+    boxes.get(cursor)?.classList.add("cursor");
+    details.textContent = describe(cursor);
+    stack.textContent = stackText(cursor);
+    const top = cursor.depth * ROW;
+    if (top < view.scrollTop || top + ROW > view.scrollTop + view.clientHeight)
+      view.scrollTop = top - view.clientHeight / 2;
+  }
+
+  function show() {
+    const text = saved().get(searchKey) ?? "";
+    if (text !== searched) found = tree.search(text);
+    search.value = searched = text;
+    zoomed = tree.nodes[Number(saved().get(zoomKey))] ?? tree.root;
+    reset.disabled = zoomed === tree.root;
+    draw();
+    tellMatches();
+    point(zoomed);
+  }
+
+  function go(node, text = searched, replaces = false) {
+    save({ [zoomKey]: node.id, [searchKey]: text }, replaces);
+    isTyping = false;
+    show();
+  }
+
+  function stepToHit(step) {
+    const { hits } = found;
+    const at = hits.indexOf(zoomed);
+    if (hits.length) go(hits.at(at < 0 ? Math.min(step, 0) : (at + step) % hits.length));
+  }
+
+  function moveTo(node) {
+    if (node && boxes.has(node)) point(node);
+    else if (node) go(node);
+  }
+
+  function copyByButton() {
+    drawer.open = true;
+    getSelection().selectAllChildren(stack);
+    document.execCommand("copy");
+  }
+
+  const beside = (step) => cursor.parent?.children[cursor.parent.children.indexOf(cursor) + step];
+  const actions = {
+    ArrowUp: () => moveTo(cursor.parent),
+    ArrowDown: () => moveTo(cursor.children.reduce((a, b) => (b.width > a.width ? b : a), cursor.children[0])),
+    ArrowLeft: () => moveTo(beside(-1)),
+    ArrowRight: () => moveTo(beside(1)),
+    Enter: () => go(cursor),
+    Backspace: () => go(zoomed.parent ?? zoomed),
+    n: () => stepToHit(1),
+    N: () => stepToHit(-1),
+  };
+  host.addEventListener("keydown", (event) => {
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    if (event.key === "Escape") go(tree.root, "");
+    else if (event.target === search && event.key === "Enter") stepToHit(event.shiftKey ? -1 : 1);
+    else if (event.target === view && Object.hasOwn(actions, event.key)) actions[event.key]();
+    else return;
+    event.preventDefault();
   });
-  graph.addEventListener("click", (event) => {
-    if (event.target === reset) zoom(root);
-    else if (frameOf(event)) zoom(frameOf(event));
+  search.addEventListener("input", () => {
+    go(zoomed, search.value, isTyping);
+    isTyping = true;
   });
-  search.addEventListener("input", highlight);
-  window.addEventListener("keydown", (event) => {
-    if (event.key === "Escape") {
-      search.value = "";
-      highlight();
-      zoom(root);
-    } else if (event.key === "/" && event.target !== search) {
-      event.preventDefault();
-      search.focus();
-    }
+  view.addEventListener("mouseover", ({ target }) => (details.textContent = describe(nodeOf.get(target) ?? cursor)));
+  view.addEventListener("mouseleave", () => (details.textContent = describe(cursor)));
+  let pressed;
+  view.addEventListener("mousedown", (event) => (pressed = event));
+  // A drag selects, and chooses the stack of its deeper end.
+  view.addEventListener("click", (event) => {
+    const from = pressed ?? event;
+    const ends = [from.target, document.elementFromPoint(event.clientX, event.clientY)].map((end) => nodeOf.get(end));
+    const isDrag = Math.hypot(event.clientX - from.clientX, event.clientY - from.clientY) > 4;
+    const [deeper] = [zoomed, ...ends.filter(Boolean)].sort((a, b) => b.depth - a.depth);
+    pressed = undefined;
+    if (isDrag) point(deeper);
+    else if (nodeOf.has(event.target)) go(nodeOf.get(event.target));
   });
-})();
+
+  // The boxes between the ends of a selection are no stack, so the chosen one is copied instead.
+  document.addEventListener("copy", (event) => {
+    const { anchorNode, focusNode, isCollapsed } = getSelection();
+    if (isCollapsed ? document.activeElement !== view : !view.contains(anchorNode) && !view.contains(focusNode)) return;
+    event.clipboardData.setData("text/plain", stackText(cursor));
+    event.preventDefault();
+  });
+
+  // A row of holders names a path, which ends in the frame.
+  function showFramesOf(label) {
+    const fits = tree.names.slice(1).filter((name) => label === name || label.endsWith(` > ${name}`));
+    const text = `"${fits.sort((a, b) => b.length - a.length)[0] ?? label}"`;
+    const [largest] = tree.search(text).hits;
+    go(largest && largest.width * 20 < tree.root.width ? largest : tree.root, text);
+    if (largest) point(largest);
+    host.scrollIntoView({ block: "nearest" });
+    view.focus({ preventScroll: true });
+  }
+  for (const row of host.closest("section")?.querySelectorAll("tr[data-frames]") ?? []) {
+    row.addEventListener("click", () => getSelection().isCollapsed && showFramesOf(row.dataset.frames));
+    row.addEventListener("keydown", ({ key }) => key === "Enter" && showFramesOf(row.dataset.frames));
+  }
+
+  addEventListener("popstate", () => {
+    isTyping = false;
+    show();
+  });
+  addEventListener("resize", show);
+  show();
+  if (zoomed !== tree.root || searched) host.scrollIntoView({ block: "nearest" });
+  return { host, search };
+}
+
+// An SVG file has its header and a still picture; a page takes their place.
+function replacePicture(svg) {
+  const still = document.getElementById("still");
+  const frame = svg.appendChild(document.createElementNS(svg.namespaceURI, "foreignObject"));
+  for (const element of [svg, frame]) for (const side of ["width", "height"]) element.setAttribute(side, "100%");
+  svg.removeAttribute("viewBox");
+  const page = add(frame, "div", { className: "page", style: "height:100%;overflow:auto" });
+  for (const line of still.querySelectorAll("text[class]:not(.legend)")) {
+    const kind = line.getAttribute("class");
+    add(page, kind === "title" ? "h1" : "div", { className: kind, textContent: line.textContent });
+  }
+  still.remove();
+  return add(page, "div", { className: "flame" });
+}
+
+const isPicture = document.documentElement.localName === "svg";
+const graphs = [...document.querySelectorAll(".flame")].map((data) =>
+  flameGraph(data, isPicture ? replacePicture(document.documentElement) : data),
+);
+
+addEventListener("keydown", (event) => {
+  if (event.key !== "/" || event.target.localName === "input" || !graphs.length) return;
+  event.preventDefault();
+  (graphs.find(({ host }) => host.getBoundingClientRect().bottom > 0) ?? graphs.at(-1)).search.focus();
+});
+// Following a link within the page would drop the view from the URL.
+for (const link of document.querySelectorAll("nav a")) {
+  link.addEventListener("click", (event) => {
+    event.preventDefault();
+    const part = document.querySelector(link.hash);
+    part.tabIndex = -1;
+    part.focus({ preventScroll: true });
+    part.scrollIntoView();
+  });
+}

@@ -4,11 +4,12 @@
 #include <stdio.h>
 
 #include "analysis/view.h"
+#include "format/table.h"
 
 struct report {
     const struct profile *profile;
     const struct view *view;
-    size_t width; /* of the terminal; 0 for no limit */
+    struct medium medium;
 };
 
 struct format {

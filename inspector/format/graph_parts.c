@@ -16,16 +16,17 @@ void examples_write_json(struct json *json, const struct examples *examples)
     json_close(json, ']');
 }
 
-void examples_print(const char *title, const struct examples *examples, size_t width, FILE *out)
+void examples_print(const char *title, const struct examples *examples, struct medium medium,
+                    FILE *out)
 {
     if (!examples->contents[0])
         return;
-    fputc('\n', out);
-    paragraph_print(title, 0, width, out);
+    gap_print(medium, out);
+    paragraph_print(title, 0, medium, out);
     for (size_t i = 0; i < examples->count; i++) {
         AUTO_FREE char *line = text_format("0x%llx: %s", (unsigned long long)examples->addresses[i],
                                            examples->contents[i]);
-        paragraph_print(line, 2, width, out);
+        paragraph_print(line, 2, medium, out);
     }
 }
 

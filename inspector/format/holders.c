@@ -28,6 +28,7 @@ static void add_row(struct table *table, const struct holders *holders, const st
     table_add(table, "%s", human_bytes((double)holder->released).text);
     table_add(table, "%s%s", holder->inner ? "  > " : "",
               holder->inner ? holder->inner : holder->name);
+    table_link(table, holder->name);
     AUTO_FREE char *mostly =
         text_format("%s x %s", human_count((double)holder->main_objects).text, holder->main_type);
     table_add_name(table, mostly, "");
@@ -47,15 +48,15 @@ void holders_write_text(const struct holders *holders, const struct report *repo
         &(struct tally){.value = profile_total(report->profile, report->profile->default_type),
                         .objects = (int64_t)holders->live_objects},
         &facts);
-    facts_print(&facts, report->width, out);
+    facts_print(&facts, report->medium, out);
     table_open(&table, "rrrnlnn", "holds|share|retains|holder|mostly|shared with|allocated in");
     for (size_t i = 0; i < rows; i++)
         add_row(&table, holders, &holders->list.at[i]);
-    table_print_section(&table, "", left_out, report->width, out);
-    fputc('\n', out);
+    table_print_section(&table, "", left_out, report->medium, out);
+    gap_print(report->medium, out);
     paragraph_print("Each byte is held by its strongest and nearest root. A holder retains what "
                     "freeing it would release; others point to the rest.",
-                    0, report->width, out);
+                    0, report->medium, out);
 }
 
 static void write_shares(struct json *json, const char *key, const struct share *shares)

@@ -1,73 +1,81 @@
+/* The page of one profile. */
 #include "format/escape.h"
 #include "format/flame.h"
+#include "format/page.h"
 #include "format/summary.h"
+#include "format/text.h"
+#include "model/census.h"
 
-static const char head[] =
-    "<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"
-    "<meta name=\"viewport\" content=\"width=device-width\">\n"
-    "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src "
-    "'unsafe-inline'; script-src 'unsafe-inline'\">\n"
-    "<style>body{font:14px/1.45 system-ui,sans-serif;color:#1c1c1c;background:#fff;margin:16px "
-    "auto;max-width:1400px;padding:0 16px}"
-    "h1{font-size:20px;margin:0 0 6px}h2{font-size:16px;margin:14px 0 4px}"
-    "ul{list-style:none;margin:0 0 "
-    "8px;padding:0}.warning{color:#7a2400;background:#fff3e0;padding:3px 8px;margin-top:3px}"
-    "#graph{max-height:min(75vh,640px);overflow-y:auto;border:1px solid "
-    "#ddd}#flame{display:block;width:100%}"
-    "table{border-collapse:collapse;width:100%}td,th{padding:2px "
-    "10px;text-align:left;border-bottom:1px solid #eee}"
-    ".r{text-align:right;white-space:nowrap;width:1%}td.n,td.p{font-family:monospace;overflow-wrap:"
-    "anywhere}td.p{color:#555}"
-    "</style>\n";
+enum { SITES_TOLD = 3, CALLERS_TOLD = 4, WIDEST_NAME = 160 };
 
-static void put_element(FILE *out, const char *start, const char *text, const char *end)
+static void tell_top_sites(const struct sites *sites, const struct view *view, text_vec *answer)
 {
-    fputs(start, out);
-    put_markup(out, text);
-    fputs(end, out);
+    const struct profile *profile = sites->names.profile;
+    const char *verb = view->by == BY_THREAD                 ? "belongs to"
+                       : profile->kind == PROFILE_OF_HOLDERS ? "is held by"
+                       : profile->kind == PROFILE_OF_THREADS ? "of the threads were in"
+                       : profile_is_of_allocations(profile)  ? "comes from"
+                                                             : "is";
+    for (size_t i = 0; i < MIN(sites->list.len, SITES_TOLD) && sites->total.value > 0; i++) {
+        const struct site *site = &sites->list.at[i];
+        AUTO_FREE char *label = site_label(site), *name = text_shortened(label, WIDEST_NAME, false);
+        if (!i || site->flat.value >= sites->total.value / 10)
+            vec_push(answer,
+                     text_format("%.1f%% (%s) %s %s.",
+                                 100 * (double)site->flat.value / (double)sites->total.value,
+                                 profile_amount(profile, (double)site->flat.value).text, verb,
+                                 name));
+    }
 }
 
-static void put_section(FILE *out, const char *title, struct table *table, size_t left_out)
+static void tell_changes(struct sites *sites, text_vec *answer)
 {
-    if (table->cells.len > strlen(table->columns)) {
-        put_element(out, "<h2>", title, "</h2>\n");
-        table_print_html(table, out);
+    const struct profile *profile = sites->names.profile;
+    CLEANUP(stacks_free) struct stacks stacks;
+    stacks_group(&stacks, &sites->names, &sites->wrappers);
+    vec_push(answer, text_format("The total changed by %s%s.",
+                                 summary_change(profile, (double)sites->total.value).text,
+                                 tally_is_noise(&sites->total) ? ", within sampling noise" : ""));
+    for (int sign = 1; sign >= -1; sign -= 2) {
+        const struct tally *most = NULL;
+        vec_each (tally, &stacks.tallies)
+            if (!tally_is_noise(tally) && sign * tally->value > (most ? sign * most->value : 0))
+                most = tally;
+        if (!most)
+            continue;
+        struct stack stack = stacks_get(&stacks, (size_t)(most - stacks.tallies.at));
+        AUTO_FREE char *path = profile->kind == PROFILE_OF_HOLDERS
+                                   ? names_join_path(&sites->names, stack)
+                                   : names_join(&sites->names, stack, CALLERS_TOLD);
+        AUTO_FREE char *shown = text_shortened(path, WIDEST_NAME, false);
+        vec_push(answer, text_format("The largest %s is %s, in %s.", sign > 0 ? "growth" : "fall",
+                                     summary_change(profile, (double)most->value).text, shown));
     }
-    if (left_out)
-        fprintf(out, "<p>%s more; --top 0 shows all.</p>\n", human_count((double)left_out).text);
-    table_close(table);
 }
 
 void html_write(const struct report *report, FILE *out)
 {
+    const struct profile *profile = report->profile;
     CLEANUP(sites_close) struct sites sites;
-    CLEANUP(notes_free) note_vec facts = {0};
-    AUTO_FREE char *title = summary_title(report->profile);
-    sites_open(&sites, report->profile, report->view);
-    summary_facts(report->profile, &sites.total, &facts);
+    CLEANUP(texts_free) text_vec answer = {0};
+    AUTO_FREE char *title = summary_title(profile);
+    struct report on_page = {profile, report->view, {.is_html = true}};
+    sites_open(&sites, profile, report->view);
+    vec_each (note, &profile->notes)
+        if (note->code == NOTE_CONCLUSION && starts_with(note->text, CONCLUSION_KEY))
+            vec_push(&answer, text_copy(note->text + strlen(CONCLUSION_KEY)));
+    if (profile->is_difference)
+        tell_changes(&sites, &answer);
+    else if (!answer.len)
+        tell_top_sites(&sites, report->view, &answer);
 
-    fputs(head, out);
-    put_element(out, "<title>", title, "</title></head>\n");
-    put_element(out, "<body><h1>", title, "</h1>\n<ul>\n");
-    vec_each (note, &facts)
-        if (note->level == LEVEL_FACT)
-            put_element(out, "<li>", note->text, "</li>\n");
-    vec_each (note, &facts) {
-        if (note->level != LEVEL_FACT) {
-            fprintf(out, "<li class=\"warning\">%s", note_prefix(note->level));
-            put_element(out, "", note->text, "</li>\n");
-        }
-    }
-    fputs("</ul>\n<div id=\"graph\">\n", out);
-    flame_write(report, false, out);
-    fputs("</div>\n", out);
-
-    struct table table;
-    if (report->profile->is_difference) {
-        put_section(out, "Grew", &table, summary_changes(&table, &sites, report->view, 1));
-        put_section(out, "Shrank", &table, summary_changes(&table, &sites, report->view, -1));
-    } else {
-        put_section(out, "Top sites", &table, summary_top_sites(&table, &sites, report->view));
-    }
-    fputs("</body></html>\n", out);
+    page_begin(title, &profile->notes, out);
+    page_answer(&answer, out);
+    page_warnings(&profile->notes, out);
+    fputs("<section>\n", out);
+    text_write_facts(&on_page, &sites, out);
+    flame_write(report, "graph", out);
+    text_write_tables(&on_page, &sites, out);
+    fputs("</section>\n", out);
+    page_end(out);
 }

@@ -63,9 +63,9 @@ void info_write_json(const struct info *info, const name_vec *allocators, bool s
     json_close(&json, '}');
 }
 
-void info_write_text(const struct info *info, bool show_layout, size_t width, FILE *out)
+void info_write_text(const struct info *info, bool show_layout, struct medium medium, FILE *out)
 {
-    facts_print(&info->notes, width, out);
+    facts_print(&info->notes, medium, out);
     vec_each (module, &info->modules) {
         CLEANUP(notes_free) note_vec lines = {0};
         notes_add(&lines, NOTE_DETAIL, "module: %s", module->path);
@@ -73,7 +73,7 @@ void info_write_text(const struct info *info, bool show_layout, size_t width, FI
                   *module->build_id ? module->build_id : "none");
         notes_add(&lines, NOTE_DETAIL, "symbols: %s", module->symbols);
         fputc('\n', out);
-        facts_print(&lines, width, out);
+        facts_print(&lines, medium, out);
     }
     for (size_t i = 0; show_layout && i < info->heaps.len; i++) {
         struct json json = {.out = out};

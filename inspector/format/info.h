@@ -3,9 +3,10 @@
 
 #include <stdio.h>
 
+#include "format/table.h"
 #include "model/info.h"
 
-void info_write_text(const struct info *info, bool show_layout, size_t width, FILE *out);
+void info_write_text(const struct info *info, bool show_layout, struct medium medium, FILE *out);
 /* `allocators` are the names of all that can be read: each has a list, even an empty one. */
 void info_write_json(const struct info *info, const name_vec *allocators, bool show_layout,
                      FILE *out);

@@ -1,7 +1,10 @@
 #include "format/json.h"
 
+#include "analysis/call_paths.h"
 #include "analysis/sites.h"
 #include "model/sampling.h"
+
+enum { MOST_PATHS = 3 };
 
 static void write_tally(struct json *json, const char *key, const struct tally *tally,
                         bool is_difference)
@@ -39,6 +42,48 @@ static void write_sites(struct json *json, const struct sites *sites, const stru
     json_close(json, ']');
 }
 
+static void write_paths(struct json *json, const struct names *names, const call_path_vec *paths)
+{
+    json_open(json, "paths", '[');
+    for (size_t i = 0; i < MIN(paths->len, MOST_PATHS); i++) {
+        json_open(json, NULL, '{');
+        json_integer(json, "value", paths->at[i].value);
+        json_open(json, "callers", '[');
+        for (uint32_t caller = 0; caller < paths->at[i].count; caller++)
+            json_string(json, NULL, names_text(names, paths->at[i].callers[caller]));
+        json_close(json, ']');
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+}
+
+/* The rows of the table, which passes over more wrappers than "sites" does. */
+static void write_own_sites(struct json *json, const struct report *report)
+{
+    CLEANUP(sites_close) struct sites sites;
+    sites_open(&sites, report->profile, report->view);
+    size_t count = 0;
+    while (count < view_rows(report->view, sites.list.len) && sites.list.at[count].flat.value)
+        count++;
+    AUTO_FREE call_path_vec *paths = alloc_zeroed(count, sizeof *paths);
+    call_paths_find(&sites, count, paths);
+    json_open(json, "own_sites", '[');
+    for (size_t i = 0; i < count; i++) {
+        json_open(json, NULL, '{');
+        json_string(json, "name", sites.list.at[i].name);
+        json_string(json, "named_caller", sites.list.at[i].named_caller);
+        write_tally(json, "flat", &sites.list.at[i].flat, report->profile->is_difference);
+        write_paths(json, &sites.names, &paths[i]);
+        json_close(json, '}');
+        vec_free(&paths[i]);
+    }
+    json_close(json, ']');
+    json_open(json, "wrappers", '[');
+    vec_each (name, &sites.wrappers.unusual)
+        json_string(json, NULL, *name);
+    json_close(json, ']');
+}
+
 static void write_stacks(struct json *json, struct names *names, bool is_difference)
 {
     CLEANUP(stacks_free) struct stacks stacks;
@@ -63,7 +108,9 @@ void json_profile_keys(struct json *json, const struct report *report)
     const struct value_type *type = &profile->types.at[profile->default_type];
     bool is_difference = profile->is_difference;
     CLEANUP(sites_close) struct sites sites;
-    sites_open(&sites, profile, report->view);
+    struct view usual = *report->view;
+    usual.reach = REACH_USUAL;
+    sites_open(&sites, profile, &usual);
 
     json_string(json, "process", profile_process(profile));
     json_string(json, "sample_type", profile_text(profile, type->type));
@@ -77,6 +124,8 @@ void json_profile_keys(struct json *json, const struct report *report)
     json_close(json, '}');
     json_notes(json, &profile->notes);
     write_sites(json, &sites, report->view, is_difference);
+    if (profile_is_of_allocations(profile) && report->view->by <= BY_LINE)
+        write_own_sites(json, report);
     write_stacks(json, &sites.names, is_difference);
 }
 

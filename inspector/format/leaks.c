@@ -51,7 +51,7 @@ static void add_row(struct table *table, const struct leak_group *group)
 }
 
 void leaks_write_text(const struct leaks *leaks, const note_vec *notes, const struct view *view,
-                      size_t width, FILE *out)
+                      struct medium medium, FILE *out)
 {
     CLEANUP(notes_free) note_vec facts = {0};
     vec_each (note, notes)
@@ -72,7 +72,7 @@ void leaks_write_text(const struct leaks *leaks, const note_vec *notes, const st
             &facts, NOTE_DETAIL,
             "lost: nothing that can be shown; 'heapinspect holders' says what keeps the memory");
     notes_copy(&facts, notes);
-    facts_print(&facts, width, out);
+    facts_print(&facts, medium, out);
 
     CLEANUP(table_close) struct table table;
     size_t rows = view_rows(view, leaks->groups.len);
@@ -80,9 +80,9 @@ void leaks_write_text(const struct leaks *leaks, const note_vec *notes, const st
                "bytes|objects|each|type|lost|holding|example|allocated in, innermost first");
     for (size_t i = 0; i < rows; i++)
         add_row(&table, &leaks->groups.at[i]);
-    table_print_section(&table, "", leaks->groups.len - rows, width, out);
+    table_print_section(&table, "", leaks->groups.len - rows, medium, out);
     for (size_t i = 0; i < rows; i++)
-        examples_print(leaks->groups.at[i].type, &leaks->groups.at[i].examples, width, out);
+        examples_print(leaks->groups.at[i].type, &leaks->groups.at[i].examples, medium, out);
 }
 
 static void write_group(struct json *json, const struct leak_group *group)

@@ -4,12 +4,13 @@
 #include <stdio.h>
 
 #include "analysis/view.h"
+#include "format/table.h"
 #include "model/holdings.h"
 
 /* Adds the facts that say how far the figures can be trusted. */
 void leaks_add_caveats(const struct leaks *leaks, note_vec *notes);
 
 void leaks_write_text(const struct leaks *leaks, const note_vec *notes, const struct view *view,
-                      size_t width, FILE *out);
+                      struct medium medium, FILE *out);
 void leaks_write_json(const struct leaks *leaks, const note_vec *notes, const struct view *view,
                       FILE *out);

@@ -18,7 +18,8 @@ static void add_age(struct table *table, double age)
     table_add(table, "%s", isnan(age) ? "" : human_seconds(age).text);
 }
 
-static void print_stack(struct ages *ages, const struct aged_object *aged, size_t width, FILE *out)
+static void print_stack(struct ages *ages, const struct aged_object *aged, struct medium medium,
+                        FILE *out)
 {
     const struct profile *profile = ages->profile;
     const struct sample *sample = sample_of(ages, aged);
@@ -40,10 +41,11 @@ static void print_stack(struct ages *ages, const struct aged_object *aged, size_
                 summary_add_place(&table, "", 0);
         }
     }
-    table_print_section(&table, "Allocated by:\n", 0, width, out);
+    table_print_section(&table, "Allocated by:\n", 0, medium, out);
 }
 
-static void print_sites(const struct ages *ages, const struct view *view, size_t width, FILE *out)
+static void print_sites(const struct ages *ages, const struct view *view, struct medium medium,
+                        FILE *out)
 {
     CLEANUP(table_close) struct table table;
     size_t rows = view_rows(view, ages->sites.len);
@@ -60,10 +62,11 @@ static void print_sites(const struct ages *ages, const struct view *view, size_t
         table_add(&table, "%s", names_text(&ages->names, site->name));
     }
     table_print_section(&table, "Age by site; objects and bytes are estimated from the samples:\n",
-                        ages->sites.len - rows, width, out);
+                        ages->sites.len - rows, medium, out);
 }
 
-static void print_objects(struct ages *ages, const struct view *view, size_t width, FILE *out)
+static void print_objects(struct ages *ages, const struct view *view, struct medium medium,
+                          FILE *out)
 {
     CLEANUP(table_close) struct table table;
     AUTO_VEC u32_vec stack = {0};
@@ -83,22 +86,22 @@ static void print_objects(struct ages *ages, const struct view *view, size_t wid
         table_add(&table, "%s", aged->thread ? aged->thread : "");
         table_add(&table, "%s", callers);
     }
-    table_print_section(&table, "Objects, largest first:\n", ages->objects.len - rows, width, out);
+    table_print_section(&table, "Objects, largest first:\n", ages->objects.len - rows, medium, out);
 }
 
 void objects_write_text(struct ages *ages, const struct address_answer *answer,
-                        const struct view *view, size_t width, FILE *out)
+                        const struct view *view, struct medium medium, FILE *out)
 {
     if (answer) {
         AUTO_FREE char *text = address_describe(answer, ages->objects.len);
-        paragraph_print(text, 0, width, out);
+        paragraph_print(text, 0, medium, out);
     } else {
-        facts_print(&ages->profile->notes, width, out);
-        print_sites(ages, view, width, out);
+        facts_print(&ages->profile->notes, medium, out);
+        print_sites(ages, view, medium, out);
     }
-    print_objects(ages, view, width, out);
+    print_objects(ages, view, medium, out);
     if (answer && ages->objects.len)
-        print_stack(ages, ages->objects.at, width, out);
+        print_stack(ages, ages->objects.at, medium, out);
 }
 
 static void write_object(struct json *json, struct ages *ages, const struct aged_object *aged,

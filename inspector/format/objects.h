@@ -4,9 +4,10 @@
 #include <stdio.h>
 
 #include "analysis/ages.h"
+#include "format/table.h"
 
 /* `answer` is null unless an address was asked for. */
 void objects_write_text(struct ages *ages, const struct address_answer *answer,
-                        const struct view *view, size_t width, FILE *out);
+                        const struct view *view, struct medium medium, FILE *out);
 void objects_write_json(struct ages *ages, const struct address_answer *answer,
                         const struct view *view, FILE *out);

@@ -1,20 +1,13 @@
 #include "format/summary.h"
 
+#include "format/escape.h"
 #include "model/sampling.h"
-
-struct short_text summary_value(const struct profile *profile, double value)
-{
-    const char *unit = profile_text(profile, profile->types.at[profile->default_type].unit);
-    if (!strcmp(unit, "bytes"))
-        return human_bytes(value);
-    return !strcmp(unit, "nanoseconds") ? human_seconds(value / 1e9) : human_count(value);
-}
 
 struct short_text summary_change(const struct profile *profile, double value)
 {
     struct short_text out;
     snprintf(out.text, sizeof out.text, "%s%.38s", value > 0 ? "+" : "",
-             summary_value(profile, value).text);
+             profile_amount(profile, value).text);
     return out;
 }
 
@@ -32,11 +25,11 @@ static const char *total_label(const struct profile *profile)
 static void add_totals(const struct profile *profile, const struct tally *total, note_vec *facts)
 {
     struct type_pair pair = sampling_pair(profile, profile->default_type);
-    struct short_text value = summary_value(profile, (double)total->value);
+    struct short_text value = profile_amount(profile, (double)total->value);
     if (profile->is_difference)
         notes_add(facts, NOTE_DETAIL, "%s: %s before, %s after, a change of %s%s",
-                  total_label(profile), summary_value(profile, (double)total->before).text,
-                  summary_value(profile, (double)(total->before + total->value)).text,
+                  total_label(profile), profile_amount(profile, (double)total->before).text,
+                  profile_amount(profile, (double)(total->before + total->value)).text,
                   summary_change(profile, (double)total->value).text,
                   total->value && tally_is_noise(total) ? " (within sampling noise)" : "");
     else if (pair.objects == NONE || pair.objects == pair.type)
@@ -68,7 +61,7 @@ static void add_sampling(const struct profile *profile, const struct tally *tota
                   "sampling: a period of %s; estimated from %s sample%s, give or take %s",
                   human_bytes((double)profile->period).text, human_count(total->samples).text,
                   plural(total->samples < 1.5 && total->samples > 0.5),
-                  summary_value(profile, sampling_noise(total->variance)).text);
+                  profile_amount(profile, sampling_noise(total->variance)).text);
 }
 
 static bool names_the_source(enum note_code code)
@@ -97,13 +90,15 @@ char *summary_title(const struct profile *profile)
                       ? path_base(profile_text(profile, profile->mappings.at[0].path))
                       : "";
     static const char *const titles[PROFILE_KINDS] = {[PROFILE_OF_STACKS] = "Heap profile",
-                                                      [PROFILE_OF_CENSUS] = "Heap profile",
+                                                      [PROFILE_OF_CENSUS] = "Census of the heap",
                                                       [PROFILE_OF_HOLDERS] = "What holds the heap",
                                                       [PROFILE_OF_LEAKS] = "Lost memory",
                                                       [PROFILE_OF_THREADS] = "Threads",
                                                       [PROFILE_OF_TYPES] = "The heap by type"};
     return text_format("%s (%s)%s%s",
-                       profile->is_difference ? "Heap change" : titles[profile->kind],
+                       !profile->is_difference              ? titles[profile->kind]
+                       : profile->kind == PROFILE_OF_CENSUS ? "Change in the census"
+                                                            : "Heap change",
                        profile_type_name(profile), *process ? ": " : "", process);
 }
 
@@ -113,6 +108,8 @@ const char *summary_group_name(const struct profile *profile, const struct view 
                                         [BY_LINE] = "line",
                                         [BY_LIBRARY] = "library",
                                         [BY_THREAD] = "thread"};
+    if (profile->kind == PROFILE_OF_CENSUS && view->by != BY_THREAD)
+        return "state and size class";
     if (profile->kind == PROFILE_OF_TYPES && view->by != BY_THREAD)
         return "type";
     return profile->kind == PROFILE_OF_HOLDERS && view->by != BY_THREAD ? "holder"
@@ -127,6 +124,14 @@ void summary_add_place(struct table *table, const char *file, uint32_t line)
         table_add(table, "%s", file);
 }
 
+static void add_site(struct table *table, const struct site *site)
+{
+    AUTO_FREE char *label = site_label(site);
+    table_add(table, "%s", label);
+    table_link(table, site->name);
+    summary_add_place(table, site->file, site->line);
+}
+
 size_t summary_top_sites(struct table *table, const struct sites *sites, const struct view *view)
 {
     const struct profile *profile = sites->names.profile;
@@ -137,17 +142,16 @@ size_t summary_top_sites(struct table *table, const struct sites *sites, const s
     vec_each (site, &sites->list) {
         if (!site->flat.value || count++ >= view_rows(view, SIZE_MAX))
             continue;
-        table_add(table, "%s", summary_value(profile, (double)site->flat.value).text);
+        table_add(table, "%s", profile_amount(profile, (double)site->flat.value).text);
         table_add(table, "%.1f%%",
                   sites->total.value ? 100.0 * (double)site->flat.value / (double)sites->total.value
                                      : 0);
-        table_add(table, "%s", summary_value(profile, (double)site->cumulative).text);
+        table_add(table, "%s", profile_amount(profile, (double)site->cumulative).text);
         table_add(table, "%s",
                   profile->period > 0 && sites->total.samples > 0
                       ? human_count(site->flat.samples).text
                       : "");
-        table_add(table, "%s", site->name);
-        summary_add_place(table, site->file, site->line);
+        add_site(table, site);
     }
     return count - view_rows(view, count);
 }
@@ -166,11 +170,25 @@ size_t summary_changes(struct table *table, const struct sites *sites, const str
             continue;
         table_add(table, "%s", summary_change(profile, (double)site->flat.value).text);
         table_add(table, "%s", tally_is_noise(&site->flat) ? "~noise" : "");
-        table_add(table, "%s", summary_value(profile, (double)site->flat.before).text);
+        table_add(table, "%s", profile_amount(profile, (double)site->flat.before).text);
         table_add(table, "%s",
-                  summary_value(profile, (double)(site->flat.before + site->flat.value)).text);
-        table_add(table, "%s", site->name);
-        summary_add_place(table, site->file, site->line);
+                  profile_amount(profile, (double)(site->flat.before + site->flat.value)).text);
+        add_site(table, site);
     }
     return count - view_rows(view, count);
+}
+
+void summary_add_wrappers(const struct sites *sites, note_vec *facts)
+{
+    enum { NAMED = 5, WIDEST = 60 };
+    const text_vec *found = &sites->wrappers.unusual;
+    AUTO_FREE char *list = text_copy("");
+    for (size_t i = 0; i < MIN(found->len, NAMED); i++) {
+        AUTO_FREE char *shorter = list, *name = text_shortened(found->at[i], WIDEST, false);
+        list = text_format("%s%s%s", shorter, i ? ", " : "", name);
+    }
+    if (found->len)
+        notes_add(facts, NOTE_DETAIL,
+                  "wrappers: callers are charged for %s%s; --keep-wrappers undoes that", list,
+                  found->len > NAMED ? " and others" : "");
 }

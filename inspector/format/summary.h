@@ -5,8 +5,7 @@
 #include "base/text.h"
 #include "format/table.h"
 
-/* A value of the profile's default type, in its unit. */
-struct short_text summary_value(const struct profile *profile, double value);
+/* A value of the profile's default type, with its sign. */
 struct short_text summary_change(const struct profile *profile, double value);
 
 /* Adds the lines of the header: the profile's own facts, its totals and its sampling period. */
@@ -23,3 +22,5 @@ size_t summary_changes(struct table *table, const struct sites *sites, const str
 /* Adds a cell: "file.c:12", or nothing. */
 void summary_add_place(struct table *table, const char *file, uint32_t line);
 const char *summary_group_name(const struct profile *profile, const struct view *view);
+/* Names the functions that the table passes over, beyond the usual ones. */
+void summary_add_wrappers(const struct sites *sites, note_vec *facts);

@@ -30,8 +30,17 @@ void table_add(struct table *table, const char *format, ...)
     free(text);
 }
 
+void table_link(struct table *table, const char *name)
+{
+    size_t row = (table->cells.len - 1) / strlen(table->columns);
+    while (table->links.len < row)
+        vec_push(&table->links, NULL);
+    vec_push(&table->links, text_printable(name));
+}
+
 void table_close(struct table *table)
 {
+    texts_free(&table->links);
     vec_each (cell, &table->cells)
         free(*cell);
     vec_free(&table->cells);
@@ -95,43 +104,62 @@ static void table_print(const struct table *table, size_t width, FILE *out)
     }
 }
 
-void table_print_section(const struct table *table, const char *title, size_t left_out,
-                         size_t width, FILE *out)
-{
-    if (table->cells.len > strlen(table->columns)) {
-        fprintf(out, "\n%s", title);
-        table_print(table, width, out);
-    }
-    if (left_out)
-        fprintf(out, "(%s more; --top 0 shows all)\n", human_count((double)left_out).text);
-}
-
-void table_print_html(const struct table *table, FILE *out)
+static void table_print_html(const struct table *table, FILE *out)
 {
     size_t widths[MOST_COLUMNS] = {0}, count = strlen(table->columns);
     measure(table, widths);
-    fputs("<table>\n", out);
-    for (size_t row = 0; row + count <= table->cells.len; row += count) {
-        fputs("<tr>", out);
+    fputs("<div class=\"wide\"><table>\n", out);
+    for (size_t row = 0; row < table->cells.len / count; row++) {
+        if (row < table->links.len && table->links.at[row])
+            put_element(out, "<tr tabindex=\"0\" data-frames=\"", table->links.at[row], "\">");
+        else
+            fputs("<tr>", out);
         for (size_t i = 0; i < count; i++) {
             if (!widths[i])
                 continue;
             fprintf(out, "<%s class=\"%c\">", row ? "td" : "th", table->columns[i]);
-            put_markup(out, table->cells.at[row + i]);
-            fputs(row ? "</td>" : "</th>", out);
+            put_element(out, "", table->cells.at[row * count + i], row ? "</td>" : "</th>");
         }
         fputs("</tr>\n", out);
     }
-    fputs("</table>\n", out);
+    fputs("</table></div>\n", out);
 }
 
-void paragraph_print(const char *text, size_t indent, size_t width, FILE *out)
+void table_print_section(const struct table *table, const char *title, size_t left_out,
+                         struct medium medium, FILE *out)
 {
+    bool has_rows = table->cells.len > strlen(table->columns);
+    if (has_rows && medium.is_html) {
+        AUTO_FREE char *heading = text_copy_n(title, strlen(title) - 2 * ends_with(title, ":\n"));
+        if (*heading)
+            put_element(out, "<h3>", heading, "</h3>\n");
+        table_print_html(table, out);
+    } else if (has_rows) {
+        fprintf(out, "\n%s", title);
+        table_print(table, medium.width, out);
+    }
+    if (left_out)
+        fprintf(out, "%s(%s more; --top 0 shows all)%s\n", medium.is_html ? "<p>" : "",
+                human_count((double)left_out).text, medium.is_html ? "</p>" : "");
+}
+
+void gap_print(struct medium medium, FILE *out)
+{
+    if (!medium.is_html)
+        fputc('\n', out);
+}
+
+void paragraph_print(const char *text, size_t indent, struct medium medium, FILE *out)
+{
+    if (medium.is_html) {
+        put_element(out, "<p>", text, "</p>\n");
+        return;
+    }
     AUTO_FREE char *printable = text_printable(text);
     size_t column = indent;
     for (const char *word = printable; *word;) {
         size_t length = strcspn(word + 1, " ") + 1;
-        if (width && column > indent && column + length > width) {
+        if (medium.width && column > indent && column + length > medium.width) {
             fprintf(out, "\n%*s", (int)indent, "");
             column = indent;
             word++;
@@ -144,16 +172,21 @@ void paragraph_print(const char *text, size_t indent, size_t width, FILE *out)
     fputc('\n', out);
 }
 
-void facts_print(const note_vec *notes, size_t width, FILE *out)
+void facts_print(const note_vec *notes, struct medium medium, FILE *out)
 {
     vec_each (note, notes) {
         if (note->level != LEVEL_FACT)
             continue;
         size_t key = strspn(note->text, "abcdefghijklmnopqrstuvwxyz0123456789_ ");
         key = starts_with(note->text + key, ": ") ? key + 2 : 0;
+        if (medium.is_html) {
+            fprintf(out, "<p class=\"fact\"><b>%.*s</b>", (int)key, note->text);
+            put_element(out, "", note->text + key, "</p>\n");
+            continue;
+        }
         if (key)
             fprintf(out, "%-*.*s", KEY_COLUMNS, (int)key, note->text);
-        paragraph_print(note->text + key, key ? MAX(key, KEY_COLUMNS) : 0, width, out);
+        paragraph_print(note->text + key, key ? MAX(key, KEY_COLUMNS) : 0, medium, out);
     }
 }
 

@@ -26,7 +26,7 @@ static void add_location(struct table *table, const struct names *names, uint32_
     const struct location *location = &profile->locations.at[index];
     for (uint32_t line = 0; line < MAX(location->line_count, 1); line++) {
         table_add(table, "%zu", (*number)++);
-        table_add(table, "%s%s", names_text(names, names->ids.at[names->first.at[index] + line]),
+        table_add(table, "%s%s", names_text(names, names_at(names, index, line)),
                   line + 1 < location->line_count ? " (inlined)" : "");
         if (location->line_count)
             summary_add_place(
@@ -51,7 +51,7 @@ static uint32_t count_repeats(const uint32_t *stack, uint32_t depth, uint32_t at
 }
 
 static void print_stack(const struct names *names, const struct sample *sample, const char *title,
-                        size_t width, FILE *out)
+                        struct medium medium, FILE *out)
 {
     const uint32_t *stack = profile_stack(names->profile, sample);
     CLEANUP(table_close) struct table table;
@@ -66,7 +66,7 @@ static void print_stack(const struct names *names, const struct sample *sample, 
         table_add(&table, "(%s more frames like those above)", human_count(repeats).text);
         table_add(&table, "%s", "");
     }
-    table_print_section(&table, title, 0, width, out);
+    table_print_section(&table, title, 0, medium, out);
 }
 
 /* A new string. */
@@ -96,7 +96,7 @@ void threads_write_text(const struct report *report, FILE *out)
     AUTO_FREE u32_vec *groups = alloc_zeroed(profile->samples.len, sizeof *groups);
     notes_copy(&facts, &profile->notes);
     notes_add(&facts, NOTE_DETAIL, "threads: %s", human_count((double)profile->samples.len).text);
-    facts_print(&facts, report->width, out);
+    facts_print(&facts, report->medium, out);
     names_open(&names, profile, BY_FUNCTION);
     for (uint32_t i = 0; i < profile->samples.len; i++) {
         const struct sample *sample = &profile->samples.at[i];
@@ -108,12 +108,16 @@ void threads_write_text(const struct report *report, FILE *out)
     for (size_t i = 0; i < stacks.entries.len; i++) {
         AUTO_FREE char *title = describe_group(profile, &groups[i]);
         if (i < shown)
-            print_stack(&names, &profile->samples.at[vec_at(&groups[i], 0)], title, report->width,
+            print_stack(&names, &profile->samples.at[vec_at(&groups[i], 0)], title, report->medium,
                         out);
         vec_free(&groups[i]);
     }
-    if (shown < stacks.entries.len)
-        fprintf(out, "\n(%zu more stacks; --top 0 shows all)\n", stacks.entries.len - shown);
+    if (shown < stacks.entries.len) {
+        AUTO_FREE char *rest =
+            text_format("(%zu more stacks; --top 0 shows all)", stacks.entries.len - shown);
+        gap_print(report->medium, out);
+        paragraph_print(rest, 0, report->medium, out);
+    }
 }
 
 void threads_write_json(const struct report *report, FILE *out)

@@ -14,7 +14,7 @@ static void add_address(struct table *table, uint64_t address)
         table_add(table, "%s", "");
 }
 
-static void print_path(const struct trace *trace, size_t width, FILE *out)
+static void print_path(const struct trace *trace, struct medium medium, FILE *out)
 {
     CLEANUP(table_close) struct table table;
     table_open(&table, "ln", "address|holder");
@@ -26,11 +26,11 @@ static void print_path(const struct trace *trace, size_t width, FILE *out)
         add_address(&table, step->address);
         table_add(&table, "%s", step->name);
     }
-    table_print_section(&table, "Path, from the root:\n", 0, width, out);
+    table_print_section(&table, "Path, from the root:\n", 0, medium, out);
 }
 
-static void print_referrers(const struct trace *trace, const struct view *view, size_t width,
-                            FILE *out)
+static void print_referrers(const struct trace *trace, const struct view *view,
+                            struct medium medium, FILE *out)
 {
     CLEANUP(table_close) struct table table;
     size_t rows = view_rows(view, trace->referrers.len);
@@ -42,13 +42,14 @@ static void print_referrers(const struct trace *trace, const struct view *view, 
     }
     AUTO_FREE char *title =
         text_format("Referrers (%s):\n", human_count((double)trace->referrer_count).text);
-    table_print_section(&table, title, trace->referrers.len - rows, width, out);
+    table_print_section(&table, title, trace->referrers.len - rows, medium, out);
 }
 
-void trace_write_text(const struct trace *trace, const struct view *view, size_t width, FILE *out)
+void trace_write_text(const struct trace *trace, const struct view *view, struct medium medium,
+                      FILE *out)
 {
     AUTO_FREE char *place = address_describe(&trace->answer, trace->stack.len);
-    paragraph_print(place, 0, width, out);
+    paragraph_print(place, 0, medium, out);
     if (!trace->path.len)
         return;
     AUTO_FREE char *retention = text_format(
@@ -56,18 +57,18 @@ void trace_write_text(const struct trace *trace, const struct view *view, size_t
         trace->is_lost ? "No root leads to it, so it is lost. " : "",
         human_bytes((double)trace->retained).text,
         human_count((double)trace->retained_objects).text, plural(trace->retained_objects));
-    paragraph_print(retention, 0, width, out);
+    paragraph_print(retention, 0, medium, out);
     if (trace->contents) {
         AUTO_FREE char *contents = text_format("It holds: %s", trace->contents);
-        paragraph_print(contents, 0, width, out);
+        paragraph_print(contents, 0, medium, out);
     }
-    print_path(trace, width, out);
-    print_referrers(trace, view, width, out);
+    print_path(trace, medium, out);
+    print_referrers(trace, view, medium, out);
     CLEANUP(table_close) struct table table;
     table_open(&table, "n", "function");
     vec_each (name, &trace->stack)
         table_add(&table, "%s", *name);
-    table_print_section(&table, "Allocated by:\n", 0, width, out);
+    table_print_section(&table, "Allocated by:\n", 0, medium, out);
 }
 
 static void write_steps(struct json *json, const char *key, const struct trace_step *steps,

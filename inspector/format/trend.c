@@ -37,10 +37,10 @@ void trend_write_text(const struct trend *trend, const struct report *report, co
               trend->has_clock ? " over " : "", trend->has_clock ? human_seconds(span).text : "",
               path_base(trend->paths.at[0]), path_base(*vec_last(&trend->paths)));
     notes_add(&facts, NOTE_DETAIL, "total: from %s to %s (%s)",
-              summary_value(profile, (double)trend->totals.at[0]).text,
-              summary_value(profile, (double)*vec_last(&trend->totals)).text,
+              profile_amount(profile, (double)trend->totals.at[0]).text,
+              profile_amount(profile, (double)*vec_last(&trend->totals)).text,
               profile_type_name(profile));
-    facts_print(&facts, report->width, out);
+    facts_print(&facts, report->medium, out);
 
     CLEANUP(table_close) struct table table;
     AUTO_FREE char *headings = text_format("growth|rate|last|plot|%s|file",
@@ -50,13 +50,13 @@ void trend_write_text(const struct trend *trend, const struct report *report, co
         const struct trend_site *site = &trend->sites.at[i];
         table_add(&table, "%s", trend_pattern_name(site->pattern));
         table_add(&table, "%s/%s", summary_change(profile, site->slope * unit).text, per);
-        table_add(&table, "%s", summary_value(profile, (double)*vec_last(&site->values)).text);
+        table_add(&table, "%s", profile_amount(profile, (double)*vec_last(&site->values)).text);
         add_plot(&table, site);
         table_add(&table, "%s", site->name);
         summary_add_place(&table, site->file, site->line);
     }
     table_print_section(&table, "", trend->sites.len - view_rows(report->view, trend->sites.len),
-                        report->width, out);
+                        report->medium, out);
 }
 
 void trend_write_json(const struct trend *trend, const struct report *report, const note_vec *notes,

@@ -68,7 +68,7 @@ static void add_row(struct table *table, const struct type_groups *groups,
 }
 
 void types_write_text(const struct type_groups *groups, const note_vec *notes,
-                      const struct view *view, size_t width, FILE *out)
+                      const struct view *view, struct medium medium, FILE *out)
 {
     CLEANUP(notes_free) note_vec facts = {0};
     vec_each (note, notes)
@@ -78,7 +78,7 @@ void types_write_text(const struct type_groups *groups, const note_vec *notes,
               human_bytes((double)groups->live_bytes).text,
               human_count((double)groups->live_objects).text, plural(groups->live_objects));
     notes_copy(&facts, notes);
-    facts_print(&facts, width, out);
+    facts_print(&facts, medium, out);
 
     CLEANUP(table_close) struct table table;
     size_t rows = view_rows(view, groups->list.len);
@@ -86,9 +86,9 @@ void types_write_text(const struct type_groups *groups, const note_vec *notes,
                "bytes|share|objects|retains|spare|type|evidence|mostly held by");
     for (size_t i = 0; i < rows; i++)
         add_row(&table, groups, &groups->list.at[i]);
-    table_print_section(&table, "", groups->list.len - rows, width, out);
+    table_print_section(&table, "", groups->list.len - rows, medium, out);
     for (size_t i = 0; i < rows; i++)
-        examples_print(groups->list.at[i].name, &groups->list.at[i].examples, width, out);
+        examples_print(groups->list.at[i].name, &groups->list.at[i].examples, medium, out);
 }
 
 static void write_group(struct json *json, const struct type_group *group)

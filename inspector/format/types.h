@@ -4,12 +4,13 @@
 #include <stdio.h>
 
 #include "analysis/view.h"
+#include "format/table.h"
 #include "model/holdings.h"
 
 /* Adds the facts that say how much is typed, and how to type more. */
 void types_add_facts(const struct type_groups *groups, note_vec *notes);
 
 void types_write_text(const struct type_groups *groups, const note_vec *notes,
-                      const struct view *view, size_t width, FILE *out);
+                      const struct view *view, struct medium medium, FILE *out);
 void types_write_json(const struct type_groups *groups, const note_vec *notes,
                       const struct view *view, FILE *out);

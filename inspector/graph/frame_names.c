@@ -66,7 +66,7 @@ static struct place_in_code look_up(struct frame_namer *namer, const struct stac
     place.binary = place.module ? roots_binary(namer->search, place.module) : NULL;
     place.address = frame->address - (place.module ? place.module->bias : 0);
     if (place.binary) {
-        if (!module_is_system_runtime(place.module))
+        if (!path_is_system_runtime(place.module->path))
             binary_dwarf_for_frames(place.binary);
         binary_prepare(place.binary, &(u64_vec){&place.address, 1, 1});
         place.calls = address_names_get(&place.binary->names, place.address);

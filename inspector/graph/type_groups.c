@@ -218,10 +218,23 @@ void census_add_types(struct census *census, const struct graph *graph)
     }
 }
 
-void examples_add_contents(struct examples *examples, const struct graph *graph,
-                           struct intern *strings)
+static void examples_add_contents(struct examples *examples, const struct graph *graph,
+                                  struct intern *strings)
 {
     for (size_t i = 0; i < examples->count; i++)
         examples->contents[i] =
             intern_take(strings, contents_describe(graph, examples->addresses[i]));
+}
+
+void type_groups_add_contents(struct type_groups *groups, const struct graph *graph,
+                              const struct view *view)
+{
+    for (size_t i = 0; i < view_rows(view, groups->list.len); i++)
+        examples_add_contents(&groups->list.at[i].examples, graph, &groups->strings);
+}
+
+void leaks_add_contents(struct leaks *leaks, const struct graph *graph, const struct view *view)
+{
+    for (size_t i = 0; i < view_rows(view, leaks->groups.len); i++)
+        examples_add_contents(&leaks->groups.at[i].examples, graph, &leaks->strings);
 }

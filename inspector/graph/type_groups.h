@@ -3,6 +3,7 @@
 
 #include <regex.h>
 
+#include "analysis/view_options.h"
 #include "graph/paths.h"
 #include "model/census.h"
 #include "model/holdings.h"
@@ -16,5 +17,7 @@ void type_groups_into_profile(const struct type_groups *groups, struct profile *
 /* The name lasts as long as the graph. */
 void answer_add_type(struct address_answer *answer, const struct graph *graph);
 void census_add_types(struct census *census, const struct graph *graph);
-void examples_add_contents(struct examples *examples, const struct graph *graph,
-                           struct intern *strings);
+/* Both read the examples of the rows that are in view. */
+void type_groups_add_contents(struct type_groups *groups, const struct graph *graph,
+                              const struct view *view);
+void leaks_add_contents(struct leaks *leaks, const struct graph *graph, const struct view *view);

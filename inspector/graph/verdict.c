@@ -94,14 +94,17 @@ static void speak_of_leaks(sentence_vec *sentences, const struct leaks *leaks, b
     bool are_cycles = 2 * worst->cycles > worst->objects;
     uint64_t count = are_cycles ? worst->cycles : worst->objects;
     add(sentences, (double)leaks->bytes, true,
-        text_format("%s (%.1f%% of the heap) %s; %s of that is in or behind %s %s%s of %s%s%s%s.",
+        text_format("%s (%.1f%% of the heap) %s; %s of that is in%s %s %s%s of %s%s%s%s.",
                     human_bytes((double)leaks->bytes).text,
                     100.0 * (double)leaks->bytes / (double)MAX(leaks->live_bytes, 1),
                     is_in_doubt ? "may be lost, unless what is missing points to it"
                                 : "is lost, since nothing points to it",
-                    human_bytes((double)(worst->bytes + worst->indirect_bytes)).text,
-                    human_count((double)count).text, are_cycles ? "cycle" : "object", plural(count),
-                    worst->type, evidence_mark(worst->evidence),
+                    worst->bytes + worst->indirect_bytes == leaks->bytes
+                        ? "all"
+                        : human_bytes((double)(worst->bytes + worst->indirect_bytes)).text,
+                    worst->indirect_bytes ? " or behind" : "", human_count((double)count).text,
+                    are_cycles ? "cycle" : "object", plural(count), worst->type,
+                    evidence_mark(worst->evidence),
                     !site                ? ""
                     : worst->likely_site ? ", likely allocated in "
                                          : ", allocated in ",
@@ -138,10 +141,11 @@ static void speak_of_site(sentence_vec *sentences, const struct profile *stacks,
                                                 : text_format(", by an estimate from %s sample%s",
                                                               human_count(top->flat.samples).text,
                                                               plural(top->flat.samples < 1.5));
+    AUTO_FREE char *label = site_label(top);
     add(sentences, (double)top->flat.value, false,
         text_format("%.0f%% of the profile (%s) was allocated in %s%s.",
                     percent((uint64_t)top->flat.value, (uint64_t)sites.total.value),
-                    human_bytes((double)top->flat.value).text, top->name, basis));
+                    human_bytes((double)top->flat.value).text, label, basis));
 }
 
 static void speak_of_census(sentence_vec *sentences, const struct findings *findings)

@@ -220,6 +220,8 @@ void census_to_profile(const struct census *census, struct profile *profile)
               "census: all of %s's memory by arena, state and size class; retained address space "
               "is not in use, and has a sample type of its own",
               census->allocator);
+    vec_each (sentence, &census->conclusions)
+        notes_add(&profile->notes, NOTE_CONCLUSION, CONCLUSION_KEY "%s", *sentence);
     if (notes_are_partial(&census->notes) && !census->shortfall.is_unbounded &&
         census->shortfall.bytes <= usage_active(&census->total) / 50)
         notes_add(&profile->notes, NOTE_NEARLY_WHOLE, "missing: no more than 2%% of the heap");

@@ -120,8 +120,9 @@ struct census {
     uint64_t *claimed; /* in each mapping */
     uint64_t mapped[AREAS], resident[AREAS];
     bool knows_resident;
-    text_vec conclusions; /* a few sentences on what dominates */
-    u64_vec weights;      /* the bytes that each is about; 0 for the one on live objects */
+    uint64_t written[AREAS]; /* in a core, an estimate of the pages that are not all zeros */
+    text_vec conclusions;    /* a few sentences on what dominates */
+    u64_vec weights;         /* the bytes that each is about; 0 for the one on live objects */
     note_vec notes;
     struct intern strings;
 };
@@ -137,6 +138,8 @@ void census_finish(struct census *census, const u64_vec *stacks, const uint64_t 
 /* The anonymous bytes that no census has, mapped or resident. */
 uint64_t census_other_anonymous(const struct census *census, bool is_resident);
 void census_free(struct census *census);
+
+#define CONCLUSION_KEY "finding: "
 
 /* With the stacks "size class < state < arena". */
 void census_to_profile(const struct census *census, struct profile *profile);

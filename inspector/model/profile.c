@@ -137,9 +137,7 @@ bool profile_totals_fit(const struct profile *profile)
 
 const char *profile_process(const struct profile *profile)
 {
-    const struct note *fact = notes_find(&profile->notes, NOTE_PROCESS);
-    const char *key_end = fact ? strstr(fact->text, ": ") : NULL;
-    return key_end ? key_end + 2 : NULL;
+    return notes_process(&profile->notes);
 }
 
 char *profile_address_name(const struct profile *profile, const struct location *location)
@@ -151,4 +149,12 @@ char *profile_address_name(const struct profile *profile, const struct location 
     uint64_t offset = location->address - mapping->range.start + mapping->offset;
     return text_format("%s+0x%llx", path_base(profile_text(profile, mapping->path)),
                        (unsigned long long)offset);
+}
+
+struct short_text profile_amount(const struct profile *profile, double value)
+{
+    const char *unit = profile_text(profile, profile->types.at[profile->default_type].unit);
+    if (!strcmp(unit, "bytes"))
+        return human_bytes(value);
+    return !strcmp(unit, "nanoseconds") ? human_seconds(value / 1e9) : human_count(value);
 }

@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "base/notes.h"
 #include "base/run.h"
+#include "base/text.h"
 
 enum { MOST_VALUE_TYPES = 32, MOST_STACK_DEPTH = 1 << 16 };
 
@@ -115,6 +116,8 @@ const struct label *profile_find_label(const struct profile *profile, const stru
                                        const char *key);
 int64_t profile_total(const struct profile *profile, uint32_t type);
 
+/* A value of the default type, in its unit. */
+struct short_text profile_amount(const struct profile *profile, double value);
 /* As the header shows it, such as "server (pid 7)"; null if it is not known. */
 const char *profile_process(const struct profile *profile);
 

@@ -360,3 +360,24 @@ double process_age(const struct process *process)
     return (double)clock_nanos(CLOCK_BOOTTIME) / 1e9 -
            (double)process->target.run.start / (double)sysconf(_SC_CLK_TCK);
 }
+
+/* The last of the numbers on a line of the status file. */
+static uint64_t last_number(const char *status, const char *key, uint64_t otherwise)
+{
+    const char *line = strstr(status, key);
+    if (!line)
+        return otherwise;
+    const char *end = line + 1 + strcspn(line + 1, "\n");
+    while (end > line && *end != '\t')
+        end--;
+    return strtoull(end, NULL, 10);
+}
+
+void process_identity(const struct process *process, int *own_pid, uid_t *owner)
+{
+    char status[16384];
+    if (read_small_file(process->folder, "status", status, sizeof status) <= 0)
+        return;
+    *own_pid = (int)last_number(status, "\nNStgid:", (uint64_t)*own_pid);
+    *owner = (uid_t)last_number(status, "\nUid:", *owner);
+}

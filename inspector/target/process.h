@@ -37,6 +37,9 @@ bool process_has_ended(const struct process *process);
 /* Opens nothing, so it cannot block for want of memory. */
 bool process_has_same_image(const struct process *process);
 uint64_t process_resident(const struct process *process);
+/* Its PID in its own namespace, and the owner of the files that it makes. Both stay as they are if
+ * it is gone. */
+void process_identity(const struct process *process, int *own_pid, uid_t *owner);
 /* Seconds since its fork. */
 double process_age(const struct process *process);
 

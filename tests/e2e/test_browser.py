@@ -1,134 +1,154 @@
-"""The flame graph and the page, in Chromium."""
-
-import os
-import shutil
+"""The flame graph and the pages, in Chromium and in Firefox."""
 
 import pytest
 
 pytest.importorskip("selenium", reason="make test-browser installs it")
 
-from selenium import webdriver
-from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.action_chains import ActionChains
-from selenium.webdriver.common.by import By
 from selenium.webdriver.common.keys import Keys
 
-from support import graphs
+from support import browsers, graphs
 from support.heap_text import raw_heap
 from support.tools import MIB, report, run
 
 pytestmark = pytest.mark.browser
+LONG = "shop::table<" + "shop::very_long_argument, " * 30 + "int>::operator[]"
+SHOP = {
+    ("fill", "load", "main"): 60 * MIB,
+    ("fill", "serve", "main"): 20 * MIB,
+    (LONG, "serve", "main"): 10 * MIB,
+    ("log", "serve", "main"): 10 * MIB - 1024,
+    ("speck", "log", "serve", "main"): 1024,
+}
 
 
-@pytest.fixture(scope="module")
-def browser():
-    options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium")
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
-    for flag in [
-        *flags.split(),
-        "disable-sync",
-        "window-size=1300,900",
-        *["no-sandbox"] * (os.geteuid() == 0),
-    ]:
-        options.add_argument(f"--{flag}")
-    options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
-    driver = webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options)
-    yield driver
-    driver.quit()
+@pytest.fixture(scope="module", params=["chromium", "firefox"])
+def browser(request):
+    with getattr(browsers, request.param)() as driver:
+        yield driver
+        assert request.param == "firefox" or driver.get_log("browser") == []
 
 
-def frame(browser, name):
-    script = "return [...document.querySelectorAll('g.frame')].find(g => g.textContent.startsWith(arguments[0]))"
-    return browser.execute_script(script, name + " (").find_element(By.CSS_SELECTOR, "rect")
+@pytest.fixture
+def show(browser, tmp_path):
+    """Opens the page of a command. A dict among its arguments stands for a file of those stacks."""
+
+    def open_page(*arguments, form="html", width=1300, period=1, status=0):
+        for index, stacks in enumerate(arguments):
+            if isinstance(stacks, dict):
+                (tmp_path / str(index)).write_bytes(raw_heap(stacks, period))
+        given = [tmp_path / str(i) if isinstance(a, dict) else a for i, a in enumerate(arguments)]
+        run(*given, "-o", tmp_path / f"page.{form}", status=status)
+        return browsers.Page(browser, tmp_path / f"page.{form}", width)
+
+    return open_page
 
 
 @pytest.mark.parametrize("form", ["html", "svg"])
-def test_hover_zoom_and_search(browser, stored, tmp_path, form):
-    run(stored, "-o", tmp_path / f"flame.{form}")
-    browser.get(f"file://{tmp_path}/flame.{form}")
-    half = frame(browser, "site_half_freed")
-    assert float(half.get_attribute("width")) < 100
-    half.click()
-    assert browser.find_element(By.ID, "details").text.startswith("site_half_freed (400.0 KiB")
-    assert (
-        float(half.get_attribute("width")) == 1180
-        and not frame(browser, "site_large").is_displayed()
-    )
-    browser.find_element(By.ID, "reset").click()
-    assert frame(browser, "site_large").is_displayed()
-
-    search = browser.find_element(By.ID, "search")
-    ActionChains(browser).click(search).send_keys("site_(large|half)").perform()
-    share = 100 * (5 * MIB + 409600) / report(stored)["total"]
-    assert browser.find_element(By.ID, "matched").text == f"Matched: {share:.1f}%"
-    ActionChains(browser).send_keys(Keys.ESCAPE).perform()
-    assert not browser.find_elements(By.CSS_SELECTOR, ".match")
-    assert browser.get_log("browser") == []
+def test_zoom_and_search_survive_back_and_reload(browser, show, form):
+    page = show(SHOP, form=form)
+    page.frame("serve").click()
+    assert page.text(".details") == "40.0 MiB, 40.0% of all: serve" and "load" not in page.labels()
+    said = "Matched: 80.0 MiB, 80.0% of all (2 frames); in this view, 20.0 MiB of 40.0 MiB"
+    assert page.search("fill") == said
+    browser.refresh()
+    assert page.text(".matched") == said and "load" not in page.labels()
+    browser.back()
+    assert page.text(".matched") == "" and "load" not in page.labels()
+    browser.back()
+    assert "load" in page.labels()
     assert browser.execute_script("return performance.getEntriesByType('resource').length") == 0
 
 
-def test_page_with_hostile_names_and_a_difference(browser, hostile, tmp_path):
-    (tmp_path / "before").write_bytes(raw_heap({("gone", "main"): MIB}))
-    run("diff", tmp_path / "before", hostile, "-o", tmp_path / "diff.html")
-    browser.get(f"file://{tmp_path}/diff.html")
-    assert "<script>alert(1)</script>" in browser.find_element(By.TAG_NAME, "table").text
-    assert len(browser.find_elements(By.TAG_NAME, "script")) == 1
-    grown, shrunk = (
-        frame(browser, name).get_attribute("fill") for name in ("line\\x0abreak", "gone")
-    )
-    assert grown.startswith("rgb(255,") and shrunk.endswith(",255)")
+def test_search_gives_true_bytes_and_a_way_to_each_hit(show):
+    page = show(SHOP)
+    assert page.search("operator[]").startswith("Matched: 10.0 MiB")
+    assert page.search("^(serve|fill)$").startswith("Matched: 100.0 MiB")
+    assert page.search("speck").startswith("Matched: 1.0 KiB") and not page.all(".match")
+    page.press(Keys.ENTER)
+    assert page.labels(".match") == ["speck"]
+    page.search("fill")
+    for caller in ("load", "serve", "load"):
+        page[".next"].click()
+        assert page.labels() == ["all", "main", caller, "fill"]
+    assert page.search("(") == "No frame matches."
 
 
-def test_page_of_100000_stacks(browser, start, tmp_path):
-    run(start("stacks=100000", "deep=200").core(), "-o", tmp_path / "large.html")
-    assert (tmp_path / "large.html").stat().st_size < 6 * MIB
-    browser.get(f"file://{tmp_path}/large.html")
-    assert "limit of 128 frames" in browser.find_element(By.CLASS_NAME, "warning").text
-    frame(browser, "make_stacks").click()
-    browser.find_element(By.ID, "search").send_keys("step_3")
-    assert browser.find_element(By.ID, "matched").text.startswith("Matched: at least")
+def test_a_selection_is_copied_as_a_true_stack(browser, show):
+    page = show(SHOP)
+    page.frame("serve").click()
+    ActionChains(browser).drag_and_drop(page.frame("main"), page.frame("log")).perform()
+    page.control("c")
+    assert page.clipboard() == "10.0 MiB, 10.0% of all\n  log\n  serve\n  main"
+    page.frame("serve").click()
+    page[".copy"].click()
+    assert page.clipboard() == "40.0 MiB, 40.0% of all\n  serve\n  main"
 
 
-# The reader behind the Memory panel, as Chromium ships it.
-LOAD_SNAPSHOT = """
-const [input, done] = arguments;
-(async () => {
-    const worker = await import("./entrypoints/heap_snapshot_worker/heap_snapshot_worker.js");
-    const loader = new worker.HeapSnapshotLoader.HeapSnapshotLoader({sendEvent() {}});
-    loader.write(await input.files[0].text());
-    loader.close();
-    const channel = new MessageChannel();
-    new worker.HeapSnapshot.SecondaryInitManager(channel.port2);
-    const snapshot = await loader.buildSnapshot(channel.port1);
-    const classes = Object.values(snapshot.aggregatesWithFilter({}));
-    return [snapshot.totalSize, classes.map(row => [row.name, [row.count, row.self, row.maxRet]])];
-})().then(done, error => done([error.stack, []]));
-"""
+def test_a_row_leads_to_its_frames(show):
+    page = show(SHOP)
+    assert page.is_in_view(page[".answer"]) and "80.0 MiB) comes from fill" in page.text(".answer")
+    page["tr[data-frames=speck] td"].click()
+    assert page.labels(".match") == ["speck"] and page.is_in_view(page[".match"])
 
 
-def load_in_devtools(browser, path):
-    browser.get("devtools://devtools/bundled/inspector.html")
-    chooser = browser.execute_script(
-        "return document.body.appendChild(Object.assign(document.createElement('input'), {type: 'file'}))"
-    )
-    chooser.send_keys(str(path))
-    browser.set_script_timeout(200)
-    total, classes = browser.execute_async_script(LOAD_SNAPSHOT, chooser)
-    return total, dict(classes)
+def test_keyboard_in_a_narrow_window_on_a_deep_stack(show):
+    page = show({tuple(f"f{i}" for i in range(66)): MIB}, width=640)
+    page.press(Keys.TAB * 3, Keys.DOWN * 66, Keys.ENTER)
+    assert page.text(".details").endswith(": f0")
+    assert all(map(page.is_in_view, [page.frame("f0"), page["input"], page[".reset"]]))
+    assert page.frame("f0").value_of_css_property("font-size") == "12px"
+    page.press(Keys.ESCAPE, "/", "f65")
+    assert page.labels(".match") == ["f65"]
 
 
-def test_devtools_reads_a_heap_snapshot(browser, ready, tmp_path):
-    core = ready(graphs.program("typed.cpp", "-std=c++17"), conf="").core()
-    run("types", core, "-o", tmp_path / "a.heapsnapshot")
-    total, classes = load_in_devtools(browser, tmp_path / "a.heapsnapshot")
-    assert total == report("types", core)["live_bytes"]
-    assert classes["shop::Shopper"] == [3000, 3000 * 32, 3000 * (32 + 1024)]
+def test_memory_that_moved_between_callers(show):
+    before = {("fill", "old", "main"): (20, 20 * MIB), ("idle", "main"): (20, 20 * 1024)}
+    after = {("fill", "new", "main"): (20, 20 * MIB), ("idle", "main"): (21, 21 * 1024)}
+    page = show("diff", before, after, period=65536)
+    assert "+20.0 MiB, in fill < new" in page.text(".answer")
+    assert {"+20.0 MiB new", "-20.0 MiB old"} <= set(page.labels())
+    assert {"+20.0 MiB", "-20.0 MiB"} <= set(page.labels("td"))
+    assert page.frame("idle").text.startswith("~+")
+    assert "228, 228, 228" in page.frame("idle").value_of_css_property("background-color")
+    assert page.search("old").startswith("Matched: -20.0 MiB, from 20.0 MiB to 0 B")
 
 
-def test_a_large_snapshot_is_pruned_and_still_adds_up(browser, ready, tmp_path):
-    core = ready(graphs.program("web.c"), 10**6, conf="").core()
-    assert "500,000 objects" in run("holders", core, "-o", tmp_path / "a.heapsnapshot").stderr
-    total, classes = load_in_devtools(browser, tmp_path / "a.heapsnapshot")
-    assert total == report("types", core)["live_bytes"]
-    assert 499990 <= classes["node"][0] <= 500000 and classes["(smaller objects)"][1] >= 32 * 500000
+def test_hostile_names_stay_text(show, hostile):
+    page = show("diff", {("gone", "main"): MIB}, hostile)
+    assert "<script>alert(1)</script>" in page.text("table") and len(page.all("script")) == 1
+    assert any("<script>alert(1)</script>]]>" in label for label in page.labels())
+
+
+def test_a_graph_too_large_to_keep_still_has_true_sums(show):
+    middle = tuple(f"m{i}" for i in range(99))
+    stacks = {("leaf", *middle, f"top{i}"): 1000 + i for i in range(6000)}
+    page = show({**stacks, ("rare", "top0"): 64, ("rare", "top1"): 128})
+    assert "are left out" in page.text(".legend")
+    assert page.search("rare").startswith("Matched: 192 B")
+    assert page.search("leaf").startswith(f"Matched: {sum(stacks.values()) / MIB:.1f} MiB")
+    assert page.search("^m").startswith("Matched: at least")
+
+
+def test_page_of_100000_stacks(show, start, tmp_path):
+    page = show(start("stacks=100000", "deep=200").core())
+    assert (tmp_path / "page.html").stat().st_size < 6 * MIB
+    assert "limit of 128 frames" in " ".join(page.labels(".warning"))
+    assert page.search("step_3").startswith("Matched: ")
+
+
+def test_a_partial_result_says_so_first(show, tmp_path):
+    (tmp_path / "cut").write_bytes(raw_heap(SHOP).partition(b"\n\nMAPPED")[0][:-20])
+    page = show(tmp_path / "cut", status=3)
+    assert page["h1 + *"].get_attribute("role") == "alert" and "cut" in page.text(".partial")
+
+
+def test_the_report_has_every_part(show, ready):
+    core = ready(graphs.program("held.cpp")).core()
+    page = show("report", core)
+    assert page.labels(".answer li") == report("report", core)["conclusions"]
+    assert page.is_in_view(page[".answer"]) and page.is_in_view(page[".bar"])
+    assert " ".join(page.labels("nav a")) == "profile holders types leaks arenas threads"
+    page.having("nav a", "holders").click()
+    page["#holders tr[data-frames='shop::baskets'] td"].click()
+    assert page.labels("#holders .match") == ["shop::baskets"] and not page.all("#profile .match")

@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 import pytest
 
 from support import known
+from support.heap_text import raw_heap
 from support.process import EXACT
 from support.profiles import profile_of
 from support.tools import flat, jeprof_total, refusal, report, run
@@ -77,3 +78,33 @@ def test_hostile_names_stay_text(hostile, form, view):
     if form == "folded":
         assert [line.count(";") for line in text.splitlines()] == [1 + (view == "thread")] * 2
     assert any("alert(1)" in string for string in profile_of(hostile).strings)
+
+
+def svg_text(*arguments, **options):
+    picture = ElementTree.fromstring(run(*arguments, "-f", "svg", **options).stdout)
+    return ["".join(text.itertext()) for text in picture.findall(".//{*}text")]
+
+
+def test_a_picture_has_the_header_and_every_warning(stored, tmp_path):
+    said = svg_text(stored, "--focus", "site_large")
+    assert "all in focus" in said and any(" with 5.0 MiB of the whole " in line for line in said)
+    profile = profile_of(stored).message
+    warnings = [f"warning: number {i}{' word' * 70}" for i in range(13)]
+    profile.comment.extend(range(len(profile.string_table), len(profile.string_table) + 13))
+    profile.string_table.extend(warnings)
+    (tmp_path / "warned").write_bytes(profile.SerializeToString())
+    assert set(warnings) <= set(svg_text(tmp_path / "warned"))
+
+
+@pytest.mark.parametrize("form", ["svg", "html"])
+def test_a_census_is_called_one(start, tmp_path, form):
+    run("arenas", start("fragment=64", conf="").core(), "-o", tmp_path / "census.pb.gz")
+    text = run(tmp_path / "census.pb.gz", "-f", form).stdout
+    assert "Census of the heap" in text and "Fragmentation wastes" in text
+    assert ">function<" not in text
+
+
+@pytest.mark.parametrize("form", ["svg", "html"])
+def test_stacks_too_deep_to_draw_are_noted(tmp_path, form):
+    (tmp_path / "deep").write_bytes(raw_heap({tuple(f"f{i}" for i in range(1100)): 4096}))
+    assert "outermost 1,024 frames of 1 deeper stack" in run(tmp_path / "deep", "-f", form).stdout

@@ -1,5 +1,6 @@
 """`report`: every other command's answer, behind the sentences that matter."""
 
+import json
 import re
 
 import pytest
@@ -61,3 +62,33 @@ def test_no_sample_is_not_called_certain(start):
     process = start(conf="prof:true,lg_prof_sample:40")
     text = run("-p", process.pid, "--focus", "no_such_function").stdout
     assert "there is no sample, so up to about 3.0 TiB may be unseen" in text
+
+
+def test_a_process_is_stopped_once(ready):
+    process = ready(graphs.program("held.c"), conf="")
+    result = run("report", "-p", process.pid, "-f", "json")
+    assert re.fullmatch(r"heapinspect: the process was paused for \S+ ms\n", result.stderr)
+    alone = report("arenas", "-p", process.pid)
+    assert json.loads(result.stdout)["arenas"]["allocated"] == alone["allocated"]
+
+
+def test_memory_that_is_only_mapped_does_not_lead(ready):
+    script = """import mmap, sys
+held = mmap.mmap(-1, 400 << 20, mmap.MAP_PRIVATE)
+held[: int(sys.argv[1]) << 20 : 4096] = b"x" * (int(sys.argv[1]) << 8)
+print("ok", flush=True)
+input()"""
+    idle, busy = (
+        report("arenas", ready("/usr/bin/python3", "-c", script, touched, conf="").core())
+        for touched in (0, 100)
+    )
+    assert not re.search(r"about \d\d+\.\d MiB holds", " ".join(idle["conclusions"]))
+    assert re.search(r"of which about (9[6-9]|10\d)\.\d MiB holds data", busy["conclusions"][0])
+
+
+def test_slabs_with_any_waste_are_not_called_full(ready):
+    source = """void *malloc(), *kept[300000];
+    int main() { for (int i = 0; i < 300000; i++) kept[i] = malloc(1000);
+    for (int i = 0; i < 300000; i += 250) free(kept[i]); write(1, "ok\\n", 3); pause(); }"""
+    process = ready(builds.from_text("nearly", source, "-w"), conf="")
+    assert re.search(r" 99% +1\.\d MiB", run("arenas", "-p", process.pid).stdout)

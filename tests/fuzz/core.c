@@ -44,7 +44,7 @@ static void report_extents(struct session *session, struct capture *capture)
     AUTO_VEC object_vec objects = {0};
     FILE *out = fopen("/dev/null", "w");
     assemble_census(session, capture, &census);
-    census_write_text(&census, &(struct view){0}, 80, out);
+    census_write_text(&census, &(struct view){0}, (struct medium){.width = 80}, out);
     assemble_objects(session, capture, &objects);
     fclose(out);
 }
@@ -62,14 +62,14 @@ static void report_graph(struct session *session, FILE *out)
     CLEANUP(trace_free) struct trace trace;
     CLEANUP(profile_free) struct profile profile;
     leaks_group(&leaks, &survey.graph, &survey.origins, NULL);
-    leaks_write_text(&leaks, &survey.notes, &view, 80, out);
+    leaks_write_text(&leaks, &survey.notes, &view, (struct medium){.width = 80}, out);
     paths_open(&paths, &survey.graph);
     holders_rank(&holders, &paths, &survey.origins);
     profile_init_heap(&profile, false, 0);
     path_profile_fill(&profile, &paths, &survey.origins, NULL);
     if ((uint64_t)profile_total(&profile, INUSE_SPACE) != holders.live_bytes)
         abort();
-    holders_write_text(&holders, &(struct report){&profile, &view, 80}, out);
+    holders_write_text(&holders, &(struct report){&profile, &view, {.width = 80}}, out);
     struct address_answer answer = {
         .address = survey.graph.count
                        ? index_range(&survey.graph.index, survey.graph.count / 2).start
@@ -78,8 +78,7 @@ static void report_graph(struct session *session, FILE *out)
     CLEANUP(type_groups_free) struct type_groups types;
     CLEANUP(excerpt_free) struct excerpt excerpt;
     type_groups_rank(&types, &paths, NULL);
-    vec_each (group, &types.list)
-        examples_add_contents(&group->examples, &survey.graph, &types.strings);
+    type_groups_add_contents(&types, &survey.graph, &(struct view){0});
     excerpt_take(&excerpt, &paths);
 }
 
@@ -91,7 +90,7 @@ static void report_threads_and_graph(struct session *session)
     FILE *out = fopen("/dev/null", "w");
     if (capture_take(session, WANT_THREADS, &capture, &error) &&
         assemble_threads(session, &capture, &threads, &error))
-        threads_write_text(&(struct report){&threads, &(struct view){0}, 80}, out);
+        threads_write_text(&(struct report){&threads, &(struct view){0}, {.width = 80}}, out);
     report_graph(session, out);
     fclose(out);
 }

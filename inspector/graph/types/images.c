@@ -18,7 +18,7 @@ static struct binary *binary_of(const struct heap_scope *scope, struct module *m
 
 struct debug_info *image_dwarf(const struct heap_scope *scope, struct module *module)
 {
-    struct binary *binary = !module || module_is_system_runtime(module) || is_allocator(module)
+    struct binary *binary = !module || path_is_system_runtime(module->path) || is_allocator(module)
                                 ? NULL
                                 : binary_of(scope, module);
     return binary ? binary_dwarf_for_frames(binary) : NULL;

@@ -96,7 +96,7 @@ static struct blob *encode(const struct profiles *self, struct profile *profile,
     profile->omits_counts = self->settings->is_like_go;
     if (out)
         (form.as_text ? text_write
-                      : pprof_write)(&(struct report){profile, self->settings->view, 0}, out);
+                      : pprof_write)(&(struct report){profile, self->settings->view, {0}}, out);
     if (!out || fclose(out))
         out_of_memory();
     blob->holders = 1;
