@@ -22,6 +22,7 @@ COMMANDS = [
     "objects",
     "holders",
     "leaks",
+    "types",
     "threads",
 ]
 
@@ -36,7 +37,12 @@ def assert_does_its_job(program, core):
 
 
 def test_demo():
-    rows = make("demo").stdout.partition("function")[2].splitlines()
+    text = make("demo").stdout
+    said = text.partition("$ heapinspect report core\n")[2].splitlines()[0]
+    assert "is held by sessions" in said and said in " ".join(
+        (ROOT / "README.md").read_text().split()
+    )
+    rows = text.partition("function")[2].splitlines()
     assert "open_session" in rows[1] and "leak.c:" in rows[1] and "cache_page" in rows[2]
 
 
