@@ -13,7 +13,7 @@ JOBS := -j$(shell nproc)
 
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wvla $(if $(CI),-Werror)
 DEFINES := -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -Iinspector -I. -isystem $(BUILD)/proto
-LIBS := -ldw -lelf -lprotobuf-c -liberty -levent_extra -levent_core -lzstd -llz4 -llzma -lz -lm -pthread
+LIBS := -ldw -lelf -lprotobuf-c -liberty -levent_extra -levent_core -lzstd -llz4 -llzma -lbz2 -lz -lm -pthread
 
 # libdeflate unpacks compressed debug sections faster than zlib does.
 ifeq ($(shell $(CC) $(CPPFLAGS) -E -include libdeflate.h -x c /dev/null >/dev/null 2>&1 && echo yes),yes)
@@ -28,7 +28,7 @@ SCHEMA := $(BUILD)/proto/profile.pb-c.c
 COMPILE = $(CC) $(DEFINES) $(CPPFLAGS) $(CFLAGS) $(VARIANT)
 LINK = $(CC) $(CFLAGS) $(VARIANT) $(LDFLAGS)
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
-FUZZERS := core tables heap pprof
+FUZZERS := core tables heap pprof intake
 # Each is a pytest marker, a group of scripts/setup and a target.
 HEAVY := matrix wild guests browser packaging
 
@@ -71,7 +71,7 @@ fuzzers:
 
 static:
 	$(MAKE) $(JOBS) BUILD=$(BUILD)/static VARIANT='-DSTATIC_BUILD -ffunction-sections' \
-	    LDFLAGS='$(LDFLAGS) -static -s -Wl,--gc-sections' LDLIBS='-lbz2' all
+	    LDFLAGS='$(LDFLAGS) -static -s -Wl,--gc-sections' LDLIBS='-larchive -lnettle -lzstd -llz4 -llzma -lbz2 -lz' all
 	cp $(BUILD)/static/heapinspect $(BUILD)/heapinspect-static
 	@echo "$(BUILD)/heapinspect-static is ready; it leaves out debuginfod"
 

@@ -36,14 +36,16 @@ MAY_INCLUDE: dict[str, set[str]] = {
     "graph": {*BELOW_HEAP, "heap", "analysis"},
     "capture": {*BELOW_HEAP, "heap", "analysis", "graph"},
     "format": {"base", "model", "analysis"},
+    "intake": {*BELOW_HEAP, "analysis", "format"},
     "service": BELOW_SERVICE,
-    "cli": {*BELOW_SERVICE, "service"},
+    "cli": {*BELOW_SERVICE, "intake", "service"},
 }
 # Each library is kept behind these folders.
 OWNERS_OF_HEADER: dict[str, set[str]] = {
     "elfutils/": UNWIND,
     "sys/ptrace.h": {"target"},
     "event2/": {"service"},
+    "archive_entry.h": {"intake"},
     "profile.pb-c.h": {"format"},
 }
 LIST_OF_ALLOCATORS = Path("inspector/heap/allocators.c")

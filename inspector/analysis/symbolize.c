@@ -1,5 +1,7 @@
 #include "analysis/symbolize.h"
 
+#include "analysis/emptiness.h"
+#include "analysis/foreign_frames.h"
 #include "analysis/module_notes.h"
 #include "analysis/stale_code.h"
 #include "analysis/trim.h"
@@ -118,12 +120,17 @@ static u32_vec *group_by_mapping(const struct profile *profile)
     return groups;
 }
 
-static void warn_of_strays(struct profile *profile)
+static void warn_of_strays(struct profile *profile, const struct mappings *mappings)
 {
     size_t strays = 0;
     vec_each (location, &profile->locations)
         strays += location->mapping == NONE && !location->line_count;
-    if (strays)
+    if (strays && !mappings->list.len)
+        notes_add(&profile->notes, NOTE_NO_MAPPINGS,
+                  "there is no list of mappings, so frames stay addresses; add a line "
+                  "MAPPED_LIBRARIES: and the process's /proc/PID/maps, or give a program that is "
+                  "not position-independent with --exe");
+    else if (strays)
         notes_add(&profile->notes, NOTE_UNKNOWN_CODE,
                   "%zu address%s in no known code, perhaps that of a library since unloaded; the "
                   "callers in the stack still show what led there",
@@ -139,6 +146,13 @@ static void warn_of_unverified(struct profile *profile, const struct modules *mo
         if (modules->memory || module->match != MATCH_PLAUSIBLE ||
             path_is_system_runtime(module->path))
             continue;
+        if (!module->binary->file->has_code) {
+            notes_add_about(&profile->notes, NOTE_BINARY_UNVERIFIED, module->path,
+                            "the names from %s are unverified: of a debug file alone, only the "
+                            "size of its code can be checked; give the program too if in doubt",
+                            module->binary->file->path);
+            continue;
+        }
         first = first && !module->is_main ? first : module;
         count++;
     }
@@ -185,25 +199,44 @@ void symbolize_raw(struct profile *profile, struct binary_cache *binaries, struc
                    const struct mappings *mappings, uint64_t page_size)
 {
     set_mappings(profile, modules, mappings, page_size);
-    bool done = trim_shared_allocator(profile);
+    bool done = profile->is_foreign || trim_shared_allocator(profile);
     profile_prune(profile);
     AUTO_FREE struct placed_binary *placed =
         name_mappings((struct naming){profile, binaries, {0}, true}, modules);
-    warn_of_strays(profile);
+    warn_of_strays(profile, mappings);
     stale_code_disown(profile, placed);
     warn_of_unverified(profile, modules);
     if (!done)
         trim_linked_allocator(profile, placed);
+    if (profile->is_foreign)
+        foreign_frames_cut(profile);
+    emptiness_explain_stacks(profile);
+}
+
+/* Some writers give addresses as the linker chose them, and a mapping that says nothing. */
+static bool has_linked_addresses(const struct profile *profile,
+                                 const struct profile_mapping *mapping, const u32_vec *locations)
+{
+    bool is_any_inside = false;
+    vec_each (index, locations)
+        is_any_inside |= range_has(mapping->range, profile->locations.at[*index].address);
+    return (!mapping->range.start && !mapping->offset) || (profile->is_foreign && !is_any_inside);
 }
 
 static struct placed_binary name_stored_mapping(struct naming *naming, size_t index,
                                                 const u32_vec *locations)
 {
     const struct profile *profile = naming->profile;
-    const struct profile_mapping *stored = &profile->mappings.at[index];
+    struct profile_mapping *stored = &profile->mappings.at[index];
+    bool is_as_linked = has_linked_addresses(profile, stored, locations);
+    if (is_as_linked) {
+        stored->range = (struct range){0, UINT64_MAX};
+        stored->offset = 0;
+    }
     CLEANUP(mappings_free) struct mappings mappings = {0};
     CLEANUP(modules_free) struct modules modules = {0};
-    mappings_add(&mappings, (struct mapping){.range = stored->range,
+    mappings_add(&mappings, (struct mapping){.range = {stored->range.start,
+                                                       MIN(stored->range.end, ADDRESS_LIMIT)},
                                              .offset = stored->offset,
                                              .path = profile_text(profile, stored->path),
                                              .build_id = profile_text(profile, stored->build_id),
@@ -213,6 +246,7 @@ static struct placed_binary name_stored_mapping(struct naming *naming, size_t in
         return (struct placed_binary){0};
     struct module *module = modules.list.at;
     module->is_main = !index;
+    module->is_as_linked = is_as_linked;
     if (!stored->has_functions || binary_cache_match(naming->binaries, &modules, module, NULL))
         name_module(naming, &modules, module, locations);
     warn_of_unverified(naming->profile, &modules);
@@ -246,4 +280,8 @@ void symbolize_stored(struct profile *profile, struct binary_cache *binaries, bo
     map_free(&naming.function_of_frame);
     if (notes_find(&profile->notes, NOTE_UNCUT))
         trim_linked_allocator(profile, placed);
+    if (profile->is_foreign) {
+        foreign_frames_cut(profile);
+        emptiness_explain_stacks(profile);
+    }
 }

@@ -3,7 +3,7 @@
 #include "heap/allocator.h"
 #include "model/edit.h"
 
-enum { MOST_ALLOCATOR_FRAMES = 10 };
+enum { MOST_ALLOCATOR_FRAMES = 10, LARGEST_MODULE = 1 << 30 };
 enum owner { UNTRIED, PROGRAM, ALLOCATOR, ALLOCATOR_INLINED };
 
 static const struct own_frames *own_frames(void)
@@ -125,10 +125,17 @@ void trim_linked_allocator(struct profile *profile, const struct placed_binary *
     profile_prune(profile);
 }
 
+/* Without a list of mappings, distance tells. */
+static bool are_in_one_module(const struct location *a, const struct location *b)
+{
+    return a->mapping == b->mapping &&
+           MAX(a->address, b->address) - MIN(a->address, b->address) < LARGEST_MODULE;
+}
+
 uint32_t trim_guess_depth(const struct profile *profile)
 {
     const uint32_t *first = NULL;
-    uint32_t shared = MOST_ALLOCATOR_FRAMES;
+    uint32_t shared = MOST_ALLOCATOR_FRAMES, in_module = 0;
     vec_each (sample, &profile->samples) {
         const uint32_t *stack = profile_stack(profile, sample);
         if (sample->depth < 2 || sample->is_base)
@@ -138,6 +145,12 @@ uint32_t trim_guess_depth(const struct profile *profile)
         for (uint32_t i = 0; i < shared; i++)
             if (stack[i] != first[i])
                 shared = i;
+        uint32_t alike = 1;
+        while (alike < MIN(sample->depth, MOST_ALLOCATOR_FRAMES) &&
+               are_in_one_module(&profile->locations.at[stack[0]],
+                                 &profile->locations.at[stack[alike]]))
+            alike++;
+        in_module = MAX(in_module, alike);
     }
-    return first ? own_frames()->guess_depth(shared) : 0;
+    return MIN(own_frames()->guess_depth(shared), in_module);
 }

@@ -5,6 +5,7 @@
 #include <lzma.h>
 #include <zstd.h>
 #define ZLIB_CONST
+#include <bzlib.h>
 #include <zlib.h>
 
 #include "base/alloc.h"
@@ -129,6 +130,43 @@ static void xz_close(void *state)
     free(state);
 }
 
+static void bzip2_start(bz_stream *state)
+{
+    if (BZ2_bzDecompressInit(state, 0, 0) != BZ_OK)
+        out_of_memory();
+}
+
+static void *bzip2_open(void)
+{
+    bz_stream *state = alloc_zeroed(1, sizeof *state);
+    bzip2_start(state);
+    return state;
+}
+
+static enum codec_result bzip2_step(void *self, struct codec_buffers *buffers)
+{
+    bz_stream *state = self;
+    unsigned given = (unsigned)MIN(buffers->in.len, UINT_MAX),
+             room = (unsigned)MIN(buffers->room, UINT_MAX);
+    state->next_in = (char *)buffers->in.at;
+    state->avail_in = given;
+    state->next_out = (char *)buffers->out;
+    state->avail_out = room;
+    int status = BZ2_bzDecompress(state);
+    advance(buffers, given - state->avail_in, room - state->avail_out);
+    if (status != BZ_STREAM_END)
+        return status == BZ_OK ? CODEC_MORE : CODEC_DAMAGED;
+    BZ2_bzDecompressEnd(state);
+    bzip2_start(state);
+    return CODEC_FRAME_END;
+}
+
+static void bzip2_close(void *state)
+{
+    BZ2_bzDecompressEnd(state);
+    free(state);
+}
+
 #define MAGIC(text)                                                                                \
     {                                                                                              \
         (const uint8_t *)(text), sizeof(text) - 1                                                  \
@@ -143,7 +181,12 @@ const struct codec *codec_for(struct bytes start)
         {"zstd", MAGIC("\x50\x2a\x4d\x18"), zstd_open, zstd_step, zstd_close},
         {"lz4", MAGIC("\x04\x22\x4d\x18"), lz4_open, lz4_step, lz4_close},
         {"xz", MAGIC("\3757zXZ\0"), xz_open, xz_step, xz_close},
+        {"bzip2", MAGIC("BZh"), bzip2_open, bzip2_step, bzip2_close},
     };
+    /* Text can start with bzip2's three letters, but not go on as its first block does. */
+    if (start.len && start.at[0] == 'B' &&
+        (start.len < 10 || memcmp(start.at + 4, "1AY&SY", 6) != 0))
+        return NULL;
     for (size_t i = 0; i < COUNT_OF(codecs); i++)
         if (start.len >= codecs[i].magic.len &&
             !memcmp(start.at, codecs[i].magic.at, codecs[i].magic.len))

@@ -27,6 +27,7 @@
     X(LAST_SEEN, FACT, "last_seen") \
     X(CONCLUSION, FACT, "conclusion") \
     X(JIT_CODE, FACT, "jit_code") \
+    X(FOR_MACHINES, FACT, "for_machines") \
     X(WARNING, WARNING, "warning") \
     X(NO_FILE_LIST, WARNING, "no_file_list") \
     X(OVERCOUNT, WARNING, "overcount") \
@@ -51,6 +52,12 @@
     X(STACK_GUESSED, WARNING, "stack_guessed") \
     X(TYPE_UNUSED, WARNING, "type_unused") \
     X(TYPES_CUT, WARNING, "types_cut") \
+    X(NO_FRAMES, WARNING, "no_frames") \
+    X(NO_CALLERS, WARNING, "no_callers") \
+    X(UNIT_ASSUMED, WARNING, "unit_assumed") \
+    X(FRAMES_KEPT, WARNING, "frames_kept") \
+    X(SEVERAL_DUMPS, WARNING, "several_dumps") \
+    X(NO_MAPPINGS, WARNING, "no_mappings") \
     X(SYMBOLS, SYMBOLS, "symbols") \
     X(NO_DEBUGINFOD, SYMBOLS, "no_debuginfod") \
     X(BINARY_MISSING, SYMBOLS, "binary_missing") \

@@ -18,7 +18,7 @@ enum status command_info(const struct options *options, struct binary_cache *bin
     if (input.is_target)
         examine_target(&input.session, &info);
     else
-        examine_profile(&input.profile, input.is_heap_file ? "heap_v2" : "pprof", &info);
+        examine_profile(&input.profile, input.format, &info);
 
     AUTO_VEC name_vec names = {0};
     for (const struct allocator *const *allocator = allocators; *allocator; allocator++)

@@ -1,11 +1,8 @@
 #include "cli/input.h"
 
 #include <errno.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "analysis/jit.h"
-#include "analysis/symbolize.h"
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/text.h"
@@ -13,146 +10,94 @@
 #include "capture/inquest.h"
 #include "capture/overview.h"
 #include "cli/messages.h"
-#include "format/heap.h"
-#include "format/pprof.h"
-#include "target/spool.h"
-#include "unwind/files/debuginfod.h"
+#include "intake/stored.h"
 
-struct source {
-    int fd;
-    struct stat status;
-    struct stream *stream;
-    bool is_plain_file; /* which can be read in place */
-    note_vec notes;
-};
-
-static void source_close(struct source *source)
+static int open_source(const char *path, struct stat *status, struct error *error)
 {
-    stream_close(&source->stream);
-    close_indirect(&source->fd);
-    notes_free(&source->notes);
+    AUTO_CLOSE int fd =
+        !strcmp(path, "-") ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    if (fd < 0 || fstat(fd, status))
+        error_set(error, ERROR_OTHER, "%s; %s", strerror(errno),
+                  errno == EACCES ? "cores are private to their owner, so try sudo"
+                  : strspn(path, "0123456789") == strlen(path)
+                      ? "for a running process, use -p PID"
+                      : "check the path, or see 'heapinspect --help'");
+    else if (S_ISDIR(status->st_mode))
+        error_set(error, ERROR_OTHER,
+                  "this is a folder; name a file in it, or use 'heapinspect trend'");
+    else if (isatty(fd))
+        error_set(error, ERROR_OTHER,
+                  "this is a terminal; pipe a core or a profile in, or name a file");
+    else
+        return dup(fd);
+    return -1;
 }
 
-static bool source_open(struct source *source, const char *path, struct error *error)
-{
-    bool is_stdin = !strcmp(path, "-");
-    *source = (struct source){.fd = is_stdin ? dup(STDIN_FILENO)
-                                             : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY)};
-    if (source->fd < 0 || fstat(source->fd, &source->status))
-        return fail(error, "%s; %s", strerror(errno),
-                    errno == EACCES ? "cores are private to their owner, so try sudo"
-                    : strspn(path, "0123456789") == strlen(path)
-                        ? "for a running process, use -p PID"
-                        : "check the path, or see 'heapinspect --help'");
-    if (S_ISDIR(source->status.st_mode))
-        return fail(error, "this is a folder; name a file in it, or use 'heapinspect trend'");
-    if (isatty(source->fd))
-        return fail(error, "this is a terminal; pipe a core or a profile in, or name a file");
-    bool at_start = S_ISREG(source->status.st_mode) && !lseek(source->fd, 0, SEEK_CUR);
-    source->stream = stream_open(source->fd);
-    source->is_plain_file = at_start && !stream_compression(source->stream);
-    return true;
-}
-
-static bool open_core(struct input *input, struct source *source, struct error *error)
-{
-    AUTO_CLOSE int file = source->is_plain_file ? dup(source->fd) : open_temporary(error);
-    bool ready =
-        file >= 0 && (source->is_plain_file ||
-                      spool_core(source->stream, file, show_progress, &source->notes, error));
-    end_progress();
-    if (!ready || !session_open_core(&input->session, dup(file), error))
-        return false;
-    struct target *target = input->session.target;
-    if (S_ISREG(source->status.st_mode))
-        target->time_nanos = timespec_nanos(source->status.st_mtim);
-    notes_copy(&target->notes, &source->notes);
-    return input->is_target = true;
-}
-
-static bool read_heap_file(struct input *input, struct bytes text, struct binary_cache *binaries,
-                           struct error *error)
-{
-    struct heap_file file;
-    bool parsed = heap_read(text, &input->profile, &file, error);
-    if (parsed) {
-        CLEANUP(modules_free) struct modules modules;
-        modules_identify(&modules, &file.mappings, NULL, 0);
-        symbolize_raw(&input->profile, file.has_names ? NULL : binaries, &modules, &file.mappings,
-                      4096);
-        jit_name_frames(&input->profile, NULL, NULL);
-    }
-    mappings_free(&file.mappings);
-    return parsed;
-}
-
-static bool read_pprof_file(struct input *input, struct bytes message,
-                            struct binary_cache *binaries, struct error *error)
-{
-    const struct locate_options *given = &binaries->locator.options;
-    if (!pprof_read(message, &input->profile, error))
-        return false;
-    symbolize_stored(&input->profile, binaries,
-                     given->exe || given->sysroot || given->debug_dirs.len ||
-                         debuginfod_is_configured());
-    return true;
-}
-
-static bool open_profile(struct input *input, struct source *source, struct binary_cache *binaries,
-                         struct error *error)
-{
-    AUTO_VEC byte_vec copy = {0};
-    size_t size = (size_t)source->status.st_size;
-    void *mapped = source->is_plain_file ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, source->fd, 0)
-                                         : MAP_FAILED;
-    if (mapped == MAP_FAILED && !spool_profile(source->stream, &copy, &source->notes, error))
-        return false;
-    struct bytes bytes =
-        mapped == MAP_FAILED ? (struct bytes){copy.at, copy.len} : (struct bytes){mapped, size};
-    bool parsed =
-        (input->is_heap_file ? read_heap_file : read_pprof_file)(input, bytes, binaries, error);
-    if (mapped != MAP_FAILED)
-        munmap(mapped, size);
-    notes_copy(&input->profile.notes, &source->notes);
-    return parsed;
-}
-
-static bool is_the_output(const struct source *source, const struct options *options)
+static bool is_the_output(const struct stat *status, const struct options *options)
 {
     struct stat output;
-    return options->output && S_ISREG(source->status.st_mode) && !stat(options->output, &output) &&
-           output.st_ino == source->status.st_ino && output.st_dev == source->status.st_dev;
+    return options->output && S_ISREG(status->st_mode) && !stat(options->output, &output) &&
+           output.st_ino == status->st_ino && output.st_dev == status->st_dev;
+}
+
+bool input_unwrap(const char *path, const struct options *options, struct parcels *parcels,
+                  struct error *error)
+{
+    struct stat status;
+    AUTO_CLOSE int fd = open_source(path, &status, error);
+    *parcels = (struct parcels){0};
+    bool is_found = fd >= 0 && unwrap_file(parcels, fd, show_progress, error);
+    end_progress();
+    /* Adding names to a profile in place loses nothing. */
+    if (is_found && is_the_output(&status, options) &&
+        !(parcels->list.at[0].kind == PARCEL_PPROF && !parcels->is_wrapped &&
+          !*options->command->name && options->format == format_named("pprof")))
+        return fail(
+            error, "this is also the output, and would be overwritten; choose another name for -o");
+    return is_found;
+}
+
+static bool open_parcel(struct input *input, const struct parcel *parcel,
+                        const note_vec *more_notes, struct error *error)
+{
+    input->is_target = parcel->kind == PARCEL_CORE;
+    if (input->is_target
+            ? !session_open_core(&input->session, dup(parcel->core), error)
+            : !stored_read(parcel, input->session.binaries, &input->profile, &input->format, error))
+        return false;
+    if (input->is_target && parcel->modified)
+        input->session.target->time_nanos = parcel->modified;
+    note_vec *notes = input->is_target ? &input->session.target->notes : &input->profile.notes;
+    notes_copy(notes, more_notes);
+    notes_copy(notes, &parcel->notes);
+    return true;
+}
+
+static void look_beside(const char *path, struct binary_cache *binaries)
+{
+    AUTO_FREE char *folder = path_folder(path);
+    binaries->locator.input_folder = intern_copy(&binaries->locator.strings, folder);
 }
 
 static bool open_file(struct input *input, const char *path, const struct options *options,
-                      struct binary_cache *binaries, struct error *error)
+                      struct error *error)
 {
-    CLEANUP(source_close) struct source source;
-    if (!source_open(&source, path, error))
+    CLEANUP(parcels_free) struct parcels parcels;
+    if (!input_unwrap(path, options, &parcels, error))
         return false;
-    struct bytes start = stream_peek(source.stream);
-    bool is_core = start.len >= SELFMAG && !memcmp(start.at, ELFMAG, SELFMAG);
-    input->is_heap_file = !is_core && heap_sniff(start);
-    bool is_pprof = !is_core && !input->is_heap_file && pprof_sniff(start);
-    /* Adding names to a profile in place loses nothing. */
-    if (is_the_output(&source, options) &&
-        !(is_pprof && !*options->command->name && options->format == format_named("pprof")))
-        return fail(
-            error, "this is also the output, and would be overwritten; choose another name for -o");
-    AUTO_FREE char *folder = path_folder(path);
-    binaries->locator.input_folder = intern_copy(&binaries->locator.strings, folder);
-    if (is_core)
-        return open_core(input, &source, error);
-    if (input->is_heap_file || is_pprof)
-        return open_profile(input, &source, binaries, error);
-    if (stream_ending(source.stream, error) != STREAM_WHOLE)
-        return false;
-    if (!start.len)
-        return fail(error, "this is empty, and so not a core dump; check 'ulimit -c' and the free "
-                           "space where it was written");
-    return fail(error, "this is not a core dump, a jemalloc .heap file or a pprof profile; give "
-                       "one of those, plain or compressed "
-                       "with gzip, zstd, xz or lz4");
+    size_t count = parcels.list.len;
+    if (count > 1 && parcels.is_archive)
+        return fail(error,
+                    "this archive holds %zu dumps, from %s to %s; 'heapinspect trend' reads them "
+                    "all, or unpack one, or two for 'heapinspect diff'",
+                    count, parcels.list.at[0].name + 1, vec_last(&parcels.list)->name + 1);
+    if (count > 1)
+        notes_add(&parcels.notes, NOTE_SEVERAL_DUMPS,
+                  "the file holds %zu dumps, and this is the last alone, from line %zu; "
+                  "'heapinspect trend' reads them all",
+                  count, vec_last(&parcels.list)->content.lines_above + 1);
+    look_beside(path, input->session.binaries);
+    return open_parcel(input, vec_last(&parcels.list), &parcels.notes, error);
 }
 
 bool input_open(struct input *input, const char *path, const struct options *options,
@@ -163,7 +108,7 @@ bool input_open(struct input *input, const char *path, const struct options *opt
     session_init(&input->session, binaries, &options->capture);
     if (!path)
         return session_open_process(&input->session, options->pid, error);
-    return open_file(input, path, options, binaries, error) || fail_in(error, input->name);
+    return open_file(input, path, options, error) || fail_in(error, input->name);
 }
 
 void input_close(struct input *input)
@@ -180,20 +125,38 @@ static bool take(struct input *input, unsigned wants, struct capture *capture, s
     return true;
 }
 
+static bool make_profile(struct input *input, struct profile *profile, struct error *error)
+{
+    CLEANUP(capture_free) struct capture capture = {0};
+    if (input->is_target && !take(input, WANT_SAMPLES, &capture, error))
+        return false;
+    if (input->is_target)
+        assemble_profile(&input->session, &capture, &input->profile);
+    *profile = input->profile;
+    input->profile = (struct profile){0};
+    return true;
+}
+
 bool input_profile(const char *path, const struct options *options, struct binary_cache *binaries,
                    struct profile *profile, struct error *error)
 {
     CLEANUP(input_close) struct input input;
-    CLEANUP(capture_free) struct capture capture = {0};
     *profile = (struct profile){0};
-    if (!input_open(&input, path, options, binaries, error) ||
-        (input.is_target && !take(&input, WANT_SAMPLES, &capture, error)))
-        return false;
-    if (input.is_target)
-        assemble_profile(&input.session, &capture, &input.profile);
-    *profile = input.profile;
-    input.profile = (struct profile){0};
-    return true;
+    return input_open(&input, path, options, binaries, error) &&
+           make_profile(&input, profile, error);
+}
+
+bool input_profile_of_parcel(const char *name, const struct parcel *parcel,
+                             const struct options *options, struct binary_cache *binaries,
+                             struct profile *profile, struct error *error)
+{
+    CLEANUP(input_close) struct input input = {.name = name};
+    AUTO_FREE char *path = text_copy_n(name, strlen(name) - strlen(parcel->name));
+    *profile = (struct profile){0};
+    session_init(&input.session, binaries, &options->capture);
+    look_beside(path, binaries);
+    return (open_parcel(&input, parcel, &(note_vec){0}, error) || fail_in(error, name)) &&
+           make_profile(&input, profile, error);
 }
 
 static bool open_target(struct input *input, const char *path, const struct options *options,

@@ -3,6 +3,7 @@
 
 #include "capture/survey.h"
 #include "cli/options.h"
+#include "intake/unwrap.h"
 #include "model/findings.h"
 
 struct input {
@@ -10,7 +11,7 @@ struct input {
     bool is_target;   /* a core or a process, in `session`; otherwise a stored profile */
     struct session session;
     struct profile profile;
-    bool is_heap_file;
+    const char *format; /* of a stored one */
 };
 
 /* A null `path` stands for -p PID. The input needs closing even on failure, and must not move. */
@@ -21,6 +22,14 @@ void input_close(struct input *input);
 /* Opens an input and makes a profile of it, which needs freeing even on failure. */
 bool input_profile(const char *path, const struct options *options, struct binary_cache *binaries,
                    struct profile *profile, struct error *error);
+
+/* The two halves of that, for a file that may hold several. `name` is its path, then the parcel's.
+ */
+bool input_unwrap(const char *path, const struct options *options, struct parcels *parcels,
+                  struct error *error);
+bool input_profile_of_parcel(const char *name, const struct parcel *parcel,
+                             const struct options *options, struct binary_cache *binaries,
+                             struct profile *profile, struct error *error);
 
 /* Opens an input that must be a core or a process, and captures it. */
 bool input_capture(struct input *input, const char *path, const struct options *options,

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "cli/habits.h"
 #include "cli/messages.h"
 #include "unwind/files/debuginfod.h"
 
@@ -11,7 +12,7 @@ enum {
 };
 
 static const struct command commands[] = {
-    {"", "(INPUT | -p PID)", "a profile of a core, a process, a .heap or a pprof file",
+    {"", "([PROGRAM] INPUT | -p PID)", "a profile of a core, a process, a .heap or a pprof file",
      "  heapinspect core.1234                    the top sites, as a table\n"
      "  heapinspect core.1234 -o heap.pb.gz      a profile for pprof\n"
      "  heapinspect -p 1234 -o heap.html         a flame graph of a running process\n"
@@ -26,7 +27,7 @@ static const struct command commands[] = {
      "  heapinspect diff a.heap b.heap -o change.svg\n"
      "  heapinspect diff base.pb.gz new.pb.gz --fail-above 10M\n",
      SHOWS_PROFILES | FOR_DIFF, command_diff},
-    {"trend", "(DIR | INPUT...)", "what grows steadily over many snapshots",
+    {"trend", "(DIR | ARCHIVE | INPUT...)", "what grows steadily over many snapshots",
      "  heapinspect trend /var/lib/heaps\n"
      "  heapinspect trend jeprof.1234.*.heap -f json\n",
      SHOWS_PROFILES, command_trend},
@@ -86,7 +87,7 @@ static void print_help(const struct command *command)
     if (!*command->name) {
         printf("\nheapinspect tells what filled the heap of a process that uses jemalloc,\n"
                "and without its stacks, of one that uses glibc's malloc.\n"
-               "Any input may be compressed; - is stdin. Formats:\n  " FORMAT_NAMES "\n"
+               "Any input may be compressed or archived; - is stdin. Formats:\n  " FORMAT_NAMES "\n"
                "\nOther commands, each with its own --help:\n");
         for (size_t i = 1; i < COUNT_OF(commands); i++)
             printf("  %-14s%s\n", commands[i].name, commands[i].summary);
@@ -103,6 +104,23 @@ static const struct command *find_command(const char *name)
         if (!strcmp(commands[i].name, name))
             return &commands[i];
     return commands;
+}
+
+/* Null unless the word is no file, and nearly the name of a command. */
+static const struct command *find_meant(const char *word)
+{
+    const struct command *nearest = NULL;
+    size_t least = strlen(word) > 4 ? 3 : 2;
+    for (size_t i = 1; *word != '-' && access(word, F_OK) && i < COUNT_OF(commands); i++) {
+        size_t distance = strlen(word) > 2 && starts_with(commands[i].name, word)
+                              ? 1
+                              : habits_distance(word, commands[i].name);
+        if (distance < least) {
+            least = distance;
+            nearest = &commands[i];
+        }
+    }
+    return nearest;
 }
 
 static enum status run(const struct options *options)
@@ -140,6 +158,13 @@ int main(int count, char **arguments)
     if (command->run == command_core_handler)
         core_handler_prepare();
     occupy_closed_streams();
+    const struct command *meant =
+        command == commands && count > 1 ? find_meant(arguments[1]) : NULL;
+    if (meant) {
+        say("'%s' is no command and no file; did you mean 'heapinspect %s'?", arguments[1],
+            meant->name);
+        return count == 2 ? STATUS_FAILED : STATUS_USAGE;
+    }
     int skipped = command != commands;
     CLEANUP(options_free) struct options options;
     enum status status;

@@ -4,6 +4,7 @@
 #include <stdarg.h>
 
 #include "base/text.h"
+#include "cli/habits.h"
 #include "cli/messages.h"
 
 #define DEFAULT_PRELOAD "libjemalloc.so.2"
@@ -278,6 +279,11 @@ static bool take_all(struct options *options, int count, char **arguments, enum 
         const struct option_row *row = row_of(command, key);
         if (key == '?' && optopt > 0 && optopt < NO_STOP && !row_of(command, optopt))
             return refuse(status, usage_error(command, "unknown option -%c", optopt));
+        const char *instead = key == '?' ? habits_instead_of(arguments[optind - 1]) : NULL;
+        if (instead)
+            return refuse(status,
+                          usage_error(command, "%s is jeprof's option, and here you want %s",
+                                      arguments[optind - 1], instead));
         if (key == '?' || key == ':')
             return refuse(status, usage_error(command,
                                               key == '?' ? "unknown option %s" : "%s needs a value",
@@ -319,6 +325,13 @@ bool options_parse(struct options *options, const struct command *command, int c
                                 .max_size = 1 << 30};
     if (!take_all(options, count, arguments, status))
         return false;
+    if ((command->takes & TAKES_OUTPUT) && !options->locate.exe)
+        options->locate.exe = habits_take_program(&options->inputs);
+    if ((command->takes & TAKES_ONE_INPUT) && options->inputs.len > 1)
+        return refuse(status,
+                      usage_error(command,
+                                  "give just one input, after its program if you like; "
+                                  "'heapinspect diff' compares two, and 'heapinspect trend' many"));
     if ((command->takes & TAKES_ONE_INPUT) && options->inputs.len + (options->pid != 0) != 1)
         return refuse(status, usage_error(command, options->inputs.len
                                                        ? "give just one input, or -p PID"

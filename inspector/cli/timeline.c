@@ -7,8 +7,12 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/files.h"
 #include "base/map.h"
 #include "base/text.h"
+#include "cli/input.h"
+#include "format/pprof.h"
+#include "intake/archive.h"
 #include "service/store.h"
 
 enum { MOST_MOMENTS = 500 };
@@ -85,7 +89,10 @@ static void identify(struct moment *moment)
 {
     CLEANUP(profile_free) struct profile profile = {0};
     bool is_known =
-        ends_with(moment->path, ".pb.gz") && store_load(AT_FDCWD, moment->path, &profile);
+        moment->parcel
+            ? moment->parcel->kind == PARCEL_PPROF &&
+                  pprof_read(moment->parcel->content.text, &profile, &(struct error){0})
+            : ends_with(moment->path, ".pb.gz") && store_load(AT_FDCWD, moment->path, &profile);
     moment->run = is_known ? profile.run : (struct run_id){0};
     moment->kind = is_known ? profile.kind : PROFILE_KINDS;
 }
@@ -197,16 +204,44 @@ static void thin_out(moment_vec *moments, note_vec *notes)
               count);
 }
 
-bool timeline_list(const name_vec *inputs, moment_vec *moments, note_vec *notes,
+static bool is_archive(const char *path)
+{
+    AUTO_CLOSE int fd = open_regular(AT_FDCWD, path);
+    CLEANUP(stream_close) struct stream *stream = fd < 0 ? NULL : stream_open(fd);
+    return stream && archive_sniff(stream_peek(stream));
+}
+
+static bool add_bundle(const char *path, const struct options *options, struct timeline *timeline,
+                       note_vec *notes, struct error *error)
+{
+    struct parcels *bundle = vec_extend(&timeline->bundles, 1);
+    if (!input_unwrap(path, options, bundle, error))
+        return fail_in(error, path);
+    notes_copy(notes, &bundle->notes);
+    vec_each (parcel, &bundle->list)
+        vec_push(&timeline->moments,
+                 {text_format("%s%s", path, parcel->name), parcel->modified, .parcel = parcel});
+    return true;
+}
+
+bool timeline_list(const struct options *options, struct timeline *timeline, note_vec *notes,
                    struct error *error)
 {
+    moment_vec *moments = &timeline->moments;
     bool from_folder = false;
-    vec_each (input, inputs) {
-        struct stat status;
-        if (stat(*input, &status) || (S_ISDIR(status.st_mode) && !add_folder(*input, moments)))
+    vec_each (input, &options->inputs) {
+        struct stat status = {0};
+        bool is_alone = options->inputs.len == 1;
+        if ((stat(*input, &status) && !(is_alone && !strcmp(*input, "-"))) ||
+            (S_ISDIR(status.st_mode) && !add_folder(*input, moments)))
             return fail(error, "%s: %s; check the path", *input, strerror(errno));
-        from_folder |= S_ISDIR(status.st_mode);
-        if (!S_ISDIR(status.st_mode))
+        /* One file makes a trend only if it holds several dumps. */
+        bool is_bundle = !S_ISDIR(status.st_mode) && (is_alone || is_archive(*input));
+        if (is_bundle && !add_bundle(*input, options, timeline, notes, error))
+            return false;
+        from_folder |=
+            S_ISDIR(status.st_mode) || (is_bundle && vec_last(&timeline->bundles)->list.len > 1);
+        if (!S_ISDIR(status.st_mode) && !is_bundle)
             vec_push(moments,
                      {text_copy(*input), timespec_nanos(status.st_mtim), .was_named = true});
     }
@@ -223,9 +258,12 @@ bool timeline_list(const name_vec *inputs, moment_vec *moments, note_vec *notes,
     return true;
 }
 
-void timeline_free(moment_vec *moments)
+void timeline_free(struct timeline *timeline)
 {
-    vec_each (moment, moments)
+    vec_each (moment, &timeline->moments)
         free(moment->path);
-    vec_free(moments);
+    vec_each (bundle, &timeline->bundles)
+        parcels_free(bundle);
+    vec_free(&timeline->moments);
+    vec_free(&timeline->bundles);
 }

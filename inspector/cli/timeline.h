@@ -2,6 +2,8 @@
 #pragma once
 
 #include "base/error.h"
+#include "cli/options.h"
+#include "intake/unwrap.h"
 #include "model/profile.h"
 
 struct moment {
@@ -10,11 +12,17 @@ struct moment {
     bool was_named;    /* by the user, and not just found in a folder */
     struct run_id run; /* these two are known only of our own pprof files */
     enum profile_kind kind;
+    const struct parcel *parcel; /* if it is one of several in a file; or null */
 };
 
 typedef VEC(struct moment) moment_vec;
 
-/* Each input is a file or a folder. */
-bool timeline_list(const name_vec *inputs, moment_vec *moments, note_vec *notes,
+struct timeline {
+    moment_vec moments;
+    VEC(struct parcels) bundles;
+};
+
+/* Each input is a file, a folder, or an archive, which counts as a folder. */
+bool timeline_list(const struct options *options, struct timeline *timeline, note_vec *notes,
                    struct error *error);
-void timeline_free(moment_vec *moments);
+void timeline_free(struct timeline *timeline);

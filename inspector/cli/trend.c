@@ -33,7 +33,9 @@ static bool add_snapshot(struct study *study, const struct moment *moment,
     view.reach = study->options->format == format_named("json") ? REACH_USUAL : REACH_BY_LIST;
     if (!view.sample_type && study->trend.paths.len)
         view.sample_type = profile_type_name(&study->last);
-    if (!input_profile(moment->path, study->options, binaries, &profile, error))
+    if (moment->parcel ? !input_profile_of_parcel(moment->path, moment->parcel, study->options,
+                                                  binaries, &profile, error)
+                       : !input_profile(moment->path, study->options, binaries, &profile, error))
         return false;
     census_drop_retained_in_use(&profile);
     profile_adopt_thread_names(&profile, &study->last);
@@ -52,6 +54,10 @@ static bool add_snapshot(struct study *study, const struct moment *moment,
     vec_each (note, &profile.notes) {
         if (note->level == LEVEL_PARTIAL && is_partial)
             notes_add(&study->notes, note->code, "%s is left out: %s", moment->path, note->text);
+        else if (note->code == NOTE_SEVERAL_DUMPS)
+            notes_add(&study->notes, note->code,
+                      "%s holds several dumps, and only its last is used; name it alone for all",
+                      moment->path);
         else if (note->level == LEVEL_SYMBOLS && !is_partial &&
                  note->code != NOTE_ADDRESSES_UNNAMED)
             notes_add(&study->notes, note->code, "%s", note->text);
@@ -93,11 +99,11 @@ enum status command_trend(const struct options *options, struct binary_cache *bi
     enum status status = output_open(&output, options, true);
     if (status)
         return status;
-    CLEANUP(timeline_free) moment_vec moments = {0};
+    CLEANUP(timeline_free) struct timeline timeline = {0};
     CLEANUP(study_free) struct study study = {.options = options};
     struct error error;
-    if (!timeline_list(&options->inputs, &moments, &study.notes, &error) ||
-        !read_all(&study, &moments, binaries, &error))
+    if (!timeline_list(options, &timeline, &study.notes, &error) ||
+        !read_all(&study, &timeline.moments, binaries, &error))
         return report_failure(&error);
     trend_rank(&study.trend);
     struct report report = {&study.last, &options->view, output.medium};

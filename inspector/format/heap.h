@@ -1,4 +1,4 @@
-/* jemalloc's heap_v2 text, and jeprof's --raw form of it. */
+/* jemalloc's heap_v2 text, the older text of gperftools and Go, and jeprof's --raw form of both. */
 #pragma once
 
 #include "base/cursor.h"
@@ -6,14 +6,23 @@
 #include "base/mappings.h"
 #include "model/profile.h"
 
+/* From a dump's first line to the next dump, or to the end. */
+struct dump_text {
+    struct bytes text;
+    size_t lines_above;
+    bool is_first;
+};
+typedef VEC(struct dump_text) dump_text_vec;
+
 struct heap_file {
     struct mappings mappings;
     bool has_names; /* it carries its own symbols */
+    bool is_legacy;
 };
 
-bool heap_sniff(struct bytes start);
+/* Finds the dumps in any UTF-8 text, up to `most`. */
+void heap_find_dumps(struct bytes text, size_t most, dump_text_vec *dumps);
 
-/* Gives stacks as jemalloc recorded them, for symbolize_raw. Both results need freeing even on
- * failure. */
-bool heap_read(struct bytes text, struct profile *profile, struct heap_file *file,
+/* Gives stacks as the profiler recorded them. Both results need freeing even on failure. */
+bool heap_read(struct dump_text dump, struct profile *profile, struct heap_file *file,
                struct error *error);

@@ -94,7 +94,7 @@ void json_notes(struct json *json, const note_vec *notes)
     for (int warnings = 0; warnings < 2; warnings++) {
         json_open(json, warnings ? "warnings" : "facts", '[');
         vec_each (note, notes)
-            if ((note->level != LEVEL_FACT) == warnings)
+            if ((note->level != LEVEL_FACT) == warnings && note->code != NOTE_FOR_MACHINES)
                 json_string(json, NULL, note->text);
         json_close(json, ']');
     }
@@ -102,5 +102,12 @@ void json_notes(struct json *json, const note_vec *notes)
     vec_each (note, notes)
         if (note->level != LEVEL_FACT)
             json_string(json, NULL, note_code_name(note->code));
+    json_close(json, ']');
+    if (!notes_find(notes, NOTE_FOR_MACHINES))
+        return;
+    json_open(json, "comments", '[');
+    vec_each (note, notes)
+        if (note->code == NOTE_FOR_MACHINES)
+            json_string(json, NULL, note->text);
     json_close(json, ']');
 }

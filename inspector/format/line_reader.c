@@ -46,6 +46,8 @@ void line_reader_open(struct line_reader *reader, struct bytes file)
     while (reader->rest.len && (!reader->rest.at[reader->rest.len - 1] ||
                                 reader->rest.at[reader->rest.len - 1] == END_OF_FILE_MARK))
         reader->rest.len--;
+    reader->has_odd_spaces = reader->rest.len && (memchr(reader->rest.at, 0xa0, reader->rest.len) ||
+                                                  memchr(reader->rest.at, 0xe2, reader->rest.len));
 }
 
 void line_reader_close(struct line_reader *reader)
@@ -83,24 +85,44 @@ static struct bytes take_line(struct line_reader *reader)
     return (struct bytes){rest.at, length};
 }
 
+/* The length of a no-break or other typographic space. A lone 0xa0 is Latin-1's. */
+static size_t odd_space_at(struct bytes line, size_t at)
+{
+    const uint8_t *bytes = line.at + at;
+    size_t left = line.len - at;
+    if (left >= 2 && bytes[0] == 0xc2 && bytes[1] == 0xa0)
+        return 2;
+    if (left >= 3 && bytes[0] == 0xe2 && bytes[1] == 0x80 && (bytes[2] <= 0x8b || bytes[2] == 0xaf))
+        return 3;
+    return bytes[0] == 0xa0 && (!at || bytes[-1] < 0x80);
+}
+
+static void copy_line(struct line_reader *reader, struct bytes line)
+{
+    reader->line.len = 0;
+    if (!reader->has_odd_spaces)
+        vec_append(&reader->line, line.at, line.len);
+    for (size_t at = 0, odd; reader->has_odd_spaces && at < line.len; at += MAX(odd, 1)) {
+        odd = odd_space_at(line, at);
+        odd = odd || line.at[at] != 0xa0 ? odd : at && reader->line.at[reader->line.len - 1] == ' ';
+        vec_push(&reader->line, (char)(odd ? ' ' : line.at[at]));
+    }
+}
+
 char *line_reader_next(struct line_reader *reader)
 {
     while (reader->rest.len) {
-        struct bytes line = take_line(reader);
-        while (line.len && is_space(line.at[line.len - 1]))
-            line.len--;
-        while (line.len && is_space(line.at[0]))
-            line = (struct bytes){line.at + 1, line.len - 1};
-        if (!line.len)
+        copy_line(reader, take_line(reader));
+        while (reader->line.len && is_space((uint8_t)*vec_last(&reader->line)))
+            reader->line.len--;
+        if (!reader->line.len)
             continue;
-        reader->line.len = 0;
-        vec_append(&reader->line, line.at, line.len);
         /* A NUL would hide the rest of the line from the parser. */
-        for (char *nul = reader->line.at;
-             (nul = memchr(nul, 0, line.len - (size_t)(nul - reader->line.at)));)
+        for (char *nul = reader->line.at, *end = nul + reader->line.len;
+             (nul = memchr(nul, 0, (size_t)(end - nul)));)
             *nul = '?';
         vec_push(&reader->line, '\0');
-        return reader->line.at;
+        return reader->line.at + strspn(reader->line.at, " \t\r");
     }
     return NULL;
 }

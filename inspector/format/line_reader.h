@@ -9,6 +9,7 @@ struct line_reader {
     byte_vec converted;
     VEC(char) line;
     size_t number;
+    bool has_odd_spaces;
     bool ended_with_newline; /* of the last line given */
 };
 

@@ -79,6 +79,20 @@ static void read_note(struct profile *profile, const char *comment, const char *
                     comment + strlen(note_prefix(level)));
 }
 
+/* Such as "executableInfo=3;0;0", JSON, or what pprof itself hides. */
+static void set_machine_comments_aside(note_vec *notes)
+{
+    enum { MOST_IN_HEADER = 8, LONGEST_IN_HEADER = 300 };
+    size_t shown = 0;
+    vec_each (note, notes) {
+        const char *text = note->text;
+        if (note->code == NOTE_COMMENT &&
+            (strchr("#{[", *text) || text[strcspn(text, "= ")] == '=' ||
+             strlen(text) > LONGEST_IN_HEADER || shown++ >= MOST_IN_HEADER))
+            note->code = NOTE_FOR_MACHINES;
+    }
+}
+
 void comments_read(struct profile *profile, const name_vec *comments, bool has_our_strings)
 {
     CLEANUP(map_free) struct map typed_of_checksum = {0};
@@ -104,6 +118,9 @@ void comments_read(struct profile *profile, const name_vec *comments, bool has_o
     }
     if (!is_typed)
         version1_migrate(profile, has_our_strings);
+    profile->is_foreign = !is_typed && !has_our_strings;
+    if (profile->is_foreign)
+        set_machine_comments_aside(&profile->notes);
     /* pprof's own -diff_base marks only the samples. */
     vec_each (sample, &profile->samples)
         profile->is_difference |= sample->is_base;

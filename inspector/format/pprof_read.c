@@ -26,10 +26,11 @@ struct reader {
     u32_vec strings;
     struct map mappings, functions, locations; /* by id */
     struct type_pair in_use;
-    int64_t default_type;
+    int64_t default_type, drop_frames, keep_frames;
     size_t labels;
     name_vec comments;
     const char *fault;
+    size_t limit; /* if that is the fault, which then names what it is of */
 };
 
 static bool next_field(struct cursor *cursor, struct field *field)
@@ -76,9 +77,13 @@ static bool check(struct reader *reader, bool condition, const char *fault)
     return condition;
 }
 
-static bool within_limit(struct reader *reader, size_t count, size_t limit)
+static bool within_limit(struct reader *reader, size_t count, size_t limit, const char *what)
 {
-    return check(reader, count <= limit, "it exceeds a limit on the number of its parts");
+    if (count > limit && !reader->fault) {
+        reader->fault = what;
+        reader->limit = limit;
+    }
+    return count <= limit;
 }
 
 static uint32_t string(struct reader *reader, int64_t index)
@@ -99,7 +104,7 @@ static void define(struct reader *reader, struct map *ids, uint64_t id, size_t i
 {
     uint32_t *slot = map_at(ids, id);
     check(reader, id && *slot == NONE, "an id is zero or used twice");
-    within_limit(reader, ids->len, MOST_ENTRIES);
+    within_limit(reader, ids->len, MOST_ENTRIES, "locations or functions");
     *slot = (uint32_t)index;
 }
 
@@ -112,7 +117,7 @@ static void add_sample_type(struct reader *reader, const void *message)
 {
     const Perftools__Profiles__ValueType *type = message;
     vec_push(&reader->profile->types, {string(reader, type->type), string(reader, type->unit)});
-    within_limit(reader, reader->profile->types.len, MOST_VALUE_TYPES);
+    within_limit(reader, reader->profile->types.len, MOST_VALUE_TYPES, "sample types");
 }
 
 static void set_period_type(struct reader *reader, const void *message)
@@ -126,7 +131,7 @@ static void add_mapping(struct reader *reader, const void *message)
 {
     const Perftools__Profiles__Mapping *mapping = message;
     define(reader, &reader->mappings, mapping->id, reader->profile->mappings.len);
-    within_limit(reader, reader->mappings.len, 1 << 16);
+    within_limit(reader, reader->mappings.len, 1 << 16, "mappings");
     vec_push(&reader->profile->mappings, {{mapping->memory_start, mapping->memory_limit},
                                           mapping->file_offset,
                                           string(reader, mapping->filename),
@@ -166,7 +171,7 @@ static void add_location(struct reader *reader, const void *message)
         vec_push(&profile->lines,
                  {look_up(reader, &reader->functions, source->line[i]->function_id),
                   line_number(source->line[i]->line)});
-    within_limit(reader, profile->lines.len, MOST_LINES);
+    within_limit(reader, profile->lines.len, MOST_LINES, "lines");
     if (location.line_count && !reader->fault && is_placeholder(profile, &location))
         location.line_count = 0;
     /* Some writers give names and leave the flag clear. */
@@ -196,7 +201,7 @@ static void read_labels(struct reader *reader, const Perftools__Profiles__Sample
     size_t known = profile->label_sets.entries.len;
     sample->labels = profile_add_labels(profile, (struct labels){labels.at, labels.len});
     reader->labels += sample->labels == known ? labels.len : 0;
-    within_limit(reader, reader->labels, MOST_LABELS);
+    within_limit(reader, reader->labels, MOST_LABELS, "labels");
 }
 
 static void add_sample(struct reader *reader, const void *message)
@@ -205,10 +210,10 @@ static void add_sample(struct reader *reader, const void *message)
     struct profile *profile = reader->profile;
     if (!check(reader, source->n_value == profile->types.len,
                "a sample has the wrong number of values") ||
-        !within_limit(reader, source->n_location_id, MOST_STACK_DEPTH) ||
-        !within_limit(reader, profile->samples.len, MOST_SAMPLES) ||
-        !within_limit(reader, profile->values.len, MOST_VALUES) ||
-        !within_limit(reader, profile->frames.len, MOST_FRAMES))
+        !within_limit(reader, source->n_location_id, MOST_STACK_DEPTH, "frames in a stack") ||
+        !within_limit(reader, profile->samples.len, MOST_SAMPLES, "samples") ||
+        !within_limit(reader, profile->values.len, MOST_VALUES, "values") ||
+        !within_limit(reader, profile->frames.len, MOST_FRAMES, "frames"))
         return;
     struct sample sample = {.first_frame = (uint32_t)profile->frames.len,
                             .depth = (uint32_t)source->n_location_id};
@@ -231,7 +236,7 @@ static void add_comment(struct reader *reader, uint64_t index)
 static void read_plain_field(struct reader *reader, const struct field *field)
 {
     struct profile *profile = reader->profile;
-    if (field->number == STRING && within_limit(reader, reader->strings.len, MOST_LINES))
+    if (field->number == STRING && within_limit(reader, reader->strings.len, MOST_LINES, "strings"))
         vec_push(&reader->strings,
                  profile_string_n(profile, (const char *)field->bytes.at, field->bytes.len));
     else if (field->number == TIME)
@@ -240,6 +245,10 @@ static void read_plain_field(struct reader *reader, const struct field *field)
         profile->duration_nanos = (int64_t)field->value;
     else if (field->number == PERIOD)
         profile->period = (int64_t)field->value;
+    else if (field->number == DROP_FRAMES)
+        reader->drop_frames = (int64_t)field->value;
+    else if (field->number == KEEP_FRAMES)
+        reader->keep_frames = (int64_t)field->value;
     else if (field->number == DEFAULT_TYPE)
         reader->default_type = (int64_t)field->value;
     else if (field->number == COMMENT && field->wire_type == VARINT)
@@ -270,7 +279,7 @@ static void read_field(struct reader *reader, const struct field *field)
         return;
     if (!parts[field->number].add) {
         read_plain_field(reader, field);
-    } else if (within_limit(reader, field->bytes.len, MOST_PART_BYTES)) {
+    } else if (within_limit(reader, field->bytes.len, MOST_PART_BYTES, "bytes in one record")) {
         ProtobufCMessage *message = protobuf_c_message_unpack(parts[field->number].descriptor, NULL,
                                                               field->bytes.len, field->bytes.at);
         if (check(reader, message, "a part of it cannot be decoded"))
@@ -309,6 +318,8 @@ bool pprof_read(struct bytes message, struct profile *profile, struct error *err
     uint32_t type =
         profile_find_type(profile, profile_text(profile, string(&reader, reader.default_type)));
     profile->default_type = type != NONE ? type : (uint32_t)profile->types.len - 1;
+    profile->drop_frames = string(&reader, reader.drop_frames);
+    profile->keep_frames = string(&reader, reader.keep_frames);
     size_t strings = profile->strings.entries.len;
     if (!reader.fault)
         comments_read(profile, &reader.comments, profile_string(profile, LABEL_BASE) < strings);
@@ -317,6 +328,11 @@ bool pprof_read(struct bytes message, struct profile *profile, struct error *err
     map_free(&reader.mappings);
     map_free(&reader.functions);
     map_free(&reader.locations);
+    if (reader.limit)
+        return fail(
+            error,
+            "the pprof file exceeds the limit of %s %s; make a smaller one, as with pprof's -focus",
+            human_count((double)reader.limit).text, reader.fault);
     if (reader.fault)
         return fail(error, "not a usable pprof file: %s; copy it again, or make it anew",
                     whole ? reader.fault : "it is cut before its names end");

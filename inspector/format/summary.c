@@ -78,6 +78,7 @@ void summary_facts(const struct profile *profile, const struct tally *total, not
     add_totals(profile, total, facts);
     add_sampling(profile, total, facts);
     notes_copy(facts, &profile->notes);
+    notes_drop_code(facts, NOTE_FOR_MACHINES);
     if (notes_are_partial(&profile->notes))
         notes_add(facts, NOTE_DETAIL, "partial: some memory may be missing; see the warnings");
 }

@@ -175,7 +175,7 @@ void paragraph_print(const char *text, size_t indent, struct medium medium, FILE
 void facts_print(const note_vec *notes, struct medium medium, FILE *out)
 {
     vec_each (note, notes) {
-        if (note->level != LEVEL_FACT)
+        if (note->level != LEVEL_FACT || note->code == NOTE_FOR_MACHINES)
             continue;
         size_t key = strspn(note->text, "abcdefghijklmnopqrstuvwxyz0123456789_ ");
         key = starts_with(note->text + key, ": ") ? key + 2 : 0;

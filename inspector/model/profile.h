@@ -67,6 +67,8 @@ struct profile {
     enum profile_kind kind;
     bool is_difference; /* of two profiles of that kind */
     bool omits_counts;  /* of sampled objects, which pprof would carry as labels that change */
+    bool is_foreign;    /* another program wrote it */
+    uint32_t drop_frames, keep_frames; /* its patterns, as strings */
     struct run_id run;
     struct intern strings, functions, label_sets;
     VEC(struct value_type) types;

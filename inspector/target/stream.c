@@ -4,11 +4,12 @@
 
 #include "base/files.h"
 
-enum { BUFFER_SIZE = 256 << 10, MOST_LAYERS = 3 };
+enum { BUFFER_SIZE = 256 << 10 };
 
-/* A layer that reads a descriptor, or one that decompresses the layer below. */
+/* A layer that reads a source, or one that decompresses the layer below. */
 struct stream {
     int fd;
+    struct stream_source source; /* in place of the descriptor, if it has a function */
     struct stream *below;
     const struct codec *codec;
     void *state;
@@ -21,9 +22,11 @@ struct stream {
     uint8_t buffer[BUFFER_SIZE];
 };
 
-static void fill_from_descriptor(struct stream *stream)
+static void fill_from_source(struct stream *stream)
 {
-    ssize_t got = read_up_to(stream->fd, stream->buffer, BUFFER_SIZE);
+    ssize_t got = stream->source.read
+                      ? stream->source.read(stream->source.context, stream->buffer, BUFFER_SIZE)
+                      : read_up_to(stream->fd, stream->buffer, BUFFER_SIZE);
     if (got < 0) {
         stream->end = STREAM_UNREADABLE;
         stream->error_number = errno;
@@ -64,7 +67,7 @@ static void fill_from_codec(struct stream *stream)
 struct bytes stream_peek(struct stream *stream)
 {
     if (!stream->filled && !stream->ended)
-        (stream->codec ? fill_from_codec : fill_from_descriptor)(stream);
+        (stream->codec ? fill_from_codec : fill_from_source)(stream);
     return (struct bytes){stream->buffer, stream->filled};
 }
 
@@ -75,10 +78,8 @@ struct bytes stream_next(struct stream *stream)
     return run;
 }
 
-struct stream *stream_open(int fd)
+static struct stream *add_layers(struct stream *stream)
 {
-    struct stream *stream = alloc_zeroed(1, sizeof *stream);
-    stream->fd = fd;
     const struct codec *codec;
     for (int layer = 0; layer < MOST_LAYERS && (codec = codec_for(stream_peek(stream))); layer++) {
         struct stream *above = alloc_zeroed(1, sizeof *above);
@@ -88,6 +89,20 @@ struct stream *stream_open(int fd)
         stream = above;
     }
     return stream;
+}
+
+struct stream *stream_open(int fd)
+{
+    struct stream *stream = alloc_zeroed(1, sizeof *stream);
+    stream->fd = fd;
+    return add_layers(stream);
+}
+
+struct stream *stream_open_source(struct stream_source source)
+{
+    struct stream *stream = alloc_zeroed(1, sizeof *stream);
+    stream->source = source;
+    return add_layers(stream);
 }
 
 void stream_close(struct stream **stream)
@@ -108,8 +123,8 @@ const char *stream_compression(const struct stream *stream)
 
 uint64_t stream_consumed(const struct stream *stream)
 {
-    while (stream->below)
-        stream = stream->below;
+    while (stream->below || stream->source.outer)
+        stream = stream->below ? stream->below : stream->source.outer;
     return stream->consumed;
 }
 

@@ -63,7 +63,7 @@ def test_files_as_people_pass_them_on(dump, tmp_path, change):
 def test_a_cut_heap_file_is_partial(dump):
     text, whole = dump.read_text(), report(dump)["total"]
     maps = text.index("MAPPED")
-    for length in [*range(40, maps + 12, maps // 25), text.index("[stack]") - 200]:
+    for length in [*range(40, maps // 2, maps // 50), maps + 3, text.index("[stack]") - 200]:
         data = report("-", input=text[:length], status=3)
         assert data["total"] <= whole and any("is cut" in warning for warning in data["warnings"])
 

@@ -91,7 +91,7 @@ def test_a_comment_changes_no_kind(tmp_path, version, comments):
 
 def test_codes_are_stored_and_pprof_does_not_show_them(tmp_path):
     whole = raw_heap({("fill", "main"): 4096})
-    (tmp_path / "cut.heap").write_bytes(whole[: whole.index(b"MAPPED")])
+    (tmp_path / "cut.heap").write_bytes(whole[: whole.index(b"MAPPED") + 3])
     run(tmp_path / "cut.heap", "-o", tmp_path / "cut.pb.gz", status=3)
     pprof(
         "-proto", "-add_comment=seen", "-output", tmp_path / "again.pb.gz", tmp_path / "cut.pb.gz"

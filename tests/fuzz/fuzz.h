@@ -12,7 +12,7 @@ static inline void write_somehow(const struct profile *profile, size_t choice)
                                         "svg",   "html", "heap", "firefox"};
     const struct format *format = format_named(names[choice % COUNT_OF(names)]);
     struct view view = {
-        .top = 5, .keep_wrappers = true, .by = (enum grouping)(choice / COUNT_OF(names) % 4)};
+        .top = 5, .keep_wrappers = choice % 7, .by = (enum grouping)(choice / COUNT_OF(names) % 4)};
     struct error error;
     FILE *out = fopen("/dev/null", "w");
     if (!format->check || format->check(profile, &error))

@@ -1,11 +1,17 @@
 """run.py FOLDER SECONDS [NAME...]: seeds the fuzzers in FOLDER from the fixtures, and runs them."""
 
+import base64
+import bz2
 import gzip
+import io
+import json
 import re
 import struct
 import subprocess
 import sys
+import tarfile
 import tempfile
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from os import cpu_count
 from pathlib import Path
@@ -14,6 +20,7 @@ from support import builds
 from support.heap_text import raw_heap
 from support.memory import Memory, segments
 from support.process import Process
+from support.profiles import schema
 from support.tools import run
 
 FINDINGS = Path(__file__).with_name("findings")
@@ -52,6 +59,31 @@ def pack_core(core):
     return b"".join(struct.pack("<IH", at, len(part)) + part for at, part in sorted(runs.items()))
 
 
+def wrapped(dump):
+    with tarfile.open(fileobj=(tar := io.BytesIO()), mode="w") as archive:
+        (member := tarfile.TarInfo("a.heap")).size = len(dump)
+        archive.addfile(member, io.BytesIO(dump))
+    with zipfile.ZipFile(zipped := io.BytesIO(), "w") as archive:
+        archive.writestr("a.heap", dump)
+    dropping = schema.Profile(
+        string_table=["", "inuse_space", "bytes", r"(?:a\w|[b-d]+)?\.x", "ab.x"], drop_frames=3
+    )
+    dropping.sample_type.add(type=1, unit=2)
+    dropping.function.add(id=1, name=4)
+    dropping.location.add(id=1).line.add(function_id=1)
+    dropping.sample.add(location_id=[1, 1], value=[8])
+    return [
+        tar.getvalue()[:2048],
+        zipped.getvalue(),
+        bz2.compress(dump),
+        base64.encodebytes(dump),
+        json.dumps({"log": dump.decode()}).encode(),
+        b"HTTP/1.1 200 OK\r\n\r\n" + gzip.compress(dump),
+        b"main;fill[inline];malloc 2048\nmain;build 10.5\n",
+        dropping.SerializeToString(),
+    ]
+
+
 def write_seeds(folder):
     seeds = {"tables": [bytes([i]) for i in range(4)], "core": [], "pprof": []}
     seeds["heap"] = [raw_heap({("a--b", "main"): (3, 4096)}, 512, "worker")]
@@ -71,6 +103,10 @@ def write_seeds(folder):
             seeds["heap"] += [dump, dump.decode().encode("utf-16")]
             seeds["pprof"].append(gzip.decompress(run(core, "-o", "-", text=False).stdout))
             seeds["core"].append(pack_core(core))
+    seeds["heap"].append(
+        b"> heap profile: 2: 64 [3: 96] @ heap/16\n> 2: 64 [3: 96] @ 0x11\n> # 0x10 f+0x1 a.go:2\n"
+    )
+    seeds["intake"] = [*wrapped(seeds["heap"][0]), *seeds["heap"], *seeds["pprof"]]
     for name, inputs in seeds.items():
         (folder / f"{name}.corpus").mkdir(exist_ok=True)
         for i, data in enumerate(inputs):
@@ -105,7 +141,7 @@ def main():
             list(
                 pool.map(
                     lambda name: fuzz(folder, name, seconds),
-                    sys.argv[3:] or ["core", "tables", "heap", "pprof"],
+                    sys.argv[3:] or ["core", "tables", "heap", "pprof", "intake"],
                 )
             )
         )

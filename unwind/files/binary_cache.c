@@ -10,6 +10,7 @@ struct search {
     const struct modules *modules;
     struct module *module;
     const u64_vec *returns;
+    bool wants_code; /* a debug file cannot be checked well, and is a last resort */
 };
 
 bool binary_cache_open(struct binary_cache *binaries, const struct locate_options *options,
@@ -86,7 +87,7 @@ static bool take_if_fits(struct search *search, const struct elf_file *file)
 
 static bool try_file(struct search *search, struct elf_file *file)
 {
-    if (!file || !take_if_fits(search, file)) {
+    if (!file || (search->wants_code && !file->has_code) || !take_if_fits(search, file)) {
         elf_file_close(&file);
         return false;
     }
@@ -132,16 +133,28 @@ static bool try_proc_links(struct search *search)
 }
 
 static bool try_by_name(struct search *search,
-                        char *(*locate)(struct locator *, const char *, size_t *))
+                        char *(*locate)(struct locator *, const char *, size_t *),
+                        const char *ending)
 {
+    AUTO_FREE char *name = text_format("%s%s", path_base(search->module->path), ending);
     struct locator *locator = &search->binaries->locator;
     for (size_t position = 0;;) {
-        AUTO_FREE char *path = locate(locator, path_base(search->module->path), &position);
+        AUTO_FREE char *path = locate(locator, name, &position);
         if (!path)
             return false;
         if (try_file(search, locate_here(locator, path)))
             return true;
     }
+}
+
+static bool try_debug_files(struct search *search)
+{
+    static const char *const endings[] = {"", ".debug", ".debuginfo", ".dbg"};
+    search->wants_code = false;
+    for (size_t i = 0; i < COUNT_OF(endings); i++)
+        if (try_by_name(search, locate_by_name, endings[i]))
+            return true;
+    return false;
 }
 
 static bool try_paths(struct search *search)
@@ -151,14 +164,15 @@ static bool try_paths(struct search *search)
     bool may_use_ours = *build_id || !locator->options.sysroot;
     /* Without a build ID another build can pass every check, so what the user names comes first. */
     return (search->modules->live_pid && try_proc_links(search)) ||
-           (!*build_id && try_by_name(search, locate_in_debug_dirs)) ||
+           (!*build_id && try_by_name(search, locate_in_debug_dirs, "")) ||
            try_file(search, locate_in_target(locator, path)) ||
            (may_use_ours && try_file(search, locate_here(locator, path))) ||
            try_file(search, locate_by_build_id(locator, build_id, false)) ||
-           try_by_name(search, locate_by_name) ||
+           try_by_name(search, locate_by_name, "") ||
            try_file(search, locate_by_download(locator, build_id, false)) ||
            try_file(search, locate_by_build_id(locator, build_id, true)) ||
-           try_file(search, locate_by_download(locator, build_id, true));
+           try_file(search, locate_by_download(locator, build_id, true)) ||
+           (search->wants_code && try_debug_files(search));
 }
 
 struct binary *binary_cache_match(struct binary_cache *binaries, const struct modules *modules,
@@ -166,7 +180,7 @@ struct binary *binary_cache_match(struct binary_cache *binaries, const struct mo
 {
     if (module->match != MATCH_UNTRIED && (module->match != MATCH_PLAUSIBLE || !returns))
         return module->binary;
-    struct search search = {binaries, modules, module, returns};
+    struct search search = {binaries, modules, module, returns, false};
     const char *exe = module->is_main ? binaries->locator.options.exe : NULL;
     module->binary = NULL;
     module->match = MATCH_NONE;
@@ -175,6 +189,7 @@ struct binary *binary_cache_match(struct binary_cache *binaries, const struct mo
         return module->binary;
     /* A refusal of --exe is worth a warning even if the right file turns up. */
     bool exe_refused = exe && module->problem;
+    search.wants_code = !module->build_id[0] && !modules->memory;
     if (try_paths(&search) && !exe_refused) {
         free(module->problem);
         module->problem = NULL;

@@ -74,6 +74,8 @@ static bool place(const struct module *module, const struct elf_file *file, bool
 {
     struct mapping code = mapped_code(module);
     bool placed = true;
+    if (module->is_as_linked)
+        return true;
     if (module->has_header)
         fit->bias = module->bias;
     else if (code.range.end)
@@ -132,6 +134,8 @@ static bool check(const struct modules *modules, const struct module *module,
     }
     bool same_file = modules->live_pid && file->inode == module->mappings->inode;
     fit->match = same_file ? MATCH_CERTAIN : MATCH_PLAUSIBLE;
+    if (!file->has_code && !modules->memory)
+        return place(module, file, false, fit);
     if (!file->has_code)
         return refuse(fit,
                       "it is a debug file, and without a build ID only a binary can be checked");

@@ -18,6 +18,7 @@ struct module {
     size_t mapping_count;
     char build_id[BUILD_ID_TEXT]; /* as the target has it, never from a file */
     bool is_main;
+    bool is_as_linked;   /* its addresses are the file's own */
     bool is_second_view; /* of some code of another module, as V8 maps its built-ins again */
 
     /* From the first page in memory, or else from the binary once that is found. */

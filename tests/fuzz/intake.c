@@ -1,0 +1,27 @@
+/* Any file, through its wrappings and whichever reader it turns out to be for. */
+#include "fuzz.h"
+#include "intake/stored.h"
+
+static int open_nothing(void *context, const char *path, bool in_target)
+{
+    (void)context, (void)path, (void)in_target;
+    return -1;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    CLEANUP(parcels_free) struct parcels parcels;
+    struct error error;
+    if (!unwrap_bytes(&parcels, (struct bytes){data, size}, &error) ||
+        vec_last(&parcels.list)->kind == PARCEL_CORE)
+        return 0;
+    /* No path that the input makes up is opened. */
+    struct locate_options options = {.open_for_us = open_nothing};
+    CLEANUP(binary_cache_close) struct binary_cache binaries;
+    CLEANUP(profile_free) struct profile profile;
+    const char *format;
+    binary_cache_open(&binaries, &options, &error);
+    if (stored_read(vec_last(&parcels.list), &binaries, &profile, &format, &error))
+        write_somehow(&profile, size);
+    return 0;
+}
