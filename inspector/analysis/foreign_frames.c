@@ -29,8 +29,9 @@ static bool translate(const char *pattern, byte_vec *out)
                 return false;
         } else if (*at == '[') {
             end = at[1] ? strchr(at + 2, ']') : NULL;
-            if (!end++ || memchr(at + 1, '\\', (size_t)(end - at - 1)) || at[1] == '[')
+            if (!end || memchr(at, '\\', (size_t)(end - at)) || at[1] == '[')
                 return false;
+            end++;
         } else if (starts_with(at, "(?:")) {
             end += 2;
             instead = "(";
