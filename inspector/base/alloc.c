@@ -24,19 +24,24 @@ void *alloc_zeroed(size_t count, size_t size)
     return checked(calloc(MAX(count, 1), size));
 }
 
+/* The advice covers whole pages, so that a mapping stays in one piece and can still be moved. */
+static void *in_huge_pages(char *block, size_t size)
+{
+    enum { PAGE = 4096, WORTH_IT = 4 << 20 };
+    size_t before = (uintptr_t)block % PAGE;
+    if (size >= WORTH_IT)
+        madvise(block - before, before + size, MADV_HUGEPAGE);
+    return block;
+}
+
 void *alloc_table(size_t count, size_t size)
 {
-    enum { HUGE_PAGE = 2 << 20 };
-    char *table = alloc_zeroed(count, size);
-    size_t skipped = -(uintptr_t)table % HUGE_PAGE;
-    if (count * size >= skipped + HUGE_PAGE)
-        madvise(table + skipped, (count * size - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
-    return table;
+    return in_huge_pages(alloc_zeroed(count, size), count * size);
 }
 
 void *alloc_resize(void *old, size_t count, size_t size)
 {
-    return checked(reallocarray(old, MAX(count, 1), size));
+    return in_huge_pages(checked(reallocarray(old, MAX(count, 1), size)), count * size);
 }
 
 char *text_copy(const char *text)

@@ -11,6 +11,18 @@ static inline uint64_t *bits_new(size_t count)
     return alloc_zeroed(count / 64 + 1, sizeof(uint64_t));
 }
 
+/* Without an option that old processors lack, x86-64's built-in is a call. */
+static inline uint32_t bits_in_word(uint64_t word)
+{
+#if defined(__x86_64__) && !defined(__POPCNT__)
+    word -= word >> 1 & 0x5555555555555555;
+    word = (word & 0x3333333333333333) + (word >> 2 & 0x3333333333333333);
+    return (uint32_t)(((word + (word >> 4)) & 0x0f0f0f0f0f0f0f0f) * 0x0101010101010101 >> 56);
+#else
+    return (uint32_t)__builtin_popcountll(word);
+#endif
+}
+
 static inline bool bits_has(const uint64_t *bits, size_t index)
 {
     return bits[index / 64] >> index % 64 & 1;

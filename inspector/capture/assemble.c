@@ -36,7 +36,7 @@ static void add_heap(const struct session *session, size_t index, struct heap_sa
     bool is_one_of_several = session->heaps.len > 1 && session->heaps.at[1]->allocator->profiler;
     int64_t before = profile_total(profile, INUSE_SPACE);
     struct sample_labels labels = {is_one_of_several ? module : "", roster_name, &session->roster};
-    part.profiler->add_to_profile(heap, samples, &labels, profile);
+    part.profiler->add_to_profile(heap, part.samples, &labels, profile);
     if (is_one_of_several)
         notes_add(&profile->notes, NOTE_HEAP_TOTAL,
                   "heap %zu: %s in the %s of %s, at a period of %s", index + 1,

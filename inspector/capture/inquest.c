@@ -44,8 +44,10 @@ static void rank(struct work *work, struct survey *survey)
     CLEANUP(paths_close) struct paths paths;
     paths_open(&paths, &survey->graph);
     survey_holders(survey, &paths, NULL, &findings->paths);
-    holders_rank(&findings->holders, &paths, &survey->origins);
-    type_groups_rank(&findings->types, &paths, NULL);
+    CLEANUP(dominators_close) struct dominators dominators;
+    dominators_open(&dominators, &paths);
+    holders_rank(&findings->holders, &paths, &dominators, &survey->origins);
+    type_groups_rank(&findings->types, &paths, &dominators, NULL);
     leaks_group(&findings->leaks, &survey->graph, &survey->origins, NULL);
     for (struct census *each = &findings->census; each; each = each->next)
         census_add_types(each, &survey->graph);

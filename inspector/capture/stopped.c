@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "target/pause.h"
 
-enum { MOST_STOPS = 100, MOST_COPIES = 16, QUICK_COPIES = 2 };
+enum { MOST_STOPS = 100, MOST_COPIES = 16, QUICK_COPIES = 2, STOPS_FOR_NEWS = 30 };
 
 struct attempt {
     struct session *session;
@@ -59,14 +59,33 @@ bool stopped_explain_timeout(const struct session *session, const struct pause *
                    limit.text);
 }
 
-bool read_stopped(struct session *session, struct capture *capture, struct error *error)
+/* Lists the pages to be copied, and makes their memory ours. */
+static void rehearse(struct session *session, unsigned wants)
+{
+    copy_pages(session, wants, true);
+    page_cache_expire(&session->cache);
+}
+
+/* Returns whether anything had been learned. */
+static bool forget(struct session *session)
+{
+    bool had_any = false;
+    vec_each (heap, &session->heaps) {
+        had_any |= (*heap)->learned != NULL;
+        if ((*heap)->learned)
+            (*heap)->allocator->profiler->free((*heap)->learned);
+        (*heap)->learned = NULL;
+    }
+    return had_any;
+}
+
+static bool copy_until_whole(struct session *session, struct capture *capture, struct error *error)
 {
     unsigned wants = capture->wants;
     bool is_second_reading = capture->heaps.len;
     struct attempt attempt = {.session = session, .wants = wants};
     page_cache_clear(&session->cache);
-    copy_pages(session, wants, true);
-    page_cache_expire(&session->cache);
+    rehearse(session, wants);
 
     uint64_t last_damage = 0;
     for (unsigned copies = 0;;) {
@@ -74,6 +93,10 @@ bool read_stopped(struct session *session, struct capture *capture, struct error
                               .work = copy_tables,
                               .context = &attempt,
                               .threads = &session->target->threads};
+        /* News alone can be proved whole only while no thread holds its lock. */
+        if ((capture->stops >= STOPS_FOR_NEWS || pause.limit < session->options.max_pause / 2) &&
+            forget(session))
+            rehearse(session, wants);
         attempt.insist =
             capture->stops + 1 >= MOST_STOPS || pause.limit < session->options.max_pause / 2;
         attempt.thorough = copies >= QUICK_COPIES || attempt.insist;
@@ -90,6 +113,7 @@ bool read_stopped(struct session *session, struct capture *capture, struct error
                    stopped_explain_timeout(session, &pause, error);
         if (attempt.copied) {
             bool complete = copy_read_samples(session, capture);
+            forget(session);
             uint64_t faults = copy_census_faults(session, capture),
                      damage = damage_of(capture) + faults;
             bool is_lasting = (attempt.thorough || complete) && damage && damage == last_damage;
@@ -99,11 +123,25 @@ bool read_stopped(struct session *session, struct capture *capture, struct error
                 ++copies == MOST_COPIES)
                 return true;
             last_damage = damage;
-
-            copy_pages(session, wants, true);
-            page_cache_expire(&session->cache);
+            rehearse(session, wants);
         }
         /* The holder of a lock needs a turn on a processor. */
         sleep_seconds(MIN(capture->stops * 1e-4, 3e-3));
     }
+}
+
+bool read_stopped(struct session *session, struct capture *capture, struct error *error)
+{
+    bool has_learned = false;
+    vec_each (heap, &session->heaps) {
+        if (capture->wants == WANT_SAMPLES && !capture->heaps.len && heap_has_tables(*heap))
+            (*heap)->learned = (*heap)->allocator->profiler->learn(*heap, &session->cache);
+        has_learned |= (*heap)->learned != NULL;
+    }
+    bool is_read = copy_until_whole(session, capture, error);
+    forget(session);
+    /* The copy of large tables would add to all that follows. */
+    if (has_learned)
+        session_rest(session);
+    return is_read;
 }

@@ -45,7 +45,9 @@ static enum status write_paths(struct output *output, const struct options *opti
 
     CLEANUP(holders_free) struct holders holders;
     struct error error;
-    holders_rank(&holders, paths, &survey->origins);
+    CLEANUP(dominators_close) struct dominators dominators;
+    dominators_open(&dominators, paths);
+    holders_rank(&holders, paths, &dominators, &survey->origins);
     if (!view_apply(&plain.view, profile, &error))
         return report_failure(&error);
     (is_json ? holders_write_json : holders_write_text)(

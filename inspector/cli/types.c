@@ -41,7 +41,9 @@ enum status command_types(const struct options *options, struct binary_cache *bi
     CLEANUP(paths_close) struct paths paths;
     CLEANUP(type_groups_free) struct type_groups groups;
     paths_open(&paths, &survey.graph);
-    type_groups_rank(&groups, &paths, options->view.focus);
+    CLEANUP(dominators_close) struct dominators dominators;
+    dominators_open(&dominators, &paths);
+    type_groups_rank(&groups, &paths, &dominators, options->view.focus);
     if (options->shows_contents)
         type_groups_add_contents(&groups, &survey.graph, &options->view);
     if (options->view.focus && groups.list.len)

@@ -12,7 +12,7 @@
 #include "profile.pb-c.h"
 
 typedef Perftools__Profiles__Profile Message;
-typedef Perftools__Profiles__Sample Sample;
+
 typedef Perftools__Profiles__Label Label;
 typedef Perftools__Profiles__Location Location;
 typedef Perftools__Profiles__Line Line;
@@ -20,7 +20,8 @@ typedef Perftools__Profiles__Function Function;
 typedef Perftools__Profiles__Mapping Mapping;
 typedef Perftools__Profiles__ValueType ValueType;
 
-enum { PIECE_SAMPLES = 4096, SAMPLES_WORTH_SPEED = 20000, MOST_FIELD_BYTES = 11 };
+enum { PIECE_SAMPLES = 4096, SAMPLES_WORTH_SPEED = 10000, MOST_FIELD_BYTES = 11 };
+enum { PROFILE_SAMPLE = 2, SAMPLE_LOCATIONS = 1, SAMPLE_VALUES, SAMPLE_LABEL, DELIMITED = 2 };
 
 struct piece {
     byte_vec packed;
@@ -238,42 +239,73 @@ static bool needs_count(const struct writer *writer, const struct sample *sample
                                                    writer->profile->period);
 }
 
-static void encode_samples(const struct writer *writer, size_t first, size_t end, byte_vec *out)
+static uint8_t *put_varint(uint8_t *at, uint64_t value)
+{
+    for (; value >= 0x80; value >>= 7)
+        *at++ = (uint8_t)(value | 0x80);
+    *at++ = (uint8_t)value;
+    return at;
+}
+
+/* Starts a field, whose length close_field sets. */
+static uint8_t *open_field(uint8_t *at, unsigned number)
+{
+    *at = (uint8_t)(number << 3 | DELIMITED);
+    return at + 2;
+}
+
+static uint8_t *close_field(uint8_t *start, uint8_t *end)
+{
+    uint8_t length[MOST_FIELD_BYTES];
+    size_t size = (size_t)(end - start), more = (size_t)(put_varint(length, size) - length) - 1;
+    if (more) {
+        memmove(start + more, start, size);
+        memcpy(start, length + 1, more);
+    }
+    start[-1] = length[0];
+    return end + more;
+}
+
+static uint8_t *put_label(uint8_t *at, const Label *label)
+{
+    const int64_t fields[] = {label->key, label->str, label->num, label->num_unit};
+    uint8_t *start = at = open_field(at, SAMPLE_LABEL);
+    for (unsigned i = 0; i < COUNT_OF(fields); i++)
+        if (fields[i])
+            at = put_varint(put_varint(at, (i + 1) << 3), (uint64_t)fields[i]);
+    return close_field(start, at);
+}
+
+/* Samples are nearly all of a large profile, and protobuf-c takes several times as long over them.
+ */
+static void encode_sample(const struct writer *writer, const struct sample *sample, byte_vec *out)
 {
     const struct profile *profile = writer->profile;
-    AUTO_VEC u64_vec ids = {0};
-    AUTO_VEC VEC(const Label *) labels = {0};
-    Label count = writer->count_label;
-    Sample encoded = PERFTOOLS__PROFILES__SAMPLE__INIT, *only = &encoded;
-    for (const struct sample *sample = profile->samples.at + first; first < end;
-         first++, sample++) {
-        const uint32_t *stack = profile_stack(profile, sample);
-        ids.len = labels.len = 0;
-        encoded.location_id = vec_extend(&ids, sample->depth);
-        for (uint32_t i = 0; i < sample->depth; i++)
-            encoded.location_id[i] = stack[i] + 1;
-        for (uint32_t i = writer->first_label.at[sample->labels];
-             i < writer->first_label.at[sample->labels + 1]; i++)
-            vec_push(&labels, &writer->labels.at[i]);
-        if (sample->is_base)
-            vec_push(&labels, &writer->base_label);
-        count.num = (int64_t)sample->sampled;
-        if (needs_count(writer, sample))
-            vec_push(&labels, &count);
-        encoded.n_location_id = sample->depth;
-        encoded.value = profile_values(profile, sample);
-        encoded.n_value = profile->types.len;
-        encoded.label = (Label **)labels.at;
-        encoded.n_label = labels.len;
-
-        /* An upper bound spares protobuf-c a pass to measure. */
-        vec_reserve(out,
-                    MOST_FIELD_BYTES * (4 + sample->depth + profile->types.len + 5 * labels.len));
-        Message message = PERFTOOLS__PROFILES__PROFILE__INIT;
-        message.sample = &only;
-        message.n_sample = 1;
-        out->len += perftools__profiles__profile__pack(&message, out->at + out->len);
+    const uint32_t *stack = profile_stack(profile, sample),
+                   *labels = &writer->first_label.at[sample->labels];
+    vec_reserve(out, MOST_FIELD_BYTES * (16 + sample->depth + profile->types.len +
+                                         5 * (size_t)(labels[1] - labels[0])));
+    uint8_t *whole = open_field(out->at + out->len, PROFILE_SAMPLE), *at = whole, *start;
+    if (sample->depth) {
+        start = at = open_field(at, SAMPLE_LOCATIONS);
+        for (uint32_t i = 0, depth = sample->depth; i < depth; i++)
+            at = put_varint(at, stack[i] + 1);
+        at = close_field(start, at);
     }
+    start = at = open_field(at, SAMPLE_VALUES);
+    for (size_t i = 0; i < profile->types.len; i++)
+        at = put_varint(at, (uint64_t)profile_values(profile, sample)[i]);
+    at = close_field(start, at);
+    for (uint32_t i = labels[0]; i < labels[1]; i++)
+        at = put_label(at, &writer->labels.at[i]);
+    if (sample->is_base)
+        at = put_label(at, &writer->base_label);
+    if (needs_count(writer, sample)) {
+        Label count = writer->count_label;
+        count.num = (int64_t)sample->sampled;
+        at = put_label(at, &count);
+    }
+    out->len = (size_t)(close_field(whole, at) - out->at);
 }
 
 static void compress_piece(struct piece *piece, const byte_vec *plain, int level, bool is_last)
@@ -300,9 +332,9 @@ static void make_piece(void *context, size_t index, size_t worker)
     (void)worker;
     struct writer *writer = context;
     AUTO_VEC byte_vec samples = {0};
-    if (index)
-        encode_samples(writer, (index - 1) * PIECE_SAMPLES,
-                       MIN(index * PIECE_SAMPLES, writer->profile->samples.len), &samples);
+    for (size_t i = (index - 1) * PIECE_SAMPLES;
+         index && i < MIN(index * PIECE_SAMPLES, writer->profile->samples.len); i++)
+        encode_sample(writer, &writer->profile->samples.at[i], &samples);
     compress_piece(&writer->pieces[index], index ? &samples : &writer->head, writer->level,
                    index + 1 == count_pieces(writer->profile));
 }

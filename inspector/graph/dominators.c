@@ -104,7 +104,12 @@ void dominators_open(struct dominators *dominators, const struct paths *paths)
                 &self,
                 (struct sharing){.from = paths->of_root_name[root->name], .root_name = root->name},
                 1, edge_target(root->edge));
-    for (uint32_t object = 0; object < graph->count; object++) {
+    for (uint32_t object = 0, fetched = 0; object < graph->count; object++) {
+        for (uint32_t end = graph->first_edge[MIN(object + AHEAD, graph->count)]; fetched < end;
+             fetched++) {
+            __builtin_prefetch(&paths->of_object[edge_target(graph->edges[fetched])]);
+            __builtin_prefetch(&self.of_object[edge_target(graph->edges[fetched])]);
+        }
         follow_edges(&self, object);
         while (self.unsettled.len)
             follow_edges(&self, self.unsettled.at[--self.unsettled.len]);

@@ -101,6 +101,23 @@ static inline const struct root *graph_root_of(const struct graph *graph, uint32
     return owner >= graph->count && owner != NONE ? &graph->roots.at[owner - graph->count] : NULL;
 }
 
+/* A walk that jumps about would wait for memory at each step, so it asks for what it needs this
+ * many steps ahead. */
+enum { AHEAD = 16 };
+
+/* The object that comes `steps` after this place in the order, or the last. */
+static inline uint32_t graph_later(const struct graph *graph, uint32_t place, uint32_t steps)
+{
+    return graph->order[MIN(place + steps, graph->count - 1)];
+}
+
+/* An index that is safe in any array of objects: the owner if it is one. */
+static inline uint32_t graph_owner_or_self(const struct graph *graph, uint32_t object)
+{
+    object = MIN(object, graph->count - 1);
+    return graph->owner[object] < graph->count ? graph->owner[object] : object;
+}
+
 #define graph_each_edge(edge, graph, object)                                                       \
     for (const uint32_t *edge = (graph)->edges + (graph)->first_edge[object],                      \
                         *end_ = (graph)->edges + (graph)->first_edge[(object) + 1];                \

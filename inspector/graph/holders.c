@@ -1,7 +1,5 @@
 #include "graph/holders.h"
 
-#include "graph/dominators.h"
-
 /* In hundredths. A container without a name holds this much of the heap, and each object of any
  * this much on average. One that keeps this much of its parent stands for the parent too. */
 enum { LEAST_OF_CONTAINER = 5, LEAST_OF_EACH = 1, MOST_OF_PARENT = 70, ALL_OF_ROOT = 95 };
@@ -169,17 +167,17 @@ static void add_sites(struct ranking *self, struct origins *origins)
         shares_offer(vec_at(&self->holders->list, each->row).sites, each->share);
 }
 
-void holders_rank(struct holders *holders, const struct paths *paths, struct origins *origins)
+void holders_rank(struct holders *holders, const struct paths *paths,
+                  const struct dominators *dominators, struct origins *origins)
 {
     *holders = (struct holders){.live_objects = paths->graph->count,
                                 .live_bytes = paths->graph->index.bytes,
                                 .allocators = paths->graph->allocators};
     AUTO_FREE struct frame_facts *facts = alloc_zeroed(paths->frames.len, sizeof *facts);
     struct ranking self = {holders, paths, facts};
-    CLEANUP(dominators_close) struct dominators dominators;
-    dominators_open(&dominators, paths);
+
     judge_frames(&self);
-    add_rows(&self, &dominators);
-    add_sharers(&self, &dominators);
+    add_rows(&self, dominators);
+    add_sharers(&self, dominators);
     add_sites(&self, origins);
 }

@@ -1,8 +1,10 @@
 /* The table of who holds most. */
 #pragma once
 
+#include "graph/dominators.h"
 #include "graph/origins.h"
 #include "graph/paths.h"
 #include "model/holdings.h"
 
-void holders_rank(struct holders *holders, const struct paths *paths, struct origins *origins);
+void holders_rank(struct holders *holders, const struct paths *paths,
+                  const struct dominators *dominators, struct origins *origins);

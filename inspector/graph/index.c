@@ -183,3 +183,30 @@ struct range index_range(const struct object_index *index, uint32_t object)
     return (struct range){
         start, start + (span->is_packed ? packed_size(index, span, number) : span->size)};
 }
+
+void index_warm(const struct object_index *index, const uint64_t *words, size_t count)
+{
+    uint64_t addresses[MOST_WORDS_WARMED], low = index->extent.start,
+                                           width = index->extent.end - low;
+    const struct indexed_span *spans[MOST_WORDS_WARMED];
+    size_t inside = 0;
+    for (size_t i = 0; i < MIN(count, MOST_WORDS_WARMED); i++) {
+        addresses[inside] = words[i];
+        inside += words[i] - low < width;
+    }
+    for (size_t i = 0; i < inside; i++) {
+        spans[i] = index_near(index, addresses[i]);
+        if (spans[i]) {
+            __builtin_prefetch(spans[i]);
+            __builtin_prefetch(spans[i] + 1);
+        }
+    }
+    for (size_t i = 0; i < inside; i++) {
+        const struct indexed_span *span = spans[i];
+        uint64_t offset = span ? addresses[i] - span->start : 0;
+        if (span && offset < span->size * span->slots)
+            __builtin_prefetch(
+                &index->words.at[span->first_word +
+                                 (uint64_t)((__uint128_t)offset * span->reciprocal >> 70)]);
+    }
+}

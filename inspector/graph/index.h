@@ -1,6 +1,7 @@
 /* Numbers the live objects from 0, in address order, and finds the one around any address. */
 #pragma once
 
+#include "base/bits.h"
 #include "base/error.h"
 #include "model/inventory.h"
 
@@ -76,11 +77,10 @@ static inline uint64_t packed_start(const struct object_index *index,
                    : unit - unit % 64 - 1 - (uint64_t)__builtin_clzll(starts[-1]);
 }
 
-static inline struct slot index_find(const struct object_index *index, uint64_t address)
+/* The first span on the page of an address within the extent, or null. */
+static inline const struct indexed_span *index_near(const struct object_index *index,
+                                                    uint64_t address)
 {
-    const struct slot none = {.object = NONE};
-    if (!range_has(index->extent, address))
-        return none;
     uint32_t entry =
         index->regions[(address >> REGION_SHIFT) - (index->extent.start >> REGION_SHIFT)];
     entry =
@@ -88,9 +88,21 @@ static inline struct slot index_find(const struct object_index *index, uint64_t 
     if (!(entry & ONE_SPAN))
         entry = index->tables
                     .at[(size_t)entry * TABLE_ENTRIES + (address >> PAGE_SHIFT) % TABLE_ENTRIES];
-    if (!entry)
+    return entry ? &index->spans.at[(entry & ~ONE_SPAN) - 1] : NULL;
+}
+
+/* Has the processor fetch what index_find will need for these words, all at once. One by one, each
+ * would wait for memory three times. */
+enum { MOST_WORDS_WARMED = 256 };
+void index_warm(const struct object_index *index, const uint64_t *words, size_t count);
+
+static inline struct slot index_find(const struct object_index *index, uint64_t address)
+{
+    const struct slot none = {.object = NONE};
+    const struct indexed_span *span =
+        range_has(index->extent, address) ? index_near(index, address) : NULL;
+    if (!span)
         return none;
-    const struct indexed_span *span = &index->spans.at[(entry & ~ONE_SPAN) - 1];
     while (span[1].start <= address)
         span++;
     uint64_t offset = address - span->start;
@@ -105,11 +117,9 @@ static inline struct slot index_find(const struct object_index *index, uint64_t 
     }
     uint64_t bit = 1ULL << number % 64;
     const struct live_word *word = &index->words.at[span->first_word + number / 64];
-    return (struct slot){span->start + number * span->size, size,
-                         word->bits & bit
-                             ? word->before + (uint32_t)__builtin_popcountll(word->bits & (bit - 1))
-                             : NONE,
-                         span};
+    return (struct slot){
+        span->start + number * span->size, size,
+        word->bits & bit ? word->before + bits_in_word(word->bits & (bit - 1)) : NONE, span};
 }
 
 /* How much less than its size an object may have asked for, at most and as a rule. */

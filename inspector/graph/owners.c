@@ -3,7 +3,7 @@
 #include "base/bits.h"
 #include "base/sort.h"
 
-enum { HASHED_BYTES = 256, LOOK_AHEAD = 8 };
+enum { HASHED_BYTES = 256, EDGES_FETCHED = 4 };
 enum { POINTERS_OF_STATE = 16 };
 
 struct flood {
@@ -31,16 +31,31 @@ static inline enum grade grade_from(const struct flood *flood, uint32_t source, 
                                 : MAX(edge_grade(edge), GRADE_INTERIOR);
 }
 
+/* GCC drops a call that only prefetches, unless it is inlined first. */
+__attribute__((always_inline)) static inline void fetch_ahead(const struct flood *flood,
+                                                              const uint32_t *next)
+{
+    const struct graph *graph = flood->graph;
+    __builtin_prefetch(&graph->first_edge[next[3 * AHEAD]]);
+    __builtin_prefetch(&graph->edges[graph->first_edge[next[2 * AHEAD]]]);
+    uint32_t first = graph->first_edge[next[AHEAD]],
+             end = MIN(graph->first_edge[next[AHEAD] + 1], first + EDGES_FETCHED);
+    for (uint32_t i = first; i < end; i++) {
+        uint32_t target = edge_target(graph->edges[i]);
+        __builtin_prefetch(&flood->claimed[target / 64]);
+        __builtin_prefetch(&graph->owner[target], 1);
+        if (flood->claimants)
+            __builtin_prefetch(&flood->claimants[target]);
+    }
+}
+
 /* Up to that place in the order. */
 static void follow_starts(struct flood *flood, uint32_t end)
 {
     const struct graph *graph = flood->graph;
     for (; flood->expanded < MIN(flood->count, end); flood->expanded++) {
-        if (flood->expanded + 2 * LOOK_AHEAD < flood->count) {
-            __builtin_prefetch(&graph->first_edge[graph->order[flood->expanded + 2 * LOOK_AHEAD]]);
-            __builtin_prefetch(
-                &graph->edges[graph->first_edge[graph->order[flood->expanded + LOOK_AHEAD]]]);
-        }
+        if (flood->expanded + 3 * AHEAD < flood->count)
+            fetch_ahead(flood, graph->order + flood->expanded);
         uint32_t object = graph->order[flood->expanded];
         graph_each_edge (edge, graph, object) {
             if (bits_has(flood->claimed, edge_target(*edge)))

@@ -25,14 +25,35 @@ static struct path_sum *sum_at(struct sums *sums, uint32_t frame, uint32_t threa
     return &vec_at(&sums->list, *index);
 }
 
-/* A new array: the thread of each object's root. */
-static uint32_t *find_threads(const struct graph *graph)
+/* A new array, beside the frames: whether a root of that name is a thread's. */
+static bool *find_frames_of_threads(const struct paths *paths)
 {
-    uint32_t *threads = alloc_table(graph->count, sizeof *threads);
-    for (uint32_t i = 0; i < graph->count; i++) {
-        uint32_t object = graph->order[i], owner = graph->owner[object];
+    bool *is_threads = alloc_zeroed(paths->frames.len, sizeof *is_threads);
+    vec_each (root, &paths->graph->roots)
+        if (root->thread != NONE && paths->of_root_name[root->name] != NONE)
+            is_threads[paths->of_root_name[root->name]] = true;
+    for (size_t i = 0; i < paths->frames.len; i++)
+        if (paths->frames.at[i].parent != NONE)
+            is_threads[i] = is_threads[paths->frames.at[i].parent];
+    return is_threads;
+}
+
+/* A new array: the thread of each object's root, plus one. Few objects have any. */
+static uint32_t *find_threads(const struct paths *paths)
+{
+    const struct graph *graph = paths->graph;
+    AUTO_FREE bool *is_threads = find_frames_of_threads(paths);
+    AUTO_FREE uint64_t *may_have_one = bits_new(graph->count);
+    uint32_t *threads = alloc_zeroed(graph->count, sizeof *threads), left = 0;
+    for (uint32_t object = 0; object < graph->count; object++)
+        left += is_threads[paths->of_object[object]] && bits_add(may_have_one, object);
+    for (uint32_t i = 0; left; i++) {
+        uint32_t object = graph->order[i];
+        if (!bits_has(may_have_one, object))
+            continue;
         const struct root *root = graph_root_of(graph, object);
-        threads[object] = root ? root->thread : owner == NONE ? NONE : threads[owner];
+        threads[object] = root ? root->thread + 1 : threads[graph_owner_or_self(graph, object)];
+        left--;
     }
     return threads;
 }
@@ -58,8 +79,8 @@ static void add_objects(struct sums *sums, const struct paths *paths, const uint
         uint32_t frame = paths->of_object[object];
         if (!in_focus[frame])
             continue;
-        if (!sum || sum->frame != frame || sum->thread != threads[object])
-            sum = sum_at(sums, frame, threads[object]);
+        if (!sum || sum->frame != frame || sum->thread != threads[object] - 1)
+            sum = sum_at(sums, frame, threads[object] - 1);
         sum->weights.objects++;
         sum->weights.bytes += (double)graph_size(paths->graph, object);
     }
@@ -75,7 +96,7 @@ static uint64_t add_sampled(struct sums *sums, const struct paths *paths, const 
         uint32_t object = (uint32_t)origin->object;
         if (!matches[origin->sample] || in_focus[paths->of_object[object]])
             continue;
-        struct path_sum *sum = sum_at(sums, paths->of_object[object], threads[object]);
+        struct path_sum *sum = sum_at(sums, paths->of_object[object], threads[object] - 1);
         sum->weights.objects += origin->weight;
         sum->weights.bytes += origin->weight * (double)graph_size(paths->graph, object);
         sum->sampled++;
@@ -129,7 +150,7 @@ static void note_focus(struct profile *profile, const struct origins *origins, u
 void path_profile_fill(struct profile *profile, const struct paths *paths, struct origins *origins,
                        const regex_t *focus)
 {
-    AUTO_FREE uint32_t *threads = find_threads(paths->graph);
+    AUTO_FREE uint32_t *threads = find_threads(paths);
     AUTO_FREE bool *in_focus = match_paths(paths, focus);
     struct sums sums = {0};
     add_objects(&sums, paths, threads, in_focus);

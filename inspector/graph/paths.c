@@ -117,6 +117,13 @@ static void label_objects(struct folding *self)
     const struct graph *graph = self->paths->graph;
     uint32_t *of_object = self->paths->of_object;
     for (uint32_t i = 0; i < graph->count; i++) {
+        uint32_t far = graph_later(graph, i, 2 * AHEAD),
+                 near = graph_owner_or_self(graph, graph_later(graph, i, AHEAD));
+        __builtin_prefetch(&graph->owner[far]);
+        __builtin_prefetch(&graph->kind[far]);
+        __builtin_prefetch(&of_object[far], 1);
+        __builtin_prefetch(&graph->kind[near]);
+        __builtin_prefetch(&of_object[near]);
         uint32_t object = graph->order[i], owner = graph->owner[object];
         if (owner >= graph->count)
             of_object[object] =
@@ -141,6 +148,7 @@ static void add_up(struct paths *paths)
     for (uint32_t object = 0; object < graph->count; object++) {
         struct path_frame *frame = &vec_at(&paths->frames, paths->of_object[object]);
         uint32_t owner = graph->owner[object];
+        __builtin_prefetch(&paths->of_object[graph_owner_or_self(graph, object + 2 * AHEAD)]);
         uint32_t *votes = &lead[paths->of_object[object]], type = graph_kind(graph, object)->name;
         frame->main_type = *votes ? frame->main_type : type;
         *votes = frame->main_type == type ? *votes + 1 : *votes - 1;

@@ -82,8 +82,8 @@ static bool is_old_link(const struct object_index *index, struct slot slot, uint
             is_last_word(index_find(index, words[other]), words[other]));
 }
 
-void scan_words(struct scanner *scanner, uint64_t address, const uint64_t *words, size_t count,
-                uint32_t self)
+__attribute__((flatten)) void scan_words(struct scanner *scanner, uint64_t address,
+                                         const uint64_t *words, size_t count, uint32_t self)
 {
     const struct object_index *index = scanner->index;
     const uint64_t low = index->extent.start, width = index->extent.end - low;
@@ -120,6 +120,7 @@ void scan_words(struct scanner *scanner, uint64_t address, const uint64_t *words
 static void read_window(struct scanner *scanner, struct range window)
 {
     scanner->window = window;
+    scanner->warmed = 0;
     scanner->unread.len = 0;
     if (memory_read(&scanner->memory, window.start, scanner->buffer, window.end - window.start))
         return;
@@ -204,6 +205,12 @@ void scan_object(struct scanner *scanner, struct slot slot, uint64_t ahead)
         load_window(scanner,
                     whole_words((struct range){
                         range.start, MIN(MAX(ahead, range.end), range.start + SCAN_WINDOW)}));
+    if (range.end > scanner->warmed) {
+        size_t count = MIN((scanner->window.end - range.start) / WORD, MOST_WORDS_WARMED);
+        index_warm(scanner->index, scanner->buffer + (range.start - scanner->window.start) / WORD,
+                   count);
+        scanner->warmed = range.start + WORD * count;
+    }
     if (scanner->python && range.start == slot.start)
         range.end = end_of_python_object(scanner, slot);
     scan_in_window(scanner, range, self);

@@ -38,6 +38,7 @@ struct scanner {
     struct memory memory;
     uint64_t *buffer;
     struct range window; /* what the buffer holds */
+    uint64_t warmed;     /* up to this address in it, the index has been fetched for its words */
     u32_vec edges;
     uint64_t slack;              /* the address from which that of the current object starts */
     uint64_t used;               /* how many bytes of the next object its type takes; or 0 */

@@ -1,6 +1,5 @@
 #include "graph/type_groups.h"
 
-#include "graph/dominators.h"
 #include "graph/types/contents.h"
 
 struct grouper {
@@ -64,12 +63,10 @@ static void retain(const struct grouper *self, uint32_t object, uint32_t dominat
         group_named(self, types[i])->retained += bytes;
 }
 
-static void add_retained(const struct grouper *self)
+static void add_retained(const struct grouper *self, const struct dominators *dominators)
 {
-    CLEANUP(dominators_close) struct dominators dominators;
-    dominators_open(&dominators, self->paths);
     const uint32_t *frames = self->paths->of_object, *kinds = self->graph->kind,
-                   *words = dominators.of_object;
+                   *words = dominators->of_object;
     for (uint32_t first = 0, end; first < self->graph->count; first = end) {
         for (end = first + 1; end < self->graph->count && frames[end] == frames[first] &&
                               kinds[end] == kinds[first] && words[end] == words[first];)
@@ -101,7 +98,12 @@ static void add_hiding_fields(const struct grouper *self)
     struct type_groups *groups = self->groups;
     AUTO_FREE uint32_t *hidden_by = alloc_table(graph->count, sizeof *hidden_by);
     CLEANUP(map_free) struct map index_of_field = {0};
-    for (uint32_t i = 0; i < graph->count; i++) {
+    bool hides_any = false;
+    vec_each (identity, &graph->kinds.identities)
+        hides_any |= identity->hidden_by;
+    for (uint32_t i = 0; hides_any && i < graph->count; i++) {
+        __builtin_prefetch(&graph->kind[graph_later(graph, i, AHEAD)]);
+        __builtin_prefetch(&graph->owner[graph_later(graph, i, AHEAD)]);
         uint32_t object = graph->order[i], owner = graph->owner[object];
         const struct identity *identity = graph_identity(graph, object);
         if (identity->name && identity->evidence != EVIDENCE_LIKENESS)
@@ -133,7 +135,8 @@ static int by_hidden_bytes(const void *left, const void *right)
     return a->bytes != b->bytes ? COMPARE(b->bytes, a->bytes) : strcmp(a->name, b->name);
 }
 
-void type_groups_rank(struct type_groups *groups, const struct paths *paths, const regex_t *focus)
+void type_groups_rank(struct type_groups *groups, const struct paths *paths,
+                      const struct dominators *dominators, const regex_t *focus)
 {
     const struct graph *graph = paths->graph;
     *groups = (struct type_groups){.live_objects = graph->count,
@@ -143,7 +146,7 @@ void type_groups_rank(struct type_groups *groups, const struct paths *paths, con
     AUTO_FREE uint32_t *of_name = alloc_zeroed(graph->kinds.names.entries.len, sizeof *of_name);
     struct grouper self = {groups, graph, paths, of_name};
     count_objects(&self);
-    add_retained(&self);
+    add_retained(&self, dominators);
     add_holders(&self);
     add_hiding_fields(&self);
     size_t kept = 0;

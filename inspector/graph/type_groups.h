@@ -4,12 +4,14 @@
 #include <regex.h>
 
 #include "analysis/view_options.h"
+#include "graph/dominators.h"
 #include "graph/paths.h"
 #include "model/census.h"
 #include "model/holdings.h"
 
 /* With a `focus`, the list has only the types whose name matches. */
-void type_groups_rank(struct type_groups *groups, const struct paths *paths, const regex_t *focus);
+void type_groups_rank(struct type_groups *groups, const struct paths *paths,
+                      const struct dominators *dominators, const regex_t *focus);
 
 /* Fills a new heap profile with a sample for each type. */
 void type_groups_into_profile(const struct type_groups *groups, struct profile *profile);

@@ -42,6 +42,10 @@ struct profiler {
     /* Why a heap that is not PROFILING_ON has no profile. */
     void (*explain)(const struct heap *heap, struct error *why);
 
+    /* Reads from a running process what cannot change, so that a pause need copy only the rest.
+     * Null if that is not worth it. As the heap's `learned`, it serves the next three, and one
+     * `read`. */
+    struct samples *(*learn)(const struct heap *heap, struct page_cache *scratch);
     /* Asks for the pages that `read` needs, and allocates nothing. Unless `thorough`, it may leave
      * out what matters only while a thread is changing the tables. */
     void (*prefetch)(const struct heap *heap, const struct memory *memory, bool thorough);
@@ -68,8 +72,9 @@ struct profiler {
     bool (*measure)(const struct heap *heap, const struct samples *samples,
                     struct page_cache *scratch, struct live_total *total);
 
-    /* Adds one sample for each record, in order, with locations that have no mapping yet. */
-    void (*add_to_profile)(const struct heap *heap, const struct samples *samples,
+    /* Adds one sample for each record, in order, with locations that have no mapping yet. The
+     * stacks are moved, not copied, so this can be done once. */
+    void (*add_to_profile)(const struct heap *heap, struct samples *samples,
                            const struct sample_labels *labels, struct profile *profile);
     /* Appends the sampled objects that are live, and notes where they disagree with the counters.
      */

@@ -32,8 +32,9 @@ struct heap {
     uint64_t anchor;     /* an address in its globals, which tells two in one module apart */
     enum profiling profiling;
     bool has_census;
-    bool is_proved;   /* false while it is too empty to show all of its layout; look again later */
-    u64_vec salvaged; /* records that a search of all memory found */
+    bool is_proved; /* false while it is too empty to show all of its layout; look again later */
+    struct samples *learned; /* or null; see the profiler */
+    u64_vec salvaged;        /* records that a search of all memory found */
 };
 typedef VEC(struct heap *) heap_vec;
 

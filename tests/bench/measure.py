@@ -40,10 +40,18 @@ def run_once(command, env, has_helpers):
         return Cost(wall, ended[2].ru_utime + ended[2].ru_stime, peak, output.read())
 
 
-def cost(*command, runs=7, env=None, has_helpers=False):
-    """The median of each figure."""
-    costs = [run_once(command, env or {}, has_helpers) for _ in range(runs)]
+def median_of(costs):
     return Cost(*(statistics.median(each[i] for each in costs) for i in range(3)), costs[0].output)
+
+
+def cost(*command, runs=7, env=None, has_helpers=False):
+    return median_of([run_once(command, env or {}, has_helpers) for _ in range(runs)])
+
+
+def race(*commands, runs=7):
+    """Runs them by turns, so that drift falls on all."""
+    turns = [[run_once(command, {}, False) for command in commands] for _ in range(runs)]
+    return [median_of(costs) for costs in zip(*turns, strict=True)]
 
 
 def show(measured):

@@ -4,6 +4,7 @@ import gzip
 import os
 import random
 import re
+import shutil
 import statistics
 import subprocess
 import sys
@@ -11,9 +12,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from measure import compare, cost, verdict
+from graph import buffers, graph
+from measure import compare, cost, race, verdict
 
-from support import builds, graphs
+from support import builds
 from support.process import Process, wait_until
 from support.profiles import Profile, profile_of, schema
 from support.symbolizer import compare_with_llvm
@@ -41,19 +43,25 @@ def to_pprof(source, folder, **how):
 
 def stacks(folder):
     core = core_of(folder, "stacks=100000")
+    with subject(folder, "stacks=1000000") as process:
+        live = cost(PROGRAM, "-p", process.pid, "-o", folder / "out.pb.gz", runs=1)
+        larger_core = process.core()
+    os.sync()
     walker = builds.compile_once("bare_walk", "gcc", "-O2", HERE / "bare_walk.c")
-    bare = cost(walker, core, report("info", "--layout", core)["jemallocs"][0]["roots"]["bt2gctx"])
-    ours = to_pprof(core, folder)
+    table = report("info", "--layout", core)["jemallocs"][0]["roots"]["bt2gctx"]
+    larger, bare, ours = race(
+        [PROGRAM, larger_core, "-o", folder / "out.pb.gz"],
+        [walker, core, table],
+        [PROGRAM, core, "-o", folder / "out.pb.gz"],
+        runs=11,
+    )
     assert int(bare.output) == report(folder / "out.pb.gz", "--top", 1)["total"]
     compare("core to pprof, 100,000 stacks", heapinspect=ours, bare_walk=bare)
-    verdict("times the bare walk's time", ours.wall / bare.wall, at_most=5)
-    verdict("times its CPU time", ours.cpu / bare.cpu, at_most=5)
-    verdict("MiB", ours.memory / MIB, at_most=256)
-
-    larger = to_pprof(core_of(folder, "stacks=1000000"), folder, runs=3)
-    compare("ten times the stacks", heapinspect=larger)
-    verdict("times the time", larger.wall / ours.wall, at_most=12)
-    verdict("times the memory", larger.memory / ours.memory, at_most=12)
+    verdict("times the bare walk's time", ours.wall / bare.wall, at_most=1)
+    compare("a million stacks", of_a_core=larger, of_a_process=live)
+    verdict("times the time of 100,000", larger.wall / ours.wall, at_most=11)
+    verdict("MiB for the core", larger.memory / MIB, at_most=250)
+    verdict("MiB for the process", live.memory / MIB, at_most=500)
 
 
 def peers(folder):
@@ -72,18 +80,24 @@ def peers(folder):
     verdict("times faster", jeprof.wall / ours.wall, at_least=50)
 
 
-def graph(folder):
-    count = 10**7
-    library = builds.library("debian")
-    with Process(
-        graphs.program("web.c", "-g0"), count, folder=folder, preload=library, conf=""
-    ) as process:
-        process.answer()
-        core = process.core()
+def compressed(folder):
+    server = shutil.copy("/usr/bin/redis-check-rdb", folder / "redis-server")
+    options = ["--port", 0, "--unixsocket", folder / "s", "--enable-debug-command", "yes"]
+    with Process(server, *options, "--save", "", folder=folder, conf="prof:true") as process:
+        wait_until((folder / "s").exists)
+        call("redis-cli", "-s", folder / "s", "debug", "populate", 5000000, "key", 300)
+        core = process.gcore()
+    size = core.stat().st_size
+    call("zstd", "-q", "--rm", core, "-o", folder / "core.zst")
     os.sync()
-    leaks, holders = (cost(PROGRAM, command, core, runs=3) for command in ("leaks", "holders"))
-    compare("10 million objects with two edges each", leaks=leaks, holders=holders)
-    verdict("bytes an object", holders.memory / count, at_most=60)
+    ours, zstd = race(
+        [PROGRAM, folder / "core.zst", "-o", folder / "out.pb.gz"],
+        ["zstd", "-t", folder / "core.zst"],
+    )
+    compare(
+        f"Redis's core of {size / 2**30:.1f} GiB in zstd, to pprof", heapinspect=ours, zstd=zstd
+    )
+    verdict("times the time of zstd -t", ours.wall / zstd.wall, at_most=1.2)
 
 
 def heap_size(folder):
@@ -117,28 +131,37 @@ def pause(folder):
         if count == 3000:
             verdict("milliseconds", paused, at_most=5)
         else:
-            verdict("of prof.dump's time", paused / 1e3 / dump, at_most=0.1)
+            verdict("times shorter than prof.dump", 1e3 * dump / paused, at_least=50)
+
+
+def throughput(process, heaps=None):
+    command = [PROGRAM, "watch", "-d", heaps, "-p", str(process.pid)]
+    watcher = subprocess.Popen(command, stderr=subprocess.DEVNULL) if heaps else None
+    if watcher:
+        wait_until(lambda: list(heaps.glob("*.pb.gz")))
+    time.sleep(0.1)
+    seconds = [float(process.send("throughput=100000")[0]) for _ in range(5)]
+    if watcher:
+        watcher.terminate()
+        watcher.wait()
+    return sum(seconds)
 
 
 def watching(folder):
-    """The same process, watched and not by turns, so that drift falls on both."""
-    seconds = {False: [], True: []}
+    """Many short pairs of one process, in random order, so that drift cancels and chance shows."""
+    chance, slowdowns = random.Random(1), []
     with subject(folder, "known", conf="prof:true") as process:
-        for turn in range(30):
-            command = [PROGRAM, "watch", "-d", folder / str(turn), "-p", str(process.pid)]
-            watcher = subprocess.Popen(command, stderr=subprocess.DEVNULL) if turn % 2 else None
-            if watcher:
-                wait_until(lambda heaps=command[3]: list(heaps.glob("*.pb.gz")))
-            time.sleep(0.1)
-            seconds[bool(watcher)].append(float(process.send("throughput=1500000")[0]))
-            if watcher:
-                watcher.terminate()
-                watcher.wait()
-    alone, watched = (statistics.median(seconds[key]) for key in (False, True))
+        for pair in range(300):
+            sides = chance.sample([None, folder / str(pair)], 2)
+            seconds = {heaps is not None: throughput(process, heaps) for heaps in sides}
+            slowdowns.append(100 * (seconds[True] / seconds[False] - 1))
+    medians = [statistics.median(chance.choices(slowdowns, k=len(slowdowns))) for _ in range(2000)]
+    low, *_, high = statistics.quantiles(medians, n=40)
+    print(f"\nthroughput under watch, between snapshots, over {len(slowdowns)} pairs")
     print(
-        f"\nthroughput between snapshots\n         watched: {watched:.3f} s\n         alone: {alone:.3f} s"
+        f"         {statistics.median(slowdowns):.2f}% slower, from {low:.2f} to {high:.2f} at 95%"
     )
-    verdict("percent slower", 100 * (watched / alone - 1), at_most=1)
+    verdict("percent slower, at the interval's upper end", high, at_most=1)
 
 
 def race_symbolizers(title, folder, binary, code, addresses, debug_file=None):
@@ -168,7 +191,7 @@ def race_symbolizers(title, folder, binary, code, addresses, debug_file=None):
     assert any(len(frames) for frames in Profile(theirs.output).locations.values())
     count, differences = compare_with_llvm(profile_of(unnamed), binary, debug_file)
     compare(f"symbolizing {count:,} addresses of {title}", heapinspect=ours, pprof=theirs)
-    verdict("times faster", theirs.wall / ours.wall, at_least=5)
+    verdict("times faster", theirs.wall / ours.wall, at_least=10)
     verdict("times its memory", ours.memory / theirs.memory, at_most=1)
     verdict(
         "percent with llvm-symbolizer's frames", 100 - 100 * len(differences) / count, at_least=99.9
@@ -201,7 +224,17 @@ def symbols(folder):
 
 
 if __name__ == "__main__":
-    for benchmark in (stacks, peers, symbols, heap_size, graph, pause, watching):
+    for benchmark in (
+        stacks,
+        peers,
+        symbols,
+        heap_size,
+        compressed,
+        graph,
+        buffers,
+        pause,
+        watching,
+    ):
         if benchmark.__name__ in sys.argv[1:] or not sys.argv[1:]:
             with tempfile.TemporaryDirectory(dir="/var/tmp") as scratch:
                 benchmark(Path(scratch))

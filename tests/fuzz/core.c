@@ -64,7 +64,9 @@ static void report_graph(struct session *session, FILE *out)
     leaks_group(&leaks, &survey.graph, &survey.origins, NULL);
     leaks_write_text(&leaks, &survey.notes, &view, (struct medium){.width = 80}, out);
     paths_open(&paths, &survey.graph);
-    holders_rank(&holders, &paths, &survey.origins);
+    CLEANUP(dominators_close) struct dominators dominators;
+    dominators_open(&dominators, &paths);
+    holders_rank(&holders, &paths, &dominators, &survey.origins);
     profile_init_heap(&profile, false, 0);
     path_profile_fill(&profile, &paths, &survey.origins, NULL);
     if ((uint64_t)profile_total(&profile, INUSE_SPACE) != holders.live_bytes)
@@ -77,7 +79,7 @@ static void report_graph(struct session *session, FILE *out)
     trace_object(&trace, answer, &paths, &survey.origins);
     CLEANUP(type_groups_free) struct type_groups types;
     CLEANUP(excerpt_free) struct excerpt excerpt;
-    type_groups_rank(&types, &paths, NULL);
+    type_groups_rank(&types, &paths, &dominators, NULL);
     type_groups_add_contents(&types, &survey.graph, &(struct view){0});
     excerpt_take(&excerpt, &paths);
 }

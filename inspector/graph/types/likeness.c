@@ -228,9 +228,12 @@ void likeness_guess(struct graph *graph, const struct origins *origins, bool los
         if (!graph_identity(graph, graph->order[i])->name)
             map_add(&self.has_lost, graph_kind(graph, graph->order[i])->bare);
     }
-    for (uint32_t object = 0; self.has_lost.len && object < graph->count; object++)
+    for (uint32_t object = 0; self.has_lost.len && object < graph->count; object++) {
+        if (graph->kinds.identities.len > 1)
+            __builtin_prefetch(&graph->kind[graph_owner_or_self(graph, object + 2 * AHEAD)]);
         if (!bits_has(self.is_lost, object))
             learn(&self, object);
+    }
     for (uint32_t i = graph->reached; i < graph->count; i++)
         if (!graph_identity(graph, graph->order[i])->name)
             guess_lost(&self, graph->order[i]);

@@ -76,21 +76,42 @@ static void enable_in_environment(struct elf_file *const *files, size_t count)
     }
 }
 
+static struct samples *learn(const struct heap *heap, struct page_cache *scratch)
+{
+    enum { STACKS_WORTH_LEARNING = 10000 };
+    struct reader reader = jemalloc_reader(heap, &scratch->memory);
+    struct ckh stacks;
+    page_cache_clear(scratch);
+    if (heap->salvaged.len || !reader.layout->root[ROOT_TDATAS] ||
+        ckh_read(reader, reader.layout->root[ROOT_BT2GCTX], &stacks) != SOUND ||
+        stacks.count < STACKS_WORTH_LEARNING)
+        return NULL;
+    struct prof_tables *tables = alloc_zeroed(1, sizeof *tables);
+    prof_learn(reader, scratch, tables);
+    return &tables->samples;
+}
+
 static void prefetch_tables(const struct heap *heap, const struct memory *memory, bool thorough)
 {
-    prof_prefetch(jemalloc_reader(heap, memory), thorough);
+    if (heap->learned)
+        prof_prefetch_news(jemalloc_reader(heap, memory), tables_of(heap->learned));
+    else
+        prof_prefetch(jemalloc_reader(heap, memory), thorough);
     prof_prefetch_records(jemalloc_reader(heap, memory), &heap->salvaged);
 }
 
 static bool is_busy(const struct heap *heap, const struct memory *memory)
 {
-    return prof_is_busy(jemalloc_reader(heap, memory));
+    return prof_is_busy(jemalloc_reader(heap, memory), !heap->learned);
 }
 
 static struct samples *read_tables(const struct heap *heap, const struct memory *memory)
 {
     struct prof_tables *tables = alloc_zeroed(1, sizeof *tables);
-    prof_walk(jemalloc_reader(heap, memory), &heap->salvaged, tables);
+    if (heap->learned)
+        prof_walk_news(jemalloc_reader(heap, memory), (struct prof_tables *)heap->learned, tables);
+    else
+        prof_walk(jemalloc_reader(heap, memory), &heap->salvaged, tables);
     return &tables->samples;
 }
 
@@ -162,6 +183,7 @@ static const struct profiler profiler = {
     .how_to_adopt = "start it with LD_PRELOAD=libjemalloc.so.2 MALLOC_CONF=prof:true, or under "
                     "'heapinspect watch --preload'",
     .explain = explain_profiling,
+    .learn = learn,
     .prefetch = prefetch_tables,
     .is_busy = is_busy,
     .read = read_tables,

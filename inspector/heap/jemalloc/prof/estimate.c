@@ -149,24 +149,37 @@ static struct stack_sums *sum_by_stack(const struct prof_tables *tables)
             continue;
         sums[record->stack].live.objects += record->live.objects;
         sums[record->stack].live.bytes += record->live.bytes;
-        sums[record->stack].accumulated.objects += record->accumulated.objects;
-        sums[record->stack].accumulated.bytes += record->accumulated.bytes;
+        sums[record->stack].accumulated.objects += tables_accumulated(tables, record).objects;
+        sums[record->stack].accumulated.bytes += tables_accumulated(tables, record).bytes;
     }
     return sums;
 }
 
-void estimate_into(const struct heap *heap, const struct samples *samples,
+static void move_frames(struct prof_tables *tables, uint32_t first_location,
+                        struct profile *profile)
+{
+    if (!first_location && !profile->frames.len && tables->frames.len) {
+        vec_free(&profile->frames);
+        profile->frames = tables->frames;
+        tables->frames = (u32_vec){0};
+    }
+    vec_each (frame, &tables->frames)
+        vec_push(&profile->frames, first_location + *frame);
+    vec_free(&tables->frames);
+}
+
+void estimate_into(const struct heap *heap, struct samples *samples,
                    const struct sample_labels *labels, struct profile *profile)
 {
-    const struct prof_tables *tables = tables_of(samples);
+    struct prof_tables *tables = (struct prof_tables *)samples;
     size_t first_sample = profile->samples.len;
     uint32_t first_location = (uint32_t)profile->locations.len;
     uint32_t first_frame = (uint32_t)profile->frames.len, lost = NONE;
     vec_each (address, &tables->addresses)
         vec_push(&profile->locations, {.address = *address ? *address - 1 : 0, .mapping = NONE});
-    uint32_t *frames = vec_extend(&profile->frames, tables->frames.len);
-    for (size_t i = 0; i < tables->frames.len; i++)
-        frames[i] = first_location + tables->frames.at[i];
+    move_frames(tables, first_location, profile);
+    vec_reserve(&profile->samples, tables->records.len);
+    vec_reserve(&profile->values, tables->records.len * profile->types.len);
 
     AUTO_VEC u32_vec of_thread = {0};
     vec_each (thread, &tables->threads)
@@ -177,7 +190,8 @@ void estimate_into(const struct heap *heap, const struct samples *samples,
         const struct prof_record *record = &tables->records.at[i];
         struct sample sample = {.labels = vec_at(&of_thread, record->thread),
                                 .sampled = record->live.objects};
-        struct stack_sums whole = {record->live, record->accumulated};
+        struct counters accumulated = tables_accumulated(tables, record);
+        struct stack_sums whole = {record->live, accumulated};
         if (record->stack != NONE) {
             sample.first_frame = first_frame + tables->stacks.at[record->stack].first_frame;
             sample.depth = tables->stacks.at[record->stack].depth;
@@ -191,7 +205,7 @@ void estimate_into(const struct heap *heap, const struct samples *samples,
             sample.depth = 1;
         }
         struct weights live = estimate(tables, record->live, whole.live);
-        struct weights all = estimate(tables, record->accumulated, whole.accumulated);
+        struct weights all = estimate(tables, accumulated, whole.accumulated);
         if (has_weights(tables, i)) {
             all.objects += tables->weights.at[i].objects - live.objects;
             all.bytes += tables->weights.at[i].bytes - live.bytes;
@@ -199,9 +213,9 @@ void estimate_into(const struct heap *heap, const struct samples *samples,
         }
         if (is_of_first_allocation(tables, record)) {
             /* If any of the stack's objects was freed, it is likely that the first was. */
-            if (record->live.objects >= record->accumulated.objects)
+            if (record->live.objects >= accumulated.objects)
                 unscale_one(&live, record->live);
-            unscale_one(&all, record->accumulated);
+            unscale_one(&all, accumulated);
         }
         sampling_fill_values(profile_add_sample(profile, sample), profile->types.len, live, all,
                              carry);

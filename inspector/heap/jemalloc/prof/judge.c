@@ -47,10 +47,7 @@ static bool bt2gctx_may_be_changing(const struct walk *walk)
 
 static bool any_stack_is_locked(const struct walk *walk)
 {
-    AUTO_VEC u64_vec locks = {0};
-    vec_append(&locks, walk->stack_locks.at, walk->stack_locks.len);
-    sort_unique(&locks);
-    vec_each (lock, &locks)
+    vec_each (lock, &walk->stack_locks)
         if (mutex_is_held(walk->reader, *lock))
             return true;
     return false;
@@ -58,16 +55,17 @@ static bool any_stack_is_locked(const struct walk *walk)
 
 static bool stacks_route_is_whole(const struct walk *walk)
 {
-    return walk->bt2gctx_verdict == SOUND && !bt2gctx_may_be_changing(walk) &&
-           !walk->bad_stack_cells && !walk->unlisted_stacks && !walk->bad_links &&
-           !walk->unlinked && !any_stack_is_locked(walk);
+    return !walk->by_threads_alone && walk->bt2gctx_verdict == SOUND &&
+           !bt2gctx_may_be_changing(walk) && !walk->bad_stack_cells && !walk->unlisted_stacks &&
+           !walk->bad_links && !walk->unlinked && !any_stack_is_locked(walk);
 }
 
 static bool threads_route_is_whole(const struct walk *walk, const struct findings *sum)
 {
     /* A rotation can hide a leaf and leave a valid tree; the other route would show that thread. */
     return walk->tree_is_sound && !sum->stray_threads && !sum->locked_threads &&
-           !(root_lock_is_held(walk, ROOT_TDATAS_MTX) && bt2gctx_may_be_changing(walk));
+           !(root_lock_is_held(walk, ROOT_TDATAS_MTX) &&
+             (walk->by_threads_alone || bt2gctx_may_be_changing(walk)));
 }
 
 static void describe_losses(const struct walk *walk, const struct findings *sum, uint64_t spoiled)

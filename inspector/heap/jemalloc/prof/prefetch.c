@@ -6,6 +6,8 @@ struct prefetch {
     struct reader reader;
     bool some_thread_is_locked, someone_wants_bt2gctx;
     uint64_t longest_gctx, last_tdata;
+    const struct prof_tables *learned;
+    uint64_t first_new_uid; /* of the thread in hand */
 };
 
 static bool want(const struct prefetch *self, uint64_t address, uint64_t size)
@@ -112,15 +114,52 @@ void prof_prefetch_records(struct reader reader, const u64_vec *records)
     }
 }
 
+/* These come first: after an OOM kill, a page of a file can silently revert. */
+static void want_roots(struct prefetch *self)
+{
+    for (enum root i = ROOT_BT2GCTX; i <= ROOT_UNBIASED_COUNTS; i++)
+        want(self, self->reader.layout->root[i], sizeof(uint64_t[UNBIASED_COUNTS_CHECKED]));
+    self->longest_gctx = longest_gctx(self->reader);
+}
+
+static bool want_stack_if_new(void *context, uint64_t key, uint64_t data)
+{
+    struct prefetch *self = context;
+    if (is_pointer(data) && want(self, data, offset(self, TCTX_SIZE)) &&
+        memory_pointer(self->reader.memory, data + offset(self, TCTX_UID)) < self->first_new_uid)
+        return true;
+    return want_stack(context, key, data);
+}
+
+static void want_new_records(void *context, uint64_t address, const struct tdata *tdata)
+{
+    struct prefetch *self = context;
+    uint32_t index = map_get(&self->learned->thread_of_tdata, address);
+    const struct prof_thread *was = index == NONE ? NULL : &vec_at(&self->learned->threads, index);
+    bool is_same = was && was->uid == tdata->uid && was->discrim == tdata->discrim;
+    self->first_new_uid = is_same ? was->next_uid : 0;
+    if (!is_same || tdata->next_uid != was->next_uid || tdata->expired)
+        ckh_each(self->reader, &tdata->bt2tctx, want_stack_if_new, self);
+}
+
+void prof_prefetch_news(struct reader reader, const struct prof_tables *learned)
+{
+    struct prefetch self = {.reader = reader, .learned = learned};
+    want_roots(&self);
+    /* They are asked for together, so a later call finds the last one there. */
+    if (learned->known.len &&
+        !want(&self, vec_last(&learned->known)->tctx, offset(&self, TCTX_SIZE)))
+        vec_each (record, &learned->known)
+            want(&self, record->tctx, offset(&self, TCTX_SIZE));
+    tdatas_each(reader, want_table, &self);
+    tdatas_each(reader, want_new_records, &self);
+}
+
 void prof_prefetch(struct reader reader, bool thorough)
 {
     const uint64_t *root = reader.layout->root;
     struct prefetch self = {.reader = reader};
-    /* Roots come first: after an OOM kill, a page of a file can silently revert. */
-    for (enum root i = ROOT_BT2GCTX; i <= ROOT_UNBIASED_COUNTS; i++)
-        want(&self, root[i], sizeof(uint64_t[UNBIASED_COUNTS_CHECKED]));
-
-    self.longest_gctx = longest_gctx(reader);
+    want_roots(&self);
 
     struct ckh bt2gctx;
     if (ckh_read(reader, root[ROOT_BT2GCTX], &bt2gctx) != SOUND)
@@ -134,11 +173,11 @@ void prof_prefetch(struct reader reader, bool thorough)
         ckh_each(reader, &bt2gctx, want_tree, &self);
 }
 
-bool prof_is_busy(struct reader reader)
+bool prof_is_busy(struct reader reader, bool reads_stacks)
 {
     struct prefetch self = {.reader = reader};
     uint64_t lock = reader.layout->root[ROOT_BT2GCTX_MTX];
     bool tree_is_sound = tdatas_each(reader, look_at_locks, &self);
     return (self.some_thread_is_locked || !tree_is_sound) &&
-           (lock ? mutex_is_held(reader, lock) : self.someone_wants_bt2gctx);
+           (!reads_stacks || (lock ? mutex_is_held(reader, lock) : self.someone_wants_bt2gctx));
 }

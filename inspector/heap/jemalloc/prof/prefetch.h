@@ -12,4 +12,6 @@ void prof_prefetch(struct reader reader, bool thorough);
 void prof_prefetch_records(struct reader reader, const u64_vec *records);
 
 /* A quick look at the locks: true if a walk now could not be proved complete. */
-bool prof_is_busy(struct reader reader);
+bool prof_is_busy(struct reader reader, bool reads_stacks);
+/* Only the threads' records, and the stacks of those that were made since prof_learn. */
+void prof_prefetch_news(struct reader reader, const struct prof_tables *learned);

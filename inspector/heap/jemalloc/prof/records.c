@@ -122,6 +122,8 @@ enum verdict tdata_read(struct reader reader, uint64_t address, struct tdata *td
         .discrim = layout_get(layout, bytes, TDATA_THR_DISCRIM, 8),
         .left = layout_get(layout, bytes, TDATA_LEFT, 8),
         .right = right & ~1ULL,
+        /* In every release, this counter lies just before the table. */
+        .next_uid = load_u64(bytes + MAX(layout->at[TDATA_BT2TCTX], 8) - 8),
         .name = layout_has(layout, TDATA_NAME_ARRAY)
                     ? address + layout_offset(layout, TDATA_NAME_ARRAY)
                     : layout_get(layout, bytes, TDATA_NAME_POINTER, 8),

@@ -26,7 +26,7 @@ struct tctx {
 };
 
 struct tdata {
-    uint64_t lock, uid, discrim, left, right;
+    uint64_t lock, uid, discrim, left, right, next_uid;
     uint64_t name; /* its address, or 0 */
     struct ckh bt2tctx;
     bool attached, expired, is_inactive, is_red, wants_bt2gctx;

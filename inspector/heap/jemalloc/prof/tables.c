@@ -7,6 +7,9 @@ void tables_free(struct prof_tables *tables)
     vec_free(&tables->hash_tables);
     vec_free(&tables->stacks);
     vec_free(&tables->records);
+    vec_free(&tables->accumulated);
+    vec_free(&tables->known);
+    map_free(&tables->thread_of_tdata);
     vec_free(&tables->addresses);
     map_free(&tables->index_of_address);
     vec_free(&tables->frames);

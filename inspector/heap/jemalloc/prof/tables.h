@@ -12,7 +12,8 @@ struct counters {
 
 struct prof_thread {
     uint64_t tdata, uid, discrim;
-    const char *name; /* "" if it has none */
+    uint64_t next_uid; /* of the next record that it makes */
+    const char *name;  /* "" if it has none */
     bool attached, expired;
     bool is_inactive; /* thread.prof.active is false */
 };
@@ -24,10 +25,17 @@ struct prof_stack {
 
 /* One tctx: what one thread allocated from one stack. */
 struct prof_record {
-    uint64_t tctx, uid;
+    uint64_t tctx;
+    uint32_t uid;   /* its low half */
     uint32_t stack; /* NONE if it was lost */
     uint32_t thread;
-    struct counters live, accumulated;
+    uint32_t accumulated; /* an index plus one, or 0 for none */
+    struct counters live;
+};
+
+struct known_record {
+    uint64_t tctx;
+    uint32_t uid, stack, thread;
 };
 
 struct prof_tables {
@@ -36,6 +44,7 @@ struct prof_tables {
     struct intern names;
     VEC(struct prof_stack) stacks;
     VEC(struct prof_record) records;
+    VEC(struct counters) accumulated;
     /* Stacks share most of their return addresses, so frames are indexes into these. */
     u64_vec addresses;
     struct map index_of_address;
@@ -48,6 +57,9 @@ struct prof_tables {
     bool started_late;    /* sampling was off when the program began */
     uint64_t table_bytes; /* what the profiler's own records take from the heap */
     u64_vec hash_tables;  /* the addresses of their cells */
+    /* In tables that were learned ahead of a pause, these stand in for the records. */
+    VEC(struct known_record) known;
+    struct map thread_of_tdata;
 };
 
 static inline const struct prof_tables *tables_of(const struct samples *samples)
@@ -63,6 +75,13 @@ static inline uint32_t tables_address(struct prof_tables *tables, uint64_t addre
         vec_push(&tables->addresses, address);
     }
     return *index;
+}
+
+static inline struct counters tables_accumulated(const struct prof_tables *tables,
+                                                 const struct prof_record *record)
+{
+    return record->accumulated ? vec_at(&tables->accumulated, record->accumulated - 1)
+                               : (struct counters){0};
 }
 
 void tables_free(struct prof_tables *tables);

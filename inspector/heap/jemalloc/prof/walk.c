@@ -1,10 +1,13 @@
 #include "heap/jemalloc/prof/walk.h"
 
+#include "base/parallel.h"
 #include "base/sort.h"
+#include "base/window.h"
 #include "heap/jemalloc/prof/walk_state.h"
 
 enum origin { FROM_TABLE, FROM_TREE, FROM_HINT, ORIGINS };
 enum { LOST = NONE - 1, MOST_NAME_BYTES = 256, SPARE_CELLS = 1024 };
+enum { BATCH = 4096, USUAL_DEPTH = 32, STACKS_WORTH_A_THREAD = 4096 };
 #define MOST_CELLS (1ULL << 28)
 #define MOST_FRAMES_IN_ALL (1ULL << 28)
 
@@ -59,9 +62,9 @@ static uint32_t add_thread(struct walk *walk, uint64_t address, const struct tda
     char name[MOST_NAME_BYTES];
     if (!memory_string(walk->reader.memory, tdata->name, name, sizeof name))
         name[0] = '\0';
-    vec_push(&tables->threads,
-             {address, tdata->uid, tdata->discrim, intern_copy(&tables->names, name),
-              tdata->attached, tdata->expired, tdata->is_inactive});
+    vec_push(&tables->threads, {address, tdata->uid, tdata->discrim, tdata->next_uid,
+                                intern_copy(&tables->names, name), tdata->attached, tdata->expired,
+                                tdata->is_inactive});
     struct thread_state state = {
         .discrim = tdata->discrim, .expected = tdata->bt2tctx.count, .is_lost = is_lost};
     if (!is_lost) {
@@ -114,11 +117,38 @@ static uint32_t load_stack(struct walk *walk, uint64_t address)
         indexes[i] = tables_address(tables, frames[i]);
     if (gctx.depth > tables->frame_limit)
         tables->frame_limit = NONE; /* this build has another limit */
-    if (gctx.tctxs)
+    if (gctx.tctxs && !walk->by_threads_alone)
         vec_push(&walk->linked, gctx.tctxs);
-    vec_push(&walk->stack_locks, gctx.lock);
+    if (map_add(&walk->known_locks, gctx.lock))
+        vec_push(&walk->stack_locks, gctx.lock);
     tables->table_bytes += rounded_size(vec + gctx.depth * sizeof *frames);
     return (uint32_t)tables->stacks.len - 1;
+}
+
+/* Keeps a copy of a process small, and has it fetch many pages in each call. */
+static void fetch_batch(struct walk *walk, const u64_vec *addresses, const uint64_t *next,
+                        uint64_t size)
+{
+    size_t done = (size_t)(next - addresses->at);
+    if (!walk->scratch || done % BATCH)
+        return;
+    page_cache_clear(walk->scratch);
+    for (size_t i = done; i < MIN(done + BATCH, addresses->len); i++)
+        memory_want(walk->reader.memory, addresses->at[i], size);
+}
+
+/* In address order, each block of a core is read once. */
+static void load_stacks(struct walk *walk, u64_vec *addresses)
+{
+    sort_unique(addresses);
+    vec_reserve(&walk->tables->stacks, addresses->len);
+    vec_reserve(&walk->tables->frames, addresses->len * USUAL_DEPTH);
+    vec_each (address, addresses) {
+        fetch_batch(walk, addresses, address,
+                    layout_offset(walk->reader.layout, GCTX_VEC) + USUAL_DEPTH * sizeof *address);
+        walk->bad_stack_cells += load_stack(walk, *address) == LOST;
+    }
+    walk->listed_stacks = walk->tables->stacks.len;
 }
 
 static void load_listed_stacks(struct walk *walk)
@@ -129,12 +159,7 @@ static void load_listed_stacks(struct walk *walk)
         return;
     AUTO_VEC u64_vec addresses = {0};
     walk->bad_stack_cells = read_table(walk, &walk->bt2gctx, &addresses, true);
-    /* In address order, each block of a core is read once. */
-    sort_unique(&addresses);
-    vec_reserve(&walk->tables->stacks, addresses.len);
-    vec_each (address, &addresses)
-        walk->bad_stack_cells += load_stack(walk, *address) == LOST;
-    walk->listed_stacks = walk->tables->stacks.len;
+    load_stacks(walk, &addresses);
 }
 
 static uint32_t stack_of(struct walk *walk, uint64_t gctx)
@@ -157,6 +182,8 @@ static uint32_t stack_of(struct walk *walk, uint64_t gctx)
 
 static void follow_links(struct walk *walk, const struct tctx *tctx)
 {
+    if (walk->by_threads_alone)
+        return;
     if (tctx->left)
         vec_push(&walk->linked, tctx->left);
     if (tctx->right)
@@ -176,29 +203,55 @@ static bool mend_counters(const struct walk *walk, struct counters *counters, bo
     return true;
 }
 
-static void count_record(struct walk *walk, uint64_t address, struct tctx *tctx)
+/* Returns whether it is kept, as yet without its stack. */
+static bool keep_record(struct walk *walk, uint64_t address, struct tctx *tctx)
 {
     struct prof_tables *tables = walk->tables;
-    uint32_t thread = thread_of(walk, tctx), stack = stack_of(walk, tctx->gctx);
+    uint32_t thread = thread_of(walk, tctx);
     if (thread == NONE || tables->threads.at[thread].uid != tctx->thr_uid ||
         walk->threads.at[thread].discrim != tctx->thr_discrim) {
         walk->bad_counters++;
-        return;
+        return false;
     }
     struct thread_state *state = &walk->threads.at[thread];
     state->found++;
     tables->table_bytes += rounded_size(layout_offset(walk->reader.layout, TCTX_SIZE));
     if (tables->threads.at[thread].expired)
-        return;
+        return false;
     if (!mend_counters(walk, &tctx->live, state->locked) ||
         !mend_counters(walk, &tctx->accumulated, state->locked)) {
         walk->bad_counters++;
-        return;
+        return false;
     }
     tables->samples.accumulates |= tctx->accumulated.objects;
-    if (tctx_counts(tctx))
-        vec_push(&tables->records, {address, tctx->uid, stack == LOST ? NONE : stack, thread,
-                                    tctx->live, tctx->accumulated});
+    if (!tctx_counts(tctx))
+        return false;
+    if (tctx->accumulated.objects)
+        vec_push(&tables->accumulated, tctx->accumulated);
+    /* Only a thread's first record has the number 0. */
+    uint32_t uid = (uint32_t)tctx->uid ? (uint32_t)tctx->uid : tctx->uid != 0;
+    vec_push(&tables->records,
+             {address, uid, NONE, thread,
+              tctx->accumulated.objects ? (uint32_t)tables->accumulated.len : 0, tctx->live});
+    return true;
+}
+
+static uint32_t stack_or_none(struct walk *walk, uint64_t gctx)
+{
+    uint32_t stack = stack_of(walk, gctx);
+    return stack == LOST ? NONE : stack;
+}
+
+static void count_record(struct walk *walk, uint64_t address, struct tctx *tctx)
+{
+    bool is_kept = keep_record(walk, address, tctx);
+    if (walk->defers_stacks) {
+        vec_push(is_kept ? &walk->wanted : &walk->wanted_in_vain, tctx->gctx);
+        return;
+    }
+    uint32_t stack = stack_or_none(walk, tctx->gctx);
+    if (is_kept)
+        vec_last(&walk->tables->records)->stack = stack;
 }
 
 /* Returns whether the record is live. */
@@ -339,7 +392,7 @@ static uint64_t infer_period(const struct walk *walk)
     return 0;
 }
 
-void prof_walk(struct reader reader, const u64_vec *hints, struct prof_tables *tables)
+static struct walk begin(struct reader reader, struct prof_tables *tables)
 {
     const struct layout *layout = reader.layout;
 
@@ -354,31 +407,180 @@ void prof_walk(struct reader reader, const u64_vec *hints, struct prof_tables *t
         .has_unbiased = layout_has(layout, TCTX_CURBYTES_UNBIASED),
         .large_sizes_in_pages = layout->quirks.large_sizes_in_pages,
     };
-    struct walk walk = {.reader = reader, .tables = tables, .cells_left = MOST_CELLS};
-    walk.tree_is_sound = tdatas_each(reader, add_tree_thread, &walk);
-    load_listed_stacks(&walk);
+    return (struct walk){.reader = reader, .tables = tables, .cells_left = MOST_CELLS};
+}
 
-    AUTO_VEC u64_vec listed = walk.listed;
-    walk.listed = (u64_vec){0};
+static void walk_free(struct walk *walk)
+{
+    vec_free(&walk->threads);
+    map_free(&walk->thread_of_tdata);
+    map_free(&walk->stack_of_gctx);
+    map_free(&walk->known_locks);
+    u64_vec *lists[] = {&walk->listed,      &walk->linked, &walk->expanded,
+                        &walk->stack_locks, &walk->wanted, &walk->wanted_in_vain};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        vec_free(lists[i]);
+}
+
+/* The records come out in address order, without their stacks. */
+static void load_listed_records(struct walk *walk)
+{
+    walk->tree_is_sound = tdatas_each(walk->reader, add_tree_thread, walk);
+    AUTO_VEC u64_vec listed = walk->listed;
+    walk->listed = (u64_vec){0};
     sort_unique(&listed);
-    vec_reserve(&tables->records, listed.len);
-    vec_each (address, &listed)
-        if (load_record(&walk, *address, FROM_TABLE))
-            vec_push(&walk.expanded, *address);
-    load_the_rest(&walk, hints);
-    walk.unlinked = count_unlinked(&walk);
-    drop_superseded(&walk);
+    vec_reserve(&walk->tables->records, listed.len);
+    vec_reserve(&walk->wanted, listed.len);
+    walk->defers_stacks = true;
+    size_t live = 0;
+    vec_each (address, &listed) {
+        fetch_batch(walk, &listed, address, layout_offset(walk->reader.layout, TCTX_SIZE));
+        if (load_record(walk, *address, FROM_TABLE))
+            listed.at[live++] = *address;
+    }
+    walk->defers_stacks = false;
+    walk->expanded = (u64_vec){listed.at, live, listed.cap};
+    listed.at = NULL;
+}
+
+static void attach_stacks(struct walk *walk)
+{
+    for (size_t i = 0; i < walk->wanted.len; i++)
+        if (walk->tables->records.at[i].stack == NONE)
+            walk->tables->records.at[i].stack = stack_or_none(walk, walk->wanted.at[i]);
+    for (size_t i = 0; !walk->by_threads_alone && i < walk->wanted_in_vain.len; i++)
+        stack_of(walk, walk->wanted_in_vain.at[i]);
+    vec_free(&walk->wanted);
+}
+
+static void conclude(struct walk *walk)
+{
+    struct prof_tables *tables = walk->tables;
+    drop_superseded(walk);
     if (!tables->samples.period && tables->has_unbiased && tables->records.len)
-        tables->samples.period = infer_period(&walk);
-    prof_judge(&walk);
+        tables->samples.period = infer_period(walk);
+    prof_judge(walk);
     tables->samples.record_count = tables->records.len;
     tables->samples.thread_count = tables->threads.len;
+}
 
-    vec_free(&walk.threads);
-    map_free(&walk.thread_of_tdata);
-    map_free(&walk.stack_of_gctx);
-    vec_free(&walk.listed);
-    vec_free(&walk.linked);
-    vec_free(&walk.expanded);
-    vec_free(&walk.stack_locks);
+static void take_stacks(struct prof_tables *tables, struct prof_tables *from)
+{
+    struct prof_tables empty = *tables;
+    tables->stacks = from->stacks;
+    tables->frames = from->frames;
+    tables->addresses = from->addresses;
+    tables->index_of_address = from->index_of_address;
+    tables->frame_limit = from->frame_limit;
+    tables->table_bytes += from->table_bytes;
+    vec_append(&tables->hash_tables, from->hash_tables.at, from->hash_tables.len);
+    from->stacks = empty.stacks;
+    from->frames = empty.frames;
+    from->addresses = empty.addresses;
+    from->index_of_address = empty.index_of_address;
+}
+
+static void load_one_side(void *context, size_t side, size_t worker)
+{
+    (void)worker;
+    (side ? load_listed_records : load_listed_stacks)((struct walk *)context + side);
+}
+
+/* The two tables are read side by side where the memory allows it, each into a walk of its own. */
+static void load_both_sides(struct walk *walk)
+{
+    CLEANUP(tables_free) struct prof_tables of_stacks = {.frame_limit = walk->tables->frame_limit};
+    struct walk sides[] = {{.reader = walk->reader, .tables = &of_stacks, .cells_left = MOST_CELLS},
+                           *walk};
+    struct window window;
+    struct ckh table;
+    if (walk->reader.memory->read_shared &&
+        ckh_read(walk->reader, walk->reader.layout->root[ROOT_BT2GCTX], &table) == SOUND &&
+        table.count >= STACKS_WORTH_A_THREAD) {
+        window_open(&window, walk->reader.memory);
+        sides[0].reader.memory = &window.memory;
+        parallel_for(COUNT_OF(sides), load_one_side, sides);
+    } else {
+        load_one_side(sides, 0, 0);
+        load_one_side(sides, 1, 0);
+    }
+    *walk = sides[1];
+    take_stacks(walk->tables, &of_stacks);
+    vec_append(&walk->linked, sides->linked.at, sides->linked.len);
+    vec_each (lock, &sides->stack_locks)
+        if (map_add(&walk->known_locks, *lock))
+            vec_push(&walk->stack_locks, *lock);
+    walk->listed_stacks = sides->listed_stacks;
+    walk->bt2gctx = sides->bt2gctx;
+    walk->bt2gctx_verdict = sides->bt2gctx_verdict;
+    walk->bad_stack_cells = sides->bad_stack_cells;
+    walk->unreadable += sides->unreadable;
+    walk->too_large |= sides->too_large;
+    walk_free(sides);
+}
+
+void prof_walk(struct reader reader, const u64_vec *hints, struct prof_tables *tables)
+{
+    CLEANUP(walk_free) struct walk walk = begin(reader, tables);
+    load_both_sides(&walk);
+    attach_stacks(&walk);
+    load_the_rest(&walk, hints);
+    walk.unlinked = count_unlinked(&walk);
+    conclude(&walk);
+}
+
+void prof_learn(struct reader reader, struct page_cache *scratch, struct prof_tables *tables)
+{
+    CLEANUP(walk_free) struct walk walk = begin(reader, tables);
+    walk.by_threads_alone = true;
+    walk.scratch = scratch;
+    load_listed_records(&walk);
+    vec_each (record, &tables->records)
+        vec_push(&tables->known, {record->tctx, record->uid, NONE, record->thread});
+    vec_free(&tables->records);
+    vec_free(&tables->accumulated);
+
+    /* What the threads' side takes is counted again later. */
+    struct ckh stacks;
+    bool has_table = ckh_read(reader, reader.layout->root[ROOT_BT2GCTX], &stacks) == SOUND;
+    tables->table_bytes = has_table ? stacks.cells * CELL_BYTES : 0;
+    tables->hash_tables.len = 0;
+    if (has_table)
+        vec_push(&tables->hash_tables, stacks.tab);
+    AUTO_VEC u64_vec addresses = {0};
+    vec_append(&addresses, walk.wanted.at, walk.wanted.len);
+    load_stacks(&walk, &addresses);
+    for (size_t i = 0; i < walk.wanted.len; i++)
+        tables->known.at[i].stack = stack_or_none(&walk, walk.wanted.at[i]);
+    tables->thread_of_tdata = walk.thread_of_tdata;
+    walk.thread_of_tdata = (struct map){0};
+}
+
+static bool is_as_learned(const struct walk *walk, size_t index, const struct prof_tables *learned,
+                          const struct known_record *known)
+{
+    const struct prof_record *record = &walk->tables->records.at[index];
+    const struct prof_thread *now = &walk->tables->threads.at[record->thread],
+                             *then = &learned->threads.at[known->thread];
+    return known->tctx == record->tctx && known->uid == record->uid && now->uid == then->uid &&
+           now->discrim == then->discrim && known->stack != NONE &&
+           vec_at(&walk->tables->stacks, known->stack).gctx == vec_at(&walk->wanted, index);
+}
+
+void prof_walk_news(struct reader reader, struct prof_tables *learned, struct prof_tables *tables)
+{
+    CLEANUP(walk_free) struct walk walk = begin(reader, tables);
+    walk.by_threads_alone = true;
+    take_stacks(tables, learned);
+    load_listed_records(&walk);
+    for (size_t i = 0, next = 0; i < tables->records.len; i++) {
+        while (next < learned->known.len &&
+               learned->known.at[next].tctx < tables->records.at[i].tctx)
+            next++;
+        if (next < learned->known.len && is_as_learned(&walk, i, learned, &learned->known.at[next]))
+            tables->records.at[i].stack = learned->known.at[next].stack;
+    }
+    /* No stack counts as listed, so each of the others is read from the copy. */
+    attach_stacks(&walk);
+    conclude(&walk);
 }

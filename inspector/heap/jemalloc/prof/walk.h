@@ -6,6 +6,14 @@
 #pragma once
 
 #include "heap/jemalloc/prof/records.h"
+#include "target/page_cache.h"
 
 /* `hints` may hold addresses that could be a tctx, or be null. Those that are live are counted. */
 void prof_walk(struct reader reader, const u64_vec *hints, struct prof_tables *tables);
+
+/* A stack never changes while a record names it. So one that is read after a record, from a running
+ * process, is still that record's if a later pause finds the same record. `reader` reads through
+ * `scratch`, which is emptied as it goes. */
+void prof_learn(struct reader reader, struct page_cache *scratch, struct prof_tables *tables);
+/* Goes by the threads' tables alone, and takes the stacks out of `learned`. */
+void prof_walk_news(struct reader reader, struct prof_tables *learned, struct prof_tables *tables);

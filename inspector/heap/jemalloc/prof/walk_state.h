@@ -26,6 +26,13 @@ struct walk {
     u64_vec linked;   /* tctx in the stacks' trees */
     u64_vec expanded; /* live tctx, whose links are in `linked` */
     u64_vec stack_locks;
+    struct map known_locks;
+    /* While it defers stacks, each record's gctx waits here, and that of a dropped one in the next.
+     */
+    bool defers_stacks;
+    u64_vec wanted, wanted_in_vain;
+    bool by_threads_alone;      /* bt2gctx and the stacks' trees are not read */
+    struct page_cache *scratch; /* or null */
     uint64_t cells_left;        /* of the limit on all tables together */
     bool tree_is_sound;         /* that of the threads */
     bool someone_wants_bt2gctx; /* a thread holds its lock, or waits for it */
