@@ -8,18 +8,21 @@ VERSION := 0.1.0
 PREFIX ?= /usr/local
 BUILD ?= build
 CFLAGS ?= -O2 -g
+PKG_CONFIG ?= pkg-config
 PYTHON ?= /usr/bin/python3
 JOBS := -j$(shell nproc)
 
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wvla $(if $(CI),-Werror)
 DEFINES := -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -Iinspector -I. -isystem $(BUILD)/proto
-LIBS := -ldw -lelf -lprotobuf-c -liberty -levent_extra -levent_core -lzstd -llz4 -llzma -lbz2 -lz -lm -pthread
-
-# libdeflate unpacks compressed debug sections faster than zlib does.
-ifeq ($(shell $(CC) $(CPPFLAGS) -E -include libdeflate.h -x c /dev/null >/dev/null 2>&1 && echo yes),yes)
-DEFINES += -DHAVE_LIBDEFLATE
-LIBS += -ldeflate
-endif
+# libdeflate is optional: it unpacks compressed debug sections faster than zlib does.
+DEFLATE := $(shell $(PKG_CONFIG) --exists libdeflate 2>/dev/null && echo libdeflate)
+MODULES := libdw libelf libprotobuf-c libevent_extra libevent_core libzstd liblz4 liblzma zlib $(DEFLATE)
+# libarchive is loaded only when an archive turns up. libiberty and bzip2 have no pkg-config files.
+DEFINES += $(if $(DEFLATE),-DHAVE_LIBDEFLATE) \
+    $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I $(MODULES) libarchive 2>/dev/null))
+LIBS := $(shell $(PKG_CONFIG) --libs $(MODULES) 2>/dev/null) -liberty -lbz2 -lm -pthread
+# Newer releases of protobuf-c have only the plug-in for protoc.
+PROTOC ?= $(if $(shell command -v protoc-c),protoc-c,protoc)
 
 SOURCES := $(sort $(shell find inspector unwind -name '*.c'))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/proto/profile.pb-c.o
@@ -42,9 +45,10 @@ $(BUILD)/heapinspect: $(OBJECTS)
 	$(LINK) -o $@ $^ $(LIBS) $(LDLIBS)
 
 $(SCHEMA): proto/profile.proto
-	@command -v protoc-c >/dev/null || { echo "protoc-c is missing; run scripts/setup build" >&2; exit 1; }
+	@$(PKG_CONFIG) --print-errors --exists $(MODULES) libarchive && command -v $(PROTOC) >/dev/null || \
+	    { echo "a library, $(PKG_CONFIG) or $(PROTOC) is missing; run scripts/setup build" >&2; exit 1; }
 	@mkdir -p $(@D)
-	protoc-c --proto_path=proto --c_out=$(@D) $<
+	$(PROTOC) --proto_path=proto --c_out=$(@D) $<
 
 $(BUILD)/proto/%.o: $(SCHEMA)
 	$(COMPILE) -c -o $@ $<

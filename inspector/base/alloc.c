@@ -1,15 +1,33 @@
 #include "base/alloc.h"
 
+#include <malloc.h>
 #include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 
+enum { PAGE = 4096, LARGE = 4 << 20 };
+
 void out_of_memory(void)
 {
     fputs("heapinspect: out of memory; raise the limit or use a larger machine\n", stderr);
     _exit(1);
+}
+
+void alloc_prepare(void)
+{
+#ifdef __GLIBC__
+    mallopt(M_MMAP_THRESHOLD, LARGE);
+    mallopt(M_TRIM_THRESHOLD, 2 * LARGE);
+#endif
+}
+
+void alloc_trim(void)
+{
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
 }
 
 static void *checked(void *block)
@@ -27,9 +45,8 @@ void *alloc_zeroed(size_t count, size_t size)
 /* The advice covers whole pages, so that a mapping stays in one piece and can still be moved. */
 static void *in_huge_pages(char *block, size_t size)
 {
-    enum { PAGE = 4096, WORTH_IT = 4 << 20 };
     size_t before = (uintptr_t)block % PAGE;
-    if (size >= WORTH_IT)
+    if (size >= LARGE)
         madvise(block - before, before + size, MADV_HUGEPAGE);
     return block;
 }

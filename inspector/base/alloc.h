@@ -15,6 +15,10 @@
 #define PRINTF_LIKE(text, first) __attribute__((format(printf, text, first)))
 
 _Noreturn void out_of_memory(void);
+/* Has large blocks go back to the system when they are freed. */
+void alloc_prepare(void);
+/* Gives back the small ones too, where the C library can. */
+void alloc_trim(void);
 __attribute__((returns_nonnull)) void *alloc_zeroed(size_t count, size_t size);
 /* Zeroed too, for an array that will be used all over and at random. */
 __attribute__((returns_nonnull)) void *alloc_table(size_t count, size_t size);

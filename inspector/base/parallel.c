@@ -1,10 +1,11 @@
 #include "base/parallel.h"
 
-#include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
 
 #include "base/alloc.h"
+
+enum { STACK_BYTES = 8 << 20 };
 
 struct queue {
     void (*job)(void *context, size_t index, size_t worker);
@@ -22,6 +23,16 @@ static void *work(void *argument)
     return NULL;
 }
 
+int thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
+{
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    int failure = pthread_create(thread, &attributes, run, argument);
+    pthread_attr_destroy(&attributes);
+    return failure;
+}
+
 size_t parallel_workers(size_t count)
 {
     cpu_set_t allowed;
@@ -37,7 +48,7 @@ void parallel_for(size_t count, void (*job)(void *context, size_t index, size_t 
     struct queue queue = {.job = job, .context = context, .count = count};
     pthread_t threads[MOST_WORKERS];
     size_t started = 0, helpers = parallel_workers(count) - 1;
-    while (started < helpers && !pthread_create(&threads[started], NULL, work, &queue))
+    while (started < helpers && !thread_start(&threads[started], work, &queue))
         started++;
     work(&queue);
     while (started)

@@ -1,8 +1,12 @@
 #pragma once
 
+#include <pthread.h>
 #include <stddef.h>
 
 enum { MOST_WORKERS = 8 };
+
+/* pthread_create, with the stack that our limits on nesting need: musl's own is 128 KiB. */
+int thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
 
 /* How many threads parallel_for uses for `count` jobs. */
 size_t parallel_workers(size_t count);

@@ -51,18 +51,19 @@ struct room room_of_process(int folder_in_proc)
     return room;
 }
 
-static uint64_t room_under(int resource, const char *usage)
+static uint64_t room_under(struct rlimit limit, const char *usage)
 {
-    struct rlimit limit;
     uint64_t used = read_number("/proc/self", "status", usage, 0) << 10;
-    return getrlimit((unsigned)resource, &limit) ? UINT64_MAX
-                                                 : limit.rlim_cur - MIN(limit.rlim_cur, used);
+    return limit.rlim_cur - MIN(limit.rlim_cur, used);
 }
 
 uint64_t room_for_memory(void)
 {
-    uint64_t rooms[] = {room_of_process(AT_FDCWD).left, room_under(RLIMIT_AS, "VmSize:"),
-                        room_under(RLIMIT_DATA, "VmData:")};
+    struct rlimit space = {RLIM_INFINITY, RLIM_INFINITY}, data = space;
+    getrlimit(RLIMIT_AS, &space);
+    getrlimit(RLIMIT_DATA, &data);
+    uint64_t rooms[] = {room_of_process(AT_FDCWD).left, room_under(space, "VmSize:"),
+                        room_under(data, "VmData:")};
     uint64_t least = UINT64_MAX;
     for (size_t i = 0; i < COUNT_OF(rooms); i++)
         least = MIN(least, rooms[i]);

@@ -115,9 +115,9 @@ static void find_heaps(struct session *session)
     }
 }
 
-bool session_open_core(struct session *session, int fd, struct error *error)
+bool session_open_core(struct session *session, struct core_file file, struct error *error)
 {
-    if (!core_open(&session->core, fd, error))
+    if (!core_open(&session->core, file, error))
         return false;
     session->target = &session->core.target;
     find_modules(session);

@@ -44,7 +44,7 @@ struct session {
 /* A session must not move once it is open, and needs closing even if opening fails. */
 void session_init(struct session *session, struct binary_cache *binaries,
                   const struct capture_options *options);
-bool session_open_core(struct session *session, int fd, struct error *error);
+bool session_open_core(struct session *session, struct core_file file, struct error *error);
 bool session_open_process(struct session *session, int pid, struct error *error);
 /* For a `process` that the caller has opened. */
 bool session_adopt_process(struct session *session, struct error *error);

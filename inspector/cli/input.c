@@ -46,7 +46,9 @@ bool input_unwrap(const char *path, const struct options *options, struct parcel
     struct stat status;
     AUTO_CLOSE int fd = open_source(path, &status, error);
     *parcels = (struct parcels){0};
-    bool is_found = fd >= 0 && unwrap_file(parcels, fd, show_progress, error);
+    struct unwrap_options how = {show_progress,
+                                 !(options->command->takes & (TAKES_GRAPH | TAKES_TYPES))};
+    bool is_found = fd >= 0 && unwrap_file(parcels, fd, how, error);
     end_progress();
     /* Adding names to a profile in place loses nothing. */
     if (is_found && is_the_output(&status, options) &&
@@ -62,7 +64,7 @@ static bool open_parcel(struct input *input, const struct parcel *parcel,
 {
     input->is_target = parcel->kind == PARCEL_CORE;
     if (input->is_target
-            ? !session_open_core(&input->session, dup(parcel->core), error)
+            ? !session_open_core(&input->session, core_file_copy(&parcel->core), error)
             : !stored_read(parcel, input->session.binaries, &input->profile, &input->format, error))
         return false;
     if (input->is_target && parcel->modified)

@@ -158,6 +158,7 @@ int main(int count, char **arguments)
     if (command->run == command_core_handler)
         core_handler_prepare();
     occupy_closed_streams();
+    alloc_prepare();
     const struct command *meant =
         command == commands && count > 1 ? find_meant(arguments[1]) : NULL;
     if (meant) {

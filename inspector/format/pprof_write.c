@@ -4,6 +4,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
+#include "base/cursor.h"
 #include "base/parallel.h"
 #include "format/format.h"
 #include "format/pprof.h"
@@ -20,7 +21,12 @@ typedef Perftools__Profiles__Function Function;
 typedef Perftools__Profiles__Mapping Mapping;
 typedef Perftools__Profiles__ValueType ValueType;
 
-enum { PIECE_SAMPLES = 4096, SAMPLES_WORTH_SPEED = 10000, MOST_FIELD_BYTES = 11 };
+enum {
+    PIECE_SAMPLES = 2048,
+    PIECE_BYTES = 256 << 10,
+    SAMPLES_WORTH_SPEED = 10000,
+    MOST_FIELD_BYTES = 11
+};
 enum { PROFILE_SAMPLE = 2, SAMPLE_LOCATIONS = 1, SAMPLE_VALUES, SAMPLE_LABEL, DELIMITED = 2 };
 
 struct piece {
@@ -39,7 +45,6 @@ struct writer {
     VEC(Label) labels;
     u32_vec first_label; /* for each set */
     struct type_pair in_use;
-    int level;
     struct piece *pieces;
     byte_vec head;
 };
@@ -308,7 +313,7 @@ static void encode_sample(const struct writer *writer, const struct sample *samp
     out->len = (size_t)(close_field(whole, at) - out->at);
 }
 
-static void compress_piece(struct piece *piece, const byte_vec *plain, int level, bool is_last)
+static void compress_piece(struct piece *piece, const struct bytes *plain, int level, bool is_last)
 {
     z_stream stream = {.next_in = plain->at, .avail_in = (uInt)plain->len};
     if (deflateInit2(&stream, level, Z_DEFLATED, -MAX_WBITS, 8, Z_DEFAULT_STRATEGY) != Z_OK)
@@ -322,32 +327,42 @@ static void compress_piece(struct piece *piece, const byte_vec *plain, int level
     deflateEnd(&stream);
 }
 
-static size_t count_pieces(const struct profile *profile)
+static size_t count_head_pieces(const struct writer *writer)
 {
-    return 1 + (profile->samples.len + PIECE_SAMPLES - 1) / PIECE_SAMPLES;
+    return (writer->head.len + PIECE_BYTES - 1) / PIECE_BYTES;
+}
+
+static size_t count_pieces(const struct writer *writer)
+{
+    return count_head_pieces(writer) +
+           (writer->profile->samples.len + PIECE_SAMPLES - 1) / PIECE_SAMPLES;
 }
 
 static void make_piece(void *context, size_t index, size_t worker)
 {
     (void)worker;
     struct writer *writer = context;
+    const struct profile *profile = writer->profile;
     AUTO_VEC byte_vec samples = {0};
-    for (size_t i = (index - 1) * PIECE_SAMPLES;
-         index && i < MIN(index * PIECE_SAMPLES, writer->profile->samples.len); i++)
-        encode_sample(writer, &writer->profile->samples.at[i], &samples);
-    compress_piece(&writer->pieces[index], index ? &samples : &writer->head, writer->level,
-                   index + 1 == count_pieces(writer->profile));
+    struct bytes plain;
+    if (index < count_head_pieces(writer)) {
+        plain = (struct bytes){writer->head.at + index * PIECE_BYTES,
+                               MIN(writer->head.len - index * PIECE_BYTES, PIECE_BYTES)};
+    } else {
+        size_t first = (index - count_head_pieces(writer)) * PIECE_SAMPLES;
+        for (size_t i = first; i < MIN(first + PIECE_SAMPLES, profile->samples.len); i++)
+            encode_sample(writer, &profile->samples.at[i], &samples);
+        plain = (struct bytes){samples.at, samples.len};
+    }
+    bool is_large = writer->head.len > PIECE_BYTES || profile->samples.len > SAMPLES_WORTH_SPEED;
+    compress_piece(&writer->pieces[index], &plain, is_large ? Z_BEST_SPEED : Z_DEFAULT_COMPRESSION,
+                   index + 1 == count_pieces(writer));
 }
 
 void pprof_write(const struct report *report, FILE *out)
 {
     const struct profile *profile = report->profile;
-    size_t count = count_pieces(profile);
-    bool is_large = profile->samples.len + profile->locations.len > SAMPLES_WORTH_SPEED;
-    struct writer writer = {.profile = profile,
-                            .in_use = sampling_in_use(profile),
-                            .level = is_large ? Z_BEST_SPEED : Z_DEFAULT_COMPRESSION,
-                            .pieces = alloc_zeroed(count, sizeof *writer.pieces)};
+    struct writer writer = {.profile = profile, .in_use = sampling_in_use(profile)};
     size_t strings = profile->strings.entries.len;
     memset(vec_extend(&writer.string_to, strings), 0xff, strings * sizeof(uint32_t));
     add_string(&writer, "");
@@ -356,6 +371,8 @@ void pprof_write(const struct report *report, FILE *out)
     encode_locations(&writer);
     prepare_labels(&writer);
     encode_description(&writer);
+    size_t count = count_pieces(&writer);
+    writer.pieces = alloc_zeroed(count, sizeof *writer.pieces);
     parallel_for(count, make_piece, &writer);
 
     static const uint8_t gzip_header[] = {0x1f, 0x8b, Z_DEFLATED, 0, 0, 0, 0, 0, 0, 3};

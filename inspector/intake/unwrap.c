@@ -22,7 +22,7 @@ enum { MOST_WRAPPINGS = 4, MOST_PARCELS = 10000, MOST_CORES = 64, MOST_RATIO = 5
 
 struct unwrapping {
     struct parcels *parcels;
-    progress_function *progress;
+    struct unwrap_options options;
     const struct stream *outermost;
     uint64_t unpacked, kept; /* bytes, cores apart */
     size_t cores, passed;
@@ -117,7 +117,7 @@ static bool unwrap_encoded(struct place place, struct bytes text, struct error *
 static bool add_dumps(struct place place, const dump_text_vec *dumps, struct error *error)
 {
     vec_each (dump, dumps) {
-        struct parcel parcel = {PARCEL_DUMP, .core = -1, .content = *dump};
+        struct parcel parcel = {PARCEL_DUMP, .core.fd = -1, .content = *dump};
         if (dumps->len > 1)
             parcel.name = text_format("%s#%zu", place.name, (size_t)(dump - dumps->at) + 1);
         if (!add_parcel(place, parcel, error))
@@ -131,7 +131,7 @@ static bool unwrap_content(struct place place, struct bytes bytes, bool *is_need
                            struct error *error)
 {
     size_t lines, banner = peel_banner(bytes, &lines);
-    struct parcel parcel = {PARCEL_PPROF, .core = -1, .content.text = bytes};
+    struct parcel parcel = {PARCEL_PPROF, .core.fd = -1, .content.text = bytes};
     if (banner)
         return unwrap_inner(place, (struct bytes){bytes.at + banner, bytes.len - banner}, lines,
                             error);
@@ -215,13 +215,16 @@ static bool unwrap_core(struct place place, struct stream *stream, struct error 
         *place.is_unknown = start.len >= sizeof(Elf64_Ehdr) && start.at[EI_NIDENT] != ET_CORE;
         return false;
     }
-    AUTO_CLOSE int file = open_temporary(error);
+    CLEANUP(core_file_close)
+    struct core_file file = {.fd = open_temporary(error),
+                             .is_packed = place.work->options.reads_little};
     place.work->is_in_core = true;
     place.work->cores++;
     bool is_spooled =
-        file >= 0 && spool_core(stream, file, place.work->progress, place.notes, error);
+        file.fd >= 0 && spool_core(stream, &file, place.work->options.progress, place.notes, error);
     place.work->is_in_core = false;
-    return is_spooled && add_parcel(place, (struct parcel){PARCEL_CORE, .core = dup(file)}, error);
+    return is_spooled &&
+           add_parcel(place, (struct parcel){PARCEL_CORE, .core = core_file_copy(&file)}, error);
 }
 
 /* Whether it is worth reading to its end. Wide text has zeros, but never four in a row. */
@@ -293,7 +296,7 @@ static bool unwrap(struct unwrapping *work, struct stream *stream, int file, str
     struct bytes start = stream_peek(stream);
     work->outermost = stream;
     if (file >= 0 && is_elf(start))
-        return add_parcel(place, (struct parcel){PARCEL_CORE, .core = dup(file)}, error);
+        return add_parcel(place, (struct parcel){PARCEL_CORE, .core.fd = dup(file)}, error);
     void *mapped = file >= 0 && !archive_sniff(start) && may_hold_profile(start)
                        ? mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, file, 0)
                        : MAP_FAILED;
@@ -303,7 +306,8 @@ static bool unwrap(struct unwrapping *work, struct stream *stream, int file, str
     return conclude(work, unwrap_content(place, work->parcels->mapped, &is_needed, error), error);
 }
 
-bool unwrap_file(struct parcels *parcels, int fd, progress_function *progress, struct error *error)
+bool unwrap_file(struct parcels *parcels, int fd, struct unwrap_options options,
+                 struct error *error)
 {
     struct stat status;
     *parcels = (struct parcels){0};
@@ -311,7 +315,7 @@ bool unwrap_file(struct parcels *parcels, int fd, progress_function *progress, s
         status = (struct stat){0};
     bool is_at_start = status.st_size && !lseek(fd, 0, SEEK_CUR);
     CLEANUP(stream_close) struct stream *stream = stream_open(fd);
-    return unwrap(&(struct unwrapping){.parcels = parcels, .progress = progress}, stream,
+    return unwrap(&(struct unwrapping){.parcels = parcels, .options = options}, stream,
                   is_at_start && !stream_compression(stream) ? fd : -1, status, error);
 }
 
@@ -327,7 +331,7 @@ void parcels_free(struct parcels *parcels)
 {
     vec_each (parcel, &parcels->list) {
         free(parcel->name);
-        close_indirect(&parcel->core);
+        core_file_close(&parcel->core);
         notes_free(&parcel->notes);
     }
     vec_each (buffer, &parcels->buffers)

@@ -4,6 +4,7 @@
 
 #include "base/progress.h"
 #include "format/heap.h"
+#include "target/core_file.h"
 
 enum parcel_kind { PARCEL_CORE, PARCEL_DUMP, PARCEL_PPROF, PARCEL_FOLDED };
 
@@ -11,7 +12,7 @@ struct parcel {
     enum parcel_kind kind;
     char *name;       /* within the file, such as "/dumps/a.heap" or "#2"; or empty */
     int64_t modified; /* nanoseconds; 0 where it is not known */
-    int core;         /* a descriptor, or -1 */
+    struct core_file core;
     struct dump_text content;
     note_vec notes;
 };
@@ -25,8 +26,14 @@ struct parcels {
     VEC(uint8_t *) buffers;
 };
 
+struct unwrap_options {
+    progress_function *progress; /* or null */
+    bool reads_little;           /* of a core, so that a packed copy will do */
+};
+
 /* On success there is at least one. `fd` stays the caller's; the result needs freeing in any case.
  */
-bool unwrap_file(struct parcels *parcels, int fd, progress_function *progress, struct error *error);
+bool unwrap_file(struct parcels *parcels, int fd, struct unwrap_options options,
+                 struct error *error);
 bool unwrap_bytes(struct parcels *parcels, struct bytes bytes, struct error *error);
 void parcels_free(struct parcels *parcels);

@@ -23,8 +23,7 @@ typedef VEC(Elf64_Phdr) header_vec;
 /* The headers promise these bytes, so a failure is the disk's and says nothing of the process. */
 static bool read_stored(struct core *core, void *out, size_t size, uint64_t offset)
 {
-    errno = ENODATA; /* stays if the file has shrunk */
-    if (read_all_at(core->fd, out, size, offset))
+    if (core_file_read(&core->file, out, size, offset))
         return true;
     core->target.read_error = errno;
     return false;
@@ -39,7 +38,7 @@ static bool read_file(struct core *core, uint64_t offset, uint8_t *out, size_t s
         struct core_block *block = &core->blocks[number % BLOCKS];
         if (block->number_plus_one != number + 1) {
             block->number_plus_one = 0;
-            if (!read_stored(core, block->bytes, MIN(BLOCK_SIZE, core->size - start), start))
+            if (!read_stored(core, block->bytes, MIN(BLOCK_SIZE, core->file.size - start), start))
                 return false;
             block->number_plus_one = number + 1;
         }
@@ -90,12 +89,10 @@ static struct stretch stretch_at(void *self, uint64_t address)
                                                     : ADDRESS_LIMIT};
 
     uint64_t end = segment->range.start + segment->stored;
-    off_t here = (off_t)(segment->offset + (address - segment->range.start));
-    off_t data = lseek(core->fd, here, SEEK_DATA);
-    if (data < 0 && errno == ENXIO)
-        return (struct stretch){CONTENT_ZEROS, end};
-    if (data - here >= 8)
-        return (struct stretch){CONTENT_ZEROS, MIN(address + (uint64_t)(data - here), end)};
+    uint64_t here = segment->offset + (address - segment->range.start),
+             zeros = core_file_end_of_hole(&core->file, here) - here;
+    if (zeros >= 8)
+        return (struct stretch){CONTENT_ZEROS, address + MIN(zeros, end - address)};
     return (struct stretch){CONTENT_DATA, end};
 }
 
@@ -127,37 +124,38 @@ bool core_check_header(struct bytes start, struct error *error)
     return true;
 }
 
-static uint64_t count_segments(int fd, const Elf64_Ehdr *header)
+static uint64_t count_segments(const struct core_file *file, const Elf64_Ehdr *header)
 {
     if (header->e_phnum != PN_XNUM)
         return header->e_phnum;
     Elf64_Shdr extension;
-    if (header->e_shoff && read_all_at(fd, &extension, sizeof extension, header->e_shoff))
+    if (header->e_shoff && core_file_read(file, &extension, sizeof extension, header->e_shoff))
         return extension.sh_info;
     /* The true count is in the file's last bytes, which a cut loses. The kernel's notes follow
      * the table directly, so their offset gives it too. */
     Elf64_Phdr notes;
-    if (!read_all_at(fd, &notes, sizeof notes, header->e_phoff) || notes.p_offset < header->e_phoff)
+    if (!core_file_read(file, &notes, sizeof notes, header->e_phoff) ||
+        notes.p_offset < header->e_phoff)
         return PN_XNUM;
     return (notes.p_offset - header->e_phoff) / sizeof notes;
 }
 
-static bool read_headers(int fd, uint64_t size, Elf64_Ehdr *header, header_vec *table,
+static bool read_headers(const struct core_file *file, Elf64_Ehdr *header, header_vec *table,
                          struct error *error)
 {
-    size_t length = MIN(size, sizeof *header);
-    if (!read_all_at(fd, header, length, 0))
+    size_t length = MIN(file->size, sizeof *header);
+    if (!core_file_read(file, header, length, 0))
         return fail(error, "cannot read the core: %s; check the disk", strerror(errno));
     if (!core_check_header((struct bytes){(const uint8_t *)header, length}, error))
         return false;
-    uint64_t count = count_segments(fd, header), bytes = count * sizeof *table->at;
+    uint64_t count = count_segments(file, header), bytes = count * sizeof *table->at;
     if (count > MOST_SEGMENTS)
         return fail(error,
                     "the core claims %s segments and the limit is %s; it is damaged, so "
                     "copy it again",
                     human_count((double)count).text, human_count(MOST_SEGMENTS).text);
-    if (header->e_phoff + bytes > size ||
-        !read_all_at(fd, vec_extend(table, count), bytes, header->e_phoff))
+    if (header->e_phoff + bytes > file->size ||
+        !core_file_read(file, vec_extend(table, count), bytes, header->e_phoff))
         return fail(error, "the core is cut inside its list of segments and holds no memory; "
                            "raise 'ulimit -c', free disk space, or copy it again");
     return true;
@@ -177,12 +175,12 @@ static uint64_t promised_size(const header_vec *table)
     return end;
 }
 
-uint64_t core_promised_size(int fd, uint64_t size)
+uint64_t core_promised_size(const struct core_file *file)
 {
     Elf64_Ehdr header;
     AUTO_VEC header_vec table = {0};
     struct error ignored;
-    return read_headers(fd, size, &header, &table, &ignored) ? promised_size(&table) : 0;
+    return read_headers(file, &header, &table, &ignored) ? promised_size(&table) : 0;
 }
 
 static int by_address(const void *left, const void *right)
@@ -194,14 +192,14 @@ static int by_address(const void *left, const void *right)
 static void add_segments(struct core *core, const header_vec *table, byte_vec *notes)
 {
     /* Segments that share bytes of the file would let a small core cost a very long scan. */
-    uint64_t unclaimed = 2 * core->size;
+    uint64_t unclaimed = 2 * core->file.size;
     vec_each (header, table) {
         uint64_t stored = 0;
-        if (is_possible(header) && header->p_offset < core->size)
-            stored = MIN(header->p_filesz, core->size - header->p_offset);
+        if (is_possible(header) && header->p_offset < core->file.size)
+            stored = MIN(header->p_filesz, core->file.size - header->p_offset);
         if (header->p_type == PT_NOTE) {
             stored = MIN(stored, MOST_NOTE_BYTES - notes->len);
-            if (!read_all_at(core->fd, vec_extend(notes, stored), stored, header->p_offset))
+            if (!core_file_read(&core->file, vec_extend(notes, stored), stored, header->p_offset))
                 notes->len -= stored;
         } else if (header->p_type == PT_LOAD && header->p_memsz &&
                    header->p_vaddr < ADDRESS_LIMIT &&
@@ -220,14 +218,14 @@ static void add_segments(struct core *core, const header_vec *table, byte_vec *n
 static void note_losses(struct core *core, uint64_t promised)
 {
     struct target *target = &core->target;
-    target->is_cut = promised > core->size;
+    target->is_cut = promised > core->file.size;
     if (target->is_cut)
         notes_add(&target->notes, NOTE_INPUT_CUT,
                   "the core is cut: %s of %s (%.1f%%) are missing; for a whole one, raise "
                   "'ulimit -c' or systemd-coredump's size limits, or free disk space",
-                  human_bytes((double)(promised - core->size)).text,
+                  human_bytes((double)(promised - core->file.size)).text,
                   human_bytes((double)promised).text,
-                  100.0 * (double)(promised - core->size) / (double)promised);
+                  100.0 * (double)(promised - core->file.size) / (double)promised);
 
     target->lacks_own_data = !target->is_cut;
     vec_each (segment, &core->segments) {
@@ -238,17 +236,17 @@ static void note_losses(struct core *core, uint64_t promised)
     }
 }
 
-bool core_open(struct core *core, int fd, struct error *error)
+bool core_open(struct core *core, struct core_file file, struct error *error)
 {
-    *core = (struct core){.fd = fd, .blocks = alloc_zeroed(BLOCKS, sizeof *core->blocks)};
+    *core = (struct core){.file = file, .blocks = alloc_zeroed(BLOCKS, sizeof *core->blocks)};
     struct stat status;
-    if (fstat(fd, &status))
+    if (fstat(file.fd, &status))
         return fail(error, "cannot read the core: %s; check the disk", strerror(errno));
-    core->size = (uint64_t)status.st_size;
+    core->file.size = file.is_packed ? file.size : (uint64_t)status.st_size;
 
     Elf64_Ehdr header;
     AUTO_VEC header_vec table = {0};
-    if (!read_headers(fd, core->size, &header, &table, error))
+    if (!read_headers(&core->file, &header, &table, error))
         return false;
     core->target = (struct target){
         .memory = {.read = read_memory,
@@ -274,6 +272,6 @@ void core_close(struct core *core)
     target_free(&core->target);
     vec_free(&core->segments);
     free(core->blocks);
-    close_indirect(&core->fd);
+    core_file_close(&core->file);
     core->blocks = NULL;
 }

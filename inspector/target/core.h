@@ -3,6 +3,7 @@
 
 #include "base/cursor.h"
 #include "base/error.h"
+#include "target/core_file.h"
 #include "target/target.h"
 
 struct core_segment {
@@ -14,18 +15,17 @@ struct core_segment {
 
 struct core {
     struct target target;
-    int fd;
-    uint64_t size;
+    struct core_file file;
     VEC(struct core_segment) segments;
     struct core_block *blocks;
 };
 
-/* The core takes over `fd`, even on failure, and must not move afterwards. */
-bool core_open(struct core *core, int fd, struct error *error);
+/* The core takes over the file, even on failure, and must not move afterwards. */
+bool core_open(struct core *core, struct core_file file, struct error *error);
 void core_close(struct core *core);
 
 /* Says why a file that starts with these bytes is no core that can be read. */
 bool core_check_header(struct bytes start, struct error *error);
 
 /* The length that a core's headers promise, or 0 while the file is too short to tell. */
-uint64_t core_promised_size(int fd, uint64_t size);
+uint64_t core_promised_size(const struct core_file *file);

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/map.h"
+#include "base/parallel.h"
 #include "base/text.h"
 #include "target/ptrace.h"
 
@@ -161,7 +162,7 @@ static int run_tracer(struct tracer *tracer)
     sigaddset(&stops, SIGTTOU);
     pthread_sigmask(SIG_BLOCK, &stops, &before);
     pthread_t thread;
-    int failure = pthread_create(&thread, NULL, trace, tracer);
+    int failure = thread_start(&thread, trace, tracer);
     if (!failure)
         pthread_join(thread, NULL);
     pthread_sigmask(SIG_SETMASK, &before, NULL);

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/syscall.h>
 
 #include "base/files.h"
 #include "target/process.h"
@@ -12,10 +13,11 @@ void process_each_thread(const struct process *process, bool (*visit)(void *cont
                          void *context)
 {
     AUTO_CLOSE int tasks = openat(process->folder, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    _Alignas(struct dirent64) char entries[8192];
-    for (ssize_t size; tasks >= 0 && (size = getdents64(tasks, entries, sizeof entries)) > 0;) {
+    _Alignas(struct dirent) char entries[8192];
+    for (ssize_t size;
+         tasks >= 0 && (size = syscall(SYS_getdents64, tasks, entries, sizeof entries)) > 0;) {
         for (ssize_t at = 0; at < size;) {
-            const struct dirent64 *entry = (const void *)(entries + at);
+            const struct dirent *entry = (const void *)(entries + at);
             int tid = (int)strtol(entry->d_name, NULL, 10);
             if (tid > 0 && !visit(context, tid))
                 return;

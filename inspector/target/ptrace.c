@@ -13,6 +13,11 @@
 
 #include "base/clock.h"
 
+/* glibc lacks the name that its manual gives. */
+#ifndef sigev_notify_thread_id
+#define sigev_notify_thread_id _sigev_un._tid
+#endif
+
 static _Thread_local sigjmp_buf *volatile waiting_seize;
 
 int thread_timer_signal(void)
@@ -33,7 +38,7 @@ int thread_seize(int tid, unsigned options, double patience)
 {
     struct sigaction action = {.sa_handler = abandon_seize, .sa_flags = SA_NODEFER | SA_RESTART};
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = thread_timer_signal()};
-    event._sigev_un._tid = gettid();
+    event.sigev_notify_thread_id = gettid();
     /* The system call's timers allocate nothing in user space. */
     int timer;
     sigaction(event.sigev_signo, &action, NULL);

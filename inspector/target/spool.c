@@ -4,10 +4,11 @@
 #include <sys/statvfs.h>
 
 #include "base/files.h"
+#include "base/parallel.h"
 #include "base/text.h"
 #include "target/core.h"
 
-enum { PAGE = 4096, MOST_RATIO = 500 };
+enum { BATCH = 128 * CORE_FILE_BLOCK, MOST_RATIO = 500 };
 #define MIB (1ULL << 20)
 #define SPARE_DISK (64 * MIB)
 #define MOST_HEADER_BYTES (128 * MIB)
@@ -15,29 +16,6 @@ enum { PAGE = 4096, MOST_RATIO = 500 };
 #define MOST_SPOOLED_BYTES (4096 * (1024 * MIB))
 #define MOST_PROFILE_BYTES (1024 * MIB)
 #define SMALL_PROFILE_BYTES (32 * MIB)
-
-static bool is_zero(const uint8_t *bytes, size_t size)
-{
-    return !bytes[0] && !memcmp(bytes, bytes + 1, size - 1);
-}
-
-static bool write_at(int file, const uint8_t *bytes, size_t size, uint64_t offset)
-{
-    return !size || (lseek(file, (off_t)offset, SEEK_SET) >= 0 && write_all(file, bytes, size));
-}
-
-static bool write_sparse(int file, struct bytes run, uint64_t offset)
-{
-    size_t pending = 0;
-    for (size_t at = 0; at < run.len; at += PAGE) {
-        if (!is_zero(run.at + at, MIN(PAGE, run.len - at)))
-            continue;
-        if (!write_at(file, run.at + pending, at - pending, offset + pending))
-            return false;
-        pending = MIN(at + PAGE, run.len);
-    }
-    return write_at(file, run.at + pending, run.len - pending, offset + pending);
-}
 
 /* Filling the disk to its last byte would harm whatever else runs on the machine. */
 static bool has_room(int file)
@@ -64,18 +42,44 @@ static bool disk_failure(struct error *error)
                 strerror(errno));
 }
 
-bool spool_core(struct stream *stream, int file, progress_function *progress, note_vec *notes,
-                struct error *error)
+/* One batch is unpacked while the one before it is stored. */
+struct relay {
+    struct stream *stream;
+    struct core_file *file;
+    uint8_t *next;
+    size_t next_size;
+    struct bytes last;
+    int error_number;
+};
+
+static void run_leg(void *context, size_t leg, size_t worker)
+{
+    (void)worker;
+    struct relay *relay = context;
+    if (!leg)
+        relay->next_size = stream_take(relay->stream, relay->next, BATCH);
+    else if (!has_room(relay->file->fd) || !core_file_append(relay->file, relay->last))
+        relay->error_number = errno;
+}
+
+bool spool_core(struct stream *stream, struct core_file *file, progress_function *progress,
+                note_vec *notes, struct error *error)
 {
     if (!core_check_header(stream_peek(stream), error))
         return false;
-    uint64_t done = 0, promised = 0;
-    for (struct bytes run; (run = stream_next(stream)).len;) {
-        if (!has_room(file) || !write_sparse(file, run, done))
+    AUTO_FREE uint8_t *batches = alloc_resize(NULL, 2, BATCH);
+    struct relay relay = {.stream = stream, .file = file, .next = batches};
+    if (progress)
+        progress("reading the core", 0, 0);
+    run_leg(&relay, 0, 0);
+    for (uint64_t promised = 0; relay.next_size;) {
+        relay.last = (struct bytes){relay.next, relay.next_size};
+        relay.next = relay.next == batches ? batches + BATCH : batches;
+        parallel_for(2, run_leg, &relay);
+        if ((errno = relay.error_number))
             return disk_failure(error);
-        done += run.len;
-        if (!promised && !ftruncate(file, (off_t)done))
-            promised = core_promised_size(file, done);
+        uint64_t done = file->size;
+        promised = promised ? promised : core_promised_size(file);
         if (promised > MOST_SPOOLED_BYTES)
             return fail(error,
                         "the core claims to be %s long, and the limit for a compressed or "
@@ -87,8 +91,6 @@ bool spool_core(struct stream *stream, int file, progress_function *progress, no
         if (progress)
             progress("reading the core", done, promised);
     }
-    if (ftruncate(file, (off_t)done))
-        return disk_failure(error);
     return note_ending(stream, notes, error);
 }
 

@@ -22,23 +22,22 @@ struct stream {
     uint8_t buffer[BUFFER_SIZE];
 };
 
-static void fill_from_source(struct stream *stream)
+static void fill_from_source(struct stream *stream, uint8_t *buffer, size_t size)
 {
-    ssize_t got = stream->source.read
-                      ? stream->source.read(stream->source.context, stream->buffer, BUFFER_SIZE)
-                      : read_up_to(stream->fd, stream->buffer, BUFFER_SIZE);
+    ssize_t got = stream->source.read ? stream->source.read(stream->source.context, buffer, size)
+                                      : read_up_to(stream->fd, buffer, size);
     if (got < 0) {
         stream->end = STREAM_UNREADABLE;
         stream->error_number = errno;
     }
     stream->filled = (size_t)MAX(got, 0);
     stream->consumed += stream->filled;
-    stream->ended = stream->filled < BUFFER_SIZE;
+    stream->ended = stream->filled < size;
 }
 
-static void fill_from_codec(struct stream *stream)
+static void fill_from_codec(struct stream *stream, uint8_t *buffer, size_t size)
 {
-    struct codec_buffers buffers = {stream->input, stream->buffer, BUFFER_SIZE};
+    struct codec_buffers buffers = {stream->input, buffer, size};
     while (buffers.room && !stream->ended) {
         if (!buffers.in.len)
             buffers.in = stream_next(stream->below);
@@ -61,13 +60,13 @@ static void fill_from_codec(struct stream *stream)
         }
     }
     stream->input = buffers.in;
-    stream->filled = BUFFER_SIZE - buffers.room;
+    stream->filled = size - buffers.room;
 }
 
 struct bytes stream_peek(struct stream *stream)
 {
     if (!stream->filled && !stream->ended)
-        (stream->codec ? fill_from_codec : fill_from_source)(stream);
+        (stream->codec ? fill_from_codec : fill_from_source)(stream, stream->buffer, BUFFER_SIZE);
     return (struct bytes){stream->buffer, stream->filled};
 }
 
@@ -76,6 +75,18 @@ struct bytes stream_next(struct stream *stream)
     struct bytes run = stream_peek(stream);
     stream->filled = 0;
     return run;
+}
+
+size_t stream_take(struct stream *stream, uint8_t *buffer, size_t size)
+{
+    size_t done = stream->filled;
+    memcpy(buffer, stream->buffer, done);
+    stream->filled = 0;
+    if (!stream->ended)
+        (stream->codec ? fill_from_codec : fill_from_source)(stream, buffer + done, size - done);
+    done += stream->filled;
+    stream->filled = 0;
+    return done;
 }
 
 static struct stream *add_layers(struct stream *stream)

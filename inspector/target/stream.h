@@ -29,6 +29,10 @@ struct bytes stream_peek(struct stream *stream);
 /* The next run of bytes, which lasts until the next call. It is empty at the end. */
 struct bytes stream_next(struct stream *stream);
 
+/* The same, straight into a buffer of a megabyte or more, which is filled unless the stream ends.
+ */
+size_t stream_take(struct stream *stream, uint8_t *buffer, size_t size);
+
 /* Null for plain input. */
 const char *stream_compression(const struct stream *stream);
 /* How many bytes have been read from the outermost source. */

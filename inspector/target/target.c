@@ -60,10 +60,14 @@ const char *machine_name(unsigned machine)
 
 const char *signal_name(int signal)
 {
+    /* x86-64 and aarch64 number them alike. */
+    static const char *const names[] = {
+        "HUP",  "INT",  "QUIT", "ILL",    "TRAP",   "ABRT",  "BUS",  "FPE",  "KILL", "USR1", "SEGV",
+        "USR2", "PIPE", "ALRM", "TERM",   "STKFLT", "CHLD",  "CONT", "STOP", "TSTP", "TTIN", "TTOU",
+        "URG",  "XCPU", "XFSZ", "VTALRM", "PROF",   "WINCH", "POLL", "PWR",  "SYS"};
     static _Thread_local char name[24];
-    const char *abbreviation = sigabbrev_np(signal);
-    if (abbreviation)
-        snprintf(name, sizeof name, "SIG%s", abbreviation);
+    if (signal > 0 && (size_t)signal <= COUNT_OF(names))
+        snprintf(name, sizeof name, "SIG%s", names[signal - 1]);
     else
         snprintf(name, sizeof name, "signal %d", signal);
     return name;

@@ -233,7 +233,7 @@ echo 200000 >/proc/sys/vm/max_map_count; ulimit -c unlimited
 
 
 def test_the_program_itself_on_aarch64(tmp_path):
-    libraries = call(ROOT / "fixtures/arm64-libraries").stdout.strip()
+    libraries = call(ROOT / "fixtures/static-libraries", "arm64").stdout.strip()
     flags = (
         f"CPPFLAGS=-isystem {libraries}/include -isystem {libraries}/include/aarch64-linux-gnu",
         f"LDFLAGS=-L{libraries}/lib/aarch64-linux-gnu",

@@ -51,6 +51,28 @@ def test_churn_loses_no_stack(start, mode, count):
         assert sites.get("site_churned", (0, 0))[0] <= 2400
 
 
+@pytest.mark.threads
+@pytest.mark.parametrize("jemalloc", ["debian", "5.1.0", "5.3.1"])
+def test_many_stacks_are_read_ahead_of_the_pause(start, jemalloc):
+    process = start("known", "stacks=12000", jemalloc=jemalloc)
+    live = profile_of("-p", process.pid)
+    assert live.sites()["site_stable"] == (12000, 12000 * 64)
+    assert live.by_addresses() == profile_of(process.core()).by_addresses()
+
+
+@pytest.mark.matrix
+def test_stacks_that_change_after_they_were_read_ahead(start):
+    """Records are freed and made again at the same addresses, for other stacks."""
+    process = start("stacks=12000", "churn=2")
+    for thread in process.threads():
+        os.setpriority(os.PRIO_PROCESS, int(thread), 10)
+    for _ in range(3 if SANITIZED else 30):
+        sites = flat(report("-p", process.pid, "--max-pause", 20000, "--top", 5))
+        assert sites["site_stable"] == (12050, 12050 * 64)
+        objects, size = sites.get("site_churned", (0, 0))
+        assert objects <= 1200 and size == 32 * objects
+
+
 @MODES
 def test_a_late_start_is_warned_of(start, mode):
     process = start("active=1", "late=1", conf="prof:true,lg_prof_sample:0,prof_active:false")

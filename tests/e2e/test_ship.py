@@ -5,7 +5,7 @@ import re
 import pytest
 
 from support import builds, known
-from support.profiles import Profile
+from support.profiles import Profile, profile_of
 from support.tools import PROGRAM, ROOT, call, flat, report, run
 
 pytestmark = pytest.mark.packaging
@@ -99,6 +99,42 @@ def test_static_file_in_an_empty_root(root, start, tmp_path):
     call("chroot", jail, f"/{tool.name}", "core.zst", "-o", "heap.pb.gz")
     known.assert_exact(Profile((jail / "heap.pb.gz").read_bytes()).sites())
     assert "without debuginfod" in call(tool, "--version").stdout
+
+
+def test_a_build_against_musl(start, tmp_path):
+    libraries = call(ROOT / "fixtures/static-libraries", "amd64").stdout.strip()
+
+    make(
+        "static",
+        "BUILD=build/musl",
+        "CC=musl-gcc",
+        "CFLAGS=-O1",
+        "PROTOC=protoc",
+        f"CPPFLAGS=-isystem {libraries}/include -isystem {libraries}/include/x86_64-linux-gnu",
+        f"LDFLAGS=-L{libraries}/lib/x86_64-linux-gnu {builds.glibc_calls()}",
+    )
+    tool = ROOT / "build/musl/heapinspect-static"
+    process = start("known", "stacks=12000")
+    live = call(tool, "-p", process.pid, "-o", "-", text=False).stdout
+    core = process.core()
+    assert Profile(live).by_addresses() == profile_of(core).by_addresses()
+    call("zstd", "-k", core, "-o", tmp_path / "core.zst")
+    for command in (["-f", "folded"], ["holders"], ["leaks"], ["types"], ["threads"], ["arenas"]):
+        assert (
+            call(tool, *command, tmp_path / "core.zst").stdout
+            == run(*command, tmp_path / "core.zst").stdout
+        )
+    with open(core, "rb") as file:
+        call(tool, "core-handler", "-d", tmp_path, 4194305, stdin=file)
+    assert profile_of(tmp_path / "heap.4194305.final.pb.gz").sites() == Profile(live).sites()
+
+
+def test_the_demo_in_a_fresh_debian_13(root):
+    if not (ROOT / ".git").exists():
+        pytest.skip("this is not a git checkout")
+    how = {"env": {"SUITE": "trixie", "HEAPINSPECT_CACHE": "", "MAKEFLAGS": ""}, "timeout": 1800}
+    text = call(ROOT / "scripts/check-fresh-root", "demo", **how).stdout
+    assert "is held by sessions" in text and "open_session" in text
 
 
 def test_help_and_the_man_page_agree():

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import builds, known
+from support import builds, graphs, known
 from support.profiles import profile_of
 from support.tools import MIB, flat, report
 
@@ -64,6 +64,27 @@ def test_other_shared_builds(start, build, level):
     known.assert_exact(
         profile_of(start("known", program=program, jemalloc=build, level=level).core()).sites()
     )
+
+
+@LEVELS
+@pytest.mark.parametrize("linking", ["preloaded", "static"])
+def test_a_program_on_musl(start, linking, level):
+    if linking == "static":
+        flags = "-static", "-Wl,--eh-frame-hdr,-u,pthread_once", builds.glibc_calls()
+        program = builds.subject(*flags, compiler="musl-gcc", static="5.3.0-musl")
+        check_linked(start, program, level)
+    else:
+        program = builds.subject("-Wl,--eh-frame-hdr", compiler="musl-gcc")
+        process = start("known", program=program, jemalloc="5.3.0-musl", level=level)
+        known.assert_exact(profile_of("-p", process.pid).sites())
+        known.assert_exact(profile_of(process.core()).sites())
+
+
+def test_leaks_on_musl(ready):
+    program = graphs.program("held.c", "-Wl,--eh-frame-hdr", compiler="musl-gcc")
+    process = ready(program, 2000, preload=builds.library("5.3.0-musl", "stripped"), conf="")
+    for data in (report("leaks", "-p", process.pid), report("leaks", process.core())):
+        assert graphs.lost(data) == graphs.LOST_IN_C
 
 
 @RELEASES

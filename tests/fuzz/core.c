@@ -26,7 +26,7 @@ static int open_nothing(void *context, const char *path, bool in_target)
     return -1;
 }
 
-static int unpack(struct cursor input)
+static struct core_file unpack(struct cursor input)
 {
     int fd = memfd_create("core", 0);
     while (input.left) {
@@ -35,7 +35,7 @@ static int unpack(struct cursor input)
         if (run.left && pwrite(fd, run.at, run.left, offset) < 0)
             abort();
     }
-    return fd;
+    return (struct core_file){.fd = fd};
 }
 
 static void report_extents(struct session *session, struct capture *capture)

@@ -75,6 +75,11 @@ def subject(*flags, compiler="gcc", static=None, prefix=""):
     return compile_once("subject", compiler, *options, *SUBJECT, *linked, *flags)
 
 
+def glibc_calls():
+    """An object that lets Debian's static libraries link against musl."""
+    return compile_once("calls.o", "musl-gcc", "-D_GNU_SOURCE", "-c", FIXTURES / "glibc_calls.c")
+
+
 def rust_program(*flags):
     folder = jemalloc("5.3.0-rjem") / "lib"
     linked = ["-L", f"native={folder}", "-l", "static=jemalloc_pic"]

@@ -9,7 +9,7 @@
 enum { PAGE = 4096, START = 0x100000, PAGES = 64, TID = 77, STACK_POINTER = 0x7000 };
 
 /* One segment: a word in its first page, a hole, and a word in its last. */
-static int write_core(uint64_t stored_pages)
+static struct core_file write_core(uint64_t stored_pages)
 {
     struct {
         Elf64_Ehdr header;
@@ -42,7 +42,7 @@ static int write_core(uint64_t stored_pages)
     assert_int_equal(pwrite(fd, "first", 5, PAGE), 5);
     assert_int_equal(pwrite(fd, "last", 4, (off_t)PAGES * PAGE), 4);
     assert_int_equal(ftruncate(fd, (off_t)(1 + stored_pages) * PAGE), 0);
-    return fd;
+    return (struct core_file){.fd = fd};
 }
 
 static bool count_word(void *context, uint64_t address, const uint64_t *words)
@@ -80,7 +80,7 @@ TEST(a_failure_of_the_disk_is_told_from_a_cut)
     CLEANUP(core_close) struct core core;
     uint64_t word;
     assert_true(core_open(&core, write_core(PAGES), &(struct error){0}));
-    assert_int_equal(ftruncate(core.fd, PAGE), 0);
+    assert_int_equal(ftruncate(core.file.fd, PAGE), 0);
     assert_false(memory_uint(&core.target.memory, START + (PAGES - 1) * PAGE, 8, &word));
     assert_int_not_equal(core.target.read_error, 0);
 }
@@ -95,9 +95,42 @@ TEST(a_thread_has_its_id_and_registers)
     assert_int_equal(core.target.threads.at[0].in_stack, STACK_POINTER);
 }
 
+/* Zeros, text that packs, and noise that does not, in stretches that straddle the blocks. */
+static void fill_unevenly(uint8_t *bytes, size_t size, unsigned *seed)
+{
+    for (size_t at = 0; at < size;) {
+        size_t end = at + (size_t)rand_r(seed) % (3 * CORE_FILE_BLOCK);
+        for (int kind = rand_r(seed) % 3; at < MIN(end, size); at++)
+            bytes[at] = (uint8_t)(kind == 2 ? rand_r(seed) >> 8 : kind * (int)(at % 7));
+    }
+}
+
+TEST(a_temporary_copy_reads_back_as_it_was_written)
+{
+    enum { RUN = 8 * CORE_FILE_BLOCK, SIZE = 5 * RUN + 777 };
+    AUTO_FREE uint8_t *bytes = alloc_zeroed(SIZE, 1), *read = alloc_zeroed(SIZE, 1);
+    for (unsigned round = 0, seed = 1; round < 10; round++) {
+        CLEANUP(core_file_close)
+        struct core_file file = {.fd = memfd_create("core", 0), .is_packed = round % 2};
+        fill_unevenly(bytes, SIZE, &seed);
+        for (size_t at = 0; at < SIZE; at += RUN)
+            assert_true(core_file_append(&file, (struct bytes){bytes + at, MIN(RUN, SIZE - at)}));
+        for (int i = 0; i < 200; i++) {
+            size_t at = (size_t)rand_r(&seed) % SIZE, size = (size_t)rand_r(&seed) % RUN;
+            size = MIN(size, SIZE - at);
+            assert_true(core_file_read(&file, read, size, at));
+            assert_memory_equal(read, bytes + at, size);
+            for (size_t end = MIN(core_file_end_of_hole(&file, at), SIZE); at < end; at++)
+                assert_false(bytes[at]);
+        }
+        assert_false(core_file_read(&file, read, 2, SIZE - 1));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_temporary_copy_reads_back_as_it_was_written),
         cmocka_unit_test(a_hole_is_zeros_and_a_cut_is_absent),
         cmocka_unit_test(a_failure_of_the_disk_is_told_from_a_cut),
         cmocka_unit_test(a_thread_has_its_id_and_registers),

@@ -28,6 +28,11 @@ struct part {
     bool failed;
 };
 
+struct deferred {
+    struct part part;
+    z_stream stream;
+};
+
 static struct part find_part(const struct elf_file *file, const char *name)
 {
     char full[NAME_ROOM];
@@ -113,7 +118,7 @@ static void write_headers(uint8_t *copy, const struct elf_file *file, const stru
     memcpy(copy, &top, sizeof top);
 }
 
-static bool make_copy(struct debug_image *image, struct part *parts)
+static bool make_copy(struct debug_image *image, struct part *parts, bool defers_info)
 {
     size_t size = HEADER_ROOM;
     for (size_t i = 0; i < COUNT_OF(needed); i++)
@@ -121,13 +126,23 @@ static bool make_copy(struct debug_image *image, struct part *parts)
     uint8_t *copy = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (copy == MAP_FAILED)
         return false;
-    madvise(copy, size, MADV_HUGEPAGE);
+    if (!defers_info)
+        madvise(copy, size, MADV_HUGEPAGE);
     image->copy = (struct bytes){copy, size};
     for (size_t i = 0, used = HEADER_ROOM; i < COUNT_OF(needed); i++) {
         parts[i].place = copy + used;
         used += align_up(parts[i].size + 1, 8);
     }
-    parallel_for(COUNT_OF(needed), unpack_part, parts);
+    if (defers_info) {
+        image->deferred = alloc_zeroed(1, sizeof *image->deferred);
+        *image->deferred = (struct deferred){parts[0],
+                                             {.next_in = (Bytef *)parts->source.at,
+                                              .avail_in = (uInt)parts->source.len,
+                                              .next_out = parts->place}};
+        if (inflateInit(&image->deferred->stream) != Z_OK)
+            out_of_memory();
+    }
+    parallel_for(COUNT_OF(needed) - defers_info, unpack_part, parts + defers_info);
     /* The packed bytes need not stay resident. */
     if (image->file->fd >= 0)
         madvise((void *)image->file->bytes.at, image->file->bytes.len, MADV_DONTNEED);
@@ -151,7 +166,9 @@ bool debug_image_open(struct debug_image *image, const struct elf_file *file,
         parts[i] = is_wanted ? find_part(file, needed[i]) : (struct part){.name = needed[i]};
         needs_copy |= parts[i].method != STORED;
     }
-    if (needs_copy && !make_copy(image, parts))
+    bool defers_info = extent == DEBUG_ADDRESSES && parts->method == ELFCOMPRESS_ZLIB &&
+                       parts->size && MAX(parts->size, parts->source.len) <= UINT32_MAX;
+    if (needs_copy && !make_copy(image, parts, defers_info))
         return false;
     for (const struct part *part = parts; part < parts + COUNT_OF(needed); part++) {
         if (!strcmp(part->name, "line"))
@@ -166,8 +183,43 @@ bool debug_image_open(struct debug_image *image, const struct elf_file *file,
     return true;
 }
 
+static void end_deferring(struct debug_image *image)
+{
+    if (image->deferred)
+        inflateEnd(&image->deferred->stream);
+    free(image->deferred);
+    image->deferred = NULL;
+}
+
+/* zlib can stop anywhere, but takes about three times as long for each byte. */
+static bool inflate_up_to(struct deferred *deferred, uint64_t end)
+{
+    if (end > deferred->part.size / 3)
+        return false;
+    deferred->stream.avail_out = (uInt)(end - MIN(end, deferred->stream.total_out));
+    if (deferred->stream.avail_out)
+        inflate(&deferred->stream, Z_SYNC_FLUSH);
+    return deferred->stream.total_out >= end;
+}
+
+bool debug_image_reach(struct debug_image *image, uint64_t offset)
+{
+    struct deferred *deferred = image->deferred;
+    if (!deferred)
+        return true;
+    /* Each unit starts with its length. */
+    for (uint64_t end = 0; offset < deferred->part.size / 3 && inflate_up_to(deferred, end + 4);
+         end += 4 + load_uint(deferred->part.place + end, 4))
+        if (end > offset)
+            return true;
+    bool is_whole = inflate_part(&deferred->part);
+    end_deferring(image);
+    return is_whole;
+}
+
 void debug_image_close(struct debug_image *image)
 {
+    end_deferring(image);
     if (image->copy.at)
         munmap((void *)image->copy.at, image->copy.len);
     *image = (struct debug_image){0};

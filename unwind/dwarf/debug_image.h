@@ -10,6 +10,7 @@ struct debug_image {
     const struct elf_file *file;
     struct bytes copy; /* empty if libdw can read the file as it is */
     struct bytes line, line_str, str, aranges;
+    struct deferred *deferred; /* null unless .debug_info has yet to be unpacked whole */
 };
 
 bool debug_image_open(struct debug_image *image, const struct elf_file *file,
@@ -18,3 +19,8 @@ void debug_image_close(struct debug_image *image);
 
 /* A new handle, for one thread. */
 Elf *debug_image_elf(const struct debug_image *image);
+
+/* Unpacks .debug_info up to the end of the unit that has this offset; or all of it, where that is
+ * no slower. False if it is damaged. Handles that have read beyond that point are of no more use.
+ */
+bool debug_image_reach(struct debug_image *image, uint64_t offset);

@@ -10,8 +10,9 @@ struct debug_entry {
     void *bytes, *unit;
 };
 
-/* Names and types need less than the layout of stack frames does. */
-enum debug_extent { DEBUG_NAMES, DEBUG_FRAMES_TOO };
+/* Names and types need less than the layout of stack frames does. With the first, only addresses
+ * can be looked up, and .debug_info is unpacked as far as they need. */
+enum debug_extent { DEBUG_ADDRESSES, DEBUG_NAMES, DEBUG_FRAMES_TOO };
 
 /* Steps through the files that may be the .dwo file of this name, then gives null. `position`
  * starts at 0. Calls never overlap. */
@@ -25,6 +26,8 @@ struct split_finder {
  * DWARF cannot be read. */
 struct debug_info *debug_info_open(const struct elf_file *file, const struct elf_file *shared,
                                    struct split_finder finder, enum debug_extent extent);
+/* Makes one of DEBUG_ADDRESSES as good as one of DEBUG_NAMES. */
+void debug_info_complete(struct debug_info *info);
 void debug_info_close(struct debug_info **info);
 
 /* What lookups have run into so far, to follow a module's name; null if nothing. */

@@ -20,23 +20,38 @@ struct debug_info *debug_info_open(const struct elf_file *file, const struct elf
 {
     struct debug_info *info = alloc_zeroed(1, sizeof *info);
     split_units_open(&info->split, finder);
+    extent = shared ? MAX(extent, DEBUG_NAMES) : extent;
     if (!debug_image_open(&info->image, file, extent) ||
         (shared && !debug_image_open(&info->shared, shared, extent)) || !debug_info_reader(info, 0))
         debug_info_close(&info);
     return info;
 }
 
-void debug_info_close(struct debug_info **info)
+static void close_readers(struct debug_info *info)
 {
-    if (!*info)
-        return;
-    for (size_t i = 0; i < MOST_WORKERS; i++) {
-        struct debug_reader *reader = &(*info)->readers[i];
+    for (struct debug_reader *reader = info->readers; reader < info->readers + MOST_WORKERS;
+         reader++) {
         dwarf_end(reader->dwarf);
         dwarf_end(reader->shared_dwarf);
         elf_end(reader->elf);
         elf_end(reader->shared_elf);
+        *reader = (struct debug_reader){0};
     }
+}
+
+void debug_info_complete(struct debug_info *info)
+{
+    if (!info->image.deferred)
+        return;
+    info->is_damaged |= !debug_image_reach(&info->image, UINT64_MAX);
+    close_readers(info);
+}
+
+void debug_info_close(struct debug_info **info)
+{
+    if (!*info)
+        return;
+    close_readers(*info);
     split_units_close(&(*info)->split);
     debug_image_close(&(*info)->image);
     debug_image_close(&(*info)->shared);
@@ -50,6 +65,15 @@ const char *debug_info_problem(const struct debug_info *info)
     if (info->is_damaged)
         return "its DWARF is damaged, or of a kind that cannot be read";
     return info->lacks_split_files ? "the .dwo files of its split DWARF were not found" : NULL;
+}
+
+bool unit_entry(struct debug_info *info, size_t worker, Dwarf_Off unit, Dwarf_Die *entry)
+{
+    Dwarf *reader = debug_info_reader(info, worker);
+    size_t header_size;
+    Dwarf_Off next;
+    return !dwarf_nextcu(reader, unit, &next, &header_size, NULL, NULL, NULL) &&
+           dwarf_offdie(reader, unit + header_size, entry);
 }
 
 bool unit_content(struct debug_info *info, size_t worker, Dwarf_Die *unit, Dwarf_Die *content)

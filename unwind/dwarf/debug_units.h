@@ -18,7 +18,7 @@ struct debug_reader {
 
 struct unit_range {
     struct range range;
-    Dwarf_Off unit;
+    Dwarf_Off unit; /* the offset of its header */
 };
 
 struct debug_info {
@@ -30,6 +30,8 @@ struct debug_info {
 };
 
 Dwarf *debug_info_reader(struct debug_info *info, size_t worker);
+
+bool unit_entry(struct debug_info *info, size_t worker, Dwarf_Off unit, Dwarf_Die *entry);
 
 /* The entry that holds a unit's content: the unit itself, or its other half in a .dwo file. */
 bool unit_content(struct debug_info *info, size_t worker, Dwarf_Die *unit, Dwarf_Die *content);

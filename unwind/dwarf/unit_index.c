@@ -25,15 +25,13 @@ static void index_from_aranges(struct debug_info *info)
         struct cursor set = cursor_split(&section, cursor_uint(&section, 4));
         uint64_t version = cursor_uint(&set, 2), unit = cursor_uint(&set, 4);
         uint64_t sizes = cursor_uint(&set, 2); /* of an address, and of a segment selector */
-        size_t header_size;
-        Dwarf_Off next;
+
         cursor_take(&set, 4);
-        if (version != 2 || sizes != 8 ||
-            dwarf_nextcu(debug_info_reader(info, 0), unit, &next, &header_size, NULL, NULL, NULL))
+        if (version != 2 || sizes != 8)
             continue;
         while (set.left) {
             uint64_t start = cursor_uint(&set, 8), length = cursor_uint(&set, 8);
-            add_range(info, start, start + length, unit + header_size);
+            add_range(info, start, start + length, unit);
         }
     }
     vec_sort(&info->ranges, by_start);
@@ -44,6 +42,7 @@ static void index_from_units(struct debug_info *info)
 {
     Dwarf_Die unit;
     Dwarf_Addr base, start, end;
+    debug_info_complete(info);
     info->ranges.len = 0;
     int status;
     for (Dwarf_CU *cu = NULL; !(status = dwarf_get_units(debug_info_reader(info, 0), cu, &cu, NULL,
@@ -51,7 +50,7 @@ static void index_from_units(struct debug_info *info)
         info->is_damaged |= !unit.addr || dwarf_tag(&unit) == DW_TAG_invalid;
         for (ptrdiff_t next = 0;
              unit.addr && (next = dwarf_ranges(&unit, next, &base, &start, &end)) > 0;)
-            add_range(info, start, end, dwarf_dieoffset(&unit));
+            add_range(info, start, end, dwarf_dieoffset(&unit) - dwarf_cuoffset(&unit));
     }
     info->is_damaged |= status < 0;
     vec_sort(&info->ranges, by_start);

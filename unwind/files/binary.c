@@ -1,9 +1,13 @@
 #include "unwind/files/binary.h"
+#include "base/parallel.h"
+#include "base/text.h"
 
 struct binary *binary_open(struct locator *locator, struct elf_file *file, const char *path)
 {
     struct binary *binary = alloc_zeroed(1, sizeof *binary);
     *binary = (struct binary){.locator = locator, .path = text_copy(path), .file = file};
+    /* Nearly every stack ends in the C library's start-up code, whose units come first. */
+    binary->extent = starts_with(path_base(path), "libc.so") ? DEBUG_ADDRESSES : DEBUG_NAMES;
     return binary;
 }
 
@@ -70,8 +74,7 @@ static void start_dwarf(struct binary *binary, bool in_background)
     if (!binary->shared && elf_file_find(file, ".gnu_debugaltlink") &&
         !(binary->shared = locate_shared_file(binary->locator, file)))
         binary->dwarf_problem = "the dwz file that its DWARF refers to was not found";
-    binary->has_opener =
-        in_background && !pthread_create(&binary->opener, NULL, open_dwarf, binary);
+    binary->has_opener = in_background && !thread_start(&binary->opener, open_dwarf, binary);
     if (!binary->has_opener)
         open_dwarf(binary);
 }
@@ -84,6 +87,8 @@ void binary_warm_up(struct binary *binary)
 struct debug_info *binary_dwarf(struct binary *binary)
 {
     start_dwarf(binary, false);
+    if (binary->dwarf)
+        debug_info_complete(binary->dwarf);
     return binary->dwarf;
 }
 
@@ -132,8 +137,9 @@ void binary_prepare(struct binary *binary, const u64_vec *addresses)
     struct symtab symtabs[SYMTAB_KINDS];
     for (unsigned kind = 0; kind < SYMTAB_KINDS; kind++)
         symtabs[kind] = binary_symtab(binary, kind);
+    start_dwarf(binary, false);
     address_names_add(&binary->names, &missing,
-                      (struct name_sources){symtabs, SYMTAB_KINDS, binary_dwarf(binary)});
+                      (struct name_sources){symtabs, SYMTAB_KINDS, binary->dwarf});
     if (binary->dwarf && !binary->dwarf_problem)
         binary->dwarf_problem = debug_info_problem(binary->dwarf);
 }

@@ -1,7 +1,5 @@
 #include "unwind/files/binary_cache.h"
 
-#include <malloc.h>
-
 #include "base/text.h"
 #include "unwind/files/fit.h"
 
@@ -32,7 +30,7 @@ void binary_cache_rest(struct binary_cache *binaries)
 {
     vec_each (binary, &binaries->list)
         binary_rest(*binary);
-    malloc_trim(0);
+    alloc_trim();
 }
 
 void binary_cache_mark(const struct modules *modules)

@@ -1,7 +1,7 @@
 #include "unwind/files/locate.h"
 
+#include <dirent.h>
 #include <errno.h>
-#include <fts.h>
 #include <sys/stat.h>
 #include <zlib.h>
 
@@ -60,32 +60,36 @@ struct elf_file *locate_in_target(struct locator *locator, const char *path)
     return elf_file_open(open_regular(locator->target_root, path), shown);
 }
 
-static int by_name(const FTSENT **a, const FTSENT **b)
+/* Links to folders are not followed, so the walk ends, at the latest where a path gets too long. */
+static void index_path(struct locator *locator, const char *path, bool may_be_folder, size_t *seen)
 {
-    return strcmp((*a)->fts_name, (*b)->fts_name);
+    AUTO_FREE struct dirent **entries = NULL;
+    int count = may_be_folder ? scandir(path, &entries, NULL, alphasort) : -1;
+    CLEANUP(elf_file_close) struct elf_file *file = count < 0 ? locate_here(locator, path) : NULL;
+    if (file)
+        vec_push(&locator->index, {intern_copy(&locator->strings, file->path),
+                                   intern_copy(&locator->strings, file->header.build_id)});
+    for (int i = 0; i < count; i++) {
+        AUTO_FREE struct dirent *entry = entries[i];
+        if (!strcmp(entry->d_name, ".") || !strcmp(entry->d_name, "..") ||
+            ++*seen > MOST_INDEXED_ENTRIES)
+            continue;
+        AUTO_FREE char *below =
+            text_format("%s%s%s", path, ends_with(path, "/") ? "" : "/", entry->d_name);
+        struct stat status;
+        if (!lstat(below, &status))
+            index_path(locator, below, S_ISDIR(status.st_mode), seen);
+    }
 }
 
 static void index_debug_dirs(struct locator *locator)
 {
-    if (locator->indexed || !locator->options.debug_dirs.len)
+    if (locator->indexed)
         return;
     locator->indexed = true;
-    AUTO_VEC name_vec roots = {0};
-    vec_append(&roots, locator->options.debug_dirs.at, locator->options.debug_dirs.len);
-    vec_push(&roots, NULL);
-    FTS *tree =
-        fts_open((char *const *)roots.at, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, by_name);
-    const FTSENT *entry;
-    for (size_t seen = 0; tree && seen < MOST_INDEXED_ENTRIES && (entry = fts_read(tree)); seen++) {
-        if (entry->fts_info != FTS_F && entry->fts_info != FTS_SL)
-            continue;
-        CLEANUP(elf_file_close) struct elf_file *file = locate_here(locator, entry->fts_path);
-        if (file)
-            vec_push(&locator->index, {intern_copy(&locator->strings, file->path),
-                                       intern_copy(&locator->strings, file->header.build_id)});
-    }
-    if (tree)
-        fts_close(tree);
+    size_t seen = 0;
+    vec_each (folder, &locator->options.debug_dirs)
+        index_path(locator, *folder, true, &seen);
 }
 
 /* Closes the file unless it is of this build and kind. */

@@ -117,7 +117,7 @@ static struct scope read_scope(struct locals *locals, struct debug_info *info, u
     struct scope scope = {.first = locals->variables.len};
     const struct unit_range *range = unit_index_find(info, address);
     Dwarf_Die unit, content, function;
-    if (range && dwarf_offdie(debug_info_reader(info, 0), range->unit, &unit) &&
+    if (range && unit_entry(info, 0, range->unit, &unit) &&
         unit_content(info, 0, &unit, &content) &&
         (find_function(&content, address, false, 0, &function) ||
          find_function(&content, address, true, 0, &function))) {

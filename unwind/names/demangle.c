@@ -3,7 +3,11 @@
 #include <setjmp.h>
 #include <string.h>
 #define HAVE_DECL_BASENAME 1
+#if __has_include(<libiberty/demangle.h>)
 #include <libiberty/demangle.h>
+#else
+#include <demangle.h> /* Red Hat and Alpine */
+#endif
 
 #include "base/alloc.h"
 #include "base/text.h"

@@ -32,8 +32,8 @@ static void read_unit(void *context, size_t index, size_t worker)
     memset(job->innermost, 0xff, count * sizeof *job->innermost);
 
     Dwarf_Die unit, content;
-    job->is_damaged = !dwarf_offdie(debug_info_reader(lookup->info, worker), job->unit, &unit) ||
-                      dwarf_tag(&unit) == DW_TAG_invalid;
+    job->is_damaged =
+        !unit_entry(lookup->info, worker, job->unit, &unit) || dwarf_tag(&unit) == DW_TAG_invalid;
     if (job->is_damaged)
         return;
     if (dwarf_hasattr(&unit, DW_AT_stmt_list))
@@ -69,6 +69,43 @@ static void report_unit(struct unit_job *job, source_visitor *visit, void *conte
     }
 }
 
+static void forget_findings(struct unit_job *job)
+{
+    vec_free(&job->calls);
+    line_table_free(&job->lines);
+    free(job->innermost);
+    free(job->rows);
+}
+
+/* An entry may refer to one in a later unit, as under link-time optimization. */
+static bool may_lack_later_units(const struct lookup *lookup)
+{
+    vec_each (job, &lookup->jobs) {
+        vec_each (call, &job->calls)
+            if (!call->symbol)
+                return true;
+        if (job->is_damaged)
+            return true;
+    }
+    return false;
+}
+
+static void read_units(struct lookup *lookup)
+{
+    struct debug_info *info = lookup->info;
+    Dwarf_Off last = 0;
+    vec_each (job, &lookup->jobs)
+        last = MAX(last, job->unit);
+    info->is_damaged |= !debug_image_reach(&info->image, last);
+    parallel_for(lookup->jobs.len, read_unit, lookup);
+    if (!info->image.deferred || !may_lack_later_units(lookup))
+        return;
+    vec_each (job, &lookup->jobs)
+        forget_findings(job);
+    debug_info_complete(info);
+    parallel_for(lookup->jobs.len, read_unit, lookup);
+}
+
 void debug_info_lookup(struct debug_info *info, const uint64_t *addresses, size_t count,
                        source_visitor *visit, void *context)
 {
@@ -89,17 +126,14 @@ void debug_info_lookup(struct debug_info *info, const uint64_t *addresses, size_
         vec_push(&vec_at(&lookup.jobs, *job).addresses, addresses[i]);
         vec_push(&lookup.jobs.at[*job].indexes, (uint32_t)i);
     }
-    parallel_for(lookup.jobs.len, read_unit, &lookup);
+    read_units(&lookup);
     vec_each (job, &lookup.jobs) {
         report_unit(job, visit, context);
         info->is_damaged |= job->is_damaged;
         info->lacks_split_files |= job->lacks_split_file;
         vec_free(&job->addresses);
         vec_free(&job->indexes);
-        vec_free(&job->calls);
-        line_table_free(&job->lines);
-        free(job->innermost);
-        free(job->rows);
+        forget_findings(job);
     }
     vec_free(&lookup.jobs);
 }

@@ -42,7 +42,8 @@ int core_start_peek(int pipe)
 struct thread core_start_first_thread(int file)
 {
     CLEANUP(core_close) struct core core = {0};
-    if (file < 0 || !core_open(&core, file, &(struct error){0}) || !core.target.threads.len)
+    if (file < 0 || !core_open(&core, (struct core_file){.fd = file}, &(struct error){0}) ||
+        !core.target.threads.len)
         return (struct thread){0};
     return core.target.threads.at[0];
 }

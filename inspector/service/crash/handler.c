@@ -36,14 +36,15 @@ static bool open_target(struct job *job, struct session *session, struct error *
 {
     if (job->spool < 0)
         return session_adopt_process(session, error);
+    struct core_file spool = {.fd = job->spool};
     if (job->core_pipe < 0)
-        return session_open_core(session, job->spool, error);
+        return session_open_core(session, spool, error);
     CLEANUP(stream_close) struct stream *stream = stream_open(job->core_pipe);
     CLEANUP(notes_free) note_vec notes = {0};
     if (!stream_peek(stream).len)
         _exit(CHILD_NO_PROCESS);
-    if (!spool_core(stream, job->spool, NULL, &notes, error) ||
-        !session_open_core(session, job->spool, error))
+    if (!spool_core(stream, &spool, NULL, &notes, error) ||
+        !session_open_core(session, spool, error))
         return false;
     notes_copy(&session->target->notes, &notes);
     return true;

@@ -7,7 +7,6 @@
 #include <event2/http.h>
 #include <event2/keyvalq_struct.h>
 #include <signal.h>
-#include <sys/queue.h>
 
 #include "base/clock.h"
 #include "base/text.h"

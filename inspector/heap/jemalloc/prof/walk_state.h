@@ -1,7 +1,8 @@
-/* What a walk has seen: walk.c fills it, and judge.c says what it proves. */
+/* What a walk has seen: the walk_*.c files fill it, and judge.c says what it proves. */
 #pragma once
 
 #include "heap/jemalloc/prof/records.h"
+#include "target/page_cache.h"
 
 struct thread_state {
     uint64_t discrim;
@@ -49,6 +50,22 @@ struct walk {
     uint64_t empty_records; /* listed but without objects, which jemalloc would have freed */
     uint64_t unreadable;    /* reads that failed: it makes a loss "missing" and not "overwritten" */
 };
+
+/* Near enough to the size class, for a figure that is only subtracted from the heap's total. */
+uint64_t walk_rounded_size(uint64_t size);
+/* Returns how many cells are malformed, missing or too many. */
+uint64_t walk_read_table(struct walk *walk, const struct ckh *ckh, u64_vec *addresses,
+                         bool holds_stacks);
+/* Keeps a copy of a process small, and has it fetch many pages in each call. */
+void walk_fetch_batch(struct walk *walk, const u64_vec *addresses, const uint64_t *next,
+                      uint64_t size);
+void walk_load_stacks(struct walk *walk, u64_vec *addresses);
+void walk_listed_stacks(struct walk *walk);
+uint32_t walk_stack_of(struct walk *walk, uint64_t gctx);
+/* The records come out in address order, without their stacks. */
+void walk_listed_records(struct walk *walk);
+void walk_other_records(struct walk *walk, const u64_vec *hints);
+size_t walk_count_unlinked(const struct walk *walk);
 
 /* Sets the tables' `complete`, `damage` and notes. */
 void prof_judge(const struct walk *walk);

@@ -1,0 +1,84 @@
+/* The stacks' side of a walk. */
+#include "base/sort.h"
+#include "heap/jemalloc/prof/walk_state.h"
+
+enum { LOST = NONE - 1, USUAL_DEPTH = 32 };
+#define MOST_FRAMES_IN_ALL (1ULL << 28)
+
+static uint32_t load_stack(struct walk *walk, uint64_t address)
+{
+    struct prof_tables *tables = walk->tables;
+    uint64_t vec = layout_offset(walk->reader.layout, GCTX_VEC), frames[MOST_FRAMES];
+    struct gctx gctx;
+    enum verdict verdict = gctx_read(walk->reader, address, &gctx);
+    if (verdict == SOUND &&
+        !memory_read(walk->reader.memory, address + vec, frames, gctx.depth * sizeof *frames))
+        verdict = UNREADABLE;
+    walk->unreadable += verdict == UNREADABLE;
+    walk->too_large |= tables->frames.len > MOST_FRAMES_IN_ALL;
+    if (verdict != SOUND || tables->frames.len > MOST_FRAMES_IN_ALL)
+        return LOST;
+
+    vec_push(&tables->stacks, {address, (uint32_t)tables->frames.len, gctx.depth});
+    uint32_t *indexes = vec_extend(&tables->frames, gctx.depth);
+    for (uint32_t i = 0; i < gctx.depth; i++)
+        indexes[i] = tables_address(tables, frames[i]);
+    if (gctx.depth > tables->frame_limit)
+        tables->frame_limit = NONE; /* this build has another limit */
+    if (gctx.tctxs && !walk->by_threads_alone)
+        vec_push(&walk->linked, gctx.tctxs);
+    if (map_add(&walk->known_locks, gctx.lock))
+        vec_push(&walk->stack_locks, gctx.lock);
+    tables->table_bytes += walk_rounded_size(vec + gctx.depth * sizeof *frames);
+    return (uint32_t)tables->stacks.len - 1;
+}
+
+/* In address order, each block of a core is read once. */
+void walk_load_stacks(struct walk *walk, u64_vec *addresses)
+{
+    sort_unique(addresses);
+    vec_reserve(&walk->tables->stacks, addresses->len);
+    vec_reserve(&walk->tables->frames, addresses->len * USUAL_DEPTH);
+    vec_each (address, addresses) {
+        walk_fetch_batch(walk, addresses, address,
+                         layout_offset(walk->reader.layout, GCTX_VEC) +
+                             USUAL_DEPTH * sizeof *address);
+        walk->bad_stack_cells += load_stack(walk, *address) == LOST;
+    }
+    walk->listed_stacks = walk->tables->stacks.len;
+}
+
+void walk_listed_stacks(struct walk *walk)
+{
+    walk->bt2gctx_verdict =
+        ckh_read(walk->reader, walk->reader.layout->root[ROOT_BT2GCTX], &walk->bt2gctx);
+    if (walk->bt2gctx_verdict != SOUND)
+        return;
+    AUTO_VEC u64_vec addresses = {0};
+    walk->bad_stack_cells = walk_read_table(walk, &walk->bt2gctx, &addresses, true);
+    walk_load_stacks(walk, &addresses);
+}
+
+static uint32_t stack_of(struct walk *walk, uint64_t gctx)
+{
+    /* A record and its stack are made together, so their addresses tend to be in the same order. */
+    const struct prof_stack *stacks = walk->tables->stacks.at;
+    size_t at = walk->next_stack;
+    if (walk->listed_stacks && (at >= walk->listed_stacks || stacks[at].gctx != gctx))
+        at = lower_bound_by(&stacks->gctx, walk->listed_stacks, sizeof *stacks, gctx);
+    walk->next_stack = at + 1;
+    if (at < walk->listed_stacks && stacks[at].gctx == gctx)
+        return (uint32_t)at;
+    uint32_t *index = map_at(&walk->stack_of_gctx, gctx);
+    if (*index == NONE) {
+        *index = load_stack(walk, gctx);
+        walk->unlisted_stacks++;
+    }
+    return *index;
+}
+
+uint32_t walk_stack_of(struct walk *walk, uint64_t gctx)
+{
+    uint32_t stack = stack_of(walk, gctx);
+    return stack == LOST ? NONE : stack;
+}
