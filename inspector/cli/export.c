@@ -5,9 +5,21 @@
 #include "format/heapsnapshot.h"
 #include "graph/excerpt.h"
 
-enum status export_open(struct output *output, const struct options *options)
+enum status export_survey(const struct options *options, struct binary_cache *binaries,
+                          survey_writer *write)
 {
-    return output_open(output, options, options->has_address || options->shows_contents);
+    /* Contents have a place only in text and JSON. */
+    CLEANUP(output_close) struct output output;
+    enum status status =
+        output_open(&output, options, options->has_address || options->shows_contents);
+    if (status)
+        return status;
+    CLEANUP(input_close) struct input input;
+    CLEANUP(survey_free) struct survey survey;
+    struct error error;
+    return input_survey(&input, options, binaries, &survey, &error)
+               ? write(&output, options, &input, &survey)
+               : report_failure(&error);
 }
 
 enum status export_objects(struct output *output, struct survey *survey)

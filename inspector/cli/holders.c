@@ -8,7 +8,6 @@
 #include "cli/output.h"
 #include "format/trace.h"
 #include "graph/holders.h"
-
 #include "graph/trace.h"
 #include "graph/types/contents.h"
 
@@ -55,24 +54,21 @@ static enum status write_paths(struct output *output, const struct options *opti
     return output_finish(output, &profile->notes);
 }
 
+static enum status rank_holders(struct output *output, const struct options *options,
+                                struct input *input, struct survey *survey)
+{
+    if (!output->format->write)
+        return export_objects(output, survey);
+    CLEANUP(paths_close) struct paths paths;
+    paths_open(&paths, &survey->graph);
+    return options->has_address ? write_trace(output, options, input, survey, &paths)
+                                : write_paths(output, options, &input->profile, survey, &paths);
+}
+
 enum status command_holders(const struct options *options, struct binary_cache *binaries)
 {
-    CLEANUP(output_close) struct output output;
-    enum status status = export_open(&output, options);
-    if (!status && options->shows_contents && !options->has_address)
-        status = usage_error(options->command, "--show-contents needs --address here; 'heapinspect "
-                                               "types' shows examples of each type");
-    if (status)
-        return status;
-    CLEANUP(input_close) struct input input;
-    CLEANUP(survey_free) struct survey survey;
-    struct error error;
-    if (!input_survey(&input, options, binaries, &survey, &error))
-        return report_failure(&error);
-    if (!output.format->write)
-        return export_objects(&output, &survey);
-    CLEANUP(paths_close) struct paths paths;
-    paths_open(&paths, &survey.graph);
-    return options->has_address ? write_trace(&output, options, &input, &survey, &paths)
-                                : write_paths(&output, options, &input.profile, &survey, &paths);
+    if (options->shows_contents && !options->has_address)
+        return usage_error(options->command, "--show-contents needs --address here; 'heapinspect "
+                                             "types' shows examples of each type");
+    return export_survey(options, binaries, rank_holders);
 }

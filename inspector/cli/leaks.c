@@ -28,28 +28,26 @@ static enum status write_leaks(struct output *output, const struct options *opti
     return output_finish(output, &survey->notes);
 }
 
-enum status command_leaks(const struct options *options, struct binary_cache *binaries)
+static enum status group_leaks(struct output *output, const struct options *options,
+                               struct input *input, struct survey *survey)
 {
-    CLEANUP(output_close) struct output output;
-    enum status status = export_open(&output, options);
-    if (status)
-        return status;
-    CLEANUP(input_close) struct input input;
-    CLEANUP(survey_free) struct survey survey;
-    struct error error;
-    if (!input_survey(&input, options, binaries, &survey, &error))
-        return report_failure(&error);
+    (void)input;
     CLEANUP(leaks_free) struct leaks leaks;
-    leaks_group(&leaks, &survey.graph, &survey.origins, options->view.focus);
+    leaks_group(&leaks, &survey->graph, &survey->origins, options->view.focus);
     if (options->view.focus)
-        notes_add(&survey.notes, NOTE_FOCUS, "focus: only what matches --focus counts as lost");
+        notes_add(&survey->notes, NOTE_FOCUS, "focus: only what matches --focus counts as lost");
     if (options->shows_contents)
-        leaks_add_contents(&leaks, &survey.graph, &options->view);
-    leaks_add_caveats(&leaks, &survey.notes);
-    status = write_leaks(&output, options, &survey, &leaks);
+        leaks_add_contents(&leaks, &survey->graph, &options->view);
+    leaks_add_caveats(&leaks, &survey->notes);
+    enum status status = write_leaks(output, options, survey, &leaks);
     if (status == STATUS_FAILED || !options->has_fail_above || leaks.bytes <= options->fail_above)
         return status;
     say("%s is lost, which is above the --fail-above limit of %s",
         human_bytes((double)leaks.bytes).text, human_bytes((double)options->fail_above).text);
     return STATUS_EXCEEDED;
+}
+
+enum status command_leaks(const struct options *options, struct binary_cache *binaries)
+{
+    return export_survey(options, binaries, group_leaks);
 }

@@ -25,33 +25,30 @@ static enum status write_types(struct output *output, const struct options *opti
     return output_finish(output, &survey->notes);
 }
 
-enum status command_types(const struct options *options, struct binary_cache *binaries)
+static enum status rank_types(struct output *output, const struct options *options,
+                              struct input *input, struct survey *survey)
 {
-    CLEANUP(output_close) struct output output;
-    enum status status = export_open(&output, options);
-    if (status)
-        return status;
-    CLEANUP(input_close) struct input input;
-    CLEANUP(survey_free) struct survey survey;
-    struct error error;
-    if (!input_survey(&input, options, binaries, &survey, &error))
-        return report_failure(&error);
-    if (!output.format->write)
-        return export_objects(&output, &survey);
+    if (!output->format->write)
+        return export_objects(output, survey);
     CLEANUP(paths_close) struct paths paths;
     CLEANUP(type_groups_free) struct type_groups groups;
-    paths_open(&paths, &survey.graph);
+    paths_open(&paths, &survey->graph);
     CLEANUP(dominators_close) struct dominators dominators;
     dominators_open(&dominators, &paths);
     type_groups_rank(&groups, &paths, &dominators, options->view.focus);
     if (options->shows_contents)
-        type_groups_add_contents(&groups, &survey.graph, &options->view);
+        type_groups_add_contents(&groups, &survey->graph, &options->view);
     if (options->view.focus && groups.list.len)
-        notes_add(&survey.notes, NOTE_FOCUS, "focus: the types that match --focus");
+        notes_add(&survey->notes, NOTE_FOCUS, "focus: the types that match --focus");
     else if (options->view.focus)
         notes_add(
-            &survey.notes, NOTE_NOTHING_IN_FOCUS,
+            &survey->notes, NOTE_NOTHING_IN_FOCUS,
             "no type matches --focus; check the pattern against 'heapinspect types' without it");
-    types_add_facts(&groups, &survey.notes);
-    return write_types(&output, options, &input.profile, &survey, &groups);
+    types_add_facts(&groups, &survey->notes);
+    return write_types(output, options, &input->profile, survey, &groups);
+}
+
+enum status command_types(const struct options *options, struct binary_cache *binaries)
+{
+    return export_survey(options, binaries, rank_types);
 }

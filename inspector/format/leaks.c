@@ -54,12 +54,7 @@ void leaks_write_text(const struct leaks *leaks, const note_vec *notes, const st
                       struct medium medium, FILE *out)
 {
     CLEANUP(notes_free) note_vec facts = {0};
-    vec_each (note, notes)
-        if (note->code != NOTE_LEAKS)
-            notes_add(&facts, note->code, "%s", note->text);
-    notes_add(&facts, NOTE_DETAIL, "in use: %s in %s object%s",
-              human_bytes((double)leaks->live_bytes).text,
-              human_count((double)leaks->live_objects).text, plural(leaks->live_objects));
+    facts_open(&facts, notes, NOTE_LEAKS, leaks->live_bytes, leaks->live_objects);
     if (leaks->objects)
         notes_add(&facts, NOTE_DETAIL,
                   "lost: %s in %s object%s (%.2f%%), of which %s in %s directly",

@@ -31,6 +31,9 @@ void table_close(struct table *table);
 void table_print_section(const struct table *table, const char *title, size_t left_out,
                          struct medium medium, FILE *out);
 
+/* Adds the notes, but for those of one code, and then a line on what is in use. */
+void facts_open(note_vec *facts, const note_vec *notes, enum note_code later, uint64_t bytes,
+                uint64_t objects);
 /* Prints the facts as "key: value" lines, folded to the width. */
 void facts_print(const note_vec *notes, struct medium medium, FILE *out);
 /* Prints a paragraph, folded to the width. */

@@ -71,12 +71,7 @@ void types_write_text(const struct type_groups *groups, const note_vec *notes,
                       const struct view *view, struct medium medium, FILE *out)
 {
     CLEANUP(notes_free) note_vec facts = {0};
-    vec_each (note, notes)
-        if (note->code != NOTE_TYPES)
-            notes_add(&facts, note->code, "%s", note->text);
-    notes_add(&facts, NOTE_DETAIL, "in use: %s in %s object%s",
-              human_bytes((double)groups->live_bytes).text,
-              human_count((double)groups->live_objects).text, plural(groups->live_objects));
+    facts_open(&facts, notes, NOTE_TYPES, groups->live_bytes, groups->live_objects);
     notes_copy(&facts, notes);
     facts_print(&facts, medium, out);
 

@@ -8,7 +8,7 @@
 
 #define CGROUPS "/sys/fs/cgroup"
 
-enum { MOST_DEPTH = 16, DEPTH_OF_UNITS = 5 };
+enum { MOST_DEPTH = 16, DEPTH_OF_UNITS = 5, STAT_BYTES = 256 };
 
 static void read_in_proc(uint32_t pid, const char *name, char *text, size_t size)
 {
@@ -18,12 +18,24 @@ static void read_in_proc(uint32_t pid, const char *name, char *text, size_t size
         *text = '\0';
 }
 
+/* The state and what follows it. The name before that may hold spaces and brackets. */
+static const char *stat_of_pid(uint32_t pid, char text[STAT_BYTES])
+{
+    read_in_proc(pid, "stat", text, STAT_BYTES);
+    const char *end = strrchr(text, ')');
+    return end && strlen(end) > 4 ? end + 2 : "X 0";
+}
+
+char state_of_pid(uint32_t pid)
+{
+    char text[STAT_BYTES];
+    return *stat_of_pid(pid, text);
+}
+
 uint32_t parent_of_pid(uint32_t pid)
 {
-    char text[256];
-    read_in_proc(pid, "stat", text, sizeof text);
-    const char *end = strrchr(text, ')');
-    return end && strlen(end) > 4 ? (uint32_t)strtoul(end + 4, NULL, 10) : 0;
+    char text[STAT_BYTES];
+    return (uint32_t)strtoul(stat_of_pid(pid, text) + 2, NULL, 10);
 }
 
 uint64_t resident_of_pid(uint32_t pid)

@@ -23,3 +23,5 @@ bool cgroup_list(const char *folder, u32_vec *found);
 
 uint64_t resident_of_pid(uint32_t pid);
 uint32_t parent_of_pid(uint32_t pid);
+/* The kernel's letter for it; X if it is gone. */
+char state_of_pid(uint32_t pid);

@@ -1,10 +1,9 @@
 #include "service/watch/readers.h"
 
 #include <signal.h>
-#include <stdio.h>
 
 #include "base/clock.h"
-#include "base/files.h"
+#include "target/family.h"
 
 #define PATIENCE_SECONDS 0.1
 #define LEAVING_SECONDS 0.02
@@ -22,11 +21,8 @@ static void tell(const struct watch *watch, int signal)
 
 static bool may_be_reading(int pid)
 {
-    char path[32], stat[256] = "";
-    snprintf(path, sizeof path, "/proc/%d/stat", pid);
-    read_small_file(AT_FDCWD, path, stat, sizeof stat);
-    const char *name_end = strrchr(stat, ')');
-    return name_end && name_end[1] && name_end[2] != 'T' && !state_is_dead(name_end[2]);
+    char state = state_of_pid((uint32_t)pid);
+    return state != 'T' && !state_is_dead(state);
 }
 
 void readers_hold(struct watch *watch)

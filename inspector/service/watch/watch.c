@@ -160,12 +160,10 @@ static void await_the_doomed(struct tracer *self)
 }
 
 /* The largest goes first: it is the likeliest cause, and its memory is what the others wait for. */
-static bool bury_one(struct tracer *self)
+static size_t find_largest_dead(struct tracer *self)
 {
     size_t largest = SIZE_MAX;
     uint64_t most = 0;
-    if (self->wards.len > 1)
-        await_the_doomed(self);
     for (size_t i = 0; i < self->wards.len; i++) {
         struct ward *ward = self->wards.at[i];
         if (!ward_poll(ward))
@@ -177,6 +175,16 @@ static bool bury_one(struct tracer *self)
             largest = i;
             most = resident;
         }
+    }
+    return largest;
+}
+
+static bool bury_one(struct tracer *self)
+{
+    size_t largest = find_largest_dead(self);
+    if (largest != SIZE_MAX && self->wards.len > 1) {
+        await_the_doomed(self);
+        largest = find_largest_dead(self);
     }
     if (largest == SIZE_MAX)
         return false;
