@@ -10,13 +10,12 @@
 
 enum { MOST_MEMBERS = 100000, TAR_MAGIC_AT = 257 };
 
-#define FUNCTIONS(X)                                                                               \
-    X(read_new)                                                                                    \
-    X(read_support_format_tar)                                                                     \
-    X(read_support_format_zip_streamable)                                                          \
-    X(read_open) X(read_next_header) X(read_data) X(read_free) X(error_string) X(entry_pathname)   \
-        X(entry_filetype) X(entry_mtime) X(entry_mtime_nsec) X(entry_is_encrypted)
-
+// clang-format off
+#define FUNCTIONS(X) \
+    X(read_new) X(read_support_format_tar) X(read_support_format_zip_streamable) X(read_open) \
+    X(read_next_header) X(read_data) X(read_free) X(error_string) X(entry_pathname) \
+    X(entry_filetype) X(entry_mtime) X(entry_mtime_nsec) X(entry_is_encrypted)
+// clang-format on
 #define AS_MEMBER(name) __typeof__(archive_##name) *(name);
 struct library {
     FUNCTIONS(AS_MEMBER)
