@@ -133,6 +133,7 @@ void heap_rows_end_stack(struct heap_rows *self)
             (row->thread == ALL_THREADS ? total : shares)[i] += scaled[i];
     }
     self->has_gap |= self->has_stack && !self->rows.len;
+    self->lists_threads |= self->rows.len > 1;
     self->has_stack = false;
     if (whole)
         add_to_sums(self, whole, &self->sums);
@@ -193,7 +194,8 @@ bool heap_rows_stack_is_whole(const struct heap_rows *self)
         return true;
     for (size_t i = 1; i < self->rows.len; i++)
         add_to_sums(self, &self->rows.at[i], &threads);
-    return self->rows.len == 1 || (self->rows.len && sums_reach(self, &threads, self->rows.at));
+    return self->rows.len == 1 ? !self->lists_threads
+                               : self->rows.len && sums_reach(self, &threads, self->rows.at);
 }
 
 bool heap_rows_reach(const struct heap_rows *self, const struct row *header)

@@ -12,7 +12,7 @@ struct row_sums {
 
 struct heap_rows {
     struct profile *profile;
-    bool is_legacy, accumulates;
+    bool is_legacy, accumulates, lists_threads;
     bool has_gap; /* some stack lacks rows, or has another's */
     struct map location_of_address, location_of_comment, labels_of_thread, symbol_of_address;
     bool has_stack, is_from_comments;

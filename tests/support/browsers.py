@@ -72,10 +72,12 @@ class Page:
         return self.text(".matched")
 
     def clipboard(self):
-        script = "const a = document.body.appendChild(document.createElement('textarea')); a.focus(); return a"
+        script = "const a = document.body.appendChild(document.createElement('textarea')); a.focus({preventScroll: true}); a.style.cssText = 'position: fixed; top: 0; right: 0'; return a"
         area = self.browser.execute_script(script)
         self.control("v")
-        return area.get_property("value")
+        text = area.get_property("value")
+        self.browser.execute_script("arguments[0].remove()", area)
+        return text
 
     def is_in_view(self, element):
         script = """const box = arguments[0].getBoundingClientRect();

@@ -230,7 +230,7 @@ const struct type *type_of_class(struct type_table *table, struct debug_info *in
 {
     const struct unit_range *range = unit_index_find(info, method);
     Dwarf_Die unit, content, die;
-    return range && dwarf_offdie(debug_info_reader(info, 0), range->unit, &unit) &&
+    return range && unit_entry(info, 0, range->unit, &unit) &&
                    unit_content(info, 0, &unit, &content) &&
                    scopes_find_class(&table->scopes, &content, name, &die)
                ? &record_of(table, info, &die, 0)->type
