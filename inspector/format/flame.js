@@ -177,7 +177,8 @@ function flameGraph(data, host) {
     go(zoomed, search.value, isTyping);
     isTyping = true;
   });
-  view.addEventListener("mouseover", ({ target }) => (details.textContent = describe(nodeOf.get(target) ?? cursor)));
+  // Frames that scroll under a resting pointer fire mouseover, and must not displace the keyboard's.
+  view.addEventListener("mousemove", ({ target }) => (details.textContent = describe(nodeOf.get(target) ?? cursor)));
   view.addEventListener("mouseleave", () => (details.textContent = describe(cursor)));
   let pressed;
   view.addEventListener("mousedown", (event) => (pressed = event));

@@ -92,9 +92,12 @@ def test_a_row_leads_to_its_frames(show):
     assert page.labels(".match") == ["speck"] and page.is_in_view(page[".match"])
 
 
-def test_keyboard_in_a_narrow_window_on_a_deep_stack(show):
+def test_keyboard_in_a_narrow_window_on_a_deep_stack(browser, show):
     page = show({tuple(f"f{i}" for i in range(66)): MIB}, width=640)
+    ActionChains(browser).move_to_element(page.frame("f62")).perform()
+    assert page.text(".details").endswith(": f62")
     page.press(Keys.TAB * 3, Keys.DOWN * 66, Keys.ENTER)
+    ActionChains(browser).pause(0.5).perform()
     assert page.text(".details").endswith(": f0")
     assert all(map(page.is_in_view, [page.frame("f0"), page["input"], page[".reset"]]))
     assert page.frame("f0").value_of_css_property("font-size") == "12px"
