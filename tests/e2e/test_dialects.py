@@ -69,7 +69,9 @@ import ("os"; "runtime"; "runtime/pprof")
 var kept [][]byte
 //go:noinline
 func hold() { for i := 0; i < 20000; i++ { kept = append(kept, make([]byte, i%3000)) } }
-func main() { hold(); runtime.GC(); pprof.Lookup("heap").WriteTo(os.Stdout, 1) }
+// pprof has no alloc_space unless a sample was freed, and 64 MiB is sure to be sampled.
+func litter() { kept = append(kept, make([]byte, 64<<20)); kept = nil }
+func main() { litter(); hold(); runtime.GC(); pprof.Lookup("heap").WriteTo(os.Stdout, 1) }
 """)
     dump = tmp_path / "go.txt"
     dump.write_text(call("/usr/bin/go", "run", "main.go", cwd=tmp_path).stdout)
