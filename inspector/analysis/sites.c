@@ -121,7 +121,9 @@ void sites_open(struct sites *sites, const struct profile *profile, const struct
     }
     if (view->by == BY_FUNCTION || view->by == BY_LINE) {
         place_sites(sites, flat, through, counts);
-        name_callers(sites, counts);
+        /* What scripts read has no named callers. */
+        if (view->reach != REACH_USUAL)
+            name_callers(sites, counts);
     }
     for (uint32_t id = 0; id < names_count(names); id++) {
         struct site site = counts[id].site;

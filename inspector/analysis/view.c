@@ -30,12 +30,12 @@ static bool cut_wrappers(const struct view *view, struct profile *profile)
     AUTO_FREE bool *is_users = functions_matching(profile, view->skip);
     bool has_cut = false;
     CLEANUP(wrappers_free) struct wrappers usual;
-    CLEANUP(wrappers_free) struct wrappers all;
-    struct view narrow = *view;
+    CLEANUP(wrappers_free) struct wrappers all = {0};
+    struct view narrow = view_with_reach(view, REACH_USUAL);
     CLEANUP(map_free) struct map shortened = {0};
-    narrow.reach = REACH_USUAL;
     wrappers_find(&usual, profile, &narrow);
-    wrappers_find(&all, profile, view);
+    if (view->skip)
+        wrappers_find(&all, profile, view);
     vec_each (sample, &profile->samples) {
         struct stack_start start = wrappers_skip(&usual, sample);
         if (view->skip && !passes_users_wrapper(profile, is_users, sample, start))

@@ -30,3 +30,10 @@ static inline size_t view_rows(const struct view *view, size_t count)
 {
     return view->top ? MIN(view->top, count) : count;
 }
+
+static inline struct view view_with_reach(const struct view *view, enum reach reach)
+{
+    struct view changed = *view;
+    changed.reach = reach;
+    return changed;
+}

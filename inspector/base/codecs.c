@@ -172,6 +172,14 @@ static void bzip2_close(void *state)
         (const uint8_t *)(text), sizeof(text) - 1                                                  \
     }
 
+static bool has_magic(struct bytes start, struct bytes magic)
+{
+    for (size_t i = 0; i < magic.len; i++)
+        if (i >= start.len || (magic.at[i] != '?' && magic.at[i] != start.at[i]))
+            return false;
+    return true;
+}
+
 const struct codec *codec_for(struct bytes start)
 {
     static const struct codec codecs[] = {
@@ -181,15 +189,11 @@ const struct codec *codec_for(struct bytes start)
         {"zstd", MAGIC("\x50\x2a\x4d\x18"), zstd_open, zstd_step, zstd_close},
         {"lz4", MAGIC("\x04\x22\x4d\x18"), lz4_open, lz4_step, lz4_close},
         {"xz", MAGIC("\3757zXZ\0"), xz_open, xz_step, xz_close},
-        {"bzip2", MAGIC("BZh"), bzip2_open, bzip2_step, bzip2_close},
+        /* Text can start with its three letters, but not go on as its first block does. */
+        {"bzip2", MAGIC("BZh?1AY&SY"), bzip2_open, bzip2_step, bzip2_close},
     };
-    /* Text can start with bzip2's three letters, but not go on as its first block does. */
-    if (start.len && start.at[0] == 'B' &&
-        (start.len < 10 || memcmp(start.at + 4, "1AY&SY", 6) != 0))
-        return NULL;
     for (size_t i = 0; i < COUNT_OF(codecs); i++)
-        if (start.len >= codecs[i].magic.len &&
-            !memcmp(start.at, codecs[i].magic.at, codecs[i].magic.len))
+        if (has_magic(start, codecs[i].magic))
             return &codecs[i];
     return NULL;
 }

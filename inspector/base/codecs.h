@@ -4,6 +4,9 @@
 #include "base/cursor.h"
 #include "base/vec.h"
 
+/* What unpacks to more times its size than this is taken for a bomb. */
+enum { MOST_RATIO = 500 };
+
 enum codec_result { CODEC_MORE, CODEC_FRAME_END, CODEC_DAMAGED };
 
 struct codec_buffers {
@@ -14,7 +17,7 @@ struct codec_buffers {
 
 struct codec {
     const char *name;
-    struct bytes magic;
+    struct bytes magic; /* in which a ? is any byte */
     void *(*open)(void);
     /* Advances both buffers. After the end of a frame, the next call starts another. */
     enum codec_result (*step)(void *state, struct codec_buffers *buffers);

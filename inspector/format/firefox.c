@@ -36,8 +36,7 @@ void firefox_write(const struct report *report, FILE *out)
 {
     CLEANUP(sites_close) struct sites sites;
     CLEANUP(stacks_free) struct stacks stacks;
-    struct view usual = *report->view;
-    usual.reach = REACH_USUAL;
+    struct view usual = view_with_reach(report->view, REACH_USUAL);
     sites_open(&sites, report->profile, &usual);
     stacks_group(&stacks, &sites.names, NULL);
     const char *process = profile_process(report->profile);

@@ -108,8 +108,7 @@ void json_profile_keys(struct json *json, const struct report *report)
     const struct value_type *type = &profile->types.at[profile->default_type];
     bool is_difference = profile->is_difference;
     CLEANUP(sites_close) struct sites sites;
-    struct view usual = *report->view;
-    usual.reach = REACH_USUAL;
+    struct view usual = view_with_reach(report->view, REACH_USUAL);
     sites_open(&sites, profile, &usual);
 
     json_string(json, "process", profile_process(profile));

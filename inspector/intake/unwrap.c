@@ -16,7 +16,7 @@
 #include "target/core.h"
 #include "target/spool.h"
 
-enum { MOST_WRAPPINGS = 4, MOST_PARCELS = 10000, MOST_CORES = 64, MOST_RATIO = 500 };
+enum { MOST_WRAPPINGS = 4, MOST_PARCELS = 10000, MOST_CORES = 64 };
 #define SMALL_BYTES (256ULL << 20)
 #define MOST_KEPT_BYTES (2ULL << 30)
 

@@ -5,6 +5,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "target/process.h"
 
 #define CGROUPS "/sys/fs/cgroup"
 
@@ -18,24 +19,18 @@ static void read_in_proc(uint32_t pid, const char *name, char *text, size_t size
         *text = '\0';
 }
 
-/* The state and what follows it. The name before that may hold spaces and brackets. */
-static const char *stat_of_pid(uint32_t pid, char text[STAT_BYTES])
-{
-    read_in_proc(pid, "stat", text, STAT_BYTES);
-    const char *end = strrchr(text, ')');
-    return end && strlen(end) > 4 ? end + 2 : "X 0";
-}
-
 char state_of_pid(uint32_t pid)
 {
     char text[STAT_BYTES];
-    return *stat_of_pid(pid, text);
+    read_in_proc(pid, "stat", text, sizeof text);
+    return *stat_field(text, STAT_STATE);
 }
 
 uint32_t parent_of_pid(uint32_t pid)
 {
     char text[STAT_BYTES];
-    return (uint32_t)strtoul(stat_of_pid(pid, text) + 2, NULL, 10);
+    read_in_proc(pid, "stat", text, sizeof text);
+    return (uint32_t)strtoul(stat_field(text, STAT_PARENT), NULL, 10);
 }
 
 uint64_t resident_of_pid(uint32_t pid)

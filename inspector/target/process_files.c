@@ -34,14 +34,12 @@ ssize_t process_thread_file(const struct process *process, int tid, const char *
     return read_small_file(process->folder, path, buffer, size);
 }
 
-enum { STAT_BYTES = 1536, STAT_STATE = 3, STAT_FLAGS = 9, STAT_PENDING = 31, STAT_EXIT_CODE = 52 };
+enum { STAT_BYTES = 1536, STAT_FLAGS = 9, STAT_PENDING = 31, STAT_EXIT_CODE = 52 };
 enum { FLAG_EXITING = 0x4, FLAG_SIGNALED = 0x400 };
 
 /* The name in the second field may hold spaces and brackets. */
-static const char *stat_field(const struct process *process, int tid, unsigned field,
-                              char text[STAT_BYTES])
+const char *stat_field(const char *text, unsigned field)
 {
-    process_thread_file(process, tid, "stat", text, STAT_BYTES);
     const char *at = strrchr(text, ')');
     for (unsigned i = 2; at && i < field; i++)
         at = strchr(at + 1, ' ');
@@ -51,13 +49,15 @@ static const char *stat_field(const struct process *process, int tid, unsigned f
 uint64_t process_thread_stat(const struct process *process, int tid, unsigned field)
 {
     char text[STAT_BYTES];
-    return strtoull(stat_field(process, tid, field, text), NULL, 10);
+    process_thread_file(process, tid, "stat", text, sizeof text);
+    return strtoull(stat_field(text, field), NULL, 10);
 }
 
 char process_thread_state(const struct process *process, int tid)
 {
     char text[STAT_BYTES];
-    return *stat_field(process, tid, STAT_STATE, text);
+    process_thread_file(process, tid, "stat", text, sizeof text);
+    return *stat_field(text, STAT_STATE);
 }
 
 bool process_thread_will_live(const struct process *process, int tid)

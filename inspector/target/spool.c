@@ -3,12 +3,13 @@
 #include <errno.h>
 #include <sys/statvfs.h>
 
+#include "base/codecs.h"
 #include "base/files.h"
 #include "base/parallel.h"
 #include "base/text.h"
 #include "target/core.h"
 
-enum { BATCH = 128 * CORE_FILE_BLOCK, MOST_RATIO = 500 };
+enum { BATCH = 128 * CORE_FILE_BLOCK };
 #define MIB (1ULL << 20)
 #define SPARE_DISK (64 * MIB)
 #define MOST_HEADER_BYTES (128 * MIB)
