@@ -1,6 +1,7 @@
 #include "unwind/frames/locals.h"
 
 #include "base/map.h"
+#include "unwind/dwarf/unit_functions.h"
 #include "unwind/dwarf/unit_index.h"
 #include "unwind/frames/expression.h"
 
@@ -92,37 +93,30 @@ static void add_variables(struct locals *locals, struct scope *scope, Dwarf_Die 
     } while (scope->count < MOST_VARIABLES && !dwarf_siblingof(&die, &die));
 }
 
-/* Methods of local classes and of Rust's types are defined deeper than in a namespace. */
-static bool find_function(Dwarf_Die *parent, uint64_t address, bool thorough, unsigned nesting,
-                          Dwarf_Die *function)
+struct function_search {
+    uint64_t address;
+    Dwarf_Die found;
+};
+
+static bool look_at_function(void *context, Dwarf_Die *function)
 {
-    Dwarf_Die die;
-    if (nesting == MOST_NESTING || dwarf_child(parent, &die))
-        return false;
-    do {
-        int tag = dwarf_tag(&die);
-        if (tag == DW_TAG_subprogram && dwarf_haspc(&die, address) > 0) {
-            *function = die;
-            return true;
-        }
-        if ((thorough || tag == DW_TAG_namespace) &&
-            find_function(&die, address, thorough, nesting + 1, function))
-            return true;
-    } while (!dwarf_siblingof(&die, &die));
-    return false;
+    struct function_search *search = context;
+    if (dwarf_haspc(function, search->address) > 0)
+        search->found = *function;
+    return !search->found.addr;
 }
 
 static struct scope read_scope(struct locals *locals, struct debug_info *info, uint64_t address)
 {
     struct scope scope = {.first = locals->variables.len};
     const struct unit_range *range = unit_index_find(info, address);
-    Dwarf_Die unit, content, function;
-    if (range && unit_entry(info, 0, range->unit, &unit) &&
-        unit_content(info, 0, &unit, &content) &&
-        (find_function(&content, address, false, 0, &function) ||
-         find_function(&content, address, true, 0, &function))) {
-        scope.frame_base = expression_at(&function, DW_AT_frame_base, address);
-        add_variables(locals, &scope, &function, address, 0, 0);
+    Dwarf_Die unit, content;
+    struct function_search search = {.address = address};
+    if (range && unit_entry(info, 0, range->unit, &unit) && unit_content(info, 0, &unit, &content))
+        unit_each_function(&content, look_at_function, &search);
+    if (search.found.addr) {
+        scope.frame_base = expression_at(&search.found, DW_AT_frame_base, address);
+        add_variables(locals, &scope, &search.found, address, 0, 0);
     }
     return scope;
 }

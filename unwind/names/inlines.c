@@ -1,6 +1,7 @@
 #include "unwind/names/inlines.h"
 
 #include "base/sort.h"
+#include "unwind/dwarf/unit_functions.h"
 #include "unwind/names/demangle.h"
 
 enum { MOST_NESTING = 512 };
@@ -12,7 +13,6 @@ struct walk {
     call_vec *calls;
     size_t unplaced;
     bool is_damaged;
-    bool thorough; /* look inside types and other functions as well */
 };
 
 static struct call describe(Dwarf_Die *die, uint32_t caller)
@@ -55,39 +55,34 @@ static uint32_t claim(struct walk *walk, Dwarf_Die *die, uint32_t caller)
     return call;
 }
 
-static void visit_children(struct walk *walk, Dwarf_Die *parent, uint32_t caller, unsigned depth);
-
-static void visit(struct walk *walk, Dwarf_Die *die, uint32_t caller, unsigned depth)
-{
-    int tag = dwarf_tag(die);
-    uint32_t call = NONE;
-    if (tag == (caller == NONE ? DW_TAG_subprogram : DW_TAG_inlined_subroutine))
-        call = claim(walk, die, caller);
-    if (call != NONE)
-        visit_children(walk, die, call, depth);
-
-    bool is_block =
-        tag == DW_TAG_lexical_block || tag == DW_TAG_try_block || tag == DW_TAG_catch_block;
-    if (caller != NONE ? is_block : walk->thorough || tag == DW_TAG_namespace)
-        visit_children(walk, die, caller, depth);
-}
-
 static void visit_children(struct walk *walk, Dwarf_Die *parent, uint32_t caller, unsigned depth)
 {
     Dwarf_Die die;
     int status = depth == MOST_NESTING ? 1 : dwarf_child(parent, &die);
-    for (; !status && (caller != NONE || walk->unplaced); status = dwarf_siblingof(&die, &die))
-        visit(walk, &die, caller, depth + 1);
+    for (; !status; status = dwarf_siblingof(&die, &die)) {
+        int tag = dwarf_tag(&die);
+        uint32_t call = tag == DW_TAG_inlined_subroutine ? claim(walk, &die, caller) : NONE;
+        if (call != NONE)
+            visit_children(walk, &die, call, depth + 1);
+        else if (tag == DW_TAG_lexical_block || tag == DW_TAG_try_block ||
+                 tag == DW_TAG_catch_block)
+            visit_children(walk, &die, caller, depth + 1);
+    }
     walk->is_damaged |= status < 0;
+}
+
+static bool visit_function(void *context, Dwarf_Die *function)
+{
+    struct walk *walk = context;
+    uint32_t call = claim(walk, function, NONE);
+    if (call != NONE)
+        visit_children(walk, function, call, 0);
+    return walk->unplaced;
 }
 
 bool inlines_lookup(const struct elf_file *file, Dwarf_Die *unit, const u64_vec *addresses,
                     uint32_t *innermost, call_vec *calls)
 {
-    struct walk walk = {file, addresses, innermost, calls, addresses->len, false, false};
-    visit_children(&walk, unit, NONE, 0);
-    /* Methods of local classes and of Rust types are defined deeper. */
-    walk.thorough = true;
-    visit_children(&walk, unit, NONE, 0);
-    return !walk.is_damaged;
+    struct walk walk = {file, addresses, innermost, calls, addresses->len, false};
+    return unit_each_function(unit, visit_function, &walk) && !walk.is_damaged;
 }
