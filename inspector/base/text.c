@@ -136,7 +136,14 @@ size_t utf8_put(char *out, uint32_t character)
 
 bool text_is_utf8(const char *text, size_t length)
 {
+    const uint64_t ones = UINT64_MAX / 0xff;
     size_t ascii = 0;
+    /* A byte has its top bit set, before or after this subtraction, if it is NUL or not ASCII. */
+    for (uint64_t word; ascii + sizeof word <= length; ascii += sizeof word) {
+        memcpy(&word, text + ascii, sizeof word);
+        if ((word | (word - ones)) & (ones << 7))
+            break;
+    }
     while (ascii < length && (uint8_t)(text[ascii] - 1) < 0x7f)
         ascii++;
     if (ascii == length)

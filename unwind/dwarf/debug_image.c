@@ -2,93 +2,30 @@
 
 #include <stdio.h>
 #include <sys/mman.h>
-#include <zlib.h>
-#include <zstd.h>
-#ifdef HAVE_LIBDEFLATE
-#include <libdeflate.h>
-#endif
 
 #include "base/alloc.h"
 #include "base/parallel.h"
+#include "unwind/dwarf/debug_section.h"
 
-enum { STORED = 0, COMPRESS_ZSTD = 2, MOST_RATIO = 1100, HEADER_ROOM = 4096, NAME_ROOM = 32 };
-
-/* The largest comes first, so that the rest is unpacked beside it. */
-static const char *const needed[] = {"info",   "str",      "line",     "abbrev",      "addr",
-                                     "ranges", "rnglists", "line_str", "str_offsets", "aranges",
-                                     "loc",    "loclists", "frame"};
-enum { NEEDED_FOR_NAMES = 10 };
-
-struct part {
-    const char *name;
-    struct bytes source;
-    uint64_t size;
-    uint8_t *place;
-    unsigned method;
-    bool failed;
-};
-
-struct deferred {
-    struct part part;
-    z_stream stream;
-};
-
-static struct part find_part(const struct elf_file *file, const char *name)
-{
-    char full[NAME_ROOM];
-    struct part part = {.name = name};
-    snprintf(full, sizeof full, ".debug_%s", name);
-    const Elf64_Shdr *header = elf_file_find(file, full);
-    if (!header)
-        snprintf(full, sizeof full, ".zdebug_%s", name);
-    struct cursor cursor = cursor_at(elf_file_section(file, full), 0);
-    if (header && (header->sh_flags & SHF_COMPRESSED)) {
-        part.method = (unsigned)cursor_uint(&cursor, 8);
-        part.size = cursor_uint(&cursor, 8);
-        cursor_take(&cursor, 8);
-    } else if (!header && cursor_take(&cursor, strlen("ZLIB"))) {
-        part.method = ELFCOMPRESS_ZLIB;
-        part.size = __builtin_bswap64(cursor_uint(&cursor, 8));
-    }
-    part.source = (struct bytes){cursor.at, cursor.left};
-    if (part.method == STORED)
-        part.size = cursor.left;
-    if (part.size / MOST_RATIO > cursor.left || !cursor.left)
-        part.size = 0;
-    return part;
-}
-
-static bool inflate_part(const struct part *part)
-{
-#ifdef HAVE_LIBDEFLATE
-    struct libdeflate_decompressor *state = libdeflate_alloc_decompressor();
-    bool done =
-        state && libdeflate_zlib_decompress(state, part->source.at, part->source.len, part->place,
-                                            part->size, NULL) == LIBDEFLATE_SUCCESS;
-    libdeflate_free_decompressor(state);
-    return done;
-#else
-    uLongf size = part->size;
-    return uncompress(part->place, &size, part->source.at, part->source.len) == Z_OK;
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23
 #endif
-}
 
-static void unpack_part(void *context, size_t index, size_t worker)
-{
-    (void)worker;
-    struct part *part = (struct part *)context + index;
-    if (!part->size)
-        return;
-    if (part->method == STORED)
-        memcpy(part->place, part->source.at, part->size);
-    else if (part->method == COMPRESS_ZSTD)
-        part->failed = ZSTD_decompress(part->place, part->size, part->source.at,
-                                       part->source.len) != part->size;
-    else
-        part->failed = part->method != ELFCOMPRESS_ZLIB || !inflate_part(part);
-}
+enum {
+    HEADER_ROOM = 4096,
+    NAME_ROOM = SECTION_NAME_ROOM,
+    WORTH_A_THREAD = 256 << 10,
+    HUGE_PAGE = 2 << 20
+};
 
-static void write_headers(uint8_t *copy, const struct elf_file *file, const struct part *parts)
+/* Each unit has a part of its own in the first three, which are therefore of use in part. */
+static const char *const needed[] = {"info",    "line",     "abbrev",   "str",         "line_str",
+                                     "aranges", "ranges",   "rnglists", "str_offsets", "addr",
+                                     "loc",     "loclists", "frame"};
+enum { INFO, LINE, ABBREV, STR, LINE_STR, ARANGES, BY_UNIT = STR, NEEDED_FOR_NAMES = 10 };
+
+static void write_headers(uint8_t *copy, const struct elf_file *file,
+                          const struct debug_section *parts)
 {
     struct {
         Elf64_Ehdr file;
@@ -101,7 +38,7 @@ static void write_headers(uint8_t *copy, const struct elf_file *file, const stru
     top.sections[1] = (Elf64_Shdr){.sh_type = SHT_STRTAB,
                                    .sh_offset = sizeof top.file + sizeof top.sections,
                                    .sh_size = sizeof top.names};
-    for (const struct part *part = parts; part < parts + COUNT_OF(needed); part++) {
+    for (const struct debug_section *part = parts; part < parts + COUNT_OF(needed); part++) {
         if (!part->size)
             continue;
         snprintf(top.names[count], NAME_ROOM, ".debug_%s", part->name);
@@ -118,108 +55,145 @@ static void write_headers(uint8_t *copy, const struct elf_file *file, const stru
     memcpy(copy, &top, sizeof top);
 }
 
-static bool make_copy(struct debug_image *image, struct part *parts, bool defers_info)
+static void finish_one(void *parts, size_t index, size_t worker)
 {
+    (void)worker;
+    debug_section_finish((struct debug_section *)parts + index);
+}
+
+static bool finish_some(struct debug_section *parts, size_t first, size_t end)
+{
+    uint64_t bytes = 0;
+    for (size_t i = first; i < end; i++)
+        bytes += parts[i].is_whole ? 0 : parts[i].size;
+    if (!parts[INFO].has_thread && bytes > 4 * WORTH_A_THREAD)
+        parallel_for(end - first, finish_one, parts + first);
+    bool is_sound = true;
+    for (size_t i = first; i < end; i++)
+        is_sound &= debug_section_finish(&parts[i]);
+    return is_sound;
+}
+
+static bool make_copy(struct debug_image *image, bool is_lazy)
+{
+    struct debug_section *parts = image->unfinished;
     size_t size = HEADER_ROOM;
     for (size_t i = 0; i < COUNT_OF(needed); i++)
         size += align_up(parts[i].size + 1, 8);
     uint8_t *copy = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (copy == MAP_FAILED)
         return false;
-    if (!defers_info)
+    if (!is_lazy)
         madvise(copy, size, MADV_HUGEPAGE);
     image->copy = (struct bytes){copy, size};
     for (size_t i = 0, used = HEADER_ROOM; i < COUNT_OF(needed); i++) {
         parts[i].place = copy + used;
         used += align_up(parts[i].size + 1, 8);
     }
-    if (defers_info) {
-        image->deferred = alloc_zeroed(1, sizeof *image->deferred);
-        *image->deferred = (struct deferred){parts[0],
-                                             {.next_in = (Bytef *)parts->source.at,
-                                              .avail_in = (uInt)parts->source.len,
-                                              .next_out = parts->place}};
-        if (inflateInit(&image->deferred->stream) != Z_OK)
-            out_of_memory();
-    }
-    parallel_for(COUNT_OF(needed) - defers_info, unpack_part, parts + defers_info);
-    /* The packed bytes need not stay resident. */
-    if (image->file->fd >= 0)
-        madvise((void *)image->file->bytes.at, image->file->bytes.len, MADV_DONTNEED);
     write_headers(copy, image->file, parts);
-    for (size_t i = 0; i < COUNT_OF(needed); i++) {
-        if (parts[i].failed)
-            return false;
-        parts[i].source = (struct bytes){parts[i].place, parts[i].size};
-    }
-    return true;
+    bool has_thread =
+        !is_lazy && parts[INFO].size >= WORTH_A_THREAD && debug_section_start(&parts[INFO]);
+    /* All waits for that section, so its thread is spared even its page faults. */
+    for (size_t at = 0; has_thread && at + HUGE_PAGE < parts[INFO].size; at += HUGE_PAGE)
+        madvise(copy + at, HUGE_PAGE, MADV_POPULATE_WRITE);
+    return finish_some(parts, is_lazy ? BY_UNIT : has_thread ? LINE : INFO, COUNT_OF(needed));
+}
+
+static struct bytes bytes_of(const struct debug_section *part)
+{
+    return part->place ? (struct bytes){part->place, part->size} : part->source;
+}
+
+static void forget_sections(struct debug_image *image)
+{
+    for (size_t i = 0; image->unfinished && i < COUNT_OF(needed); i++)
+        debug_section_close(&image->unfinished[i]);
+    free(image->unfinished);
+    image->unfinished = NULL;
 }
 
 bool debug_image_open(struct debug_image *image, const struct elf_file *file,
                       enum debug_extent extent)
 {
-    *image = (struct debug_image){.file = file};
-    struct part parts[COUNT_OF(needed)];
+    struct debug_section *parts = alloc_zeroed(COUNT_OF(needed), sizeof *parts);
+    *image = (struct debug_image){.file = file, .unfinished = parts};
     bool needs_copy = file->fd < 0 || elf_file_find(file, ".gnu_debugaltlink");
-    for (size_t i = 0; i < COUNT_OF(needed); i++) {
-        bool is_wanted = i < NEEDED_FOR_NAMES || extent == DEBUG_FRAMES_TOO;
-        parts[i] = is_wanted ? find_part(file, needed[i]) : (struct part){.name = needed[i]};
-        needs_copy |= parts[i].method != STORED;
+    for (size_t i = 0; i < (extent == DEBUG_FRAMES_TOO ? COUNT_OF(needed) : NEEDED_FOR_NAMES);
+         i++) {
+        parts[i] = debug_section_find(file, needed[i]);
+        needs_copy |= parts[i].method != SECTION_STORED;
     }
-    bool defers_info = extent == DEBUG_ADDRESSES && parts->method == ELFCOMPRESS_ZLIB &&
-                       parts->size && MAX(parts->size, parts->source.len) <= UINT32_MAX;
-    if (needs_copy && !make_copy(image, parts, defers_info))
+    if (needs_copy && !make_copy(image, extent == DEBUG_ADDRESSES))
         return false;
-    for (const struct part *part = parts; part < parts + COUNT_OF(needed); part++) {
-        if (!strcmp(part->name, "line"))
-            image->line = part->source;
-        else if (!strcmp(part->name, "line_str"))
-            image->line_str = part->source;
-        else if (!strcmp(part->name, "str"))
-            image->str = part->source;
-        else if (!strcmp(part->name, "aranges"))
-            image->aranges = part->source;
-    }
+    image->line = bytes_of(&parts[LINE]);
+    image->line_str = bytes_of(&parts[LINE_STR]);
+    image->str = bytes_of(&parts[STR]);
+    image->aranges = bytes_of(&parts[ARANGES]);
+    if (!needs_copy)
+        forget_sections(image);
     return true;
 }
 
-static void end_deferring(struct debug_image *image)
+bool debug_image_finish(struct debug_image *image)
 {
-    if (image->deferred)
-        inflateEnd(&image->deferred->stream);
-    free(image->deferred);
-    image->deferred = NULL;
-}
-
-/* zlib can stop anywhere, but takes about three times as long for each byte. */
-static bool inflate_up_to(struct deferred *deferred, uint64_t end)
-{
-    if (end > deferred->part.size / 3)
-        return false;
-    deferred->stream.avail_out = (uInt)(end - MIN(end, deferred->stream.total_out));
-    if (deferred->stream.avail_out)
-        inflate(&deferred->stream, Z_SYNC_FLUSH);
-    return deferred->stream.total_out >= end;
-}
-
-bool debug_image_reach(struct debug_image *image, uint64_t offset)
-{
-    struct deferred *deferred = image->deferred;
-    if (!deferred)
+    if (!image->unfinished)
         return true;
-    /* Each unit starts with its length. */
-    for (uint64_t end = 0; offset < deferred->part.size / 3 && inflate_up_to(deferred, end + 4);
-         end += 4 + load_uint(deferred->part.place + end, 4))
-        if (end > offset)
-            return true;
-    bool is_whole = inflate_part(&deferred->part);
-    end_deferring(image);
-    return is_whole;
+    bool is_sound = finish_some(image->unfinished, INFO, BY_UNIT);
+    forget_sections(image);
+    /* Zeros give no names, where damaged bytes could give wrong ones. */
+    if (!is_sound)
+        madvise((void *)image->copy.at, image->copy.len, MADV_DONTNEED);
+    /* The packed bytes need not stay resident. */
+    if (image->file->fd >= 0)
+        madvise((void *)image->file->bytes.at, image->file->bytes.len, MADV_DONTNEED);
+    return is_sound;
+}
+
+bool debug_image_is_busy(const struct debug_image *image)
+{
+    return image->unfinished && image->unfinished[INFO].is_busy;
+}
+
+/* Units and line programs start with their length. Returns the end, or 0. */
+static uint64_t reach_record(struct debug_section *part, uint64_t start)
+{
+    if (start >= part->size || !debug_section_reach(part, start + 4))
+        return 0;
+    uint64_t end = start + 4 + load_u32(part->place + start);
+    return debug_section_reach(part, end) ? end : 0;
+}
+
+/* Where the abbreviations of the unit at `start` begin; UINT64_MAX if that cannot be told. */
+static uint64_t abbreviations_of(struct debug_section *info, uint64_t start)
+{
+    if (!debug_section_reach(info, start + 12))
+        return UINT64_MAX;
+    return load_u32(info->place + start + (load_uint(info->place + start + 4, 2) >= 5 ? 8 : 6));
+}
+
+bool debug_image_reach_unit(struct debug_image *image, uint64_t unit)
+{
+    static const uint8_t end_of_table[3];
+    struct debug_section *parts = image->unfinished;
+    uint64_t end = unit < parts[INFO].size / 3 ? reach_record(&parts[INFO], unit) : 0;
+    if (!end)
+        return false;
+    /* A linker puts the next unit's table after this one's. */
+    uint64_t own = abbreviations_of(&parts[INFO], unit), next = abbreviations_of(&parts[INFO], end);
+    return next > own && next - own >= sizeof end_of_table &&
+           debug_section_reach(&parts[ABBREV], next) &&
+           !memcmp(parts[ABBREV].place + next - sizeof end_of_table, end_of_table,
+                   sizeof end_of_table);
+}
+
+bool debug_image_reach_lines(struct debug_image *image, uint64_t offset)
+{
+    return reach_record(&image->unfinished[LINE], offset);
 }
 
 void debug_image_close(struct debug_image *image)
 {
-    end_deferring(image);
+    forget_sections(image);
     if (image->copy.at)
         munmap((void *)image->copy.at, image->copy.len);
     *image = (struct debug_image){0};
@@ -229,6 +203,5 @@ Elf *debug_image_elf(const struct debug_image *image)
 {
     if (image->copy.at)
         return elf_memory((char *)image->copy.at, image->copy.len);
-
     return elf_begin(image->file->fd, ELF_C_READ_MMAP, NULL);
 }

@@ -10,7 +10,7 @@ struct debug_image {
     const struct elf_file *file;
     struct bytes copy; /* empty if libdw can read the file as it is */
     struct bytes line, line_str, str, aranges;
-    struct deferred *deferred; /* null unless .debug_info has yet to be unpacked whole */
+    struct debug_section *unfinished; /* null once all is unpacked */
 };
 
 bool debug_image_open(struct debug_image *image, const struct elf_file *file,
@@ -20,7 +20,12 @@ void debug_image_close(struct debug_image *image);
 /* A new handle, for one thread. */
 Elf *debug_image_elf(const struct debug_image *image);
 
-/* Unpacks .debug_info up to the end of the unit that has this offset; or all of it, where that is
- * no slower. False if it is damaged. Handles that have read beyond that point are of no more use.
- */
-bool debug_image_reach(struct debug_image *image, uint64_t offset);
+/* Until this, no unit may be read that was not reached. False if a section is damaged. Handles that
+ * have read beyond what was reached are of no more use. */
+bool debug_image_finish(struct debug_image *image);
+/* Whether that would have to wait for another thread. The line programs are whole meanwhile. */
+bool debug_image_is_busy(const struct debug_image *image);
+/* For one that is unfinished, these unpack it up to the end of a unit, and of a line program. False
+ * if it had better be finished. */
+bool debug_image_reach_unit(struct debug_image *image, uint64_t unit);
+bool debug_image_reach_lines(struct debug_image *image, uint64_t offset);

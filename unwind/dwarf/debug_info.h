@@ -11,7 +11,7 @@ struct debug_entry {
 };
 
 /* Names and types need less than the layout of stack frames does. With the first, only addresses
- * can be looked up, and .debug_info is unpacked as far as they need. */
+ * can be looked up, and the units are unpacked only as far as they need. */
 enum debug_extent { DEBUG_ADDRESSES, DEBUG_NAMES, DEBUG_FRAMES_TOO };
 
 /* Steps through the files that may be the .dwo file of this name, then gives null. `position`
@@ -26,7 +26,8 @@ struct split_finder {
  * DWARF cannot be read. */
 struct debug_info *debug_info_open(const struct elf_file *file, const struct elf_file *shared,
                                    struct split_finder finder, enum debug_extent extent);
-/* Makes one of DEBUG_ADDRESSES as good as one of DEBUG_NAMES. */
+/* Must come before any use but the lookup of addresses. It makes one of DEBUG_ADDRESSES as good as
+ * one of DEBUG_NAMES. */
 void debug_info_complete(struct debug_info *info);
 void debug_info_close(struct debug_info **info);
 

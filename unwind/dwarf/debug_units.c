@@ -22,7 +22,9 @@ struct debug_info *debug_info_open(const struct elf_file *file, const struct elf
     split_units_open(&info->split, finder);
     extent = shared ? MAX(extent, DEBUG_NAMES) : extent;
     if (!debug_image_open(&info->image, file, extent) ||
-        (shared && !debug_image_open(&info->shared, shared, extent)) || !debug_info_reader(info, 0))
+        (shared &&
+         !(debug_image_open(&info->shared, shared, extent) && debug_image_finish(&info->shared))) ||
+        !debug_info_reader(info, 0))
         debug_info_close(&info);
     return info;
 }
@@ -41,9 +43,9 @@ static void close_readers(struct debug_info *info)
 
 void debug_info_complete(struct debug_info *info)
 {
-    if (!info->image.deferred)
+    if (!info->image.unfinished)
         return;
-    info->is_damaged |= !debug_image_reach(&info->image, UINT64_MAX);
+    info->is_damaged |= !debug_image_finish(&info->image);
     close_readers(info);
 }
 

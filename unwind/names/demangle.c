@@ -42,7 +42,9 @@ static bool demangle_into(struct sink *sink, const char *symbol)
     if (setjmp(sink->too_long))
         return false;
     sink->length = 0;
-    if (rust_demangle_callback(symbol, DMGL_ANSI, append, sink))
+    /* Rust's older symbols are those of C++, with a hash as their last part. */
+    if ((symbol[1] == 'R' || strstr(symbol, "17h")) &&
+        rust_demangle_callback(symbol, DMGL_ANSI, append, sink))
         return true;
     /* The library's own limit of 2,048 refuses the longer names of real templates. */
     sink->length = 0;

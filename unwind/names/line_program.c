@@ -5,6 +5,7 @@
 
 struct program {
     const struct debug_image *image;
+    uint64_t offset;
     struct cursor code;
     size_t offset_size;
     unsigned version, instruction_size, line_range, opcode_base;
@@ -102,9 +103,9 @@ static void read_plain_lists(struct cursor *header, struct line_table *table)
     }
 }
 
-static bool read_header(struct program *program, uint64_t offset, struct line_table *table)
+static bool read_header(struct program *program, struct line_table *table)
 {
-    struct cursor section = cursor_at(program->image->line, offset);
+    struct cursor section = cursor_at(program->image->line, program->offset);
     uint64_t length = cursor_uint(&section, 4);
     program->offset_size = length == UINT32_MAX ? 8 : 4;
     program->code =
@@ -133,7 +134,7 @@ static bool read_header(struct program *program, uint64_t offset, struct line_ta
 }
 
 /* A row holds until the address of the next. */
-static void add_row(const struct program *program, struct search *search, struct machine row)
+static inline void add_row(const struct program *program, struct search *search, struct machine row)
 {
     const u64_vec *addresses = search->addresses;
     if (!search->in_sequence)
@@ -145,7 +146,7 @@ static void add_row(const struct program *program, struct search *search, struct
         if (!search->rows[search->next].found)
             search->rows[search->next] = search->previous;
     search->in_sequence = true;
-    search->previous = (struct line_row){row.file, row.line, true};
+    search->previous = (struct line_row){row.file, row.line, true, program->offset};
 }
 
 static void run(const struct program *program, struct search *search)
@@ -153,12 +154,19 @@ static void run(const struct program *program, struct search *search)
     static const struct machine initial = {.file = 1, .line = 1};
     struct machine state = initial;
     struct cursor code = program->code;
+    /* Most opcodes are special ones, and a division is slow. */
+    struct {
+        uint32_t bytes, lines;
+    } advances[UINT8_MAX + 1];
+    for (unsigned special = 0; special <= UINT8_MAX; special++) {
+        advances[special].bytes = special / program->line_range * program->instruction_size;
+        advances[special].lines = (uint32_t)program->line_base + special % program->line_range;
+    }
     while (code.left) {
         unsigned opcode = (unsigned)cursor_uint(&code, 1);
         if (opcode >= program->opcode_base) {
-            unsigned special = opcode - program->opcode_base;
-            state.address += (uint64_t)(special / program->line_range) * program->instruction_size;
-            state.line += (uint32_t)program->line_base + special % program->line_range;
+            state.address += advances[opcode - program->opcode_base].bytes;
+            state.line += advances[opcode - program->opcode_base].lines;
             add_row(program, search, state);
             continue;
         }
@@ -188,8 +196,7 @@ static void run(const struct program *program, struct search *search)
             state.file = (uint32_t)cursor_varint(&code);
             break;
         case DW_LNS_const_add_pc:
-            state.address += (uint64_t)((255 - program->opcode_base) / program->line_range) *
-                             program->instruction_size;
+            state.address += advances[UINT8_MAX - program->opcode_base].bytes;
             break;
         case DW_LNS_fixed_advance_pc:
             state.address += cursor_uint(&code, 2);
@@ -204,12 +211,28 @@ static void run(const struct program *program, struct search *search)
 bool lines_lookup(const struct debug_image *image, uint64_t offset, const char *build_folder,
                   const u64_vec *addresses, struct line_row *rows, struct line_table *table)
 {
-    struct program program = {.image = image};
+    struct program program = {.image = image, .offset = offset};
     table->build_folder = build_folder ? build_folder : "";
-    if (!read_header(&program, offset, table))
+    if (!read_header(&program, table))
         return false;
-    run(&program, &(struct search){.addresses = addresses, .rows = rows});
+    bool lacks_any = false;
+    for (size_t i = 0; i < addresses->len; i++)
+        lacks_any |= !rows[i].found;
+    if (lacks_any)
+        run(&program, &(struct search){.addresses = addresses, .rows = rows});
     return true;
+}
+
+void lines_look_ahead(const struct debug_image *image, const u64_vec *addresses,
+                      struct line_row *rows)
+{
+    for (struct program program = {.image = image}; debug_image_is_busy(image);
+         program.offset = (uint64_t)(program.code.at + program.code.left - image->line.at)) {
+        CLEANUP(line_table_free) struct line_table table = {0};
+        if (!read_header(&program, &table))
+            return;
+        run(&program, &(struct search){.addresses = addresses, .rows = rows});
+    }
 }
 
 static char *join(const char *folder, const char *name)

@@ -22,12 +22,17 @@ struct line_table {
 struct line_row {
     uint32_t file, line;
     bool found;
+    uint64_t program; /* the offset of the one that has it */
 };
 
-/* Fills `table`, which starts as zeros, and the row of each address that the program covers. False
- * if its header is damaged. */
+/* Fills `table`, which starts as zeros, and the missing row of each address that the program
+ * covers. False if its header is damaged. */
 bool lines_lookup(const struct debug_image *image, uint64_t offset, const char *build_folder,
                   const u64_vec *addresses, struct line_row *rows, struct line_table *table);
+
+/* The same for each program in turn, for as long as the image is busy with its units. */
+void lines_look_ahead(const struct debug_image *image, const u64_vec *addresses,
+                      struct line_row *rows);
 
 /* Null for a number that the table does not have. */
 const char *line_table_path(struct line_table *table, uint64_t file);

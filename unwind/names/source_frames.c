@@ -20,6 +20,7 @@ struct unit_job {
 struct lookup {
     struct debug_info *info;
     VEC(struct unit_job) jobs;
+    struct line_row *early_rows; /* beside all the addresses */
 };
 
 static void read_unit(void *context, size_t index, size_t worker)
@@ -36,10 +37,14 @@ static void read_unit(void *context, size_t index, size_t worker)
         !unit_entry(lookup->info, worker, job->unit, &unit) || dwarf_tag(&unit) == DW_TAG_invalid;
     if (job->is_damaged)
         return;
+    uint64_t program = die_number(&unit, DW_AT_stmt_list, UINT64_MAX);
+    for (size_t i = 0; i < count; i++)
+        if (lookup->early_rows[job->indexes.at[i]].program == program)
+            job->rows[i] = lookup->early_rows[job->indexes.at[i]];
     if (dwarf_hasattr(&unit, DW_AT_stmt_list))
         job->is_damaged =
-            !lines_lookup(&lookup->info->image, die_number(&unit, DW_AT_stmt_list, UINT64_MAX),
-                          die_text(&unit, DW_AT_comp_dir), &job->addresses, job->rows, &job->lines);
+            !lines_lookup(&lookup->info->image, program, die_text(&unit, DW_AT_comp_dir),
+                          &job->addresses, job->rows, &job->lines);
     job->lacks_split_file = !unit_content(lookup->info, worker, &unit, &content);
     if (!job->lacks_split_file)
         job->is_damaged |= !inlines_lookup(lookup->info->image.file, &content, &job->addresses,
@@ -90,15 +95,27 @@ static bool may_lack_later_units(const struct lookup *lookup)
     return false;
 }
 
+static bool reach_units(struct lookup *lookup)
+{
+    struct debug_info *info = lookup->info;
+    Dwarf_Die unit;
+    vec_each (job, &lookup->jobs)
+        if (!debug_image_reach_unit(&info->image, job->unit))
+            return false;
+    vec_each (job, &lookup->jobs)
+        if (!unit_entry(info, 0, job->unit, &unit) || unit_is_skeleton(&unit) ||
+            !debug_image_reach_lines(&info->image, die_number(&unit, DW_AT_stmt_list, UINT64_MAX)))
+            return false;
+    return true;
+}
+
 static void read_units(struct lookup *lookup)
 {
     struct debug_info *info = lookup->info;
-    Dwarf_Off last = 0;
-    vec_each (job, &lookup->jobs)
-        last = MAX(last, job->unit);
-    info->is_damaged |= !debug_image_reach(&info->image, last);
+    if (info->image.unfinished && !reach_units(lookup))
+        debug_info_complete(info);
     parallel_for(lookup->jobs.len, read_unit, lookup);
-    if (!info->image.deferred || !may_lack_later_units(lookup))
+    if (!info->image.unfinished || !may_lack_later_units(lookup))
         return;
     vec_each (job, &lookup->jobs)
         forget_findings(job);
@@ -106,16 +123,19 @@ static void read_units(struct lookup *lookup)
     parallel_for(lookup->jobs.len, read_unit, lookup);
 }
 
-void debug_info_lookup(struct debug_info *info, const uint64_t *addresses, size_t count,
-                       source_visitor *visit, void *context)
+void debug_info_lookup(struct debug_info *info, const u64_vec *addresses, source_visitor *visit,
+                       void *context)
 {
+    size_t count = addresses->len;
+    AUTO_FREE struct line_row *early_rows = alloc_zeroed(count, sizeof *early_rows);
+    lines_look_ahead(&info->image, addresses, early_rows);
     /* A miss changes the index, so all are tried before any is placed. */
     for (size_t i = 0; i < count && !info->indexed; i++)
-        unit_index_find(info, addresses[i]);
-    struct lookup lookup = {.info = info};
+        unit_index_find(info, addresses->at[i]);
+    struct lookup lookup = {.info = info, .early_rows = early_rows};
     CLEANUP(map_free) struct map job_of_unit = {0};
     for (size_t i = 0; i < count; i++) {
-        const struct unit_range *found = unit_index_find(info, addresses[i]);
+        const struct unit_range *found = unit_index_find(info, addresses->at[i]);
         if (!found)
             continue;
         uint32_t *job = map_at(&job_of_unit, found->unit);
@@ -123,7 +143,7 @@ void debug_info_lookup(struct debug_info *info, const uint64_t *addresses, size_
             *job = (uint32_t)lookup.jobs.len;
             vec_push(&lookup.jobs, {.unit = found->unit});
         }
-        vec_push(&vec_at(&lookup.jobs, *job).addresses, addresses[i]);
+        vec_push(&vec_at(&lookup.jobs, *job).addresses, addresses->at[i]);
         vec_push(&lookup.jobs.at[*job].indexes, (uint32_t)i);
     }
     read_units(&lookup);

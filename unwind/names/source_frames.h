@@ -1,6 +1,7 @@
 /* What DWARF says of an address. A unit is read only when an address falls into it. */
 #pragma once
 
+#include "base/vec.h"
 #include "unwind/dwarf/debug_info.h"
 
 struct source_frame {
@@ -14,5 +15,5 @@ typedef void source_visitor(void *context, size_t index, const struct source_fra
                             size_t count);
 
 /* Calls `visit` once for each of the sorted link-time addresses that DWARF knows. */
-void debug_info_lookup(struct debug_info *info, const uint64_t *addresses, size_t count,
-                       source_visitor *visit, void *context);
+void debug_info_lookup(struct debug_info *info, const u64_vec *addresses, source_visitor *visit,
+                       void *context);
