@@ -18,9 +18,15 @@ static bool read_through(void *self, uint64_t address, void *buffer, size_t size
     return true;
 }
 
+static bool read_past(void *self, uint64_t address, void *buffer, size_t size)
+{
+    return memory_read(&((struct window *)self)->source, address, buffer, size);
+}
+
 void window_open(struct window *window, const struct memory *source)
 {
-    window->memory = (struct memory){.read = read_through, .self = window};
+    window->memory =
+        (struct memory){.read = read_through, .read_shared = read_past, .self = window};
     window->source = memory_shared(source);
     window->range = (struct range){0};
 }

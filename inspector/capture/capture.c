@@ -1,6 +1,7 @@
 #include "capture/capture.h"
 
 #include "base/text.h"
+#include "capture/measure.h"
 #include "capture/stopped.h"
 #include "capture/whole.h"
 #include "target/touched.h"
@@ -67,6 +68,12 @@ static void read_held(struct session *session, struct capture *capture)
 
 static bool read_heaps(struct session *session, struct capture *capture, struct error *error)
 {
+    /* A salvage may have changed a layout. */
+    capture->sizes.len = 0;
+    if (!session->target->is_live && capture->wants == WANT_SAMPLES && !capture->heaps.len) {
+        measure_while_reading(session, capture);
+        return true;
+    }
     if (!session->target->is_live) {
         copy_read_samples(session, capture);
         copy_take_inventory(session, capture->memory, capture);
@@ -147,26 +154,6 @@ static bool outlived_the_copy(const struct session *session, const struct captur
                 session->target->pid);
 }
 
-static bool measure_heaps(struct session *session, struct capture *capture)
-{
-    CLEANUP(page_cache_free) struct page_cache scratch;
-    page_cache_init(&scratch, &session->process);
-    capture->live = (struct live_total){.is_exact = true};
-    for (size_t i = 0; i < session->heaps.len; i++) {
-        const struct heap *heap = session->heaps.at[i];
-        struct heap_samples part = capture->heaps.at[i];
-        struct live_total total;
-        if (heap->profiling == PROFILING_NOT_STARTED || !part.profiler)
-            continue;
-        if (!part.profiler->measure(heap, part.samples, session->target->is_live ? &scratch : NULL,
-                                    &total))
-            return false;
-        capture->live.bytes += total.bytes;
-        capture->live.is_exact &= total.is_exact;
-    }
-    return capture->live.bytes > 0;
-}
-
 /* What needs the target, but not that it holds still. */
 static void complete_samples(struct session *session, struct capture *capture)
 {
@@ -179,7 +166,7 @@ static void complete_samples(struct session *session, struct capture *capture)
             capture->heaps.at[i].profiler->correct(session->heaps.at[i],
                                                    capture->heaps.at[i].samples);
     capture->knows_live = session->target->resident < MOST_MEASURED_BYTES &&
-                          measure_heaps(session, capture) && !(is_held && was_reaped(session));
+                          measure_live(session, capture) && !(is_held && was_reaped(session));
 }
 
 /* The process may have mapped more since it was opened, and the copy has that. */

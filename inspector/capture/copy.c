@@ -14,6 +14,7 @@ void capture_free(struct capture *capture)
 {
     drop_samples(capture);
     vec_free(&capture->heaps);
+    vec_free(&capture->sizes);
     notes_free(&capture->notes);
     inventory_free(&capture->inventory);
     free(capture->resident);

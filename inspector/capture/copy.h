@@ -19,6 +19,7 @@ struct capture {
     unsigned wants;
     VEC(struct heap_samples) heaps; /* beside the session's */
     const struct memory *memory;    /* the core, or the copy of the process */
+    VEC(struct heap_size) sizes;    /* beside them too, once they are measured */
     bool knows_live;
     struct live_total live; /* of all heaps */
     uint64_t *resident;     /* beside the target's mappings; null where it is not known */

@@ -67,10 +67,8 @@ struct profiler {
                         void *context);
     /* Corrects what the counters get wrong, from parts of the target that no copy holds. */
     void (*correct)(const struct heap *heap, struct samples *samples);
-    /* What the program itself holds, to compare a profile with. `samples` may be null, and so is
-     * `scratch` for a core. */
-    bool (*measure)(const struct heap *heap, const struct samples *samples,
-                    struct page_cache *scratch, struct live_total *total);
+    /* `cached` is the target's memory, for many small reads of a few pages. */
+    struct heap_size (*measure)(const struct heap *heap, const struct memory *cached);
 
     /* Adds one sample for each record, in order, with locations that have no mapping yet. The
      * stacks are moved, not copied, so this can be done once. */

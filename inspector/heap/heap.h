@@ -44,8 +44,16 @@ struct samples {
     uint64_t damage; /* a fingerprint of what was unusable; 0 if nothing was */
     uint64_t period; /* 0 if it is not known */
     size_t record_count, thread_count;
+    uint64_t own_bytes; /* what the profiler's own records take from the heap */
     bool accumulates, is_paused;
     note_vec notes;
+};
+
+/* How much of a heap is allocated, and not in a cache. */
+struct heap_size {
+    double bytes, error; /* the second is a standard deviation */
+    uint64_t own_bytes;  /* of those, the allocator's own, if it counts them */
+    bool is_known, is_exact;
 };
 
 static inline bool heap_has_tables(const struct heap *heap)

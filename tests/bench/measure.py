@@ -20,38 +20,46 @@ def peaks_of(pid, peaks):
                 peaks_of(child, peaks)
 
 
-def run_once(command, env, has_helpers):
-    """GNU time gives the memory, since a child of ours would start with our own peak."""
-    with tempfile.NamedTemporaryFile("r") as memory, tempfile.TemporaryFile() as output:
+def memory_of(command, has_helpers):
+    """GNU time gives it, since a child of ours would start with our own peak."""
+    with tempfile.NamedTemporaryFile("r") as memory:
         full = ["/usr/bin/time", "-f", "%M", "-o", memory.name, *map(str, command)]
-        start, peaks = time.perf_counter(), {}
-        child = subprocess.Popen(
-            full, stdout=output, stderr=subprocess.DEVNULL, env={**os.environ, **env}
+        child, peaks = (
+            subprocess.Popen(full, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL),
+            {},
         )
         # pprof does not wait for its symbolizer, so that one's memory is read from /proc.
-        while not (ended := os.wait4(child.pid, os.WNOHANG if has_helpers else 0))[0]:
+        while has_helpers and child.poll() is None:
             peaks_of(child.pid, peaks)
             time.sleep(0.02)
+        assert child.wait() == 0, command
+        return max(int(memory.read().split()[-1]), sum(peaks.values())) * 1024
+
+
+def run_once(command, memory):
+    with tempfile.TemporaryFile() as output:
+        start = time.perf_counter()
+        child = subprocess.Popen(map(str, command), stdout=output, stderr=subprocess.DEVNULL)
+        _, child.returncode, usage = os.wait4(child.pid, 0)
         wall = time.perf_counter() - start
-        child.returncode = ended[1]
-        assert ended[1] == 0, command
+        assert child.returncode == 0, command
         output.seek(0)
-        peak = max(int(memory.read().split()[-1]), sum(peaks.values())) * 1024
-        return Cost(wall, ended[2].ru_utime + ended[2].ru_stime, peak, output.read())
+        return Cost(wall, usage.ru_utime + usage.ru_stime, memory, output.read())
 
 
 def median_of(costs):
     return Cost(*(statistics.median(each[i] for each in costs) for i in range(3)), costs[0].output)
 
 
-def cost(*command, runs=7, env=None, has_helpers=False):
-    return median_of([run_once(command, env or {}, has_helpers) for _ in range(runs)])
-
-
-def race(*commands, runs=7):
-    """Runs them by turns, so that drift falls on all."""
-    turns = [[run_once(command, {}, False) for command in commands] for _ in range(runs)]
+def race(*commands, runs=7, has_helpers=False):
+    """Runs each once for its memory, and then by turns, so that drift falls on all."""
+    memories = [memory_of(command, has_helpers) for command in commands]
+    turns = [list(map(run_once, commands, memories)) for _ in range(runs)]
     return [median_of(costs) for costs in zip(*turns, strict=True)]
+
+
+def cost(*command, **how):
+    return race(command, **how)[0]
 
 
 def show(measured):

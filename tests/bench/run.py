@@ -67,9 +67,9 @@ def stacks(folder):
 def peers(folder):
     with subject(folder, "stacks=20000", jemalloc="5.3.0") as process:
         dump, core = process.dump(), process.core()
-    ours = to_pprof(core, folder)
-    gdb = cost(
-        "gdb", "-q", "-nx", "-batch", "-x", HERE / "gdb_walk.py", builds.subject(), core, runs=3
+    ours, gdb = race(
+        [PROGRAM, core, "-o", folder / "out.pb.gz"],
+        ["gdb", "-q", "-nx", "-batch", "-x", HERE / "gdb_walk.py", builds.subject(), core],
     )
     assert f"total {report(core, '--top', 1)['total']}".encode() in gdb.output
     compare("core to pprof, 20,000 stacks", heapinspect=ours, GDB_script=gdb)
@@ -184,9 +184,11 @@ def race_symbolizers(title, folder, binary, code, addresses, debug_file=None):
     unnamed = folder / "unnamed.pb.gz"
     unnamed.write_bytes(gzip.compress(message.SerializeToString()))
 
-    ours = to_pprof(unnamed, folder, runs=5)
-    theirs = cost(
-        PPROF_TOOLS / "pprof", "-proto", "-symbolize=local", unnamed, runs=3, has_helpers=True
+    ours, theirs = race(
+        [PROGRAM, unnamed, "-o", folder / "out.pb.gz"],
+        [PPROF_TOOLS / "pprof", "-proto", "-symbolize=local", unnamed],
+        runs=5,
+        has_helpers=True,
     )
     assert any(len(frames) for frames in Profile(theirs.output).locations.values())
     count, differences = compare_with_llvm(profile_of(unnamed), binary, debug_file)

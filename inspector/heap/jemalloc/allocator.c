@@ -151,13 +151,6 @@ static void correct(const struct heap *heap, struct samples *samples)
         objects_weigh(heap, &heap->scope->target->memory, tables);
 }
 
-static bool measure(const struct heap *heap, const struct samples *samples,
-                    struct page_cache *scratch, struct live_total *total)
-{
-    return heap->has_census &&
-           allocated_measure(heap, samples ? tables_of(samples)->table_bytes : 0, scratch, total);
-}
-
 static struct place find_address(const struct heap *heap, const struct memory *memory,
                                  uint64_t address, note_vec *notes)
 {
@@ -193,7 +186,7 @@ static const struct profiler profiler = {
     .salvage = salvage,
     .each_thread = prof_each_thread,
     .correct = correct,
-    .measure = measure,
+    .measure = allocated_measure,
     .add_to_profile = estimate_into,
     .list_objects = objects_collect,
 };
@@ -205,7 +198,6 @@ const struct allocator jemalloc_allocator = {
     .describe = explain_jemalloc,
     .explain_no_census = explain_no_census,
     .prefetch = census_prefetch,
-
     .count = census_count,
     .find_address = find_address,
     .take_inventory = take_inventory,

@@ -126,26 +126,28 @@ static void add_cached(void *context, uint64_t size, uint64_t address)
     overhead->cached += map_add(&overhead->seen, address) ? size : 0;
 }
 
-bool allocated_measure(const struct heap *heap, uint64_t own_bytes, struct page_cache *scratch,
-                       struct live_total *total)
+struct heap_size allocated_measure(const struct heap *heap, const struct memory *cached)
 {
     struct layout layout;
+    if (!heap->has_census)
+        return (struct heap_size){0};
     struct estimate estimate = {
         .reader = jemalloc_extent_reader(heap, &heap->scope->target->memory, &layout)};
     if (!estimate_allocated(&estimate, &heap->scope->target->mappings) ||
         estimate.lost > estimate.read / 100)
-        return false;
+        return (struct heap_size){0};
     /* The caches are many small reads of a few pages. */
-    struct reader reader = {scratch ? &scratch->memory : estimate.reader.memory, &layout};
+    struct reader reader = {cached, &layout};
     struct overhead overhead = {0};
     struct arenas_read read = arenas_each(
         reader, heap->scope->target,
         &(struct arena_visitor){.arena = add_internal,
                                 .caches = {.cached = add_cached, .context = &overhead}});
     map_free(&overhead.seen);
-    total->bytes =
-        estimate.allocated - (double)(overhead.cached + MAX(overhead.internal, own_bytes));
-    total->is_exact = read.arenas && read.caches && estimate.runs <= RECORDS_READ;
-    /* After a large subtraction, the error of an estimate can swamp what is left. */
-    return total->is_exact || total->bytes >= 20 * sqrt(estimate.variance);
+    return (struct heap_size){.bytes = estimate.allocated - (double)overhead.cached,
+                              .error = sqrt(estimate.variance),
+                              .own_bytes = overhead.internal,
+                              .is_known = true,
+                              .is_exact =
+                                  read.arenas && read.caches && estimate.runs <= RECORDS_READ};
 }

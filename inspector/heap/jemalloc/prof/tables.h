@@ -53,10 +53,10 @@ struct prof_tables {
 
     uint32_t frame_limit;
     bool has_unbiased, large_sizes_in_pages;
-    bool samples_first;   /* the very first allocation was sampled whatever the period */
-    bool started_late;    /* sampling was off when the program began */
-    uint64_t table_bytes; /* what the profiler's own records take from the heap */
-    u64_vec hash_tables;  /* the addresses of their cells */
+    bool samples_first; /* the very first allocation was sampled whatever the period */
+    bool started_late;  /* sampling was off when the program began */
+
+    u64_vec hash_tables; /* the addresses of their cells */
     /* In tables that were learned ahead of a pause, these stand in for the records. */
     VEC(struct known_record) known;
     struct map thread_of_tdata;

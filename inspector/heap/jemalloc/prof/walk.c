@@ -99,7 +99,7 @@ static void take_stacks(struct prof_tables *tables, struct prof_tables *from)
     tables->addresses = from->addresses;
     tables->index_of_address = from->index_of_address;
     tables->frame_limit = from->frame_limit;
-    tables->table_bytes += from->table_bytes;
+    tables->samples.own_bytes += from->samples.own_bytes;
     vec_append(&tables->hash_tables, from->hash_tables.at, from->hash_tables.len);
     from->stacks = empty.stacks;
     from->frames = empty.frames;
@@ -119,18 +119,21 @@ static void load_both_sides(struct walk *walk)
     CLEANUP(tables_free) struct prof_tables of_stacks = {.frame_limit = walk->tables->frame_limit};
     struct walk sides[] = {{.reader = walk->reader, .tables = &of_stacks, .cells_left = MOST_CELLS},
                            *walk};
-    struct window window;
+    struct window windows[COUNT_OF(sides)];
     struct ckh table;
     if (walk->reader.memory->read_shared &&
         ckh_read(walk->reader, walk->reader.layout->root[ROOT_BT2GCTX], &table) == SOUND &&
         table.count >= STACKS_WORTH_A_THREAD) {
-        window_open(&window, walk->reader.memory);
-        sides[0].reader.memory = &window.memory;
+        for (size_t i = 0; i < COUNT_OF(sides); i++) {
+            window_open(&windows[i], walk->reader.memory);
+            sides[i].reader.memory = &windows[i].memory;
+        }
         parallel_for(COUNT_OF(sides), load_one_side, sides);
     } else {
         load_one_side(sides, 0, 0);
         load_one_side(sides, 1, 0);
     }
+    sides[1].reader = walk->reader;
     *walk = sides[1];
     take_stacks(walk->tables, &of_stacks);
     vec_append(&walk->linked, sides->linked.at, sides->linked.len);
@@ -170,7 +173,7 @@ void prof_learn(struct reader reader, struct page_cache *scratch, struct prof_ta
     /* What the threads' side takes is counted again later. */
     struct ckh stacks;
     bool has_table = ckh_read(reader, reader.layout->root[ROOT_BT2GCTX], &stacks) == SOUND;
-    tables->table_bytes = has_table ? stacks.cells * CELL_BYTES : 0;
+    tables->samples.own_bytes = has_table ? stacks.cells * CELL_BYTES : 0;
     tables->hash_tables.len = 0;
     if (has_table)
         vec_push(&tables->hash_tables, stacks.tab);

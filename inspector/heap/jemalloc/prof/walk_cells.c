@@ -38,7 +38,7 @@ uint64_t walk_read_table(struct walk *walk, const struct ckh *ckh, u64_vec *addr
         return 0;
     }
     walk->cells_left -= ckh->cells;
-    walk->tables->table_bytes += ckh->cells * CELL_BYTES;
+    walk->tables->samples.own_bytes += ckh->cells * CELL_BYTES;
     vec_push(&walk->tables->hash_tables, ckh->tab);
     struct cell_sink sink = {walk->reader.layout, addresses, holds_stacks, ckh->count, 0, 0};
     walk->unreadable += !ckh_each(walk->reader, ckh, take_cell, &sink);

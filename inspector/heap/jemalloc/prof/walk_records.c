@@ -21,7 +21,8 @@ static uint32_t add_thread(struct walk *walk, uint64_t address, const struct tda
         state.locked = mutex_is_held(walk->reader, tdata->lock);
         state.bad_cells = walk_read_table(walk, &tdata->bt2tctx, &walk->listed, false);
         walk->someone_wants_bt2gctx |= tdata->wants_bt2gctx;
-        tables->table_bytes += walk_rounded_size(layout_offset(walk->reader.layout, TDATA_SIZE));
+        tables->samples.own_bytes +=
+            walk_rounded_size(layout_offset(walk->reader.layout, TDATA_SIZE));
     }
     vec_push(&walk->threads, state);
     return *map_at(&walk->thread_of_tdata, address) = (uint32_t)walk->threads.len - 1;
@@ -82,7 +83,7 @@ static bool keep_record(struct walk *walk, uint64_t address, struct tctx *tctx)
     }
     struct thread_state *state = &walk->threads.at[thread];
     state->found++;
-    tables->table_bytes += walk_rounded_size(layout_offset(walk->reader.layout, TCTX_SIZE));
+    tables->samples.own_bytes += walk_rounded_size(layout_offset(walk->reader.layout, TCTX_SIZE));
     if (tables->threads.at[thread].expired)
         return false;
     if (!mend_counters(walk, &tctx->live, state->locked) ||

@@ -2,8 +2,21 @@
 #include "base/sort.h"
 #include "heap/jemalloc/prof/walk_state.h"
 
-enum { LOST = NONE - 1, USUAL_DEPTH = 32 };
+enum { LOST = NONE - 1, USUAL_DEPTH = 32, USUAL_ADDRESSES = 500 };
 #define MOST_FRAMES_IN_ALL (1ULL << 28)
+
+static void add_frames(struct prof_tables *tables, const uint64_t *addresses, uint32_t depth)
+{
+    uint32_t *indexes = vec_extend(&tables->frames, depth);
+    for (uint32_t i = 0; i < depth; i++) {
+        /* Nearly all are known, and this copy of the map stays in registers. */
+        for (const struct map known = tables->index_of_address;
+             i < depth && (indexes[i] = map_get(&known, addresses[i])) != NONE;)
+            i++;
+        if (i < depth)
+            indexes[i] = tables_address(tables, addresses[i]);
+    }
+}
 
 static uint32_t load_stack(struct walk *walk, uint64_t address)
 {
@@ -20,16 +33,14 @@ static uint32_t load_stack(struct walk *walk, uint64_t address)
         return LOST;
 
     vec_push(&tables->stacks, {address, (uint32_t)tables->frames.len, gctx.depth});
-    uint32_t *indexes = vec_extend(&tables->frames, gctx.depth);
-    for (uint32_t i = 0; i < gctx.depth; i++)
-        indexes[i] = tables_address(tables, frames[i]);
+    add_frames(tables, frames, gctx.depth);
     if (gctx.depth > tables->frame_limit)
         tables->frame_limit = NONE; /* this build has another limit */
     if (gctx.tctxs && !walk->by_threads_alone)
         vec_push(&walk->linked, gctx.tctxs);
     if (map_add(&walk->known_locks, gctx.lock))
         vec_push(&walk->stack_locks, gctx.lock);
-    tables->table_bytes += walk_rounded_size(vec + gctx.depth * sizeof *frames);
+    tables->samples.own_bytes += walk_rounded_size(vec + gctx.depth * sizeof *frames);
     return (uint32_t)tables->stacks.len - 1;
 }
 
@@ -37,6 +48,7 @@ static uint32_t load_stack(struct walk *walk, uint64_t address)
 void walk_load_stacks(struct walk *walk, u64_vec *addresses)
 {
     sort_unique(addresses);
+    map_reserve(&walk->tables->index_of_address, USUAL_ADDRESSES);
     vec_reserve(&walk->tables->stacks, addresses->len);
     vec_reserve(&walk->tables->frames, addresses->len * USUAL_DEPTH);
     vec_each (address, addresses) {
