@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "target/core_notes.h"
 
-enum { BLOCK_SIZE = 8 << 10, BLOCKS = 256, MOST_SEGMENTS = 1 << 21, MOST_NOTE_BYTES = 128 << 20 };
+enum { BLOCK_SIZE = 8 << 10, BLOCKS = 64, MOST_SEGMENTS = 1 << 21, MOST_NOTE_BYTES = 128 << 20 };
 #define MOST_CORE_BYTES (1ULL << 48)
 
 struct core_block {

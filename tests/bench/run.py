@@ -68,7 +68,7 @@ def peers(folder):
     with subject(folder, "stacks=20000", jemalloc="5.3.0") as process:
         dump, core = process.dump(), process.core()
     ours, gdb = race(
-        [PROGRAM, core, "-o", folder / "out.pb.gz"],
+        [PROGRAM, core, "-f", "pprof"],
         ["gdb", "-q", "-nx", "-batch", "-x", HERE / "gdb_walk.py", builds.subject(), core],
     )
     assert f"total {report(core, '--top', 1)['total']}".encode() in gdb.output

@@ -50,7 +50,8 @@ void walk_load_stacks(struct walk *walk, u64_vec *addresses)
     sort_unique(addresses);
     map_reserve(&walk->tables->index_of_address, USUAL_ADDRESSES);
     vec_reserve(&walk->tables->stacks, addresses->len);
-    vec_reserve(&walk->tables->frames, addresses->len * USUAL_DEPTH);
+    /* Room that stays unused costs nothing, and to grow would copy them all. */
+    vec_reserve(&walk->tables->frames, addresses->len * 2 * USUAL_DEPTH);
     vec_each (address, addresses) {
         walk_fetch_batch(walk, addresses, address,
                          layout_offset(walk->reader.layout, GCTX_VEC) +
