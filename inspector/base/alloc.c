@@ -7,7 +7,13 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum { PAGE = 4096, LARGE = 4 << 20 };
+#include "base/parallel.h"
+
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23
+#endif
+
+enum { PAGE = 4096, HUGE_PAGE = 2 << 20, LARGE = 4 << 20, SHARE = 8 << 20 };
 
 void out_of_memory(void)
 {
@@ -54,6 +60,34 @@ static void *in_huge_pages(char *block, size_t size)
 void *alloc_table(size_t count, size_t size)
 {
     return in_huge_pages(alloc_zeroed(count, size), count * size);
+}
+
+/* A long call would keep other threads from mapping memory. */
+void alloc_populate(void *block, size_t size)
+{
+    char *start = (char *)block - (uintptr_t)block % PAGE;
+    for (size_t at = 0; at < size; at += HUGE_PAGE)
+        madvise(start + at, MIN(size - at, HUGE_PAGE), MADV_POPULATE_WRITE);
+}
+
+struct block {
+    char *start;
+    size_t size;
+};
+
+static void populate_share(void *context, size_t index, size_t worker)
+{
+    (void)worker;
+    const struct block *block = context;
+    alloc_populate(block->start + index * SHARE, MIN(block->size - index * SHARE, SHARE));
+}
+
+void *alloc_full_table(size_t count, size_t size)
+{
+    struct block block = {alloc_table(count, size), count * size};
+    if (block.size > SHARE)
+        parallel_for((block.size + SHARE - 1) / SHARE, populate_share, &block);
+    return block.start;
 }
 
 void *alloc_resize(void *old, size_t count, size_t size)

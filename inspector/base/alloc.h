@@ -22,6 +22,10 @@ void alloc_trim(void);
 __attribute__((returns_nonnull)) void *alloc_zeroed(size_t count, size_t size);
 /* Zeroed too, for an array that will be used all over and at random. */
 __attribute__((returns_nonnull)) void *alloc_table(size_t count, size_t size);
+/* The same, for one that will be written whole. All processors share its page faults. */
+__attribute__((returns_nonnull)) void *alloc_full_table(size_t count, size_t size);
+/* Has the kernel supply these pages now, where it can. Others may be using them meanwhile. */
+void alloc_populate(void *block, size_t size);
 __attribute__((returns_nonnull)) void *alloc_resize(void *old, size_t count, size_t size);
 __attribute__((returns_nonnull)) char *text_copy(const char *text);
 __attribute__((returns_nonnull)) char *text_copy_n(const char *text, size_t most);

@@ -90,7 +90,7 @@ void dominators_open(struct dominators *dominators, const struct paths *paths)
         .released = alloc_zeroed(paths->frames.len, sizeof *dominators->released)};
     struct narrowing self = {.paths = paths,
                              .result = dominators,
-                             .of_object = alloc_table(graph->count, sizeof *self.of_object),
+                             .of_object = alloc_full_table(graph->count, sizeof *self.of_object),
                              .is_settled = bits_new(graph->count)};
     sharing_rule_open(&self.rule, paths);
     self.direct = alloc_zeroed(graph->root_names.entries.len, sizeof *self.direct);

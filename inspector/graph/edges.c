@@ -8,14 +8,14 @@
 #include "graph/stale_edges.h"
 
 enum { JOB_BYTES = 4 << 20, WIDEST_GAP = 4096 };
-/* An edge exists twice for a moment, while the jobs' are joined. */
-enum { BYTES_FOR_AN_EDGE = 2 * sizeof(uint32_t) };
+/* Some wait for their turn in a second copy. */
+enum { BYTES_FOR_AN_EDGE = sizeof(uint32_t) + 1, USUAL_EDGES = 8 };
 
 struct job {
     const struct indexed_span *first, *end;
     uint64_t bytes;
-    uint32_t *edges;
-    size_t edge_count;
+    bool is_waiting;
+    u32_vec edges; /* while it is */
 };
 
 struct collection {
@@ -28,6 +28,10 @@ struct collection {
     struct spare_room spare;
     uint64_t bytes, most_edges;
     atomic_uint_least64_t bytes_done, edge_count;
+    /* Jobs append their edges in turn, or leave them for the one whose turn comes before. */
+    pthread_mutex_t lock;
+    size_t appended;
+    u32_vec edges;
 };
 
 static void plan_jobs(struct collection *self)
@@ -49,6 +53,40 @@ static const struct indexed_span *end_of_run(const struct indexed_span *span,
                  span->size <= SCAN_WINDOW / 4;)
         span++;
     return span;
+}
+
+static void make_room(struct collection *self, uint64_t edges)
+{
+    self->edges.cap = MIN(edges, self->most_edges);
+    self->edges.at = alloc_resize(self->edges.at, self->edges.cap, sizeof *self->edges.at);
+}
+
+static void append_next(struct collection *self, const u32_vec *edges)
+{
+    struct graph *graph = self->graph;
+    const struct job *job = &vec_at(&self->jobs, self->appended++);
+    uint32_t end = index_first_of(&graph->index, job->end), before = (uint32_t)self->edges.len;
+    for (uint32_t i = index_first_of(&graph->index, job->first); i < end; i++)
+        graph->first_edge[i] += before;
+    if (self->edges.len + edges->len > self->edges.cap)
+        make_room(self, 2 * (self->edges.len + edges->len));
+    vec_append(&self->edges, edges->at, edges->len);
+}
+
+static void hand_in(struct collection *self, size_t number, const u32_vec *edges)
+{
+    struct job *job = &self->jobs.at[number];
+    pthread_mutex_lock(&self->lock);
+    job->is_waiting = number != self->appended;
+    if (job->is_waiting)
+        vec_append(&job->edges, edges->at, edges->len);
+    else
+        append_next(self, edges);
+    while (self->appended < self->jobs.len && (job = &self->jobs.at[self->appended])->is_waiting) {
+        append_next(self, &job->edges);
+        vec_free(&job->edges);
+    }
+    pthread_mutex_unlock(&self->lock);
 }
 
 static void run_job(void *context, size_t number, size_t worker)
@@ -77,29 +115,11 @@ static void run_job(void *context, size_t number, size_t worker)
         if (!identity->is_text && (!self->taken->len || !sorted_has(self->taken, object)))
             scan_object(scanner, each.slot, span_end(run - 1));
     }
-    job->edge_count = scanner->edges.len;
-    job->edges = alloc_resize(NULL, job->edge_count + 1, sizeof *job->edges);
-    if (scanner->edges.at)
-        memcpy(job->edges, scanner->edges.at, job->edge_count * sizeof *job->edges);
-    self->edge_count += job->edge_count;
+    if ((self->edge_count += scanner->edges.len) <= self->most_edges)
+        hand_in(self, number, &scanner->edges);
     self->bytes_done += job->bytes;
     if (!worker && self->progress)
         self->progress("scanning the heap", self->bytes_done, self->bytes);
-}
-
-static void join_jobs(struct collection *self)
-{
-    struct graph *graph = self->graph;
-    uint32_t done = 0;
-    graph->edges = alloc_table(self->edge_count + 1, sizeof *graph->edges);
-    vec_each (job, &self->jobs) {
-        memcpy(graph->edges + done, job->edges, job->edge_count * sizeof *job->edges);
-        for (uint32_t i = index_first_of(&graph->index, job->first);
-             i < index_first_of(&graph->index, job->end); i++)
-            graph->first_edge[i] += done;
-        done += (uint32_t)job->edge_count;
-    }
-    graph->first_edge[graph->count] = done;
 }
 
 bool edges_collect(struct graph *graph, const u64_vec *taken, uint64_t room,
@@ -108,16 +128,19 @@ bool edges_collect(struct graph *graph, const u64_vec *taken, uint64_t room,
     struct collection self = {.graph = graph,
                               .taken = taken,
                               .progress = progress,
+                              .lock = PTHREAD_MUTEX_INITIALIZER,
                               .most_edges = MIN(room / BYTES_FOR_AN_EDGE, UINT32_MAX)};
     graph->first_edge = alloc_table(graph->count + 1, sizeof *graph->first_edge);
     self.spare.of_object = alloc_table(graph->count, sizeof *self.spare.of_object);
     plan_jobs(&self);
+    /* Room that stays unused costs nothing, and an array that moves loses its huge pages. */
+    make_room(&self, MIN(self.bytes / 8, (uint64_t)USUAL_EDGES * graph->count));
     parallel_for(self.jobs.len, run_job, &self);
     bool fits = self.edge_count <= self.most_edges;
     *needed = (uint64_t)((double)self.edge_count * BYTES_FOR_AN_EDGE * (double)self.bytes /
                          (double)MAX(self.bytes_done, 1));
-    if (fits)
-        join_jobs(&self);
+    graph->first_edge[graph->count] = (uint32_t)self.edges.len;
+    graph->edges = alloc_resize(self.edges.at, self.edges.len + 1, sizeof *graph->edges);
     for (size_t i = 0; i < MOST_WORKERS; i++) {
         vec_each (absent, &self.scanners[i].absent)
             vec_push(&graph->absent_objects, *absent);
@@ -125,7 +148,7 @@ bool edges_collect(struct graph *graph, const u64_vec *taken, uint64_t room,
         python_types_free(&self.python[i]);
     }
     vec_each (job, &self.jobs)
-        free(job->edges);
+        vec_free(&job->edges);
     vec_free(&self.jobs);
     if (fits)
         stale_edges_demote(graph, &self.spare);

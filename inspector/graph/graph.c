@@ -15,7 +15,7 @@ enum { BYTES_FOR_AN_OBJECT = 32, BYTES_FOR_A_SPAN = 64 };
 
 static void assign_kinds(struct graph *graph)
 {
-    graph->kind = alloc_table(graph->count, sizeof *graph->kind);
+    graph->kind = alloc_full_table(graph->count, sizeof *graph->kind);
     uint64_t size = 0;
     uint32_t kind = 0;
     index_each (each, &graph->index) {

@@ -19,6 +19,15 @@ static bool is_possible(const struct span *span)
                (span->slots > 1 ? LARGEST_SLAB / span->slots : ADDRESS_LIMIT - span->start);
 }
 
+/* Slabs of one size often follow one another. As one span they keep the index in the cache. */
+static bool continues(const struct indexed_span *before, const struct indexed_span *span)
+{
+    return span_end(before) == span->start && before->size == span->size && !(before->slots % 64) &&
+           !before->is_packed && !span->is_packed && before->rounding == span->rounding &&
+           before->allocator == span->allocator &&
+           before->start >> CHUNK_SHIFT == (span_end(span) - 1) >> CHUNK_SHIFT;
+}
+
 /* Spans overlap only where a process ran on while it was read. */
 static void add_spans(struct object_index *index, const struct inventory *inventory)
 {
@@ -30,6 +39,7 @@ static void add_spans(struct object_index *index, const struct inventory *invent
                       span->slots, span->first_word, span->rounding, span->allocator,
                       span->is_packed});
     vec_sort(&index->spans, by_start);
+    vec_reserve(&index->words, inventory->live.len + 1);
     size_t kept = 0;
     vec_each (each, &index->spans) {
         struct indexed_span span = *each;
@@ -43,7 +53,10 @@ static void add_spans(struct object_index *index, const struct inventory *invent
                          span.is_packed ? vec_at(&inventory->starts, each->first_word + i) : 0);
         }
         index->extent = (struct range){kept ? index->extent.start : span.start, span_end(&span)};
-        index->spans.at[kept++] = span;
+        if (kept && continues(&index->spans.at[kept - 1], &span))
+            index->spans.at[kept - 1].slots += span.slots;
+        else
+            index->spans.at[kept++] = span;
     }
     index->spans.len = kept;
     vec_push(&index->spans, {.start = UINT64_MAX, .first_word = (uint32_t)index->words.len});
@@ -173,8 +186,8 @@ struct range index_range(const struct object_index *index, uint32_t object)
     }
     const struct indexed_span *span = &index->spans.at[low];
     const struct live_word *first = &index->words.at[span->first_word], *word = first;
-    while (word[1].before <= object)
-        word++;
+    for (size_t left = span[1].first_word - span->first_word; left > 1; left -= left / 2)
+        word += word[left / 2].before <= object ? left / 2 : 0;
     uint64_t bits = word->bits;
     for (uint32_t skipped = word->before; skipped < object; skipped++)
         bits &= bits - 1;

@@ -1,109 +1,20 @@
 #include "graph/owners.h"
 
-#include "base/bits.h"
 #include "base/sort.h"
+#include "graph/flood.h"
 
-enum { HASHED_BYTES = 256, EDGES_FETCHED = 4 };
-enum { POINTERS_OF_STATE = 16 };
-
-struct flood {
-    struct graph *graph;
-    const uint32_t *claimants;
-    uint64_t *claimed;
-    uint32_t count, expanded; /* of `order` */
-    u32_vec waiting[GRADES];  /* objects that have edges of this grade yet to follow */
-};
-
-static inline void claim(struct flood *flood, uint32_t object, uint32_t owner)
-{
-    if (!bits_add(flood->claimed, object))
-        return;
-    flood->graph->owner[object] = owner;
-    flood->graph->order[flood->count++] = object;
-}
-
-/* The pointer that gave an object its type comes before any other. */
-static inline enum grade grade_from(const struct flood *flood, uint32_t source, uint32_t edge)
-{
-    uint32_t claimant = flood->claimants ? flood->claimants[edge_target(edge)] : NONE;
-    return claimant == NONE     ? edge_grade(edge)
-           : claimant == source ? GRADE_START
-                                : MAX(edge_grade(edge), GRADE_INTERIOR);
-}
-
-/* GCC drops a call that only prefetches, unless it is inlined first. */
-__attribute__((always_inline)) static inline void fetch_ahead(const struct flood *flood,
-                                                              const uint32_t *next)
-{
-    const struct graph *graph = flood->graph;
-    __builtin_prefetch(&graph->first_edge[next[3 * AHEAD]]);
-    __builtin_prefetch(&graph->edges[graph->first_edge[next[2 * AHEAD]]]);
-    uint32_t first = graph->first_edge[next[AHEAD]],
-             end = MIN(graph->first_edge[next[AHEAD] + 1], first + EDGES_FETCHED);
-    for (uint32_t i = first; i < end; i++) {
-        uint32_t target = edge_target(graph->edges[i]);
-        __builtin_prefetch(&flood->claimed[target / 64]);
-        __builtin_prefetch(&graph->owner[target], 1);
-        if (flood->claimants)
-            __builtin_prefetch(&flood->claimants[target]);
-    }
-}
-
-/* Up to that place in the order. */
-static void follow_starts(struct flood *flood, uint32_t end)
-{
-    const struct graph *graph = flood->graph;
-    for (; flood->expanded < MIN(flood->count, end); flood->expanded++) {
-        if (flood->expanded + 3 * AHEAD < flood->count)
-            fetch_ahead(flood, graph->order + flood->expanded);
-        uint32_t object = graph->order[flood->expanded];
-        graph_each_edge (edge, graph, object) {
-            if (bits_has(flood->claimed, edge_target(*edge)))
-                continue;
-            enum grade grade = grade_from(flood, object, *edge);
-            u32_vec *waiting = &flood->waiting[grade];
-            if (grade == GRADE_START)
-                claim(flood, edge_target(*edge), object);
-            else if (!(waiting->len && *vec_last(waiting) == object))
-                vec_push(waiting, object);
-        }
-    }
-}
-
-static void follow_waiting(struct flood *flood, enum grade grade)
-{
-    vec_each (object, &flood->waiting[grade])
-        graph_each_edge (edge, flood->graph, *object)
-            if (!bits_has(flood->claimed, edge_target(*edge)) &&
-                grade_from(flood, *object, *edge) == grade)
-                claim(flood, edge_target(*edge), *object);
-    flood->waiting[grade].len = 0;
-}
-
-/* Goes on until no edge is left that is at least as strong as `weakest`. */
-static void spread(struct flood *flood, enum grade weakest)
-{
-    for (;;) {
-        follow_starts(flood, NONE);
-        enum grade grade = GRADE_SLACK;
-        while (grade <= weakest && !flood->waiting[grade].len)
-            grade++;
-        if (grade > weakest)
-            return;
-        follow_waiting(flood, grade);
-    }
-}
+enum { HASHED_BYTES = 256, POINTERS_OF_STATE = 16 };
 
 static void claim_for_roots(struct flood *flood, size_t first, size_t end, enum grade grade)
 {
     const struct graph *graph = flood->graph;
     for (size_t i = first; i < end; i++) {
         const struct root *root = &graph->roots.at[i];
-        enum grade own = grade_from(flood, graph->count + (uint32_t)i, root->edge);
+        enum grade own = flood_grade(flood, graph->count + (uint32_t)i, root->edge);
         if (own == grade || (own == GRADE_SLACK && grade == GRADE_INTERIOR))
-            claim(flood, edge_target(root->edge), graph->count + (uint32_t)i);
+            flood_claim(flood, edge_target(root->edge), graph->count + (uint32_t)i);
         if (i + 1 == end || root[1].turn != root->turn)
-            spread(flood, MAX(grade, GRADE_SLACK));
+            flood_spread(flood, MAX(grade, GRADE_SLACK));
     }
 }
 
@@ -125,18 +36,18 @@ static void give_head_start(struct flood *flood)
     AUTO_VEC u32_vec late = {0};
     for (uint32_t i = 0; i < graph->roots.len && graph->roots.at[i].class == ROOT_VARIABLE; i++)
         if (is_state[graph->roots.at[i].name] &&
-            grade_from(flood, graph->count + i, graph->roots.at[i].edge) == GRADE_START)
-            claim(flood, edge_target(graph->roots.at[i].edge), graph->count + i);
+            flood_grade(flood, graph->count + i, graph->roots.at[i].edge) == GRADE_START)
+            flood_claim(flood, edge_target(graph->roots.at[i].edge), graph->count + i);
     for (uint32_t i = 0; i < graph->roots.len && graph->roots.at[i].class == ROOT_VARIABLE; i++) {
         uint32_t edge = graph->roots.at[i].edge, object = edge_target(edge);
-        if (grade_from(flood, graph->count + i, edge) != GRADE_START ||
+        if (flood_grade(flood, graph->count + i, edge) != GRADE_START ||
             !bits_add(flood->claimed, object))
             continue;
         graph->owner[object] = graph->count + i;
         vec_push(&late, object);
     }
     for (int step = 0; step < HEAD_START; step++)
-        follow_starts(flood, flood->count);
+        flood_follow_starts(flood, flood->count);
     vec_each (object, &late)
         graph->order[flood->count++] = *object;
 }
@@ -197,13 +108,13 @@ static void claim_lost(struct flood *flood)
         if (bits_has(flood->claimed, object))
             continue;
         vec_push(&starts, object);
-        claim(flood, object, NONE);
-        spread(flood, GRADE_INTERIOR);
+        flood_claim(flood, object, NONE);
+        flood_spread(flood, GRADE_INTERIOR);
     }
     release_from(flood, graph->reached);
     for (size_t i = starts.len; i--;) {
-        claim(flood, starts.at[i], NONE);
-        spread(flood, GRADE_INTERIOR);
+        flood_claim(flood, starts.at[i], NONE);
+        flood_spread(flood, GRADE_INTERIOR);
     }
 }
 
@@ -213,8 +124,8 @@ void owners_assign(struct graph *graph, const uint32_t *claimants, const suspect
     bool ends_are_dead = graph->has_cxx;
     struct flood flood = {
         .graph = graph, .claimants = claimants, .claimed = bits_new(graph->count)};
-    graph->owner = alloc_table(graph->count, sizeof *graph->owner);
-    graph->order = alloc_table(graph->count, sizeof *graph->order);
+    graph->owner = alloc_full_table(graph->count, sizeof *graph->owner);
+    graph->order = alloc_full_table(graph->count, sizeof *graph->order);
     give_head_start(&flood);
     claim_by_class(&flood, 0);
     if (earlier)

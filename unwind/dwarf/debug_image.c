@@ -7,16 +7,7 @@
 #include "base/parallel.h"
 #include "unwind/dwarf/debug_section.h"
 
-#ifndef MADV_POPULATE_WRITE
-#define MADV_POPULATE_WRITE 23
-#endif
-
-enum {
-    HEADER_ROOM = 4096,
-    NAME_ROOM = SECTION_NAME_ROOM,
-    WORTH_A_THREAD = 256 << 10,
-    HUGE_PAGE = 2 << 20
-};
+enum { HEADER_ROOM = 4096, NAME_ROOM = SECTION_NAME_ROOM, WORTH_A_THREAD = 256 << 10 };
 
 /* Each unit has a part of its own in the first three, which are therefore of use in part. */
 static const char *const needed[] = {"info",    "line",     "abbrev",   "str",         "line_str",
@@ -94,8 +85,8 @@ static bool make_copy(struct debug_image *image, bool is_lazy)
     bool has_thread =
         !is_lazy && parts[INFO].size >= WORTH_A_THREAD && debug_section_start(&parts[INFO]);
     /* All waits for that section, so its thread is spared even its page faults. */
-    for (size_t at = 0; has_thread && at + HUGE_PAGE < parts[INFO].size; at += HUGE_PAGE)
-        madvise(copy + at, HUGE_PAGE, MADV_POPULATE_WRITE);
+    if (has_thread)
+        alloc_populate(parts[INFO].place, parts[INFO].size);
     return finish_some(parts, is_lazy ? BY_UNIT : has_thread ? LINE : INFO, COUNT_OF(needed));
 }
 

@@ -1,9 +1,12 @@
 #include "graph/types/peek.h"
 
 #include "base/room.h"
+#include "base/sort.h"
 #include "base/text.h"
 
 enum { FEWEST_PAGES = 256, LARGEST_JOINED = 4096, MOST_JOINED = 64 << 20, LONGEST_TEXT = 256 };
+/* No page has this tag, and it says that none was read. */
+#define ON_ORDER (UINT64_MAX - 1)
 
 void peeker_open(struct peeker *peeker, const struct graph *graph, uint64_t most_bytes)
 {
@@ -42,7 +45,7 @@ bool peek_bytes(struct peeker *peeker, uint64_t address, void *buffer, size_t si
     for (size_t done = 0, step; done < size; done += step, address += step) {
         uint64_t page = address >> PAGE_SHIFT, *tag = &peeker->tags[page & peeker->mask];
         uint8_t *bytes = peeker->pages + (page & peeker->mask) * PEEK_PAGE;
-        if (*tag / 2 != page)
+        if (*tag / 2 != page && *tag != ON_ORDER)
             *tag = 2 * page + memory_read(&peeker->memory, page * PEEK_PAGE, bytes, PEEK_PAGE);
         step = MIN(size - done, PEEK_PAGE - address % PEEK_PAGE);
         if (*tag % 2)
@@ -51,6 +54,40 @@ bool peek_bytes(struct peeker *peeker, uint64_t address, void *buffer, size_t si
             return false;
     }
     return true;
+}
+
+/* What is on order is of no use meanwhile, so that is only a small part of a large cache. */
+void peeker_order(struct peeker *peeker, uint64_t address, struct page_order *order)
+{
+    uint64_t page = address >> PAGE_SHIFT, *tag = &peeker->tags[page & peeker->mask];
+    if (*tag / 2 == page || *tag == ON_ORDER ||
+        order->pages.len >= (peeker->mask + 1 - FEWEST_PAGES) / 8)
+        return;
+    *tag = ON_ORDER;
+    vec_push(&order->pages, page);
+}
+
+void peeker_fetch(const struct peeker *peeker, struct page_order *order)
+{
+    sort_unique(&order->pages);
+    const uint64_t *pages = order->pages.at;
+    for (size_t first = 0, end; first < order->pages.len; first = end) {
+        for (end = first + 1; end < order->pages.len && pages[end] == pages[end - 1] + 1 &&
+                              (pages[end] & peeker->mask);)
+            end++;
+        bool is_read = memory_read(&peeker->memory, pages[first] * PEEK_PAGE,
+                                   peeker->pages + (pages[first] & peeker->mask) * PEEK_PAGE,
+                                   (end - first) * PEEK_PAGE);
+        for (size_t i = first; i < end; i++)
+            vec_push(&order->tags, is_read ? 2 * pages[i] + 1 : 0);
+    }
+}
+
+void peeker_receive(struct peeker *peeker, struct page_order *order)
+{
+    for (size_t i = 0; i < order->pages.len; i++)
+        peeker->tags[order->pages.at[i] & peeker->mask] = vec_at(&order->tags, i);
+    order->pages.len = order->tags.len = 0;
 }
 
 uint64_t peeker_join(struct peeker *peeker, const struct piece *pieces, size_t count, uint64_t size)

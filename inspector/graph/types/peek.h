@@ -8,7 +8,7 @@ enum { PEEK_PAGE = 1 << PAGE_SHIFT };
 
 struct peeker {
     struct memory memory;
-    uint64_t *tags; /* twice the page's number, plus 1 if it was read */
+    uint64_t *tags; /* twice the page's number, plus 1 if it was read; or one for a page on order */
     uint8_t *pages;
     size_t mask;
     byte_vec joined, is_known; /* variables in pieces, at addresses from ADDRESS_LIMIT on */
@@ -23,6 +23,21 @@ uint64_t peeker_join(struct peeker *peeker, const struct piece *pieces, size_t c
                      uint64_t size);
 
 bool peek_bytes(struct peeker *peeker, uint64_t address, void *buffer, size_t size);
+
+/* Pages can be read ahead. They are ordered, then fetched by another thread while this one goes on
+ * peeking, and then received. */
+struct page_order {
+    u64_vec pages, tags; /* the second beside the first, once they are fetched */
+};
+
+void peeker_order(struct peeker *peeker, uint64_t address, struct page_order *order);
+void peeker_fetch(const struct peeker *peeker, struct page_order *order);
+void peeker_receive(struct peeker *peeker, struct page_order *order);
+
+static inline const uint8_t *peeker_place(const struct peeker *peeker, uint64_t address)
+{
+    return peeker->pages + (address >> PAGE_SHIFT & peeker->mask) * PEEK_PAGE + address % PEEK_PAGE;
+}
 
 /* An unsigned number of up to 8 bytes; 0 on failure. */
 static inline bool peek(struct peeker *peeker, uint64_t address, size_t size, uint64_t *value)

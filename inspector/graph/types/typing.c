@@ -5,6 +5,7 @@
 #include "graph/types/boxes.h"
 #include "graph/types/pointers.h"
 #include "graph/types/python_names.h"
+#include "graph/types/queues.h"
 #include "graph/types/walk.h"
 
 enum { MOST_CACHED = 128 << 20, STEPS_FOR_A_BYTE = 16, STEPS_FOR_THE_ROOTS = 1 << 28 };
@@ -37,7 +38,7 @@ static void walk_root(struct typer *typer, const struct typed_roots *roots,
 
 static void walk_all(struct typer *typer, enum queue last)
 {
-    while (walk_waiting(typer, last))
+    while (queues_walk_first(typer, last))
         continue;
 }
 
@@ -59,8 +60,8 @@ static void walk_roots(struct typer *typer, struct typed_roots *roots)
         if (is_state[root->name])
             walk_root(typer, roots, root);
     for (int step = 0; step < HEAD_START; step++) {
-        walk_queue(typer, QUEUE_DOUBTFUL);
-        walk_waiting(typer, QUEUE_PLAIN);
+        queues_walk(typer, QUEUE_DOUBTFUL);
+        queues_walk_first(typer, QUEUE_PLAIN);
     }
     uint32_t turn = 0;
     vec_each (root, &roots->list) {
@@ -152,7 +153,7 @@ bool typing_run(struct typing *typing, struct graph *graph, struct typed_roots *
         vtables_survey(&typer.vtables, &typer.peeker);
     if (roots->list.len || typer.vtables.starts.len) {
         typer.ranks = alloc_table(graph->count, sizeof *typer.ranks);
-        typing->claimants = alloc_table(graph->count, sizeof *typing->claimants);
+        typing->claimants = alloc_full_table(graph->count, sizeof *typing->claimants);
         memset(typing->claimants, 0xff, graph->count * sizeof *typing->claimants);
         walk_roots(&typer, roots);
         walk_vtables(&typer);

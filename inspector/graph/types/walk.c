@@ -8,7 +8,6 @@
 
 /* A long array is taken in parts, so that little waits at any time. */
 enum { VALUES_AT_ONCE = 1024 };
-enum { FEWEST_WORTH_ORDERING = 8192, AREA_SHIFT = 16, AREAS = 1 << 16, LOOK_AHEAD = 16 };
 
 struct walk {
     struct typer *typer;
@@ -151,51 +150,13 @@ void walk_owned(struct typer *typer)
     }
 }
 
-/* A new array, or null for a few. Going through the heap area by area is many times faster than
- * jumping about, and pointers to one object keep their order. */
-static uint32_t *order_by_area(const pending_vec *waiting)
+void walk_pending(struct typer *typer, enum queue queue, struct pending pending)
 {
-    if (waiting->len < FEWEST_WORTH_ORDERING || waiting->len > UINT32_MAX)
-        return NULL;
-    AUTO_FREE uint32_t *starts = alloc_zeroed(AREAS + 1, sizeof *starts);
-    uint32_t *order = alloc_table(waiting->len, sizeof *order);
-    vec_each (each, waiting)
-        starts[(each->value >> AREA_SHIFT) % AREAS + 1]++;
-    for (size_t area = 1; area < AREAS; area++)
-        starts[area] += starts[area - 1];
-    for (uint32_t i = 0; i < waiting->len; i++)
-        order[starts[(waiting->at[i].value >> AREA_SHIFT) % AREAS]++] = i;
-    return order;
-}
-
-void walk_queue(struct typer *typer, enum queue queue)
-{
-    pending_vec waiting = typer->queues[queue];
-    typer->queues[queue] = typer->spare_queue;
-    AUTO_FREE uint32_t *order = order_by_area(&waiting);
-    for (size_t i = 0; i < waiting.len; i++) {
-        if (order && i + LOOK_AHEAD < waiting.len)
-            __builtin_prefetch(&waiting.at[order[i + LOOK_AHEAD]]);
-        struct pending each = waiting.at[order ? order[i] : i];
-        if (queue == QUEUE_UNTYPED)
-            pointer_follow_untyped(typer, each);
-        else if (each.step->action == DO_CONTAINER)
-            follow_container(typer, each.step, each.address, each.source);
-        else
-            pointer_follow(typer, each, RANK_DECLARED);
-        walk_owned(typer);
-    }
-    waiting.len = 0;
-    typer->spare_queue = waiting;
-}
-
-bool walk_waiting(struct typer *typer, enum queue last)
-{
-    enum queue queue = 0;
-    while (queue <= last && !typer->queues[queue].len)
-        queue++;
-    if (queue > last || !typer->budget)
-        return false;
-    walk_queue(typer, queue);
-    return true;
+    if (queue == QUEUE_UNTYPED)
+        pointer_follow_untyped(typer, pending);
+    else if (pending.step->action == DO_CONTAINER)
+        follow_container(typer, pending.step, pending.address, pending.source);
+    else
+        pointer_follow(typer, pending, RANK_DECLARED);
+    walk_owned(typer);
 }

@@ -6,8 +6,5 @@
 /* Follows all that the values at hand own. Other pointers are left waiting. */
 void walk_owned(struct typer *typer);
 
-/* Lets the pointers of the first queue that has any claim their targets: one step further from the
- * roots. False if none is waiting in the queues up to `last`. */
-bool walk_waiting(struct typer *typer, enum queue last);
-/* Follows one step further all that waits in this queue, whatever waits in the others. */
-void walk_queue(struct typer *typer, enum queue queue);
+/* Lets one that has waited in this queue claim its target, and follows all that it then owns. */
+void walk_pending(struct typer *typer, enum queue queue, struct pending pending);
