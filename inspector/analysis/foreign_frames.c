@@ -83,22 +83,21 @@ static bool mark(const struct profile *profile, uint32_t pattern, bool value, bo
     return true;
 }
 
-static const struct own_frames *own_frames(void)
-{
-    return &allocator_with_profiler()->profiler->frames;
-}
-
 static bool is_allocators(const struct profile *profile, struct frame_judge *judge,
                           const struct function *function)
 {
-    static const char *const openings[] = {
-        "_rjem_",     "je_",        "tc_",
-        "tcmalloc::", "MallocHook", "do_malloc",
-        "mi_malloc",  "_mi_",       "(anonymous namespace)::do_malloc"};
+    static const char *const sure[] = {"tcmalloc::", "MallocHook",
+                                       "do_malloc",  "mi_malloc",
+                                       "_mi_",       "(anonymous namespace)::do_malloc"};
+    /* A program's own names may start so too. */
+    static const char *const likely[] = {"_rjem_", "je_", "tc_"};
     AUTO_FREE char *name = bare_name(profile_text(profile, function->name));
-    for (size_t i = 0; i < COUNT_OF(openings); i++)
-        if (starts_with(name, openings[i]) &&
-            (i > 2 || strstr(name, "alloc") || strstr(name, "new") || strstr(name, "prof_")))
+    for (size_t i = 0; i < COUNT_OF(sure); i++)
+        if (starts_with(name, sure[i]))
+            return true;
+    for (size_t i = 0; i < COUNT_OF(likely); i++)
+        if (starts_with(name, likely[i]) &&
+            (strstr(name, "alloc") || strstr(name, "new") || strstr(name, "prof_")))
             return true;
     return own_frames()->owns_name(judge, name, profile_text(profile, function->file));
 }

@@ -80,22 +80,16 @@ void names_of_stack(struct names *names, const struct sample *sample, struct sta
 char *names_join(const struct names *names, struct stack stack, size_t most)
 {
     char *joined = text_copy("");
-    for (size_t i = 0; i < MIN(stack.len, most); i++) {
-        char *longer =
-            text_format("%s%s%s", joined, i ? " < " : "", names_text(names, stack.at[i]));
-        free(joined);
-        joined = longer;
-    }
+    for (size_t i = 0; i < MIN(stack.len, most); i++)
+        text_append(&joined, " < ", "%s", names_text(names, stack.at[i]));
     return joined;
 }
 
 char *names_join_path(const struct names *names, struct stack stack)
 {
     char *joined = text_copy("");
-    for (size_t i = stack.len; i-- && stack.len - i <= LONGEST_PATH;) {
-        AUTO_FREE char *shorter = joined;
-        joined = text_format("%s%s%s", shorter, names_text(names, stack.at[i]), i ? " > " : "");
-    }
+    for (size_t i = stack.len; i-- && stack.len - i <= LONGEST_PATH;)
+        text_append(&joined, "", "%s%s", names_text(names, stack.at[i]), i ? " > " : "");
     return joined;
 }
 

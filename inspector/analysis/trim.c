@@ -6,11 +6,6 @@
 enum { MOST_ALLOCATOR_FRAMES = 10, LARGEST_MODULE = 1 << 30 };
 enum owner { UNTRIED, PROGRAM, ALLOCATOR, ALLOCATOR_INLINED };
 
-static const struct own_frames *own_frames(void)
-{
-    return &allocator_with_profiler()->profiler->frames;
-}
-
 static void drop_frames(struct sample *sample, uint32_t count)
 {
     /* Where the unwinder got no further, one frame of the allocator is better than none. */

@@ -126,12 +126,8 @@ static bool choose_type(const char *name, struct profile *profile, struct error 
         return true;
     }
     AUTO_FREE char *list = text_copy("");
-    vec_each (known, &profile->types) {
-        char *longer =
-            text_format("%s%s%s", list, *list ? ", " : "", profile_text(profile, known->type));
-        free(list);
-        list = longer;
-    }
+    vec_each (known, &profile->types)
+        text_append(&list, ", ", "%s", profile_text(profile, known->type));
     bool is_cumulative = starts_with(name, "alloc_") || starts_with(name, "freed_");
     return fail(error, "the profile has no sample type %s; choose one of %s%s", name, list,
                 is_cumulative ? ", or run the program with prof_accum:true" : "");

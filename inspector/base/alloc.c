@@ -1,19 +1,19 @@
 #include "base/alloc.h"
 
 #include <malloc.h>
-#include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 
 #include "base/parallel.h"
+#include "base/units.h"
 
 #ifndef MADV_POPULATE_WRITE
 #define MADV_POPULATE_WRITE 23
 #endif
 
-enum { PAGE = 4096, HUGE_PAGE = 2 << 20, LARGE = 4 << 20, SHARE = 8 << 20 };
+enum { HUGE_PAGE = 2 << 20, LARGE = 4 << 20, SHARE = 8 << 20 };
 
 void out_of_memory(void)
 {
@@ -105,12 +105,26 @@ char *text_copy_n(const char *text, size_t most)
     return checked(strndup(text, most));
 }
 
-char *text_format(const char *format, ...)
+char *text_format_list(const char *format, va_list arguments)
 {
     char *text;
+    return checked(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+}
+
+char *text_format(const char *format, ...)
+{
     va_list arguments;
     va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
+    char *text = text_format_list(format, arguments);
     va_end(arguments);
-    return checked(length < 0 ? NULL : text);
+    return text;
+}
+
+void text_append(char **text, const char *separator, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *old = *text, *more = text_format_list(format, arguments);
+    va_end(arguments);
+    *text = old && *old ? text_format("%s%s%s", old, separator, more) : text_copy(more);
 }

@@ -2,6 +2,7 @@
  * means that the machine is out of memory, and the program ends with status 1. */
 #pragma once
 
+#include <stdarg.h>
 #include <stddef.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -30,6 +31,10 @@ __attribute__((returns_nonnull)) void *alloc_resize(void *old, size_t count, siz
 __attribute__((returns_nonnull)) char *text_copy(const char *text);
 __attribute__((returns_nonnull)) char *text_copy_n(const char *text, size_t most);
 __attribute__((returns_nonnull)) char *text_format(const char *format, ...) PRINTF_LIKE(1, 2);
+__attribute__((returns_nonnull)) char *text_format_list(const char *format, va_list arguments)
+    PRINTF_LIKE(1, 0);
+/* Adds to a string that may be null, after `separator` unless it was empty. */
+void text_append(char **text, const char *separator, const char *format, ...) PRINTF_LIKE(3, 4);
 
 static inline void free_indirect(void *pointer)
 {

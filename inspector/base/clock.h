@@ -3,6 +3,9 @@
 #include <stdint.h>
 #include <time.h>
 
+/* A time in seconds that does not come. */
+#define NEVER 1e300
+
 static inline int64_t timespec_nanos(struct timespec time)
 {
     return (int64_t)((uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec);

@@ -3,8 +3,9 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/units.h"
 
-enum { PAGE = 4096, CHUNK = 16 * PAGE, WORD = 8, LOOKAHEAD_BYTES = SCAN_LOOKAHEAD * WORD };
+enum { CHUNK = 16 * PAGE, LOOKAHEAD_BYTES = SCAN_LOOKAHEAD * WORD };
 
 bool memory_string(const struct memory *memory, uint64_t address, char *text, size_t size)
 {

@@ -1,8 +1,7 @@
 #include "base/window.h"
+#include "base/units.h"
 
 #include <string.h>
-
-enum { PAGE = 4096 };
 
 static bool read_through(void *self, uint64_t address, void *buffer, size_t size)
 {

@@ -4,6 +4,7 @@
 #include "capture/assemble.h"
 #include "capture/overview.h"
 #include "capture/survey.h"
+#include "graph/annotate.h"
 #include "graph/holders.h"
 #include "graph/leaks.h"
 #include "graph/type_groups.h"

@@ -76,9 +76,8 @@ bool session_is_proved(const struct session *session);
 bool session_is_profiling(const struct session *session);
 bool session_has_census(const struct session *session);
 
-/* Both say why not, and return false. */
+/* Each says why not, and returns false. Only the first points to `report`. */
 bool session_explain_no_profile(const struct session *session, struct error *error);
-/* As the one above, but it does not point to `report`. */
 bool session_explain_no_stacks(const struct session *session, struct error *error);
 bool session_explain_no_census(const struct session *session, struct error *error);
 

@@ -4,7 +4,7 @@
 #include "cli/messages.h"
 #include "cli/output.h"
 #include "format/census.h"
-#include "graph/type_groups.h"
+#include "graph/annotate.h"
 
 enum status command_arenas(const struct options *options, struct binary_cache *binaries)
 {

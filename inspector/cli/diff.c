@@ -4,7 +4,7 @@
 #include "cli/output.h"
 #include "format/summary.h"
 #include "model/census.h"
-#include "model/edit.h"
+#include "model/subtract.h"
 
 static const struct {
     const char *description, *command;

@@ -6,8 +6,8 @@
 #include "cli/input.h"
 #include "cli/messages.h"
 #include "cli/output.h"
+#include "graph/annotate.h"
 #include "graph/leaks.h"
-#include "graph/type_groups.h"
 
 static enum status write_leaks(struct output *output, const struct options *options,
                                struct survey *survey, const struct leaks *leaks)

@@ -7,7 +7,7 @@
 #include "cli/input.h"
 #include "cli/messages.h"
 #include "cli/output.h"
-#include "graph/type_groups.h"
+#include "graph/annotate.h"
 
 static void describe(const struct session *session, const struct ages *ages,
                      const object_vec *objects, struct profile *profile)

@@ -4,6 +4,7 @@
 #include "cli/export.h"
 #include "cli/input.h"
 #include "cli/messages.h"
+#include "graph/annotate.h"
 #include "graph/type_groups.h"
 
 static enum status write_types(struct output *output, const struct options *options,

@@ -63,7 +63,7 @@ static void write_areas(struct json *json, const struct census *census)
     json_number(json, "process_resident", census->knows_resident ? resident : NAN);
 }
 
-static void write_others(struct json *json, const struct census *census)
+static void write_other_mappings(struct json *json, const struct census *census)
 {
     json_open(json, "other_mappings", '[');
     vec_each (other, &census->others) {
@@ -113,11 +113,8 @@ static void write_heap(struct json *json, const struct census *census)
     json_close(json, ']');
 }
 
-static void write_keys(struct json *json, const struct census *census)
+static void write_other_allocators(struct json *json, const struct census *census)
 {
-    write_heap(json, census);
-    write_areas(json, census);
-    write_others(json, census);
     json_open(json, "other_allocators", '[');
     for (const struct census *other = census->next; other; other = other->next) {
         json_open(json, NULL, '{');
@@ -133,6 +130,9 @@ void census_write_json(const struct census *census, FILE *out)
 {
     struct json json = {.out = out};
     json_open(&json, NULL, '{');
-    write_keys(&json, census);
+    write_heap(&json, census);
+    write_areas(&json, census);
+    write_other_mappings(&json, census);
+    write_other_allocators(&json, census);
     json_close(&json, '}');
 }

@@ -10,7 +10,7 @@ void folded_write(const struct report *report, FILE *out)
     stacks_group(&stacks, &names, NULL);
 
     /* The format has no escape for its separator. */
-    AUTO_VEC VEC(char *) safe = {0};
+    CLEANUP(texts_free) text_vec safe = {0};
     for (uint32_t id = 0; id < names_count(&names); id++) {
         vec_push(&safe, text_printable(names_text(&names, id)));
         for (char *separator = safe.at[id]; (separator = strchr(separator, ';'));)
@@ -26,6 +26,4 @@ void folded_write(const struct report *report, FILE *out)
         }
         fprintf(out, "%lld\n", (long long)stacks.tallies.at[i].value);
     }
-    vec_each (name, &safe)
-        free(*name);
 }

@@ -262,13 +262,10 @@ static void note_passed_over(const struct parser *parser, struct dump_text dump)
     AUTO_FREE char *list = text_copy(parser->has_prefix || parser->may_have_prefix
                                          ? "what stands before the dump's own text on a line"
                                          : "");
-    for (size_t i = 0; i < COUNT_OF(counts); i++) {
-        if (!counts[i])
-            continue;
-        AUTO_FREE char *shorter = list;
-        list = text_format("%s%s%zu line%s %s the dump", shorter, *shorter ? ", and " : "",
-                           counts[i], plural(counts[i]), places[i]);
-    }
+    for (size_t i = 0; i < COUNT_OF(counts); i++)
+        if (counts[i])
+            text_append(&list, ", and ", "%zu line%s %s the dump", counts[i], plural(counts[i]),
+                        places[i]);
     if (*list)
         notes_add(&parser->profile->notes, NOTE_PASSED_OVER, "passed over %s", list);
 }

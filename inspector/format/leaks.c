@@ -26,10 +26,8 @@ static char *describe_origin(const struct leak_group *group)
     if (group->likely_site)
         return text_format("(likely %s)", group->likely_site);
     char *joined = text_copy("");
-    for (size_t i = group->site; i < MIN(group->stack.len, group->site + CALLERS_SHOWN); i++) {
-        AUTO_FREE char *shorter = joined;
-        joined = text_format("%s%s%s", shorter, *shorter ? " < " : "", group->stack.at[i]);
-    }
+    for (size_t i = group->site; i < MIN(group->stack.len, group->site + CALLERS_SHOWN); i++)
+        text_append(&joined, " < ", "%s", group->stack.at[i]);
     return joined;
 }
 

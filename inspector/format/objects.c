@@ -29,16 +29,8 @@ static void print_stack(struct ages *ages, const struct aged_object *aged, struc
         uint32_t index = profile_stack(profile, sample)[i];
         const struct location *location = &profile->locations.at[index];
         for (uint32_t line = 0; line < MAX(location->line_count, 1); line++) {
-            table_add(
-                &table, "%s",
-                names_text(&ages->names, ages->names.ids.at[ages->names.first.at[index] + line]));
-            if (location->line_count)
-                summary_add_place(
-                    &table,
-                    profile_text(profile, profile_line_function(profile, location, line)->file),
-                    profile->lines.at[location->first_line + line].number);
-            else
-                summary_add_place(&table, "", 0);
+            table_add(&table, "%s", names_text(&ages->names, names_at(&ages->names, index, line)));
+            summary_add_line(&table, profile, location, line);
         }
     }
     table_print_section(&table, "Allocated by:\n", 0, medium, out);

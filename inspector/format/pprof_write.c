@@ -1,10 +1,6 @@
-/* Messages that follow one another merge into one, and so do flushed runs of deflate. The profile
- * is therefore encoded and compressed in pieces, on several threads, and is never whole in memory.
- */
-#define ZLIB_CONST
-#include <zlib.h>
-
-#include "base/cursor.h"
+/* Messages that follow one another merge into one. The profile is therefore encoded and compressed
+ * in pieces, on several threads, and is never whole in memory. */
+#include "base/gzip.h"
 #include "base/parallel.h"
 #include "format/format.h"
 #include "format/pprof.h"
@@ -13,7 +9,6 @@
 #include "profile.pb-c.h"
 
 typedef Perftools__Profiles__Profile Message;
-
 typedef Perftools__Profiles__Label Label;
 typedef Perftools__Profiles__Location Location;
 typedef Perftools__Profiles__Line Line;
@@ -29,14 +24,7 @@ enum {
 };
 enum { PROFILE_SAMPLE = 2, SAMPLE_LOCATIONS = 1, SAMPLE_VALUES, SAMPLE_LABEL, DELIMITED = 2 };
 
-struct piece {
-    byte_vec packed;
-    uLong checksum;
-    size_t plain_size;
-};
-
 struct writer {
-
     const struct profile *profile;
     /* Strings are numbered again, so that those of dropped frames stay out. */
     struct intern strings;
@@ -45,7 +33,7 @@ struct writer {
     VEC(Label) labels;
     u32_vec first_label; /* for each set */
     struct type_pair in_use;
-    struct piece *pieces;
+    struct gzip_piece *pieces;
     byte_vec head;
 };
 
@@ -313,20 +301,6 @@ static void encode_sample(const struct writer *writer, const struct sample *samp
     out->len = (size_t)(close_field(whole, at) - out->at);
 }
 
-static void compress_piece(struct piece *piece, const struct bytes *plain, int level, bool is_last)
-{
-    z_stream stream = {.next_in = plain->at, .avail_in = (uInt)plain->len};
-    if (deflateInit2(&stream, level, Z_DEFLATED, -MAX_WBITS, 8, Z_DEFAULT_STRATEGY) != Z_OK)
-        out_of_memory();
-    stream.avail_out = (uInt)deflateBound(&stream, plain->len) + 16;
-    stream.next_out = vec_reserve(&piece->packed, stream.avail_out);
-    deflate(&stream, is_last ? Z_FINISH : Z_SYNC_FLUSH);
-    piece->packed.len = stream.total_out;
-    piece->plain_size = plain->len;
-    piece->checksum = crc32_z(0, plain->at, plain->len);
-    deflateEnd(&stream);
-}
-
 static size_t count_head_pieces(const struct writer *writer)
 {
     return (writer->head.len + PIECE_BYTES - 1) / PIECE_BYTES;
@@ -355,8 +329,7 @@ static void make_piece(void *context, size_t index, size_t worker)
         plain = (struct bytes){samples.at, samples.len};
     }
     bool is_large = writer->head.len > PIECE_BYTES || profile->samples.len > SAMPLES_WORTH_SPEED;
-    compress_piece(&writer->pieces[index], &plain, is_large ? Z_BEST_SPEED : Z_DEFAULT_COMPRESSION,
-                   index + 1 == count_pieces(writer));
+    writer->pieces[index] = gzip_pack(plain, is_large, index + 1 == count_pieces(writer));
 }
 
 void pprof_write(const struct report *report, FILE *out)
@@ -374,18 +347,7 @@ void pprof_write(const struct report *report, FILE *out)
     size_t count = count_pieces(&writer);
     writer.pieces = alloc_zeroed(count, sizeof *writer.pieces);
     parallel_for(count, make_piece, &writer);
-
-    static const uint8_t gzip_header[] = {0x1f, 0x8b, Z_DEFLATED, 0, 0, 0, 0, 0, 0, 3};
-    uint32_t trailer[2] = {0};
-    fwrite(gzip_header, sizeof gzip_header, 1, out);
-    for (struct piece *piece = writer.pieces; piece < writer.pieces + count; piece++) {
-        fwrite(piece->packed.at, 1, piece->packed.len, out);
-        trailer[0] =
-            (uint32_t)crc32_combine(trailer[0], piece->checksum, (z_off_t)piece->plain_size);
-        trailer[1] += (uint32_t)piece->plain_size;
-        vec_free(&piece->packed);
-    }
-    fwrite(trailer, sizeof trailer, 1, out);
+    gzip_write(writer.pieces, count, out);
 
     free(writer.pieces);
     intern_free(&writer.strings);

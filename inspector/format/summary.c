@@ -125,6 +125,17 @@ void summary_add_place(struct table *table, const char *file, uint32_t line)
         table_add(table, "%s", file);
 }
 
+void summary_add_line(struct table *table, const struct profile *profile,
+                      const struct location *location, uint32_t line)
+{
+    if (location->line_count)
+        summary_add_place(
+            table, profile_text(profile, profile_line_function(profile, location, line)->file),
+            profile->lines.at[location->first_line + line].number);
+    else
+        summary_add_place(table, "", 0);
+}
+
 static void add_site(struct table *table, const struct site *site)
 {
     AUTO_FREE char *label = site_label(site);
@@ -185,8 +196,8 @@ void summary_add_wrappers(const struct sites *sites, note_vec *facts)
     const text_vec *found = &sites->wrappers.unusual;
     AUTO_FREE char *list = text_copy("");
     for (size_t i = 0; i < MIN(found->len, NAMED); i++) {
-        AUTO_FREE char *shorter = list, *name = text_shortened(found->at[i], WIDEST, false);
-        list = text_format("%s%s%s", shorter, i ? ", " : "", name);
+        AUTO_FREE char *name = text_shortened(found->at[i], WIDEST, false);
+        text_append(&list, ", ", "%s", name);
     }
     if (found->len)
         notes_add(facts, NOTE_DETAIL,

@@ -21,6 +21,9 @@ size_t summary_changes(struct table *table, const struct sites *sites, const str
 
 /* Adds a cell: "file.c:12", or nothing. */
 void summary_add_place(struct table *table, const char *file, uint32_t line);
+/* The same, for a location's line, counted from the innermost. */
+void summary_add_line(struct table *table, const struct profile *profile,
+                      const struct location *location, uint32_t line);
 const char *summary_group_name(const struct profile *profile, const struct view *view);
 /* Names the functions that the table passes over, beyond the usual ones. */
 void summary_add_wrappers(const struct sites *sites, note_vec *facts);

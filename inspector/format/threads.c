@@ -28,12 +28,7 @@ static void add_location(struct table *table, const struct names *names, uint32_
         table_add(table, "%zu", (*number)++);
         table_add(table, "%s%s", names_text(names, names_at(names, index, line)),
                   line + 1 < location->line_count ? " (inlined)" : "");
-        if (location->line_count)
-            summary_add_place(
-                table, profile_text(profile, profile_line_function(profile, location, line)->file),
-                profile->lines.at[location->first_line + line].number);
-        else
-            summary_add_place(table, "", 0);
+        summary_add_line(table, profile, location, line);
     }
 }
 
@@ -75,15 +70,14 @@ static char *describe_group(const struct profile *profile, const u32_vec *member
     char *title = text_format("Thread%s", plural(members->len));
     for (size_t i = 0; i < MIN(members->len, THREADS_NAMED); i++) {
         struct identity thread = identify(profile, &profile->samples.at[members->at[i]]);
-        AUTO_FREE char *before = title, *name = text_printable(thread.name ? thread.name : "");
-        title =
-            text_format("%s%s %lld%s%s%s%s", before, i ? "," : "", thread.tid, *name ? " (" : "",
-                        name, *name ? ")" : "", thread.has_crashed ? ", which crashed" : "");
+        AUTO_FREE char *name = text_printable(thread.name ? thread.name : "");
+        text_append(&title, i ? ", " : " ", "%lld%s%s%s%s", thread.tid, *name ? " (" : "", name,
+                    *name ? ")" : "", thread.has_crashed ? ", which crashed" : "");
     }
-    AUTO_FREE char *named = title;
-    return members->len > THREADS_NAMED
-               ? text_format("%s and %zu more:\n", named, members->len - THREADS_NAMED)
-               : text_format("%s:\n", named);
+    if (members->len > THREADS_NAMED)
+        text_append(&title, " ", "and %zu more", members->len - THREADS_NAMED);
+    text_append(&title, "", ":\n");
+    return title;
 }
 
 /* The workers of a pool wait alike, and are shown once. */

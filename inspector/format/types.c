@@ -43,13 +43,9 @@ void types_add_facts(const struct type_groups *groups, note_vec *notes)
 static char *join_evidence(const struct type_group *group)
 {
     char *joined = NULL;
-    for (enum evidence evidence = EVIDENCE_NONE + 1; evidence < EVIDENCES; evidence++) {
-        if (!group->of_evidence[evidence])
-            continue;
-        AUTO_FREE char *shorter = joined;
-        joined = text_format("%s%s%s", shorter ? shorter : "", shorter ? ", " : "",
-                             evidence_name(evidence));
-    }
+    for (enum evidence evidence = EVIDENCE_NONE + 1; evidence < EVIDENCES; evidence++)
+        if (group->of_evidence[evidence])
+            text_append(&joined, ", ", "%s", evidence_name(evidence));
     return joined;
 }
 

@@ -115,7 +115,8 @@ static void run_job(void *context, size_t number, size_t worker)
         if (!identity->is_text && (!self->taken->len || !sorted_has(self->taken, object)))
             scan_object(scanner, each.slot, span_end(run - 1));
     }
-    if ((self->edge_count += scanner->edges.len) <= self->most_edges)
+    self->edge_count += scanner->edges.len;
+    if (self->edge_count <= self->most_edges)
         hand_in(self, number, &scanner->edges);
     self->bytes_done += job->bytes;
     if (!worker && self->progress)

@@ -2,15 +2,10 @@
 
 #include "base/ranges.h"
 #include "base/sort.h"
+#include "base/units.h"
 #include "graph/python.h"
 
-enum {
-    PAGE = 1 << PAGE_SHIFT,
-    WORD = 8,
-    SHORT_STRING_BYTES = 16,
-    TAG_SHIFT = 48,
-    WORTH_A_LOOK_FOR_HOLES = 64 << 10
-};
+enum { SHORT_STRING_BYTES = 16, TAG_SHIFT = 48, WORTH_A_LOOK_FOR_HOLES = 64 << 10 };
 
 void scanner_open(struct scanner *scanner, const struct object_index *index,
                   const struct memory *memory)

@@ -1,8 +1,8 @@
 #include "graph/trace.h"
 
 #include "base/bits.h"
+#include "graph/annotate.h"
 #include "graph/sharing.h"
-#include "graph/type_groups.h"
 
 /* Of a run of objects in one frame, a path shows this many at each end. */
 enum { SHOWN_OF_A_RUN = 4, MOST_STEPS = 1000, MOST_REFERRERS = 1000 };

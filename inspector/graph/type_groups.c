@@ -1,7 +1,5 @@
 #include "graph/type_groups.h"
 
-#include "graph/types/contents.h"
-
 struct grouper {
     struct type_groups *groups;
     const struct graph *graph;
@@ -173,71 +171,4 @@ void type_groups_into_profile(const struct type_groups *groups, struct profile *
         values[INUSE_OBJECTS] = (int64_t)group->objects;
         values[INUSE_SPACE] = (int64_t)group->bytes;
     }
-}
-
-void answer_add_type(struct address_answer *answer, const struct graph *graph)
-{
-    uint32_t object = index_find(&graph->index, answer->address).object;
-    const struct identity *identity = object == NONE ? NULL : graph_identity(graph, object);
-    if (!identity || !identity->name || answer->place.kind != PLACE_OBJECT)
-        return;
-    answer->type = kinds_text(&graph->kinds, identity->name);
-    answer->evidence = identity->evidence;
-}
-
-void census_add_types(struct census *census, const struct graph *graph)
-{
-    const struct kinds *kinds = &graph->kinds;
-    AUTO_FREE uint64_t *counts = alloc_zeroed(kinds->list.len, sizeof *counts);
-    CLEANUP(map_free) struct map first_like = {0}, largest = {0};
-    for (uint32_t object = 0; object < graph->count; object++)
-        counts[graph->kind[object]]++;
-    for (uint32_t i = 0; i < kinds->list.len; i++) {
-        const struct kind *kind = &kinds->list.at[i];
-        const struct identity *identity = &vec_at(&kinds->identities, kind->identity);
-        if (!identity->name || !counts[i])
-            continue;
-        uint32_t *first = map_at(&first_like,
-                                 key_pair(kind->name, 2 * kind->bare + (identity->evidence ==
-                                                                        EVIDENCE_LIKENESS))),
-                 *best = map_at(&largest, kind->size);
-        if (*first == NONE)
-            *first = i;
-        else
-            counts[*first] += counts[i];
-        *best = *best == NONE || counts[*first] > counts[*best] ? *first : *best;
-    }
-    vec_each (part, &census->by_class) {
-        uint32_t best = map_get(&largest, part->size);
-        /* One of a few is not what the class is made of. */
-        if (best == NONE || counts[best] < part->usage.live_objects / 10)
-            continue;
-        const struct kind *kind = &kinds->list.at[best];
-        part->main_type =
-            intern_take(&census->strings,
-                        text_format("%s%s", kinds_text(kinds, kind->name),
-                                    evidence_mark(kinds->identities.at[kind->identity].evidence)));
-        part->main_type_objects = counts[best];
-    }
-}
-
-static void examples_add_contents(struct examples *examples, const struct graph *graph,
-                                  struct intern *strings)
-{
-    for (size_t i = 0; i < examples->count; i++)
-        examples->contents[i] =
-            intern_take(strings, contents_describe(graph, examples->addresses[i]));
-}
-
-void type_groups_add_contents(struct type_groups *groups, const struct graph *graph,
-                              const struct view *view)
-{
-    for (size_t i = 0; i < view_rows(view, groups->list.len); i++)
-        examples_add_contents(&groups->list.at[i].examples, graph, &groups->strings);
-}
-
-void leaks_add_contents(struct leaks *leaks, const struct graph *graph, const struct view *view)
-{
-    for (size_t i = 0; i < view_rows(view, leaks->groups.len); i++)
-        examples_add_contents(&leaks->groups.at[i].examples, graph, &leaks->strings);
 }

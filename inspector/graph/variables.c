@@ -2,6 +2,7 @@
 
 #include "base/sort.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "graph/types/images.h"
 #include "heap/thread_storage.h"
 #include "unwind/names/demangle.h"
@@ -9,7 +10,7 @@
 /* Without symbols, this many close pointers to objects of one size are taken for an array. */
 enum { SHORTEST_ARRAY = 16, WIDEST_GAP = 512 };
 /* Beyond this many other words, those of a page share a name. */
-enum { MOST_SINGLE_WORDS = 1024, PAGE = 4096 };
+enum { MOST_SINGLE_WORDS = 1024 };
 #define MOST_TLS_IN_ALL (1ULL << 34)
 
 /* The words of one module that are roots. Threads have theirs at the same offsets. */

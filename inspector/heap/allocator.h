@@ -113,3 +113,8 @@ void heaps_find(const struct heap_scope *scope, bool with_profiler, heap_vec *he
 void heaps_free(heap_vec *heaps);
 /* The first allocator that has a profiler: stored stacks are taken to be its. */
 const struct allocator *allocator_with_profiler(void);
+
+static inline const struct own_frames *own_frames(void)
+{
+    return &allocator_with_profiler()->profiler->frames;
+}

@@ -4,11 +4,10 @@
 #include "analysis/foreign_frames.h"
 #include "analysis/jit.h"
 #include "analysis/symbolize.h"
+#include "base/units.h"
 #include "format/folded.h"
 #include "format/pprof.h"
 #include "unwind/files/debuginfod.h"
-
-enum { PAGE = 4096 };
 
 /* A program that is not position-independent is always where it was linked. */
 static void presume_mappings(struct locator *locator, struct mappings *mappings)

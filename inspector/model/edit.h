@@ -1,7 +1,6 @@
 /* Changes to whole profiles. */
 #pragma once
 
-#include "base/error.h"
 #include "model/profile.h"
 
 /* Drops the locations that no stack uses, and the mappings that no location does, but the first. */
@@ -12,11 +11,6 @@ void profile_filter(struct profile *profile,
                     bool (*keep)(void *context, const struct profile *profile,
                                  const struct sample *sample),
                     void *context);
-
-/* Adds `before` to `after` with its values negated, as pprof's -diff_base does, and keeps the
- * sample types that both have. Stacks stay apart: reports match them by name. Each side gains the
- * names of threads that only the other has. */
-bool profile_subtract(struct profile *after, struct profile *before, struct error *error);
 
 /* Adds up samples with the same addresses and labels, whatever their side, and drops the zeros.
  * What is left has no sides, as in Go's delta profiles. */

@@ -69,6 +69,16 @@ bool store_decode(struct bytes packed, struct profile *profile)
     return pprof_read((struct bytes){plain.at, plain.len}, profile, &(struct error){0});
 }
 
+char *store_snapshot_name(int pid, uint64_t sequence)
+{
+    return text_format("heap.%d.%llu.pb.gz", pid, (unsigned long long)sequence);
+}
+
+char *store_final_name(int pid)
+{
+    return text_format("heap.%d.final.pb.gz", pid);
+}
+
 char *store_holders_name(int pid)
 {
     return text_format("holders.%d.pb.gz", pid);

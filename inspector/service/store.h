@@ -8,6 +8,9 @@
 /* Makes it if need be. Says why not, and returns -1, on failure. */
 int store_open_folder(const char *path, mode_t mode, const struct events *events);
 
+/* Each is a new string: a name in the folder. */
+char *store_snapshot_name(int pid, uint64_t sequence);
+char *store_final_name(int pid);
 char *store_holders_name(int pid);
 
 /* Writes a pprof file, whole or not at all. Keeps errno on failure. */

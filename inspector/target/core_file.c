@@ -4,8 +4,9 @@
 #include <lz4.h>
 
 #include "base/files.h"
+#include "base/units.h"
 
-enum { PAGE = 4096, BLOCK = CORE_FILE_BLOCK, ACCELERATION = 8, LONGEST_LOOK = 4096 };
+enum { BLOCK = CORE_FILE_BLOCK, ACCELERATION = 8, LONGEST_LOOK = 4096 };
 
 static uint64_t start_of(const struct core_file *file, uint64_t block)
 {

@@ -3,11 +3,10 @@
 #include <dirent.h>
 #include <stdio.h>
 
+#include "base/cgroup.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "target/process.h"
-
-#define CGROUPS "/sys/fs/cgroup"
 
 enum { MOST_DEPTH = 16, DEPTH_OF_UNITS = 5, STAT_BYTES = 256 };
 

@@ -4,28 +4,18 @@
 #include <stdio.h>
 #include <sys/wait.h>
 
-#include "base/files.h"
 #include "base/text.h"
-
-#define CGROUPS "/sys/fs/cgroup"
 
 static uint64_t read_counter(const char *folder, const char *file, const char *key)
 {
-    char path[1100], text[16 << 10];
-    snprintf(path, sizeof path, "%s/%s", folder, file);
-    read_small_file(AT_FDCWD, path, text, sizeof text);
-    return keyed_number(text, key, 10, UINT64_MAX);
+    return read_kernel_number(folder, file, key, UINT64_MAX);
 }
 
-static struct oom_counts read_counts(const char *group)
+static struct oom_counts read_counts(struct cgroup group)
 {
     struct oom_counts counts = {.machine_kills = read_counter("/proc", "vmstat", "oom_kill ")};
-    char folder[1024];
-    snprintf(folder, sizeof folder, "%s", group);
     /* The kill is counted where the victim is; the limit that it hit may be an ancestor's. */
-    for (char *slash = folder + strlen(folder); starts_with(folder, CGROUPS);
-         slash = strrchr(folder, '/')) {
-        *slash = '\0';
+    for (const char *folder = group.folder; cgroup_is_within(&group); cgroup_go_up(&group)) {
         uint64_t kills = read_counter(folder, "memory.events", "oom_kill ");
         uint64_t hits = read_counter(folder, "memory.events.local", "oom ");
         if (kills == UINT64_MAX) {
@@ -41,29 +31,15 @@ static struct oom_counts read_counts(const char *group)
     return counts;
 }
 
-static void find_group(struct oom_watch *watch, const struct process *process)
-{
-    char text[4096];
-    if (read_small_file(process->folder, "cgroup", text, sizeof text) <= 0)
-        return;
-    const char *old = strstr(text, ":memory:/"),
-               *unified = starts_with(text, "0::/") ? text : strstr(text, "\n0::/");
-    const char *path = old || unified ? strchr(old ? old : unified, '/') : "/..";
-    /* From another cgroup namespace, the path leads out of what we can see. */
-    if (starts_with(path, "/.."))
-        watch->group[0] = '\0';
-    else
-        snprintf(watch->group, sizeof watch->group, CGROUPS "%s%.*s", old ? "/memory" : "",
-                 (int)strcspn(path, "\n"), path);
-}
-
 void oom_watch_update(struct oom_watch *watch, const struct process *process)
 {
-    find_group(watch, process);
+    /* From another cgroup namespace, the path leads out of what we can see. */
+    if (cgroup_of_process(process->folder, &watch->group) && strstr(watch->group.folder, "/.."))
+        watch->group.folder[0] = '\0';
     struct oom_counts now = read_counts(watch->group);
     /* The counters rise just before the signal is sent, so the newest could already hold the kill.
      */
-    uint64_t group = hash_bytes(watch->group, strlen(watch->group)) | 1;
+    uint64_t group = hash_bytes(watch->group.folder, strlen(watch->group.folder)) | 1;
     watch->before = group == watch->latest_group ? watch->latest : now;
     watch->latest = now;
     watch->latest_group = group;
@@ -78,7 +54,7 @@ static const char *describe_kill(const struct oom_watch *watch)
                    : "OOM-killed as the machine ran out of memory (a global OOM; SIGKILL)";
     if (now.has_group || now.machine_kills <= before.machine_kills)
         return NULL;
-    return watch->group[0]
+    return watch->group.folder[0]
                ? "OOM-killed as the machine ran out of memory (a global OOM; SIGKILL)"
                : "OOM-killed, it seems: it got SIGKILL just as the kernel counted such a kill";
 }

@@ -1,6 +1,7 @@
 /* Tells an OOM kill from any other SIGKILL, which only the kernel's counters can. */
 #pragma once
 
+#include "base/cgroup.h"
 #include "target/process.h"
 
 struct oom_counts {
@@ -9,7 +10,7 @@ struct oom_counts {
 };
 
 struct oom_watch {
-    char group[1024]; /* the folder of the process's memory cgroup, or "" */
+    struct cgroup group;
     struct oom_counts before, latest;
     uint64_t latest_group; /* a hash of the folder that `latest` is from */
 };

@@ -7,7 +7,6 @@
 
 #include "base/clock.h"
 #include "base/files.h"
-#include "base/text.h"
 
 #ifdef __aarch64__
 #define OUR_MACHINE EM_AARCH64
@@ -80,74 +79,6 @@ bool process_has_ended(const struct process *process)
     return !find_live_thread(process) && errno != EMFILE && errno != ENFILE && errno != ENOMEM;
 }
 
-enum { STATM_RESIDENT = 1, STATM_SHARED };
-
-static uint64_t statm_bytes(const struct process *process, unsigned field)
-{
-    char text[256], *next = text;
-    process_thread_file(process, process->reader, "statm", text, sizeof text);
-    while (field--)
-        strtoull(next, &next, 10);
-    return strtoull(next, NULL, 10) * process->target.page_size;
-}
-
-uint64_t process_resident(const struct process *process)
-{
-    return statm_bytes(process, STATM_RESIDENT);
-}
-
-int process_open_file(const struct process *process, enum process_file file)
-{
-    static const char *const names[PROCESS_FILES] = {"mem", "maps", "smaps", "pagemap"};
-    if (process->files[file] >= 0)
-        return lseek(process->files[file], 0, SEEK_SET) ? -1 : dup(process->files[file]);
-    AUTO_FREE char *path = text_format("task/%d/%s", process->reader, names[file]);
-    return openat(process->folder, path, O_RDONLY | O_CLOEXEC);
-}
-
-static FILE *open_lines(const struct process *process, enum process_file file)
-{
-    int fd = process_open_file(process, file);
-    return fd < 0 ? NULL : fdopen(fd, "r");
-}
-
-uint64_t *process_resident_by_mapping(const struct process *process)
-{
-    const struct mappings *mappings = &process->target.mappings;
-    FILE *file = open_lines(process, FILE_SMAPS);
-    if (!file)
-        return NULL;
-    uint64_t *resident = NULL;
-    const struct mapping *mapping = NULL;
-    AUTO_FREE char *line = NULL;
-    for (size_t room = 0; getline(&line, &room, file) > 0;) {
-        char *end;
-        uint64_t start = strtoull(line, &end, 16);
-        resident = resident ? resident : alloc_zeroed(mappings->list.len, sizeof *resident);
-        /* A mapping that grew downwards meanwhile still has its old end. */
-        if (*end == '-' && !(mapping = mappings_find(mappings, start)))
-            mapping = mappings_find(mappings, strtoull(end + 1, NULL, 16) - 1);
-        else if (mapping && starts_with(line, "Rss:"))
-            resident[mapping - mappings->list.at] += keyed_number(line, "Rss:", 10, 0) << 10;
-    }
-    fclose(file);
-    return resident;
-}
-
-static int64_t monotonic_offset(int folder, const char *path)
-{
-    char text[256], *end;
-    read_small_file(folder, path, text, sizeof text);
-    time_t seconds = strtoll(text + strcspn(text, " "), &end, 10);
-    return timespec_nanos((struct timespec){seconds, strtol(end, NULL, 10)});
-}
-
-int64_t process_monotonic_time(const struct process *process)
-{
-    return clock_nanos(CLOCK_MONOTONIC) + monotonic_offset(process->folder, "timens_offsets") -
-           monotonic_offset(AT_FDCWD, "/proc/self/timens_offsets");
-}
-
 static bool add_thread(void *context, int tid)
 {
     struct process *process = context;
@@ -211,8 +142,7 @@ static void read_name(struct process *process)
         target->name[length - 1] = '\0';
     target->time_nanos = clock_nanos(CLOCK_REALTIME);
     target->resident = process_resident(process);
-    uint64_t shared = statm_bytes(process, STATM_SHARED);
-    target->resident_anonymous = target->resident - MIN(shared, target->resident);
+    target->resident_anonymous = process_resident_anonymous(process, target->resident);
 }
 
 static void read_mappings(struct target *target, FILE *maps)
@@ -233,7 +163,7 @@ static void take_stock(struct process *process)
 {
     /* The image comes first: an exec after this shows as a change. */
     process->image = memory_pointer(&process->target.memory, process->image_address);
-    read_mappings(&process->target, open_lines(process, FILE_MAPS));
+    read_mappings(&process->target, process_open_lines(process, FILE_MAPS));
     read_name(process);
     if (!process->keeps_threads)
         process_list_threads(process);
@@ -337,47 +267,4 @@ void process_close(struct process *process)
     for (enum process_file file = 0; file < PROCESS_FILES; file++)
         close_indirect(&process->files[file]);
     process->target.is_live = false;
-}
-
-bool process_resident_in(const struct process *process, struct range range, uint64_t *bytes)
-{
-    enum { ENTRIES = 4096, PRESENT_BIT = 63 };
-    AUTO_CLOSE int pagemap = process_open_file(process, FILE_PAGEMAP);
-    uint64_t entries[ENTRIES], size = process->target.page_size, end = range.end / size;
-    *bytes = 0;
-    for (uint64_t page = align_up(range.start, size) / size; page < end; page += ENTRIES) {
-        size_t count = MIN(ENTRIES, end - page);
-        if (!read_all_at(pagemap, entries, count * sizeof *entries, page * sizeof *entries))
-            return false;
-        for (size_t i = 0; i < count; i++)
-            *bytes += (entries[i] >> PRESENT_BIT) * size;
-    }
-    return true;
-}
-
-double process_age(const struct process *process)
-{
-    return (double)clock_nanos(CLOCK_BOOTTIME) / 1e9 -
-           (double)process->target.run.start / (double)sysconf(_SC_CLK_TCK);
-}
-
-/* The last of the numbers on a line of the status file. */
-static uint64_t last_number(const char *status, const char *key, uint64_t otherwise)
-{
-    const char *line = strstr(status, key);
-    if (!line)
-        return otherwise;
-    const char *end = line + 1 + strcspn(line + 1, "\n");
-    while (end > line && *end != '\t')
-        end--;
-    return strtoull(end, NULL, 10);
-}
-
-void process_identity(const struct process *process, int *own_pid, uid_t *owner)
-{
-    char status[16384];
-    if (read_small_file(process->folder, "status", status, sizeof status) <= 0)
-        return;
-    *own_pid = (int)last_number(status, "\nNStgid:", (uint64_t)*own_pid);
-    *owner = (uid_t)last_number(status, "\nUid:", *owner);
 }

@@ -1,6 +1,7 @@
 /* A running process, read from outside. Nothing here stops it or writes to it. */
 #pragma once
 
+#include <stdio.h>
 #include <sys/uio.h>
 
 #include "base/error.h"
@@ -32,11 +33,14 @@ void process_list_threads(struct process *process);
 void process_peek_at_threads(struct process *process);
 /* A new descriptor at the start of the file, or -1. */
 int process_open_file(const struct process *process, enum process_file file);
+FILE *process_open_lines(const struct process *process, enum process_file file);
 
 bool process_has_ended(const struct process *process);
 /* Opens nothing, so it cannot block for want of memory. */
 bool process_has_same_image(const struct process *process);
 uint64_t process_resident(const struct process *process);
+/* The part of `resident` that is in no file or shared memory. */
+uint64_t process_resident_anonymous(const struct process *process, uint64_t resident);
 /* Its PID in its own namespace, and the owner of the files that it makes. Both stay as they are if
  * it is gone. */
 void process_identity(const struct process *process, int *own_pid, uid_t *owner);

@@ -6,7 +6,9 @@
 #include <stdio.h>
 #include <sys/syscall.h>
 
+#include "base/clock.h"
 #include "base/files.h"
+#include "base/text.h"
 #include "target/process.h"
 
 void process_each_thread(const struct process *process, bool (*visit)(void *context, int tid),
@@ -77,4 +79,121 @@ int process_exit_signal(const struct process *process)
     bool is_stopped = tolower(process_thread_state(process, process->reader)) == 't';
     return is_stopped ? 0
                       : (int)process_thread_stat(process, process->reader, STAT_EXIT_CODE) & 0x7f;
+}
+
+enum { STATM_RESIDENT = 1, STATM_SHARED };
+
+static uint64_t statm_bytes(const struct process *process, unsigned field)
+{
+    char text[256], *next = text;
+    process_thread_file(process, process->reader, "statm", text, sizeof text);
+    while (field--)
+        strtoull(next, &next, 10);
+    return strtoull(next, NULL, 10) * process->target.page_size;
+}
+
+uint64_t process_resident(const struct process *process)
+{
+    return statm_bytes(process, STATM_RESIDENT);
+}
+
+uint64_t process_resident_anonymous(const struct process *process, uint64_t resident)
+{
+    uint64_t shared = statm_bytes(process, STATM_SHARED);
+    return resident - MIN(shared, resident);
+}
+
+int process_open_file(const struct process *process, enum process_file file)
+{
+    static const char *const names[PROCESS_FILES] = {"mem", "maps", "smaps", "pagemap"};
+    if (process->files[file] >= 0)
+        return lseek(process->files[file], 0, SEEK_SET) ? -1 : dup(process->files[file]);
+    AUTO_FREE char *path = text_format("task/%d/%s", process->reader, names[file]);
+    return openat(process->folder, path, O_RDONLY | O_CLOEXEC);
+}
+
+FILE *process_open_lines(const struct process *process, enum process_file file)
+{
+    int fd = process_open_file(process, file);
+    return fd < 0 ? NULL : fdopen(fd, "r");
+}
+
+uint64_t *process_resident_by_mapping(const struct process *process)
+{
+    const struct mappings *mappings = &process->target.mappings;
+    FILE *file = process_open_lines(process, FILE_SMAPS);
+    if (!file)
+        return NULL;
+    uint64_t *resident = NULL;
+    const struct mapping *mapping = NULL;
+    AUTO_FREE char *line = NULL;
+    for (size_t room = 0; getline(&line, &room, file) > 0;) {
+        char *end;
+        uint64_t start = strtoull(line, &end, 16);
+        resident = resident ? resident : alloc_zeroed(mappings->list.len, sizeof *resident);
+        /* A mapping that grew downwards meanwhile still has its old end. */
+        if (*end == '-' && !(mapping = mappings_find(mappings, start)))
+            mapping = mappings_find(mappings, strtoull(end + 1, NULL, 16) - 1);
+        else if (mapping && starts_with(line, "Rss:"))
+            resident[mapping - mappings->list.at] += keyed_number(line, "Rss:", 10, 0) << 10;
+    }
+    fclose(file);
+    return resident;
+}
+
+static int64_t monotonic_offset(int folder, const char *path)
+{
+    char text[256], *end;
+    read_small_file(folder, path, text, sizeof text);
+    time_t seconds = strtoll(text + strcspn(text, " "), &end, 10);
+    return timespec_nanos((struct timespec){seconds, strtol(end, NULL, 10)});
+}
+
+int64_t process_monotonic_time(const struct process *process)
+{
+    return clock_nanos(CLOCK_MONOTONIC) + monotonic_offset(process->folder, "timens_offsets") -
+           monotonic_offset(AT_FDCWD, "/proc/self/timens_offsets");
+}
+
+bool process_resident_in(const struct process *process, struct range range, uint64_t *bytes)
+{
+    enum { ENTRIES = 4096, PRESENT_BIT = 63 };
+    AUTO_CLOSE int pagemap = process_open_file(process, FILE_PAGEMAP);
+    uint64_t entries[ENTRIES], size = process->target.page_size, end = range.end / size;
+    *bytes = 0;
+    for (uint64_t page = align_up(range.start, size) / size; page < end; page += ENTRIES) {
+        size_t count = MIN(ENTRIES, end - page);
+        if (!read_all_at(pagemap, entries, count * sizeof *entries, page * sizeof *entries))
+            return false;
+        for (size_t i = 0; i < count; i++)
+            *bytes += (entries[i] >> PRESENT_BIT) * size;
+    }
+    return true;
+}
+
+double process_age(const struct process *process)
+{
+    return (double)clock_nanos(CLOCK_BOOTTIME) / 1e9 -
+           (double)process->target.run.start / (double)sysconf(_SC_CLK_TCK);
+}
+
+/* The last of the numbers on a line of the status file. */
+static uint64_t last_number(const char *status, const char *key, uint64_t otherwise)
+{
+    const char *line = strstr(status, key);
+    if (!line)
+        return otherwise;
+    const char *end = line + 1 + strcspn(line + 1, "\n");
+    while (end > line && *end != '\t')
+        end--;
+    return strtoull(end, NULL, 10);
+}
+
+void process_identity(const struct process *process, int *own_pid, uid_t *owner)
+{
+    char status[16384];
+    if (read_small_file(process->folder, "status", status, sizeof status) <= 0)
+        return;
+    *own_pid = (int)last_number(status, "\nNStgid:", (uint64_t)*own_pid);
+    *owner = (uid_t)last_number(status, "\nUid:", *owner);
 }

@@ -6,8 +6,6 @@
 #include "target/core_file.h"
 #include "target/stream.h"
 
-/* `total` is 0 while it is not known. */
-
 /* Copies a core into `file`, an empty temporary file, leaving holes for its zeros. A stream that
  * ends badly adds a note. `progress` may be null. */
 bool spool_core(struct stream *stream, struct core_file *file, progress_function *progress,

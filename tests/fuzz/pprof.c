@@ -1,7 +1,7 @@
 #include "format/pprof.h"
 
 #include "fuzz.h"
-#include "model/edit.h"
+#include "model/subtract.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

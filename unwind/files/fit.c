@@ -2,10 +2,11 @@
 
 #include <stdio.h>
 
+#include "base/units.h"
 #include "unwind/elf/code.h"
 
 /* A signal can interrupt any instruction, so a true stack has a few addresses after no call. */
-enum { PAGE = 4096, RETURNS_PER_MISS = 200 };
+enum { RETURNS_PER_MISS = 200 };
 
 static const uint64_t page_sizes[] = {4 << 10, 16 << 10, 64 << 10};
 

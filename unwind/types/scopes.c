@@ -51,12 +51,11 @@ char *scopes_qualify(struct scopes *scopes, Dwarf_Die *die, const char *name)
         size_t rank = vec_rank(&children, addr, (uintptr_t)die->addr);
         if (!rank || (scope = children.at[rank - 1]).addr == die->addr)
             break;
-        AUTO_FREE char *outer = prefix;
-        prefix = scope_name(&scope) ? text_format("%s%s::", outer, scope_name(&scope))
-                                    : text_copy(outer);
+        if (scope_name(&scope))
+            text_append(&prefix, "", "%s::", scope_name(&scope));
     }
-    AUTO_FREE char *whole_prefix = prefix;
-    return text_format("%s%s", whole_prefix, name);
+    text_append(&prefix, "", "%s", name);
+    return prefix;
 }
 
 size_t scopes_first_part(const char *name)

@@ -4,22 +4,10 @@
 #include "unwind/dwarf/unit_index.h"
 #include "unwind/types/catalog.h"
 #include "unwind/types/scopes.h"
+#include "unwind/types/type_record.h"
 
-enum { MOST_NESTING = 32, MOST_MEMBERS = 1 << 14, MOST_TYPES = 1 << 22, NEIGHBOURS_TRIED = 8 };
-enum { LONGEST_NAME = 16 << 10, MOST_ALIGNMENT = 1 << 16 };
+enum { MOST_TYPES = 1 << 22, NEIGHBOURS_TRIED = 8, LONGEST_NAME = 16 << 10 };
 #define LARGEST_TYPE (1ULL << 40)
-
-struct record {
-    struct type type;
-    struct type_table *table;
-    struct debug_info *info;
-    Dwarf_Die die, alias; /* the second is the typedef that names an unnamed type */
-    char *name;
-    struct record *target;
-    bool has_members;
-    member_vec members;
-    uint64_t alignment;
-};
 
 struct source {
     struct debug_info *info;
@@ -144,9 +132,6 @@ static uint64_t count_elements(Dwarf_Die *array)
     return count;
 }
 
-static struct record *follow_type(struct type_table *table, struct debug_info *info,
-                                  Dwarf_Die *owner, unsigned depth);
-
 static struct record *record_of(struct type_table *table, struct debug_info *info, Dwarf_Die *die,
                                 unsigned depth)
 {
@@ -165,7 +150,7 @@ static struct record *record_of(struct type_table *table, struct debug_info *inf
     type->form = form_of(&model.die);
     type->size = type->form == TYPE_POINTER ? 8 : die_number(&model.die, DW_AT_byte_size, 0);
     if (type->form == TYPE_ARRAY) {
-        model.target = follow_type(table, info, &model.die, depth + 1);
+        model.target = record_follow(table, info, &model.die, depth + 1);
         type->count = count_elements(&model.die);
         if (__builtin_mul_overflow(type->count, model.target->type.size, &type->size))
             type->size = UINT64_MAX;
@@ -178,8 +163,8 @@ static struct record *record_of(struct type_table *table, struct debug_info *inf
     return record;
 }
 
-static struct record *follow_type(struct type_table *table, struct debug_info *info,
-                                  Dwarf_Die *owner, unsigned depth)
+struct record *record_follow(struct type_table *table, struct debug_info *info, Dwarf_Die *owner,
+                             unsigned depth)
 {
     Dwarf_Die die;
     return die_follow(owner, DW_AT_type, &die) ? record_of(table, info, &die, depth)
@@ -194,7 +179,7 @@ const struct type *type_numbered(const struct type_table *table, uint32_t number
 const struct type *type_of_entry(struct type_table *table, struct debug_info *info,
                                  struct debug_entry variable)
 {
-    return &follow_type(table, info, &(Dwarf_Die){.addr = variable.bytes, .cu = variable.unit}, 0)
+    return &record_follow(table, info, &(Dwarf_Die){.addr = variable.bytes, .cu = variable.unit}, 0)
                 ->type;
 }
 
@@ -214,7 +199,7 @@ const struct type *type_of_variable(struct type_table *table, struct debug_info 
     for (size_t position = 0;
          position < NEIGHBOURS_TRIED &&
          catalog_next_variable(catalog, address, is_thread_local, &position, &die);) {
-        const struct type *type = &follow_type(table, info, &die, 0)->type;
+        const struct type *type = &record_follow(table, info, &die, 0)->type;
         /* The size of a class that is only declared may still be known by its name. */
         uint64_t size = type->form == TYPE_OPAQUE ? 3 * sizeof(uint64_t) : type->size;
         variable_locate(&die, &(bool){false}, pieces);
@@ -262,7 +247,7 @@ const struct type *type_target(const struct type *type)
     struct record *record = (struct record *)type;
     if (!record->target)
         record->target =
-            type->number ? follow_type(record->table, record->info, &record->die, 0) : record;
+            type->number ? record_follow(record->table, record->info, &record->die, 0) : record;
     return &record->target->type;
 }
 
@@ -293,116 +278,4 @@ static const char *name_within(struct record *record, unsigned depth)
 const char *type_name(const struct type *type)
 {
     return name_within((struct record *)type, 0);
-}
-
-/* A virtual base's place is "dup, deref, N, minus, deref, plus". */
-static void place_member(Dwarf_Die *die, struct type_member *member)
-{
-    Dwarf_Attribute location;
-    Dwarf_Op *steps;
-    size_t count;
-    if (!dwarf_attr(die, DW_AT_data_member_location, &location) ||
-        !dwarf_formudata(&location, &member->offset))
-        return;
-    if (dwarf_getlocation(&location, &steps, &count) || (count != 1 && count != 6))
-        member->offset = UINT64_MAX;
-    else if (count == 1)
-        member->offset = steps->number;
-    else {
-        bool is_literal = steps[2].atom >= DW_OP_lit0 && steps[2].atom <= DW_OP_lit31;
-        member->role = MEMBER_VIRTUAL_BASE;
-        member->value = is_literal ? (uint64_t)steps[2].atom - DW_OP_lit0 : steps[2].number;
-    }
-}
-
-static void add_member(struct record *record, Dwarf_Die *die, enum member_role role, uint64_t value)
-{
-    const char *name = dwarf_diename(die);
-    struct type_member member = {name ? name : "",
-                                 &follow_type(record->table, record->info, die, 0)->type, 0, value,
-                                 dwarf_hasattr(die, DW_AT_bit_size) ? MEMBER_BITS : role};
-    place_member(die, &member);
-    if (member.offset <= record->type.size && record->members.len < MOST_MEMBERS)
-        vec_push(&record->members, member);
-}
-
-static void add_variants(struct record *record, Dwarf_Die *part)
-{
-    Dwarf_Die die, member;
-    if (die_follow(part, DW_AT_discr, &die))
-        add_member(record, &die, MEMBER_TAG, 0);
-    for (bool more = !dwarf_child(part, &die); more; more = !dwarf_siblingof(&die, &die)) {
-        Dwarf_Attribute attribute;
-        Dwarf_Block wide;
-        if (dwarf_tag(&die) != DW_TAG_variant || dwarf_child(&die, &member))
-            continue;
-        uint64_t value = 0;
-        bool has_value = dwarf_attr(&die, DW_AT_discr_value, &attribute);
-        if (has_value && dwarf_formudata(&attribute, &value) && !dwarf_formblock(&attribute, &wide))
-            memcpy(&value, wide.data, MIN(wide.length, sizeof value));
-        add_member(record, &member, has_value ? MEMBER_VARIANT : MEMBER_LAST_VARIANT, value);
-    }
-}
-
-const member_vec *type_members(const struct type *type)
-{
-    struct record *record = (struct record *)type;
-    Dwarf_Die die;
-    for (bool more =
-             !record->has_members && type->form >= TYPE_STRUCT && !dwarf_child(&record->die, &die);
-         more; more = !dwarf_siblingof(&die, &die)) {
-        int tag = dwarf_tag(&die);
-        if (tag == DW_TAG_variant_part)
-            add_variants(record, &die);
-        else if (tag == DW_TAG_inheritance)
-            add_member(record, &die, MEMBER_BASE, 0);
-        else if (tag == DW_TAG_member && !dwarf_hasattr(&die, DW_AT_declaration))
-            add_member(record, &die, MEMBER_DATA, 0);
-    }
-    record->has_members = true;
-    return &record->members;
-}
-
-static const struct type *find_argument(struct record *record, Dwarf_Die *parent, size_t *index)
-{
-    Dwarf_Die die;
-    for (bool more = !dwarf_child(parent, &die); more; more = !dwarf_siblingof(&die, &die)) {
-        int tag = dwarf_tag(&die);
-        if (tag == DW_TAG_template_type_parameter && !(*index)--)
-            return &follow_type(record->table, record->info, &die, 0)->type;
-        if (tag == DW_TAG_GNU_template_parameter_pack && parent == &record->die)
-            return find_argument(record, &die, index);
-    }
-    return NULL;
-}
-
-const struct type *type_argument(const struct type *type, size_t index)
-{
-    struct record *record = (struct record *)type;
-    return type->number ? find_argument(record, &record->die, &index) : NULL;
-}
-
-static uint64_t alignment_within(const struct type *type, unsigned depth)
-{
-    struct record *record = (struct record *)type;
-    if (record->alignment || !type->number || depth > MOST_NESTING)
-        return MAX(record->alignment, 1);
-    record->alignment = 1;
-    uint64_t most = type->form == TYPE_OPAQUE  ? 8
-                    : type->form == TYPE_ARRAY ? alignment_within(type_target(type), depth + 1)
-                    : type->form < TYPE_ARRAY  ? MIN(type->size, 16)
-                                               : 1;
-    const member_vec *members = type_members(type);
-    vec_each (member, members) {
-        uint64_t own = alignment_within(member->type, depth + 1);
-        most = MAX(most, own);
-    }
-    /* A packed struct has less than its members ask for. */
-    most = die_number(&record->die, DW_AT_alignment, most) | type->size | MOST_ALIGNMENT;
-    return record->alignment = most & -most;
-}
-
-uint64_t type_alignment(const struct type *type)
-{
-    return alignment_within(type, 0);
 }

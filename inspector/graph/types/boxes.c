@@ -1,8 +1,7 @@
 #include "graph/types/boxes.h"
 
+#include "base/units.h"
 #include "graph/types/pointers.h"
-
-enum { WORD = 8 };
 
 /* A weak pointer keeps only the block of an object that is gone. It still tells the type. */
 static struct source disarm(struct typer *typer, const struct step *step, uint64_t address,

@@ -1,6 +1,7 @@
 #include "graph/types/buffers.h"
+#include "base/units.h"
 
-enum { WORD = 8, GNU_BLOCK = 512, LLVM_BLOCK = 4096, LLVM_FEWEST_IN_BLOCK = 16 };
+enum { GNU_BLOCK = 512, LLVM_BLOCK = 4096, LLVM_FEWEST_IN_BLOCK = 16 };
 enum { ITERATOR_BLOCK = 24, EMPTY_BUCKET = 0x80 };
 
 static struct claim claim_of(struct typer *typer, struct step *step, struct slot slot,

@@ -4,9 +4,10 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "base/units.h"
 #include "graph/types/containers.h"
 
-enum { WORD = 8, LONGEST_LINE = 600, LONGEST_TEXT = 64, ELEMENTS_SHOWN = 4, WORDS_SHOWN = 8 };
+enum { LONGEST_LINE = 600, LONGEST_TEXT = 64, ELEMENTS_SHOWN = 4, WORDS_SHOWN = 8 };
 enum { MOST_DEPTH = 12, MOST_VISITS = 4096 };
 
 struct line {

@@ -8,7 +8,7 @@ enum { LONGEST_TEXT = 4096 };
 
 static bool is_allocator(const struct module *module)
 {
-    return allocator_with_profiler()->profiler->frames.is_library(module->path);
+    return own_frames()->is_library(module->path);
 }
 
 static struct binary *binary_of(const struct heap_scope *scope, struct module *module)

@@ -1,15 +1,10 @@
 #include "graph/types/likeness.h"
 
 #include "base/bits.h"
+#include "base/units.h"
 #include "graph/types/peek.h"
 
-enum {
-    WORD = 8,
-    SHAPE_WORDS = 32,
-    MOST_MODELS = 256,
-    FEWEST_MODELS = 4,
-    MOST_SHAPES_OF_A_SIZE = 256
-};
+enum { SHAPE_WORDS = 32, MOST_MODELS = 256, FEWEST_MODELS = 4, MOST_SHAPES_OF_A_SIZE = 256 };
 enum { LEAST_LIKENESS = 3, SHORTEST_TEXT = 6, TEXT_JUDGED = 256 };
 #define DISPUTED (NONE - 1)
 

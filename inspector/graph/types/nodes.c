@@ -1,6 +1,7 @@
 #include "graph/types/nodes.h"
+#include "base/units.h"
 
-enum { WORD = 8, MOST_KEYS = 64 };
+enum { MOST_KEYS = 64 };
 
 struct link {
     uint64_t node;

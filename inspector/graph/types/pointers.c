@@ -1,10 +1,10 @@
 #include "graph/types/pointers.h"
 
+#include "base/units.h"
 #include "graph/types/judge.h"
 #include "graph/types/reading.h"
 
 enum {
-    WORD = 8,
     LONGEST_HEADER = 32,
     ELEMENTS_JUDGED = 64,
     ENOUGH_ELEMENTS = 8,

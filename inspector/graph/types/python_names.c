@@ -1,9 +1,10 @@
 #include "graph/types/python_names.h"
 
+#include "base/units.h"
 #include "graph/python.h"
 #include "graph/types/images.h"
 
-enum { WORD = 8, LONGEST_NAME = 128, MOST_CLASSES = 1 << 18 };
+enum { LONGEST_NAME = 128, MOST_CLASSES = 1 << 18 };
 
 struct python_class {
     struct python_type type;

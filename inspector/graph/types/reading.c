@@ -1,6 +1,7 @@
 #include "graph/types/reading.h"
+#include "base/units.h"
 
-enum { WORD = 8, TAG_SHIFT = 48, MOST_TABLE_PADDING = 128, MOST_HEIGHT = 32 };
+enum { TAG_SHIFT = 48, MOST_TABLE_PADDING = 128, MOST_HEIGHT = 32 };
 
 enum verdict pointer_verdict(struct typer *typer, uint64_t value)
 {

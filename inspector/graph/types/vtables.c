@@ -1,11 +1,12 @@
 #include "graph/types/vtables.h"
 
 #include "base/text.h"
+#include "base/units.h"
 #include "graph/types/images.h"
 #include "unwind/names/demangle.h"
 #include "unwind/names/type_names.h"
 
-enum { WORD = 8, MOST_WORDS_TRIED = 1 << 20, METHODS_TRIED = 8, LONGEST_LOOK_FOR_REPEATS = 4096 };
+enum { MOST_WORDS_TRIED = 1 << 20, METHODS_TRIED = 8, LONGEST_LOOK_FOR_REPEATS = 4096 };
 enum { MOST_VTABLE_PREFIX = 256 };
 #define NO_CLASS (NONE - 1)
 

@@ -1,12 +1,13 @@
 #include "heap/glibc/arenas.h"
 
 #include "base/text.h"
+#include "base/units.h"
 #include "heap/glibc/chunks.h"
 #include "heap/glibc/find.h"
 #include "heap/glibc/lists.h"
 #include "heap/glibc/mapped.h"
 
-enum { MOST_ARENAS = 4095, MOST_HEAPS = 1 << 20, IS_NOT_CONTIGUOUS = 2, PAGE = 4096 };
+enum { MOST_ARENAS = 4095, MOST_HEAPS = 1 << 20, IS_NOT_CONTIGUOUS = 2 };
 enum {
     USUAL_HEAP_SHIFT = 26,
     LEAST_HEAP_SHIFT = 20,

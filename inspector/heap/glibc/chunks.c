@@ -2,8 +2,9 @@
 
 #include "base/sort.h"
 #include "base/text.h"
+#include "base/units.h"
 
-enum { WORD = 8, WINDOW = 32 << 10, PAGE = 4096, FENCE = 16, CHUNKS_THAT_PROVE = 32 };
+enum { WINDOW = 32 << 10, FENCE = 16, CHUNKS_THAT_PROVE = 32 };
 
 struct header {
     uint64_t size_before; /* if the chunk before is free */

@@ -1,6 +1,7 @@
 #include "heap/glibc/find.h"
+#include "base/units.h"
 
-enum { WORD = 8, PAGE = 4096, MOST_ODD_BINS = 8, NEAR = 16 << 10, MOST_SEARCHED = 1 << 30 };
+enum { MOST_ODD_BINS = 8, NEAR = 16 << 10, MOST_SEARCHED = 1 << 30 };
 enum {
     SMALL_CACHE_BINS = 64,
     LARGEST_CACHED = 8 << 20,

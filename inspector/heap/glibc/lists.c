@@ -1,9 +1,10 @@
 #include "heap/glibc/lists.h"
 
 #include "base/sort.h"
+#include "base/units.h"
 #include "heap/thread_storage.h"
 
-enum { WORD = 8, LINK_SHIFT = 12, LINKS_THAT_PROVE = 16, SMALL_BINS = 64, MOST_LISTED = 1 << 28 };
+enum { LINK_SHIFT = 12, LINKS_THAT_PROVE = 16, SMALL_BINS = 64, MOST_LISTED = 1 << 28 };
 enum { STACK_BYTES_SEARCHED = 512, MOST_TLS_SEARCHED = 1 << 20 };
 
 struct lister {

@@ -2,15 +2,10 @@
 
 #include "base/ranges.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "heap/glibc/chunks.h"
 
-enum {
-    WORD = 8,
-    PAGE = 4096,
-    ON_HUGE_PAGES = 1,
-    USUAL_THRESHOLD = 128 << 10,
-    MOST_ALIGNMENT = 1 << 30
-};
+enum { ON_HUGE_PAGES = 1, USUAL_THRESHOLD = 128 << 10, MOST_ALIGNMENT = 1 << 30 };
 
 typedef VEC(struct chunk) chunk_vec;
 

@@ -3,8 +3,8 @@
 
 #include "base/text.h"
 #include "heap/jemalloc/explain.h"
-#include "heap/jemalloc/layout/ctl.h"
 #include "heap/jemalloc/layout/find.h"
+#include "heap/jemalloc/layout/hallmarks.h"
 #include "heap/jemalloc/pages/address.h"
 #include "heap/jemalloc/pages/allocated.h"
 #include "heap/jemalloc/pages/count.h"

@@ -263,7 +263,7 @@ struct crash_result crash_handle(const struct crash_settings *settings, const st
     umask(077);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    AUTO_FREE char *name = text_format("heap.%d.final.pb.gz", job.pid);
+    AUTO_FREE char *name = store_final_name(job.pid);
     AUTO_CLOSE int folder = job.folder = store_open_folder(settings->folder, 0700, events);
     AUTO_FREE char *holders_name = store_holders_name(job.pid);
     bool can_write = open_result(&job, name);

@@ -5,6 +5,7 @@
 #include "capture/capture.h"
 #include "format/format.h"
 #include "model/edit.h"
+#include "model/subtract.h"
 #include "service/store.h"
 
 /* Over time the target is paused for at most one part in fifty, and at most four times a second. */

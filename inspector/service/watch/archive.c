@@ -40,7 +40,7 @@ static void thin_out(struct archive *archive, const struct shelf *shelf)
             peak = i;
     for (size_t i = 0; i < all; i++) {
         uint64_t sequence = archive->kept.at[i].sequence;
-        AUTO_FREE char *name = series_name(archive->pid, sequence);
+        AUTO_FREE char *name = store_snapshot_name(archive->pid, sequence);
         if (i == peak || archive->sequence - sequence < settings->keep ||
             (settings->keep_older && (sequence - first) % archive->stride == 0))
             archive->kept.at[count++] = archive->kept.at[i];
@@ -56,7 +56,7 @@ bool archive_add(struct archive *archive, struct shelf *shelf, const struct prof
         archive->sequence = last_sequence_in(shelf->folder, archive->pid);
         archive->stride = 1;
     }
-    AUTO_FREE char *name = series_name(archive->pid, archive->sequence + 1);
+    AUTO_FREE char *name = store_snapshot_name(archive->pid, archive->sequence + 1);
     bool was_failing = shelf->is_failing;
     shelf->is_failing = !store_profile(shelf->folder, name, 0666, profile);
     if (shelf->is_failing && !was_failing)

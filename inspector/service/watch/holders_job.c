@@ -88,6 +88,6 @@ void holders_job_consider(struct holders_job *job, struct holders_plan *plan,
         write_holders(session, shelf, !plan->has_begun, job->has_failed);
     *job->pid = MAX(pid, 0);
     *plan = (struct holders_plan){
-        resident, now, interval > 0 ? now + MAX(interval, ROUTINE_COST * job->last_seconds) : 1e300,
+        resident, now, interval > 0 ? now + MAX(interval, ROUTINE_COST * job->last_seconds) : NEVER,
         true};
 }

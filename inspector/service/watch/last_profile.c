@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "capture/assemble.h"
 #include "capture/capture.h"
-#include "model/edit.h"
+#include "model/subtract.h"
 #include "service/store.h"
 #include "service/watch/readers.h"
 #include "service/watch/scout.h"
@@ -54,7 +54,7 @@ static void point_to_last_snapshot(const struct watch *watch, const struct ward 
                                    const char *why)
 {
     const struct series *series = ward->series;
-    AUTO_FREE char *name = series_name(ward->pid, series->newest);
+    AUTO_FREE char *name = store_snapshot_name(ward->pid, series->newest);
     double age = (double)(clock_nanos(CLOCK_MONOTONIC) - series->newest_time) / 1e9;
     if (series->newest)
         events_say(watch->events, "no final profile: %s; the last snapshot is %s/%s, %s old", why,
@@ -65,7 +65,7 @@ static void point_to_last_snapshot(const struct watch *watch, const struct ward 
 
 static void show_growth(const struct watch *watch, int pid, uint64_t sequence, struct profile *last)
 {
-    AUTO_FREE char *name = series_name(pid, sequence);
+    AUTO_FREE char *name = store_snapshot_name(pid, sequence);
     CLEANUP(profile_free) struct profile oldest = {0};
     if (!sequence || !store_load(watch->folder, name, &oldest) || oldest.kind != last->kind ||
         !profile_subtract(last, &oldest, &(struct error){0}))
@@ -94,7 +94,7 @@ static enum outcome write_result(const struct watch *watch, struct ward *ward,
                    ward->pid);
         return OUTCOME_FAILED;
     }
-    AUTO_FREE char *name = text_format("heap.%d.final.pb.gz", ward->pid);
+    AUTO_FREE char *name = store_final_name(ward->pid);
     store_keep_older(watch->folder, name, ".pb.gz");
     bool stored = store_at_any_cost(watch->folder, name, 0666, &profile);
     if (stored)

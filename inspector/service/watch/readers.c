@@ -7,7 +7,6 @@
 
 #define PATIENCE_SECONDS 0.1
 #define LEAVING_SECONDS 0.02
-#define NEVER 1e300
 
 static void tell(const struct watch *watch, int signal)
 {

@@ -136,7 +136,7 @@ static void search(struct scout *self, struct subject *subject)
         subject->is_settled && has_something_to_read(session) && session_is_proved(session);
     subject->retry = MIN(subject->retry * 1.5, SLOWEST_RETRY);
     subject->next_search =
-        is_ready ? 1e300
+        is_ready ? NEVER
                  : now + MAX(subject->retry, (now - start) * SEARCH_COST *
                                                  (double)(subject->is_settled ? self->count : 0));
     if (is_there && !subject->is_settled)
@@ -220,7 +220,7 @@ static bool attend(struct scout *self, struct subject *subject)
         bool is_taken = take_snapshot(self, subject);
         subject->next_snapshot = !is_taken                ? clock_seconds() + SLOWEST_RETRY / 4
                                  : settings->interval > 0 ? now + settings->interval
-                                                          : 1e300;
+                                                          : NEVER;
     }
     if (clock_seconds() >= subject->next_roll_call && session->heaps.len)
         call_the_roll(self, subject);
@@ -241,7 +241,7 @@ static void weigh_children(struct scout *self, int pid)
         start + MAX(2 * ROLL_CALL_SECONDS, (clock_seconds() - start) * 5 * ROLL_CALL_COST);
     if (theirs < MAX(own + own / 4, SMALLEST_STEP))
         return;
-    self->next_weighing = 1e300;
+    self->next_weighing = NEVER;
     events_say(self->shelf.events,
                "warning: the children of process %d hold most of the memory (%s, against its own "
                "%s), and are not watched; add --children",

@@ -39,8 +39,3 @@ void series_leave(struct series *series)
 {
     series->pid = 0;
 }
-
-char *series_name(int pid, uint64_t sequence)
-{
-    return text_format("heap.%d.%llu.pb.gz", pid, (unsigned long long)sequence);
-}

@@ -29,6 +29,3 @@ struct register_of_series *series_open_register(size_t room);
 /* Null if it is full. */
 struct series *series_enter(struct register_of_series *shared, int pid, bool is_relative);
 void series_leave(struct series *series);
-
-/* Both are new strings: names in the folder. */
-char *series_name(int pid, uint64_t sequence);

@@ -13,13 +13,3 @@ void ctl_find_roots(const struct elf_file *file, uint64_t bias, uint64_t anchor,
 
 /* A new vector: the link-time address of opt_prof in each jemalloc of the file. */
 u64_vec ctl_list_opt_prof(const struct elf_file *file);
-
-static inline bool file_has_profiler(const struct elf_file *file)
-{
-    return elf_file_has_constant(file, "heap_v2/");
-}
-
-/* New strings. The version is "" if there is none; the variable is MALLOC_CONF with any prefix. */
-char *file_jemalloc_version(const struct elf_file *file);
-char *file_conf_variable(const struct elf_file *file);
-bool file_is_rust(const struct elf_file *file);

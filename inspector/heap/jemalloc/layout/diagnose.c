@@ -1,6 +1,6 @@
 #include "heap/jemalloc/layout/diagnose.h"
 
-#include "heap/jemalloc/layout/ctl.h"
+#include "heap/jemalloc/layout/hallmarks.h"
 #include "heap/jemalloc/pages/base.h"
 
 enum { MOST_BLOCKS_TRIED = 1 << 18 };

@@ -232,8 +232,8 @@ int32_t infer_cache_ring(struct reader reader)
         !memory_read(reader.memory, reader.layout->root[ROOT_ARENAS], arenas, sizeof arenas))
         return ABSENT;
     uint64_t before = MIN(layout_offset(reader.layout, ARENA_BASE), MOST_BEFORE_RING);
-    for (size_t i = 0; i < MOST_ARENAS;
-         i++) { /* The first thread's cache joins the first arena before the thread itself does. */
+    for (size_t i = 0; i < MOST_ARENAS; i++) {
+        /* The first thread's cache joins the first arena before the thread itself does. */
         bool has_threads =
             is_pointer(arenas[i]) && (!i || (uint32_t)memory_pointer(reader.memory, arenas[i]));
         /* The first words point at the last thread, and not at a ring. */
