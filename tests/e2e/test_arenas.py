@@ -122,7 +122,7 @@ def test_coverage(start, command):
         assert "of resident memory" in fact
         return int(re.search(r"(\d+)% of the allocated heap", fact).group(1)), data["warnings"]
 
-    share, warnings = coverage(start(command, conf="prof:true,lg_prof_sample:14"))
+    share, warnings = coverage(start(command, conf="prof:true,lg_prof_sample:13"))
     assert share >= 80 and warnings == []
     share, warnings = coverage(
         start(
@@ -131,7 +131,7 @@ def test_coverage(start, command):
             command,
             "active=1",
             command,
-            conf="prof:true,lg_prof_sample:14,prof_active:false",
+            conf="prof:true,lg_prof_sample:13,prof_active:false",
         )
     )
     assert 19 <= share <= 32 and any("covers only" in warning for warning in warnings)

@@ -89,10 +89,11 @@ def test_estimate_matches_jeprof(start, jemalloc, reset):
     dump = process.dump()
     data = report(process.core())
     assert data["period"] == (1 << 15 if reset else 1 << 19)
-    # The dump's one line for a stack of mixed sizes can be off by half a period.
+    # The dump rounds each stack's count, which can move jeprof's figure for it by half a period.
     # Debian's jemalloc brings libstdc++, whose first allocation jeprof scales and we do not.
     scaled_first = (1 << 19) if jemalloc == "debian" and not reset else 0
-    assert data["total"] == pytest.approx(jeprof_total(dump) - scaled_first, rel=0.002)
+    expected = jeprof_total(dump) - scaled_first
+    assert data["total"] == pytest.approx(expected, abs=4 * data["period"])
 
 
 def test_mixed_sizes_use_the_unbiased_counters(start):
@@ -143,7 +144,7 @@ sys.stdin.read()""".replace("SIZE", "5000" if conf == EXACT else "150000")
     data = report(core)
     scaled_first = 0 if conf == EXACT else 1 << 19
     expected = jeprof_total(process.folder / "dump.heap") - scaled_first
-    assert data["total"] == pytest.approx(expected, rel=0.002)
+    assert data["total"] == pytest.approx(expected, rel=0.002, abs=4 * data["period"])
     top = data["sites"][0]
     assert (top["name"], os.path.basename(top["file"])) == ("PyUnicode_New", "unicodeobject.c")
 

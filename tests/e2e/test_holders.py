@@ -77,6 +77,27 @@ def test_lists_and_trees_fold(ready):
     assert max(len(path) for path, _ in paths_of(typed, "mixed_list")) == 2
 
 
+@pytest.mark.threads
+@pytest.mark.parametrize("debug", ["-g", "-g0"])
+def test_levels_that_processors_share(ready, debug):
+    core = ready(graphs.program("wide.c", debug), conf="").core()
+    data = report("report", core)
+    arrays = 2560 * KIB + 1792 * KIB
+    assert_holds(data["holders"], {"table": 300000 * (32 + 48 + 64) + 200000 * 16 + arrays})
+    assert rows(data["holders"])["table"]["retained"] == held(data["holders"])["table"]
+    assert graphs.lost(data["leaks"]) == {(48, True): 500}
+    if debug == "-g":
+        types = {
+            row["name"]: row["objects"] - row["guessed_objects"] for row in data["types"]["types"]
+        }
+        assert [types[name] for name in ("branch", "twig", "hub", "leaf")] == [
+            300000,
+            300000,
+            1,
+            200000,
+        ]
+
+
 def test_what_freeing_would_release_and_who_shares_the_rest(ready):
     table = rows(report("holders", ready(graphs.program("held.c"), conf="").core()))
     assert table["by_key"]["retained"] == 8 * KIB + 768 * 2 * KIB

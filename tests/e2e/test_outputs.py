@@ -96,6 +96,11 @@ def test_a_picture_has_the_header_and_every_warning(stored, tmp_path):
     assert set(warnings) <= set(svg_text(tmp_path / "warned"))
 
 
+def test_the_page_explains_its_columns(stored):
+    text = run(stored, "-f", "html").stdout
+    assert "Flat is what" in text and "umulative" in text.partition("Flat is what")[2][:200]
+
+
 @pytest.mark.parametrize("form", ["svg", "html"])
 def test_a_census_is_called_one(start, tmp_path, form):
     run("arenas", start("fragment=64", conf="").core(), "-o", tmp_path / "census.pb.gz")

@@ -60,6 +60,37 @@ def test_debug_link_with_compressed_sections(start, tmp_path, method):
     assert "site_small" not in profile_of(core).sites()
 
 
+@pytest.mark.threads
+@pytest.mark.parametrize("section", [".debug_info", ".debug_line"])
+def test_damage_in_a_compressed_section_gives_no_wrong_name(start, tmp_path, section):
+    """The damage is in the checksum, so it shows only after all has been unpacked."""
+    program = builds.copy_to(tmp_path, builds.subject("-gz", static="debian"))
+    row = re.search(rf" {section} +\w+ +\w+ (\w+) (\w+)", call("readelf", "-SW", program).stdout)
+    data = bytearray(program.read_bytes())
+    data[int(row.group(1), 16) + int(row.group(2), 16) - 1] ^= 1
+    program.write_bytes(data)
+    core = start("known", program=program, jemalloc=None).core()
+    profile = profile_of(core)
+    known.assert_exact(profile.sites(), has_dwarf=False)
+    assert not profile.at("site_small")[0].frames[0].line
+    assert "dwarf_unusable" in report(core)["warning_codes"]
+
+
+def test_the_c_librarys_frames_equal_gdbs(start):
+    """Its sections are unpacked only as far as these frames need."""
+    process = start("known")
+    frames = {frame for sample in profile_of("-p", process.pid).samples for frame in sample.frames}
+    lines = {
+        frame.address: frame.line
+        for frame in frames
+        if frame.name in ("__libc_start_call_main", "start_thread")
+    }
+    questions = [f"-ex=info line *{address:#x}" for address in lines]
+    answers = call("gdb", "-nx", "-batch", "-p", process.pid, *questions).stdout
+    assert len(lines) == 2
+    assert [int(line) for line in re.findall(r"^Line (\d+) of", answers, re.M)] == [*lines.values()]
+
+
 @pytest.mark.matrix
 def test_dwz_files_by_build_id(start, tmp_path):
     program = builds.copy_to(tmp_path / "bin", builds.subject())
