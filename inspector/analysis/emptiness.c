@@ -3,22 +3,30 @@
 #include <math.h>
 
 #include "analysis/foreign_frames.h"
+#include "analysis/jit.h"
 
 #define LEAST_SHARE 0.1
 #define UNWINDER_ADVICE                                                                            \
     "build jemalloc with --enable-prof-libunwind, and the program with unwinding tables"
+
+/* No unwinder gets past generated code, and the table says so itself. */
+static bool lacks_callers(const struct profile *profile, const struct sample *sample)
+{
+    if (sample->depth != 1)
+        return false;
+    const struct location *only = &profile->locations.at[*profile_stack(profile, sample)];
+    return !location_is_generated(profile, only) &&
+           (!only->line_count || location_is_allocators(profile, only));
+}
 
 void emptiness_explain_stacks(struct profile *profile)
 {
     double all = 0, frameless = 0, callerless = 0;
     vec_each (sample, &profile->samples) {
         double value = fabs((double)profile_values(profile, sample)[profile->default_type]);
-        const struct location *only =
-            sample->depth == 1 ? &profile->locations.at[*profile_stack(profile, sample)] : NULL;
         all += value;
         frameless += sample->depth ? 0 : value;
-        callerless +=
-            only && (!only->line_count || location_is_allocators(profile, only)) ? value : 0;
+        callerless += lacks_callers(profile, sample) ? value : 0;
     }
     if (frameless > LEAST_SHARE * all)
         notes_add(&profile->notes, NOTE_NO_FRAMES,

@@ -17,7 +17,7 @@ struct generated {
 };
 typedef VEC(struct generated) generated_vec;
 
-static bool is_generated(const struct profile *profile, const struct location *location)
+bool location_is_generated(const struct profile *profile, const struct location *location)
 {
     if (location->mapping == NONE || location->line_count)
         return false;
@@ -103,7 +103,7 @@ void jit_name_frames(struct profile *profile, const struct locator *locator,
 {
     AUTO_VEC generated_vec frames = {0};
     for (uint32_t i = 0; i < profile->locations.len; i++)
-        if (is_generated(profile, &profile->locations.at[i]))
+        if (location_is_generated(profile, &profile->locations.at[i]))
             vec_push(&frames, {profile->locations.at[i].address, i, 0});
     if (!frames.len)
         return;
@@ -117,7 +117,8 @@ void jit_name_frames(struct profile *profile, const struct locator *locator,
         profile->mappings.at[location->mapping].has_functions = true;
         vec_push(&profile->lines, {profile_add_function(profile, function), 0});
     }
-    notes_add(&profile->notes, NOTE_JIT_CODE, "jit: stacks mostly end in generated code%s",
+    notes_add(&profile->notes, NOTE_JIT_CODE,
+              "jit: a stack that reaches generated code usually ends there%s",
               named < frames.len ? "; for its names, have the runtime write /tmp/perf-PID.map"
                                  : "");
 }

@@ -86,7 +86,8 @@ def top(*arguments):
 
 def test_generated_code(ready, tmp_path):
     program = builds.from_text("jit", GENERATING, "-w")
-    assert top("-p", ready(program).pid) == "[JIT code]"
+    data = report("-p", ready(program).pid)
+    assert data["sites"][0]["name"] == "[JIT code]" and "no_callers" not in data["warning_codes"]
     process = ready(program, "map")
     written = Path(f"/tmp/perf-{process.pid}.map")
     try:
