@@ -16,7 +16,7 @@ from graph import buffers, graph
 from measure import compare, cost, race, verdict
 
 from support import builds
-from support.process import Process, wait_until
+from support.process import Process, is_listening, wait_until
 from support.profiles import Profile, profile_of, schema
 from support.symbolizer import compare_with_llvm
 from support.tools import MIB, PPROF_TOOLS, PROGRAM, ROOT, build_id, call, report, run
@@ -84,7 +84,7 @@ def compressed(folder):
     server = shutil.copy("/usr/bin/redis-check-rdb", folder / "redis-server")
     options = ["--port", 0, "--unixsocket", folder / "s", "--enable-debug-command", "yes"]
     with Process(server, *options, "--save", "", folder=folder, conf="prof:true") as process:
-        wait_until((folder / "s").exists)
+        wait_until(lambda: is_listening(folder / "s"))
         call("redis-cli", "-s", folder / "s", "debug", "populate", 5000000, "key", 300)
         core = process.gcore()
     size = core.stat().st_size

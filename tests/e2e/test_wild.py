@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from support.process import read_line, wait_until
+from support.process import is_listening, read_line, wait_until
 from support.tools import MIB, ROOT, call, report
 
 pytestmark = pytest.mark.wild
@@ -54,7 +54,7 @@ def start_redis(spawn, tmp_path, package, stripped):
     process = spawn(
         server, *options, "--save", "", conf=QUIET, env={"LD_LIBRARY_PATH": prefix / "lib"}
     )
-    wait_until((tmp_path / "s").exists)
+    wait_until(lambda: is_listening(tmp_path / "s"))
     return process
 
 

@@ -4,6 +4,7 @@ import os
 import resource
 import select
 import signal
+import socket
 import subprocess
 import tempfile
 import time
@@ -26,6 +27,12 @@ def wait_until(condition, seconds=30):
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.01)
     return result
+
+
+def is_listening(path):
+    """A socket's file is there a moment before that."""
+    with socket.socket(socket.AF_UNIX) as client:
+        return not client.connect_ex(str(path))
 
 
 def read_line(pipe, seconds=60):
