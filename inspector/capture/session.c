@@ -140,7 +140,8 @@ bool session_adopt_process(struct session *session, struct error *error)
 
 bool session_open_process(struct session *session, int pid, struct error *error)
 {
-    return process_open(&session->process, pid, error) && session_adopt_process(session, error);
+    return process_open_patiently(&session->process, pid, error) &&
+           session_adopt_process(session, error);
 }
 
 /* The process may have changed its root since the last time. */

@@ -195,10 +195,10 @@ bool process_refresh(struct process *process, struct error *error)
     if (may_look && !headers)
         return process_has_ended(process)
                    ? ended(process, error)
-                   : fail(error,
-                          "process %d is a kernel thread, a 32-bit program, or just now "
-                          "starting or ending; only a running 64-bit program can be read",
-                          target->pid);
+                   : fail_as(error, ERROR_NO_IMAGE,
+                             "process %d is a kernel thread, a 32-bit program, or just now "
+                             "starting or ending; only a running 64-bit program can be read",
+                             target->pid);
     if (!may_look || (!read_memory(process, headers, &byte, 1) && errno == EPERM))
         return process_explain_refusal(process, process->reader, error);
     target->program_headers = headers;
@@ -244,6 +244,17 @@ bool process_open(struct process *process, int pid, struct error *error)
         return process_open(process, leader, error);
     }
     return process_refresh(process, error);
+}
+
+bool process_open_patiently(struct process *process, int pid, struct error *error)
+{
+    for (double deadline = clock_seconds() + EXEC_SECONDS; !process_open(process, pid, error);
+         sleep_seconds(0.002)) {
+        if (error->kind != ERROR_NO_IMAGE || clock_seconds() > deadline)
+            return false;
+        process_close(process);
+    }
+    return true;
 }
 
 bool process_open_files(struct process *process, int pid)

@@ -7,6 +7,9 @@
 #include "base/error.h"
 #include "target/target.h"
 
+/* The longest that an exec is taken to last. */
+#define EXEC_SECONDS 2.0
+
 enum process_file { FILE_MEMORY, FILE_MAPS, FILE_SMAPS, FILE_PAGEMAP, PROCESS_FILES };
 
 struct process {
@@ -21,6 +24,8 @@ struct process {
 
 /* The process must not move afterwards. */
 bool process_open(struct process *process, int pid, struct error *error);
+/* The same, but it waits for an exec to finish. */
+bool process_open_patiently(struct process *process, int pid, struct error *error);
 /* Opens what is needed now, so that the caller can give up its rights before the one refresh. */
 bool process_open_files(struct process *process, int pid);
 void process_close(struct process *process);

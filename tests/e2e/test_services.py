@@ -57,6 +57,12 @@ int main(int argc, char **argv) {
 }
 """
 
+# A process in the middle of an exec looks as this one does for half a second: it has no 64-bit image.
+SLOW_EXEC = r"""
+__asm__(".globl _start; _start: push $500000000; push $0; mov $162, %eax; mov %esp, %ebx; xor %ecx, %ecx; int $0x80;"
+        "mov 8(%esp), %eax; lea 16(%esp), %ecx; mov (%ecx), %ebx; lea 16(%esp, %eax, 4), %edx; mov $11, %eax; int $0x80");
+"""
+
 
 def tracer_of(pid):
     return int(re.search(r"TracerPid:\t(\d+)", Path(f"/proc/{pid}/status").read_text()).group(1))
@@ -92,6 +98,27 @@ def test_a_killed_worker_is_caught_or_else_pointed_out(spawn, tmp_path):
     os.kill(workers[1], signal.SIGKILL)
     assert last_of(watcher.folder, workers[1]).sites()["hoard_pages"] == (640, 40 * MIB)
     assert tracer_of(workers[0]) and server.popen.poll() is None
+
+
+@pytest.mark.parametrize("is_child", [False, True], ids=["named", "child"])
+def test_a_process_that_is_found_during_its_exec(spawn, tmp_path, is_child):
+    slow = builds.from_text("slow", SLOW_EXEC, "-m32", "-nostdlib", "-static")
+    try:
+        call(slow, "/bin/true")
+    except OSError:
+        pytest.skip("this kernel runs no 32-bit programs")
+    command = (slow, builds.subject(), "spike=7", "sleep=60000")
+    parent = ("sh", "-c", '"$@"; read line', "sh") if is_child else ()
+    process = spawn(*parent, *command, preload=builds.library("debian"))
+    watcher = Watch(spawn, tmp_path / "heaps", "-p", process.pid, "--children", conf=None)
+    process.answer()
+    children = Path(f"/proc/{process.pid}/task/{process.pid}/children")
+    pid = int(children.read_text()) if is_child else process.pid
+    try:
+        wait_until(lambda: list(watcher.folder.glob(f"heap.{pid}.*")))
+    finally:
+        os.kill(pid, signal.SIGKILL)
+    assert last_of(watcher.folder, pid).sites()["site_spike"] == (7, 7 * MIB)
 
 
 @pytest.mark.once

@@ -106,7 +106,7 @@ systemctl start heapinspect-watch@glibc glibc; sleep 2; pid=$(show glibc MainPID
 # An emulated watcher needs seconds to read a heap, so the service rests near its limit.
 await 'read used </sys/fs/cgroup/system.slice/glibc.service/memory.current; [ $used -gt 49000000 ]'
 kill -STOP $pid; sleep 10; kill -CONT $pid
-await "systemctl is-failed glibc"; keep glibc
+await "journalctl -u heapinspect-watch@glibc | grep what.held"; keep glibc
 """
     out = boot(tmp_path, script, units)
     killed = [last for last in finals(out / "prefork") if "OOM-killed" in " ".join(last.comments)]
@@ -120,7 +120,8 @@ await "systemctl is-failed glibc"; keep glibc
     assert sizes[0] > 16 * MIB and sizes[1:] == [12 * MIB, 8 * MIB, 4 * MIB, 0], log
 
     log = (out / "glibc.log").read_text()
-    name = re.search(r"what held the memory of process \d+ is in \S+/(\S+)", log).group(1)
-    holders = Profile((out / "glibc" / name).read_bytes())
+    said = re.search(r"what held the memory of process \d+ is in \S+/(\S+)", log)
+    assert said, log
+    holders = Profile((out / "glibc" / said.group(1)).read_bytes())
     held = [row for row in holders.samples if row.frames[-1].name.startswith("hoard")]
     assert sum(row.values["inuse_space"] for row in held) > 20 * MIB, log

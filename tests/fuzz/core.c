@@ -9,6 +9,7 @@
 #include "format/leaks.h"
 #include "format/threads.h"
 #include "fuzz.h"
+#include "graph/annotate.h"
 #include "graph/excerpt.h"
 #include "graph/holders.h"
 #include "graph/leaks.h"

@@ -31,6 +31,28 @@ static bool is_ours(const struct watch *watch, uint32_t pid)
     return pid == tracer || parent == tracer || (watch->scout && parent == (uint32_t)watch->scout);
 }
 
+/* Those that were not asked for again have been opened, or are gone. */
+static void repeat_refused(struct kin *kin, u32_vec *found)
+{
+    size_t kept = 0;
+    vec_each (each, &kin->second_tries) {
+        if (!each->is_wanted)
+            continue;
+        vec_push(found, each->pid);
+        kin->second_tries.at[kept++] = (struct second_try){each->pid, each->until, false};
+    }
+    kin->second_tries.len = kept;
+}
+
+bool kin_try_again(struct kin *kin, uint32_t pid)
+{
+    vec_each (each, &kin->second_tries)
+        if (each->pid == pid)
+            return each->is_wanted = clock_seconds() < each->until;
+    vec_push(&kin->second_tries, {pid, clock_seconds() + EXEC_SECONDS, true});
+    return true;
+}
+
 void kin_look(struct kin *kin, const struct watch *watch, const u32_vec *wards, u32_vec *found)
 {
     double start = clock_seconds();
@@ -38,6 +60,7 @@ void kin_look(struct kin *kin, const struct watch *watch, const u32_vec *wards, 
     if (start < kin->next_look)
         return;
     kin->next_look = start + LOOK_SECONDS;
+    repeat_refused(kin, found);
     if (!family_may_have_grown(&kin->family) && start < kin->next_full_look)
         return;
     AUTO_VEC u32_vec all = {0};
@@ -61,4 +84,5 @@ void kin_free(struct kin *kin)
     family_free(&kin->family);
     free(kin->cgroup);
     map_free(&kin->known);
+    vec_free(&kin->second_tries);
 }

@@ -157,7 +157,8 @@ void tracer_adopt_kin(struct tracer *self)
             vec_push(&self->wards, ward);
             /* A refusal comes again at its upkeep, which says why. */
             exit_trap_keep(&ward->trap, &error);
-        } else if (!is_of_a_ward(self, (int)*pid) && resident_of_pid(*pid)) {
+        } else if (!is_of_a_ward(self, (int)*pid) && !state_is_dead(state_of_pid(*pid)) &&
+                   !kin_try_again(&self->kin, *pid) && resident_of_pid(*pid)) {
             refuse_relative(self, &error);
         }
     }

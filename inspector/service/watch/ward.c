@@ -14,7 +14,7 @@ struct ward *ward_open(struct watch *watch, int pid, bool is_relative, struct er
                  &(struct capture_options){.hold = HOLD_NEVER,
                                            .assumed_period = watch->settings->assumed_period});
     bool is_open =
-        process_open(process, pid, error) &&
+        (is_relative ? process_open : process_open_patiently)(process, pid, error) &&
         ((ward->series = series_enter(watch->shared, process->target.pid, is_relative)) ||
          fail_as(error, ERROR_OTHER,
                  "no more than %zu processes can be watched at once; give each part of the service "
