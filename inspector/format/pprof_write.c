@@ -18,7 +18,7 @@ typedef Perftools__Profiles__ValueType ValueType;
 
 enum {
     PIECE_SAMPLES = 2048,
-    PIECE_BYTES = 256 << 10,
+    PIECE_BYTES = 64 << 10,
     SAMPLES_WORTH_SPEED = 10000,
     MOST_FIELD_BYTES = 11
 };

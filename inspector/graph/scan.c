@@ -5,7 +5,12 @@
 #include "base/units.h"
 #include "graph/python.h"
 
-enum { SHORT_STRING_BYTES = 16, TAG_SHIFT = 48, WORTH_A_LOOK_FOR_HOLES = 64 << 10 };
+enum {
+    SHORT_STRING_BYTES = 16,
+    TAG_SHIFT = 48,
+    WORTH_A_LOOK_FOR_HOLES = 64 << 10,
+    BLOCK_WORDS = 8
+};
 
 void scanner_open(struct scanner *scanner, const struct object_index *index,
                   const struct memory *memory)
@@ -77,6 +82,20 @@ static bool is_old_link(const struct object_index *index, struct slot slot, uint
             is_last_word(index_find(index, words[other]), words[other]));
 }
 
+/* How many words there are in the blocks at the start that hold no address in `extent`. */
+__attribute__((noinline)) static size_t count_plain_data(const uint64_t *words, size_t count,
+                                                         struct range extent, uint64_t untag)
+{
+    size_t at = 0;
+    for (uint64_t width = extent.end - extent.start; at + BLOCK_WORDS <= count; at += BLOCK_WORDS) {
+#pragma GCC unroll 8
+        for (size_t i = 0; i < BLOCK_WORDS; i++)
+            if ((words[at + i] & untag) - extent.start < width)
+                return at;
+    }
+    return at;
+}
+
 __attribute__((flatten)) void scan_words(struct scanner *scanner, uint64_t address,
                                          const uint64_t *words, size_t count, uint32_t self)
 {
@@ -87,8 +106,11 @@ __attribute__((flatten)) void scan_words(struct scanner *scanner, uint64_t addre
     uint32_t last = NONE;
     unsigned ends = 0, unused = 0; /* a bit for each word from this one on */
     for (size_t i = 0; i < count; i++, ends >>= 1, unused >>= 1) {
-        if ((words[i] & untag) - low >= width)
+        if ((words[i] & untag) - low >= width) {
+            if (i % BLOCK_WORDS == BLOCK_WORDS - 1 && !(ends | unused))
+                i += count_plain_data(words + i + 1, count - i - 1, index->extent, untag);
             continue;
+        }
         struct slot slot = index_find(index, words[i] & untag);
         enum grade grade = ends & 1                 ? GRADE_DOUBTFUL
                            : words[i] == slot.start ? GRADE_START
