@@ -23,6 +23,20 @@ static void *work(void *argument)
     return NULL;
 }
 
+/* The kernel may leave a new thread waiting behind its creator for milliseconds, while a processor
+ * is idle. It is then free to move again. */
+static void send_elsewhere(pthread_t thread)
+{
+    cpu_set_t allowed, others;
+    int here = sched_getcpu();
+    if (here < 0 || sched_getaffinity(0, sizeof allowed, &allowed) || CPU_COUNT(&allowed) < 2)
+        return;
+    others = allowed;
+    CPU_CLR((size_t)here, &others);
+    if (!pthread_setaffinity_np(thread, sizeof others, &others))
+        pthread_setaffinity_np(thread, sizeof allowed, &allowed);
+}
+
 int thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
 {
     pthread_attr_t attributes;
@@ -30,6 +44,8 @@ int thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
     int failure = pthread_create(thread, &attributes, run, argument);
     pthread_attr_destroy(&attributes);
+    if (!failure)
+        send_elsewhere(*thread);
     return failure;
 }
 

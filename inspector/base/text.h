@@ -35,7 +35,7 @@ char *text_printable(const char *text);
 
 static inline bool starts_with(const char *text, const char *prefix)
 {
-    return !strncmp(text, prefix, strlen(prefix));
+    return !*prefix || (*text == *prefix && !strncmp(text, prefix, strlen(prefix)));
 }
 
 static inline bool ends_with(const char *text, const char *suffix)

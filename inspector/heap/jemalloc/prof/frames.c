@@ -42,7 +42,7 @@ void frames_close(struct frame_judge *judge)
 static bool is_one_of(const char *name, const char *const *list, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        if (!strcmp(name, list[i]))
+        if (*name == *list[i] && !strcmp(name, list[i]))
             return true;
     return false;
 }
