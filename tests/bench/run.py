@@ -37,10 +37,6 @@ def core_of(folder, *commands, **how):
     return core
 
 
-def to_pprof(source, folder, **how):
-    return cost(PROGRAM, source, "-o", folder / "out.pb.gz", **how)
-
-
 def stacks(folder):
     core = core_of(folder, "stacks=100000")
     with subject(folder, "stacks=1000000") as process:
@@ -101,16 +97,17 @@ def compressed(folder):
 
 
 def heap_size(folder):
-    small, large = (
-        to_pprof(core_of(folder, "stacks=1000", f"small={size}", conf="prof:true"), folder, runs=15)
-        for size in (1024, 10240)
-    )
+    cores = [
+        core_of(folder, "stacks=1000", f"small={size}", conf="prof:true") for size in (1024, 10240)
+    ]
+    small, large = race(*([PROGRAM, core, "-o", folder / "out.pb.gz"] for core in cores), runs=31)
     compare("ten times the heap", of_1_GiB=small, of_10_GiB=large)
     verdict("times the time", large.wall / small.wall, at_most=1.3)
     verdict("times the memory", large.memory / small.memory, at_most=1.3)
 
-    core = core_of(folder, "small=10240", conf="prof:true")
-    arenas, objects = (cost(PROGRAM, command, core, runs=3) for command in ("arenas", "objects"))
+    arenas, objects = (
+        cost(PROGRAM, command, cores[1], runs=3) for command in ("arenas", "objects")
+    )
     compare("a heap of 10 GiB in 2.6 million extents", arenas=arenas, objects=objects)
     verdict("seconds of CPU", max(arenas.cpu, objects.cpu), at_most=2)
 

@@ -6,7 +6,7 @@
 #include "heap/jemalloc/jemalloc.h"
 #include "heap/jemalloc/pages/arenas.h"
 
-enum { RECORDS_READ = 4096, MOST_RUNS_WALKED = 1 << 15, PROBES = 2048 };
+enum { RECORDS_READ = 4096, MOST_RUNS_WALKED = 1 << 15, FEW_PROBES = 1024, MANY_PROBES = 2048 };
 
 /* Each extent is read with a known chance, and stands for the inverse of it. The chance grows with
  * its size, but has a floor: after a peak, most pages may belong to a few extents that hold
@@ -60,12 +60,13 @@ static bool may_be_heap(const struct mapping *mapping)
 
 /* Even to count the runs of a large heap takes long. If it is dense, evenly spread addresses tell
  * as much. False if they hit too little that is allocated. */
-static bool probe(struct estimate *estimate, const struct mappings *mappings)
+static bool probe(struct estimate *estimate, const struct mappings *mappings, uint64_t count)
 {
+    *estimate = (struct estimate){.reader = estimate->reader, .runs = estimate->runs};
     uint64_t size = 0, passed = 0, probes = 0;
     vec_each (mapping, &mappings->list)
         size += may_be_heap(mapping) ? mapping->range.end - mapping->range.start : 0;
-    uint64_t step = size / PROBES + 1, next = hash_word(0) % step;
+    uint64_t step = size / count + 1, next = hash_word(0) % step;
     struct extent extent = {0};
     vec_each (mapping, &mappings->list) {
         uint64_t end =
@@ -91,7 +92,7 @@ static bool probe(struct estimate *estimate, const struct mappings *mappings)
         passed = end;
     }
     estimate->variance =
-        fmax(estimate->variance - estimate->allocated * estimate->allocated / PROBES, 0);
+        fmax(estimate->variance - estimate->allocated * estimate->allocated / (double)count, 0);
     return estimate->allocated > 30 * sqrt(estimate->variance);
 }
 
@@ -102,7 +103,7 @@ static bool estimate_allocated(struct estimate *estimate, const struct mappings 
     if (!page_map_each_run(reader.memory, reader.layout->map, add_run, estimate))
         return false;
     if (estimate->runs >= MOST_RUNS_WALKED) {
-        if (probe(estimate, mappings))
+        if (probe(estimate, mappings, FEW_PROBES) || probe(estimate, mappings, MANY_PROBES))
             return true;
         *estimate = (struct estimate){.reader = reader, .most_runs = INFINITY};
         page_map_each_run(reader.memory, reader.layout->map, add_run, estimate);
