@@ -1,5 +1,6 @@
 #include "graph/roots.h"
 
+#include "base/ranges.h"
 #include "base/room.h"
 #include "base/sort.h"
 #include "base/text.h"
@@ -58,11 +59,13 @@ u64_vec roots_find(struct graph *graph, const heap_vec *heaps, const struct inve
     search.most_roots = MIN(room / (6 * sizeof(struct root)), MOST_OBJECTS);
     scanner_open(&search.scanner, &graph->index, graph->memory);
     search.scanner.keeps_places = true;
+    vec_append(&search.of_allocators, inventory->claimed.at, inventory->claimed.len);
+    ranges_merge(&search.of_allocators);
     variables_scan_thread_local(&search);
     roots_settle(&search);
     stacks_scan(&search);
     add_passing(&search, &inventory->passing);
-    vec_each (pages, &inventory->claimed)
+    vec_each (pages, &search.of_allocators)
         vec_push(&search.newly_taken, *pages);
     roots_settle(&search);
     variables_scan_global(&search);
@@ -74,6 +77,7 @@ u64_vec roots_find(struct graph *graph, const heap_vec *heaps, const struct inve
     vec_each (absent, &search.scanner.absent)
         vec_push(&graph->absent_roots, *absent);
     scanner_close(&search.scanner);
+    vec_free(&search.of_allocators);
     vec_free(&search.taken);
     vec_free(&search.newly_taken);
     sort_unique(&search.taken_objects);

@@ -1,5 +1,6 @@
 #include "graph/variables.h"
 
+#include "base/ranges.h"
 #include "base/sort.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -150,18 +151,37 @@ static void name_words(struct root_search *search, struct words *words)
     vec_free(&words->offsets);
 }
 
+/* Allocators keep such addresses as the keys of a cache of their page map. */
+static bool is_round(const struct root_search *search, const struct root *root)
+{
+    return !(memory_pointer(search->graph->memory, root->address) % (1 << REGION_SHIFT));
+}
+
+/* Beside such a key is a leaf of the map: the allocator's memory, but no object. */
+static bool is_beside_a_leaf(const struct root_search *search, const struct root *root)
+{
+    uint64_t leaf = memory_pointer(search->graph->memory, root->address + WORD);
+    return ranges_find(&search->of_allocators, leaf) &&
+           !index_find(&search->graph->index, leaf).size;
+}
+
 static void scan_block(struct root_search *search, struct words *words, struct range range,
                        uint64_t origin, uint32_t thread)
 {
-    const root_vec *roots = &search->graph->roots;
+    root_vec *roots = &search->graph->roots;
+    size_t kept = roots->len;
     roots_scan(search, range, (struct root){.thread = thread, .class = ROOT_VARIABLE});
-    for (size_t i = words->first_root + words->offsets.len; i < roots->len; i++) {
-        vec_push(&words->offsets, roots->at[i].address - origin);
-        /* Allocators keep such round addresses as the keys of a cache. */
-        if (words->is_thread_local &&
-            !(memory_pointer(search->graph->memory, roots->at[i].address) % (1 << REGION_SHIFT)))
-            roots->at[i].class = ROOT_MAPPING;
+    for (size_t i = kept; i < roots->len; i++) {
+        struct root root = roots->at[i];
+        if (words->is_thread_local && is_round(search, &root)) {
+            if (is_beside_a_leaf(search, &root))
+                continue;
+            root.class = ROOT_MAPPING;
+        }
+        vec_push(&words->offsets, root.address - origin);
+        roots->at[kept++] = root;
     }
+    roots->len = kept;
 }
 
 void variables_scan_thread_local(struct root_search *search)
@@ -173,8 +193,8 @@ void variables_scan_thread_local(struct root_search *search)
         uint64_t size = module->has_header ? module->header.tls.end - module->header.tls.start : 0;
         struct tls_place place =
             size ? storage_of_module(graph->scope, graph->memory, module) : (struct tls_place){0};
-        AUTO_VEC root_vec blocks = {
-            0}; /* those of a library that was loaded late are on the heap */
+        /* Those of a library that was loaded late are on the heap. */
+        AUTO_VEC root_vec blocks = {0};
         struct words words = {module, true, graph->roots.len, {0}};
         for (uint32_t i = 0; place.number && i < target->threads.len && budget > size + PAGE; i++) {
             uint64_t block = thread_tls_block(target, graph->memory, &target->threads.at[i], place);
