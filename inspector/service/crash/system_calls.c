@@ -21,7 +21,7 @@
 
 // clang-format off
 static const unsigned allowed[] = {
-    SYS_read, SYS_pread64, SYS_write, SYS_writev, SYS_lseek, SYS_close, SYS_dup, SYS_dup3, SYS_memfd_create,
+    SYS_read, SYS_readv, SYS_pread64, SYS_write, SYS_writev, SYS_lseek, SYS_close, SYS_dup, SYS_dup3, SYS_memfd_create,
     SYS_faccessat, SYS_ftruncate,
     SYS_fstat, SYS_newfstatat, SYS_fstatfs, SYS_readlinkat, SYS_getdents64,
     SYS_mmap, SYS_munmap, SYS_mremap, SYS_mprotect, SYS_madvise, SYS_brk,
@@ -33,13 +33,7 @@ static const unsigned allowed[] = {
     SYS_rseq,
 #endif
 #ifdef SYS_readlink
-    SYS_readlink, SYS_access,
-#endif
-#ifndef __GLIBC__
-    SYS_readv,
-#ifdef SYS_stat
-    SYS_stat, SYS_lstat,
-#endif
+    SYS_readlink, SYS_access, SYS_stat, SYS_lstat,
 #endif
 };
 // clang-format on
@@ -49,7 +43,7 @@ static const struct {
     unsigned call, argument, bits, value;
 } conditional[] = {
     {SYS_openat, 2, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY}, /* for /proc, and for libdw */
-#if defined SYS_open && !defined __GLIBC__
+#ifdef SYS_open
     {SYS_open, 1, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY}, /* the same, with musl */
 #endif
     {SYS_clone, 0, CLONE_THREAD, CLONE_THREAD},
