@@ -66,15 +66,14 @@ static void scale_row(const struct heap_rows *self, const struct row *row, doubl
 {
     for (size_t i = 0; i < 4; i += 2) {
         double objects = (double)row->counts[i], bytes = (double)row->counts[i + 1];
-        double scale = jeprof_scale(objects, bytes, (double)self->profile->period);
-        scaled[i] = objects * scale;
-        scaled[i + 1] = bytes * scale;
-        /* pprof, which reads the older text, drops the fraction of each row. */
+        double period = (double)self->profile->period;
         if (self->is_legacy) {
-            scaled[i] = self->profile->period > 1 ? floor(scaled[i]) : objects;
-            scaled[i + 1] = self->profile->period > 1 ? floor(scaled[i + 1]) : bytes;
+            scaled[i] = pprof_estimate(objects, objects, bytes, period);
+            scaled[i + 1] = pprof_estimate(bytes, objects, bytes, period);
             continue;
         }
+        scaled[i] = objects * jeprof_scale(objects, bytes, period);
+        scaled[i + 1] = bytes * jeprof_scale(objects, bytes, period);
         /* At a period of 1 every object is counted, in whole words. Only 5.3 lowers the bytes of
          * the tiniest, to suit jeprof's formula, and that shows. */
         bool was_lowered = row->counts[i + 1] % 8 && bytes < 32 * objects;

@@ -17,6 +17,14 @@ static inline double jeprof_scale(double objects, double bytes, double period)
     return objects > 0 && bytes > 0 && period > 0 ? -1 / expm1(-bytes / objects / period) : 1;
 }
 
+/* What pprof makes of a value in a line of the older text. It drops the fraction, so the last digit
+ * follows its way of rounding: expm1 would be more exact, and now and then a byte apart. */
+static inline double pprof_estimate(double value, double objects, double bytes, double period)
+{
+    double chance = objects > 0 && period > 1 ? 1 - exp(-bytes / objects / period) : 0;
+    return chance > 0 ? floor(value * (1 / chance)) : value;
+}
+
 /* Rounds a series so that its sum stays true: what one value loses, the next is given. */
 static inline int64_t round_carrying(double value, double *carry)
 {

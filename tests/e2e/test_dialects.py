@@ -63,6 +63,14 @@ def test_gperftools(tmp_path):
     assert flat(data)["fill"] == (1, 16 * MIB) and data["total"] == pprof_total(dump, 1)
 
 
+@pytest.mark.parametrize(("count", "size"), [(6, 1024), (24, 512), (1, 8), (3, 64 * MIB)])
+def test_a_row_of_the_older_text_is_rounded_as_pprof_does(tmp_path, count, size):
+    """The first two estimates are a millionth short of a whole number."""
+    row = f"{count}: {count * size} [0: 0] @"
+    (tmp_path / "dump").write_text(f"heap profile: {row} heap/1048576\n{row} 0x401000\n")
+    assert report(tmp_path / "dump")["total"] == pprof_total(tmp_path / "dump", 1)
+
+
 def test_gos_text(tmp_path):
     (tmp_path / "main.go").write_text("""package main
 import ("os"; "runtime"; "runtime/pprof")
@@ -78,8 +86,10 @@ func main() { litter(); hold(); runtime.GC(); pprof.Lookup("heap").WriteTo(os.St
     data = report(dump)
     assert data["sites"][0]["name"] == "main.hold" and data["sites"][0]["line"] == 5
     assert data["warnings"] == []
+    # Go's exp and the C library's may differ in their last bit, and each row is rounded down.
+    rows = dump.read_text().count("] @ 0x")
     for kind in ("inuse_space", "inuse_objects", "alloc_space"):
-        assert data["totals"][kind] == pprof_total(dump, kind)
+        assert data["totals"][kind] == pytest.approx(pprof_total(dump, kind), abs=rows)
 
 
 def test_folded_stacks(stored):
