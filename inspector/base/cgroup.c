@@ -5,6 +5,11 @@
 #include "base/files.h"
 #include "base/text.h"
 
+static bool leaves_our_namespace(const char *path)
+{
+    return starts_with(path, "/../") || starts_with(path, "/..\n");
+}
+
 bool cgroup_of_process(int folder_in_proc, struct cgroup *group)
 {
     char text[4000];
@@ -16,11 +21,10 @@ bool cgroup_of_process(int folder_in_proc, struct cgroup *group)
                                                              ? text
                                                              : strstr(text, "\n0::/");
     *group = (struct cgroup){.is_unified = !old};
-    if (line) {
-        const char *path = strchr(line, '/');
+    const char *path = line ? strchr(line, '/') : NULL;
+    if (path && !leaves_our_namespace(path))
         snprintf(group->folder, sizeof group->folder, CGROUPS "%s%.*s", old ? "/memory" : "",
                  (int)strcspn(path, "\n"), path);
-    }
     return true;
 }
 
@@ -32,14 +36,4 @@ bool cgroup_is_within(const struct cgroup *group)
 void cgroup_go_up(struct cgroup *group)
 {
     *strrchr(group->folder, '/') = '\0';
-}
-
-uint64_t read_kernel_number(const char *folder, const char *file, const char *key,
-                            uint64_t otherwise)
-{
-    char path[sizeof(struct cgroup) + 64], text[16 << 10];
-    snprintf(path, sizeof path, "%s/%s", folder, file);
-    if (read_small_file(AT_FDCWD, path, text, sizeof text) <= 0 || starts_with(text, "max"))
-        return otherwise;
-    return keyed_number(text, key, 10, otherwise);
 }

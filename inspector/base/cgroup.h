@@ -2,7 +2,6 @@
 #pragma once
 
 #include <stdbool.h>
-#include <stdint.h>
 
 #define CGROUPS "/sys/fs/cgroup"
 
@@ -11,13 +10,9 @@ struct cgroup {
     bool is_unified;
 };
 
-/* AT_FDCWD is this process. False if it is gone. The folder is "" if it has no memory cgroup, and
- * has ".." in it if that lies outside our cgroup namespace. */
+/* AT_FDCWD is this process. False if it is gone. The folder is "" if it has no memory cgroup, or if
+ * that lies outside our cgroup namespace. */
 bool cgroup_of_process(int folder_in_proc, struct cgroup *group);
 /* For a loop from a group up to the root: it ends when this is false. */
 bool cgroup_is_within(const struct cgroup *group);
 void cgroup_go_up(struct cgroup *group);
-
-/* The number after `key` in a small file of the kernel's. "max" is none. */
-uint64_t read_kernel_number(const char *folder, const char *file, const char *key,
-                            uint64_t otherwise);

@@ -144,6 +144,16 @@ uint64_t keyed_number(const char *text, const char *key, int base, uint64_t othe
     return otherwise;
 }
 
+uint64_t read_kernel_number(const char *folder, const char *file, const char *key,
+                            uint64_t otherwise)
+{
+    char path[PATH_MAX + 64], text[16 << 10];
+    snprintf(path, sizeof path, "%s/%s", folder, file);
+    if (read_small_file(AT_FDCWD, path, text, sizeof text) <= 0 || starts_with(text, "max"))
+        return otherwise;
+    return keyed_number(text, key, 10, otherwise);
+}
+
 static int open_draft(int folder, const char *path, mode_t mode, char *draft, size_t size)
 {
     snprintf(draft, size, "%s/.heapinspect.%x.%llx", path, (unsigned)getpid(),

@@ -21,6 +21,9 @@ bool write_all(int fd, const void *bytes, size_t size);
 ssize_t read_small_file(int folder, const char *path, char *buffer, size_t size);
 /* The number after `key` at the start of a line of `text`, or `otherwise`. */
 uint64_t keyed_number(const char *text, const char *key, int base, uint64_t otherwise);
+/* The number after `key` in a small file of the kernel's. "max" is none. */
+uint64_t read_kernel_number(const char *folder, const char *file, const char *key,
+                            uint64_t otherwise);
 
 /* A private file without a name, which goes when it is closed. */
 int open_scratch(int folder, const char *path, mode_t mode);

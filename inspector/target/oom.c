@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <sys/wait.h>
 
+#include "base/files.h"
 #include "base/text.h"
 
 static uint64_t read_counter(const char *folder, const char *file, const char *key)
@@ -33,9 +34,7 @@ static struct oom_counts read_counts(struct cgroup group)
 
 void oom_watch_update(struct oom_watch *watch, const struct process *process)
 {
-    /* From another cgroup namespace, the path leads out of what we can see. */
-    if (cgroup_of_process(process->folder, &watch->group) && strstr(watch->group.folder, "/.."))
-        watch->group.folder[0] = '\0';
+    cgroup_of_process(process->folder, &watch->group);
     struct oom_counts now = read_counts(watch->group);
     /* The counters rise just before the signal is sent, so the newest could already hold the kill.
      */

@@ -1,6 +1,8 @@
 #include "unit.h"
 
+#include "base/cgroup.h"
 #include "base/cursor.h"
+#include "base/files.h"
 #include "base/intern.h"
 #include "base/mappings.h"
 #include "base/sort.h"
@@ -81,6 +83,30 @@ TEST(lines_of_maps)
     assert_null(mappings_find(&mappings, 0x3000));
 }
 
+TEST(only_a_cgroup_in_our_namespace_has_a_folder)
+{
+    static const char *const pairs[][2] = {
+        {"0::/a/b\n", CGROUPS "/a/b"},
+        {"0::/..a/..b\n", CGROUPS "/..a/..b"},
+        {"4:memory:/a\n0::/b\n", CGROUPS "/memory/a"},
+        {"0::/../a\n", ""},
+        {"4:memory:/..\n0::/\n", ""},
+        {"3:cpu:/a\n", ""},
+    };
+    char path[] = "/tmp/heapinspect-XXXXXX";
+    assert_non_null(mkdtemp(path));
+    AUTO_CLOSE int folder = open(path, O_RDONLY | O_DIRECTORY);
+    for (size_t i = 0; i < COUNT_OF(pairs); i++) {
+        AUTO_CLOSE int file = openat(folder, "cgroup", O_WRONLY | O_CREAT, 0600);
+        struct cgroup group;
+        assert_true(write_all(file, pairs[i][0], strlen(pairs[i][0])));
+        assert_true(cgroup_of_process(folder, &group));
+        unlinkat(folder, "cgroup", 0);
+        assert_string_equal(group.folder, pairs[i][1]);
+    }
+    rmdir(path);
+}
+
 TEST(names_are_demangled)
 {
     static const char *const pairs[][2] = {
@@ -106,6 +132,7 @@ int main(void)
         cmocka_unit_test(sizes_are_read_and_shown),
         cmocka_unit_test(any_bytes_become_harmless_text),
         cmocka_unit_test(lines_of_maps),
+        cmocka_unit_test(only_a_cgroup_in_our_namespace_has_a_folder),
         cmocka_unit_test(names_are_demangled),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
