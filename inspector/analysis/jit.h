@@ -19,7 +19,7 @@ struct jit_source {
 /* True until it is named, for one in executable memory that is no module's. */
 bool location_is_generated(const struct profile *profile, const struct location *location);
 
-/* Names those from the perf map, and otherwise as
- * FRAME_JIT. Without a locator or a source, no map is looked for. */
+/* Names those from the perf map, and otherwise as FRAME_JIT. Without a locator or a source, no
+ * map is looked for. */
 void jit_name_frames(struct profile *profile, const struct locator *locator,
                      const struct jit_source *source);

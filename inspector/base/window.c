@@ -1,7 +1,8 @@
 #include "base/window.h"
-#include "base/units.h"
 
 #include <string.h>
+
+#include "base/units.h"
 
 static bool read_through(void *self, uint64_t address, void *buffer, size_t size)
 {

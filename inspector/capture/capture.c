@@ -1,6 +1,7 @@
 #include "capture/capture.h"
 
 #include "base/text.h"
+#include "base/units.h"
 #include "capture/measure.h"
 #include "capture/stopped.h"
 #include "capture/whole.h"
@@ -46,7 +47,7 @@ static bool was_reaped(const struct session *session)
     for (size_t i = 0; i < cache->pages.len; i += cache->pages.len / 8 + 1) {
         uint64_t word;
         reaped |= cache->readable.at[i] &&
-                  !memory_uint(&session->target->memory, cache->pages.at[i] * CACHE_PAGE, 8, &word);
+                  !memory_uint(&session->target->memory, cache->pages.at[i] * PAGE, 8, &word);
     }
     return reaped;
 }

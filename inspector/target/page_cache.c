@@ -6,13 +6,9 @@
 #include "base/clock.h"
 #include "base/parallel.h"
 #include "base/sort.h"
+#include "base/units.h"
 
-enum {
-    PAGE = CACHE_PAGE,
-    CHUNK_PAGES = 512,
-    CHUNK_BYTES = CHUNK_PAGES * PAGE,
-    MOST_PAGES = 1 << 21
-};
+enum { CHUNK_PAGES = 512, CHUNK_BYTES = CHUNK_PAGES * PAGE, MOST_PAGES = 1 << 21 };
 enum { CHUNKS_WORTH_THREADS = 4 };
 _Static_assert(CHUNK_PAGES <= IOV_MAX, "a chunk is fetched in one call");
 

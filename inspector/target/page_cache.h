@@ -5,8 +5,6 @@
 #include "base/map.h"
 #include "target/process.h"
 
-enum { CACHE_PAGE = 4096 };
-
 struct page_cache {
     struct memory memory;
     const struct process *process;

@@ -141,8 +141,9 @@ static void read_name(struct process *process)
     if (length > 0)
         target->name[length - 1] = '\0';
     target->time_nanos = clock_nanos(CLOCK_REALTIME);
-    target->resident = process_resident(process);
-    target->resident_anonymous = process_resident_anonymous(process, target->resident);
+    struct resident resident = process_measure(process);
+    target->resident = resident.bytes;
+    target->resident_anonymous = resident.anonymous;
 }
 
 static void read_mappings(struct target *target, FILE *maps)

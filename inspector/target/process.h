@@ -22,6 +22,11 @@ struct process {
     uint64_t image_address;
 };
 
+struct resident {
+    uint64_t bytes;
+    uint64_t anonymous; /* the part that is in no file or shared memory */
+};
+
 /* The process must not move afterwards. */
 bool process_open(struct process *process, int pid, struct error *error);
 /* The same, but it waits for an exec to finish. */
@@ -43,9 +48,8 @@ FILE *process_open_lines(const struct process *process, enum process_file file);
 bool process_has_ended(const struct process *process);
 /* Opens nothing, so it cannot block for want of memory. */
 bool process_has_same_image(const struct process *process);
+struct resident process_measure(const struct process *process);
 uint64_t process_resident(const struct process *process);
-/* The part of `resident` that is in no file or shared memory. */
-uint64_t process_resident_anonymous(const struct process *process, uint64_t resident);
 /* Its PID in its own namespace, and the owner of the files that it makes. Both stay as they are if
  * it is gone. */
 void process_identity(const struct process *process, int *own_pid, uid_t *owner);

@@ -81,26 +81,19 @@ int process_exit_signal(const struct process *process)
                       : (int)process_thread_stat(process, process->reader, STAT_EXIT_CODE) & 0x7f;
 }
 
-enum { STATM_RESIDENT = 1, STATM_SHARED };
-
-static uint64_t statm_bytes(const struct process *process, unsigned field)
+struct resident process_measure(const struct process *process)
 {
     char text[256], *next = text;
     process_thread_file(process, process->reader, "statm", text, sizeof text);
-    while (field--)
-        strtoull(next, &next, 10);
-    return strtoull(next, NULL, 10) * process->target.page_size;
+    strtoull(next, &next, 10); /* all that is mapped */
+    uint64_t pages = strtoull(next, &next, 10), shared = strtoull(next, NULL, 10);
+    uint64_t page = process->target.page_size;
+    return (struct resident){pages * page, (pages - MIN(shared, pages)) * page};
 }
 
 uint64_t process_resident(const struct process *process)
 {
-    return statm_bytes(process, STATM_RESIDENT);
-}
-
-uint64_t process_resident_anonymous(const struct process *process, uint64_t resident)
-{
-    uint64_t shared = statm_bytes(process, STATM_SHARED);
-    return resident - MIN(shared, resident);
+    return process_measure(process).bytes;
 }
 
 int process_open_file(const struct process *process, enum process_file file)

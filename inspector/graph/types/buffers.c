@@ -1,4 +1,5 @@
 #include "graph/types/buffers.h"
+
 #include "base/units.h"
 
 enum { GNU_BLOCK = 512, LLVM_BLOCK = 4096, LLVM_FEWEST_IN_BLOCK = 16 };

@@ -1,4 +1,5 @@
 #include "graph/types/nodes.h"
+
 #include "base/units.h"
 
 enum { MOST_KEYS = 64 };

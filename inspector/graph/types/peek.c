@@ -3,6 +3,7 @@
 #include "base/room.h"
 #include "base/sort.h"
 #include "base/text.h"
+#include "base/units.h"
 
 enum { FEWEST_PAGES = 256, LARGEST_JOINED = 4096, MOST_JOINED = 64 << 20, LONGEST_TEXT = 256 };
 /* No page has this tag, and it says that none was read. */
@@ -13,11 +14,11 @@ void peeker_open(struct peeker *peeker, const struct graph *graph, uint64_t most
     /* A running process has been copied already. */
     uint64_t bytes = graph->scope->target->is_live ? 0 : MIN(most_bytes, room_for_memory() / 4);
     size_t pages = FEWEST_PAGES;
-    while (2 * pages * PEEK_PAGE <= bytes && pages * PEEK_PAGE < 2 * graph->index.bytes)
+    while (2 * pages * PAGE <= bytes && pages * PAGE < 2 * graph->index.bytes)
         pages *= 2;
     *peeker = (struct peeker){.memory = memory_shared(graph->memory),
                               .tags = alloc_zeroed(pages, sizeof *peeker->tags),
-                              .pages = alloc_table(pages, PEEK_PAGE),
+                              .pages = alloc_table(pages, PAGE),
                               .mask = pages - 1};
 }
 
@@ -44,12 +45,12 @@ bool peek_bytes(struct peeker *peeker, uint64_t address, void *buffer, size_t si
         return read_joined(peeker, address - ADDRESS_LIMIT, buffer, size);
     for (size_t done = 0, step; done < size; done += step, address += step) {
         uint64_t page = address >> PAGE_SHIFT, *tag = &peeker->tags[page & peeker->mask];
-        uint8_t *bytes = peeker->pages + (page & peeker->mask) * PEEK_PAGE;
+        uint8_t *bytes = peeker->pages + (page & peeker->mask) * PAGE;
         if (*tag / 2 != page && *tag != ON_ORDER)
-            *tag = 2 * page + memory_read(&peeker->memory, page * PEEK_PAGE, bytes, PEEK_PAGE);
-        step = MIN(size - done, PEEK_PAGE - address % PEEK_PAGE);
+            *tag = 2 * page + memory_read(&peeker->memory, page * PAGE, bytes, PAGE);
+        step = MIN(size - done, PAGE - address % PAGE);
         if (*tag % 2)
-            memcpy((char *)buffer + done, bytes + address % PEEK_PAGE, step);
+            memcpy((char *)buffer + done, bytes + address % PAGE, step);
         else if (!memory_read(&peeker->memory, address, (char *)buffer + done, step))
             return false;
     }
@@ -75,9 +76,9 @@ void peeker_fetch(const struct peeker *peeker, struct page_order *order)
         for (end = first + 1; end < order->pages.len && pages[end] == pages[end - 1] + 1 &&
                               (pages[end] & peeker->mask);)
             end++;
-        bool is_read = memory_read(&peeker->memory, pages[first] * PEEK_PAGE,
-                                   peeker->pages + (pages[first] & peeker->mask) * PEEK_PAGE,
-                                   (end - first) * PEEK_PAGE);
+        bool is_read =
+            memory_read(&peeker->memory, pages[first] * PAGE,
+                        peeker->pages + (pages[first] & peeker->mask) * PAGE, (end - first) * PAGE);
         for (size_t i = first; i < end; i++)
             vec_push(&order->tags, is_read ? 2 * pages[i] + 1 : 0);
     }

@@ -1,10 +1,9 @@
 /* Reads single words all over the heap, through a cache of pages. */
 #pragma once
 
+#include "base/units.h"
 #include "graph/graph.h"
 #include "unwind/types/variable.h"
-
-enum { PEEK_PAGE = 1 << PAGE_SHIFT };
 
 struct peeker {
     struct memory memory;
@@ -36,15 +35,15 @@ void peeker_receive(struct peeker *peeker, struct page_order *order);
 
 static inline const uint8_t *peeker_place(const struct peeker *peeker, uint64_t address)
 {
-    return peeker->pages + (address >> PAGE_SHIFT & peeker->mask) * PEEK_PAGE + address % PEEK_PAGE;
+    return peeker->pages + (address >> PAGE_SHIFT & peeker->mask) * PAGE + address % PAGE;
 }
 
 /* An unsigned number of up to 8 bytes; 0 on failure. */
 static inline bool peek(struct peeker *peeker, uint64_t address, size_t size, uint64_t *value)
 {
     uint64_t page = address >> PAGE_SHIFT, slot = page & peeker->mask;
-    if (size == 8 && peeker->tags[slot] == 2 * page + 1 && address % PEEK_PAGE <= PEEK_PAGE - 8) {
-        memcpy(value, peeker->pages + slot * PEEK_PAGE + address % PEEK_PAGE, 8);
+    if (size == 8 && peeker->tags[slot] == 2 * page + 1 && address % PAGE <= PAGE - 8) {
+        memcpy(value, peeker->pages + slot * PAGE + address % PAGE, 8);
         return true;
     }
     uint64_t read = 0;

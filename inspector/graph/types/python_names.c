@@ -85,7 +85,7 @@ static void identify(struct namer *self, uint32_t object, struct range range)
          header += 2 * WORD) {
         uint64_t references = peek_word(self->peeker, start + header),
                  type = peek_word(self->peeker, start + header + WORD);
-        if (!references || references > UINT32_MAX || type < PEEK_PAGE || type >= ADDRESS_LIMIT ||
+        if (!references || references > UINT32_MAX || type < PAGE || type >= ADDRESS_LIMIT ||
             type % WORD)
             continue;
         struct python_class class = find_class(self, type);

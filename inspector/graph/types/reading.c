@@ -1,4 +1,5 @@
 #include "graph/types/reading.h"
+
 #include "base/units.h"
 
 enum { TAG_SHIFT = 48, MOST_TABLE_PADDING = 128, MOST_HEIGHT = 32 };
@@ -6,7 +7,7 @@ enum { TAG_SHIFT = 48, MOST_TABLE_PADDING = 128, MOST_HEIGHT = 32 };
 enum verdict pointer_verdict(struct typer *typer, uint64_t value)
 {
     /* Rust's pointers to nothing hold their alignment. */
-    if ((value <= PEEK_PAGE && !(value & (value - 1))) || value == UINT64_MAX)
+    if ((value <= PAGE && !(value & (value - 1))) || value == UINT64_MAX)
         return VERDICT_NEUTRAL;
     const struct mappings *mappings = &typer->graph->scope->target->mappings;
     if (range_has(typer->last_mapping, value))

@@ -127,7 +127,7 @@ void vtables_survey(struct vtables *vtables, struct peeker *peeker)
 {
     index_each (each, &vtables->graph->index) {
         uint64_t word = peek_word(peeker, each.slot.start);
-        if (word >= PEEK_PAGE && word < ADDRESS_LIMIT && word % WORD == 0)
+        if (word >= PAGE && word < ADDRESS_LIMIT && word % WORD == 0)
             survey_object(vtables, each.slot.start, each.slot.size, word);
     }
 }

@@ -3,6 +3,7 @@
 
 #include "base/ranges.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "heap/glibc/arenas.h"
 #include "heap/glibc/count.h"
 #include "heap/glibc/find.h"
@@ -102,7 +103,7 @@ static void list_chunk(void *context, const struct chunk *chunk)
     if (chunk->state == CHUNK_UNKNOWN)
         vec_push(&listing->unknown, chunk->range);
     else if (chunk->is_mapped)
-        *inventory_add_rounded(listing->inventory, chunk->usable, 2 * CACHE_PAGE) = 1;
+        *inventory_add_rounded(listing->inventory, chunk->usable, 2 * PAGE) = 1;
     else if (chunk->state != CHUNK_TOP && chunk->state < CHUNK_OWN)
         inventory_add_chunk(listing->inventory, chunk->usable, chunk->state == CHUNK_LIVE);
 }

@@ -1,4 +1,5 @@
 #include "heap/glibc/find.h"
+
 #include "base/units.h"
 
 enum { MOST_ODD_BINS = 8, NEAR = 16 << 10, MOST_SEARCHED = 1 << 30 };
