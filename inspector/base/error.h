@@ -9,6 +9,7 @@
 enum error_kind {
     ERROR_OTHER,
     ERROR_TIMEOUT,
+    ERROR_NO_ROOM,      /* for one more process in a watch */
     ERROR_NO_IMAGE,     /* the process may be in the middle of an exec */
     ERROR_NO_ALLOCATOR, /* none that can be read */
     ERROR_NO_PROFILER,  /* the allocator is there, so a census is still possible */

@@ -151,14 +151,16 @@ void tracer_adopt_kin(struct tracer *self)
     kin_look(&self->kin, &self->watch, &pids, &found);
     vec_each (pid, &found) {
         struct error error;
-        struct ward *ward =
-            is_of_a_ward(self, (int)*pid) ? NULL : ward_open(&self->watch, (int)*pid, true, &error);
+        if (is_of_a_ward(self, (int)*pid))
+            continue;
+        struct ward *ward = ward_open(&self->watch, (int)*pid, true, &error);
         if (ward) {
             vec_push(&self->wards, ward);
             /* A refusal comes again at its upkeep, which says why. */
             exit_trap_keep(&ward->trap, &error);
-        } else if (!is_of_a_ward(self, (int)*pid) && !state_is_dead(state_of_pid(*pid)) &&
-                   !kin_try_again(&self->kin, *pid) && resident_of_pid(*pid)) {
+        } else if (error.kind == ERROR_NO_ROOM ||
+                   (!state_is_dead(state_of_pid(*pid)) && !kin_try_again(&self->kin, *pid) &&
+                    resident_of_pid(*pid))) {
             refuse_relative(self, &error);
         }
     }

@@ -16,7 +16,7 @@ struct ward *ward_open(struct watch *watch, int pid, bool is_relative, struct er
     bool is_open =
         (is_relative ? process_open : process_open_patiently)(process, pid, error) &&
         ((ward->series = series_enter(watch->shared, process->target.pid, is_relative)) ||
-         fail_as(error, ERROR_OTHER,
+         fail_as(error, ERROR_NO_ROOM,
                  "no more than %zu processes can be watched at once; give each part of the service "
                  "a watch of its own",
                  watch->shared->room));
