@@ -69,6 +69,15 @@ def test_options_of_the_run(start, jemalloc, option, conf):
     assert_equals_the_statistics(process)
 
 
+@pytest.mark.parametrize("jemalloc", ["debian", "5.2.1-vaddr57", "5.3.1-vaddr57"])
+def test_a_leaf_of_the_page_map_with_one_end_of_one_object(ready, jemalloc):
+    source = """void *malloc(), *volatile kept;
+    int main() { kept = malloc(3L << 30); write(1, "ok\\n", 3); pause(); }"""
+    library = builds.library(jemalloc, "stripped")
+    process = ready(builds.from_text("huge", source, "-w"), conf="", preload=library)
+    assert report("arenas", "-p", process.pid)["live"] // MIB == 3 << 10
+
+
 def test_a_large_object_in_a_cache_is_not_live(start):
     process = start(conf="tcache_max:4194304")
     before = report("arenas", "-p", process.pid)

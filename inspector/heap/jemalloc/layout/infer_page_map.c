@@ -2,7 +2,8 @@
 
 #include "heap/jemalloc/pages/page_map.h"
 
-enum { SMALLEST_LG_PAGE = 12, PAGE_SIZES = 5, ENTRIES_TRIED = 32, LARGEST_NODE = 4 << 20 };
+enum { SMALLEST_LG_PAGE = 12, PAGE_SIZES = 5, LARGEST_NODE = 4 << 20 };
+enum { ENTRIES_TRIED = 32, LEAVES_TRIED = 4 };
 /* Words in a root that point at no node. A few may be damage. */
 enum { MOST_STRANGERS = 8 };
 /* Every release starts an extent's record alike. */
@@ -96,14 +97,34 @@ static bool count_votes(struct ballot *ballot, struct page_map *map)
     return ballot->votes[best] >= 2 || (ballot->votes[best] && ballot->entries == 1);
 }
 
-struct first_word {
-    uint64_t address, value;
+struct middle_node {
+    struct ballot ballot;
+    struct page_map *map;
+    uint64_t address;
+    unsigned leaves;
+    bool is_decided;
 };
 
-static bool take_first(void *context, uint64_t address, const uint64_t *words)
+/* These leaves are small, and one may have just the end of a large extent, so their votes add up.
+ */
+static bool take_leaf(void *context, uint64_t address, const uint64_t *words)
 {
-    *(struct first_word *)context = (struct first_word){address, words[0]};
-    return false;
+    struct middle_node *node = context;
+    node->ballot.leaf = words[0];
+    node->ballot.middle_index = (address - node->address) / 8;
+    node->ballot.entries = 0;
+    node->is_decided = count_votes(&node->ballot, node->map);
+    return !node->is_decided && ++node->leaves < LEAVES_TRIED;
+}
+
+static bool fits_three_levels(const struct memory *memory, uint64_t slot, uint64_t address,
+                              struct page_map *map)
+{
+    struct middle_node node = {
+        .ballot = {.memory = memory, .slot = slot, .levels = 3}, .map = map, .address = address};
+    if (is_mapped(memory, address))
+        memory_scan(memory, (struct range){address, address + LARGEST_NODE}, take_leaf, &node);
+    return node.is_decided;
 }
 
 struct root_words {
@@ -123,18 +144,9 @@ size_t infer_page_map(const struct memory *memory, uint64_t slot, struct range d
 {
     uint64_t node = memory_pointer(memory, slot);
     if (!count_votes(&(struct ballot){.memory = memory, .slot = slot, .leaf = node, .levels = 2},
-                     map)) {
-        struct first_word child = {0};
-        if (is_mapped(memory, node))
-            memory_scan(memory, (struct range){node, node + LARGEST_NODE}, take_first, &child);
-        if (!count_votes(&(struct ballot){.memory = memory,
-                                          .slot = slot,
-                                          .leaf = child.value,
-                                          .levels = 3,
-                                          .middle_index = (child.address - node) / 8},
-                         map))
-            return 0;
-    }
+                     map) &&
+        !fits_three_levels(memory, slot, node, map))
+        return 0;
     struct range root = page_map_root(*map);
     struct root_words count = {0};
     if (!range_has(data, root.start) || root.end > data.end)
