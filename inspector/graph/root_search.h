@@ -9,12 +9,12 @@
 struct root_search {
     struct graph *graph;
     const heap_vec *heaps;
+    const struct inventory *inventory;
     struct typed_roots *typed;
     struct scanner scanner;
     size_t most_roots;
-    range_vec of_allocators; /* all their pages, merged */
-    range_vec taken;         /* merged */
-    range_vec newly_taken;   /* since `taken` was */
+    range_vec taken;       /* merged */
+    range_vec newly_taken; /* since `taken` was */
     u64_vec taken_objects; /* whose whole content is a root, as that of a block of dynamic TLS is */
 };
 

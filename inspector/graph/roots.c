@@ -1,6 +1,5 @@
 #include "graph/roots.h"
 
-#include "base/ranges.h"
 #include "base/room.h"
 #include "base/sort.h"
 #include "base/text.h"
@@ -53,20 +52,18 @@ static int by_claim(const void *left, const void *right)
 u64_vec roots_find(struct graph *graph, const heap_vec *heaps, const struct inventory *inventory,
                    struct typed_roots *typed)
 {
-    struct root_search search = {.graph = graph, .heaps = heaps, .typed = typed};
+    struct root_search search = {
+        .graph = graph, .heaps = heaps, .inventory = inventory, .typed = typed};
     /* Growing and sorting them takes three times their size, and the graph needs the rest. */
     uint64_t room = room_for_memory();
     search.most_roots = MIN(room / (6 * sizeof(struct root)), MOST_OBJECTS);
     scanner_open(&search.scanner, &graph->index, graph->memory);
     search.scanner.keeps_places = true;
-    vec_append(&search.of_allocators, inventory->claimed.at, inventory->claimed.len);
-    ranges_merge(&search.of_allocators);
     variables_scan_thread_local(&search);
     roots_settle(&search);
     stacks_scan(&search);
     add_passing(&search, &inventory->passing);
-    vec_each (pages, &search.of_allocators)
-        vec_push(&search.newly_taken, *pages);
+    vec_append(&search.newly_taken, inventory->claimed.at, inventory->claimed.len);
     roots_settle(&search);
     variables_scan_global(&search);
     roots_settle(&search);
@@ -77,7 +74,6 @@ u64_vec roots_find(struct graph *graph, const heap_vec *heaps, const struct inve
     vec_each (absent, &search.scanner.absent)
         vec_push(&graph->absent_roots, *absent);
     scanner_close(&search.scanner);
-    vec_free(&search.of_allocators);
     vec_free(&search.taken);
     vec_free(&search.newly_taken);
     sort_unique(&search.taken_objects);

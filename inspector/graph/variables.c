@@ -1,6 +1,5 @@
 #include "graph/variables.h"
 
-#include "base/ranges.h"
 #include "base/sort.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -151,18 +150,16 @@ static void name_words(struct root_search *search, struct words *words)
     vec_free(&words->offsets);
 }
 
-/* Allocators keep such addresses as the keys of a cache of their page map. */
+static bool is_an_allocators_key(const struct root_search *search, const struct root *root)
+{
+    uint64_t next = memory_pointer(search->graph->memory, root->address + WORD);
+    return map_get(&search->inventory->after_keys, next) != NONE;
+}
+
+/* An allocator that we cannot read may keep such addresses as keys too. */
 static bool is_round(const struct root_search *search, const struct root *root)
 {
     return !(memory_pointer(search->graph->memory, root->address) % (1 << REGION_SHIFT));
-}
-
-/* Beside such a key is a leaf of the map: the allocator's memory, but no object. */
-static bool is_beside_a_leaf(const struct root_search *search, const struct root *root)
-{
-    uint64_t leaf = memory_pointer(search->graph->memory, root->address + WORD);
-    return ranges_find(&search->of_allocators, leaf) &&
-           !index_find(&search->graph->index, leaf).size;
 }
 
 static void scan_block(struct root_search *search, struct words *words, struct range range,
@@ -173,11 +170,10 @@ static void scan_block(struct root_search *search, struct words *words, struct r
     roots_scan(search, range, (struct root){.thread = thread, .class = ROOT_VARIABLE});
     for (size_t i = kept; i < roots->len; i++) {
         struct root root = roots->at[i];
-        if (words->is_thread_local && is_round(search, &root)) {
-            if (is_beside_a_leaf(search, &root))
-                continue;
+        if (words->is_thread_local && is_an_allocators_key(search, &root))
+            continue;
+        if (words->is_thread_local && is_round(search, &root))
             root.class = ROOT_MAPPING;
-        }
         vec_push(&words->offsets, root.address - origin);
         roots->at[kept++] = root;
     }

@@ -70,6 +70,7 @@ void inventory_free(struct inventory *inventory)
     vec_free(&inventory->own);
     vec_free(&inventory->caches);
     vec_free(&inventory->claimed);
+    map_free(&inventory->after_keys);
     notes_free(&inventory->notes);
     *inventory = (struct inventory){0};
 }

@@ -1,6 +1,7 @@
 /* Every live object of a process, as its allocators list them. */
 #pragma once
 
+#include "base/map.h"
 #include "base/memory.h"
 #include "base/notes.h"
 
@@ -30,6 +31,8 @@ struct inventory {
     u64_vec own;          /* addresses inside the allocators' own objects */
     u64_vec caches;       /* those of `own` through which objects come and go */
     range_vec claimed;    /* all the pages of the allocators, in use or not */
+    /* An allocator's cache in TLS has these words, each after a key that looks like a pointer. */
+    struct map after_keys;
     note_vec notes;
     uint64_t faults; /* a fingerprint of what a later look might find in order; 0 if nothing */
 };

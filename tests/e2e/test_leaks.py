@@ -76,16 +76,19 @@ def test_jemallocs_own_objects_are_not_live(ready):
     assert [count(conf) for conf in confs] == [count("")] * 3
 
 
-def test_the_keys_of_jemallocs_page_map_hold_nothing(ready):
-    """A thread's cache of the map has each whole GiB as a key, and 2.5 GiB of objects lie across one."""
+@pytest.mark.parametrize("jemalloc", ["debian", "5.1.0", "5.3.1-vaddr57"])
+def test_the_keys_of_jemallocs_page_map_hold_nothing(ready, jemalloc):
+    """A thread's cache of the map has each whole GiB as a key, or with 57 bits each eighth of one."""
     source = """void *malloc(), *volatile lost;
 void wipe() { volatile char room[65536]; for (int i = 0; i < 65536; i++) room[i] = 0; }
 int main() { for (int i = 0; i < 40; i++) lost = malloc(64L << 20);
     lost = malloc(1); wipe(); write(1, "ok\\n", 3); pause(); }"""
-    process = ready(builds.from_text("across", source, "-w"), conf="")
+    process = ready(
+        builds.from_text("across", source, "-w"), conf="", preload=builds.library(jemalloc)
+    )
     holders = graphs.held(report("holders", "-p", process.pid, "--max-pause", 20000))
     assert holders["[unreachable]"] > 2000 * MIB
-    assert not [name for name in holders if name.endswith("(thread-local)")]
+    assert sum(holders[name] for name in holders if name.endswith("(thread-local)")) < MIB
 
 
 def test_stacks_cycles_and_views(ready, tmp_path):

@@ -46,6 +46,7 @@ struct scan {
     struct levels levels;
     bool (*take)(void *context, struct run run);
     void *context;
+    struct map *leaves; /* if these are wanted, and not what is in them */
     struct run run;
     uint64_t from, nodes_left;
     bool stopped, unreadable;
@@ -100,6 +101,10 @@ static void scan_node(struct node node)
         scan->unreadable = true;
         return;
     }
+    if (is_leaf && scan->leaves) {
+        map_add(scan->leaves, node.address);
+        return;
+    }
     uint64_t passed = scan->from > node.first_page
                           ? (scan->from - node.first_page) >> scan->levels.shift[node.level]
                           : 0;
@@ -111,29 +116,28 @@ static void scan_node(struct node node)
                      is_leaf ? scan_leaf_entry : scan_child, &node);
 }
 
-static bool each_run_from(const struct memory *memory, struct page_map map, uint64_t from,
-                          bool (*take)(void *, struct run), void *context)
+static bool scan_map(struct scan scan)
 {
-    if (!map.root)
+    if (!scan.map.root)
         return false;
-    struct scan scan = {.memory = memory,
-                        .map = map,
-                        .levels = page_map_levels(map),
-                        .from = from,
-                        .take = take,
-                        .context = context};
+    scan.levels = page_map_levels(scan.map);
     scan.nodes_left = MOST_MAPPED_BYTES >> scan.levels.shift[scan.levels.count - 2];
     scan.nodes_left = MAX(scan.nodes_left, 1024);
-    scan_node((struct node){&scan, 0, map.root, 0});
+    scan_node((struct node){&scan, 0, scan.map.root, 0});
     if (scan.run.record && !scan.stopped)
-        take(context, scan.run);
+        scan.take(scan.context, scan.run);
     return !scan.unreadable && scan.nodes_left;
 }
 
 bool page_map_each_run(const struct memory *memory, struct page_map map,
                        bool (*take)(void *, struct run), void *context)
 {
-    return each_run_from(memory, map, 0, take, context);
+    return scan_map((struct scan){.memory = memory, .map = map, .take = take, .context = context});
+}
+
+void page_map_list_leaves(const struct memory *memory, struct page_map map, struct map *leaves)
+{
+    scan_map((struct scan){.memory = memory, .map = map, .leaves = leaves});
 }
 
 static bool take_first(void *context, struct run run)
@@ -148,6 +152,7 @@ uint64_t page_map_find_next(const struct memory *memory, struct page_map map, ui
     for (uint64_t page = 0; page < PAGES_TRIED_SINGLY && !record; page++)
         record = page_map_find(memory, map, address + (page << map.lg_page));
     if (!record)
-        each_run_from(memory, map, address, take_first, &record);
+        scan_map((struct scan){
+            .memory = memory, .map = map, .from = address, .take = take_first, .context = &record});
     return record;
 }

@@ -1,6 +1,7 @@
 /* jemalloc's rtree: two or three levels that lead from a page to the record of its extent. */
 #pragma once
 
+#include "base/map.h"
 #include "heap/jemalloc/layout/layout.h"
 
 enum { MOST_LEVELS = 3 };
@@ -33,3 +34,6 @@ struct run {
  * is unreadable, or if it has more leaves than the limit. */
 bool page_map_each_run(const struct memory *memory, struct page_map map,
                        bool (*take)(void *context, struct run run), void *context);
+
+/* Adds the address of each leaf to the set. */
+void page_map_list_leaves(const struct memory *memory, struct page_map map, struct map *leaves);

@@ -1,6 +1,7 @@
 #include "heap/jemalloc/pages/spans.h"
 
 #include "heap/jemalloc/jemalloc.h"
+#include "heap/jemalloc/pages/page_map.h"
 #include "heap/jemalloc/pages/reconcile.h"
 
 struct listing {
@@ -67,6 +68,7 @@ void spans_list(const struct heap *heap, const struct memory *memory, struct inv
         reader, heap->scope->target,
         &(struct arena_visitor){list_arena, list_block, {list_cached, list_cache, &self}});
     ledger->losses = extents_each(reader, list_extent, &self);
+    page_map_list_leaves(memory, layout.map, &inventory->after_keys);
     ledger_reconcile(ledger, &inventory->notes, &shortfall);
     if (self.torn_slabs)
         notes_add(&inventory->notes, NOTE_UNRECONCILED,
