@@ -89,11 +89,13 @@ def test_estimate_matches_jeprof(start, jemalloc, reset):
     dump = process.dump()
     data = report(process.core())
     assert data["period"] == (1 << 15 if reset else 1 << 19)
-    # The dump rounds each stack's count, which can move jeprof's figure for it by half a period.
     # Debian's jemalloc brings libstdc++, whose first allocation jeprof scales and we do not.
     scaled_first = (1 << 19) if jemalloc == "debian" and not reset else 0
     expected = jeprof_total(dump) - scaled_first
-    assert data["total"] == pytest.approx(expected, abs=4 * data["period"])
+    # From 5.3 on the dump rounds each stack's count, which moves jeprof's figure for the stack by
+    # up to half a period.
+    periods = 0.01 if jemalloc in ("5.1.0", "5.2.1") else 2
+    assert data["total"] == pytest.approx(expected, abs=periods * data["period"])
 
 
 def test_mixed_sizes_use_the_unbiased_counters(start):

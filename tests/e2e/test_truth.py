@@ -163,6 +163,13 @@ def test_coverage_of_a_sparse_heap(start):
         assert "never written" in coverage(data) and not data["warnings"]
 
 
+@pytest.mark.parametrize("beside", [1, 250], ids=["few probes", "more probes"])
+def test_the_size_of_a_heap_with_too_many_extents_to_count(start, beside):
+    data = report("-p", start("small=200", f"mmap={beside}", conf="prof:true").pid)
+    size = re.search(r"allocated heap \(([\d.]+) MiB\)", coverage(data)).group(1)
+    assert float(size) == pytest.approx(200, rel=0.04)
+
+
 def test_a_profile_that_explains_little_names_the_likely_cause(spawn, start):
     script = "import sys; kept = [{'id': i} for i in range(500000)]; print('ok', flush=True); sys.stdin.read()"
 
