@@ -87,8 +87,8 @@ bool other_format_refuse(struct bytes start, struct error *error)
                     "this is %s, and not a core dump or a heap profile that can be read here; %s",
                     format->name, format->advice);
     if (!start.len)
-        return fail(error, "this is empty, and so not a core dump; check 'ulimit -c' and the free "
-                           "space where it was written");
+        return fail(error, "this is empty; copy it again, or check the free space where it was "
+                           "written, and for a core also 'ulimit -c'");
     return fail(error,
                 "this is not a core dump, a jemalloc .heap file, a pprof profile or folded "
                 "stacks; give one of those, plain, compressed, in base64, or in a tar or zip "
