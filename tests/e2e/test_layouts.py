@@ -70,12 +70,15 @@ def test_options_of_the_run(start, jemalloc, option, conf):
 
 
 @pytest.mark.parametrize("jemalloc", ["debian", "5.2.1-vaddr57", "5.3.1-vaddr57"])
-def test_a_leaf_of_the_page_map_with_one_end_of_one_object(ready, jemalloc):
-    source = """void *malloc(), *volatile kept;
-    int main() { kept = malloc(3L << 30); write(1, "ok\\n", 3); pause(); }"""
+@pytest.mark.parametrize(("count", "size"), [(1, 3 << 30), (300, 16 * MIB)])
+def test_leaves_of_the_page_map_that_are_nearly_empty(ready, jemalloc, count, size):
+    """An extent has an entry at each end, and freed ones are merged. The last object stays."""
+    source = f"""void *malloc(), *volatile kept[{count}];
+    int main() {{ for (int i = 0; i < {count}; i++) kept[i] = malloc({size}L);
+    for (int i = 1; i < {count}; i++) free(kept[i - 1]); write(1, "ok\\n", 3); pause(); }}"""
     library = builds.library(jemalloc, "stripped")
-    process = ready(builds.from_text("huge", source, "-w"), conf="", preload=library)
-    assert report("arenas", "-p", process.pid)["live"] // MIB == 3 << 10
+    process = ready(builds.from_text("huge", source, "-w"), conf="prof:true", preload=library)
+    assert report("arenas", "-p", process.pid)["live"] // MIB == size // MIB
 
 
 def test_a_large_object_in_a_cache_is_not_live(start):

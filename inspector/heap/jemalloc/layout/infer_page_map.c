@@ -2,8 +2,7 @@
 
 #include "heap/jemalloc/pages/page_map.h"
 
-enum { SMALLEST_LG_PAGE = 12, PAGE_SIZES = 5, LARGEST_NODE = 4 << 20 };
-enum { ENTRIES_TRIED = 32, LEAVES_TRIED = 4 };
+enum { SMALLEST_LG_PAGE = 12, PAGE_SIZES = 5, ENTRIES_TRIED = 32, LARGEST_NODE = 4 << 20 };
 /* Words in a root that point at no node. A few may be damage. */
 enum { MOST_STRANGERS = 8 };
 /* Every release starts an extent's record alike. */
@@ -97,34 +96,47 @@ static bool count_votes(struct ballot *ballot, struct page_map *map)
     return ballot->votes[best] >= 2 || (ballot->votes[best] && ballot->entries == 1);
 }
 
-struct middle_node {
-    struct ballot ballot;
-    struct page_map *map;
-    uint64_t address;
-    unsigned leaves;
-    bool is_decided;
+struct word {
+    uint64_t address, value;
 };
 
-/* These leaves are small, and one may have just the end of a large extent, so their votes add up.
- */
-static bool take_leaf(void *context, uint64_t address, const uint64_t *words)
+static bool take_first(void *context, uint64_t address, const uint64_t *words)
 {
-    struct middle_node *node = context;
-    node->ballot.leaf = words[0];
-    node->ballot.middle_index = (address - node->address) / 8;
-    node->ballot.entries = 0;
-    node->is_decided = count_votes(&node->ballot, node->map);
-    return !node->is_decided && ++node->leaves < LEAVES_TRIED;
+    *(struct word *)context = (struct word){address, words[0]};
+    return false;
 }
 
-static bool fits_three_levels(const struct memory *memory, uint64_t slot, uint64_t address,
+static bool take_last(void *context, uint64_t address, const uint64_t *words)
+{
+    return !take_first(context, address, words);
+}
+
+static bool add_leaf(struct ballot *ballot, uint64_t node, struct word child, struct page_map *map)
+{
+    ballot->leaf = child.value;
+    ballot->middle_index = (child.address - node) / 8;
+    ballot->entries = 0;
+    return count_votes(ballot, map);
+}
+
+/* These leaves are small, and the first may have just the start of a large extent. Its one vote
+ * tells how long the node is, and the last leaf then has to agree. */
+static bool fits_three_levels(const struct memory *memory, uint64_t slot, uint64_t node,
                               struct page_map *map)
 {
-    struct middle_node node = {
-        .ballot = {.memory = memory, .slot = slot, .levels = 3}, .map = map, .address = address};
-    if (is_mapped(memory, address))
-        memory_scan(memory, (struct range){address, address + LARGEST_NODE}, take_leaf, &node);
-    return node.is_decided;
+    struct ballot ballot = {.memory = memory, .slot = slot, .levels = 3};
+    struct word first = {0}, last = {0};
+    *map = (struct page_map){0};
+    if (is_mapped(memory, node))
+        memory_scan(memory, (struct range){node, node + LARGEST_NODE}, take_first, &first);
+    if (add_leaf(&ballot, node, first, map))
+        return true;
+    if (map->root)
+        memory_scan(
+            memory,
+            (struct range){first.address + 8, node + (8ULL << page_map_levels(*map).bits[1])},
+            take_last, &last);
+    return add_leaf(&ballot, node, last, map);
 }
 
 struct root_words {
