@@ -88,8 +88,8 @@ void explain_no_census(const struct heap *heap, struct error *why)
 {
     AUTO_FREE char *version = version_of(heap);
     error_set(why, ERROR_OTHER,
-              "the page map of the jemalloc%s%s in %s is overwritten, or is not that of 5.1 to "
-              "5.3; pass its debug file with --debug-dir, or try another core",
+              "the page map of the jemalloc%s%s in %s is overwritten, all but empty, or not that "
+              "of 5.1 to 5.3; pass its debug file with --debug-dir, or try another core",
               *version ? " " : "", version, path_base(heap_module_path(heap)));
 }
 
