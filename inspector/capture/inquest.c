@@ -67,6 +67,17 @@ static void keep_type_names(struct census *census)
                 cell->main_type ? intern_copy(&census->strings, cell->main_type) : NULL;
 }
 
+static char *gap_in_types(const struct type_groups *types)
+{
+    const char *advice = type_groups_advice(types);
+    if (advice)
+        return text_format("What most objects are: %s.", advice);
+    const char *field = types->hiding.at[0].name;
+    return text_format("What most objects are: they lie behind the void * %s; say what it points "
+                       "to with --type '%s=TYPE'.",
+                       field, field);
+}
+
 static void take_graph(struct work *work)
 {
     struct findings *findings = work->findings;
@@ -86,11 +97,8 @@ static void take_graph(struct work *work)
     findings->has_census = true;
     rank(work, &survey);
     keep_type_names(&findings->census);
-    if (!findings->types.has_dwarf && findings->types.typed_bytes < findings->types.live_bytes / 2)
-        vec_push(
-            &findings->gaps,
-            text_copy("What most objects are: no variable with DWARF leads into the heap; give the "
-                      "program's debug files with --debug-dir, or build it with -g."));
+    if (type_groups_are_mostly_untyped(&findings->types))
+        vec_push(&findings->gaps, gap_in_types(&findings->types));
     take_threads(work, &survey.capture);
     findings->has_stacks = survey.capture.wants & WANT_SAMPLES;
     findings->stacks = survey.allocations;
@@ -133,6 +141,17 @@ static void take_the_rest(struct work *work)
         add_gap(work, "Where the threads were", &why);
 }
 
+/* Each part counts its own addresses without a name, but the cure is one for a module. */
+static bool is_told(const note_vec *notes, const struct note *note)
+{
+    if (note->code != NOTE_ADDRESSES_UNNAMED)
+        return false;
+    vec_each (told, notes)
+        if (told->code == note->code && !strcmp(told->module, note->module))
+            return true;
+    return false;
+}
+
 static void gather_notes(const struct session *session, struct findings *findings)
 {
     const note_vec *parts[] = {&findings->census.notes, &findings->stacks.notes,
@@ -140,7 +159,7 @@ static void gather_notes(const struct session *session, struct findings *finding
     session_describe(session, &findings->notes);
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         vec_each (note, parts[i])
-            if (note->level != LEVEL_FACT)
+            if (note->level != LEVEL_FACT && !is_told(&findings->notes, note))
                 notes_add_about(&findings->notes, note->code, note->module, "%s", note->text);
 }
 

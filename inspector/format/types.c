@@ -20,11 +20,10 @@ void types_add_facts(const struct type_groups *groups, note_vec *notes)
         groups->guessed_bytes
             ? text_format(", %.1f%% by a guess", 100 * share_of(groups, groups->guessed_bytes))
             : text_copy("");
-    notes_add(notes, NOTE_TYPES, "typed: %.1f%% of the bytes%s; the rest goes by its size%s",
+    const char *advice = type_groups_advice(groups);
+    notes_add(notes, NOTE_TYPES, "typed: %.1f%% of the bytes%s; the rest goes by its size%s%s",
               floor(1000 * share_of(groups, groups->typed_bytes)) / 10, guessed,
-              groups->has_dwarf ? ""
-                                : ". No variable with DWARF leads into the heap, so give the "
-                                  "program's debug files with --debug-dir, or build it with -g");
+              advice ? ", since " : "", advice ? advice : "");
     if (groups->spare_bytes)
         notes_add(notes, NOTE_TYPES, "waste: %s is the spare capacity of containers",
                   human_bytes((double)groups->spare_bytes).text);

@@ -29,6 +29,25 @@ void trace_free(struct trace *trace)
     intern_free(&trace->strings);
 }
 
+bool type_groups_are_mostly_untyped(const struct type_groups *groups)
+{
+    return groups->typed_bytes < groups->live_bytes / 2;
+}
+
+const char *type_groups_advice(const struct type_groups *groups)
+{
+    uint64_t hidden = groups->hiding.len ? groups->hiding.at[0].bytes : 0;
+    if (!groups->has_dwarf)
+        return "no variable with DWARF leads into the heap; give the program's debug files with "
+               "--debug-dir, or build it with -g";
+    if (!type_groups_are_mostly_untyped(groups) ||
+        hidden > (groups->live_bytes - groups->typed_bytes) / 2)
+        return NULL;
+    /* Such as a stripped server with one plug-in that is not. */
+    return "DWARF leads to little of the heap; if the program or a library is stripped, give its "
+           "debug files with --debug-dir";
+}
+
 void shares_offer(struct share shares[MOST_SHARES], struct share share)
 {
     for (size_t i = 0; i < MOST_SHARES && share.name; i++) {

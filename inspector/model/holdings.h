@@ -127,5 +127,9 @@ void type_groups_free(struct type_groups *groups);
 void leaks_free(struct leaks *leaks);
 void trace_free(struct trace *trace);
 
+bool type_groups_are_mostly_untyped(const struct type_groups *groups);
+/* Why types are missing, and what to do. Null if few are, or if one void * hides most of those. */
+const char *type_groups_advice(const struct type_groups *groups);
+
 /* Keeps the largest. */
 void shares_offer(struct share shares[MOST_SHARES], struct share share);

@@ -46,6 +46,33 @@ def test_a_part_that_is_refused_costs_the_others_nothing(start):
     assert data["unknown"][0].startswith("What holds the memory")
 
 
+HOARDER = """#include <stdlib.h>
+#include <unistd.h>
+struct hoard { void *kept; } hoard;
+int main(void) { hoard.kept = calloc(1, 64 << 20); write(1, "ok\\n", 3); pause(); }"""
+
+
+def test_a_stripped_program_gets_its_advice_once_beside_a_library_with_dwarf(ready):
+    source = """void *malloc(); long *counter;
+    __attribute__((constructor)) void begin(void) { counter = malloc(8); }"""
+    plugin = builds.from_text("counter.so", source, "-w", "-shared", "-fPIC")
+    preload = f"{builds.DEBIAN_JEMALLOC} {plugin}"
+    program = builds.from_text("hoarder", HOARDER, "-s")
+    core = ready(program, conf="prof:true", preload=preload).core()
+    data = report("report", core)
+    (gap,) = data["unknown"]
+    assert gap.startswith("What most objects are: DWARF leads to little") and "--debug-dir" in gap
+    assert "--debug-dir" in run("types", core).stdout
+    assert sum("has no symbol for" in warning for warning in data["warnings"]) == 1
+
+
+def test_a_void_pointer_that_hides_most_is_named(ready):
+    core = ready(builds.from_text("hoarder", HOARDER), conf="prof:true").core()
+    (gap,) = report("report", core)["unknown"]
+    assert gap.startswith("What most objects are") and "--type 'hoard.kept=TYPE'" in gap
+    assert "--debug-dir" not in run("types", core).stdout
+
+
 def test_an_unknown_allocator_still_gives_mappings_and_threads(ready):
     process = ready(graphs.program("held.c"), conf=None, preload="libtcmalloc_minimal.so.4")
     data = report("report", process.core(), status=3)
