@@ -2,17 +2,19 @@
 
 #include "heap/jemalloc/pages/extents.h"
 
-enum {
-    RUNS_TRIED = 192,
-    CLASSES_READ = 160,
-    SMALLEST_CLASS = 8,
-    LARGE_TRIED = 64,
-    MOST_RUNS_PASSED = 1 << 16
-};
-/* In a running process a few records change while they are read. */
-enum { MISFITS_PER_HUNDRED = 20 };
+enum { CLASSES_READ = 160, SMALLEST_CLASS = 8, LARGE_TRIED = 64 };
+/* With the target's own table of size classes, this many sound objects and slabs settle a reading.
+ * The census then holds every other extent against it. */
+enum { FITS_THAT_SETTLE = 256 };
+/* A search for the padding before any census ends after this many extents, to keep profiles quick.
+ */
+enum { MAX_RUNS_FOR_A_GLANCE = 1 << 16 };
+/* In a running process a few records change while they are read, and a core may be damaged. Up to
+ * the first share, no other reading is tried. Beyond the second, the best one is refused. */
+enum { HARMLESS_MISFITS_PER_HUNDRED = 1, MAX_MISFITS_PER_HUNDRED = 20 };
 
-/* The releases come first. Commits between 5.2.1 and 5.3.0 added a flag or a bit at a time. */
+/* The first is that of 5.3, and the second that of 5.1 and 5.2. Commits between those releases
+ * added a flag or a bit at a time. */
 static const struct extent_bits readings[] = {{17, 20, 28}, {16, 18, 26}, {16, 19, 27},
                                               {17, 19, 27}, {15, 17, 25}, {18, 21, 29}};
 static const uint64_t quanta[] = {16, 8, 32, 64};
@@ -54,89 +56,87 @@ static bool size_classes_read(const struct memory *memory, struct layout *layout
            layout->classes.size[0] >= SMALLEST_CLASS;
 }
 
-struct specimens {
-    struct run runs[RUNS_TRIED];
-    size_t count;
-};
-
-static bool take_run(void *context, struct run run)
-{
-    struct specimens *specimens = context;
-    specimens->runs[specimens->count++] = run;
-    return specimens->count < RUNS_TRIED;
-}
-
-static bool slab_fits(struct reader reader, const struct extent *slab)
+static bool bitmap_agrees(struct reader reader, const struct extent *slab)
 {
     uint64_t free_regions = 0;
     for (uint64_t word = 0; word * 64 < slab->regions; word++)
         free_regions += (uint64_t)__builtin_popcountll(extent_free_bits(reader, slab, word));
-    return extent_size(slab) % slab->usable == 0 && free_regions == slab->regions - slab->used;
+    return free_regions == slab->regions - slab->used;
 }
 
-static bool object_fits(const struct layout *layout, const struct extent *extent)
-{
-    uint64_t page = layout_page_size(layout);
-    return extent_size(extent) <= MAX(extent->usable, PAGES_IN_SMALLEST_LARGE * page) + page;
-}
-
+/* How the extents of a heap fare under one reading. */
 struct score {
-    size_t active, misfits;
+    struct reader reader;
+    bool has_own_classes;
+    size_t max_misfits; /* beyond which it has lost to another reading */
+    size_t extents, fits, misfits;
 };
 
-static struct score score_reading(struct reader reader, const struct specimens *specimens)
+static bool is_convincing(const struct score *score)
 {
-    struct score score = {0};
-    for (size_t i = 0; i < specimens->count; i++) {
-        struct extent extent;
-        if (!extent_read(reader, specimens->runs[i].record, &extent)) {
-            /* A record that is gone says nothing of how to read one. */
-            score.misfits += member_read(reader, specimens->runs[i].record, EXTENT_SIZE) != 0;
-        } else if (extent.state != EXTENT_ACTIVE) {
-            score.misfits += extent.is_slab && extent.state != EXTENT_IN_TRANSIT;
-        } else if (extent.is_slab ? slab_fits(reader, &extent)
-                                  : object_fits(reader.layout, &extent)) {
-            score.active++;
-        } else {
-            score.misfits++;
-        }
-    }
-    return score;
+    size_t allowed = score->has_own_classes ? score->fits * HARMLESS_MISFITS_PER_HUNDRED / 100 : 0;
+    return score->misfits <= allowed;
 }
 
-static bool is_better(struct score a, struct score b)
+/* An idle extent is no evidence: it keeps the flags and the class of its last use. */
+static bool score_extent(void *context, struct run run)
 {
-    return a.active + b.misfits > b.active + a.misfits;
+    struct score *score = context;
+    struct extent extent;
+    score->extents++;
+    if (!extent_read(score->reader, run.record, &extent))
+        score->misfits += member_read(score->reader, run.record, EXTENT_SIZE) != 0;
+    else if (extent.state != EXTENT_ACTIVE)
+        return true;
+    else if (extent_fits_its_class(score->reader.layout, &extent) &&
+             (!extent.is_slab || bitmap_agrees(score->reader, &extent)))
+        score->fits++;
+    else
+        score->misfits++;
+    bool is_settled =
+        score->has_own_classes && score->fits >= FITS_THAT_SETTLE && is_convincing(score);
+    return !is_settled && score->misfits <= score->max_misfits;
 }
 
+/* 5.3 moved an extent's serial number out of its bits, which is when the other fields moved. */
+static struct extent_bits nth_reading(const struct layout *layout, size_t index)
+{
+    return readings[index < 2 && !layout_has(layout, EXTENT_SN) ? 1 - index : index];
+}
+
+/* The reading of the layout's own release comes first, with the target's own size classes. Another
+ * replaces it only by explaining more extents and contradicting fewer. */
 static bool choose_reading(const struct memory *memory, struct layout *layout)
 {
-    struct specimens specimens = {0};
     struct layout trial = *layout;
-    struct score best = {0, SIZE_MAX / 2};
-    page_map_each_run(memory, layout->map, take_run, &specimens);
+    struct score best = {.misfits = SIZE_MAX};
     trial.padding = PADDING_UNKNOWN;
-    for (size_t table = 0; table <= COUNT_OF(quanta) && (best.misfits || !best.active); table++) {
-        if (table)
-            size_classes_compute(&trial, quanta[table - 1]);
-        else if (!size_classes_read(memory, &trial))
-            continue;
-        for (size_t i = 0; i < COUNT_OF(readings) && (best.misfits || !best.active); i++) {
-            trial.bits = readings[i];
-            struct score score = score_reading((struct reader){memory, &trial}, &specimens);
-            if (!is_better(score, best))
+    for (size_t i = 0; i < COUNT_OF(readings); i++) {
+        trial.bits = nth_reading(layout, i);
+        for (size_t table = 0; table <= COUNT_OF(quanta); table++) {
+            if (table)
+                size_classes_compute(&trial, quanta[table - 1]);
+            else if (!size_classes_read(memory, &trial))
+                continue;
+            struct score score = {
+                .reader = {memory, &trial}, .has_own_classes = !table, .max_misfits = best.misfits};
+            page_map_each_run(memory, layout->map, score_extent, &score);
+            bool is_first = best.misfits == SIZE_MAX;
+            if (!is_first && (score.misfits >= best.misfits || score.fits <= best.fits))
                 continue;
             best = score;
             layout->bits = trial.bits;
             layout->classes = trial.classes;
+            if (is_convincing(&best))
+                return true;
         }
     }
-    return best.misfits * 100 <= specimens.count * MISFITS_PER_HUNDRED;
+    return best.misfits * 100 <= best.extents * MAX_MISFITS_PER_HUNDRED;
 }
 
 struct padding_search {
     struct reader reader;
-    size_t passed, padded, bare;
+    size_t runs_left, padded, bare;
 };
 
 static bool weigh_padding(void *context, struct run run)
@@ -157,12 +157,12 @@ static bool weigh_padding(void *context, struct run run)
         if (!is_ambiguous)
             *(is_padded ? &search->padded : &search->bare) += 1;
     }
-    return search->padded < 2 && search->bare < LARGE_TRIED && ++search->passed < MOST_RUNS_PASSED;
+    return search->padded < 2 && search->bare < LARGE_TRIED && --search->runs_left;
 }
 
-void infer_padding(const struct memory *memory, struct layout *layout)
+static void search_for_padding(const struct memory *memory, struct layout *layout, size_t max_runs)
 {
-    struct padding_search search = {.reader = {memory, layout}};
+    struct padding_search search = {.reader = {memory, layout}, .runs_left = max_runs};
     if (layout->padding != PADDING_UNKNOWN)
         return;
     page_map_each_run(memory, layout->map, weigh_padding, &search);
@@ -170,6 +170,11 @@ void infer_padding(const struct memory *memory, struct layout *layout)
      */
     if (search.padded || search.bare)
         layout->padding = search.padded ? PADDING_PAGE : PADDING_NONE;
+}
+
+void infer_padding(const struct memory *memory, struct layout *layout)
+{
+    search_for_padding(memory, layout, SIZE_MAX);
 }
 
 static enum padding padding_by_option(struct reader reader)
@@ -188,6 +193,6 @@ bool infer_extents(const struct memory *memory, struct layout *layout)
         return false;
     }
     layout->padding = padding_by_option((struct reader){memory, layout});
-    infer_padding(memory, layout);
+    search_for_padding(memory, layout, MAX_RUNS_FOR_A_GLANCE);
     return true;
 }

@@ -1,6 +1,6 @@
-/* Learns how to read an extent's record from the records themselves: a wrong reading gives slabs
- * that their class does not divide, counts that their bitmaps deny, and objects that do not fill
- * their pages. */
+/* Checks the expected way to read an extent's record against the records themselves, and finds
+ * another if they contradict it. A wrong reading gives slabs that their class does not divide,
+ * counts that their bitmaps deny, and objects that do not fill their pages. */
 #pragma once
 
 #include "heap/jemalloc/layout/layout.h"

@@ -92,6 +92,14 @@ bool extent_of_run(struct reader reader, struct run run, struct extent *extent)
            extent->pages.end == run.last_page + layout_page_size(reader.layout);
 }
 
+bool extent_fits_its_class(const struct layout *layout, const struct extent *extent)
+{
+    uint64_t page = layout_page_size(layout);
+    if (extent->is_slab)
+        return extent_size(extent) % extent->usable == 0;
+    return extent_size(extent) <= MAX(extent->usable, PAGES_IN_SMALLEST_LARGE * page) + page;
+}
+
 uint64_t extent_free_bits(struct reader reader, const struct extent *slab, uint64_t index)
 {
     uint64_t bits = memory_pointer(
@@ -145,7 +153,9 @@ static void flush(struct batch *batch)
     vec_each (key, &order) {
         struct run run = batch->runs.at[*key % (1 << BATCH_BITS)];
         struct extent extent;
-        if (extent_of_run(batch->reader, run, &extent)) {
+        if (extent_of_run(batch->reader, run, &extent) &&
+            (extent.state != EXTENT_ACTIVE ||
+             extent_fits_its_class(batch->reader.layout, &extent))) {
             batch->visit(batch->context, &extent);
         } else {
             batch->losses.extents++;

@@ -38,8 +38,13 @@ bool extent_read(struct reader reader, uint64_t record, struct extent *extent);
 /* The same, and it must be the extent that the run describes. */
 bool extent_of_run(struct reader reader, struct run run, struct extent *extent);
 
+/* For an active extent: whether its regions fill it, or its object leaves no more than the padding.
+ * Under a wrong reading of the bits or of the size classes, most extents fail this. */
+bool extent_fits_its_class(const struct layout *layout, const struct extent *extent);
+
 struct extent_losses {
-    uint64_t extents, bytes; /* whose records are unreadable, or disagree with the map */
+    uint64_t extents,
+        bytes; /* whose records are unreadable, or disagree with the map or their class */
     bool map_is_unreadable;
 };
 
