@@ -69,9 +69,9 @@ static bool take_graph(struct survey *survey, struct session *session, struct er
     AUTO_VEC suspect_vec suspects = owners_list_suspects(&survey->graph);
     watch_suspects(survey, session, &suspects);
     notes_add(&survey->notes, NOTE_APPROXIMATE,
-              "this is approximate, since the process ran on while it was read: only what two "
-              "passes agree on counts as lost, and a pointer that is only in a register was not "
-              "seen; leave out --no-stop for an exact result");
+              "this is approximate, since the process ran on while it was read: no leak can be "
+              "proved, and what two passes agree on counts as possibly lost; leave out --no-stop "
+              "for an exact result");
     return take_pass(survey, session, wants, &suspects, error);
 }
 
@@ -106,9 +106,15 @@ static void complete(struct survey *survey, struct session *session, const struc
         if (note->level == LEVEL_SYMBOLS ||
             (note->level == LEVEL_PARTIAL && note->code != NOTE_PERIOD_UNKNOWN))
             notes_add_about(&survey->notes, note->code, note->module, "%s", note->text);
-    if (notes_are_partial(&survey->notes))
+    bool is_partial = notes_are_partial(&survey->notes),
+         ran_on = session->target->is_live && session->options.hold == HOLD_NEVER;
+    if (is_partial)
         notes_add(&survey->notes, NOTE_LEAKS_IN_DOUBT,
                   "every leak here is in doubt, since a pointer to it may be in what is missing");
+    graph_finish(&survey->graph, is_partial ? "one may be in the memory that is missing"
+                                 : ran_on   ? "the process ran on while it was read"
+                                            : NULL);
+    notes_copy(&survey->notes, &survey->graph.notes);
 }
 
 bool survey_take(struct survey *survey, struct session *session, const struct view *view,
@@ -131,7 +137,7 @@ bool survey_glance(struct survey *survey, struct session *session, const struct 
     if (session->target->is_live)
         notes_add(&survey->notes, NOTE_APPROXIMATE,
                   "this is approximate, since the process ran on while it was read: what it was "
-                  "just then allocating or moving may be under [unreachable]");
+                  "just then allocating or moving may be under " ROOT_POSSIBLY_LOST);
     complete(survey, session, view);
     return true;
 }

@@ -38,12 +38,13 @@ static enum status group_leaks(struct output *output, const struct options *opti
         notes_add(&survey->notes, NOTE_FOCUS, "focus: only what matches --focus counts as lost");
     if (options->shows_contents)
         leaks_add_contents(&leaks, &survey->graph, &options->view);
-    leaks_add_caveats(&leaks, &survey->notes);
+    leaks_add_caveats(&survey->notes);
     enum status status = write_leaks(output, options, survey, &leaks);
-    if (status == STATUS_FAILED || !options->has_fail_above || leaks.bytes <= options->fail_above)
+    if (status == STATUS_FAILED || !options->has_fail_above ||
+        leaks.lost.bytes <= options->fail_above)
         return status;
     say("%s is lost, which is above the --fail-above limit of %s",
-        human_bytes((double)leaks.bytes).text, human_bytes((double)options->fail_above).text);
+        human_bytes((double)leaks.lost.bytes).text, human_bytes((double)options->fail_above).text);
     return STATUS_EXCEEDED;
 }
 

@@ -77,7 +77,7 @@ static void print_part(const struct findings *findings, enum part part, const st
         types_write_text(&findings->types, &notes, view, medium, out);
         break;
     case PART_LEAKS:
-        leaks_add_caveats(&findings->leaks, &notes);
+        leaks_add_caveats(&notes);
         leaks_write_text(&findings->leaks, &notes, view, medium, out);
         break;
     case PART_ARENAS:
@@ -172,7 +172,7 @@ void findings_write_json(const struct findings *findings, const struct view *vie
     if (begin_value(&json, "holders", findings->has_graph))
         holders_write_json(&findings->holders, &(struct report){&findings->paths, view, {0}}, out);
     if (begin_value(&json, "leaks", findings->has_graph)) {
-        leaks_add_caveats(&findings->leaks, &of_leaks);
+        leaks_add_caveats(&of_leaks);
         leaks_write_json(&findings->leaks, &of_leaks, view, out);
     }
     if (begin_value(&json, "types", findings->has_graph)) {

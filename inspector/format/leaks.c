@@ -7,17 +7,11 @@
 
 enum { CALLERS_SHOWN = 4 };
 
-void leaks_add_caveats(const struct leaks *leaks, note_vec *notes)
+void leaks_add_caveats(note_vec *notes)
 {
-    if (leaks->doubtful_objects)
-        notes_add(notes, NOTE_LEAKS,
-                  "vectors: %s of the lost objects (%s) can be reached only through what looks "
-                  "like the end or the spare room of a vector",
-                  human_count((double)leaks->doubtful_objects).text,
-                  human_bytes((double)leaks->doubtful_bytes).text);
     notes_add(notes, NOTE_LEAKS,
               "caution: this is a lower bound, since a stale word can hide a leak; and a disguised "
-              "pointer (packed, compressed, XORed, or kept only by the kernel) can fake one");
+              "pointer (packed, compressed or XORed) can fake one");
 }
 
 /* A new string. */
@@ -48,34 +42,50 @@ static void add_row(struct table *table, const struct leak_group *group)
     table_add(table, "%s", origin);
 }
 
+static void print_groups(const leak_group_vec *groups, const char *title, const struct view *view,
+                         struct medium medium, FILE *out)
+{
+    CLEANUP(table_close) struct table table;
+    size_t rows = view_rows(view, groups->len);
+    table_open(&table, "rrrnlrln",
+               "bytes|objects|each|type|lost|holding|example|allocated in, innermost first");
+    for (size_t i = 0; i < rows; i++)
+        add_row(&table, &groups->at[i]);
+    table_print_section(&table, title, groups->len - rows, medium, out);
+    for (size_t i = 0; i < rows; i++)
+        examples_print(groups->at[i].type, &groups->at[i].examples, medium, out);
+}
+
+/* A new string. */
+static char *describe_total(const struct leak_set *set, uint64_t live_bytes)
+{
+    return text_format("%s in %s object%s (%.2f%%)", human_bytes((double)set->bytes).text,
+                       human_count((double)set->objects).text, plural(set->objects),
+                       100.0 * (double)set->bytes / (double)MAX(live_bytes, 1));
+}
+
 void leaks_write_text(const struct leaks *leaks, const note_vec *notes, const struct view *view,
                       struct medium medium, FILE *out)
 {
     CLEANUP(notes_free) note_vec facts = {0};
+    AUTO_FREE char *lost = describe_total(&leaks->lost, leaks->live_bytes),
+                   *doubtful = describe_total(&leaks->doubtful, leaks->live_bytes);
     facts_open(&facts, notes, NOTE_LEAKS, leaks->live_bytes, leaks->live_objects);
-    if (leaks->objects)
-        notes_add(&facts, NOTE_DETAIL,
-                  "lost: %s in %s object%s (%.2f%%), of which %s in %s directly",
-                  human_bytes((double)leaks->bytes).text, human_count((double)leaks->objects).text,
-                  plural(leaks->objects), 100.0 * (double)leaks->bytes / (double)leaks->live_bytes,
-                  human_bytes((double)leaks->direct_bytes).text,
-                  human_count((double)leaks->direct_objects).text);
+    if (leaks->lost.objects)
+        notes_add(&facts, NOTE_DETAIL, "lost: %s, of which %s in %s directly", lost,
+                  human_bytes((double)leaks->lost.direct_bytes).text,
+                  human_count((double)leaks->lost.direct_objects).text);
     else
         notes_add(
             &facts, NOTE_DETAIL,
             "lost: nothing that can be shown; 'heapinspect holders' says what keeps the memory");
+    if (leaks->doubtful.objects)
+        notes_add(&facts, NOTE_DETAIL, "possibly lost: %s; no pointer was found to them, but %s",
+                  doubtful, leaks->doubt);
     notes_copy(&facts, notes);
     facts_print(&facts, medium, out);
-
-    CLEANUP(table_close) struct table table;
-    size_t rows = view_rows(view, leaks->groups.len);
-    table_open(&table, "rrrnlrln",
-               "bytes|objects|each|type|lost|holding|example|allocated in, innermost first");
-    for (size_t i = 0; i < rows; i++)
-        add_row(&table, &leaks->groups.at[i]);
-    table_print_section(&table, "", leaks->groups.len - rows, medium, out);
-    for (size_t i = 0; i < rows; i++)
-        examples_print(leaks->groups.at[i].type, &leaks->groups.at[i].examples, medium, out);
+    print_groups(&leaks->lost.groups, "", view, medium, out);
+    print_groups(&leaks->doubtful.groups, "Possibly lost:\n", view, medium, out);
 }
 
 static void write_group(struct json *json, const struct leak_group *group)
@@ -95,6 +105,15 @@ static void write_group(struct json *json, const struct leak_group *group)
     json_close(json, '}');
 }
 
+static void write_groups(struct json *json, const char *key, const leak_group_vec *groups,
+                         const struct view *view)
+{
+    json_open(json, key, '[');
+    for (size_t i = 0; i < view_rows(view, groups->len); i++)
+        write_group(json, &groups->at[i]);
+    json_close(json, ']');
+}
+
 void leaks_write_json(const struct leaks *leaks, const note_vec *notes, const struct view *view,
                       FILE *out)
 {
@@ -102,16 +121,16 @@ void leaks_write_json(const struct leaks *leaks, const note_vec *notes, const st
     json_open(&json, NULL, '{');
     json_integer(&json, "live_objects", (int64_t)leaks->live_objects);
     json_integer(&json, "live_bytes", (int64_t)leaks->live_bytes);
-    json_integer(&json, "leaked_objects", (int64_t)leaks->objects);
-    json_integer(&json, "leaked_bytes", (int64_t)leaks->bytes);
-    json_integer(&json, "direct_objects", (int64_t)leaks->direct_objects);
-    json_integer(&json, "direct_bytes", (int64_t)leaks->direct_bytes);
-    json_integer(&json, "doubtful_objects", (int64_t)leaks->doubtful_objects);
+    json_integer(&json, "leaked_objects", (int64_t)leaks->lost.objects);
+    json_integer(&json, "leaked_bytes", (int64_t)leaks->lost.bytes);
+    json_integer(&json, "direct_objects", (int64_t)leaks->lost.direct_objects);
+    json_integer(&json, "direct_bytes", (int64_t)leaks->lost.direct_bytes);
+    json_integer(&json, "doubtful_objects", (int64_t)leaks->doubtful.objects);
+    json_integer(&json, "doubtful_bytes", (int64_t)leaks->doubtful.bytes);
+    json_string(&json, "doubt", leaks->doubtful.objects ? leaks->doubt : NULL);
     totals_write_json(&json, &leaks->allocators);
     json_notes(&json, notes);
-    json_open(&json, "groups", '[');
-    for (size_t i = 0; i < view_rows(view, leaks->groups.len); i++)
-        write_group(&json, &leaks->groups.at[i]);
-    json_close(&json, ']');
+    write_groups(&json, "groups", &leaks->lost.groups, view);
+    write_groups(&json, "doubtful_groups", &leaks->doubtful.groups, view);
     json_close(&json, '}');
 }

@@ -8,7 +8,7 @@
 #include "model/holdings.h"
 
 /* Adds the facts that say how far the figures can be trusted. */
-void leaks_add_caveats(const struct leaks *leaks, note_vec *notes);
+void leaks_add_caveats(note_vec *notes);
 
 void leaks_write_text(const struct leaks *leaks, const note_vec *notes, const struct view *view,
                       struct medium medium, FILE *out);

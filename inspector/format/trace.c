@@ -52,11 +52,14 @@ void trace_write_text(const struct trace *trace, const struct view *view, struct
     paragraph_print(place, 0, medium, out);
     if (!trace->path.len)
         return;
-    AUTO_FREE char *retention = text_format(
-        "%sFreeing it would release %s in %s object%s.",
-        trace->is_lost ? "No root leads to it, so it is lost. " : "",
-        human_bytes((double)trace->retained).text,
-        human_count((double)trace->retained_objects).text, plural(trace->retained_objects));
+    AUTO_FREE char *state =
+        trace->doubt
+            ? text_format("It is possibly lost: no root leads to it, but %s. ", trace->doubt)
+            : text_copy(trace->is_lost ? "No root leads to it, so it is lost. " : "");
+    AUTO_FREE char *retention = text_format("%sFreeing it would release %s in %s object%s.", state,
+                                            human_bytes((double)trace->retained).text,
+                                            human_count((double)trace->retained_objects).text,
+                                            plural(trace->retained_objects));
     paragraph_print(retention, 0, medium, out);
     if (trace->contents) {
         AUTO_FREE char *contents = text_format("It holds: %s", trace->contents);
@@ -103,6 +106,7 @@ void trace_write_json(const struct trace *trace, const note_vec *notes, const st
     if (trace->contents)
         json_string(&json, "contents", trace->contents);
     json_bool(&json, "lost", trace->is_lost);
+    json_bool(&json, "possibly_lost", trace->doubt);
     json_number(&json, "retained", trace->path.len ? (double)trace->retained : NAN);
     json_number(&json, "retained_objects", trace->path.len ? (double)trace->retained_objects : NAN);
     write_steps(&json, "path", trace->path.at, trace->path.len);

@@ -65,6 +65,8 @@ void type_groups_add_contents(struct type_groups *groups, const struct graph *gr
 
 void leaks_add_contents(struct leaks *leaks, const struct graph *graph, const struct view *view)
 {
-    for (size_t i = 0; i < view_rows(view, leaks->groups.len); i++)
-        examples_add_contents(&leaks->groups.at[i].examples, graph, &leaks->strings);
+    leak_group_vec *lists[] = {&leaks->lost.groups, &leaks->doubtful.groups};
+    for (size_t list = 0; list < COUNT_OF(lists); list++)
+        for (size_t i = 0; i < view_rows(view, lists[list]->len); i++)
+            examples_add_contents(&lists[list]->at[i].examples, graph, &leaks->strings);
 }

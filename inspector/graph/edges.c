@@ -101,6 +101,7 @@ static void run_job(void *context, size_t number, size_t worker)
         scanner_open(scanner, index, self->graph->memory);
         scanner->spare = &self->spare;
         scanner->dead = &self->graph->dead;
+        scanner->has_cxx = self->graph->has_cxx;
         scanner->python = self->graph->runs_python ? &self->python[worker] : NULL;
     }
     scanner->edges.len = 0;
@@ -112,7 +113,11 @@ static void run_job(void *context, size_t number, size_t worker)
         run = each.slot.span < run ? run : end_of_run(each.slot.span, job->end);
         self->graph->first_edge[object] = (uint32_t)scanner->edges.len;
         scanner->used = identity->used;
-        if (!identity->is_text && (!self->taken->len || !sorted_has(self->taken, object)))
+        /* A program may keep pointers in a buffer of bytes. */
+        scanner->strongest = !identity->is_text                   ? GRADE_START
+                             : each.slot.size < MIN_TEXT_MEASURED ? GRADE_DOUBTFUL
+                                                                  : GRADE_INTERIOR;
+        if (!self->taken->len || !sorted_has(self->taken, object))
             scan_object(scanner, each.slot, span_end(run - 1));
     }
     self->edge_count += scanner->edges.len;

@@ -33,14 +33,13 @@ static void forget_links(struct graph *graph)
     free(graph->order);
     graph->first_edge = graph->edges = graph->owner = graph->order = NULL;
     graph->absent_objects.len = 0;
-    graph->doubtful.objects = graph->doubtful.bytes = 0;
 }
 
 static void add_up_allocators(struct graph *graph)
 {
     AUTO_FREE uint64_t *is_lost = bits_new(graph->count);
     struct allocator_total *totals = graph->allocators.at;
-    for (uint32_t i = graph->reached; i < graph->count; i++)
+    for (uint32_t i = graph->lost; i < graph->count; i++)
         bits_add(is_lost, graph->order[i]);
     index_each (each, &graph->index) {
         struct allocator_total *total = &totals[each.slot.span->allocator % MOST_ALLOCATORS];
@@ -100,12 +99,19 @@ bool graph_build(struct graph *graph, const struct graph_source *source, struct 
         graph->roots.len = roots;
         if (!edges_collect(graph, &taken, room - needed, source->progress, &for_edges))
             return refuse_for_room(objects, needed + for_edges, room, error);
-        owners_assign(graph, typing.claimants, source->earlier);
+        owners_assign(graph, &typing, source->earlier);
     }
     typing_finish(&typing, graph);
-    add_up_allocators(graph);
     losses_note(graph);
     return true;
+}
+
+void graph_finish(struct graph *graph, const char *doubt)
+{
+    graph->doubt = doubt ? doubt : graph->doubt;
+    if (graph->doubt)
+        owners_doubt_until(graph, graph->count);
+    add_up_allocators(graph);
 }
 
 void graph_free(struct graph *graph)
@@ -116,6 +122,7 @@ void graph_free(struct graph *graph)
     kinds_close(&graph->kinds);
     type_table_close(&graph->types);
     vec_free(&graph->dead);
+    vec_free(&graph->frames);
     vec_free(&graph->roots);
     vec_free(&graph->absent_roots);
     vec_free(&graph->absent_objects);

@@ -8,6 +8,8 @@
 #include "heap/heap.h"
 #include "model/holdings.h"
 
+#define ROOT_POSSIBLY_LOST "[possibly lost]"
+
 /* From the strongest: an object goes to the first class that reaches it. */
 enum root_class {
     ROOT_VARIABLE, /* global or thread-local */
@@ -15,6 +17,7 @@ enum root_class {
     ROOT_STACK,    /* any other word of a thread's, which may be stale */
     ROOT_MAPPING,  /* memory of no known use */
     ROOT_UNSETTLED,
+    ROOT_DOUBTFUL, /* what it holds is possibly lost */
     ROOT_CLASSES,
 };
 
@@ -38,7 +41,8 @@ struct graph {
     uint32_t *kind; /* of each object */
     struct kinds kinds;
     struct type_table *types;
-    range_vec dead; /* words that keep nothing alive, such as spare capacity and weak pointers */
+    range_vec dead;   /* words that own nothing, such as spare capacity and weak pointers */
+    range_vec frames; /* the parts of the threads' stacks that are in use */
 
     uint32_t *first_edge; /* of each object, and one more for the end */
     uint32_t *edges;
@@ -48,17 +52,17 @@ struct graph {
     /* Of each object: another, or `count` plus the index of a root, or NONE for a direct leak. */
     uint32_t *owner;
     uint32_t *order;  /* all objects, each after its owner */
-    uint32_t reached; /* those in `order` from here on are lost */
-    struct {
-        uint64_t objects, bytes;
-    } doubtful; /* of the lost ones, those that a doubtful edge would save */
+    uint32_t reached; /* those in `order` from here on are possibly lost */
+    uint32_t lost;    /* and those from here on are proved to be lost */
+    /* Why no leak can be proved, as a clause that follows "but"; or null. */
+    const char *doubt;
 
     struct allocator_totals allocators;
     range_vec absent_roots, absent_objects;
     note_vec notes;
 };
 
-/* What one pass over a running process found lost. */
+/* What one pass over a running process did not reach. */
 struct suspect {
     uint64_t address, content;
 };
@@ -70,13 +74,15 @@ struct graph_source {
     const struct memory *memory;
     const struct inventory *inventory;
     const suspect_vec
-        *earlier; /* or null; if given, only those of them that are unchanged can be lost */
+        *earlier; /* or null; if given, only those that are unchanged can be possibly lost */
     progress_function *progress; /* or null */
     const name_vec *given_types; /* as FIELD=TYPE; or null */
 };
 
 /* It needs freeing even on failure. */
 bool graph_build(struct graph *graph, const struct graph_source *source, struct error *error);
+/* Settles what counts as lost. With a `doubt`, or one of the graph's own, nothing does. */
+void graph_finish(struct graph *graph, const char *doubt);
 void graph_free(struct graph *graph);
 
 static inline const struct kind *graph_kind(const struct graph *graph, uint32_t object)
@@ -92,6 +98,12 @@ static inline const struct identity *graph_identity(const struct graph *graph, u
 static inline uint64_t graph_size(const struct graph *graph, uint32_t object)
 {
     return graph_kind(graph, object)->size;
+}
+
+/* Why the objects that are possibly lost are not proved to be, as a clause that follows "but". */
+static inline const char *graph_doubt(const struct graph *graph)
+{
+    return graph->doubt ? graph->doubt : "words that look stale point there";
 }
 
 /* Null unless a root owns the object directly. */

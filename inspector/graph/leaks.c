@@ -1,11 +1,13 @@
 #include "graph/leaks.h"
 
 #include "base/bits.h"
+#include "graph/owners.h"
 #include "graph/paths.h"
 #include "model/edit.h"
 
 struct grouping_state {
-    struct leaks *leaks;
+    struct leak_set *set;
+    struct intern *strings;
     const struct graph *graph;
     struct origins *origins;
     struct intern stacks; /* samples whose names agree share a group */
@@ -28,8 +30,8 @@ static void name_stack(struct grouping_state *self, struct leak_group *group)
     size_t from_site = origins_stack_from_site(self->origins, group->sample).len;
     struct stack stack = origins_stack(self->origins, group->sample);
     for (size_t i = 0; i < stack.len; i++)
-        vec_push(&group->stack, intern_copy(&self->leaks->strings,
-                                            names_text(&self->origins->names, stack.at[i])));
+        vec_push(&group->stack,
+                 intern_copy(self->strings, names_text(&self->origins->names, stack.at[i])));
     group->site = stack.len - MIN(from_site, stack.len);
 }
 
@@ -37,7 +39,7 @@ static uint32_t group_of(struct grouping_state *self, uint32_t object)
 {
     const struct graph *graph = self->graph;
     const struct origin *origin = origins_find(self->origins, object);
-    bool is_direct = graph->owner[object] == NONE;
+    bool is_direct = graph->owner[object] >= graph->count;
     uint32_t stack = origin ? stack_number(self, origin->sample) : NONE;
     uint32_t *index =
         map_at(&self->group_of_key, key_pair(stack, 2 * graph->kind[object] + is_direct));
@@ -47,39 +49,29 @@ static uint32_t group_of(struct grouping_state *self, uint32_t object)
         uint32_t key[] = {stack, kind->name, kind->bare, evidence, is_direct};
         *index = intern_bytes(&self->keys, key, sizeof key);
     }
-    if (*index < self->leaks->groups.len)
+    if (*index < self->set->groups.len)
         return *index;
     struct leak_group group = {
-        .type = intern_copy(&self->leaks->strings, kinds_text(&graph->kinds, kind->name)),
+        .type = intern_copy(self->strings, kinds_text(&graph->kinds, kind->name)),
         .evidence = evidence,
         .size = graph_size(graph, object),
         .is_direct = is_direct,
         .sample = origin ? origin->sample : NONE};
     if (origin)
         name_stack(self, &group);
-    vec_push(&self->leaks->groups, group);
+    vec_push(&self->set->groups, group);
     return *index;
 }
 
-/* A new set: the objects that a lost one points at. A direct one among them heads a cycle. */
-static uint64_t *find_targets(const struct graph *graph)
-{
-    uint64_t *targets = bits_new(graph->count);
-    for (uint32_t i = graph->reached; i < graph->count; i++)
-        graph_each_edge (edge, graph, graph->order[i])
-            if (edge_grade(*edge) != GRADE_DOUBTFUL)
-                bits_add(targets, edge_target(*edge));
-    return targets;
-}
-
-/* In the order, each direct leak is followed by all that it owns. */
-static void count_objects(struct grouping_state *self)
+/* In the order, each direct leak is followed by all that it owns. A direct one that is among the
+ * `targets` heads a cycle. */
+static void count_objects(struct grouping_state *self, uint32_t first, uint32_t end,
+                          const uint64_t *targets)
 {
     const struct graph *graph = self->graph;
-    AUTO_FREE uint64_t *targets = find_targets(graph);
-    for (uint32_t i = graph->reached, head = 0; i < graph->count; i++) {
+    for (uint32_t i = first, head = 0; i < end; i++) {
         uint32_t object = graph->order[i], index = group_of(self, object);
-        struct leak_group *group = &vec_at(&self->leaks->groups, index);
+        struct leak_group *group = &vec_at(&self->set->groups, index);
         if (group->objects < MOST_EXAMPLES)
             group->examples.addresses[group->examples.count++] =
                 index_range(&graph->index, object).start;
@@ -89,7 +81,7 @@ static void count_objects(struct grouping_state *self)
         if (group->is_direct)
             head = index;
         else
-            self->leaks->groups.at[head].indirect_bytes += group->size;
+            self->set->groups.at[head].indirect_bytes += group->size;
     }
 }
 
@@ -106,7 +98,7 @@ static uint64_t likeness_key(const struct leak_group *group)
     return 2 * (hash_word((uintptr_t)group->type) + group->size) + group->is_direct;
 }
 
-static void guess_sites(struct leaks *leaks)
+static void guess_sites(struct leak_set *leaks)
 {
     CLEANUP(map_free) struct map likeliest = {0};
     for (uint32_t i = 0; i < leaks->groups.len; i++) {
@@ -132,7 +124,7 @@ static bool is_in_focus(const struct leak_group *group, const regex_t *focus)
     return matches;
 }
 
-static void add_up(struct leaks *leaks, const regex_t *focus)
+static void add_up(struct leak_set *leaks, const regex_t *focus)
 {
     size_t kept = 0;
     vec_each (group, &leaks->groups) {
@@ -149,23 +141,31 @@ static void add_up(struct leaks *leaks, const regex_t *focus)
     leaks->groups.len = kept;
 }
 
+static void fill_set(struct grouping_state self, uint32_t first, uint32_t end, const regex_t *focus)
+{
+    AUTO_FREE uint64_t *targets = owners_find_targets(self.graph, first, end);
+    count_objects(&self, first, end, targets);
+    intern_free(&self.stacks);
+    intern_free(&self.keys);
+    map_free(&self.stack_of_sample);
+    map_free(&self.group_of_key);
+    vec_sort(&self.set->groups, by_bytes);
+    guess_sites(self.set);
+    add_up(self.set, focus);
+}
+
 void leaks_group(struct leaks *leaks, const struct graph *graph, struct origins *origins,
                  const regex_t *focus)
 {
     *leaks = (struct leaks){.live_objects = graph->count,
                             .live_bytes = graph->index.bytes,
                             .allocators = graph->allocators,
-                            .doubtful_objects = graph->doubtful.objects,
-                            .doubtful_bytes = graph->doubtful.bytes};
-    struct grouping_state self = {.leaks = leaks, .graph = graph, .origins = origins};
-    count_objects(&self);
-    intern_free(&self.stacks);
-    intern_free(&self.keys);
-    map_free(&self.stack_of_sample);
-    map_free(&self.group_of_key);
-    vec_sort(&leaks->groups, by_bytes);
-    guess_sites(leaks);
-    add_up(leaks, focus);
+                            .doubt = graph_doubt(graph)};
+    struct grouping_state self = {
+        .set = &leaks->lost, .strings = &leaks->strings, .graph = graph, .origins = origins};
+    fill_set(self, graph->lost, graph->count, focus);
+    self.set = &leaks->doubtful;
+    fill_set(self, graph->reached, graph->lost, focus);
 }
 
 void leaks_into_profile(const struct leaks *leaks, struct profile *profile)
@@ -177,7 +177,7 @@ void leaks_into_profile(const struct leaks *leaks, struct profile *profile)
     profile->types.len = INUSE_TYPES;
     profile->period = 0;
     profile->kind = PROFILE_OF_LEAKS;
-    vec_each (group, &leaks->groups) {
+    vec_each (group, &leaks->lost.groups) {
         struct sample sample = {.first_frame = (uint32_t)profile->frames.len, .depth = 2};
         if (group->sample != NONE && allocations) {
             sample = (struct sample){.first_frame = allocations[group->sample].first_frame,

@@ -8,5 +8,5 @@
 void leaks_group(struct leaks *leaks, const struct graph *graph, struct origins *origins,
                  const regex_t *focus);
 
-/* Replaces the samples of the profile of allocations by those of the leaks. */
+/* Replaces the samples of the profile of allocations by those of the proved leaks. */
 void leaks_into_profile(const struct leaks *leaks, struct profile *profile);

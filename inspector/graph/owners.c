@@ -1,6 +1,7 @@
 #include "graph/owners.h"
 
 #include "base/sort.h"
+#include "graph/doubts.h"
 #include "graph/flood.h"
 
 enum { HASHED_BYTES = 256, POINTERS_OF_STATE = 16 };
@@ -71,13 +72,38 @@ static void release_from(struct flood *flood, uint32_t position)
     flood->waiting[GRADE_DOUBTFUL].len = 0;
 }
 
-static struct suspect describe(const struct graph *graph, uint32_t object)
+static void add_targets(const struct graph *graph, uint32_t object, uint64_t *targets)
+{
+    graph_each_edge (edge, graph, object)
+        if (edge_grade(*edge) != GRADE_DOUBTFUL)
+            bits_add(targets, edge_target(*edge));
+}
+
+uint64_t *owners_find_targets(const struct graph *graph, uint32_t first, uint32_t end)
+{
+    uint64_t *targets = bits_new(graph->count);
+    for (uint32_t i = first; i < end; i++)
+        add_targets(graph, graph->order[i], targets);
+    return targets;
+}
+
+/* A list that is read while it moves comes apart at another node each time. */
+static struct suspect describe(const struct graph *graph, uint32_t object, const uint64_t *targets)
 {
     uint8_t bytes[HASHED_BYTES] = {0};
     struct range range = index_range(&graph->index, object);
     size_t size = MIN(sizeof bytes, range.end - range.start);
     memory_read(graph->memory, range.start, bytes, size);
-    return (struct suspect){range.start, hash_bytes(bytes, size)};
+    return (struct suspect){range.start, hash_bytes(bytes, size) + bits_has(targets, object)};
+}
+
+static u32_vec list_unclaimed(const struct flood *flood)
+{
+    u32_vec unclaimed = {0};
+    for (uint32_t object = 0; object < flood->graph->count; object++)
+        if (!bits_has(flood->claimed, object))
+            vec_push(&unclaimed, object);
+    return unclaimed;
 }
 
 /* What is lost stays where it is, and never changes. Anything else was caught in passing. */
@@ -86,61 +112,82 @@ static void claim_unsettled(struct flood *flood, const suspect_vec *earlier)
     struct graph *graph = flood->graph;
     size_t first = graph->roots.len;
     uint32_t name = intern_text(&graph->root_names, "[changed while it was read]");
-    for (uint32_t object = 0; object < graph->count; object++) {
-        if (bits_has(flood->claimed, object))
-            continue;
-        struct suspect now = describe(graph, object);
+    AUTO_VEC u32_vec unclaimed = list_unclaimed(flood);
+    AUTO_FREE uint64_t *targets = bits_new(graph->count);
+    vec_each (object, &unclaimed)
+        add_targets(graph, *object, targets);
+    vec_each (object, &unclaimed) {
+        struct suspect now = describe(graph, *object, targets);
         size_t rank = vec_rank(earlier, address, now.address);
         if (!rank || memcmp(&earlier->at[rank - 1], &now, sizeof now) != 0)
             vec_push(&graph->roots,
-                     {0, edge_make(object, GRADE_START), name, NONE, 0, ROOT_UNSETTLED});
+                     {0, edge_make(*object, GRADE_START), name, NONE, 0, ROOT_UNSETTLED});
     }
     claim_by_class(flood, first);
 }
 
 /* An object that starts a flood cannot be reached from those that started earlier ones. So in the
  * reverse order, each that is still unclaimed is reached by nothing outside its own cycle. */
-static void claim_lost(struct flood *flood)
+static void claim_from_heads(struct flood *flood, const u32_vec *objects)
 {
-    struct graph *graph = flood->graph;
+    uint32_t position = flood->count;
     AUTO_VEC u32_vec starts = {0};
-    for (uint32_t object = 0; object < graph->count; object++) {
-        if (bits_has(flood->claimed, object))
+    vec_each (object, objects) {
+        if (bits_has(flood->claimed, *object))
             continue;
-        vec_push(&starts, object);
-        flood_claim(flood, object, NONE);
+        vec_push(&starts, *object);
+        flood_claim(flood, *object, NONE);
         flood_spread(flood, GRADE_INTERIOR);
     }
-    release_from(flood, graph->reached);
+    release_from(flood, position);
     for (size_t i = starts.len; i--;) {
         flood_claim(flood, starts.at[i], NONE);
         flood_spread(flood, GRADE_INTERIOR);
     }
 }
 
-void owners_assign(struct graph *graph, const uint32_t *claimants, const suspect_vec *earlier)
+/* The doubtful edges only tell which objects are possibly lost. Their own links order them. */
+static void claim_doubtful(struct flood *flood, const struct typing *typing)
 {
-    /* In C++, a start, a last and an end are a vector. Elsewhere they may be chance. */
-    bool ends_are_dead = graph->has_cxx;
+    struct graph *graph = flood->graph;
+    if (flood->count == graph->count)
+        return;
+    doubts_add_roots(graph, typing, flood->claimed);
+    claim_for_roots(flood, 0, graph->roots.len, GRADE_DOUBTFUL);
+    flood_spread(flood, GRADE_DOUBTFUL);
+    AUTO_VEC u32_vec doubtful = {0};
+    vec_append(&doubtful, graph->order + graph->reached, flood->count - graph->reached);
+    release_from(flood, graph->reached);
+    claim_from_heads(flood, &doubtful);
+}
+
+void owners_doubt_until(struct graph *graph, uint32_t end)
+{
+    uint32_t name = intern_text(&graph->root_names, ROOT_POSSIBLY_LOST);
+    for (; graph->lost < end; graph->lost++) {
+        uint32_t object = graph->order[graph->lost];
+        if (graph->owner[object] != NONE)
+            continue;
+        graph->owner[object] = graph->count + (uint32_t)graph->roots.len;
+        vec_push(&graph->roots, {0, edge_make(object, GRADE_START), name, NONE, 0, ROOT_DOUBTFUL});
+    }
+}
+
+void owners_assign(struct graph *graph, const struct typing *typing, const suspect_vec *earlier)
+{
     struct flood flood = {
-        .graph = graph, .claimants = claimants, .claimed = bits_new(graph->count)};
+        .graph = graph, .claimants = typing->claimants, .claimed = bits_new(graph->count)};
     graph->owner = alloc_full_table(graph->count, sizeof *graph->owner);
     graph->order = alloc_full_table(graph->count, sizeof *graph->order);
     give_head_start(&flood);
     claim_by_class(&flood, 0);
     if (earlier)
         claim_unsettled(&flood, earlier);
-
-    uint32_t certain = flood.count;
-    claim_for_roots(&flood, 0, graph->roots.len, GRADE_DOUBTFUL);
-    for (uint32_t i = certain; ends_are_dead && i < flood.count; i++) {
-        graph->doubtful.objects++;
-        graph->doubtful.bytes += graph_size(graph, graph->order[i]);
-    }
-    if (ends_are_dead)
-        release_from(&flood, certain);
-    graph->reached = flood.count;
-    claim_lost(&flood);
+    graph->lost = graph->reached = flood.count;
+    claim_doubtful(&flood, typing);
+    owners_doubt_until(graph, flood.count);
+    AUTO_VEC u32_vec lost = list_unclaimed(&flood);
+    claim_from_heads(&flood, &lost);
     free(flood.claimed);
     for (enum grade grade = 0; grade < GRADES; grade++)
         vec_free(&flood.waiting[grade]);
@@ -155,8 +202,9 @@ static int by_address(const void *left, const void *right)
 suspect_vec owners_list_suspects(const struct graph *graph)
 {
     suspect_vec suspects = {0};
+    AUTO_FREE uint64_t *targets = owners_find_targets(graph, graph->reached, graph->count);
     for (uint32_t i = graph->reached; i < graph->count; i++)
-        vec_push(&suspects, describe(graph, graph->order[i]));
+        vec_push(&suspects, describe(graph, graph->order[i], targets));
     vec_sort(&suspects, by_address);
     return suspects;
 }

@@ -2,7 +2,7 @@
  * strongest edges, and then the shortest path. */
 #pragma once
 
-#include "graph/graph.h"
+#include "graph/types/loans.h"
 
 /* A variable with many pointers is a program's state, and one with few is as often a cursor or a
  * cache that points into the middle of that. So the first kind sets out this many steps earlier. */
@@ -10,9 +10,14 @@ enum { HEAD_START = 3 };
 /* A new array, beside the names of the roots. */
 bool *owners_find_state(const struct graph *graph);
 
-/* `claimants` has the owner that each object's type speaks for, or NONE. Both it and `earlier` may
- * be null. */
-void owners_assign(struct graph *graph, const uint32_t *claimants, const suspect_vec *earlier);
+/* `earlier` may be null. */
+void owners_assign(struct graph *graph, const struct typing *typing, const suspect_vec *earlier);
 
-/* A new vector, in address order. */
+/* Makes the lost objects before this place in the order possibly lost. */
+void owners_doubt_until(struct graph *graph, uint32_t end);
+
+/* The objects that were not reached. It is a new vector, in address order. */
 suspect_vec owners_list_suspects(const struct graph *graph);
+
+/* A new set: what the objects between these places in the order point at. */
+uint64_t *owners_find_targets(const struct graph *graph, uint32_t first, uint32_t end);

@@ -59,6 +59,7 @@ u64_vec roots_find(struct graph *graph, const heap_vec *heaps, const struct inve
     search.most_roots = MIN(room / (6 * sizeof(struct root)), MOST_OBJECTS);
     scanner_open(&search.scanner, &graph->index, graph->memory);
     search.scanner.keeps_places = true;
+    search.scanner.has_cxx = graph->has_cxx;
     variables_scan_thread_local(&search);
     roots_settle(&search);
     stacks_scan(&search);

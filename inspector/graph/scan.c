@@ -33,9 +33,14 @@ void scanner_close(struct scanner *scanner)
 /* Objects have no headers, so one that ends is where the next starts. A vector keeps its start, its
  * last and its end, and an iterator of a deque its place, its start and its end. Returns a bit for
  * each of the next words that is such an end. A pair alone proves nothing: that is any array. */
-static unsigned find_ends(const uint64_t *words, size_t at, size_t count, uint64_t size)
+static unsigned find_ends(const struct scanner *scanner, const uint64_t *words, size_t at,
+                          size_t count, uint64_t size)
 {
     uint64_t start = words[at];
+    /* The links of a node lead to its neighbours, which have its own size. */
+    if (size == scanner->size && at + 1 < count &&
+        (words[at + 1] == start || words[at + 1] == start + size))
+        return 0;
     if (at + 2 < count && words[at + 2] == start + size && words[at + 1] - start <= size)
         return words[at + 1] == start + size ? 6 : 4;
     return at && at + 1 < count && words[at + 1] == start + size && words[at - 1] - start < size
@@ -96,36 +101,50 @@ __attribute__((noinline)) static size_t count_plain_data(const uint64_t *words, 
     return at;
 }
 
+/* The live object that ends at the address, or NONE. A pointer to an empty last member is such. */
+static uint32_t find_object_before(const struct object_index *index, struct slot slot,
+                                   uint64_t address)
+{
+    if (address % WORD || (slot.size && slot.start != address))
+        return NONE;
+    return index_find(index, address - 1).object;
+}
+
 __attribute__((flatten)) void scan_words(struct scanner *scanner, uint64_t address,
                                          const uint64_t *words, size_t count, uint32_t self)
 {
     const struct object_index *index = scanner->index;
-    const uint64_t low = index->extent.start, width = index->extent.end - low;
-    const uint64_t untag =
-        index->extent.end >> TAG_SHIFT ? ADDRESS_LIMIT - 1 : (1ULL << TAG_SHIFT) - 1;
+    const struct range extent = {index->extent.start, index->extent.end + 1};
+    const uint64_t untag = extent.end >> TAG_SHIFT ? ADDRESS_LIMIT - 1 : (1ULL << TAG_SHIFT) - 1;
+    const enum grade of_an_end = scanner->has_cxx ? GRADE_DOUBTFUL : GRADE_INTERIOR;
     uint32_t last = NONE;
     unsigned ends = 0, unused = 0; /* a bit for each word from this one on */
     for (size_t i = 0; i < count; i++, ends >>= 1, unused >>= 1) {
-        if ((words[i] & untag) - low >= width) {
+        if ((words[i] & untag) - extent.start >= extent.end - extent.start) {
             if (i % BLOCK_WORDS == BLOCK_WORDS - 1 && !(ends | unused))
-                i += count_plain_data(words + i + 1, count - i - 1, index->extent, untag);
+                i += count_plain_data(words + i + 1, count - i - 1, extent, untag);
             continue;
         }
         struct slot slot = index_find(index, words[i] & untag);
-        enum grade grade = ends & 1                 ? GRADE_DOUBTFUL
+        enum grade grade = ends & 1                 ? of_an_end
                            : words[i] == slot.start ? GRADE_START
                                                     : GRADE_INTERIOR;
         if (grade == GRADE_INTERIOR && self != NONE &&
             is_old_link(index, slot, address, words, i, count))
-            continue;
+            grade = GRADE_DOUBTFUL;
         if (grade == GRADE_START) {
-            ends |= find_ends(words, i, count, slot.size);
+            ends |= find_ends(scanner, words, i, count, slot.size);
             unused |= find_buffer(scanner, words + i, count - i, slot);
         }
         unused |= find_short_string(address + WORD * i, words + i, count - i);
-        if (grade != GRADE_DOUBTFUL && ((unused & 1) || address + WORD * i >= scanner->slack))
+        if (grade != GRADE_DOUBTFUL && !(ends & 1) &&
+            ((unused & 1) || address + WORD * i >= scanner->slack))
             grade = GRADE_SLACK;
-        uint32_t edge = edge_make(slot.object, grade);
+        if (slot.object == NONE) {
+            slot.object = find_object_before(index, slot, words[i] & untag);
+            grade = GRADE_DOUBTFUL;
+        }
+        uint32_t edge = edge_make(slot.object, MAX(grade, scanner->strongest));
         if (slot.object == NONE || slot.object == self || (edge == last && !scanner->keeps_places))
             continue;
         vec_push(&scanner->edges, last = edge);
@@ -212,6 +231,7 @@ void scan_object(struct scanner *scanner, struct slot slot, uint64_t ahead)
 {
     struct range range = whole_words((struct range){slot.start, slot.start + slot.size});
     uint32_t self = slot.object;
+    scanner->size = slot.size;
     scanner->slack =
         scanner->used ? range.start + scanner->used : range.end - slot_usual_rounding(slot) + WORD;
     if (range.end - range.start > WORTH_A_LOOK_FOR_HOLES) {
@@ -228,7 +248,14 @@ void scan_object(struct scanner *scanner, struct slot slot, uint64_t ahead)
                    count);
         scanner->warmed = range.start + WORD * count;
     }
-    if (scanner->python && range.start == slot.start)
-        range.end = end_of_python_object(scanner, slot);
-    scan_in_window(scanner, range, self);
+    uint64_t end = scanner->python && range.start == slot.start
+                       ? MIN(end_of_python_object(scanner, slot), range.end)
+                       : range.end;
+    scan_in_window(scanner, (struct range){range.start, end}, self);
+    if (end == range.end)
+        return;
+    enum grade strongest = scanner->strongest;
+    scanner->strongest = GRADE_DOUBTFUL;
+    scan_in_window(scanner, (struct range){end, range.end}, self);
+    scanner->strongest = strongest;
 }

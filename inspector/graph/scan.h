@@ -9,8 +9,7 @@ enum grade {
     GRADE_START,
     GRADE_SLACK,    /* from a word that the request for its object may not have covered */
     GRADE_INTERIOR, /* or with a tag in its high bits */
-    GRADE_DOUBTFUL, /* a vector's end, which is where the next object starts, or from its spare room
-                     */
+    GRADE_DOUBTFUL, /* stale by a guess, or just past its target: that is then possibly lost */
     GRADES,
 };
 
@@ -31,6 +30,9 @@ static inline enum grade edge_grade(uint32_t edge)
 }
 
 enum { SCAN_WINDOW = 256 << 10 };
+/* A smaller buffer of text is not worth a record of its spare room, so all its words are doubtful.
+ */
+enum { MIN_TEXT_MEASURED = 1024 };
 
 /* For one thread. */
 struct scanner {
@@ -41,6 +43,9 @@ struct scanner {
     uint64_t warmed;     /* up to this address in it, the index has been fetched for its words */
     u32_vec edges;
     uint64_t slack;              /* the address from which that of the current object starts */
+    uint64_t size;               /* of the current object; 0 for a root */
+    enum grade strongest;        /* that the next edges may have */
+    bool has_cxx;                /* elsewhere, the shape of a vector may be chance */
     uint64_t used;               /* how many bytes of the next object its type takes; or 0 */
     const range_vec *dead;       /* words to pass over, merged; or null */
     struct spare_room *spare;    /* told of the buffers that are seen; or null */

@@ -90,6 +90,7 @@ static void scan_thread(struct root_search *search, struct frame_namer *namer, u
     uint64_t bottom = is_on_its_stack ? MAX(thread->in_stack - RED_ZONE, stack.start) : stack.start;
     roots_scan(search, (struct range){bottom, stack.end}, model);
     roots.end = graph->roots.len;
+    vec_push(&graph->frames, {bottom, stack.end});
     struct slot slot = index_find(&graph->index, stack.start);
     if (slot.object != NONE && stack.end - stack.start > slot.size - slot.size / 4)
         vec_push(&search->taken_objects, slot.object);

@@ -2,7 +2,8 @@
 
 #include "base/bits.h"
 
-enum { LONGEST_TEXT_CHECKED = 4096 };
+/* The first bytes of any pointer or number would pass for a shorter text. */
+enum { MIN_TEXT_LENGTH = 8, LONGEST_TEXT_CHECKED = 4096 };
 
 /* A new set. A container that is itself stale may name a buffer that is now another's. */
 static uint64_t *find_contested(const struct graph *graph)
@@ -23,7 +24,7 @@ static bool is_text(const struct graph *graph, uint64_t address, uint64_t length
 {
     char text[LONGEST_TEXT_CHECKED];
     size_t size = MIN(length + 1, sizeof text);
-    return memory_read(graph->memory, address, text, size) &&
+    return length >= MIN_TEXT_LENGTH && memory_read(graph->memory, address, text, size) &&
            strnlen(text, size) == MIN(length, size);
 }
 
@@ -42,10 +43,10 @@ static void demote(struct graph *graph, struct scanner *scanner, uint32_t object
          i++)
         kept += !i || scanner->edges.at[i] != scanner->edges.at[i - 1];
     scanner->places.len = 0;
-    /* A doubtful edge to itself is as good as none. */
+    enum grade weak = kind == BUFFER_OF_VECTOR && !graph->has_cxx ? GRADE_INTERIOR : GRADE_DOUBTFUL;
     for (size_t i = graph->first_edge[object] + kept; i < graph->first_edge[object + 1]; i++)
-        graph->edges[i] = edge_make(
-            kind == BUFFER_OF_VECTOR ? edge_target(graph->edges[i]) : object, GRADE_DOUBTFUL);
+        graph->edges[i] =
+            edge_make(edge_target(graph->edges[i]), MAX(edge_grade(graph->edges[i]), weak));
 }
 
 static bool is_known_better(const struct graph *graph, uint32_t object)
@@ -61,6 +62,7 @@ void stale_edges_demote(struct graph *graph, const struct spare_room *room)
     scanner_open(&scanner, &graph->index, graph->memory);
     scanner.memory = *graph->memory;
     scanner.keeps_places = true;
+    scanner.has_cxx = graph->has_cxx;
     scanner.dead = &graph->dead;
     for (uint32_t object = 0; object < graph->count; object++) {
         uint32_t note = room->of_object[object];
@@ -68,9 +70,9 @@ void stale_edges_demote(struct graph *graph, const struct spare_room *room)
         if (!kind || graph->first_edge[object] == graph->first_edge[object + 1] ||
             note / BUFFER_KINDS >= graph_size(graph, object) || is_known_better(graph, object))
             continue;
-        if (kind == BUFFER_OF_VECTOR && !contested)
+        if (kind != BUFFER_OF_PYTHON_LIST && !contested)
             contested = find_contested(graph);
-        if (kind != BUFFER_OF_VECTOR || !bits_has(contested, object))
+        if (kind == BUFFER_OF_PYTHON_LIST || !bits_has(contested, object))
             demote(graph, &scanner, object, kind, note / BUFFER_KINDS);
     }
 }

@@ -2,5 +2,5 @@
 
 #include "graph/graph.h"
 
-/* Weakens the edges that leave the spare room of a vector, and drops those of strings and lists. */
+/* Weakens the edges that leave what looks like the spare room of a vector, a string or a list. */
 void stale_edges_demote(struct graph *graph, const struct spare_room *room);

@@ -35,6 +35,7 @@ static void find_path(struct trace *trace, const struct paths *paths, uint32_t o
         vec_push(&chain, object);
     const struct root *root = graph_root_of(graph, vec_at(&chain, chain.len - 1));
     trace->is_lost = !root;
+    trace->doubt = root && root->class == ROOT_DOUBTFUL ? graph_doubt(graph) : NULL;
     vec_push(&trace->path, describe_root(trace, graph, root));
     uint64_t skipped = 0;
     for (size_t i = chain.len; i--;) {
@@ -64,7 +65,8 @@ static void find_referrers(struct trace *trace, const struct paths *paths, uint3
 {
     const struct graph *graph = paths->graph;
     vec_each (root, &graph->roots) {
-        if (edge_target(root->edge) != target || root->class == ROOT_UNSETTLED ||
+        if (edge_target(root->edge) != target ||
+            (root->class >= ROOT_UNSETTLED && !root->address) ||
             trace->referrer_count++ >= MOST_REFERRERS)
             continue;
         struct trace_step step = describe_root(trace, graph, root);

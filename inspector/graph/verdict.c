@@ -66,7 +66,8 @@ static void speak_of_holders(sentence_vec *sentences, const struct holders *hold
 {
     size_t said = 0;
     vec_each (root, &holders->list) {
-        if (root->inner || !strcmp(root->name, FRAME_UNREACHABLE))
+        if (root->inner || !strcmp(root->name, FRAME_UNREACHABLE) ||
+            !strcmp(root->name, ROOT_POSSIBLY_LOST))
             continue;
         bool is_minor = (double)root->bytes < LEAST_SHARE * (double)holders->live_bytes;
         if (is_minor && !said)
@@ -80,8 +81,9 @@ static void speak_of_holders(sentence_vec *sentences, const struct holders *hold
     }
 }
 
-static void speak_of_leaks(sentence_vec *sentences, const struct leaks *leaks, bool is_in_doubt)
+static void speak_of_leaks(sentence_vec *sentences, const struct leaks *all, bool is_proved)
 {
+    const struct leak_set *leaks = is_proved ? &all->lost : &all->doubtful;
     const struct leak_group *worst = NULL;
     vec_each (group, &leaks->groups)
         if (group->is_direct &&
@@ -93,12 +95,13 @@ static void speak_of_leaks(sentence_vec *sentences, const struct leaks *leaks, b
         worst->site < worst->stack.len ? worst->stack.at[worst->site] : worst->likely_site;
     bool are_cycles = 2 * worst->cycles > worst->objects;
     uint64_t count = are_cycles ? worst->cycles : worst->objects;
-    add(sentences, (double)leaks->bytes, true,
+    AUTO_FREE char *claim =
+        is_proved ? text_copy("is lost, since nothing points to it")
+                  : text_format("is possibly lost: no pointer to it was found, but %s", all->doubt);
+    add(sentences, (double)leaks->bytes, is_proved,
         text_format("%s (%.1f%% of the heap) %s; %s of that is in%s %s %s%s of %s%s%s%s.",
                     human_bytes((double)leaks->bytes).text,
-                    100.0 * (double)leaks->bytes / (double)MAX(leaks->live_bytes, 1),
-                    is_in_doubt ? "may be lost, unless what is missing points to it"
-                                : "is lost, since nothing points to it",
+                    100.0 * (double)leaks->bytes / (double)MAX(all->live_bytes, 1), claim,
                     worst->bytes + worst->indirect_bytes == leaks->bytes
                         ? "all"
                         : human_bytes((double)(worst->bytes + worst->indirect_bytes)).text,
@@ -182,7 +185,8 @@ void verdict_draw(struct findings *findings, const struct view *view)
                       "see the warnings."));
     if (findings->has_graph) {
         speak_of_holders(&sentences, &findings->holders);
-        speak_of_leaks(&sentences, &findings->leaks, notes_are_partial(&findings->paths.notes));
+        speak_of_leaks(&sentences, &findings->leaks, true);
+        speak_of_leaks(&sentences, &findings->leaks, false);
         speak_of_type(&sentences, findings);
     }
     if (findings->has_stacks)

@@ -13,11 +13,17 @@ void type_groups_free(struct type_groups *groups)
     intern_free(&groups->strings);
 }
 
+static void leak_set_free(struct leak_set *set)
+{
+    vec_each (group, &set->groups)
+        vec_free(&group->stack);
+    vec_free(&set->groups);
+}
+
 void leaks_free(struct leaks *leaks)
 {
-    vec_each (group, &leaks->groups)
-        vec_free(&group->stack);
-    vec_free(&leaks->groups);
+    leak_set_free(&leaks->lost);
+    leak_set_free(&leaks->doubtful);
     intern_free(&leaks->strings);
 }
 

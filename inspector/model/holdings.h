@@ -90,11 +90,19 @@ struct leak_group {
     const char *likely_site; /* if they were not sampled: that of most of their like that were */
 };
 
+typedef VEC(struct leak_group) leak_group_vec;
+
+struct leak_set {
+    uint64_t objects, bytes, direct_objects, direct_bytes;
+    leak_group_vec groups; /* the largest first */
+};
+
 struct leaks {
-    uint64_t live_objects, live_bytes, objects, bytes, direct_objects, direct_bytes;
+    uint64_t live_objects, live_bytes;
     struct allocator_totals allocators;
-    uint64_t doubtful_objects, doubtful_bytes;
-    VEC(struct leak_group) groups; /* the largest first */
+    struct leak_set lost;     /* proved */
+    struct leak_set doubtful; /* possibly lost */
+    const char *doubt;        /* why those are not proved, as a clause that follows "but" */
     struct intern strings;
 };
 
@@ -113,6 +121,7 @@ struct trace {
     struct address_answer answer;
 
     bool is_lost;
+    const char *doubt;   /* as that of the leaks, if it is possibly lost; or null */
     trace_step_vec path; /* from the root to the object; empty unless that is live */
     uint64_t retained, retained_objects;
     trace_step_vec referrers;

@@ -9,7 +9,8 @@ static struct source disarm(struct typer *typer, const struct step *step, uint64
 {
     for (size_t i = 0; i < step->part_count; i++)
         claim_dead_words(typer,
-                         (struct range){address + step->parts[i], address + step->parts[i] + WORD});
+                         (struct range){address + step->parts[i], address + step->parts[i] + WORD},
+                         !source.is_doubtful);
     source.holder = NONE;
     return source;
 }
@@ -50,7 +51,8 @@ void shared_follow(struct typer *typer, struct step *step, uint64_t address,
         source = disarm(typer, step, address, source);
     if (is_expired && !is_inside)
         claim_dead_words(typer,
-                         (struct range){address + step->parts[1], address + step->parts[1] + WORD});
+                         (struct range){address + step->parts[1], address + step->parts[1] + WORD},
+                         !source.is_doubtful);
     else if (!is_inside)
         pointer_follow(typer, (struct pending){address + step->parts[1], object, step, source},
                        RANK_DYNAMIC);
@@ -113,7 +115,7 @@ void box_follow(struct typer *typer, struct step *step, uint64_t address,
         return;
     if (is_expired)
         claim_unused(typer, slot,
-                     (struct range){slot.start + reading->offset, slot.start + slot.size});
+                     (struct range){slot.start + reading->offset, slot.start + slot.size}, true);
     else
         claim_values(typer, (struct values){slot.start + reading->offset, reading->length,
                                             reading->element, source_within(slot, step, source)});

@@ -19,6 +19,16 @@ struct occupancy {
     uint64_t capacity, first, length;
 };
 
+/* Rust's drain, extend and collect leave the length behind for as long as the caller's code runs.
+ */
+static bool may_be_in_mid_operation(struct typer *typer, const struct step *step,
+                                    const struct reading *reading, struct slot slot)
+{
+    enum shape shape = step->container->shape;
+    return (shape == SHAPE_COUNTED || shape == SHAPE_RING) && !step->is_text &&
+           (reading->is_in_hand || slot_is_in_hand(typer, slot));
+}
+
 static void follow_buffer(struct typer *typer, struct step *step, const struct reading *reading,
                           struct claim claim, struct occupancy use)
 {
@@ -28,13 +38,18 @@ static void follow_buffer(struct typer *typer, struct step *step, const struct r
         return;
     uint64_t stride = reading->stride, start = slot.start + reading->offset,
              upper = MIN(use.length, use.capacity - use.first), wrapped = use.length - upper;
-    if (outcome == CLAIM_GRANTED) {
+    if (outcome == CLAIM_GRANTED && !may_be_in_mid_operation(typer, step, reading, slot)) {
+        /* A task can wait inside the drain of a ring, and has no pointer into its buffer then. */
+        bool is_at_rest = step->container->shape != SHAPE_RING;
         claim_unused(typer, slot,
-                     (struct range){start + wrapped * stride, start + use.first * stride});
+                     (struct range){start + wrapped * stride, start + use.first * stride},
+                     is_at_rest);
         claim_unused(typer, slot,
-                     (struct range){start + (use.first + upper) * stride, slot.start + slot.size});
-        claim_spare(typer, slot, (use.capacity - use.length) * stride);
+                     (struct range){start + (use.first + upper) * stride, slot.start + slot.size},
+                     is_at_rest);
     }
+    if (outcome == CLAIM_GRANTED)
+        claim_spare(typer, slot, (use.capacity - use.length) * stride);
     if (!reading->element)
         return;
     struct source inside = source_within(slot, step, claim.source);
@@ -92,8 +107,10 @@ void deque_follow(struct typer *typer, struct step *step, uint64_t address,
                           step->label, RANK_OWNED, source};
     enum outcome outcome = claim_buffer(typer, claim, deque.length);
     if (outcome == CLAIM_GRANTED) {
-        claim_unused(typer, map, (struct range){map.start, deque.blocks.start});
-        claim_unused(typer, map, (struct range){deque.blocks.end, map.start + map.size});
+        claim_unused(typer, map, (struct range){map.start, deque.blocks.start},
+                     !reading->is_in_hand);
+        claim_unused(typer, map, (struct range){deque.blocks.end, map.start + map.size},
+                     !reading->is_in_hand);
     }
     source.holder = map.object;
     for (uint64_t at = deque.blocks.start, index = 0; outcome && at < deque.blocks.end;
@@ -137,6 +154,6 @@ void swiss_table_follow(struct typer *typer, struct step *step, const struct rea
             claim_values(typer, (struct values){run.start, end - first, reading->element,
                                                 source_within(slot, step, source)});
         else
-            claim_unused(typer, slot, run);
+            claim_unused(typer, slot, run, true);
     }
 }

@@ -105,18 +105,27 @@ enum outcome claim_buffer(struct typer *typer, struct claim claim, uint64_t leng
     return CLAIM_GRANTED;
 }
 
-void claim_dead_words(struct typer *typer, struct range range)
+void claim_dead_words(struct typer *typer, struct range range, bool is_proved)
 {
     range = (struct range){align_up(range.start, 8), align_down(range.end, 8)};
-    if (range.start < range.end && range.end < ADDRESS_LIMIT)
-        vec_push(&typer->graph->dead, range);
+    if (range.start >= range.end || range.end >= ADDRESS_LIMIT)
+        return;
+    vec_push(&typer->graph->dead, range);
+    if (!is_proved)
+        vec_push(&typer->result->unproved, range);
 }
 
-void claim_unused(struct typer *typer, struct slot slot, struct range range)
+void claim_unused(struct typer *typer, struct slot slot, struct range range, bool is_at_rest)
 {
+    const struct identity *identity = graph_identity(typer->graph, slot.object);
+    if (range.start >= range.end || (identity->is_text && slot.size < MIN_TEXT_MEASURED))
+        return;
     struct loan *loan = loan_of(typer, slot.object);
-    if (!graph_identity(typer->graph, slot.object)->is_text)
-        claim_dead_words(typer, range);
+    bool is_proved =
+        is_at_rest && typer->ranks[slot.object] > RANK_DECLARED && !slot_is_in_hand(typer, slot);
+    claim_dead_words(typer, range, is_proved);
+    if (is_proved && identity->is_array)
+        bits_add(typer->result->has_dead_room, slot.object);
     if (loan)
         loan->dead_count = typer->graph->dead.len - loan->first_dead;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "graph/types/given.h"
+#include "graph/types/in_hand.h"
 #include "graph/types/loans.h"
 #include "graph/types/plan.h"
 #include "graph/types/vtables.h"
@@ -56,6 +57,7 @@ struct typer {
     struct map loan_of_object;
     VEC(struct values) work;
     pending_vec queues[QUEUES], spare_queue;
+    u64_vec in_hand;
     struct range last_mapping; /* that a pointer led to */
     uint64_t budget;           /* of steps */
 };
@@ -80,11 +82,18 @@ bool claim_object(struct typer *typer, struct claim claim);
 enum outcome { CLAIM_REFUSED, CLAIM_DISPUTED, CLAIM_GRANTED };
 enum outcome claim_buffer(struct typer *typer, struct claim claim, uint64_t length);
 /* For the buffer whose claim was granted last: a part that is not in use, and its spare capacity.
- */
-void claim_unused(struct typer *typer, struct slot slot, struct range range);
+ * `is_at_rest` is false if a thread may be at work on the container itself. */
+void claim_unused(struct typer *typer, struct slot slot, struct range range, bool is_at_rest);
 void claim_spare(struct typer *typer, struct slot slot, uint64_t bytes);
 
-void claim_dead_words(struct typer *typer, struct range range);
+/* They own nothing. Unless that is proved, what only they point to is possibly lost. */
+void claim_dead_words(struct typer *typer, struct range range, bool is_proved);
+
+static inline bool slot_is_in_hand(const struct typer *typer, struct slot slot)
+{
+    return in_hand_has(&typer->in_hand, (struct range){slot.start, slot.start + slot.size});
+}
+
 /* Has the values in a claimed object followed. */
 void claim_values(struct typer *typer, struct values values);
 

@@ -14,7 +14,10 @@ struct loan {
 struct typing {
     uint32_t *claimants; /* of each object: the owner that its type came from, or NONE; or null */
     VEC(struct loan) loans;
-    range_vec lent; /* the dead words of the loans, once the others are sorted */
+    range_vec unproved; /* the dead words that may be alive after all */
+    uint64_t
+        *has_dead_room; /* a set of the buffers whose dead words are not among those; or null */
+    range_vec lent;     /* the dead words of the loans, once the others are sorted */
 };
 
 /* Its unused parts count again. */

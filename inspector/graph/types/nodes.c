@@ -86,7 +86,8 @@ static void follow_columns(struct typer *typer, const struct leaf_layout *layout
         if (plan->steps.len)
             claim_unused(
                 typer, slot,
-                (struct range){start + length * plan->size, start + layout->capacity * plan->size});
+                (struct range){start + length * plan->size, start + layout->capacity * plan->size},
+                true);
     }
 }
 
@@ -117,7 +118,7 @@ void b_tree_follow(struct typer *typer, struct step *step, const struct reading 
         follow_columns(typer, &layout, slot, length, source_within(slot, step, source));
         if (link.height)
             claim_unused(typer, slot,
-                         (struct range){edges + WORD * (length + 1), slot.start + slot.size});
+                         (struct range){edges + WORD * (length + 1), slot.start + slot.size}, true);
         for (uint64_t i = 0; link.height && i <= length; i++)
             vec_push(&waiting,
                      {peek_word(&typer->peeker, edges + WORD * i), slot.object, link.height - 1});

@@ -53,7 +53,8 @@ struct class *claim_by_vtable(struct typer *typer, struct claim claim)
     if (!claim_object(typer, claim))
         return class;
     if (is_expired)
-        claim_dead_words(typer, (struct range){slot.start + class->header, slot.start + slot.size});
+        claim_dead_words(typer, (struct range){slot.start + class->header, slot.start + slot.size},
+                         !slot_is_in_hand(typer, slot));
     else if (class->type && class->role <= CLASS_OF_MAKE_SHARED)
         claim_values(typer, (struct values){slot.start + class->offset,
                                             1,

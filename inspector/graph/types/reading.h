@@ -13,6 +13,7 @@ struct reading {
     uint64_t stride;
     uint64_t offset; /* of the first element in that slot */
     uint64_t length, capacity;
+    bool is_in_hand;   /* a thread points at the container itself */
     bool lacks_length; /* the optimizer did away with it */
 };
 

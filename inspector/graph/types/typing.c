@@ -132,6 +132,7 @@ static void typer_close(struct typer *typer)
     map_free(&typer->identity_of_field);
     map_free(&typer->loan_of_object);
     vec_free(&typer->work);
+    vec_free(&typer->in_hand);
     vec_free(&typer->spare_queue);
     for (enum queue queue = 0; queue < QUEUES; queue++)
         vec_free(&typer->queues[queue]);
@@ -155,6 +156,8 @@ bool typing_run(struct typing *typing, struct graph *graph, struct typed_roots *
         typer.ranks = alloc_table(graph->count, sizeof *typer.ranks);
         typing->claimants = alloc_full_table(graph->count, sizeof *typing->claimants);
         memset(typing->claimants, 0xff, graph->count * sizeof *typing->claimants);
+        typing->has_dead_room = bits_new(graph->count);
+        typer.in_hand = in_hand_list(graph);
         walk_roots(&typer, roots);
         walk_vtables(&typer);
         walk_all(&typer, QUEUE_UNTYPED);
@@ -195,4 +198,6 @@ void typing_free(struct typing *typing)
     free(typing->claimants);
     vec_free(&typing->loans);
     vec_free(&typing->lent);
+    vec_free(&typing->unproved);
+    free(typing->has_dead_room);
 }

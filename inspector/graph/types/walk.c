@@ -20,6 +20,7 @@ static void follow_container(struct typer *typer, struct step *step, uint64_t ad
 {
     struct reading reading = container_read(typer, step, address);
     enum shape shape = step->container->shape;
+    reading.is_in_hand = in_hand_has(&typer->in_hand, (struct range){address, address});
     if (shape == SHAPE_NODES && reading.verdict != VERDICT_BAD)
         nodes_follow(typer, step, address, &reading, source);
     else if (reading.verdict != VERDICT_GOOD)

@@ -1,0 +1,116 @@
+#include "graph/doubts.h"
+
+#include "base/ranges.h"
+#include "base/sort.h"
+#include "base/units.h"
+
+enum { COUNTS_BYTES = 2 * WORD, MAX_REFERENCES = 1 << 20 };
+
+struct doubter {
+    struct graph *graph;
+    const uint64_t *reached;
+    uint64_t *is_doubted;
+    struct scanner scanner;
+};
+
+static void doubt(struct doubter *self, uint32_t object, uint64_t address, const char *name)
+{
+    if (!bits_has(self->reached, object) && bits_add(self->is_doubted, object))
+        vec_push(&self->graph->roots,
+                 {address, edge_make(object, GRADE_DOUBTFUL),
+                  intern_text(&self->graph->root_names, name), NONE, 0, ROOT_DOUBTFUL});
+}
+
+static void doubt_targets(struct doubter *self, struct range words)
+{
+    struct scanner *scanner = &self->scanner;
+    scanner->edges.len = scanner->places.len = 0;
+    scan_range(scanner, words, NONE);
+    for (size_t i = 0; i < scanner->edges.len; i++)
+        doubt(self, edge_target(scanner->edges.at[i]), vec_at(&scanner->places, i),
+              "[unused part of a container]");
+}
+
+/* The container of a deque points into blocks that its map holds. */
+static bool is_own_holder(const struct graph *graph, const uint32_t *claimants, uint32_t buffer,
+                          uint32_t source)
+{
+    for (int level = 0; level < 2 && buffer < graph->count; level++) {
+        buffer = claimants[buffer];
+        if (buffer == source || (buffer != NONE && MIN(buffer, source) >= graph->count &&
+                                 vec_at(&graph->roots, buffer - graph->count).name ==
+                                     vec_at(&graph->roots, source - graph->count).name))
+            return true;
+    }
+    return false;
+}
+
+static bool contests(const struct graph *graph, const struct typing *typing, uint32_t source,
+                     uint32_t edge)
+{
+    return edge_grade(edge) != GRADE_DOUBTFUL &&
+           bits_has(typing->has_dead_room, edge_target(edge)) &&
+           !is_own_holder(graph, typing->claimants, edge_target(edge), source);
+}
+
+/* Whoever else points into a buffer may be an iterator that is moving its elements. */
+static u64_vec list_contested(const struct graph *graph, const struct typing *typing)
+{
+    u64_vec buffers = {0};
+    AUTO_FREE uint64_t *seen = bits_new(graph->count);
+    for (uint32_t i = 0; i < graph->roots.len; i++) {
+        uint32_t edge = graph->roots.at[i].edge;
+        if (contests(graph, typing, graph->count + i, edge) && bits_add(seen, edge_target(edge)))
+            vec_push(&buffers, edge_target(edge));
+    }
+    for (uint32_t object = 0; object < graph->count; object++)
+        graph_each_edge (edge, graph, object)
+            if (contests(graph, typing, object, *edge) && bits_add(seen, edge_target(*edge)))
+                vec_push(&buffers, edge_target(*edge));
+    return buffers;
+}
+
+static void doubt_dead_words(struct doubter *self, const struct typing *typing)
+{
+    const range_vec *dead = &self->graph->dead;
+    AUTO_VEC u64_vec contested = list_contested(self->graph, typing);
+    vec_each (words, &typing->unproved)
+        doubt_targets(self, *words);
+    vec_each (buffer, &contested) {
+        struct range range = index_range(&self->graph->index, (uint32_t)*buffer);
+        for (size_t i = vec_rank(dead, end, range.start);
+             i < dead->len && dead->at[i].start < range.end; i++)
+            doubt_targets(self, (struct range){MAX(dead->at[i].start, range.start),
+                                               MIN(dead->at[i].end, range.end)});
+    }
+}
+
+/* Rust points at the value that follows the two counts of an Arc. If the value is empty, that is
+ * the start of the next object, and nothing tells which of the two is meant. */
+static void doubt_empty_boxes(struct doubter *self)
+{
+    const struct graph *graph = self->graph;
+    for (uint32_t object = 0; object + 1 < graph->count; object++) {
+        if (bits_has(self->reached, object) || graph_size(graph, object) != COUNTS_BYTES)
+            continue;
+        struct range range = index_range(&graph->index, object);
+        uint64_t counts[2];
+        if (index_find(&graph->index, range.end).object != NONE &&
+            memory_read(graph->memory, range.start, counts, sizeof counts) &&
+            counts[0] - 1 < MAX_REFERENCES && counts[1] - 1 < MAX_REFERENCES)
+            doubt(self, object, 0, "[pointer just past it]");
+    }
+}
+
+void doubts_add_roots(struct graph *graph, const struct typing *typing, const uint64_t *reached)
+{
+    struct doubter self = {graph, reached, bits_new(graph->count), {0}};
+    scanner_open(&self.scanner, &graph->index, graph->memory);
+    self.scanner.memory = *graph->memory;
+    self.scanner.keeps_places = true;
+    if (graph->dead.len)
+        doubt_dead_words(&self, typing);
+    doubt_empty_boxes(&self);
+    scanner_close(&self.scanner);
+    free(self.is_doubted);
+}
