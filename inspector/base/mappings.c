@@ -46,6 +46,7 @@ bool mappings_add_line(struct mappings *mappings, const char *line)
         return false;
     mapping.access = (line[0] == 'r' ? MAY_READ : 0) | (line[1] == 'w' ? MAY_WRITE : 0) |
                      (line[2] == 'x' ? MAY_EXECUTE : 0);
+    mapping.is_shared = line[3] == 's';
     line += 4;
     if (!take_number(&line, 16, " \t", &mapping.offset) || !take_number(&line, 16, ":", &device) ||
         !take_number(&line, 16, " \t", &device) || !take_number(&line, 10, " \t", &mapping.inode))
@@ -77,4 +78,10 @@ void mappings_free(struct mappings *mappings)
 {
     vec_free(&mappings->list);
     intern_free(&mappings->strings);
+}
+
+bool mapping_is_shared_memory(const struct mapping *mapping)
+{
+    return starts_with(mapping->path, "/dev/zero") || starts_with(mapping->path, "/SYSV") ||
+           starts_with(mapping->path, "/memfd:") || starts_with(mapping->path, "/anon_hugepage");
 }

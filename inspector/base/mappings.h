@@ -14,6 +14,7 @@ struct mapping {
     uint64_t inode;
     unsigned access;
     bool deleted;
+    bool is_shared; /* only a running process tells */
 };
 
 struct mappings {
@@ -29,6 +30,9 @@ bool mappings_add_line(struct mappings *mappings, const char *line);
 void mappings_sort(struct mappings *mappings);
 const struct mapping *mappings_find(const struct mappings *mappings, uint64_t address);
 void mappings_free(struct mappings *mappings);
+
+/* Memory that has a path, but that no file on a disk backs. */
+bool mapping_is_shared_memory(const struct mapping *mapping);
 
 static inline bool mapping_is_file(const struct mapping *mapping)
 {

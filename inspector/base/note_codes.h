@@ -47,6 +47,7 @@
     X(SEVERAL_PROCESSES, WARNING, "several_processes") \
     X(PASSED_OVER, WARNING, "passed_over") \
     X(APPROXIMATE, WARNING, "approximate") \
+    X(LEAKS_UNPROVED, WARNING, "leaks_unproved") \
     X(SITES_UNKNOWN, WARNING, "sites_unknown") \
     X(STACK_UNFINISHED, WARNING, "stack_unfinished") \
     X(STACK_GUESSED, WARNING, "stack_guessed") \

@@ -186,6 +186,7 @@ bool capture_take(struct session *session, unsigned wants, struct capture *captu
     bool is_live = session->target->is_live, wants_samples = wants & WANT_SAMPLES;
     *capture = (struct capture){
         .wants = wants, .memory = is_live ? &session->cache.memory : &session->target->memory};
+    session->target->runs_on = is_live && session->options.hold == HOLD_NEVER;
     if (wants_samples)
         presume_heap(session);
     if (wants_samples && !may_have_samples(session))

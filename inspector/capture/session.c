@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "heap/unsupported.h"
+#include "target/ended_threads.h"
 
 enum { MOST_RACING_SEARCHES = 20, MOST_TLS_BYTES = 1 << 20, MOST_TLS_IN_ALL = 1 << 30 };
 
@@ -121,6 +122,7 @@ bool session_open_core(struct session *session, struct core_file file, struct er
         return false;
     session->target = &session->core.target;
     find_modules(session);
+    ended_threads_note_vanished(session->target);
     find_heaps(session);
     return true;
 }
@@ -171,6 +173,7 @@ bool session_refresh(struct session *session, struct error *error)
 {
     if (!session_refresh_modules(session, error))
         return false;
+    ended_threads_note_vanished(session->target);
     find_heaps(session);
     return true;
 }
@@ -194,6 +197,7 @@ void session_rest(struct session *session)
     page_cache_free(&session->cache);
     page_cache_init(&session->cache, &session->process);
     replica_free(&session->replica);
+    descriptors_free(&session->descriptors);
 }
 
 void session_hold_binaries(struct session *session)
@@ -212,6 +216,7 @@ void session_close(struct session *session)
     modules_free(&session->modules);
     page_cache_free(&session->cache);
     replica_free(&session->replica);
+    descriptors_free(&session->descriptors);
     process_close(&session->process);
     core_close(&session->core);
 }

@@ -31,6 +31,7 @@ struct session {
     struct process process;
     struct page_cache cache;
     struct replica replica;
+    struct descriptors descriptors;
     struct modules modules;
     struct heap_scope scope;
     heap_vec heaps; /* those that were chosen */

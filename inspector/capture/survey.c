@@ -106,14 +106,13 @@ static void complete(struct survey *survey, struct session *session, const struc
         if (note->level == LEVEL_SYMBOLS ||
             (note->level == LEVEL_PARTIAL && note->code != NOTE_PERIOD_UNKNOWN))
             notes_add_about(&survey->notes, note->code, note->module, "%s", note->text);
-    bool is_partial = notes_are_partial(&survey->notes),
-         ran_on = session->target->is_live && session->options.hold == HOLD_NEVER;
+    bool is_partial = notes_are_partial(&survey->notes);
     if (is_partial)
         notes_add(&survey->notes, NOTE_LEAKS_IN_DOUBT,
                   "every leak here is in doubt, since a pointer to it may be in what is missing");
     graph_finish(&survey->graph, is_partial ? "one may be in the memory that is missing"
-                                 : ran_on   ? "the process ran on while it was read"
-                                            : NULL);
+                                 : session->target->runs_on ? "the process ran on while it was read"
+                                                            : NULL);
     notes_copy(&survey->notes, &survey->graph.notes);
 }
 

@@ -42,6 +42,11 @@ static bool look_ahead(struct session *session, unsigned wants, struct error *er
     if (!session_refresh_modules(session, error))
         return false;
     process_peek_at_threads(&session->process);
+    if (wants & WANT_OBJECTS) {
+        descriptors_list(&session->descriptors, &session->process);
+        descriptors_read_pointers(&session->descriptors, &session->process);
+        shared_files_open(&session->replica.shared, &session->process, &session->descriptors);
+    }
     return plan(session, wants, clock_seconds() + MOST_PLANNING_SECONDS) ||
            fail(error,
                 "the process maps so much that its pages could not be listed in %s; take a core "
@@ -101,6 +106,8 @@ static void copy_stopped(void *context, double deadline)
         return;
     vec_each (thread, &session->target->threads)
         thread_read_all_registers(thread, session->target->machine);
+    if (attempt->wants & WANT_OBJECTS)
+        descriptors_read_pointers(&session->descriptors, &session->process);
     attempt->is_copied =
         plan(session, attempt->wants, deadline) && replica_copy(&session->replica, deadline, NULL);
 }

@@ -102,6 +102,19 @@ static void doubt_empty_boxes(struct doubter *self)
     }
 }
 
+/* Where the child of a fork has used the stack of a vanished thread again, nothing leads to that
+ * thread's cache any more. Its objects are then free, and not lost. */
+static void doubt_orphaned_caches(struct doubter *self)
+{
+    const struct graph *graph = self->graph;
+    if (!graph->scope->target->is_forked || !graph->index.caches.len)
+        return;
+    uint64_t size = graph->index.caches.at->end - graph->index.caches.at->start;
+    for (uint32_t object = 0; object < graph->count; object++)
+        if (graph_size(graph, object) == size)
+            doubt(self, object, 0, "[cache of a vanished thread]");
+}
+
 void doubts_add_roots(struct graph *graph, const struct typing *typing, const uint64_t *reached)
 {
     struct doubter self = {graph, reached, bits_new(graph->count), {0}};
@@ -111,6 +124,7 @@ void doubts_add_roots(struct graph *graph, const struct typing *typing, const ui
     if (graph->dead.len)
         doubt_dead_words(&self, typing);
     doubt_empty_boxes(&self);
+    doubt_orphaned_caches(&self);
     scanner_close(&self.scanner);
     free(self.is_doubted);
 }

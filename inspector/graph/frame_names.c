@@ -238,3 +238,38 @@ bool frame_namer_name(struct frame_namer *namer, const struct thread_roots *root
     backtraces_walk(namer->unwinder, target, &target->threads.at[roots->thread], name_frame, namer);
     return namer->is_in_allocator;
 }
+
+struct measuring {
+    struct range stack;
+    uint64_t lowest, outermost, next_inner;
+};
+
+static bool measure_frame(void *context, const struct stack_frame *frame)
+{
+    struct measuring *self = context;
+    if (range_has(self->stack, frame->bottom))
+        self->lowest = MIN(self->lowest, frame->bottom);
+    self->next_inner = self->outermost;
+    self->outermost = frame->address;
+    return true;
+}
+
+struct stack_extent frame_namer_measure(struct frame_namer *namer, const struct thread *thread,
+                                        struct range stack)
+{
+    const struct heap_scope *scope = namer->search->graph->scope;
+    struct measuring self = {.stack = stack, .lowest = thread->in_stack};
+    struct unwound unwound =
+        backtraces_walk(namer->unwinder, scope->target, thread, measure_frame, &self);
+    /* The outermost frame of a thread calls the C library, and that of a fiber calls the program.
+     */
+    const struct module *callee = modules_find(scope->modules, self.next_inner),
+                        *outermost = modules_find(scope->modules, self.outermost);
+    bool is_static = callee && callee->is_main && callee->has_header && !callee->header.dynamic;
+    if (unwound.is_whole && callee && (is_static || path_is_c_library(callee->path)))
+        return (struct stack_extent){self.lowest, ENDS_AT_ENTRY};
+    bool is_fiber = callee && outermost && callee != outermost &&
+                    !path_is_c_library(callee->path) && self.lowest &&
+                    (unwound.is_whole || (outermost->binary && path_is_c_library(outermost->path)));
+    return (struct stack_extent){self.lowest, is_fiber ? ENDS_IN_FIBER : ENDS_UNKNOWN};
+}

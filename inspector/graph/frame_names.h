@@ -16,3 +16,14 @@ void frame_namer_close(struct frame_namer **namer);
 
 /* Also gives each its class and its turn. Returns whether the thread is inside an allocator. */
 bool frame_namer_name(struct frame_namer *namer, const struct thread_roots *roots);
+
+/* Where a thread's outermost frame is. */
+enum stack_end { ENDS_AT_ENTRY, ENDS_IN_FIBER, ENDS_UNKNOWN };
+
+struct stack_extent {
+    uint64_t lowest; /* of the stack pointers within the stack; a signal may hide lower frames */
+    enum stack_end end;
+};
+
+struct stack_extent frame_namer_measure(struct frame_namer *namer, const struct thread *thread,
+                                        struct range stack);

@@ -102,7 +102,7 @@ bool graph_build(struct graph *graph, const struct graph_source *source, struct 
         owners_assign(graph, &typing, source->earlier);
     }
     typing_finish(&typing, graph);
-    losses_note(graph);
+    losses_note(graph, &source->inventory->claimed);
     return true;
 }
 

@@ -1,13 +1,25 @@
 #include "graph/losses.h"
 
+#include "base/ranges.h"
+#include "base/sort.h"
 #include "base/text.h"
+#include "graph/hideouts.h"
 
-enum { LARGEST_GUARD = 64 << 10 };
+enum { LARGEST_GUARD = 64 << 10, LARGEST_DROPPABLE = 64 << 10 };
+/* Memory that may be missing makes a result partial if it leaves this much of the heap in doubt. */
+#define MIN_PARTIAL_SHARE 0.25
 
 struct loss {
     uint64_t missing;
-    uint64_t omitted; /* in mappings that were either never written, or marked MADV_DONTDUMP */
+    uint64_t unsure; /* it may have been in use, or never written */
     uint64_t first;
+};
+
+struct judge {
+    const struct graph *graph;
+    range_vec claimed;
+    u64_vec droppable;
+    bool may_hide; /* with MADV_DONTDUMP */
 };
 
 /* The kernel stores a mapping whole or not at all, and does not say why not. */
@@ -21,10 +33,16 @@ static bool is_omitted(const struct graph *graph, const struct mapping *mapping)
 }
 
 /* The kernel would have merged the mapping with the heap around it, but for a flag. */
-static bool was_cut_out_of_heap(const struct graph *graph, struct range mapping)
+static bool was_cut_out_of_heap(const struct judge *judge, struct range mapping)
 {
-    return index_find(&graph->index, mapping.start - PACKED_UNIT).size ||
-           index_find(&graph->index, mapping.end).size;
+    const struct mappings *mappings = &judge->graph->scope->target->mappings;
+    const uint64_t sides[] = {mapping.start - 1, mapping.end};
+    for (size_t i = 0; i < COUNT_OF(sides); i++) {
+        const struct mapping *neighbour = mappings_find(mappings, sides[i]);
+        if (neighbour && (neighbour->access & MAY_WRITE) && ranges_find(&judge->claimed, sides[i]))
+            return true;
+    }
+    return false;
 }
 
 /* As Rust gives each thread for its signals. */
@@ -35,28 +53,50 @@ static bool is_spare_stack(const struct graph *graph, struct range mapping)
            below->range.end - below->range.start <= LARGEST_GUARD;
 }
 
-static struct loss measure(const struct graph *graph, const range_vec *absent, bool is_heap)
+static bool is_droppable(const struct judge *judge, struct range mapping)
+{
+    size_t first = lower_bound(judge->droppable.at, judge->droppable.len, mapping.start);
+    return mapping.end - mapping.start <= LARGEST_DROPPABLE && first < judge->droppable.len &&
+           judge->droppable.at[first] < mapping.end;
+}
+
+enum absence { ABSENCE_HARMLESS, ABSENCE_UNSURE, ABSENCE_MISSING };
+
+static enum absence judge_absence(const struct judge *judge, uint64_t address, bool is_heap)
+{
+    const struct graph *graph = judge->graph;
+    const struct mapping *mapping = mappings_find(&graph->scope->target->mappings, address);
+    const struct module *module = modules_find(graph->scope->modules, address);
+    if (mapping && mapping_is_file(mapping) && !module && !is_heap)
+        return mapping_is_shared_memory(mapping) && !graph->scope->target->is_live ? ABSENCE_MISSING
+                                                                                   : ABSENCE_UNSURE;
+    if (!is_omitted(graph, mapping) || (is_heap && was_cut_out_of_heap(judge, mapping->range)))
+        return ABSENCE_MISSING;
+    /* Many a library never writes to its data, and nobody hides that from a core. */
+    return !judge->may_hide || module || is_spare_stack(graph, mapping->range) ||
+                   is_droppable(judge, mapping->range)
+               ? ABSENCE_HARMLESS
+               : ABSENCE_UNSURE;
+}
+
+static struct loss measure(const struct judge *judge, const range_vec *absent, bool is_heap)
 {
     struct loss loss = {0};
     vec_each (range, absent) {
-        const struct mapping *mapping =
-            mappings_find(&graph->scope->target->mappings, range->start);
-        bool was_omitted = is_omitted(graph, mapping);
-        /* Many a library never writes to its data, and nobody hides that from a core. */
-        if (was_omitted && (is_heap ? !was_cut_out_of_heap(graph, mapping->range)
-                                    : modules_find(graph->scope->modules, mapping->range.start) ||
-                                          is_spare_stack(graph, mapping->range)))
+        enum absence absence = judge_absence(judge, range->start, is_heap);
+        if (absence == ABSENCE_HARMLESS)
             continue;
-        *(was_omitted && !is_heap ? &loss.omitted : &loss.missing) += range->end - range->start;
-        loss.first = loss.first ? loss.first : range->start;
+        if (!loss.first || (absence == ABSENCE_MISSING && !loss.missing))
+            loss.first = range->start;
+        *(absence == ABSENCE_UNSURE ? &loss.unsure : &loss.missing) += range->end - range->start;
     }
     return loss;
 }
 
-static void note_loss(struct graph *graph, struct loss loss, enum note_code code, const char *what)
+static void note_missing(struct graph *graph, struct loss loss, enum note_code code,
+                         const char *what)
 {
-    const struct target *target = graph->scope->target;
-    const char *cure = target->is_live
+    const char *cure = graph->scope->target->is_live
                            ? "try again, or take a core with gcore"
                            : "take a whole core if you can, with 0x3f in /proc/PID/coredump_filter";
     if (loss.missing)
@@ -65,22 +105,59 @@ static void note_loss(struct graph *graph, struct loss loss, enum note_code code
                   "lost; %s",
                   human_bytes((double)loss.missing).text, what, (unsigned long long)loss.first,
                   cure);
-    else if (loss.omitted && graph->reached < graph->count)
-        notes_add(&graph->notes, code,
-                  "the core leaves out %s of %s, from 0x%llx on; that is harmless if it was never "
-                  "written, but if the program marked it MADV_DONTDUMP, what only that points to "
-                  "looks lost; use -p PID to be sure",
-                  human_bytes((double)loss.omitted).text, what, (unsigned long long)loss.first);
 }
 
-void losses_note(struct graph *graph)
+static void note_unsure(struct graph *graph, uint64_t address)
 {
-    const struct target *target = graph->scope->target;
-    note_loss(graph, measure(graph, &graph->absent_roots, false), NOTE_ROOTS_MISSING,
-              "data, stacks or other mappings");
-    note_loss(graph, measure(graph, &graph->absent_objects, true), NOTE_OBJECTS_MISSING,
-              "live objects");
-    if (!target->threads.len)
+    uint64_t bytes = 0;
+    for (uint32_t i = graph->lost; i < graph->count; i++)
+        bytes += graph_size(graph, graph->order[i]);
+    bool is_live = graph->scope->target->is_live;
+    graph->doubt = is_live ? "one may be in shared memory that could not be read"
+                           : "one may be in memory that the core leaves out";
+    notes_add(&graph->notes,
+              (double)bytes >= MIN_PARTIAL_SHARE * (double)graph->index.bytes ? NOTE_ROOTS_MISSING
+                                                                              : NOTE_LEAKS_UNPROVED,
+              is_live
+                  ? "no leak can be proved, since the shared memory at 0x%llx could not be read "
+                    "whole; run as root, or take a core with 0x3f in /proc/PID/coredump_filter"
+                  : "no leak can be proved, since the core leaves out the memory at 0x%llx, "
+                    "which may be shared or marked MADV_DONTDUMP; use -p PID to be sure",
+              (unsigned long long)address);
+}
+
+void losses_note(struct graph *graph, const range_vec *claimed)
+{
+    struct judge judge = {.graph = graph};
+    bool has_lost = graph->lost < graph->count;
+    if (graph->absent_roots.len || graph->absent_objects.len) {
+        vec_append(&judge.claimed, claimed->at, claimed->len);
+        ranges_merge(&judge.claimed);
+        judge.may_hide = has_lost && hideouts_may_call(graph, "madvise");
+        judge.droppable = judge.may_hide ? hideouts_list_droppable(graph) : (u64_vec){0};
+    }
+    struct loss roots = measure(&judge, &graph->absent_roots, false),
+                objects = measure(&judge, &graph->absent_objects, true);
+    vec_free(&judge.claimed);
+    vec_free(&judge.droppable);
+    note_missing(graph, roots, NOTE_ROOTS_MISSING, "data, stacks or other mappings");
+    note_missing(graph, objects, NOTE_OBJECTS_MISSING, "live objects");
+    if (!graph->scope->target->threads.len)
         notes_add(&graph->notes, NOTE_ROOTS_MISSING,
                   "the core lists no threads, so their registers are missing; copy it again");
+    if (!has_lost || roots.missing || objects.missing)
+        return;
+    graph->doubt = hideouts_in_kernel(graph);
+    uint64_t unsure = graph->doubt    ? 0
+                      : roots.first   ? roots.first
+                      : objects.first ? objects.first
+                                      : hideouts_find_unlisted(graph);
+    if (unsure)
+        note_unsure(graph, unsure);
+    else if (graph->doubt)
+        notes_add(&graph->notes, NOTE_LEAKS_UNPROVED,
+                  "no leak can be proved: where no pointer to an object was found, %s; %s",
+                  graph->doubt,
+                  strstr(graph->doubt, "epoll") ? "-p PID reads those pointers too"
+                                                : "see whether such objects grow in number");
 }

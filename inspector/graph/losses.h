@@ -2,5 +2,6 @@
 
 #include "graph/graph.h"
 
-/* Notes what the scans could not read, and what that does to the leaks. */
-void losses_note(struct graph *graph);
+/* Notes where pointers may be that were not seen, and sets the graph's doubt if there are such
+ * places. `claimed` has the allocators' pages. */
+void losses_note(struct graph *graph, const range_vec *claimed);

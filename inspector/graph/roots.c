@@ -6,7 +6,7 @@
 #include "graph/stacks.h"
 #include "graph/variables.h"
 
-/* A file's pages and those that cannot be written are left out of a core for good reason. */
+/* Pages that cannot be written are left out of a core for good reason. */
 static void scan_mapping(struct root_search *search, const struct mapping *mapping)
 {
     const struct module *module = modules_find(search->graph->scope->modules, mapping->range.start);
@@ -23,7 +23,7 @@ static void scan_mapping(struct root_search *search, const struct mapping *mappi
                                                                           : "[anonymous memory]");
     roots_scan(search, mapping->range,
                (struct root){.name = name, .thread = NONE, .class = ROOT_MAPPING});
-    if (is_file || !may_write)
+    if ((is_file && module) || !may_write)
         search->scanner.absent.len = absent;
 }
 
@@ -34,6 +34,20 @@ static void add_passing(struct root_search *search, const u64_vec *addresses)
         if (slot.object != NONE && slot.start == *address)
             vec_push(&search->graph->roots, {.edge = edge_make(slot.object, GRADE_START),
                                              .name = roots_name(search, ROOT_PASSING),
+                                             .thread = NONE,
+                                             .class = ROOT_MAPPING});
+    }
+}
+
+static void add_kept_by_kernel(struct root_search *search, const u64_vec *words, const char *name)
+{
+    vec_each (word, words) {
+        struct scanner *scanner = &search->scanner;
+        scanner->edges.len = scanner->places.len = 0;
+        scan_words(scanner, 0, word, 1, NONE);
+        vec_each (edge, &scanner->edges)
+            vec_push(&search->graph->roots, {.edge = *edge,
+                                             .name = roots_name(search, "%s", name),
                                              .thread = NONE,
                                              .class = ROOT_MAPPING});
     }
@@ -64,6 +78,8 @@ u64_vec roots_find(struct graph *graph, const heap_vec *heaps, const struct inve
     roots_settle(&search);
     stacks_scan(&search);
     add_passing(&search, &inventory->passing);
+    add_kept_by_kernel(&search, &graph->scope->target->in_kernel.of_epoll, "[kept by epoll]");
+    add_kept_by_kernel(&search, &graph->scope->target->in_kernel.of_timers, "[kept by a timer]");
     vec_append(&search.newly_taken, inventory->claimed.at, inventory->claimed.len);
     roots_settle(&search);
     variables_scan_global(&search);

@@ -3,6 +3,7 @@
 #include "base/ranges.h"
 #include "base/text.h"
 #include "graph/frame_names.h"
+#include "target/ended_threads.h"
 #include "target/thread_memory.h"
 
 /* A leaf function may keep values this far below its stack pointer. */
@@ -87,7 +88,8 @@ static void scan_thread(struct root_search *search, struct frame_namer *namer, u
     /* On a signal's or a fiber's stack, there is no telling how much of its own is in use. */
     bool is_on_its_stack =
         thread_instruction(thread, target->machine) && range_has(stack, thread->in_stack);
-    uint64_t bottom = is_on_its_stack ? MAX(thread->in_stack - RED_ZONE, stack.start) : stack.start;
+    struct stack_extent extent = frame_namer_measure(namer, thread, stack);
+    uint64_t bottom = is_on_its_stack ? MAX(extent.lowest - RED_ZONE, stack.start) : stack.start;
     roots_scan(search, (struct range){bottom, stack.end}, model);
     roots.end = graph->roots.len;
     vec_push(&graph->frames, {bottom, stack.end});
@@ -105,43 +107,33 @@ static void scan_thread(struct root_search *search, struct frame_namer *namer, u
     if (frame_namer_name(namer, &roots) || !thread_instruction(thread, target->machine))
         scan_cache(search, number);
 
-    /* What is only in a register that we cannot see has often been pushed at some time. */
+    /* What is only in a register that we cannot see has often been pushed at some time. And a fiber
+     * may have its stack in a local array, above the frames that it was called from. */
     model = (struct root){.name = roots_name(search, "[below the stack pointer]"),
                           .thread = number,
                           .class = ROOT_MAPPING};
-    if (!thread->has_registers)
+    search->scanner.strongest =
+        thread->has_registers && extent.end == ENDS_UNKNOWN ? GRADE_DOUBTFUL : GRADE_START;
+    if (!thread->has_registers || extent.end != ENDS_AT_ENTRY)
         roots_scan(search, (struct range){stack.start, bottom}, model);
+    search->scanner.strongest = GRADE_START;
     vec_push(&search->newly_taken, stack);
 }
 
 /* Whatever a thread that has ended left on its stack is stale, but its descriptor still owns its
- * dynamic TLS, and its result until it is joined. From glibc 2.42 on, stacks share one mapping,
- * with a page between them. */
-static void scan_ended_in(struct root_search *search, struct range rest, bool ends_with_guard)
+ * dynamic TLS, and its result until it is joined. */
+static void scan_ended_threads(struct root_search *search)
 {
-    const struct target *target = search->graph->scope->target;
-    for (;; ends_with_guard = true) {
-        rest.end -= ends_with_guard ? MIN(target->page_size, rest.end - rest.start) : 0;
-        struct thread_memory ended = thread_memory_in(target, search->graph->memory, rest);
-        if (!ended.stack.end)
-            return;
-        roots_scan(search, ended.descriptor,
+    const struct graph *graph = search->graph;
+    AUTO_VEC thread_memory_vec ended = ended_threads_list(graph->scope->target, graph->memory);
+    vec_each (thread, &ended) {
+        roots_scan(search, thread->descriptor,
                    (struct root){.name = roots_name(search, "[descriptor of an ended thread]"),
                                  .thread = NONE,
                                  .class = ROOT_MAPPING});
-        vec_push(&search->newly_taken, ended.stack);
-        rest.end = ended.stack.start;
-    }
-}
-
-static void scan_ended_threads(struct root_search *search)
-{
-    vec_each (mapping, &search->graph->scope->target->mappings.list) {
-        struct range rest = mapping->range;
-        bool may_be_stack = (!*mapping->path || starts_with(mapping->path, "[anon: glibc")) &&
-                            (mapping->access & MAY_WRITE);
-        for (struct range part; may_be_stack && ranges_next_outside(&search->taken, &rest, &part);)
-            scan_ended_in(search, part, part.end < mapping->range.end);
+        /* A stack that the program gave may serve it for something else by now. */
+        if (!modules_find(graph->scope->modules, thread->stack.start))
+            vec_push(&search->newly_taken, thread->stack);
     }
 }
 
@@ -167,7 +159,6 @@ void stacks_scan(struct root_search *search)
     const struct target *target = search->graph->scope->target;
     AUTO_VEC range_vec stacks = {0};
     CLEANUP(map_free) struct map seen = {0};
-    bool knows_all = target->threads.len;
     for (uint32_t i = 0; i < target->threads.len; i++) {
         struct thread_memory found =
             thread_memory_find(target, search->graph->memory, &target->threads.at[i]);
@@ -178,7 +169,6 @@ void stacks_scan(struct root_search *search)
                       "the kernel's core, or -p PID");
         scan_descriptor(search, found.descriptor, i);
         vec_push(&stacks, map_add(&seen, found.stack.end) ? found.stack : (struct range){0});
-        knows_all &= found.stack.end != 0;
     }
     roots_settle(search);
     bool is_senseless = overlap_widely(&stacks);
@@ -186,7 +176,6 @@ void stacks_scan(struct root_search *search)
     for (uint32_t i = 0; i < stacks.len; i++)
         scan_thread(search, namer, i, is_senseless ? (struct range){0} : stacks.at[i]);
     roots_settle(search);
-    /* A live thread whose stack was not found would be taken for one that has ended. */
-    if (knows_all && !is_senseless)
+    if (!is_senseless)
         scan_ended_threads(search);
 }

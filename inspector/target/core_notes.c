@@ -11,6 +11,7 @@ enum {
     STATUS_SIGNAL = 12,
     STATUS_TID = 32,
     STATUS_REGISTERS = 112,
+    INFO_FLAGS = 8,
     INFO_PID = 24,
     INFO_NAME = 40,
     INFO_ARGS = 56
@@ -39,6 +40,7 @@ static void read_process(struct target *target, struct bytes note)
     if (note.len < INFO_ARGS + INFO_ARGS_SIZE)
         return;
     target->pid = (int)(field(note, INFO_PID, 4) & INT32_MAX);
+    target->is_forked = field(note, INFO_FLAGS, 8) & TASK_IS_FORKED;
     memcpy(target->name, note.at + INFO_NAME, INFO_NAME_SIZE);
     memcpy(target->command, note.at + INFO_ARGS, INFO_ARGS_SIZE);
     for (size_t end = strlen(target->command); end && target->command[end - 1] == ' '; end--)

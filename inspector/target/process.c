@@ -203,6 +203,7 @@ bool process_refresh(struct process *process, struct error *error)
     if (!may_look || (!read_memory(process, headers, &byte, 1) && errno == EPERM))
         return process_explain_refusal(process, process->reader, error);
     target->program_headers = headers;
+    target->is_forked = process_thread_stat(process, target->pid, STAT_FLAGS) & TASK_IS_FORKED;
     take_stock(process);
     return true;
 }

@@ -73,7 +73,7 @@ void process_each_thread(const struct process *process, bool (*visit)(void *cont
 /* Reads /proc/PID/task/TID/NAME. Returns its length, or -1. */
 ssize_t process_thread_file(const struct process *process, int tid, const char *name, char *buffer,
                             size_t size);
-enum { STAT_STATE = 3, STAT_PARENT = 4 };
+enum { STAT_STATE = 3, STAT_PARENT = 4, STAT_FLAGS = 9 };
 /* A field of a stat file, counted from 1 as proc(5) does; "X" if there is none. */
 const char *stat_field(const char *text, unsigned field);
 /* A numeric one of the thread's; 0 if it is gone. */

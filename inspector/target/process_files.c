@@ -36,7 +36,7 @@ ssize_t process_thread_file(const struct process *process, int tid, const char *
     return read_small_file(process->folder, path, buffer, size);
 }
 
-enum { STAT_BYTES = 1536, STAT_FLAGS = 9, STAT_PENDING = 31, STAT_EXIT_CODE = 52 };
+enum { STAT_BYTES = 1536, STAT_PENDING = 31, STAT_EXIT_CODE = 52 };
 enum { FLAG_EXITING = 0x4, FLAG_SIGNALED = 0x400 };
 
 /* The name in the second field may hold spaces and brackets. */

@@ -15,12 +15,9 @@ enum { ENTRIES = 8192, PIECE_BYTES = 1 << 20, PIECES_REHEARSED = 32, TOUCH_STEP 
 #define SHARED (1ULL << 61) /* with a file, or with other processes */
 #define GUARD (1ULL << 58)
 
-/* Memory that only looks like a file. */
 static bool is_shared_memory(const struct mapping *mapping)
 {
-    return !mapping_is_file(mapping) || starts_with(mapping->path, "/dev/zero") ||
-           starts_with(mapping->path, "/SYSV") || starts_with(mapping->path, "/memfd:") ||
-           starts_with(mapping->path, "/anon_hugepage");
+    return !mapping_is_file(mapping) || mapping_is_shared_memory(mapping);
 }
 
 static bool is_the_kernels(const struct mapping *mapping)
@@ -56,8 +53,12 @@ static bool read_copy(void *self, uint64_t address, void *buffer, size_t size)
         const struct replica_piece *piece = piece_around(replica, address, &end);
         const struct mapping *mapping = piece ? NULL : mappings_find(&target->mappings, address);
         step = MIN(size, (mapping ? MIN(end, mapping->range.end) : end) - address);
+        const struct shared_file *file =
+            piece ? NULL : shared_files_find(&replica->shared, address);
         if (piece && address + step <= piece->range.start + piece->copied)
             memcpy(out, replica->bytes + piece->offset + (address - piece->range.start), step);
+        else if (file && file->fd >= 0 && shared_file_read(file, address, out, step))
+            continue;
         else if (mapping && !has_backing(mapping) && !replica->is_open)
             memset(out, 0, step);
         else if (!step || !(mapping || replica->is_open) ||
@@ -70,9 +71,17 @@ static bool read_copy(void *self, uint64_t address, void *buffer, size_t size)
 /* A page that was never written holds no address of the heap's, so a scan may take it for zeros. */
 static struct stretch stretch_at(void *self, uint64_t address)
 {
+    const struct replica *replica = self;
     uint64_t end;
-    bool is_written = piece_around(self, address, &end);
-    return (struct stretch){is_written ? CONTENT_DATA : CONTENT_ZEROS, end};
+    if (piece_around(replica, address, &end))
+        return (struct stretch){CONTENT_DATA, end};
+    const struct shared_file *file = shared_files_find(&replica->shared, address);
+    size_t next = vec_rank(&replica->shared, range.start, address);
+    struct stretch stretch = {CONTENT_ZEROS, next < replica->shared.len
+                                                 ? replica->shared.at[next].range.start
+                                                 : ADDRESS_LIMIT};
+    stretch = file ? shared_file_stretch(file, address) : stretch;
+    return (struct stretch){stretch.content, MIN(stretch.end, end)};
 }
 
 void replica_init(struct replica *replica, const struct process *process)
@@ -87,6 +96,7 @@ void replica_free(struct replica *replica)
     if (replica->bytes)
         munmap(replica->bytes, replica->room);
     vec_free(&replica->pieces);
+    shared_files_close(&replica->shared);
     replica->bytes = NULL;
     replica->room = replica->size = 0;
 }
@@ -108,7 +118,8 @@ static bool plan_range(struct replica *replica, int pagemap, const struct mappin
                        struct range range, bool is_data, double deadline)
 {
     uint64_t entries[ENTRIES], page_size = replica->process->target.page_size;
-    uint64_t unwanted = GUARD | (is_shared_memory(mapping) ? 0 : SHARED),
+    const struct shared_file *file = shared_files_find(&replica->shared, mapping->range.start);
+    uint64_t unwanted = GUARD | (is_shared_memory(mapping) || (file && file->fd >= 0) ? 0 : SHARED),
              end = align_up(range.end, page_size) / page_size;
     for (uint64_t page = range.start / page_size; page < end; page += ENTRIES) {
         size_t count = MIN(ENTRIES, end - page);

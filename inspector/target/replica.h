@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/progress.h"
-#include "target/process.h"
+#include "target/shared_files.h"
 
 struct replica_piece {
     struct range range;
@@ -17,7 +17,8 @@ struct replica {
     struct memory memory;
     const struct process *process;
     VEC(struct replica_piece) pieces;
-    uint64_t size; /* of the pieces together */
+    shared_file_vec shared; /* for the pages of shared mappings that are in no piece */
+    uint64_t size;          /* of the pieces together */
     uint8_t *bytes;
     uint64_t room;
     bool is_open;

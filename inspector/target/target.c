@@ -11,6 +11,9 @@ void target_free(struct target *target)
 {
     mappings_free(&target->mappings);
     vec_free(&target->threads);
+    vec_free(&target->vanished);
+    vec_free(&target->in_kernel.of_epoll);
+    vec_free(&target->in_kernel.of_timers);
     notes_free(&target->notes);
 }
 

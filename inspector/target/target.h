@@ -6,6 +6,16 @@
 #include "base/run.h"
 #include "target/thread.h"
 
+/* The kernel's flag for a task that has not called exec since its fork. */
+enum { TASK_IS_FORKED = 0x40 };
+
+/* What a process has asked the kernel to keep for it, and to hand back with an event. */
+struct kernel_pointers {
+    u64_vec of_epoll, of_timers;
+    bool are_known; /* a core has none of them */
+    bool has_ring;  /* of io_uring's, whose pending requests nobody can list */
+};
+
 struct target {
     struct memory memory;
     struct mappings mappings;
@@ -20,14 +30,18 @@ struct target {
     char command[256];
     struct run_id run;
     thread_vec threads;          /* in a core, the one that made it comes first */
+    u64_vec vanished;            /* the thread pointers of those that a fork may have left behind */
     uint64_t tls_size;           /* of all modules together; whoever knows the modules sets it */
     uint64_t resident;           /* bytes; 0 where it is not known */
     uint64_t resident_anonymous; /* the part of that which no file backs */
     int64_t time_nanos;
     bool is_live;
+    bool runs_on;           /* nothing holds it still while it is read */
+    bool is_forked;         /* it has not called exec since its fork */
     bool is_cut;            /* the core ends before its last segment does */
     bool lacks_own_data;    /* coredump_filter left out anonymous memory */
     _Atomic int read_error; /* the errno of a read of the core that failed, or 0 */
+    struct kernel_pointers in_kernel;
     note_vec notes;
 };
 

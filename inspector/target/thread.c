@@ -73,3 +73,12 @@ uint64_t thread_dwarf_registers(const struct thread *thread, unsigned machine,
     values[stack_pointer] = thread->in_stack;
     return (uint64_t)(thread->blocked_at != 0) << stack_pointer;
 }
+
+bool thread_waits_in_epoll(const struct thread *thread, unsigned machine)
+{
+    enum { X86_WAIT = 232, X86_PWAIT = 281, ARM_PWAIT = 22, PWAIT2 = 441 };
+    uint64_t call = thread->registers[machine == EM_X86_64 ? X86_SYSTEM_CALL : ARM_SYSTEM_CALL];
+    return thread->has_registers &&
+           (call == PWAIT2 ||
+            (machine == EM_X86_64 ? call == X86_WAIT || call == X86_PWAIT : call == ARM_PWAIT));
+}

@@ -30,6 +30,8 @@ void thread_set_vectors(struct thread *thread, unsigned machine, struct bytes re
 /* On aarch64 the registers do not say, so there it is a guess from those of the usual waits. */
 bool thread_is_in_system_call(const struct thread *thread, unsigned machine);
 
+bool thread_waits_in_epoll(const struct thread *thread, unsigned machine);
+
 /* On x86-64 no vector register outlives a call, so those of a thread in a system call are stale. */
 bool thread_vectors_matter(const struct thread *thread, unsigned machine);
 

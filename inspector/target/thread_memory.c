@@ -6,7 +6,9 @@ enum {
     X86_DESCRIPTOR = 0x940,
     ARM_DESCRIPTOR = 0x780,
     ARM_CONTROL_BLOCK = 16,
-    ARM_BEFORE_STACK = 0x490
+    ARM_BEFORE_STACK = 0x490,
+    X86_LINK = 0x2c0,
+    ARM_LINK = 0xc0
 };
 enum {
     SMALLEST_STACK = 16 << 10,
@@ -30,7 +32,7 @@ struct stack_search {
     const struct mappings *mappings;
     uint64_t slack; /* how far below the top of its stack a descriptor may be */
     uint64_t top;   /* where the stack must end; 0 for anywhere */
-    uint64_t record;
+    uint64_t record, guard;
     struct range stack;
 };
 
@@ -45,6 +47,7 @@ static bool match_stack(void *context, uint64_t address, const uint64_t *words)
         !mappings_find(search->mappings, start))
         return true;
     search->record = address;
+    search->guard = start;
     search->stack = (struct range){start + guard, start + size};
     return false;
 }
@@ -64,10 +67,13 @@ static struct stack_search search_for_stack(const struct target *target,
 struct thread_memory thread_memory_find(const struct target *target, const struct memory *memory,
                                         const struct thread *thread)
 {
-    struct thread_memory found = {.descriptor = descriptor_at(target, thread->thread_pointer)};
+    struct thread_memory found = {.thread_pointer = thread->thread_pointer,
+                                  .descriptor = descriptor_at(target, thread->thread_pointer)};
     const struct mapping *first = mappings_find(&target->mappings, target->in_first_stack),
                          *around = mappings_find(&target->mappings, thread->thread_pointer);
-    found.stack = search_for_stack(target, memory, found.descriptor, 0).stack;
+    struct stack_search search = search_for_stack(target, memory, found.descriptor, 0);
+    found.stack = search.stack;
+    found.guard = search.guard;
     if (found.stack.end)
         found.descriptor.end = MIN(found.descriptor.end, found.stack.end);
     else if (first && (thread->tid == target->pid || range_has(first->range, thread->in_stack)))
@@ -80,18 +86,10 @@ struct thread_memory thread_memory_find(const struct target *target, const struc
     return found;
 }
 
-struct thread_memory thread_memory_in(const struct target *target, const struct memory *memory,
-                                      struct range mapping)
+static struct thread_memory around_record(const struct target *target, const struct memory *memory,
+                                          struct stack_search search)
 {
-    uint64_t depth =
-        MIN(SURPLUS_TLS + (target->machine == EM_X86_64 ? 0 : target->tls_size), MOST_SEARCHED);
-    if (mapping.end - mapping.start < SMALLEST_STACK)
-        return (struct thread_memory){0};
-    struct stack_search search = search_for_stack(
-        target, memory,
-        (struct range){mapping.end - MIN(depth, mapping.end - mapping.start), mapping.end},
-        mapping.end);
-    if (!search.stack.end || search.stack.start < mapping.start)
+    if (!search.stack.end)
         return (struct thread_memory){0};
     uint64_t pointer = search.record - ARM_BEFORE_STACK + ARM_DESCRIPTOR;
     if (target->machine == EM_X86_64) {
@@ -103,7 +101,42 @@ struct thread_memory thread_memory_in(const struct target *target, const struct 
     }
     struct range descriptor = descriptor_at(target, pointer);
     return (struct thread_memory){search.stack,
-                                  {descriptor.start, MIN(descriptor.end, mapping.end)}};
+                                  search.guard,
+                                  pointer,
+                                  {descriptor.start, MIN(descriptor.end, search.stack.end)}};
+}
+
+struct thread_memory thread_memory_at_top(const struct target *target, const struct memory *memory,
+                                          struct range range)
+{
+    uint64_t depth =
+        MIN(SURPLUS_TLS + (target->machine == EM_X86_64 ? 0 : target->tls_size), MOST_SEARCHED);
+    if (range.end - range.start < SMALLEST_STACK)
+        return (struct thread_memory){0};
+    struct stack_search search = search_for_stack(
+        target, memory, (struct range){range.end - MIN(depth, range.end - range.start), range.end},
+        range.end);
+    return search.stack.start < range.start ? (struct thread_memory){0}
+                                            : around_record(target, memory, search);
+}
+
+struct thread_memory thread_memory_at_link(const struct target *target, const struct memory *memory,
+                                           uint64_t link)
+{
+    struct thread_memory found = around_record(
+        target, memory,
+        search_for_stack(target, memory, (struct range){link, link + ARM_DESCRIPTOR}, 0));
+    return range_has(thread_memory_links(target, found), link) ? found : (struct thread_memory){0};
+}
+
+struct range thread_memory_links(const struct target *target, struct thread_memory thread)
+{
+    /* On aarch64 the descriptor's size, and so its start, differs a little between releases. */
+    enum { ARM_LEEWAY = 0x80 };
+    uint64_t link = thread.descriptor.start + (target->machine == EM_X86_64 ? X86_LINK : ARM_LINK);
+    if (!thread.descriptor.end)
+        return (struct range){0};
+    return (struct range){link, link + (target->machine == EM_X86_64 ? 1 : ARM_LEEWAY)};
 }
 
 struct tls_place thread_tls_of_program(unsigned machine, const struct elf_header *header)

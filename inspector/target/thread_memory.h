@@ -5,16 +5,22 @@
 #include "target/link_map.h"
 
 struct thread_memory {
-    struct range stack;      /* all of it, with the TLS at its top; empty if it was not found */
+    struct range stack; /* all of it, with the TLS at its top; empty if it was not found */
+    uint64_t guard;     /* where the guard below it starts */
+    uint64_t thread_pointer;
     struct range descriptor; /* with the values of its keys, and the way to its dynamic TLS */
 };
 
 struct thread_memory thread_memory_find(const struct target *target, const struct memory *memory,
                                         const struct thread *thread);
 
-/* glibc keeps the stacks of ended threads for reuse. All is empty unless the mapping is a stack. */
-struct thread_memory thread_memory_in(const struct target *target, const struct memory *memory,
-                                      struct range mapping);
+/* Each is empty unless it finds a descriptor: at the top of the range, or around a list's link. */
+struct thread_memory thread_memory_at_top(const struct target *target, const struct memory *memory,
+                                          struct range range);
+struct thread_memory thread_memory_at_link(const struct target *target, const struct memory *memory,
+                                           uint64_t link);
+/* Where a descriptor may have its link in one of glibc's lists of stacks. */
+struct range thread_memory_links(const struct target *target, struct thread_memory thread);
 
 /* Of the main program, whose block lies next to the thread pointer even without a loader. */
 struct tls_place thread_tls_of_program(unsigned machine, const struct elf_header *header);

@@ -54,10 +54,14 @@ static bool continues(const struct module *module, const struct mapping *mapping
                                mapping->range.start - module->range.end <= SEGMENT_GAP);
 }
 
+/* Some cores list only the mappings that they hold, and so no more of a library than its data. */
 static bool has_code(const struct module *module)
 {
     struct mapping code;
-    return module_code(module, 0, 4096, &code);
+    const struct mapping *last = &module->mappings[module->mapping_count - 1];
+    return module_code(module, 0, 4096, &code) ||
+           (module->mappings->offset && (last->access & MAY_WRITE) && !last->is_shared &&
+            strstr(path_base(module->path), ".so"));
 }
 
 static void mark_main(struct modules *modules, uint64_t in_main)
@@ -131,6 +135,16 @@ struct module *modules_find(const struct modules *modules, uint64_t address)
     size_t rank = vec_rank(&modules->list, range.start, address);
     struct module *module = rank ? &modules->list.at[rank - 1] : NULL;
     return module && range_has(module->range, address) ? module : NULL;
+}
+
+bool path_is_c_library(const char *path)
+{
+    static const char *const names[] = {"libc.so",  "libc-2.", "libpthread", "libc_malloc_debug",
+                                        "ld-linux", "ld-2.",   "ld-musl"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (starts_with(path_base(path), names[i]))
+            return true;
+    return false;
 }
 
 bool modules_include_python(const struct modules *modules)

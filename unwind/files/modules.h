@@ -45,6 +45,9 @@ void modules_free(struct modules *modules);
 
 struct module *modules_find(const struct modules *modules, uint64_t address);
 
+/* With its loader and its library of threads. */
+bool path_is_c_library(const char *path);
+
 bool modules_include_python(const struct modules *modules);
 
 /* Where its .data and .bss are. */

@@ -1,6 +1,8 @@
 /* glibc's row of functions. */
 #include "heap/glibc/allocator.h"
 
+#include <stdio.h>
+
 #include "base/ranges.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -8,19 +10,21 @@
 #include "heap/glibc/count.h"
 #include "heap/glibc/find.h"
 
-enum { MOST_HEAPS = 16, FRAMES_OF_MALLOC = 320 };
+enum { FRAMES_OF_MALLOC = 320, OLDEST_MINOR = 28, NEWEST_MINOR = 43 };
 
 static bool is_libc(const struct module *module)
 {
     return starts_with(path_base(module->path), "libc.so") ||
-           starts_with(path_base(module->path), "libc-2.");
+           starts_with(path_base(module->path), "libc-2.") ||
+           starts_with(path_base(module->path), DEBUGGING_MALLOC);
 }
 
 /* Without a library of that name, the program is static, or its libraries were renamed. */
 static void find(const struct heap_scope *scope, heap_vec *heaps)
 {
     bool has_libc = false;
-    size_t most = heaps->len + MOST_HEAPS;
+    size_t most = heaps->len + MAX_COPIES, counted = 1;
+    struct glibc *first = NULL;
     vec_each (module, &scope->modules->list)
         has_libc |= is_libc(module);
     vec_each (module, &scope->modules->list) {
@@ -30,7 +34,12 @@ static void find(const struct heap_scope *scope, heap_vec *heaps)
             !glibc_find_in(scope, module, &glibc))
             continue;
         glibc.heap.allocator = &glibc_allocator;
-        vec_push(heaps, memcpy(alloc_zeroed(1, sizeof glibc), &glibc, sizeof glibc));
+        glibc.leaves_mapped_chunks = first && glibc.settings;
+        if (glibc.leaves_mapped_chunks)
+            first->mapped[counted++] = glibc.mapped[0];
+        struct glibc *copy = memcpy(alloc_zeroed(1, sizeof glibc), &glibc, sizeof glibc);
+        first = !first && glibc.settings ? copy : first;
+        vec_push(heaps, &copy->heap);
     }
 }
 
@@ -48,12 +57,42 @@ static void describe(const struct heap *heap, struct heap_info *info)
     vec_push(&info->roots, {text_copy("mp_"), glibc->settings});
 }
 
+/* As "2.17 ", from the library's banner; empty if its file is not at hand. */
+static struct short_text release_of(const struct heap *heap)
+{
+    static const char banner[] = " release version ";
+    struct short_text release = {""};
+    struct module *module = modules_find(heap->scope->modules, heap->module.start);
+    const struct binary *binary =
+        module ? binary_cache_match(heap->scope->binaries, heap->scope->modules, module, NULL)
+               : NULL;
+    struct bytes text = binary ? elf_file_constants(binary->file) : (struct bytes){0};
+    const uint8_t *at = text.len ? memmem(text.at, text.len, banner, strlen(banner)) : NULL;
+    char digits[8] = "";
+    if (at)
+        memcpy(digits, at + strlen(banner),
+               MIN(sizeof digits - 1, (size_t)(text.at + text.len - at) - strlen(banner)));
+    if (starts_with(digits, "2."))
+        snprintf(release.text, sizeof release.text, "2.%lu ", strtoul(digits + 2, NULL, 10));
+    return release;
+}
+
 static void explain_no_census(const struct heap *heap, struct error *why)
 {
-    error_set(why, ERROR_OTHER,
-              "the main arena of the glibc in %s is overwritten, or is not that of 2.28 to 2.43; "
-              "'heapinspect threads' still works",
-              path_base(heap_module_path(heap)));
+    struct short_text release = release_of(heap);
+    unsigned long minor = *release.text ? strtoul(release.text + 2, NULL, 10) : 0;
+    const char *library = path_base(heap_module_path(heap));
+    if (glibc_of(heap)->is_too_old || (minor && (minor < OLDEST_MINOR || minor > NEWEST_MINOR)))
+        error_set(why, ERROR_OTHER,
+                  "the glibc %sin %s is %s than the releases that can be read, which are 2.%d to "
+                  "2.%d; 'heapinspect threads' still works",
+                  release.text, library, minor > NEWEST_MINOR ? "newer" : "older", OLDEST_MINOR,
+                  NEWEST_MINOR);
+    else
+        error_set(why, ERROR_OTHER,
+                  "the main arena of the glibc %sin %s is overwritten%s; 'heapinspect threads' "
+                  "still works",
+                  release.text, library, minor ? "" : ", or is of a release that cannot be read");
 }
 
 struct question {
@@ -103,7 +142,8 @@ static void list_chunk(void *context, const struct chunk *chunk)
     if (chunk->state == CHUNK_UNKNOWN)
         vec_push(&listing->unknown, chunk->range);
     else if (chunk->is_mapped)
-        *inventory_add_rounded(listing->inventory, chunk->usable, 2 * PAGE) = 1;
+        *inventory_add_rounded(listing->inventory, chunk->usable, 2 * PAGE) =
+            chunk->state == CHUNK_LIVE;
     else if (chunk->state != CHUNK_TOP && chunk->state < CHUNK_OWN)
         inventory_add_chunk(listing->inventory, chunk->usable, chunk->state == CHUNK_LIVE);
 }

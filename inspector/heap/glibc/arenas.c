@@ -205,22 +205,51 @@ static void walk_arena(struct walk *walk, const struct arena *arena, struct map 
     }
 }
 
+static void note_like_cache(void *context, const struct chunk *chunk)
+{
+    if (chunk->state == CHUNK_LIVE && lists_may_be_cache(chunk->range.end - chunk->range.start))
+        vec_push((u64_vec *)context, chunk->range.start);
+}
+
+/* The child of a fork may have given the stack of a vanished thread to a new one. Only a walk then
+ * finds the cache, and a walk needs the caches, so it takes two. */
+static void list_like_caches(struct walk *walk)
+{
+    CLEANUP(map_free) struct map seen = {0};
+    CLEANUP(notes_free) note_vec notes = {0};
+    CLEANUP(walk_free)
+    struct walk first = {.glibc = walk->glibc,
+                         .memory = walk->memory,
+                         .foreign = walk->foreign,
+                         .visit = note_like_cache,
+                         .context = &walk->like_caches,
+                         .notes = &notes,
+                         .settings = walk->settings,
+                         .budget = MOST_SEARCH_STEPS};
+    vec_each (arena, &walk->arenas)
+        arena->number ? walk_thread_heaps(&first, arena, &seen) : walk_main_heap(&first, arena);
+}
+
 void arenas_walk(struct walk *walk)
 {
     CLEANUP(map_free) struct map seen = {0};
+    const struct target *target = walk->glibc->heap.scope->target;
     uint64_t main_arena = walk->glibc->main_arena;
     walk->settings = glibc_read_settings(walk->glibc, walk->memory);
     walk->budget = MOST_SEARCH_STEPS;
     read_ring(walk);
+    if (target->is_forked && (walk->arenas.len > 1 || target->threads.len > 1))
+        list_like_caches(walk);
     lists_read(walk);
     vec_each (arena, &walk->arenas)
         walk_arena(walk, arena, &seen);
+    if (!walk->glibc->leaves_mapped_chunks)
+        mapped_walk_chunks(walk);
     if (!walk->breaks && walk->listed_met != walk->cached.len + walk->fast.len)
         walk_fault(walk, NULL, walk->listed_met,
                    "%zu objects in glibc's caches are not where its heaps have them, so they were "
                    "freed twice, or a header is damaged",
                    walk->cached.len + walk->fast.len - walk->listed_met);
-    mapped_walk_chunks(walk);
     /* Its bins point at headers, which are the last words of other objects. */
     vec_push(&walk->regions, {main_arena, main_arena + arena_bytes(walk->glibc)});
 }

@@ -193,7 +193,9 @@ static uint64_t take_top(struct stride *self, uint64_t address, uint64_t word)
     uint64_t size = chunk_size(word), room = run->range.end - address;
     bool is_sound = (word & FOLLOWS_USED) &&
                     (run->is_exact ? size == room : size >= SMALLEST_CHUNK && size <= room);
-    if (!is_sound && self->last.state != CHUNK_UNKNOWN)
+    /* The top of a heap that grows moves on after its arena has been read. */
+    if (!is_sound && self->last.state != CHUNK_UNKNOWN &&
+        !self->walk->glibc->heap.scope->target->runs_on)
         note_break(self, address, 0);
     emit(self, (struct range){address, address + (is_sound ? size : room)}, CHUNK_TOP);
     return self->last.range.end;

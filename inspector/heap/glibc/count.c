@@ -1,9 +1,10 @@
 #include "heap/glibc/count.h"
 
+#include "base/units.h"
 #include "heap/glibc/arenas.h"
 #include "heap/glibc/troubles.h"
 
-enum { PAGES_SAMPLED = 8, LARGE_FREE_CHUNK = 128 << 10 };
+enum { PAGES_SAMPLED = 256, LARGE_FREE_CHUNK = 128 << 10 };
 
 static const struct census_terms terms = {
     .names = {[USE_LIVE] = "allocated",
@@ -29,19 +30,30 @@ struct counting {
     uint64_t mapped_chunks, mapped_bytes, main_top;
 };
 
-/* The bytes of its whole pages that are in memory, by a sample. Only a process and the holes of a
- * kernel's core can show that one is not. */
+/* Many a core stores zeros for a page that was not in memory, so such a page does not count. */
+static bool is_present(const struct walk *walk, uint64_t page)
+{
+    static const uint8_t zeros[PAGE];
+    uint8_t bytes[PAGE];
+    const struct memory *memory = walk->memory;
+    if (memory->stretch_at && memory->stretch_at(memory->self, page).content != CONTENT_DATA)
+        return false;
+    return walk->glibc->heap.scope->target->is_live ||
+           (memory_read(memory, page, bytes, sizeof bytes) && memcmp(bytes, zeros, PAGE) != 0);
+}
+
+/* The bytes of its whole pages that are in memory, by a sample. */
 static uint64_t present_in(const struct counting *self, struct range pages)
 {
-    const struct memory *memory = self->walk->memory;
     uint64_t size = self->walk->glibc->heap.scope->target->page_size,
              count = (pages.end - pages.start) / size, tried = MIN(count, PAGES_SAMPLED),
              present = 0;
-    for (uint64_t i = 0; i < tried; i++)
-        present +=
-            !memory->stretch_at ||
-            memory->stretch_at(memory->self, pages.start + (2 * i + 1) * count / (2 * tried) * size)
-                    .content == CONTENT_DATA;
+    /* Evenly spaced pages could fall in step with the objects that were freed. */
+    for (uint64_t i = 0; i < tried; i++) {
+        uint64_t first = i * count / tried, next = (i + 1) * count / tried;
+        present += is_present(
+            self->walk, pages.start + (first + hash_word(pages.start + i) % (next - first)) * size);
+    }
     return tried ? count * present / tried * size : 0;
 }
 

@@ -1,5 +1,6 @@
 #include "heap/glibc/find.h"
 
+#include "base/text.h"
 #include "base/units.h"
 
 enum { MOST_ODD_BINS = 8, NEAR = 16 << 10, MOST_SEARCHED = 1 << 30 };
@@ -48,12 +49,16 @@ uint64_t arena_heap_header(const struct memory *memory, uint64_t arena)
 /* The next arena is this one itself, or one with its bins in the same place. */
 static unsigned prove_bins_offset(const struct search *search)
 {
-    static const unsigned offsets[] = {BINS_WITH_FAST_BINS, BINS_WITHOUT};
-    uint64_t next = search->tail.next;
-    for (size_t i = 0; i < COUNT_OF(offsets); i++)
-        if (next == search->bins - offsets[i] || (arena_heap_header(search->memory, next) &&
-                                                  has_bins(search->memory, next + offsets[i])))
+    static const unsigned offsets[] = {BINS_WITH_FAST_BINS, BINS_WITHOUT, BINS_BEFORE_2_27};
+    uint64_t next = search->tail.next, after[2];
+    for (size_t i = 0; i < COUNT_OF(offsets); i++) {
+        uint64_t end = next + offsets[i] + BINS * BIN_BYTES;
+        if (next == search->bins - offsets[i] ||
+            (arena_heap_header(search->memory, next) &&
+             has_bins(search->memory, next + offsets[i]) &&
+             memory_read(search->memory, end, after, sizeof after) && !is_empty_bin(end, after)))
             return offsets[i];
+    }
     return 0;
 }
 
@@ -99,8 +104,27 @@ static bool fits_settings(const struct search *search, uint64_t first_break, uns
         return false;
     search->glibc->settings = first_break - from_start;
     search->glibc->first_break = first_break;
-    search->glibc->mapped_count_before_break = from_counters;
+    search->glibc->mapped[0] =
+        (struct mapped_counters){first_break - from_counters, first_break - sizeof bytes};
     return true;
+}
+
+static bool fits_some_settings(const struct search *search, uint64_t first_break)
+{
+    if (search->glibc->bins_offset == BINS_WITHOUT)
+        return fits_settings(search, first_break, 104, 36) ||
+               fits_settings(search, first_break, 96, 36);
+    return fits_settings(search, first_break, 72, 32) || fits_settings(search, first_break, 96, 36);
+}
+
+/* Without caches, the first break is the last of the settings. */
+static bool match_settings_without_caches(void *context, uint64_t address, const uint64_t *words)
+{
+    const struct search *search = context;
+    uint64_t top = memory_pointer(search->memory, search->bins - TOP_BEFORE_BINS);
+    return words[0] + search->tail.bytes !=
+               top + chunk_size(memory_pointer(search->memory, top + CHUNK_OVERHEAD)) ||
+           !fits_some_settings(search, address);
 }
 
 /* The first break is followed by the number of a thread cache's bins, their largest size, and how
@@ -113,24 +137,23 @@ static bool match_settings(void *context, uint64_t address, const uint64_t *word
         largest + SMALLEST_CHUNK < bins * CHUNK_UNIT ||
         largest > (bins < SMALL_CACHE_BINS ? bins * CHUNK_UNIT + SMALLEST_CHUNK : LARGEST_CACHED))
         return true;
-    if (search->glibc->bins_offset == BINS_WITHOUT)
-        return !fits_settings(search, first_break, 104, 36) &&
-               !fits_settings(search, first_break, 96, 36);
-    return !fits_settings(search, first_break, 72, 32) &&
-           !fits_settings(search, first_break, 96, 36);
+    return !fits_some_settings(search, first_break);
 }
 
 struct glibc_settings glibc_read_settings(const struct glibc *glibc, const struct memory *memory)
 {
     struct glibc_settings settings = {0};
-    settings.is_known =
-        glibc->settings &&
-        memory_uint(memory, glibc->settings + MMAP_THRESHOLD_OFFSET, WORD,
-                    &settings.mmap_threshold) &&
-        memory_uint(memory, glibc->first_break - glibc->mapped_count_before_break, 4,
-                    &settings.mapped_count) &&
-        memory_uint(memory, glibc->first_break - 2 * WORD, WORD, &settings.mapped_bytes) &&
-        memory_uint(memory, glibc->first_break, WORD, &settings.first_break);
+    settings.is_known = glibc->settings &&
+                        memory_uint(memory, glibc->settings + MMAP_THRESHOLD_OFFSET, WORD,
+                                    &settings.mmap_threshold) &&
+                        memory_uint(memory, glibc->first_break, WORD, &settings.first_break);
+    for (size_t i = 0; i < MAX_COPIES && glibc->mapped[i].count; i++) {
+        uint64_t count, bytes;
+        settings.is_known &= memory_uint(memory, glibc->mapped[i].count, 4, &count);
+        settings.is_known &= memory_uint(memory, glibc->mapped[i].bytes, WORD, &bytes);
+        settings.mapped_count += count;
+        settings.mapped_bytes += bytes;
+    }
     return settings;
 }
 
@@ -147,15 +170,17 @@ bool glibc_find_in(const struct heap_scope *scope, const struct module *module, 
     memory_scan(memory, data, match_last_bin, &search);
     glibc->heap.anchor = search.bins;
 
-    if (!glibc->bins_offset)
+    glibc->is_too_old = glibc->bins_offset == BINS_BEFORE_2_27;
+    if (!glibc->bins_offset || glibc->is_too_old)
         return search.bins;
     glibc->main_arena = search.bins - glibc->bins_offset;
     glibc->heap.has_census = true;
+    glibc->has_no_caches = starts_with(path_base(module->path), DEBUGGING_MALLOC);
     /* Both are defined in one file, and a program's own data is not to pass for either. */
     memory_scan(
         memory,
         (struct range){MAX(data.start, search.bins - NEAR), MIN(data.end, search.bins + NEAR)},
-        match_settings, &search);
+        glibc->has_no_caches ? match_settings_without_caches : match_settings, &search);
     return search.tail.most_bytes || search.tail.next != glibc->main_arena ||
            glibc_read_settings(glibc, memory).mapped_count;
 }

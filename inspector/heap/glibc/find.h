@@ -12,3 +12,6 @@ struct glibc_settings glibc_read_settings(const struct glibc *glibc, const struc
 
 /* The size of the header of the heap that starts with this arena, or 0 if none does. */
 uint64_t arena_heap_header(const struct memory *memory, uint64_t arena);
+
+/* With this library preloaded, MALLOC_CHECK_ has the heap in an arena of the library's own. */
+#define DEBUGGING_MALLOC "libc_malloc_debug.so"

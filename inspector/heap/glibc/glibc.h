@@ -9,11 +9,18 @@ enum { FOLLOWS_USED = 1, IS_MAPPED = 2, IS_OF_THREAD_ARENA = 4, CHUNK_FLAGS = 7 
 
 /* An arena's fields lie alike around its bins in every release. */
 enum { BINS = 127, BIN_BYTES = 16, FAST_BINS = 10, FAST_BINS_OFFSET = 16, TOP_BEFORE_BINS = 16 };
-enum { BINS_WITH_FAST_BINS = 112, BINS_WITHOUT = 24 };
+enum { BINS_WITH_FAST_BINS = 112, BINS_WITHOUT = 24, BINS_BEFORE_2_27 = 104 };
 
 /* What follows the bins. */
 struct arena_tail {
     uint64_t bin_map[2], next, next_free, threads, bytes, most_bytes;
+};
+
+enum { MAX_COPIES = 16 }; /* of the library in one process, as dlmopen allows */
+
+/* Where one copy counts its mapped chunks and their bytes. */
+struct mapped_counters {
+    uint64_t count, bytes;
 };
 
 struct glibc {
@@ -22,7 +29,11 @@ struct glibc {
     unsigned bins_offset;
     /* Of `mp_`, its settings and counters. Both are 0 if that was not found. */
     uint64_t settings, first_break;
-    unsigned mapped_count_before_break;
+    /* A mapped chunk does not say which copy made it, so the first copy has those of all. */
+    struct mapped_counters mapped[MAX_COPIES];
+    bool leaves_mapped_chunks;
+    bool has_no_caches; /* as the malloc of libc_malloc_debug.so */
+    bool is_too_old;
 };
 
 struct glibc_settings {

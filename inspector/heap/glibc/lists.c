@@ -23,10 +23,14 @@ static uint64_t size_at(const struct memory *memory, uint64_t chunk)
                : 0;
 }
 
+/* From 2.43 on, the large bins of a cache take mapped chunks too. */
 static bool is_of_bin(const struct memory *memory, uint64_t chunk, size_t bin)
 {
-    uint64_t size = size_at(memory, chunk), expected = SMALLEST_CHUNK + bin * CHUNK_UNIT;
-    return bin < SMALL_BINS ? size == expected : size >= SMALLEST_CHUNK + SMALL_BINS * CHUNK_UNIT;
+    if (bin < SMALL_BINS)
+        return size_at(memory, chunk) == SMALLEST_CHUNK + bin * CHUNK_UNIT;
+    uint64_t header = chunk % CHUNK_UNIT ? 0 : memory_pointer(memory, chunk + WORD);
+    return chunk_size(header) >= SMALLEST_CHUNK + SMALL_BINS * CHUNK_UNIT &&
+           chunk_size(header) % CHUNK_UNIT == 0 && header < ADDRESS_LIMIT;
 }
 
 struct list {
@@ -88,11 +92,20 @@ struct cache {
 
 /* A cache has a count for each bin, and then their heads. It may have been given a unit too many.
  */
+static const struct {
+    unsigned size, count_bytes, bins;
+} shapes[] = {{0x250, 1, 64}, {0x290, 2, 64}, {0x300, 2, 76}, {0x310, 2, 76}};
+
+bool lists_may_be_cache(uint64_t size)
+{
+    for (size_t i = 0; i < COUNT_OF(shapes); i++)
+        if (size - shapes[i].size <= CHUNK_UNIT)
+            return true;
+    return false;
+}
+
 static bool read_cache(const struct memory *memory, uint64_t address, struct cache *cache)
 {
-    static const struct {
-        unsigned size, count_bytes, bins;
-    } shapes[] = {{0x250, 1, 64}, {0x290, 2, 64}, {0x300, 2, 76}, {0x310, 2, 76}};
     uint64_t size = size_at(memory, address - CHUNK_HEADER);
     *cache = (struct cache){.chunk = address - CHUNK_HEADER};
     for (size_t i = 0; i < COUNT_OF(shapes) && !cache->bins; i++) {
@@ -141,6 +154,75 @@ static void check_ending(struct lister *self, const struct thread *thread)
                    thread->tid);
 }
 
+static struct list list_of_bin(const struct cache *cache, size_t bin)
+{
+    return (struct list){cache->heads + WORD * bin, CHUNK_HEADER, bin, "a thread's cache", NULL};
+}
+
+static void follow_cache(struct lister *self, const struct cache *cache)
+{
+    if (!cache->bins || !map_add(&self->seen, cache->chunk))
+        return;
+    vec_push(&self->walk->caches, cache->chunk);
+    for (size_t bin = 0; bin < cache->bins; bin++)
+        follow_list(self, list_of_bin(cache, bin), &self->walk->cached);
+}
+
+/* False if the thread's TLS cannot be read. A thread without a cache has one without bins. */
+static bool find_cache(const struct walk *walk, struct tls_place place, const struct thread *thread,
+                       struct cache *cache)
+{
+    const struct heap *heap = &walk->glibc->heap;
+    const struct target *target = heap->scope->target;
+    const struct module *module = modules_find(heap->scope->modules, heap->module.start);
+    uint64_t block = thread_tls_block(target, walk->memory, thread, place);
+    struct range range =
+        block && module
+            ? (struct range){block, block + MIN(module->header.tls.end - module->header.tls.start,
+                                                MOST_TLS_SEARCHED)}
+            : target_thread_storage(target, thread);
+    struct cache_search search = {.memory = walk->memory,
+                                  .is_surely_ours = block && module && !module->is_main};
+    bool is_read = range.end && !thread_memory_is_blank(walk->memory, thread) &&
+                   memory_scan(walk->memory, range, consider, &search);
+    *cache = search.best;
+    return is_read;
+}
+
+/* No thread vouches for this cache, so every list has to be sound, and agree with its count. */
+static bool is_cache_by_shape(const struct memory *memory, const struct cache *cache)
+{
+    size_t count_bytes = (cache->heads - cache->chunk - CHUNK_HEADER) / MAX(cache->bins, 1);
+    for (size_t bin = 0; bin < cache->bins; bin++) {
+        struct list list = list_of_bin(cache, bin);
+        uint64_t count;
+        /* With more bins, a count is that of the free places. */
+        if (!memory_uint(memory, cache->chunk + CHUNK_HEADER + bin * count_bytes, count_bytes,
+                         &count) ||
+            (cache->bins == SMALL_BINS && !count != !memory_pointer(memory, list.place)) ||
+            (count_sound_links(memory, list, true) < LINKS_THAT_PROVE &&
+             (cache->bins > SMALL_BINS ||
+              count_sound_links(memory, list, false) < LINKS_THAT_PROVE)))
+            return false;
+    }
+    return cache->sound && !cache->unsound;
+}
+
+/* A thread that ends gives up its cache. Those that a fork left behind never did. */
+static void read_vanished_caches(struct lister *self, struct tls_place place)
+{
+    const struct walk *walk = self->walk;
+    struct cache cache;
+    vec_each (pointer, &walk->glibc->heap.scope->target->vanished)
+        if (find_cache(walk, place, &(struct thread){.thread_pointer = *pointer}, &cache) &&
+            !cache.unsound)
+            follow_cache(self, &cache);
+    vec_each (chunk, &walk->like_caches)
+        if (read_cache(walk->memory, *chunk + CHUNK_HEADER, &cache) &&
+            is_cache_by_shape(walk->memory, &cache))
+            follow_cache(self, &cache);
+}
+
 static void read_caches(struct lister *self)
 {
     struct walk *walk = self->walk;
@@ -152,32 +234,17 @@ static void read_caches(struct lister *self)
     AUTO_VEC u32_vec without = {0};
     for (uint32_t i = 0; i < target->threads.len; i++) {
         const struct thread *thread = &target->threads.at[i];
-        uint64_t block = thread_tls_block(target, walk->memory, thread, place);
-        struct range range = block && module
-                                 ? (struct range){block, block + MIN(module->header.tls.end -
-                                                                         module->header.tls.start,
-                                                                     MOST_TLS_SEARCHED)}
-                                 : target_thread_storage(target, thread);
-        struct cache_search search = {.memory = walk->memory,
-                                      .is_surely_ours = block && module && !module->is_main};
-        if (!range.end || thread_memory_is_blank(walk->memory, thread) ||
-            !memory_scan(walk->memory, range, consider, &search))
+        struct cache cache;
+        if (!find_cache(walk, place, thread, &cache))
             walk_fault(
-                walk, NULL, range.start,
+                walk, NULL, thread->thread_pointer,
                 "the cache of thread %d cannot be found, so freed objects in it count as live",
                 thread->tid);
-        if (!search.best.bins)
+        if (!cache.bins)
             vec_push(&without, i);
-        else if (map_add(&self->seen, search.best.chunk))
-            vec_push(&walk->caches, search.best.chunk);
-        else
-            continue;
-        for (size_t bin = 0; bin < search.best.bins; bin++)
-            follow_list(self,
-                        (struct list){search.best.heads + WORD * bin, CHUNK_HEADER, bin,
-                                      "a thread's cache", NULL},
-                        &walk->cached);
+        follow_cache(self, &cache);
     }
+    read_vanished_caches(self, place);
     sort_unique(&walk->caches);
     vec_each (index, &without)
         check_ending(self, &target->threads.at[*index]);
@@ -190,7 +257,8 @@ static void read_caches(struct lister *self)
 void lists_read(struct walk *walk)
 {
     struct lister self = {.walk = walk};
-    read_caches(&self);
+    if (!walk->glibc->has_no_caches)
+        read_caches(&self);
     vec_each (arena, &walk->arenas)
         for (size_t bin = 0; walk->glibc->bins_offset == BINS_WITH_FAST_BINS && bin < FAST_BINS;
              bin++)

@@ -1,6 +1,7 @@
 #include "heap/glibc/mapped.h"
 
 #include "base/ranges.h"
+#include "base/sort.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "heap/glibc/chunks.h"
@@ -83,6 +84,25 @@ static uint64_t next_page(const struct walk *walk, uint64_t page, struct stretch
     return page;
 }
 
+/* realloc moves a chunk by whole pages, so its second header may then be at the end of any page.
+ * The pages between the two headers were never written. */
+static bool read_moved_chunk(const struct walk *walk, struct range room, struct chunk *chunk)
+{
+    struct chunk first;
+    struct stretch known = {0};
+    if (!read_at(walk->memory, (struct range){room.start, ADDRESS_LIMIT}, 0, &first))
+        return false;
+    uint64_t end = MIN(MIN(first.range.end, room.end), room.start + MOST_ALIGNMENT);
+    for (uint64_t page = room.start; page < end; page = next_page(walk, page + PAGE, &known)) {
+        uint64_t lead = page + PAGE - CHUNK_HEADER - room.start;
+        if (read_at(walk->memory, room, lead, chunk))
+            return true;
+        if (memory_pointer(walk->memory, room.start + lead + CHUNK_OVERHEAD))
+            break;
+    }
+    return false;
+}
+
 /* Unless `is_thorough`, only at the start of each mapping and right after each chunk. */
 static void probe(const struct walk *walk, const range_vec *unclaimed, bool is_thorough,
                   chunk_vec *found)
@@ -93,9 +113,11 @@ static void probe(const struct walk *walk, const range_vec *unclaimed, bool is_t
         struct stretch known = {0};
         for (uint64_t page = range->start; page < range->end;) {
             struct chunk chunk;
+            struct range room = {page, range->end};
             const struct mapping *mapping = mappings_find(mappings, page);
             if (mapping && (mapping->access & (MAY_READ | ACCESS_UNKNOWN)) &&
-                read_chunk(walk->memory, (struct range){page, range->end}, &chunk)) {
+                ((is_thorough && read_moved_chunk(walk, room, &chunk)) ||
+                 read_chunk(walk->memory, room, &chunk))) {
                 vec_push(found, chunk);
                 page = chunk.range.end;
             } else if (is_thorough && mapping && mapping->access) {
@@ -185,11 +207,15 @@ void mapped_walk_chunks(struct walk *walk)
     AUTO_VEC chunk_vec found = {0};
     if (!agrees(walk, &found))
         probe(walk, &unclaimed, false, &found);
-    if (!agrees(walk, &found))
+    if (!agrees(walk, &found) || walk->settings.mapped_bytes - bytes_of(&found) >= PAGE)
         probe(walk, &unclaimed, true, &found);
     if (!weed(walk, &found))
         note_disagreement(walk, &found);
     vec_each (chunk, &found) {
+        if (sorted_has(&walk->cached, chunk->usable.start - CHUNK_HEADER)) {
+            chunk->state = CHUNK_CACHED;
+            walk->listed_met++;
+        }
         walk->visit(walk->context, chunk);
         vec_push(&walk->regions, chunk->range);
     }

@@ -17,7 +17,13 @@ void walk_fault(struct walk *walk, const struct arena *arena, uint64_t address, 
     const char *remark = arena && arena->is_busy ? "; a thread was inside malloc or free, and may "
                                                    "have been changing this or have found it so"
                                                  : "";
-    if (++walk->breaks <= MOST_FAULTS_TOLD)
+    walk->breaks++;
+    if (walk->glibc->heap.scope->target->runs_on)
+        notes_add(walk->notes, NOTE_TABLES_IN_FLUX,
+                  "glibc's heap did not add up, as is usual when it changes while it is read, so "
+                  "some objects may be missing or long freed; a reading that stops the process is "
+                  "exact");
+    else if (walk->breaks <= MOST_FAULTS_TOLD)
         notes_add(walk->notes, NOTE_CHUNKS_DAMAGED, "%s%s", text, remark);
     else
         notes_add(walk->notes, NOTE_CHUNKS_DAMAGED,
@@ -31,5 +37,6 @@ void walk_free(struct walk *walk)
     vec_free(&walk->cached);
     vec_free(&walk->fast);
     vec_free(&walk->caches);
+    vec_free(&walk->like_caches);
     vec_free(&walk->free);
 }

@@ -48,6 +48,7 @@ struct walk {
     unsigned breaks;
 
     u64_vec cached, fast, caches; /* the headers of such chunks, sorted */
+    u64_vec like_caches;          /* in the child of a fork, the used chunks of a cache's size */
     u64_vec free;                 /* those of the current arena */
     size_t listed_met;            /* how many of `cached` and `fast` the walk came to */
     uint64_t budget;              /* for searches after a break */

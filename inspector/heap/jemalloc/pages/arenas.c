@@ -76,5 +76,7 @@ struct arenas_read arenas_each(struct reader reader, const struct target *target
     }
     if (knows_bins && !(rings_suffice && read.arenas))
         read.caches &= caches_each_in_threads(reader, target, &visitor->caches);
+    if (knows_bins)
+        read.caches &= caches_each_vanished(reader, target, &visitor->caches);
     return read;
 }

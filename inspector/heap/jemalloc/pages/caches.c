@@ -120,7 +120,35 @@ struct storage_search {
     const struct cache_visitor *visitor;
     uint64_t next; /* the words before this belong to a cache that was found */
     bool whole;
+    struct range vanished; /* the TLS that is searched, if its thread may have ended */
 };
+
+struct attachment {
+    uint64_t bins;
+    size_t arena_word;
+    bool exists;
+};
+
+static bool find_arena(void *context, uint64_t address, const uint64_t *words)
+{
+    (void)address;
+    struct attachment *attachment = context;
+    attachment->exists = words[0] == attachment->bins && is_pointer(words[attachment->arena_word]);
+    return !attachment->exists;
+}
+
+/* A thread that ends empties its bins and leaves its arena, which follows the pointers to them. */
+static bool is_in_use(const struct storage_search *search, uint64_t bins, bool is_split)
+{
+    const struct layout *layout = search->reader.layout;
+    struct attachment attachment = {bins, is_split ? 2 : 1, false};
+    struct bin bin;
+    for (unsigned i = 0; i < layout->classes.small; i++)
+        if (bin_read(search->reader, bins + i * layout_offset(layout, BIN_SIZE), &bin) && bin.count)
+            return true;
+    memory_scan(search->reader.memory, search->vanished, find_arena, &attachment);
+    return attachment.exists;
+}
 
 static bool find_cache(void *context, uint64_t address, const uint64_t *words)
 {
@@ -136,7 +164,8 @@ static bool find_cache(void *context, uint64_t address, const uint64_t *words)
     while (is_split && large_bins < end + MOST_BETWEEN_BINS &&
            !are_bins(search->reader, large_bins, 4))
         large_bins += 8;
-    search->whole &= visit_cache(search->reader, bins, large_bins, search->visitor);
+    if (!search->vanished.end || is_in_use(search, bins, is_split))
+        search->whole &= visit_cache(search->reader, bins, large_bins, search->visitor);
     search->next = end + 1024;
     return true;
 }
@@ -144,12 +173,25 @@ static bool find_cache(void *context, uint64_t address, const uint64_t *words)
 bool caches_each_in_threads(struct reader reader, const struct target *target,
                             const struct cache_visitor *visitor)
 {
-    struct storage_search search = {reader, visitor, 0, true};
+    struct storage_search search = {reader, visitor, 0, true, {0}};
     vec_each (thread, &target->threads) {
         search.next = 0;
         search.whole &= memory_scan(reader.memory, target_thread_storage(target, thread),
                                     find_cache, &search) ||
                         target->is_live;
+    }
+    return search.whole;
+}
+
+bool caches_each_vanished(struct reader reader, const struct target *target,
+                          const struct cache_visitor *visitor)
+{
+    struct storage_search search = {reader, visitor, 0, true, {0}};
+    vec_each (pointer, &target->vanished) {
+        search.next = 0;
+        search.vanished =
+            target_thread_storage(target, &(struct thread){.thread_pointer = *pointer});
+        memory_scan(reader.memory, search.vanished, find_cache, &search);
     }
     return search.whole;
 }

@@ -23,3 +23,6 @@ bool caches_each_listed(struct reader reader, uint64_t first, size_t *budget,
 /* A build without statistics keeps no rings, but each cache lies in its thread's TLS. */
 bool caches_each_in_threads(struct reader reader, const struct target *target,
                             const struct cache_visitor *visitor);
+/* The child of a fork has the caches of its parent's other threads, and has them in no ring. */
+bool caches_each_vanished(struct reader reader, const struct target *target,
+                          const struct cache_visitor *visitor);
