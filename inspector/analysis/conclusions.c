@@ -89,9 +89,11 @@ static void add_causes_of_slabs(const struct census *census, cause_vec *causes)
                                   "Freed pages not yet returned to the system take ", "",
                                   census->cures[USE_DIRTY]));
     vec_push(causes,
-             simple_cause(bytes[USE_PADDING], "Padding around large and sampled objects takes ",
-                          ", mostly untouched; each sampled object has whole pages to itself",
-                          NULL));
+             simple_cause(
+                 bytes[USE_PADDING], "Padding around large and sampled objects takes ",
+                 "; a large object starts part of the way into its first page, and a sampled one "
+                 "has whole pages to itself",
+                 NULL));
 }
 
 static struct cause other_allocator(const struct census *other)

@@ -1,10 +1,12 @@
 #include "base/alloc.h"
 
 #include <malloc.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #include "base/parallel.h"
 #include "base/units.h"
@@ -15,8 +17,24 @@
 
 enum { HUGE_PAGE = 2 << 20, LARGE = 4 << 20, SHARE = 8 << 20 };
 
+static struct last_resort last_resort;
+
+void alloc_set_last_resort(struct last_resort resort)
+{
+    last_resort = resort;
+}
+
 void out_of_memory(void)
 {
+    /* The first thread ends the process, and any other waits for that. */
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static _Thread_local bool is_ending;
+    if (!is_ending) {
+        is_ending = true;
+        pthread_mutex_lock(&lock);
+        if (last_resort.finish)
+            _exit(last_resort.finish(last_resort.context));
+    }
     fputs("heapinspect: out of memory; raise the limit or use a larger machine\n", stderr);
     _exit(1);
 }
@@ -26,6 +44,10 @@ void alloc_prepare(void)
 #ifdef __GLIBC__
     mallopt(M_MMAP_THRESHOLD, LARGE);
     mallopt(M_TRIM_THRESHOLD, 2 * LARGE);
+    /* Each further arena reserves 64 MiB of address space. */
+    struct rlimit space;
+    if (!getrlimit(RLIMIT_AS, &space) && space.rlim_cur != RLIM_INFINITY)
+        mallopt(M_ARENA_MAX, 1);
 #endif
 }
 

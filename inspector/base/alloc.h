@@ -47,3 +47,11 @@ static inline void close_indirect(int *fd)
         close(*fd);
     *fd = -1;
 }
+
+/* What to do when memory runs out, in place of an error. `finish` returns the exit status. */
+struct last_resort {
+    int (*finish)(void *context);
+    void *context;
+};
+
+void alloc_set_last_resort(struct last_resort resort);

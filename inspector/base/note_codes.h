@@ -84,6 +84,7 @@
     X(OBJECTS_DISAGREE, PARTIAL, "objects_disagree") \
     X(ROOTS_MISSING, PARTIAL, "roots_missing") \
     X(OBJECTS_MISSING, PARTIAL, "objects_missing") \
+    X(GRAPH_LEFT_OUT, PARTIAL, "graph_left_out") \
     X(LEAKS_IN_DOUBT, PARTIAL, "leaks_in_doubt") \
     X(MEMORY_REAPED, PARTIAL, "memory_reaped")
 // clang-format on

@@ -54,3 +54,10 @@ uint64_t room_for_memory(void)
         least = MIN(least, rooms[i]);
     return least;
 }
+
+bool room_is_limited(void)
+{
+    struct rlimit space, data;
+    return (!getrlimit(RLIMIT_AS, &space) && space.rlim_cur != RLIM_INFINITY) ||
+           (!getrlimit(RLIMIT_DATA, &data) && data.rlim_cur != RLIM_INFINITY);
+}

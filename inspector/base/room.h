@@ -1,5 +1,6 @@
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* How much more memory this process can take before the kernel refuses, or kills it: the least that
@@ -12,3 +13,6 @@ struct room {
 
 /* Under whichever leaves least of the machine and a process's cgroups. AT_FDCWD is this process. */
 struct room room_of_process(int folder_in_proc);
+
+/* Whether a limit of this process's own makes its allocations fail before the kernel kills it. */
+bool room_is_limited(void);

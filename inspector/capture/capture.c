@@ -12,7 +12,7 @@
 /* Beyond this, even the page map of a live process is not cheap to read. */
 #define MOST_MEASURED_BYTES (128ULL << 30)
 
-static bool may_have_samples(const struct session *session)
+bool capture_may_have_samples(const struct session *session)
 {
     vec_each (heap, &session->heaps)
         if ((*heap)->profiling == PROFILING_LOST)
@@ -180,6 +180,23 @@ static void measure_mappings(struct session *session, struct capture *capture)
     capture->resident = process_resident_by_mapping(&session->process);
 }
 
+/* A graph takes whatever samples there are, and its copy is too dear to make twice. */
+static void complete_whole_copy(struct session *session, struct capture *capture)
+{
+    if (!(capture->wants & WANT_SAMPLES))
+        return;
+    if (salvage(session, capture)) {
+        copy_read_samples(session, capture);
+        if (!session->target->runs_on)
+            copy_take_inventory(session, capture->memory, capture);
+    }
+    struct error why;
+    if (has_samples(session, capture, &why))
+        complete_samples(session, capture);
+    else
+        capture->wants &= ~(unsigned)WANT_SAMPLES;
+}
+
 bool capture_take(struct session *session, unsigned wants, struct capture *capture,
                   struct error *error)
 {
@@ -189,7 +206,7 @@ bool capture_take(struct session *session, unsigned wants, struct capture *captu
     session->target->runs_on = is_live && session->options.hold == HOLD_NEVER;
     if (wants_samples)
         presume_heap(session);
-    if (wants_samples && !may_have_samples(session))
+    if (wants_samples && !capture_may_have_samples(session))
         return session_explain_no_profile(session, error);
     if ((wants & WANT_CENSUS) && !session_has_census(session))
         return session_explain_no_census(session, error);
@@ -198,9 +215,10 @@ bool capture_take(struct session *session, unsigned wants, struct capture *captu
 
     if (!read_heaps(session, capture, error) || !outlived_the_copy(session, capture, error))
         return false;
-    /* A graph takes whatever samples there are, and its copy is too dear to make twice. */
-    if (wants & WANT_THREADS)
+    if (wants & WANT_THREADS) {
+        complete_whole_copy(session, capture);
         return true;
+    }
     if (wants_samples && salvage(session, capture) && !read_heaps(session, capture, error))
         return false;
     if (wants_samples && !has_samples(session, capture, error))
@@ -215,7 +233,7 @@ bool capture_take(struct session *session, unsigned wants, struct capture *captu
 bool capture_take_best(struct session *session, struct capture *capture, struct error *error)
 {
     struct error why;
-    if (may_have_samples(session) || !session_has_census(session)) {
+    if (capture_may_have_samples(session) || !session_has_census(session)) {
         if (capture_take(session, WANT_SAMPLES, capture, error))
             return true;
         if (session_is_profiling(session) || !session_has_census(session) ||

@@ -10,3 +10,6 @@ bool capture_take(struct session *session, unsigned wants, struct capture *captu
 
 /* For a caller with nobody to ask: samples if they can be had, and otherwise a census. */
 bool capture_take_best(struct session *session, struct capture *capture, struct error *error);
+
+/* Whether a heap is profiling, or may have been and has lost its roots. */
+bool capture_may_have_samples(const struct session *session);

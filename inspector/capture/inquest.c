@@ -15,6 +15,7 @@ struct work {
     struct session *session;
     struct findings *findings;
     double max_pause; /* for all the parts together */
+    note_vec omissions;
 };
 
 static void count_pause(struct work *work, const struct capture *capture)
@@ -78,6 +79,14 @@ static char *gap_in_types(const struct type_groups *types)
                        field, field);
 }
 
+static void leave_out_graph(struct work *work, const char *why)
+{
+    static const char what[] = "What holds the memory, what it is and what is lost";
+    vec_push(&work->findings->gaps, text_format("%s: %s.", what, why));
+    notes_add(&work->omissions, NOTE_GRAPH_LEFT_OUT,
+              "the report lacks the holders, the types and the leaks, because %s", why);
+}
+
 static void take_graph(struct work *work)
 {
     struct findings *findings = work->findings;
@@ -87,7 +96,7 @@ static void take_graph(struct work *work)
     count_pause(work, &survey.capture);
     if (!findings->has_graph) {
         if (why.kind != ERROR_NO_ALLOCATOR)
-            add_gap(work, "What holds the memory, what it is and what is lost", &why);
+            leave_out_graph(work, why.message);
         return;
     }
     struct session *session = work->session;
@@ -166,10 +175,13 @@ static void gather_notes(const struct session *session, struct findings *finding
 bool inquest_hold(struct inquest *inquest, struct session *session, struct findings *findings,
                   struct error *error)
 {
-    struct work work = {inquest, session, findings, session->options.max_pause};
+    struct work work = {inquest, session, findings, session->options.max_pause, {0}};
     struct error why;
     *findings = (struct findings){0};
-    take_graph(&work);
+    if (inquest->why_no_graph)
+        leave_out_graph(&work, inquest->why_no_graph);
+    else
+        take_graph(&work);
     if (!findings->has_graph) {
         take_census(&work, error);
         take_the_rest(&work);
@@ -178,5 +190,7 @@ bool inquest_hold(struct inquest *inquest, struct session *session, struct findi
         add_gap(&work, "Who allocated the memory", &why);
     gather_notes(session, findings);
     verdict_draw(findings, inquest->view);
+    notes_copy(&findings->notes, &work.omissions);
+    notes_free(&work.omissions);
     return findings->has_census || findings->has_stacks || findings->has_graph;
 }

@@ -8,7 +8,8 @@
 struct inquest {
     const struct view *view;
     bool shows_contents;
-    struct capture pauses; /* only its stops and pause are set, to those of all the parts */
+    const char *why_no_graph; /* null unless the graph is to be left out */
+    struct capture pauses;    /* only its stops and pause are set, to those of all the parts */
 };
 
 /* False if nothing can be said of the memory. The findings need freeing even so, and must not move.

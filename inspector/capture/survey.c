@@ -61,7 +61,7 @@ static void watch_suspects(struct survey *survey, struct session *session, suspe
 
 static bool take_graph(struct survey *survey, struct session *session, struct error *error)
 {
-    unsigned wants = session_is_profiling(session) ? WANT_SAMPLES : 0;
+    unsigned wants = capture_may_have_samples(session) ? WANT_SAMPLES : 0;
     if (!session->target->is_live || session->options.hold != HOLD_NEVER)
         return take_pass(survey, session, wants, NULL, error);
     if (!take_pass(survey, session, 0, NULL, error))

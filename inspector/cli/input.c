@@ -208,13 +208,18 @@ bool input_survey(struct input *input, const struct options *options, struct bin
     return is_taken || (input->name && fail_in(error, input->name));
 }
 
-bool input_findings(struct input *input, const struct options *options,
-                    struct binary_cache *binaries, struct findings *findings, struct error *error)
+bool input_open_target(struct input *input, const struct options *options,
+                       struct binary_cache *binaries, struct error *error)
 {
-    struct inquest inquest = {.view = &options->view, .shows_contents = options->shows_contents};
-    *findings = (struct findings){0};
-    if (!open_target(input, options_input(options), options, binaries, error))
-        return false;
+    return open_target(input, options_input(options), options, binaries, error);
+}
+
+bool input_findings(struct input *input, const struct options *options, const char *why_no_graph,
+                    struct findings *findings, struct error *error)
+{
+    struct inquest inquest = {.view = &options->view,
+                              .shows_contents = options->shows_contents,
+                              .why_no_graph = why_no_graph};
     input->session.options.progress = show_progress;
     input->session.options.given_types = &options->given_types;
     bool is_held = inquest_hold(&inquest, &input->session, findings, error);

@@ -45,8 +45,11 @@ bool input_survey(struct input *input, const struct options *options, struct bin
                   struct survey *survey, struct error *error);
 
 /* The same, for all that can be learned. The findings need freeing even on failure. */
-bool input_findings(struct input *input, const struct options *options,
-                    struct binary_cache *binaries, struct findings *findings, struct error *error);
+bool input_open_target(struct input *input, const struct options *options,
+                       struct binary_cache *binaries, struct error *error);
+/* For that target. With a reason, the graph is left out. The findings need freeing in any case. */
+bool input_findings(struct input *input, const struct options *options, const char *why_no_graph,
+                    struct findings *findings, struct error *error);
 
 /* Finds the types of an open target's objects, if that is quick or asked for. Otherwise it notes
  * why not. The survey needs freeing in any case. */

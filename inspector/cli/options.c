@@ -15,7 +15,7 @@ enum key {
     NO_STOP = 256, MAX_PAUSE, EXE, SYSROOT, DEBUG_DIR, SAMPLE_PERIOD, TOP, FOCUS, SKIP, KEEP_WRAPPERS,
     SAMPLE_TYPE, BY, FAIL_ABOVE, INTERVAL, KEEP, STEP, PRELOAD, KEEP_CORE, THEN, LISTEN, ADDRESS,
     MIN_SIZE, MIN_AGE, THREAD, LAYOUT, TYPE, SHOW_CONTENTS, TYPES, NO_TYPES, ALLOCATOR,
-    CHILDREN, CGROUP, EXEC, HOLDERS, KEEP_OLDER, MAX_SIZE, LIKE_GO,
+    CHILDREN, CGROUP, EXEC, HOLDERS, KEEP_OLDER, MAX_SIZE, LIKE_GO, NO_LIKE_GO,
 };
 
 static const struct option_row {
@@ -43,7 +43,8 @@ static const struct option_row {
     {KEEP_CORE, FOR_HANDLER, "keep-core", NULL, "store the core too, as DIR/core.PID.zst"},
     {THEN, FOR_HANDLER, "then", "CMD...", "hand the core on to this handler; must come last"},
     {LISTEN, FOR_SERVE, "listen", "HOST:PORT", "serve here (default 127.0.0.1:6060)"},
-    {LIKE_GO, FOR_SERVE, "like-go", NULL, "only Go's four sample types, and no labels"},
+    {LIKE_GO, FOR_SERVE, "like-go", NULL, "only Go's four sample types, and no labels (default)"},
+    {NO_LIKE_GO, FOR_SERVE, "no-like-go", NULL, "every sample type, and the labels"},
     {ADDRESS, FOR_OBJECTS, "address", "ADDR", "say which allocation holds this hex address"},
     {ADDRESS, FOR_HOLDERS, "address", "ADDR", "the path, retained size and referrers of this object"},
     {MIN_SIZE, FOR_OBJECTS, "min-size", "SIZE", "only objects at least this large"},
@@ -230,7 +231,7 @@ static void take_plain_option(struct options *options, enum key key, const char 
     options->children |= key == CHILDREN;
     options->exec |= key == EXEC;
     options->holders |= key == HOLDERS;
-    options->like_go |= key == LIKE_GO;
+    options->like_go = (options->like_go || key == LIKE_GO) && key != NO_LIKE_GO;
     options->show_layout |= key == LAYOUT;
     options->shows_contents |= key == SHOW_CONTENTS;
     options->always_types |= key == TYPES;
@@ -322,6 +323,7 @@ bool options_parse(struct options *options, const struct command *command, int c
                                 .view.top = 20,
                                 .interval = 60,
                                 .keep = 10,
+                                .like_go = true,
                                 .max_size = 1 << 30};
     if (!take_all(options, count, arguments, status))
         return false;

@@ -13,7 +13,8 @@ static enum status cannot_write(const struct output *output)
     return STATUS_FAILED;
 }
 
-static int open_destination(struct output *output)
+/* Heap contents are as secret as the core that they come from. */
+static int open_destination(struct output *output, bool has_contents)
 {
     struct stat status;
     if (!output->path)
@@ -27,8 +28,8 @@ static int open_destination(struct output *output)
     const char *path = real ? real : output->path;
     AUTO_FREE char *folder = path_folder(path);
     output->folder = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (output->folder < 0 || !new_file_open(&output->file, output->folder, path_base(path),
-                                             exists ? status.st_mode & 0666 : 0666))
+    mode_t mode = (exists ? status.st_mode : 0666) & (has_contents ? 0600 : 0666);
+    if (output->folder < 0 || !new_file_open(&output->file, output->folder, path_base(path), mode))
         return -1;
     return dup(output->file.fd);
 }
@@ -49,7 +50,7 @@ enum status output_open(struct output *output, const struct options *options, bo
                                                                          : "text, json or html",
                            output->format->name);
 
-    int fd = open_destination(output);
+    int fd = open_destination(output, options->shows_contents);
     if (fd < 0 || !(output->stream = fdopen(fd, "w")))
         return cannot_write(output);
     if (output->format->is_binary && isatty(fd))

@@ -1,26 +1,74 @@
+#include "base/room.h"
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "cli/messages.h"
 #include "cli/output.h"
 #include "format/findings.h"
 
+enum { BYTES_TO_FINISH = 2 << 20 };
+
+static enum status write_findings(struct output *output, const struct options *options,
+                                  struct findings *findings)
+{
+    if (output_is(output, "json"))
+        findings_write_json(findings, &options->view, output->stream);
+    else if (output_is(output, "html"))
+        findings_write_html(findings, &options->view, output->stream);
+    else
+        findings_write_text(findings, &options->view, output->medium, output->stream);
+    return output_finish(output, &findings->notes);
+}
+
+/* A report without the graph, in case the graph takes more memory than a limit allows. */
+struct fallback {
+    struct output *output;
+    const struct options *options;
+    struct findings findings;
+    void *reserve;
+};
+
+static int write_fallback(void *context)
+{
+    struct fallback *self = context;
+    free(self->reserve);
+    end_progress();
+    return (int)write_findings(self->output, self->options, &self->findings);
+}
+
+static void prepare_fallback(struct fallback *self, struct input *input)
+{
+    AUTO_FREE char *why = text_format(
+        "the graph of objects needs more than the %s of memory that the limit leaves; raise the "
+        "limit with ulimit -v or -d",
+        human_bytes((double)room_for_memory()).text);
+    if (!input_findings(input, self->options, why, &self->findings, &(struct error){0}))
+        return;
+    self->reserve = malloc(BYTES_TO_FINISH);
+    alloc_set_last_resort((struct last_resort){write_fallback, self});
+}
+
+static void fallback_close(struct fallback *self)
+{
+    findings_free(&self->findings);
+    free(self->reserve);
+}
+
 enum status command_report(const struct options *options, struct binary_cache *binaries)
 {
     CLEANUP(output_close) struct output output;
-    bool is_page = options->format == format_named("html");
-    enum status status = output_open(&output, options, !is_page);
+    enum status status = output_open(&output, options, options->format != format_named("html"));
     if (status)
         return status;
     CLEANUP(input_close) struct input input;
-    CLEANUP(findings_free) struct findings findings;
+    CLEANUP(findings_free) struct findings findings = {0};
+    CLEANUP(fallback_close) struct fallback fallback = {.output = &output, .options = options};
     struct error error;
-    if (!input_findings(&input, options, binaries, &findings, &error))
+    if (!input_open_target(&input, options, binaries, &error))
         return report_failure(&error);
-    if (output_is(&output, "json"))
-        findings_write_json(&findings, &options->view, output.stream);
-    else if (is_page)
-        findings_write_html(&findings, &options->view, output.stream);
-    else
-        findings_write_text(&findings, &options->view, output.medium, output.stream);
-    return output_finish(&output, &findings.notes);
+    if (room_is_limited())
+        prepare_fallback(&fallback, &input);
+    bool is_held = input_findings(&input, options, NULL, &findings, &error);
+    alloc_set_last_resort((struct last_resort){0});
+    return is_held ? write_findings(&output, options, &findings) : report_failure(&error);
 }

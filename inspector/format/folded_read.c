@@ -37,13 +37,15 @@ bool folded_sniff(struct bytes text)
 {
     CLEANUP(line_reader_close) struct line_reader reader;
     line_reader_open(&reader, text);
-    size_t lines = 0, stacks = 0, deep = 0;
+    size_t lines = 0, stacks = 0, deep = 0, spaced = 0;
     for (const char *line; lines < LINES_SNIFFED && (line = line_reader_next(&reader)); lines++) {
         const char *value = value_of_stack(line), *separator = strchr(line, ';');
         stacks += value != NULL;
         deep += value && separator && separator[1] != ' ';
+        spaced += value && separator;
     }
-    return deep && 5 * stacks >= lines;
+    /* Prose has a space after its semicolons too, but not a number at the end of every line. */
+    return (deep && 5 * stacks >= lines) || (spaced && stacks == lines);
 }
 
 static uint32_t location_of(struct folding *folding, const char *start, const char *end)
@@ -63,6 +65,22 @@ static uint32_t location_of(struct folding *folding, const char *start, const ch
     return *location;
 }
 
+/* The last semicolon between two frames, or null. Rust has one inside the brackets of an array. */
+static const char *find_separator(const char *line, const char *end)
+{
+    const char *last = NULL;
+    size_t depth = 0;
+    for (const char *at = end; at-- > line;) {
+        if (*at == ';' && !(depth && at[1] == ' '))
+            return last && depth ? last : at;
+        last = *at == ';' && !last ? at : last;
+        depth += *at == ']';
+        if (*at == '[' && depth && !--depth)
+            last = NULL;
+    }
+    return last;
+}
+
 static bool add_stack(struct folding *folding, const char *line, const char *value)
 {
     struct profile *profile = folding->profile;
@@ -71,7 +89,7 @@ static bool add_stack(struct folding *folding, const char *line, const char *val
     while (end > line && strchr(" \t", end[-1]))
         end--;
     for (const char *start; end > line && sample.depth <= MOST_STACK_DEPTH; end = start - 1) {
-        const char *separator = memrchr(line, ';', (size_t)(end - line));
+        const char *separator = find_separator(line, end);
         start = separator ? separator + 1 : line;
         if (start < end) {
             vec_push(&profile->frames, location_of(folding, start, end));

@@ -20,6 +20,8 @@ struct parser {
     struct heap_rows rows;
     enum part part;
     struct row total;
+    struct map stacks_seen, threads_seen; /* the second are those of the current stack */
+    bool is_in_repeat;
     char *build; /* what $build stands for in a path */
     bool may_have_prefix, has_prefix, has_body, is_shortened;
     /* Lines that are not the dump's: those since its last line, and those before that. */
@@ -90,6 +92,23 @@ static bool take_mapping(struct parser *parser, const char *text)
     return heap_line_add_mapping(&parser->file->mappings, expanded ? expanded : text);
 }
 
+/* A dump has each stack once, and each thread once in a stack. A log shipper that retries sends
+ * lines twice. */
+static bool is_repeat(struct parser *parser, const struct heap_line *line)
+{
+    if (!parser->has_prefix || parser->rows.is_legacy)
+        return false;
+    if (line->kind == LINE_STACK) {
+        map_free(&parser->threads_seen);
+        parser->is_in_repeat =
+            !map_add(&parser->stacks_seen, hash_bytes(line->rest, strlen(line->rest)) >> 1);
+        return parser->is_in_repeat;
+    }
+    return line->kind == LINE_COUNTS && parser->part == STACKS &&
+           (parser->is_in_repeat ||
+            !map_add(&parser->threads_seen, (uint64_t)line->row.thread + 1));
+}
+
 static bool take_counts(struct parser *parser, const struct heap_line *line)
 {
     if (parser->part == STACKS && !*line->rest)
@@ -107,6 +126,8 @@ static bool take_line(struct parser *parser, const struct heap_line *line)
     bool is_legacy = parser->rows.is_legacy;
     if (parser->part == MAPS)
         return line->kind == LINE_MAPPING && take_mapping(parser, line->rest);
+    if (is_repeat(parser, line))
+        return true;
     switch (line->kind) {
     case LINE_COUNTS:
         return !is_legacy && take_counts(parser, line);
@@ -237,6 +258,10 @@ static bool check_ending(struct parser *parser, bool is_first, struct error *err
     if (parser->has_prefix && !is_first && heap_rows_exceed(rows, &parser->total))
         return fail(error,
                     "the lines of two dumps are mixed; take one process's lines out with grep");
+    if (parser->has_prefix && heap_rows_exceed(rows, &parser->total))
+        notes_add(notes, NOTE_INPUT_CUT,
+                  "the stacks add up to more than the dump's own total, so the log has lines twice "
+                  "or from another dump; get the file as it was written");
     if (parser->is_shortened || (!is_open && (rows->has_gap || (parser->has_prefix && !adds_up))))
         notes_add(notes, NOTE_INPUT_CUT,
                   "lines of the dump were left out or lost, so its stacks do not add up to the "
@@ -309,6 +334,8 @@ bool heap_read(struct dump_text dump, struct profile *profile, struct heap_file 
     note_passed_over(&parser, dump);
     line_reader_close(&parser.reader);
     heap_rows_free(&parser.rows);
+    map_free(&parser.stacks_seen);
+    map_free(&parser.threads_seen);
     free(parser.build);
     return parsed;
 }

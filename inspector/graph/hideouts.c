@@ -86,7 +86,6 @@ static bool find_hole(void *context, uint64_t address, const uint64_t *words)
     const __auto_type list = &search->mappings->list;
     size_t rank = vec_rank(list, range.start, words[0]);
     if (rank && rank < list->len && words[0] >= list->at[rank - 1].range.end &&
-        list->at[rank].range.start - list->at[rank - 1].range.end < MAX_HOLE_BYTES &&
         list->at[rank].range.start - words[0] < MAX_HOLE_BYTES &&
         !mappings_find(search->mappings, words[0]))
         search->found = words[0];

@@ -32,7 +32,7 @@ static char *variable_name(const char *symbol)
     for (char *tag, *end; (tag = strstr(name, "[abi:")) && (end = strchr(tag, ']'));)
         memmove(tag, end + 1, strlen(end + 1) + 1);
     /* Rust's thread_local! hides the storage inside the variable. */
-    static const char *const insides[] = {"::{{constant}}", "::{constant#", "::__getit",
+    static const char *const insides[] = {"::{{constant}}", "::{constant#", "::{K#", "::__getit",
                                           "::__RUST_STD_INTERNAL"};
     for (size_t i = 0; i < COUNT_OF(insides); i++)
         if (strstr(name, insides[i]))

@@ -18,6 +18,10 @@ const char *unsupported_allocator(const struct heap_scope *scope)
         vec_each (module, &modules->list) {
             struct binary *main =
                 module->is_main ? binary_cache_match(scope->binaries, modules, module, NULL) : NULL;
+            /* CPython has a mimalloc inside, which only its free-threaded build uses by default. */
+            if (main && starts_with(path_base(module->path), "python") &&
+                !ends_with(module->path, "t") && !binary_defines(main, "malloc"))
+                continue;
             if (module->is_main ? main && (binary_defines(main, signs[i].symbol) ||
                                            elf_file_has_constant(main->file, signs[i].text))
                                 : strstr(path_base(module->path), signs[i].file) != NULL)

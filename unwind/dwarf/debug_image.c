@@ -12,7 +12,7 @@ enum { HEADER_ROOM = 4096, NAME_ROOM = SECTION_NAME_ROOM, WORTH_A_THREAD = 256 <
 /* Each unit has a part of its own in the first three, which are therefore of use in part. */
 static const char *const needed[] = {"info",    "line",     "abbrev",   "str",         "line_str",
                                      "aranges", "ranges",   "rnglists", "str_offsets", "addr",
-                                     "loc",     "loclists", "frame"};
+                                     "loc",     "loclists", "frame",    "types"};
 enum { INFO, LINE, ABBREV, STR, LINE_STR, ARANGES, BY_UNIT = STR, NEEDED_FOR_NAMES = 10 };
 
 static void write_headers(uint8_t *copy, const struct elf_file *file,

@@ -4,6 +4,7 @@
 #include "base/sort.h"
 #include "base/text.h"
 #include "unwind/types/scopes.h"
+#include "unwind/types/templates.h"
 
 enum { MOST_NESTING = 64 };
 #define THREAD_LOCAL (1ULL << 62)
@@ -154,7 +155,7 @@ static void read_scope(struct findings *found, Dwarf_Die *scope, uint64_t hash, 
         if (!name && tag != DW_TAG_namespace)
             continue;
         name = name ? name : ANONYMOUS_NAMESPACE;
-        uint64_t own = hash_in(hash, name, strlen(name));
+        uint64_t own = hash_in(hash, name, strlen(name)) + template_fingerprint(&die);
         uint64_t size = is_alias ? 0 : die_number(&die, DW_AT_byte_size, SIZES_DIFFER);
         if (size != SIZES_DIFFER)
             add_type(found,
@@ -242,14 +243,15 @@ static bool open_place(const struct catalog *catalog, const struct place *place,
            dwarf_offdie(dwarf_cu_getdwarf(unit.cu), place->offset, die);
 }
 
-bool catalog_find_type(struct catalog *catalog, const char *name, bool or_alias, Dwarf_Die *found)
+bool catalog_find_type(struct catalog *catalog, struct type_key key, Dwarf_Die *found)
 {
+    const char *name = key.name;
     const struct findings *all = catalog->findings;
     uint64_t hash = 0;
     for (size_t length; (length = scopes_first_part(name)); name += length + (name[length] ? 2 : 0))
         hash = hash_in(hash, name, length);
-    uint32_t index = map_get(&all->type_of_name, hash);
-    if (index == NONE && or_alias)
+    uint32_t index = map_get(&all->type_of_name, hash + key.arguments);
+    if (index == NONE && key.may_be_alias)
         index = map_get(&all->type_of_name, hash + 1);
     return index != NONE && vec_at(&all->types, index).size != SIZES_DIFFER &&
            open_place(catalog, &all->types.at[index], found);

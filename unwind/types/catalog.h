@@ -7,11 +7,17 @@
 
 struct catalog;
 
+struct type_key {
+    const char *name;   /* with its scopes */
+    uint64_t arguments; /* see template_fingerprint */
+    bool may_be_alias;
+};
+
 struct catalog *catalog_open(struct debug_info *info);
 void catalog_close(struct catalog *catalog);
 
 /* False too if there are several of this name that differ. With `or_alias`, a typedef will do. */
-bool catalog_find_type(struct catalog *catalog, const char *name, bool or_alias, Dwarf_Die *found);
+bool catalog_find_type(struct catalog *catalog, struct type_key key, Dwarf_Die *found);
 
 /* Steps through the variables that start at or before an address, the nearest first. `position`
  * starts at 0. */

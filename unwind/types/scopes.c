@@ -3,6 +3,7 @@
 #include "base/sort.h"
 #include "base/text.h"
 #include "unwind/names/type_names.h"
+#include "unwind/types/templates.h"
 
 enum { MOST_NESTING = 64 };
 
@@ -12,6 +13,8 @@ void scopes_free(struct scopes *scopes)
         vec_free(list);
     vec_free(&scopes->lists);
     map_free(&scopes->list_of_parent);
+    map_free(&scopes->spelling_of_entry);
+    intern_free(&scopes->spellings);
 }
 
 static die_vec children_of(struct scopes *scopes, Dwarf_Die *parent)
@@ -52,7 +55,9 @@ char *scopes_qualify(struct scopes *scopes, Dwarf_Die *die, const char *name)
         if (!rank || (scope = children.at[rank - 1]).addr == die->addr)
             break;
         if (scope_name(&scope))
-            text_append(&prefix, "", "%s::", scope_name(&scope));
+            text_append(&prefix, "", "%s::",
+                        dwarf_diename(&scope) ? template_spell(scopes, &scope)
+                                              : scope_name(&scope));
     }
     text_append(&prefix, "", "%s", name);
     return prefix;
@@ -76,7 +81,7 @@ static bool find_in(struct scopes *scopes, Dwarf_Die *scope, const char *name, u
     vec_each (child, &children) {
         const char *own = scope_name(child);
         if (!own || strncmp(own, part, stem) != 0 || (own[stem] && own[stem] != '<') ||
-            !type_names_agree(own, part))
+            !type_names_agree(dwarf_diename(child) ? template_spell(scopes, child) : own, part))
             continue;
         *found = *child;
         if (*rest ? find_in(scopes, child, rest + strlen("::"), depth + 1, found)

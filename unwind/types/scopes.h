@@ -2,7 +2,7 @@
  * the way down lists its children once. */
 #pragma once
 
-#include "base/map.h"
+#include "base/intern.h"
 #include "unwind/dwarf/debug_units.h"
 
 #define ANONYMOUS_NAMESPACE "(anonymous namespace)"
@@ -12,6 +12,10 @@ typedef VEC(Dwarf_Die) die_vec;
 struct scopes {
     struct map list_of_parent;
     VEC(die_vec) lists;
+    /* For templates.h. */
+    struct map spelling_of_entry;
+    struct intern spellings;
+    unsigned depth;
 };
 
 void scopes_free(struct scopes *scopes);

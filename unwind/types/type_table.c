@@ -4,6 +4,7 @@
 #include "unwind/dwarf/unit_index.h"
 #include "unwind/types/catalog.h"
 #include "unwind/types/scopes.h"
+#include "unwind/types/templates.h"
 #include "unwind/types/type_record.h"
 
 enum { MOST_TYPES = 1 << 22, NEIGHBOURS_TRIED = 8, LONGEST_NAME = 16 << 10 };
@@ -73,10 +74,11 @@ static void find_definition(struct record *model)
     struct type_table *table = model->table;
     const char *own = dwarf_diename(&model->die);
     AUTO_FREE char *name = own ? scopes_qualify(&table->scopes, &model->die, own) : NULL;
-    if (!name || catalog_find_type(catalog_of(table, model->info), name, false, &model->die))
+    struct type_key key = {name, template_fingerprint(&model->die), false};
+    if (!name || catalog_find_type(catalog_of(table, model->info), key, &model->die))
         return;
     vec_each (source, &table->sources) {
-        if (!catalog_find_type(source->catalog, name, false, &model->die))
+        if (!catalog_find_type(source->catalog, key, &model->die))
             continue;
         model->info = source->info;
         return;
@@ -186,7 +188,7 @@ const struct type *type_of_entry(struct type_table *table, struct debug_info *in
 const struct type *type_named(struct type_table *table, struct debug_info *info, const char *name)
 {
     Dwarf_Die die;
-    return catalog_find_type(catalog_of(table, info), name, true, &die)
+    return catalog_find_type(catalog_of(table, info), (struct type_key){name, 0, true}, &die)
                ? &record_of(table, info, &die, 0)->type
                : NULL;
 }
@@ -268,7 +270,8 @@ static const char *name_within(struct record *record, unsigned depth)
     } else if (is_derived || dwarf_tag(&record->die) == DW_TAG_base_type) {
         name = text_copy(own ? own : "(unnamed)");
     } else if (named->addr && dwarf_diename(named)) {
-        name = scopes_qualify(&record->table->scopes, named, dwarf_diename(named));
+        name = scopes_qualify(&record->table->scopes, named,
+                              template_spell(&record->table->scopes, named));
     } else {
         name = text_copy(type->form == TYPE_FUNCTION ? "(function)" : "(unnamed)");
     }

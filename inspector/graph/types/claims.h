@@ -57,6 +57,7 @@ struct typer {
     struct map loan_of_object;
     VEC(struct values) work;
     pending_vec queues[QUEUES], spare_queue;
+    uint32_t *last_queued; /* of each object: the type of the last pointer to it; or null */
     u64_vec in_hand;
     struct range last_mapping; /* that a pointer led to */
     uint64_t budget;           /* of steps */

@@ -21,7 +21,7 @@ static const struct container rows[] = {
     /* libc++ */
     {"std::vector<", SHAPE_RANGE, .parts = {"__begin_", "__end_", "__end_cap_|__cap_"}},
     {"std::__1::basic_string<", SHAPE_LLVM_STRING, {"@16", "@8", "@0"}, .size = 24, .is_text = true},
-    {"std::deque<", SHAPE_LLVM_DEQUE, .parts = {"__map_.__first_", "__map_.__begin_", "__map_.__end_", "__start_", "__size_"}},
+    {"std::deque<", SHAPE_LLVM_DEQUE, .parts = {"__map_.__first_|__map_.__front_cap_", "__map_.__begin_", "__map_.__end_", "__start_", "__size_"}},
     {"std::list<", SHAPE_NODES, {"__end_.__next_"}, .header = 16, .links = {1, 8}},
     {"std::forward_list<", SHAPE_NODES, {"__before_begin_"}, .header = 8, .links = {1, 0}},
     {"std::__tree<", SHAPE_NODES, {"__pair1_|__end_node_"}, .header = 25, .links = {2, 0, 8}},

@@ -251,6 +251,18 @@ static void widen(struct step *step, struct part pointer)
     step->is_dynamic = extra.type->form == TYPE_POINTER;
 }
 
+/* libc++ only declares the element of a map's tree or table. The allocator, which is the last
+ * argument, is that of the pair which the nodes really hold. */
+static const struct type *element_of_allocator(const struct type *container,
+                                               const struct type *declared)
+{
+    const struct type *allocator = NULL;
+    for (size_t i = 0; i < MOST_CASES && type_argument(container, i); i++)
+        allocator = type_argument(container, i);
+    const struct type *element = allocator ? type_argument(allocator, 0) : NULL;
+    return element && name_is_internal(type_name(declared)) ? element : declared;
+}
+
 static void plan_container(struct planner *planner, struct plan *plan, const struct container *row,
                            const struct part *parts)
 {
@@ -268,6 +280,8 @@ static void plan_container(struct planner *planner, struct plan *plan, const str
         widen(&step, row->shape == SHAPE_WIDE ? (struct part){0, plan->type} : parts[0]);
     if (row->shape == SHAPE_WIDE || row->shape == SHAPE_B_TREE)
         step.type = type_target(parts[0].type);
+    if (row->shape == SHAPE_NODES && step.type && step.type->form == TYPE_OPAQUE)
+        step.type = element_of_allocator(plan->type, step.type);
     /* gcc leaves out the arguments of some templates. */
     if (!step.type && row->shape == SHAPE_SHARED)
         step.type = type_target(parts[1].type);

@@ -232,9 +232,32 @@ void pointer_follow(struct typer *typer, struct pending pointer, enum rank rank)
     if (given)
         given->is_used |= is_named;
     bool is_untyped = !plan->size || step->type->form == TYPE_CHARACTER;
+    bool may_dispute = is_void && is_at_start && typer->ranks[slot.object] == RANK_DECLARED;
     if (!is_named && value - slot.start <= (is_untyped ? LONGEST_HEADER : 0) &&
-        !typer->ranks[slot.object])
+        (!typer->ranks[slot.object] || may_dispute))
         vec_push(&typer->queues[QUEUE_UNTYPED], pointer);
+}
+
+/* A plain pointer may dangle, and lead to a later object of the same size. If another field holds
+ * that as a void *, and no pointer in it bears the type out, the type is only a guess. */
+static void dispute(struct typer *typer, struct slot slot, struct source source)
+{
+    struct graph *graph = typer->graph;
+    const struct identity *identity = graph_identity(graph, slot.object);
+    uint32_t claimant = typer->result->claimants[slot.object];
+    bool is_same_holder =
+        claimant == source.holder ||
+        (claimant != NONE && claimant >= graph->count &&
+         graph->count + vec_at(&graph->roots, claimant - graph->count).name == source.holder);
+    if (typer->ranks[slot.object] != RANK_DECLARED || identity->evidence != EVIDENCE_DWARF ||
+        !identity->type || identity->is_array || is_same_holder || source.is_doubtful)
+        return;
+    struct plan *plan = plan_of(&typer->planner, identity->type);
+    if (!judge_value(typer, plan, slot.start).good)
+        graph->kind[slot.object] =
+            kinds_change(&graph->kinds, graph->kind[slot.object],
+                         identity_of_plan(typer, plan, AS_ONE, EVIDENCE_LIKENESS),
+                         graph_kind(graph, slot.object)->label);
 }
 
 void pointer_follow_untyped(struct typer *typer, struct pending pointer)
@@ -244,7 +267,10 @@ void pointer_follow_untyped(struct typer *typer, struct pending pointer)
     if (*identity == NONE)
         *identity = kinds_add_identity(&typer->graph->kinds, (struct identity){.hidden_by = field});
     struct slot slot = index_find(&typer->graph->index, pointer.value);
-    if (slot.object != NONE)
-        claim_object(
-            typer, (struct claim){slot, *identity, pointer.step->label, RANK_HELD, pointer.source});
+    if (slot.object == NONE)
+        return;
+    claim_object(typer,
+                 (struct claim){slot, *identity, pointer.step->label, RANK_HELD, pointer.source});
+    if (!pointer.step->type->number && pointer.value == slot.start)
+        dispute(typer, slot, pointer.source);
 }

@@ -128,6 +128,7 @@ static void typer_close(struct typer *typer)
     vtables_close(&typer->vtables);
     given_close(&typer->given);
     free(typer->ranks);
+    free(typer->last_queued);
     map_free(&typer->root_of_pair);
     map_free(&typer->identity_of_field);
     map_free(&typer->loan_of_object);

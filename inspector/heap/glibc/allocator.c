@@ -19,28 +19,48 @@ static bool is_libc(const struct module *module)
            starts_with(path_base(module->path), DEBUGGING_MALLOC);
 }
 
+/* dlmopen loads further copies. Only one has the break, and the others map their main heaps. */
+static void introduce(struct heap **heaps, size_t count)
+{
+    struct glibc *first = NULL;
+    size_t counted = 1;
+    uint64_t break_start = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct glibc *glibc = (struct glibc *)heaps[i];
+        const struct memory *memory = &glibc->heap.scope->target->memory;
+        if (!glibc->settings)
+            continue;
+        glibc->leaves_mapped_chunks = first;
+        if (first)
+            first->mapped[counted++] = glibc->mapped[0];
+        first = first ? first : glibc;
+        if (!(memory_pointer(memory, glibc->main_arena) >> 32 & IS_NOT_CONTIGUOUS))
+            break_start = memory_pointer(memory, glibc->first_break);
+    }
+    for (size_t i = 0; i < count; i++) {
+        ((struct glibc *)heaps[i])->foreign_break = break_start;
+        ((struct glibc *)heaps[i])->copies = (unsigned)count;
+    }
+}
+
 /* Without a library of that name, the program is static, or its libraries were renamed. */
 static void find(const struct heap_scope *scope, heap_vec *heaps)
 {
     bool has_libc = false;
-    size_t most = heaps->len + MAX_COPIES, counted = 1;
-    struct glibc *first = NULL;
+    size_t first = heaps->len;
     vec_each (module, &scope->modules->list)
         has_libc |= is_libc(module);
     vec_each (module, &scope->modules->list) {
         struct glibc glibc;
         bool is_static = module->is_main && module->has_header && !module->header.dynamic;
-        if ((has_libc && !is_libc(module) && !is_static) || heaps->len == most ||
+        if ((has_libc && !is_libc(module) && !is_static) || heaps->len == first + MAX_COPIES ||
             !glibc_find_in(scope, module, &glibc))
             continue;
         glibc.heap.allocator = &glibc_allocator;
-        glibc.leaves_mapped_chunks = first && glibc.settings;
-        if (glibc.leaves_mapped_chunks)
-            first->mapped[counted++] = glibc.mapped[0];
-        struct glibc *copy = memcpy(alloc_zeroed(1, sizeof glibc), &glibc, sizeof glibc);
-        first = !first && glibc.settings ? copy : first;
-        vec_push(heaps, &copy->heap);
+        vec_push(heaps, memcpy(alloc_zeroed(1, sizeof glibc), &glibc, sizeof glibc));
     }
+    if (heaps->len > first + 1)
+        introduce(heaps->at + first, heaps->len - first);
 }
 
 static void describe(const struct heap *heap, struct heap_info *info)

@@ -7,7 +7,7 @@
 #include "heap/glibc/lists.h"
 #include "heap/glibc/mapped.h"
 
-enum { MOST_ARENAS = 4095, MOST_HEAPS = 1 << 20, IS_NOT_CONTIGUOUS = 2 };
+enum { MOST_ARENAS = 4095, MOST_HEAPS = 1 << 20 };
 enum {
     USUAL_HEAP_SHIFT = 26,
     LEAST_HEAP_SHIFT = 20,

@@ -11,6 +11,9 @@ enum { FOLLOWS_USED = 1, IS_MAPPED = 2, IS_OF_THREAD_ARENA = 4, CHUNK_FLAGS = 7 
 enum { BINS = 127, BIN_BYTES = 16, FAST_BINS = 10, FAST_BINS_OFFSET = 16, TOP_BEFORE_BINS = 16 };
 enum { BINS_WITH_FAST_BINS = 112, BINS_WITHOUT = 24, BINS_BEFORE_2_27 = 104 };
 
+/* Among an arena's flags, which follow its lock. */
+enum { IS_NOT_CONTIGUOUS = 2 };
+
 /* What follows the bins. */
 struct arena_tail {
     uint64_t bin_map[2], next, next_free, threads, bytes, most_bytes;
@@ -32,6 +35,8 @@ struct glibc {
     /* A mapped chunk does not say which copy made it, so the first copy has those of all. */
     struct mapped_counters mapped[MAX_COPIES];
     bool leaves_mapped_chunks;
+    uint64_t foreign_break; /* where the heap of another copy starts, if that one has the break */
+    unsigned copies;
     bool has_no_caches; /* as the malloc of libc_malloc_debug.so */
     bool is_too_old;
 };

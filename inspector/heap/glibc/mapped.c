@@ -227,6 +227,8 @@ uint64_t mapped_walk_main_heaps(struct walk *walk, const struct arena *arena, ui
     uint64_t bytes = 0;
     vec_each (range, &unclaimed) {
         struct stretch known = {0};
+        if (range_has(*range, walk->glibc->foreign_break))
+            continue;
         for (uint64_t page = next_page(walk, range->start, &known);
              page < range->end && bytes < missing;) {
             struct run run = {arena, {page, range->end}, false};

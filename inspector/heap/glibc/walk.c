@@ -23,6 +23,12 @@ void walk_fault(struct walk *walk, const struct arena *arena, uint64_t address, 
                   "glibc's heap did not add up, as is usual when it changes while it is read, so "
                   "some objects may be missing or long freed; a reading that stops the process is "
                   "exact");
+    else if (walk->glibc->copies > 2)
+        notes_add(walk->notes, NOTE_UNRECONCILED,
+                  "the process has %u copies of glibc, whose mapped heaps could not be told apart, "
+                  "so some objects may be missing or counted twice; 'heapinspect arenas' lists the "
+                  "mappings",
+                  walk->glibc->copies);
     else if (walk->breaks <= MOST_FAULTS_TOLD)
         notes_add(walk->notes, NOTE_CHUNKS_DAMAGED, "%s%s", text, remark);
     else

@@ -66,9 +66,9 @@ bool profiles_open(struct profiles *self, const struct serve_settings *settings,
         return false;
     if (profiles_update(self, error)) {
         events_warn(events, &self->profile.notes);
-        if (self->profile.types.len == ACCUM_TYPES)
+        if (!self->settings->is_like_go && self->profile.types.len == ACCUM_TYPES)
             events_say(events, "note: under prof_accum, scrapers that expect Go's heap profile, "
-                               "such as Grafana Alloy, need --like-go");
+                               "such as Grafana Alloy, compute wrong changes with --no-like-go");
         return true;
     }
     /* These can still change while the process runs. */
