@@ -56,6 +56,9 @@ static bool may_have_raced(const struct session *session)
     return false;
 }
 
+/* What is assumed of a module whose header is not in a core. */
+enum { USUAL_TLS_BYTES = 512 };
+
 static void find_modules(struct session *session)
 {
     struct target *target = session->target;
@@ -68,7 +71,9 @@ static void find_modules(struct session *session)
     uint64_t most = MIN(MOST_TLS_BYTES, MOST_TLS_IN_ALL / MAX(target->threads.len, 1));
     target->tls_size = 0;
     vec_each (module, &session->modules.list)
-        target->tls_size = MIN(target->tls_size + module->header.tls_size, most);
+        target->tls_size =
+            MIN(target->tls_size + (module->has_header ? module->header.tls_size : USUAL_TLS_BYTES),
+                most);
 }
 
 void session_choose(struct session *session, enum heap_choice choice)

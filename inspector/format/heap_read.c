@@ -21,7 +21,7 @@ struct parser {
     enum part part;
     struct row total;
     struct map stacks_seen, threads_seen; /* the second are those of the current stack */
-    bool is_in_repeat;
+    bool is_in_repeat, is_first;
     char *build; /* what $build stands for in a path */
     bool may_have_prefix, has_prefix, has_body, is_shortened;
     /* Lines that are not the dump's: those since its last line, and those before that. */
@@ -93,10 +93,10 @@ static bool take_mapping(struct parser *parser, const char *text)
 }
 
 /* A dump has each stack once, and each thread once in a stack. A log shipper that retries sends
- * lines twice. */
+ * lines twice. After an earlier dump, such lines may as well be the rest of that one. */
 static bool is_repeat(struct parser *parser, const struct heap_line *line)
 {
-    if (!parser->has_prefix || parser->rows.is_legacy)
+    if (!parser->has_prefix || !parser->is_first || parser->rows.is_legacy)
         return false;
     if (line->kind == LINE_STACK) {
         map_free(&parser->threads_seen);
@@ -241,7 +241,7 @@ static void drop_cumulative_types(struct profile *profile)
     profile->values.len = profile->samples.len * INUSE_TYPES;
 }
 
-static bool check_ending(struct parser *parser, bool is_first, struct error *error)
+static bool check_ending(struct parser *parser, struct error *error)
 {
     note_vec *notes = &parser->profile->notes;
     struct heap_rows *rows = &parser->rows;
@@ -255,9 +255,9 @@ static bool check_ending(struct parser *parser, bool is_first, struct error *err
     heap_rows_end_stack(rows);
     bool adds_up = !rows->has_gap && heap_rows_reach(rows, &parser->total);
     /* In a log, the rest of an earlier dump may run on into this one. */
-    if (parser->has_prefix && !is_first && heap_rows_exceed(rows, &parser->total))
-        return fail(error,
-                    "the lines of two dumps are mixed; take one process's lines out with grep");
+    if (parser->has_prefix && !parser->is_first && heap_rows_exceed(rows, &parser->total))
+        return fail(error, "the lines of two dumps are mixed, or lines are repeated; take one "
+                           "process's lines out with grep");
     if (parser->has_prefix && heap_rows_exceed(rows, &parser->total))
         notes_add(notes, NOTE_INPUT_CUT,
                   "the stacks add up to more than the dump's own total, so the log has lines twice "
@@ -295,7 +295,7 @@ static void note_passed_over(const struct parser *parser, struct dump_text dump)
         notes_add(&parser->profile->notes, NOTE_PASSED_OVER, "passed over %s", list);
 }
 
-static bool parse(struct parser *parser, bool is_first, struct error *error)
+static bool parse(struct parser *parser, struct error *error)
 {
     for (const char *text; (text = line_reader_next(&parser->reader));) {
         if (parser->part > SYMBOLS) {
@@ -312,7 +312,7 @@ static bool parse(struct parser *parser, bool is_first, struct error *error)
         return fail(error, "the file ends before its heap_v2 line does, or holds no heap profile; "
                            "copy it again");
     mappings_sort(&parser->file->mappings);
-    if (!check_ending(parser, is_first, error))
+    if (!check_ending(parser, error))
         return false;
     if (!parser->rows.accumulates)
         drop_cumulative_types(parser->profile);
@@ -327,10 +327,11 @@ bool heap_read(struct dump_text dump, struct profile *profile, struct heap_file 
 {
     profile_init_heap(profile, true, 0);
     *file = (struct heap_file){0};
-    struct parser parser = {.profile = profile, .file = file, .rows.profile = profile};
+    struct parser parser = {
+        .profile = profile, .file = file, .rows.profile = profile, .is_first = dump.is_first};
     line_reader_open(&parser.reader, dump.text);
     parser.reader.number = dump.lines_above;
-    bool parsed = parse(&parser, dump.is_first, error);
+    bool parsed = parse(&parser, error);
     note_passed_over(&parser, dump);
     line_reader_close(&parser.reader);
     heap_rows_free(&parser.rows);

@@ -1,6 +1,7 @@
 #include "graph/index.h"
 
 #include "base/ranges.h"
+#include "base/sort.h"
 #include "base/text.h"
 
 #define MOST_HEAP_BYTES (1ULL << 44)
@@ -155,7 +156,8 @@ bool index_open(struct object_index *index, const struct inventory *inventory, s
     vec_each (address, &inventory->freed)
         take_out(index, *address);
     vec_each (address, &inventory->own)
-        take_out(index, *address);
+        vec_push(&index->own, take_out(index, *address).start);
+    sort_unique(&index->own);
     uint64_t count = number_objects(index);
     return count < MOST_OBJECTS ||
            fail(error,
@@ -169,6 +171,7 @@ void index_close(struct object_index *index)
     vec_free(&index->spans);
     vec_free(&index->words);
     vec_free(&index->starts);
+    vec_free(&index->own);
     vec_free(&index->allocators);
     vec_free(&index->list_heads);
     vec_free(&index->tables);

@@ -37,6 +37,7 @@ struct object_index {
     uint64_t bytes;
     name_vec allocators;
     range_vec list_heads; /* merged */
+    u64_vec own;          /* the starts of the allocators' own objects, sorted */
     range_vec caches;     /* the allocators' own objects through which others come and go */
 };
 

@@ -6,7 +6,8 @@
 #include "graph/hideouts.h"
 
 enum { LARGEST_GUARD = 64 << 10, LARGEST_DROPPABLE = 64 << 10 };
-/* Memory that may be missing makes a result partial if it leaves this much of the heap in doubt. */
+/* Memory that may be missing makes a result partial if it leaves this share of the heap's bytes or
+ * objects in doubt. */
 #define MIN_PARTIAL_SHARE 0.25
 
 struct loss {
@@ -112,12 +113,12 @@ static void note_unsure(struct graph *graph, uint64_t address)
     uint64_t bytes = 0;
     for (uint32_t i = graph->lost; i < graph->count; i++)
         bytes += graph_size(graph, graph->order[i]);
+    double share = MAX((double)bytes / (double)graph->index.bytes,
+                       (double)(graph->count - graph->lost) / graph->count);
     bool is_live = graph->scope->target->is_live;
     graph->doubt = is_live ? "one may be in shared memory that could not be read"
                            : "one may be in memory that the core leaves out";
-    notes_add(&graph->notes,
-              (double)bytes >= MIN_PARTIAL_SHARE * (double)graph->index.bytes ? NOTE_ROOTS_MISSING
-                                                                              : NOTE_LEAKS_UNPROVED,
+    notes_add(&graph->notes, share >= MIN_PARTIAL_SHARE ? NOTE_ROOTS_MISSING : NOTE_LEAKS_UNPROVED,
               is_live
                   ? "no leak can be proved, since the shared memory at 0x%llx could not be read "
                     "whole; run as root, or take a core with 0x3f in /proc/PID/coredump_filter"

@@ -32,8 +32,22 @@ size_t process_read(const struct process *process, struct iovec local, const str
     return done;
 }
 
+/* To read a page of shared memory that is not there would allocate it, at the process's cost. */
+static bool would_allocate(const struct process *process, uint64_t address, size_t size)
+{
+    const struct target *target = &process->target;
+    const struct mapping *mapping = mappings_find(&target->mappings, address);
+    struct range pages = {align_down(address, target->page_size),
+                          align_up(address + size, target->page_size)};
+    uint64_t resident;
+    return mapping && mapping->is_shared && (mapping->access & MAY_WRITE) &&
+           process_resident_in(process, pages, &resident) && resident < pages.end - pages.start;
+}
+
 static bool read_memory(void *self, uint64_t address, void *buffer, size_t size)
 {
+    if (would_allocate(self, address, size))
+        return false;
     struct iovec remote = {(void *)(uintptr_t)address, size};
     return process_read(self, (struct iovec){buffer, size}, &remote, 1) == size;
 }

@@ -40,8 +40,10 @@ struct range target_thread_storage(const struct target *target, const struct thr
     uint64_t pointer = thread->thread_pointer;
     if (pointer <= target->tls_size || pointer >= ADDRESS_LIMIT)
         return (struct range){0};
+    const struct mapping *around = mappings_find(&target->mappings, pointer - 1);
     if (target->machine == EM_X86_64)
-        return (struct range){pointer - target->tls_size, pointer};
+        return (struct range){MAX(pointer - target->tls_size, around ? around->range.start : 0),
+                              pointer};
     return (struct range){pointer, pointer + ARM_DESCRIPTOR_BYTES + target->tls_size};
 }
 

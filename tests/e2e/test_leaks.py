@@ -7,7 +7,7 @@ import resource
 
 import pytest
 
-from support import builds, graphs
+from support import builds, graphs, recorder
 from support.graphs import LOST_IN_C, lost
 from support.page_damage import PageDamage
 from support.process import EXACT
@@ -118,26 +118,24 @@ def test_fail_above_and_compressed_cores(ready):
 
 @pytest.mark.matrix
 @pytest.mark.parametrize("conf", ["", "prof:true", None], ids=["jemalloc", "profiling", "glibc"])
-@pytest.mark.parametrize(("source", "rate"), [("churn.cpp", 0.95), ("churn.py", 0.97)])
-def test_planted_leaks(ready, tmp_path, source, rate, conf):
-    library = "" if conf is None else builds.DEBIAN_JEMALLOC
+@pytest.mark.parametrize(("source", "proved"), [("churn.cpp", 0.8), ("churn.py", 0.8)])
+def test_planted_leaks(ready, source, proved, conf):
+    library = None if conf is None else builds.DEBIAN_JEMALLOC
     is_python = source.endswith(".py")
     command = (
         ["/usr/bin/python3", builds.FIXTURES / source] if is_python else [graphs.program(source)]
     )
-    wrapper = graphs.program("drop_frees.c", "-shared", "-fPIC")
-    variables = {"PYTHONMALLOC": "malloc", "DROPPED": tmp_path / "dropped"}
-    assert (
-        report("leaks", ready(*command, conf=conf, env=variables, preload=library).core())[
-            "leaked_objects"
-        ]
-        == 0
-    )
-    process = ready(*command, conf=conf, env=variables, preload=f"{wrapper} {library}")
-    planted = (tmp_path / "dropped").stat().st_size // 8
-    for data in (report("leaks", "-p", process.pid), report("leaks", process.core())):
-        print(f"{source}: {data['leaked_objects']} of {planted}")
-        assert rate * planted <= data["leaked_objects"] <= planted
+    how = {"conf": conf, "preload": recorder.preload(library)}
+    sound = ready(*command, env={"PYTHONMALLOC": "malloc"}, **how)
+    assert report("leaks", sound.core())["leaked_objects"] == 0
+    process = ready(*command, env={"PYTHONMALLOC": "malloc", "RECORDER_DROP": 200}, **how)
+    for take in (lambda: process.pid, process.core):
+        target = take()
+        found, planted = recorder.found_in(target), recorder.truth_of(target).dropped
+        either = (found.lost | found.possibly_lost) & planted
+        print(f"{source}: of {len(planted)}, {len(found.lost)} lost and {len(either)} in all")
+        assert found.lost <= planted
+        assert len(either) >= 0.95 * len(planted) and len(found.lost) >= proved * len(planted) > 0
 
 
 @pytest.mark.threads
@@ -148,7 +146,11 @@ def test_no_false_leak_under_churn(ready, mode):
         os.setpriority(os.PRIO_PROCESS, int(thread), 10)
     for _ in range(3 if SANITIZED else 12):
         data = report("leaks", "-p", process.pid, *mode, status=(0, 3))
-        assert list(lost(data)) == [(32, True)] and 990 <= data["leaked_objects"] <= 1000
+        if "--no-stop" in mode or data["partial"]:
+            assert data["leaked_objects"] == 0
+        groups = data["groups"] + data["doubtful_groups"]
+        assert {(group["size"], group["direct"]) for group in groups} == {(32, True)}
+        assert 990 <= data["leaked_objects"] + data["doubtful_objects"] <= 1000
         assert ("approximate" in data["warning_codes"]) == ("--no-stop" in mode)
 
 

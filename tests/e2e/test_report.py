@@ -41,7 +41,8 @@ def test_fragmentation_leads_when_it_weighs_most(start):
 
 
 def test_a_part_that_is_refused_costs_the_others_nothing(start):
-    data = report("report", start("known").core(), "--type", "job.data=no_such_type")
+    data = report("report", start("known").core(), "--type", "job.data=no_such_type", status=3)
+    assert "graph_left_out" in data["warning_codes"]
     assert data["holders"] is None and data["profile"] and data["arenas"] and data["threads"]
     assert data["unknown"][0].startswith("What holds the memory")
 

@@ -169,7 +169,7 @@ def test_refusals(start, serve):
 
 def test_like_go(start, serve):
     process = start("known", conf=EXACT + ",prof_accum:true")
-    plain, server = serve(process), serve(process, "--like-go")
+    plain, server = serve(process, "--no-like-go"), serve(process)
     everything, profile = Profile(get(plain)[1]), Profile(get(server)[1])
     assert profile.types == ["alloc_objects", "alloc_space", "inuse_objects", "inuse_space"]
     assert [profile.total(kind) for kind in profile.types] == list(

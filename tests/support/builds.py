@@ -100,3 +100,13 @@ def from_text(name, source, *flags):
         call("gcc", "-g", "-xc", "-", *flags, "-o", path, input=source, cwd=path.parent)
 
     return once(name, (source, flags), make)
+
+
+def from_cxx(name, source, *flags, compiler="g++"):
+    """A program of a few lines of C++."""
+
+    def make(path):
+        options = ["-g", "-O1", "-w", "-xc++", "-", *flags, "-o", path]
+        call(compiler, *options, input=source, cwd=path.parent)
+
+    return once(name, (source, flags, str(compiler)), make)

@@ -58,12 +58,19 @@ static void follow_buffer(struct typer *typer, struct step *step, const struct r
     claim_values(typer, (struct values){start, wrapped, reading->element, inside});
 }
 
-void sequence_follow(struct typer *typer, struct step *step, const struct reading *reading,
-                     struct source source)
+void sequence_follow(struct typer *typer, struct step *step, uint64_t address,
+                     const struct reading *reading, struct source source)
 {
     uint64_t first = step->container->shape == SHAPE_RING ? reading->parts[3] : 0;
     follow_buffer(typer, step, reading, claim_of(typer, step, reading->slot, source, ""),
                   (struct occupancy){reading->capacity, first, reading->length});
+    /* The ends of a vector do not point at the object that happens to follow its buffer. */
+    uint64_t end = reading->slot.start + reading->slot.size;
+    for (size_t i = 1; step->container->shape == SHAPE_RANGE && i < step->part_count; i++)
+        if (reading->parts[i] == end && !source.is_doubtful)
+            claim_dead_words(
+                typer, (struct range){address + step->parts[i], address + step->parts[i] + WORD},
+                true);
 }
 
 /* Its blocks are those in `blocks` of its map. Elements are counted from the first of those. */

@@ -3,8 +3,8 @@
 
 #include "graph/types/reading.h"
 
-void sequence_follow(struct typer *typer, struct step *step, const struct reading *reading,
-                     struct source source);
+void sequence_follow(struct typer *typer, struct step *step, uint64_t address,
+                     const struct reading *reading, struct source source);
 void deque_follow(struct typer *typer, struct step *step, uint64_t address,
                   const struct reading *reading, struct source source);
 void swiss_table_follow(struct typer *typer, struct step *step, const struct reading *reading,

@@ -246,9 +246,9 @@ static void dispute(struct typer *typer, struct slot slot, struct source source)
     const struct identity *identity = graph_identity(graph, slot.object);
     uint32_t claimant = typer->result->claimants[slot.object];
     bool is_same_holder =
-        claimant == source.holder ||
-        (claimant != NONE && claimant >= graph->count &&
-         graph->count + vec_at(&graph->roots, claimant - graph->count).name == source.holder);
+        claimant < graph->count || claimant == NONE
+            ? claimant == source.holder
+            : graph->count + vec_at(&graph->roots, claimant - graph->count).name == source.holder;
     if (typer->ranks[slot.object] != RANK_DECLARED || identity->evidence != EVIDENCE_DWARF ||
         !identity->type || identity->is_array || is_same_holder || source.is_doubtful)
         return;

@@ -26,7 +26,7 @@ static void follow_container(struct typer *typer, struct step *step, uint64_t ad
     else if (reading.verdict != VERDICT_GOOD)
         return;
     else if (shape <= SHAPE_OLD_STRING)
-        sequence_follow(typer, step, &reading, source);
+        sequence_follow(typer, step, address, &reading, source);
     else if (shape <= SHAPE_LLVM_DEQUE)
         deque_follow(typer, step, address, &reading, source);
     else if (shape == SHAPE_SWISS_TABLE)

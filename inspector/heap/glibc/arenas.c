@@ -8,12 +8,7 @@
 #include "heap/glibc/mapped.h"
 
 enum { MOST_ARENAS = 4095, MOST_HEAPS = 1 << 20 };
-enum {
-    USUAL_HEAP_SHIFT = 26,
-    LEAST_HEAP_SHIFT = 20,
-    MOST_HEAP_SHIFT = 36,
-    MOST_SEARCH_STEPS = 1 << 27
-};
+enum { LEAST_HEAP_SHIFT = 20, MOST_HEAP_SHIFT = 36, MOST_SEARCH_STEPS = 1 << 27 };
 
 struct heap_header {
     uint64_t arena, previous, size, writable;

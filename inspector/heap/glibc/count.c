@@ -30,7 +30,8 @@ struct counting {
     uint64_t mapped_chunks, mapped_bytes, main_top;
 };
 
-/* Many a core stores zeros for a page that was not in memory, so such a page does not count. */
+/* Many a core stores zeros for a page that was not in memory, and a process maps the kernel's page
+ * of zeros where it was only read. So a page of zeros does not count. */
 static bool is_present(const struct walk *walk, uint64_t page)
 {
     static const uint8_t zeros[PAGE];
@@ -38,8 +39,7 @@ static bool is_present(const struct walk *walk, uint64_t page)
     const struct memory *memory = walk->memory;
     if (memory->stretch_at && memory->stretch_at(memory->self, page).content != CONTENT_DATA)
         return false;
-    return walk->glibc->heap.scope->target->is_live ||
-           (memory_read(memory, page, bytes, sizeof bytes) && memcmp(bytes, zeros, PAGE) != 0);
+    return memory_read(memory, page, bytes, sizeof bytes) && memcmp(bytes, zeros, PAGE) != 0;
 }
 
 /* The bytes of its whole pages that are in memory, by a sample. */

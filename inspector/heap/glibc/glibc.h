@@ -11,6 +11,9 @@ enum { FOLLOWS_USED = 1, IS_MAPPED = 2, IS_OF_THREAD_ARENA = 4, CHUNK_FLAGS = 7 
 enum { BINS = 127, BIN_BYTES = 16, FAST_BINS = 10, FAST_BINS_OFFSET = 16, TOP_BEFORE_BINS = 16 };
 enum { BINS_WITH_FAST_BINS = 112, BINS_WITHOUT = 24, BINS_BEFORE_2_27 = 104 };
 
+/* The heaps of the other arenas are aligned to their largest size. */
+enum { USUAL_HEAP_SHIFT = 26 };
+
 /* Among an arena's flags, which follow its lock. */
 enum { IS_NOT_CONTIGUOUS = 2 };
 

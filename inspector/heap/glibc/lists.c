@@ -7,6 +7,8 @@
 enum { LINK_SHIFT = 12, LINKS_THAT_PROVE = 16, SMALL_BINS = 64, MOST_LISTED = 1 << 28 };
 enum { STACK_BYTES_SEARCHED = 512, MOST_TLS_SEARCHED = 1 << 20 };
 
+#define MAX_BREAK_BYTES (1ULL << 40)
+
 struct lister {
     struct walk *walk;
     struct map seen;
@@ -120,8 +122,23 @@ static bool read_cache(const struct memory *memory, uint64_t address, struct cac
     return cache->bins;
 }
 
+/* A thread has a cache for each copy of the library, in a heap of that copy's. */
+static bool is_of_this_copy(const struct walk *walk, uint64_t chunk)
+{
+    const struct glibc *glibc = walk->glibc;
+    if (glibc->copies < 2 || !walk->arenas.len)
+        return true;
+    if (!(memory_pointer(walk->memory, chunk + WORD) & IS_OF_THREAD_ARENA))
+        return walk->arenas.at->is_contiguous == (chunk - glibc->foreign_break < MAX_BREAK_BYTES);
+    vec_each (arena, &walk->arenas)
+        if (memory_pointer(walk->memory, align_down(chunk, 1ULL << USUAL_HEAP_SHIFT)) ==
+            arena->address)
+            return true;
+    return false;
+}
+
 struct cache_search {
-    const struct memory *memory;
+    const struct walk *walk;
     bool is_surely_ours; /* the words are the C library's alone */
     struct cache best;
 };
@@ -131,7 +148,8 @@ static bool consider(void *context, uint64_t address, const uint64_t *words)
     (void)address;
     struct cache_search *search = context;
     struct cache cache;
-    if (read_cache(search->memory, words[0], &cache) && cache.sound >= search->best.sound &&
+    if (read_cache(search->walk->memory, words[0], &cache) &&
+        is_of_this_copy(search->walk, cache.chunk) && cache.sound >= search->best.sound &&
         (cache.unsound <= cache.sound || search->is_surely_ours))
         search->best = cache;
     return true;
@@ -141,7 +159,7 @@ static bool consider(void *context, uint64_t address, const uint64_t *words)
 static void check_ending(struct lister *self, const struct thread *thread)
 {
     struct walk *walk = self->walk;
-    struct cache_search search = {.memory = walk->memory};
+    struct cache_search search = {.walk = walk};
     for (size_t i = 0; thread->has_registers && i < MOST_REGISTERS; i++)
         consider(&search, 0, &thread->registers[i]);
     if (thread->has_registers)
@@ -181,7 +199,7 @@ static bool find_cache(const struct walk *walk, struct tls_place place, const st
             ? (struct range){block, block + MIN(module->header.tls.end - module->header.tls.start,
                                                 MOST_TLS_SEARCHED)}
             : target_thread_storage(target, thread);
-    struct cache_search search = {.memory = walk->memory,
+    struct cache_search search = {.walk = walk,
                                   .is_surely_ours = block && module && !module->is_main};
     bool is_read = range.end && !thread_memory_is_blank(walk->memory, thread) &&
                    memory_scan(walk->memory, range, consider, &search);
