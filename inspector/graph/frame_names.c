@@ -23,7 +23,7 @@ struct frame_namer {
 
     const struct thread_roots *roots;
     uint32_t depth;
-    bool is_in_allocator;
+    enum in_allocator in_allocator;
 };
 
 struct frame_namer *frame_namer_open(struct root_search *search)
@@ -87,25 +87,27 @@ static char *function_name(struct place_in_code place, unsigned depth)
                        (unsigned long long)place.address);
 }
 
-static bool is_allocators(struct frame_namer *namer, const struct stack_frame *frame)
+static enum in_allocator judge_frame(struct frame_namer *namer, const struct stack_frame *frame)
 {
+    enum in_allocator verdict = NOT_IN_ALLOCATOR;
     for (size_t i = 0; i < namer->judges.len; i++) {
         const struct heap *heap = namer->search->heaps->at[i];
         if (!range_has(heap->module, frame->address) || !heap->allocator->profiler)
             continue;
         const struct own_frames *own = &heap->allocator->profiler->frames;
         if (own->is_library(heap_module_path(heap)))
-            return true;
+            return IN_ALLOCATOR;
         struct place_in_code place = look_up(namer, frame);
         struct frame_judge **judge = &namer->judges.at[i];
         *judge = *judge ? *judge : own->open(place.binary);
         for (size_t call = 0; call < place.calls.len; call++)
             if (own->owns_name(*judge, place.calls.at[call].name, place.calls.at[call].file))
-                return true;
+                return IN_ALLOCATOR;
         if (place.binary && !place.calls.len && own->owns_address(*judge, place.address))
-            return true;
+            return IN_ALLOCATOR;
+        verdict = place.calls.len ? verdict : PERHAPS_IN_ALLOCATOR;
     }
-    return false;
+    return verdict;
 }
 
 /* Indexes of roots. */
@@ -206,8 +208,9 @@ static void name_variables(struct frame_namer *namer, const struct stack_frame *
 static bool name_frame(void *context, const struct stack_frame *frame)
 {
     struct frame_namer *namer = context;
-    if (namer->depth++ < MOST_ALLOCATOR_FRAMES)
-        namer->is_in_allocator |= is_allocators(namer, frame);
+    enum in_allocator here =
+        namer->depth++ < MOST_ALLOCATOR_FRAMES ? judge_frame(namer, frame) : NOT_IN_ALLOCATOR;
+    namer->in_allocator = MAX(namer->in_allocator, here);
 
     /* A register that a callee has saved, or left alone, belongs to the outermost frame that has it
      * so: any that changes one saves it first. */
@@ -229,14 +232,14 @@ static bool name_frame(void *context, const struct stack_frame *frame)
     return true;
 }
 
-bool frame_namer_name(struct frame_namer *namer, const struct thread_roots *roots)
+enum in_allocator frame_namer_name(struct frame_namer *namer, const struct thread_roots *roots)
 {
     const struct target *target = namer->search->graph->scope->target;
     namer->roots = roots;
     namer->depth = 0;
-    namer->is_in_allocator = false;
+    namer->in_allocator = NOT_IN_ALLOCATOR;
     backtraces_walk(namer->unwinder, target, &target->threads.at[roots->thread], name_frame, namer);
-    return namer->is_in_allocator;
+    return namer->in_allocator;
 }
 
 struct measuring {

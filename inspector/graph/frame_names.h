@@ -14,8 +14,11 @@ struct frame_namer;
 struct frame_namer *frame_namer_open(struct root_search *search);
 void frame_namer_close(struct frame_namer **namer);
 
-/* Also gives each its class and its turn. Returns whether the thread is inside an allocator. */
-bool frame_namer_name(struct frame_namer *namer, const struct thread_roots *roots);
+/* Where a stripped program links an allocator, a frame may be either's. */
+enum in_allocator { NOT_IN_ALLOCATOR, PERHAPS_IN_ALLOCATOR, IN_ALLOCATOR };
+
+/* Also gives each its class and its turn. */
+enum in_allocator frame_namer_name(struct frame_namer *namer, const struct thread_roots *roots);
 
 /* Where a thread's outermost frame is. */
 enum stack_end { ENDS_AT_ENTRY, ENDS_IN_FIBER, ENDS_UNKNOWN };

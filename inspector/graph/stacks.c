@@ -104,7 +104,10 @@ static void scan_thread(struct root_search *search, struct frame_namer *namer, u
     scan_registers(search, registers, MOST_REGISTERS, model, roots.of_register);
     if (thread_vectors_matter(thread, target->machine))
         scan_registers(search, thread->vectors, VECTOR_WORDS, model, NULL);
-    if (frame_namer_name(namer, &roots) || !thread_instruction(thread, target->machine))
+    enum in_allocator in_allocator = frame_namer_name(namer, &roots);
+    bool is_sure = in_allocator == IN_ALLOCATOR || !thread_instruction(thread, target->machine);
+    search->scanner.strongest = is_sure ? GRADE_START : GRADE_DOUBTFUL;
+    if (is_sure || (in_allocator && !thread_is_in_system_call(thread, target->machine)))
         scan_cache(search, number);
 
     /* What is only in a register that we cannot see has often been pushed at some time. And a fiber

@@ -188,3 +188,21 @@ def test_as_jeprofs_users_type_it(text, tmp_path):
     assert "-f svg" in run("--svg", program, dump, status=2).stderr
     for typed, meant in (("hodlers", "holders"), ("leak", "leaks"), ("dif", "diff")):
         assert f"'heapinspect {meant}'" in run(typed, dump, status=2).stderr
+
+
+@pytest.mark.parametrize("again", [1, 2, 3, 7])
+def test_lines_that_a_log_has_twice_count_once(text, read, again):
+    lines = text.splitlines(True)
+    retry = lines.index("MAPPED_LIBRARIES:\n") - 1
+    log = prefixed("app {} | ", "".join(lines[:retry] + lines[retry - again :]))
+    assert flat(read(log)) == flat(read(text))
+
+
+@pytest.mark.parametrize("separator", [";", "; "])
+def test_the_semicolon_of_a_rust_array_ends_no_frame(read, separator):
+    stacks = [["main", "Vec<[[u8; 4]; 2]>::grow 64"], ["[unknown]", "odd]", "fill 32"]]
+    data = read("".join(separator.join(stack) + "\n" for stack in stacks))
+    assert [row["stack"] for row in data["stacks"]] == [
+        ["Vec<[[u8; 4]; 2]>::grow", "main"],
+        ["fill", "odd]", "[unknown]"],
+    ]

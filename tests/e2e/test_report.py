@@ -6,7 +6,7 @@ import re
 import pytest
 
 from support import builds, graphs, known
-from support.tools import flat, refusal, report, run
+from support.tools import MIB, PROGRAM, call, flat, refusal, report, run
 
 PARTS = ("arenas", "holders", "leaks", "types", "threads")
 
@@ -120,3 +120,58 @@ def test_slabs_with_any_waste_are_not_called_full(ready):
     for (int i = 0; i < 300000; i += 250) free(kept[i]); write(1, "ok\\n", 3); pause(); }"""
     process = ready(builds.from_text("nearly", source, "-w"), conf="")
     assert re.search(r" 99% +1\.\d MiB", run("arenas", "-p", process.pid).stdout)
+
+
+def test_its_profile_is_that_of_the_main_command_after_a_salvage(start):
+    core = start("known").core()
+    roots = report("info", core, "--layout")["jemallocs"][0]["roots"]
+    graphs.overwrite(core, int(roots["tdatas"], 16), 0)
+    alone = report(core, status=(0, 3))
+    within = report("report", core, status=(0, 3))["profile"]
+    assert flat(within) == flat(alone) != {}
+    coverage = [fact for fact in alone["facts"] if fact.startswith("coverage")]
+    assert coverage and coverage[0] in within["facts"]
+
+
+@pytest.mark.parametrize("jemalloc", ["5.3.1"])
+def test_its_profile_is_corrected_as_the_main_commands_is(start, jemalloc):
+    core = start("mixed", "known", jemalloc=jemalloc, conf="prof:true,lg_prof_sample:12").core()
+    assert flat(report("report", core)["profile"]) == flat(report(core))
+
+
+@pytest.mark.once
+def test_under_any_limit_of_memory_the_census_is_written(ready):
+    source = """#include <stdlib.h>
+    #include <unistd.h>
+    struct knot { struct knot *ties[24]; } *net;
+    int main(void) {
+        struct knot **knots = malloc(150000 * sizeof *knots);
+        for (int i = 0; i < 150000; i++) knots[i] = malloc(sizeof **knots);
+        for (int i = 0; i < 150000 * 24; i++) knots[i / 24]->ties[i % 24] = knots[random() % 150000];
+        net = *knots;
+        free(knots);
+        write(1, "ok\\n", 3);
+        pause();
+    }"""
+    core = ready(builds.from_text("net", source), conf="").core()
+    outcomes = set()
+    for limit in (50, 60, 70, 80, 100, 120, 400):
+        command = ["prlimit", f"--as={limit * MIB}", PROGRAM, "report", core, "-f", "json"]
+        result = call(*command, status=(0, 3))
+        data = json.loads(result.stdout)
+        assert data["arenas"]["live_objects"] >= 150000
+        assert (data["holders"] is None) == (result.returncode == 3)
+        outcomes.add(result.returncode)
+    assert outcomes == {0, 3}
+
+
+def test_a_file_with_contents_is_private(start, tmp_path):
+    core = start("known").core()
+    (tmp_path / "old.txt").touch(0o644)
+    for name, options, mode in [
+        ("plain.txt", [], 0o644),
+        ("new.txt", ["--show-contents"], 0o600),
+        ("old.txt", ["--show-contents"], 0o600),
+    ]:
+        run("report", core, *options, "-o", tmp_path / name, umask=0o022)
+        assert (tmp_path / name).stat().st_mode & 0o777 == mode

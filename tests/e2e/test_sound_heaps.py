@@ -182,3 +182,22 @@ def test_jemalloc_after_many_frees(ready, seed, conf):
     assert_nothing_lost(data)
     # Debian's jemalloc loads libstdc++, which makes one object.
     assert data["live_objects"] == 1 + (len(range(0, made, one_in)) if one_in else 0)
+
+
+@pytest.mark.parametrize("jemalloc", ["5.1.0", "5.3.0", "5.3.0-page64k", "5.2.1-vaddr57"])
+@pytest.mark.parametrize(("made", "size", "kept"), [(1, 8, 1), (1, 8, 0), (50, 9 << 20, 0)])
+def test_a_page_map_that_is_all_but_empty(ready, jemalloc, made, size, kept):
+    source = """void *blocks[50];
+    int main(int count, char **words) {
+        for (int i = 0; i < atoi(words[1]); i++) blocks[i] = malloc(atoi(words[2]));
+        for (int i = atoi(words[3]); i < 50; i++) free(blocks[i]), blocks[i] = 0;
+        wait_here();
+    }"""
+    how = {
+        "conf": "retain:false,tcache:false,dirty_decay_ms:0,muzzy_decay_ms:0",
+        "preload": builds.library(jemalloc, "stripped"),
+    }
+    process = ready(builds.from_text("emptied", PRELUDE + source), made, size, kept, **how)
+    data = report("leaks", process.core())
+    assert_nothing_lost(data)
+    assert data["live_objects"] == kept

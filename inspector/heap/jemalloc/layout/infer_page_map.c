@@ -3,6 +3,7 @@
 #include "heap/jemalloc/pages/page_map.h"
 
 enum { SMALLEST_LG_PAGE = 12, PAGE_SIZES = 5, ENTRIES_TRIED = 32, LARGEST_NODE = 4 << 20 };
+enum { MAX_EMPTY_LEAVES = 16, SMALLEST_LEAF = 128 << 10 };
 /* Words in a root that point at no node. A few may be damage. */
 enum { MOST_STRANGERS = 8 };
 /* Every release starts an extent's record alike. */
@@ -28,6 +29,7 @@ struct ballot {
     uint64_t middle_index; /* with three levels: where the leaf is in its node */
     unsigned entries, votes[SHAPES];
     uint64_t roots[SHAPES];
+    uint64_t offsets[2]; /* of the first two entries; a scan may run on past the end of the leaf */
 };
 
 static void vote(struct ballot *ballot, size_t index, uint64_t offset, struct record_start record)
@@ -71,6 +73,8 @@ static bool take_entry(void *context, uint64_t address, const uint64_t *words)
         if (record.size)
             vote(ballot, i, address - ballot->leaf, record);
     }
+    if (ballot->entries < COUNT_OF(ballot->offsets))
+        ballot->offsets[ballot->entries] = address - ballot->leaf;
     return ++ballot->entries < ENTRIES_TRIED;
 }
 
@@ -93,7 +97,10 @@ static bool count_votes(struct ballot *ballot, struct page_map *map)
         best = ballot->votes[i] > ballot->votes[best] ? i : best;
     *map = shape(best);
     map->root = ballot->roots[best];
-    return ballot->votes[best] >= 2 || (ballot->votes[best] && ballot->entries == 1);
+    struct levels levels = page_map_levels(*map);
+    uint64_t leaf_bytes = (uint64_t)levels.entry_bytes << levels.bits[levels.count - 1];
+    bool is_alone = ballot->entries == 1 || ballot->offsets[1] >= leaf_bytes;
+    return ballot->votes[best] >= 2 || (ballot->votes[best] && is_alone);
 }
 
 struct word {
@@ -129,8 +136,18 @@ static bool fits_three_levels(const struct memory *memory, uint64_t slot, uint64
     *map = (struct page_map){0};
     if (is_mapped(memory, node))
         memory_scan(memory, (struct range){node, node + LARGEST_NODE}, take_first, &first);
-    if (add_leaf(&ballot, node, first, map))
-        return true;
+    for (unsigned tried = 0; tried < MAX_EMPTY_LEAVES; tried++) {
+        if (add_leaf(&ballot, node, first, map))
+            return true;
+        /* Without retain, a leaf stays when all its extents have been unmapped. */
+        struct word next = {0};
+        if (map->root || !is_mapped(memory, first.value) ||
+            (ballot.entries && ballot.offsets[0] < SMALLEST_LEAF))
+            break;
+        memory_scan(memory, (struct range){first.address + 8, node + LARGEST_NODE}, take_first,
+                    &next);
+        first = next;
+    }
     if (map->root)
         memory_scan(
             memory,

@@ -100,7 +100,9 @@ static void note_extents(struct ledger *ledger, struct balance balance, note_vec
             "%s extent%s (about %s) %s left out: the records are missing, damaged or in mid-update",
             human_count((double)losses.extents).text, losses.extents == 1 ? "" : "s",
             human_bytes((double)losses.bytes).text, losses.extents == 1 ? "is" : "are");
-    if (losses.map_is_unreadable)
+    /* A map without a single entry cannot be recognized, and then the counters show it. */
+    if (losses.map_is_unreadable &&
+        (ledger->reader.layout->map.root || !balance.is_checked || balance.missing))
         notes_add(notes, NOTE_EXTENTS_LOST,
                   "part of jemalloc's page map cannot be read, so memory may be left out");
     if (balance.missing)
