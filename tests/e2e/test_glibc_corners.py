@@ -24,7 +24,9 @@ static void tell(size_t figure) { dprintf(1, "%zu ok\\n", figure); for (;;) paus
 
 def program(name, source, version="own"):
     folder = None if version == "own" else glibcs.folder(version)
-    loading = f"-Wl,--dynamic-linker={folder}/ld-linux-x86-64.so.2,--disable-new-dtags,-rpath={folder}"
+    loading = (
+        f"-Wl,--dynamic-linker={folder}/ld-linux-x86-64.so.2,--disable-new-dtags,-rpath={folder}"
+    )
     return builds.from_text(name, PRELUDE + source, "-w", "-pthread", *[loading] * bool(folder))
 
 
@@ -67,9 +69,10 @@ def test_a_second_copy_of_the_library(ready):
     core = ready(program("twice", source), preload=None).core()
     leaks, census = report("leaks", core), report("arenas", core)
     assert 4000 <= leaks["live_objects"] <= 4020 and leaks["leaked_objects"] == 0
-    assert census["live_objects"] + sum(
-        other["live_objects"] for other in census["other_allocators"]
-    ) == leaks["live_objects"]
+    assert (
+        census["live_objects"] + sum(other["live_objects"] for other in census["other_allocators"])
+        == leaks["live_objects"]
+    )
 
 
 @pytest.mark.matrix
@@ -85,7 +88,9 @@ def test_a_release_that_is_too_old_is_named(ready, threads):
     folder = glibcs.folder("2.17")
     search = [f"--sysroot={folder.parent}", f"-B{folder.parent}/usr/lib64", f"-L{folder}"]
     search.append(f"-L{folder.parent}/usr/lib64")
-    loading = f"-Wl,--dynamic-linker={folder}/ld-linux-x86-64.so.2,--disable-new-dtags,-rpath={folder}"
+    loading = (
+        f"-Wl,--dynamic-linker={folder}/ld-linux-x86-64.so.2,--disable-new-dtags,-rpath={folder}"
+    )
     old = builds.from_text("old", PRELUDE + source, "-w", "-pthread", *search, loading)
     said = refusal("leaks", ready(old, threads, preload=None).core())
     assert "glibc 2.17" in said and "older" in said

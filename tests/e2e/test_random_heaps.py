@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from support import builds, glibcs, graphs, recorder
+from support import builds, glibcs, recorder
 from support.process import Process, kernel_writes_cores, wait_until
 from support.tools import SANITIZED, report
 
@@ -38,10 +38,12 @@ def crash(process, pid):
     return next(process.folder.glob("core*"))
 
 
-def check_seed(folder, seed, program, allocator):
+def check_seed(folder, seed, allocator, glibc):
     """Returns how many leaks were planted, and what was made of them and of the other objects."""
-    how = {"preload": recorder.preload(allocator), "conf": CONFS[seed % len(CONFS)]}
-    with Process(program, seed, "lost", folder=folder, **how) as process:
+    how = {"preload": recorder.preload(allocator, glibc), "conf": CONFS[seed % len(CONFS)]}
+    with Process(
+        glibcs.program("random_heap.c", glibc), seed, "lost", folder=folder, **how
+    ) as process:
         pid = int(process.answer()[0])
         wait_until(lambda: is_idle(pid))
         target = crash(process, pid) if seed % 5 and kernel_writes_cores() else pid
@@ -62,11 +64,11 @@ def check_seed(folder, seed, program, allocator):
     )
 
 
-def check_seeds(folder, seeds, allocator, program=None):
+def check_seeds(folder, seeds, allocator, glibc="own"):
     totals = Counter()
     for seed in seeds:
         try:
-            totals += check_seed(folder, seed, program or graphs.program("random_heap.c"), allocator)
+            totals += check_seed(folder, seed, allocator, glibc)
         except AssertionError as failure:
             raise AssertionError(f"seed {seed}: {failure}") from failure
     print(dict(totals))
@@ -107,4 +109,4 @@ def test_every_jemalloc(tmp_path, jemalloc, level):
 def test_every_glibc(tmp_path, version):
     first = 100 * int(version[2:])
     seeds = range(first, first + 2 * MATRIX_SEEDS)
-    check_seeds(tmp_path, seeds, None, glibcs.program("random_heap.c", version))
+    check_seeds(tmp_path, seeds, None, version)

@@ -19,7 +19,9 @@ ALLOCATORS = pytest.mark.parametrize(
 @pytest.fixture
 def hiding(ready):
     def start(*arguments, allocator=None, program=None):
-        process = ready(program or graphs.program("hiding.c"), *arguments, conf="", preload=allocator)
+        process = ready(
+            program or graphs.program("hiding.c"), *arguments, conf="", preload=allocator
+        )
         process.waiter = int(process.words[0])
         wait_until(lambda: ") S" in Path(f"/proc/{process.waiter}/stat").read_text())
         return process

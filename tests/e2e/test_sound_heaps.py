@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from support import builds, graphs
+from support import builds
 from support.tools import SANITIZED, report, run
 
 ALLOCATORS = pytest.mark.parametrize(
@@ -184,7 +184,7 @@ def test_jemalloc_after_many_frees(ready, seed, conf):
     assert data["live_objects"] == 1 + (len(range(0, made, one_in)) if one_in else 0)
 
 
-@pytest.mark.parametrize("jemalloc", ["5.1.0", "5.3.0", "5.3.0-page64k", "5.2.1-vaddr57"])
+@pytest.mark.parametrize("jemalloc", ["5.1.0", "5.3.0", "5.3.0-page64k", "5.3.1-vaddr57"])
 @pytest.mark.parametrize(("made", "size", "kept"), [(1, 8, 1), (1, 8, 0), (50, 9 << 20, 0)])
 def test_a_page_map_that_is_all_but_empty(ready, jemalloc, made, size, kept):
     source = """void *blocks[50];

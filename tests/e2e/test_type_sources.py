@@ -52,7 +52,12 @@ def test_simple_template_names(ready, library):
 @pytest.mark.matrix
 def test_libcxx_22(ready):
     prefix = conda("clang-22,libcxx-devel=22")
-    flags = ["--no-default-config", "--sysroot=/", "-nostdinc++", f"-isystem{prefix}/include/c++/v1"]
+    flags = [
+        "--no-default-config",
+        "--sysroot=/",
+        "-nostdinc++",
+        f"-isystem{prefix}/include/c++/v1",
+    ]
     flags += [f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", "-lc++", "-lc++abi", "-lm"]
     program = builds.from_cxx("shop", SHOP, *flags, compiler=f"{prefix}/bin/clang-22")
     assert_all_wares_typed(ready(program, preload=None).core())

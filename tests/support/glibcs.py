@@ -19,10 +19,10 @@ def folder(version):
     return Path(prefix.stdout.strip()) / "x86_64-conda-linux-gnu/sysroot/lib64"
 
 
-def program(name, version="own", static=False, compiler="gcc"):
+def program(name, version="own", static=False, compiler="gcc", flags=()):
     """A shared one is linked against 2.31, which runs on all."""
     source = builds.FIXTURES / name
-    options = [source.stem, compiler, "-O2", "-g", "-D_GNU_SOURCE", "-w", source]
+    options = [source.stem, compiler, "-O2", "-g", "-D_GNU_SOURCE", "-w", *flags, source]
     if version == "own":
         return builds.compile_once(*options, "-pthread", *["-static"] * static)
     if static:

@@ -5,16 +5,16 @@ import os
 import struct
 from dataclasses import dataclass
 
-from support import graphs
+from support import glibcs
 from support.page_damage import PageDamage
 from support.tools import run
 
 BASE, DROPPED, ALL_BITS = 0x2000_0000_0000, 1 << 62, (1 << 64) - 1
 
 
-def preload(allocator=None):
+def preload(allocator=None, glibc="own"):
     """The value of LD_PRELOAD that records a program on this allocator, or on glibc's."""
-    library = graphs.program("recorder.c", "-shared", "-fPIC", "-fno-builtin")
+    library = glibcs.program("recorder.c", glibc, flags=("-shared", "-fPIC", "-fno-builtin"))
     return f"{library} {allocator or ''}"
 
 

@@ -5,7 +5,7 @@
 #include "unwind/names/type_names.h"
 #include "unwind/types/templates.h"
 
-enum { MOST_NESTING = 64 };
+enum { MOST_NESTING = 64, MAX_DEPTH = 24, MAX_NAME_BYTES = 4096 };
 
 void scopes_free(struct scopes *scopes)
 {
@@ -42,6 +42,63 @@ static const char *scope_name(Dwarf_Die *scope)
     return !name && tag == DW_TAG_namespace ? ANONYMOUS_NAMESPACE : name;
 }
 
+/* A new string, for the type of `owner`. */
+static char *spell_type(struct scopes *scopes, Dwarf_Die *owner)
+{
+    Dwarf_Die die;
+    if (!die_follow(owner, DW_AT_type, &die))
+        return text_copy("void");
+    die_follow(&die, DW_AT_signature, &die);
+    int tag = dwarf_tag(&die);
+    if (scopes->depth >= MAX_DEPTH || tag == DW_TAG_subroutine_type)
+        return text_copy(tag == DW_TAG_subroutine_type ? "(function)" : "...");
+    scopes->depth++;
+    const char *own = tag == DW_TAG_typedef ? NULL : scopes_own_name(scopes, &die);
+    AUTO_FREE char *inner = own ? scopes_qualify(scopes, &die, own) : spell_type(scopes, &die);
+    scopes->depth--;
+    return text_format("%s%s%s", tag == DW_TAG_const_type ? "const " : "", inner,
+                       tag == DW_TAG_pointer_type     ? "*"
+                       : tag == DW_TAG_reference_type ? "&"
+                       : tag == DW_TAG_array_type     ? "[]"
+                                                      : "");
+}
+
+static void spell_arguments(struct scopes *scopes, Dwarf_Die *parent, char **list)
+{
+    Dwarf_Die die;
+    for (bool more = !dwarf_child(parent, &die);
+         more && template_is_parameter(dwarf_tag(&die)) && strlen(*list) < MAX_NAME_BYTES;
+         more = !dwarf_siblingof(&die, &die)) {
+        int tag = dwarf_tag(&die);
+        AUTO_FREE char *type =
+            tag == DW_TAG_template_type_parameter ? spell_type(scopes, &die) : NULL;
+        if (type)
+            text_append(list, ", ", "%s", type);
+        else if (tag == DW_TAG_template_value_parameter)
+            text_append(list, ", ", "%lld", (long long)die_number(&die, DW_AT_const_value, 0));
+        else if (tag == DW_TAG_GNU_template_parameter_pack && dwarf_tag(parent) != tag)
+            spell_arguments(scopes, &die, list);
+    }
+}
+
+const char *scopes_own_name(struct scopes *scopes, Dwarf_Die *die)
+{
+    if (!template_lacks_arguments(die))
+        return dwarf_diename(die);
+    uint32_t known = map_get(&scopes->spelling_of_entry, (uintptr_t)die->addr);
+    if (known != NONE)
+        return intern_get(&scopes->spellings, known);
+    /* An argument may be a class that is nested in this one. */
+    *map_at(&scopes->spelling_of_entry, (uintptr_t)die->addr) =
+        intern_text(&scopes->spellings, dwarf_diename(die));
+    AUTO_FREE char *list = text_copy("");
+    spell_arguments(scopes, die, &list);
+    AUTO_FREE char *name = text_format("%s<%.*s>", dwarf_diename(die), MAX_NAME_BYTES, list);
+    known = intern_text(&scopes->spellings, name);
+    *map_at(&scopes->spelling_of_entry, (uintptr_t)die->addr) = known;
+    return intern_get(&scopes->spellings, known);
+}
+
 char *scopes_qualify(struct scopes *scopes, Dwarf_Die *die, const char *name)
 {
     Dwarf_Die scope, declaration;
@@ -56,7 +113,7 @@ char *scopes_qualify(struct scopes *scopes, Dwarf_Die *die, const char *name)
             break;
         if (scope_name(&scope))
             text_append(&prefix, "", "%s::",
-                        dwarf_diename(&scope) ? template_spell(scopes, &scope)
+                        dwarf_diename(&scope) ? scopes_own_name(scopes, &scope)
                                               : scope_name(&scope));
     }
     text_append(&prefix, "", "%s", name);
@@ -81,7 +138,7 @@ static bool find_in(struct scopes *scopes, Dwarf_Die *scope, const char *name, u
     vec_each (child, &children) {
         const char *own = scope_name(child);
         if (!own || strncmp(own, part, stem) != 0 || (own[stem] && own[stem] != '<') ||
-            !type_names_agree(dwarf_diename(child) ? template_spell(scopes, child) : own, part))
+            !type_names_agree(dwarf_diename(child) ? scopes_own_name(scopes, child) : own, part))
             continue;
         *found = *child;
         if (*rest ? find_in(scopes, child, rest + strlen("::"), depth + 1, found)

@@ -12,13 +12,17 @@ typedef VEC(Dwarf_Die) die_vec;
 struct scopes {
     struct map list_of_parent;
     VEC(die_vec) lists;
-    /* For templates.h. */
+    /* The names that scopes_own_name has put together, and how deeply it is at work. */
     struct map spelling_of_entry;
     struct intern spellings;
     unsigned depth;
 };
 
 void scopes_free(struct scopes *scopes);
+
+/* The entry's own name, with the arguments of a template that the compiler left out of it; null if
+ * the entry has no name. It lasts as long as `scopes`. */
+const char *scopes_own_name(struct scopes *scopes, Dwarf_Die *die);
 
 /* A new string, such as "shop::Order". `name` is the entry's own. */
 char *scopes_qualify(struct scopes *scopes, Dwarf_Die *die, const char *name);

@@ -2,13 +2,10 @@
  * the entry's children tell one instance from another. */
 #pragma once
 
-#include "unwind/types/scopes.h"
+#include "unwind/dwarf/debug_units.h"
 
+bool template_is_parameter(int tag);
 bool template_lacks_arguments(Dwarf_Die *die);
-
-/* The entry's own name, with any arguments; null if it has no name. It lasts as long as `scopes`.
- */
-const char *template_spell(struct scopes *scopes, Dwarf_Die *die);
 
 /* Equal for a declaration and its definition, and 0 unless the name lacks its arguments. It serves
  * several threads at once. */

@@ -271,7 +271,7 @@ static const char *name_within(struct record *record, unsigned depth)
         name = text_copy(own ? own : "(unnamed)");
     } else if (named->addr && dwarf_diename(named)) {
         name = scopes_qualify(&record->table->scopes, named,
-                              template_spell(&record->table->scopes, named));
+                              scopes_own_name(&record->table->scopes, named));
     } else {
         name = text_copy(type->form == TYPE_FUNCTION ? "(function)" : "(unnamed)");
     }

@@ -3,7 +3,7 @@
 #include "heap/jemalloc/pages/page_map.h"
 
 enum { SMALLEST_LG_PAGE = 12, PAGE_SIZES = 5, ENTRIES_TRIED = 32, LARGEST_NODE = 4 << 20 };
-enum { MAX_EMPTY_LEAVES = 16, SMALLEST_LEAF = 128 << 10 };
+enum { MAX_EMPTY_LEAVES = 16, SMALLEST_LEAF = 128 << 10, LOWEST_RECORD = 64 << 10 };
 /* Words in a root that point at no node. A few may be damage. */
 enum { MOST_STRANGERS = 8 };
 /* Every release starts an extent's record alike. */
@@ -62,7 +62,7 @@ static bool take_entry(void *context, uint64_t address, const uint64_t *words)
     struct record_start record = {0};
     uint64_t loaded = 0;
     /* Where extents were merged, the entries between them keep a class and lose their record. */
-    if (words[0] % (1ULL << 48) < 4096)
+    if (words[0] % (1ULL << 48) < LOWEST_RECORD)
         return true;
     for (size_t i = 0; i < SHAPES; i++) {
         uint64_t place = page_map_record(shape(i), words[0]);

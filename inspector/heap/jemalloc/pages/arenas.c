@@ -35,7 +35,8 @@ static bool visit_arena(struct reader reader, unsigned index, uint64_t address,
         blocks_each(reader.memory, member_read(reader, base, BASE_BLOCKS), add_block, &blocks);
     /* Without statistics both counters stay 0, and the blocks themselves have to tell. */
     uint64_t allocated = member_read(reader, base, BASE_ALLOCATED);
-    struct arena arena = {.index = index,
+    struct arena arena = {.address = address,
+                          .index = index,
                           .internal =
                               member_read(reader, address, ARENA_INTERNAL) % MOST_COUNTED_BYTES,
                           .used_hpa = (uint8_t)member_read(reader, address, ARENA_USED_HPA)};

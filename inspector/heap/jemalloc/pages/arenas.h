@@ -7,6 +7,7 @@
 enum { MOST_ARENAS = 4095 };
 
 struct arena {
+    uint64_t address;
     unsigned index;
     uint64_t metadata; /* as stats.metadata counts it */
     uint64_t internal; /* the part of that inside extents */

@@ -1,5 +1,6 @@
 #include "heap/jemalloc/pages/spans.h"
 
+#include "base/sort.h"
 #include "heap/jemalloc/jemalloc.h"
 #include "heap/jemalloc/pages/page_map.h"
 #include "heap/jemalloc/pages/reconcile.h"
@@ -8,11 +9,14 @@ struct listing {
     struct inventory *inventory;
     struct ledger *ledger;
     uint64_t torn_slabs;
+    u64_vec arenas; /* their addresses */
 };
 
 static void list_arena(void *context, const struct arena *arena)
 {
-    ledger_add_arena(((struct listing *)context)->ledger, arena);
+    struct listing *self = context;
+    ledger_add_arena(self->ledger, arena);
+    vec_push(&self->arenas, arena->address);
 }
 
 static void list_block(void *context, struct range pages)
@@ -57,17 +61,44 @@ static void list_extent(void *context, const struct extent *extent)
     self->torn_slabs += used != extent->used;
 }
 
+/* Up to 5.2, tsd_s has `iarena`, `arena`, and then `arenas_tdata`, which is an object of the heap.
+ */
+static bool list_arenas_tdata(void *context, uint64_t address, const uint64_t *words)
+{
+    (void)address;
+    struct listing *self = context;
+    bool is_found = sorted_has(&self->arenas, words[0]) && sorted_has(&self->arenas, words[1]);
+    if (is_found)
+        vec_push(&self->inventory->own, words[2]);
+    return !is_found;
+}
+
+static void list_threads_own(struct listing *self, const struct memory *memory,
+                             const struct target *target)
+{
+    sort_unique(&self->arenas);
+    vec_each (thread, &target->threads)
+        memory_scan(memory, target_thread_storage(target, thread), list_arenas_tdata, self);
+    vec_each (pointer, &target->vanished)
+        memory_scan(memory,
+                    target_thread_storage(target, &(struct thread){.thread_pointer = *pointer}),
+                    list_arenas_tdata, self);
+}
+
 void spans_list(const struct heap *heap, const struct memory *memory, struct inventory *inventory)
 {
     struct layout layout;
     struct reader reader = jemalloc_extent_reader(heap, memory, &layout);
     CLEANUP(ledger_close) struct ledger *ledger = ledger_open(reader, heap->scope->target);
-    struct listing self = {inventory, ledger, 0};
+    struct listing self = {inventory, ledger, 0, {0}};
     struct shortfall shortfall = {0};
     ledger->read = arenas_each(
         reader, heap->scope->target,
         &(struct arena_visitor){list_arena, list_block, {list_cached, list_cache, &self}});
     ledger->losses = extents_each(reader, list_extent, &self);
+    if (layout_has(&layout, BIN_AVAIL))
+        list_threads_own(&self, memory, heap->scope->target);
+    vec_free(&self.arenas);
     page_map_list_leaves(memory, layout.map, &inventory->after_keys);
     ledger_reconcile(ledger, &inventory->notes, &shortfall);
     if (self.torn_slabs)
