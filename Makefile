@@ -57,7 +57,7 @@ $(BUILD)/%.o: %.c Makefile | $(SCHEMA)
 	@mkdir -p $(@D)
 	$(COMPILE) $(WARNINGS) -MMD -MP -c -o $@ $<
 
-$(BUILD)/inspector/format/flame.o: $(wildcard inspector/format/*.js inspector/format/*.css)
+$(BUILD)/inspector/output/flame.o: $(wildcard inspector/output/*.js inspector/output/*.css)
 
 -include $(wildcard $(OBJECTS:.o=.d) $(BUILD)/tests/*/*.d)
 

@@ -19,12 +19,12 @@ UNWIND = {
     "unwind/files",
     "unwind/frames",
 }
-BELOW_HEAP = {"base", "target", "model", *UNWIND}
-BELOW_SERVICE = {*BELOW_HEAP, "heap", "analysis", "graph", "capture", "format"}
+BELOW_HEAP = {"base", "target", "profile", *UNWIND}
+BELOW_REPORT = {*BELOW_HEAP, "heap", "symbolize", "view", "snapshot", "graph", "output"}
 MAY_INCLUDE: dict[str, set[str]] = {
     "base": set(),
     "target": {"base"},
-    "model": {"base"},
+    "profile": {"base"},
     "unwind/elf": {"base"},
     "unwind/dwarf": {"base", "unwind/elf"},
     "unwind/names": {"base", "unwind/elf", "unwind/dwarf"},
@@ -32,21 +32,23 @@ MAY_INCLUDE: dict[str, set[str]] = {
     "unwind/files": {"base", *UNWIND} - {"unwind/frames"},
     "unwind/frames": {"base", *UNWIND},
     "heap": BELOW_HEAP,
-    "analysis": {*BELOW_HEAP, "heap"},
-    "graph": {*BELOW_HEAP, "heap", "analysis"},
-    "capture": {*BELOW_HEAP, "heap", "analysis", "graph"},
-    "format": {"base", "model", "analysis"},
-    "intake": {*BELOW_HEAP, "analysis", "format"},
-    "service": BELOW_SERVICE,
-    "cli": {*BELOW_SERVICE, "intake", "service"},
+    "symbolize": {*BELOW_HEAP, "heap"},
+    "snapshot": {*BELOW_HEAP, "heap"},
+    "view": {*BELOW_HEAP, "heap", "symbolize"},
+    "graph": {*BELOW_HEAP, "heap", "symbolize", "view"},
+    "output": {"base", "profile", "view"},
+    "input": {*BELOW_HEAP, "symbolize", "view", "output"},
+    "report": BELOW_REPORT,
+    "service": {*BELOW_REPORT, "report"},
+    "cli": {*BELOW_REPORT, "report", "input", "service"},
 }
 # Each library is kept behind these folders.
 OWNERS_OF_HEADER: dict[str, set[str]] = {
     "elfutils/": UNWIND,
     "sys/ptrace.h": {"target"},
     "event2/": {"service"},
-    "archive_entry.h": {"intake"},
-    "profile.pb-c.h": {"format"},
+    "archive_entry.h": {"input"},
+    "profile.pb-c.h": {"output", "input"},
 }
 LIST_OF_ALLOCATORS = Path("inspector/heap/allocators.c")
 

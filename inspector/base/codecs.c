@@ -11,7 +11,7 @@
 #include "base/alloc.h"
 
 /* Enough for the strongest presets of xz and zstd, and for zstd --long. */
-enum { LG_MOST_WINDOW = 27, GZIP_ONLY = 16 };
+enum { LG_MAX_WINDOW = 27, GZIP_ONLY = 16 };
 
 static void advance(struct codec_buffers *buffers, size_t taken, size_t given)
 {
@@ -55,7 +55,7 @@ static void *zstd_open(void)
     ZSTD_DCtx *state = ZSTD_createDCtx();
     if (!state)
         out_of_memory();
-    ZSTD_DCtx_setParameter(state, ZSTD_d_windowLogMax, LG_MOST_WINDOW);
+    ZSTD_DCtx_setParameter(state, ZSTD_d_windowLogMax, LG_MAX_WINDOW);
     return state;
 }
 
@@ -98,7 +98,7 @@ static void lz4_close(void *state)
 
 static void xz_start(lzma_stream *state)
 {
-    if (lzma_stream_decoder(state, 5ULL << (LG_MOST_WINDOW - 2), 0) != LZMA_OK)
+    if (lzma_stream_decoder(state, 5ULL << (LG_MAX_WINDOW - 2), 0) != LZMA_OK)
         out_of_memory();
 }
 

@@ -5,7 +5,7 @@
 #include "base/vec.h"
 
 /* What unpacks to more times its size than this is taken for a bomb. */
-enum { MOST_RATIO = 500 };
+enum { MAX_RATIO = 500 };
 
 enum codec_result { CODEC_MORE, CODEC_FRAME_END, CODEC_DAMAGED };
 

@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 
-enum { MOST_PROGRAM_HEADERS = 128, MOST_NOTE_BYTES = 1024, FILE_BASE = 4096 };
+enum { MAX_PROGRAM_HEADERS = 128, MAX_NOTE_BYTES = 1024, FILE_BASE = 4096 };
 
 void build_id_from_bytes(struct bytes id, char text[BUILD_ID_TEXT])
 {
@@ -37,7 +37,7 @@ static void add_entry(const struct memory *memory, uint64_t address, const Elf64
         entry->p_offset >= ADDRESS_LIMIT)
         return;
     struct range range = {entry->p_vaddr, entry->p_vaddr + entry->p_memsz};
-    if (entry->p_type == PT_LOAD && header->segment_count < MOST_ELF_SEGMENTS &&
+    if (entry->p_type == PT_LOAD && header->segment_count < MAX_ELF_SEGMENTS &&
         range.start >= header->extent.end) {
         if (!header->segment_count)
             header->extent.start = range.start;
@@ -53,7 +53,7 @@ static void add_entry(const struct memory *memory, uint64_t address, const Elf64
         header->tls_size = entry->p_memsz + header->tls_alignment;
         header->tls = range;
     } else if (entry->p_type == PT_NOTE && !header->build_id[0]) {
-        uint8_t notes[MOST_NOTE_BYTES];
+        uint8_t notes[MAX_NOTE_BYTES];
         size_t size = MIN(entry->p_filesz, sizeof notes);
         if (memory_read(memory, address + entry->p_offset, notes, size))
             build_id_from_notes((struct bytes){notes, size}, header->build_id);
@@ -63,7 +63,7 @@ static void add_entry(const struct memory *memory, uint64_t address, const Elf64
 bool elf_header_read(const struct memory *memory, uint64_t address, struct elf_header *header)
 {
     Elf64_Ehdr start;
-    Elf64_Phdr entries[MOST_PROGRAM_HEADERS];
+    Elf64_Phdr entries[MAX_PROGRAM_HEADERS];
     if (!memory_read(memory, address, &start, sizeof start) ||
         memcmp(start.e_ident, ELFMAG, SELFMAG) != 0 || start.e_ident[EI_CLASS] != ELFCLASS64 ||
         start.e_ident[EI_DATA] != ELFDATA2LSB ||

@@ -6,7 +6,7 @@
 #include "base/cursor.h"
 #include "base/memory.h"
 
-enum { MOST_ELF_SEGMENTS = 16, BUILD_ID_TEXT = 2 * 64 + 1 };
+enum { MAX_ELF_SEGMENTS = 16, BUILD_ID_TEXT = 2 * 64 + 1 };
 
 struct elf_segment {
     struct range range; /* link-time addresses */
@@ -17,7 +17,7 @@ struct elf_segment {
 
 struct elf_header {
     unsigned machine;
-    struct elf_segment segments[MOST_ELF_SEGMENTS];
+    struct elf_segment segments[MAX_ELF_SEGMENTS];
     size_t segment_count;
     struct range extent; /* of all segments */
     struct range relro;

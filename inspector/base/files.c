@@ -10,7 +10,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 
-enum { MOST_LINKS = 40 };
+enum { MAX_LINKS = 40 };
 
 static struct short_text path_of_fd(int fd)
 {
@@ -43,7 +43,7 @@ static bool resolve_in_root(int root, const char *path, char resolved[PATH_MAX])
         ssize_t size = readlinkat(root, resolved, target, sizeof target - 1);
         if (size <= 0)
             continue;
-        if (++links > MOST_LINKS)
+        if (++links > MAX_LINKS)
             return errno = ELOOP, false;
         char *longer = text_format("%.*s/%s", (int)size, target, next);
         free(rest);

@@ -51,11 +51,11 @@ bool memory_scan(const struct memory *memory, struct range range,
     bool whole = true;
     range.end = align_down(MIN(range.end, ADDRESS_LIMIT), WORD);
     for (uint64_t at = align_up(MIN(range.start, range.end), WORD); at < range.end;) {
-        struct stretch stretch = memory->stretch_at ? memory->stretch_at(memory->self, at)
-                                                    : (struct stretch){CONTENT_DATA, range.end};
-        uint64_t end = MAX(align_down(MIN(stretch.end, range.end), WORD), at + WORD);
-        if (stretch.content != CONTENT_DATA) {
-            whole &= stretch.content == CONTENT_ZEROS;
+        struct region region = memory->region_at ? memory->region_at(memory->self, at)
+                                                 : (struct region){CONTENT_DATA, range.end};
+        uint64_t end = MAX(align_down(MIN(region.end, range.end), WORD), at + WORD);
+        if (region.content != CONTENT_DATA) {
+            whole &= region.content == CONTENT_ZEROS;
             at = end;
             continue;
         }

@@ -13,7 +13,7 @@
 enum content { CONTENT_DATA, CONTENT_ZEROS, CONTENT_ABSENT };
 
 /* Memory of one content, up to `end`. Data may still hold zeros, or fail to read. */
-struct stretch {
+struct region {
     enum content content;
     uint64_t end;
 };
@@ -25,7 +25,7 @@ struct memory {
      * True if it had been asked for already. */
     bool (*want)(void *self, uint64_t address, size_t size);
     /* Optional. What starts at this address, so that a scan can step over holes. */
-    struct stretch (*stretch_at)(void *self, uint64_t address);
+    struct region (*region_at)(void *self, uint64_t address);
     /* Optional. As `read`, where that keeps a cache: this one serves several threads at once. */
     bool (*read_shared)(void *self, uint64_t address, void *buffer, size_t size);
     void *self;

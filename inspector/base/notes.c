@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 
-enum { MOST_OF_A_LEVEL = 256 };
+enum { MAX_OF_A_LEVEL = 256 };
 
 static const struct {
     enum note_level level;
@@ -25,7 +25,7 @@ static void add(note_vec *notes, enum note_code code, const char *module, const 
     enum note_level level = codes[code].level;
     size_t of_level = 0;
     vec_each (note, notes) {
-        if (note->level == level && (++of_level == MOST_OF_A_LEVEL || !strcmp(note->text, text))) {
+        if (note->level == level && (++of_level == MAX_OF_A_LEVEL || !strcmp(note->text, text))) {
             free(text);
             return;
         }

@@ -55,14 +55,14 @@ size_t parallel_workers(size_t count)
     if (count < 2 || sched_getaffinity(0, sizeof allowed, &allowed))
         return 1;
     size_t processors = (size_t)CPU_COUNT(&allowed);
-    return MIN(MIN(count, processors), MOST_WORKERS);
+    return MIN(MIN(count, processors), MAX_WORKERS);
 }
 
 void parallel_for(size_t count, void (*job)(void *context, size_t index, size_t worker),
                   void *context)
 {
     struct queue queue = {.job = job, .context = context, .count = count};
-    pthread_t threads[MOST_WORKERS];
+    pthread_t threads[MAX_WORKERS];
     size_t started = 0, helpers = parallel_workers(count) - 1;
     while (started < helpers && !thread_start(&threads[started], work, &queue))
         started++;

@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <stddef.h>
 
-enum { MOST_WORKERS = 8 };
+enum { MAX_WORKERS = 8 };
 
 /* pthread_create, with the stack that our limits on nesting need: musl's own is 128 KiB. */
 int thread_start(pthread_t *thread, void *(*run)(void *), void *argument);

@@ -3,8 +3,8 @@
 #include "cli/input.h"
 #include "cli/messages.h"
 #include "cli/output.h"
-#include "format/census.h"
 #include "graph/annotate.h"
+#include "report/census.h"
 
 enum status command_arenas(const struct options *options, struct binary_cache *binaries)
 {
@@ -15,7 +15,7 @@ enum status command_arenas(const struct options *options, struct binary_cache *b
     CLEANUP(input_close) struct input input;
     CLEANUP(census_free) struct census census;
     struct error error;
-    if (!input_overview(&input, options, binaries, &census, &error))
+    if (!input_memory_summary(&input, options, binaries, &census, &error))
         return report_failure(&error);
     if (!output_is(&output, "text") && !output_is(&output, "json")) {
         if (census.is_unread && !fail(&error,
@@ -28,14 +28,14 @@ enum status command_arenas(const struct options *options, struct binary_cache *b
         input.profile.run = input.session.target->run;
         return output_profile(&output, options, &input.profile);
     }
-    CLEANUP(survey_free) struct survey survey = {0};
-    bool has_types =
-        !census.is_unread && input_glance(&input, options, &census, &survey, &census.notes);
+    CLEANUP(heap_graph_free) struct heap_graph heap_graph = {0};
+    bool has_types = !census.is_unread &&
+                     input_graph_unpaused(&input, options, &census, &heap_graph, &census.notes);
     for (struct census *each = &census; has_types && each; each = each->next)
-        census_add_types(each, &survey.graph);
+        census_add_types(each, &heap_graph.graph);
     if (output_is(&output, "json"))
         census_write_json(&census, output.stream);
     else
-        census_write_text(&census, &options->view, output.medium, output.stream);
+        census_write_text(&census, &options->view, output.style, output.stream);
     return output_finish(&output, &census.notes);
 }

@@ -2,9 +2,9 @@
 #include "cli/input.h"
 #include "cli/messages.h"
 #include "cli/output.h"
-#include "format/summary.h"
-#include "model/census.h"
-#include "model/subtract.h"
+#include "heap/census.h"
+#include "output/summary.h"
+#include "profile/subtract.h"
 
 static const struct {
     const char *description, *command;

@@ -2,11 +2,11 @@
 
 #include "base/text.h"
 #include "cli/messages.h"
-#include "format/heapsnapshot.h"
-#include "graph/excerpt.h"
+#include "graph/subgraph.h"
+#include "report/heapsnapshot.h"
 
-enum status export_survey(const struct options *options, struct binary_cache *binaries,
-                          survey_writer *write)
+enum status export_heap_graph(const struct options *options, struct binary_cache *binaries,
+                              heap_graph_writer *write)
 {
     /* Contents have a place only in text and JSON. */
     CLEANUP(output_close) struct output output;
@@ -15,24 +15,24 @@ enum status export_survey(const struct options *options, struct binary_cache *bi
     if (status)
         return status;
     CLEANUP(input_close) struct input input;
-    CLEANUP(survey_free) struct survey survey;
+    CLEANUP(heap_graph_free) struct heap_graph heap_graph;
     struct error error;
-    return input_survey(&input, options, binaries, &survey, &error)
-               ? write(&output, options, &input, &survey)
+    return input_heap_graph(&input, options, binaries, &heap_graph, &error)
+               ? write(&output, options, &input, &heap_graph)
                : report_failure(&error);
 }
 
-enum status export_objects(struct output *output, struct survey *survey)
+enum status export_objects(struct output *output, struct heap_graph *heap_graph)
 {
     CLEANUP(paths_close) struct paths paths;
-    CLEANUP(excerpt_free) struct excerpt excerpt;
-    paths_open(&paths, &survey->graph);
-    excerpt_take(&excerpt, &paths);
-    heapsnapshot_write(&excerpt, output->stream);
-    if (excerpt.objects_left_out)
+    CLEANUP(subgraph_free) struct subgraph subgraph;
+    paths_open(&paths, &heap_graph->graph);
+    subgraph_take(&subgraph, &paths);
+    heapsnapshot_write(&subgraph, output->stream);
+    if (subgraph.objects_left_out)
         say("this has the %s objects that hold most; the other %s are added up as '(smaller "
             "objects)'",
-            human_count(MOST_OBJECTS_IN_EXCERPT).text,
-            human_count((double)excerpt.objects_left_out).text);
-    return output_finish(output, &survey->notes);
+            human_count(MAX_OBJECTS_IN_SUBGRAPH).text,
+            human_count((double)subgraph.objects_left_out).text);
+    return output_finish(output, &heap_graph->notes);
 }

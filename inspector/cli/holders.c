@@ -1,41 +1,41 @@
-#include "format/holders.h"
+#include "report/holders.h"
 
-#include "capture/assemble.h"
 #include "cli/commands.h"
 #include "cli/export.h"
 #include "cli/input.h"
 #include "cli/messages.h"
 #include "cli/output.h"
-#include "format/trace.h"
 #include "graph/holders.h"
 #include "graph/trace.h"
-#include "graph/types/contents.h"
+#include "graph/typing/contents.h"
+#include "report/assemble.h"
+#include "report/trace.h"
 
 static enum status write_trace(struct output *output, const struct options *options,
-                               struct input *input, struct survey *survey,
+                               struct input *input, struct heap_graph *heap_graph,
                                const struct paths *paths)
 {
     CLEANUP(trace_free) struct trace trace;
-    trace_object(&trace, assemble_address(&input->session, &survey->capture, options->address),
-                 paths, &survey->origins);
+    trace_object(&trace, assemble_address(&input->session, &heap_graph->capture, options->address),
+                 paths, &heap_graph->origins);
     if (options->shows_contents && trace.path.len)
         trace.contents =
             intern_take(&trace.strings, contents_describe(paths->graph, options->address));
     if (output_is(output, "json"))
-        trace_write_json(&trace, &survey->notes, &options->view, output->stream);
+        trace_write_json(&trace, &heap_graph->notes, &options->view, output->stream);
     else
-        trace_write_text(&trace, &options->view, output->medium, output->stream);
-    return output_finish(output, &survey->notes);
+        trace_write_text(&trace, &options->view, output->style, output->stream);
+    return output_finish(output, &heap_graph->notes);
 }
 
 static enum status write_paths(struct output *output, const struct options *options,
-                               struct profile *profile, struct survey *survey,
+                               struct profile *profile, struct heap_graph *heap_graph,
                                const struct paths *paths)
 {
     /* The patterns are for the stacks of allocations, which the profile of paths no longer has. */
     struct options plain = *options;
     plain.view.focus = plain.view.skip = NULL;
-    survey_holders(survey, paths, options->view.focus, profile);
+    heap_graph_holders(heap_graph, paths, options->view.focus, profile);
     bool is_json = output_is(output, "json"), is_plain_table = output_is(output, "text") &&
                                                                options->view.by != BY_THREAD &&
                                                                !options->view.sample_type;
@@ -46,23 +46,23 @@ static enum status write_paths(struct output *output, const struct options *opti
     struct error error;
     CLEANUP(dominators_close) struct dominators dominators;
     dominators_open(&dominators, paths);
-    holders_rank(&holders, paths, &dominators, &survey->origins);
+    holders_rank(&holders, paths, &dominators, &heap_graph->origins);
     if (!view_apply(&plain.view, profile, &error))
         return report_failure(&error);
     (is_json ? holders_write_json : holders_write_text)(
-        &holders, &(struct report){profile, &plain.view, output->medium}, output->stream);
+        &holders, &(struct report){profile, &plain.view, output->style}, output->stream);
     return output_finish(output, &profile->notes);
 }
 
 static enum status rank_holders(struct output *output, const struct options *options,
-                                struct input *input, struct survey *survey)
+                                struct input *input, struct heap_graph *heap_graph)
 {
     if (!output->format->write)
-        return export_objects(output, survey);
+        return export_objects(output, heap_graph);
     CLEANUP(paths_close) struct paths paths;
-    paths_open(&paths, &survey->graph);
-    return options->has_address ? write_trace(output, options, input, survey, &paths)
-                                : write_paths(output, options, &input->profile, survey, &paths);
+    paths_open(&paths, &heap_graph->graph);
+    return options->has_address ? write_trace(output, options, input, heap_graph, &paths)
+                                : write_paths(output, options, &input->profile, heap_graph, &paths);
 }
 
 enum status command_holders(const struct options *options, struct binary_cache *binaries)
@@ -70,5 +70,5 @@ enum status command_holders(const struct options *options, struct binary_cache *
     if (options->shows_contents && !options->has_address)
         return usage_error(options->command, "--show-contents needs --address here; 'heapinspect "
                                              "types' shows examples of each type");
-    return export_survey(options, binaries, rank_holders);
+    return export_heap_graph(options, binaries, rank_holders);
 }

@@ -1,9 +1,9 @@
-#include "format/info.h"
-#include "capture/examine.h"
+#include "report/info.h"
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "cli/messages.h"
 #include "cli/output.h"
+#include "report/info_collect.h"
 
 enum status command_info(const struct options *options, struct binary_cache *binaries)
 {
@@ -16,9 +16,9 @@ enum status command_info(const struct options *options, struct binary_cache *bin
     if (!input_open(&input, options_input(options), options, binaries, &info.problem))
         return report_failure(&info.problem);
     if (input.is_target)
-        examine_target(&input.session, &info);
+        info_collect(&input.session, &info);
     else
-        examine_profile(&input.profile, input.format, &info);
+        info_of_profile(&input.profile, input.format, &info);
 
     AUTO_VEC name_vec names = {0};
     for (const struct allocator *const *allocator = allocators; *allocator; allocator++)
@@ -26,6 +26,6 @@ enum status command_info(const struct options *options, struct binary_cache *bin
     if (output_is(&output, "json"))
         info_write_json(&info, &names, options->show_layout, output.stream);
     else
-        info_write_text(&info, options->show_layout, output.medium, output.stream);
+        info_write_text(&info, options->show_layout, output.style, output.stream);
     return output_finish(&output, &info.notes);
 }

@@ -6,11 +6,11 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "capture/assemble.h"
-#include "capture/inquest.h"
-#include "capture/overview.h"
 #include "cli/messages.h"
-#include "intake/stored.h"
+#include "input/stored.h"
+#include "report/assemble.h"
+#include "report/memory_summary.h"
+#include "report/report_build.h"
 
 static int open_source(const char *path, struct stat *status, struct error *error)
 {
@@ -179,32 +179,33 @@ bool input_capture(struct input *input, const char *path, const struct options *
     return open_target(input, path, options, binaries, error) && take(input, wants, capture, error);
 }
 
-bool input_overview(struct input *input, const struct options *options,
-                    struct binary_cache *binaries, struct census *census, struct error *error)
+bool input_memory_summary(struct input *input, const struct options *options,
+                          struct binary_cache *binaries, struct census *census, struct error *error)
 {
     CLEANUP(capture_free) struct capture capture = {0};
     *census = (struct census){0};
     if (!open_target(input, options_input(options), options, binaries, error))
         return false;
-    if (!overview_take(&input->session, options->allocator, census, &capture, error))
+    if (!memory_summary_take(&input->session, options->allocator, census, &capture, error))
         return input->name && fail_in(error, input->name);
     report_pause(&capture);
     return true;
 }
 
-bool input_survey(struct input *input, const struct options *options, struct binary_cache *binaries,
-                  struct survey *survey, struct error *error)
+bool input_heap_graph(struct input *input, const struct options *options,
+                      struct binary_cache *binaries, struct heap_graph *heap_graph,
+                      struct error *error)
 {
-    *survey = (struct survey){0};
+    *heap_graph = (struct heap_graph){0};
     if (!open_target(input, options_input(options), options, binaries, error))
         return false;
     input->session.options.progress = show_progress;
     input->session.options.given_types = &options->given_types;
     input->session.options.types_only_the_lost =
         (options->command->takes & FOR_LEAKS) && (!options->format || options->format->write);
-    bool is_taken = survey_take(survey, &input->session, &options->view, error);
+    bool is_taken = heap_graph_build(heap_graph, &input->session, &options->view, error);
     end_progress();
-    report_pause(&survey->capture);
+    report_pause(&heap_graph->capture);
     return is_taken || (input->name && fail_in(error, input->name));
 }
 
@@ -217,28 +218,29 @@ bool input_open_target(struct input *input, const struct options *options,
 bool input_findings(struct input *input, const struct options *options, const char *why_no_graph,
                     struct findings *findings, struct error *error)
 {
-    struct inquest inquest = {.view = &options->view,
-                              .shows_contents = options->shows_contents,
-                              .why_no_graph = why_no_graph};
+    struct report_request report_request = {.view = &options->view,
+                                            .shows_contents = options->shows_contents,
+                                            .why_no_graph = why_no_graph};
     input->session.options.progress = show_progress;
     input->session.options.given_types = &options->given_types;
-    bool is_held = inquest_hold(&inquest, &input->session, findings, error);
+    bool is_held = report_build(&report_request, &input->session, findings, error);
     end_progress();
-    report_pause(&inquest.pauses);
+    report_pause(&report_request.pauses);
     return is_held || (input->name && fail_in(error, input->name));
 }
 
-bool input_glance(struct input *input, const struct options *options, const struct census *census,
-                  struct survey *survey, note_vec *notes)
+bool input_graph_unpaused(struct input *input, const struct options *options,
+                          const struct census *census, struct heap_graph *heap_graph,
+                          note_vec *notes)
 {
-    enum { MOST_OBJECTS_UNASKED = 5000000, MOST_MIB_OF_CORE = 2048, MOST_MIB_OF_PROCESS = 256 };
-    *survey = (struct survey){0};
+    enum { MAX_OBJECTS_UNASKED = 5000000, MAX_MIB_OF_CORE = 2048, MAX_MIB_OF_PROCESS = 256 };
+    *heap_graph = (struct heap_graph){0};
     struct session *session = &input->session;
     uint64_t bytes = census->total.bytes[USE_LIVE] +
                      (session->target->is_live ? census->resident : census->mapped)[AREA_ANONYMOUS];
     bool is_small =
-        census->total.live_objects <= MOST_OBJECTS_UNASKED &&
-        bytes >> 20 <= (session->target->is_live ? MOST_MIB_OF_PROCESS : MOST_MIB_OF_CORE);
+        census->total.live_objects <= MAX_OBJECTS_UNASKED &&
+        bytes >> 20 <= (session->target->is_live ? MAX_MIB_OF_PROCESS : MAX_MIB_OF_CORE);
     if (options->never_types)
         return false;
     if (!is_small && !options->always_types) {
@@ -248,7 +250,7 @@ bool input_glance(struct input *input, const struct options *options, const stru
     }
     struct error error;
     session->options.progress = show_progress;
-    bool is_taken = survey_glance(survey, session, &options->view, &error);
+    bool is_taken = heap_graph_build_unpaused(heap_graph, session, &options->view, &error);
     end_progress();
     if (!is_taken)
         notes_add(notes, NOTE_TYPES, "types: not named: %s", error.message);

@@ -1,10 +1,10 @@
 /* Opens whatever the user names. Its kind comes from its bytes, never from its name. */
 #pragma once
 
-#include "capture/survey.h"
 #include "cli/options.h"
-#include "intake/unwrap.h"
-#include "model/findings.h"
+#include "input/unwrap.h"
+#include "report/heap_graph.h"
+#include "report/report_data.h"
 
 struct input {
     const char *name; /* for messages */
@@ -37,12 +37,14 @@ bool input_capture(struct input *input, const char *path, const struct options *
                    struct error *error);
 
 /* The same, for where all of its memory sits. */
-bool input_overview(struct input *input, const struct options *options,
-                    struct binary_cache *binaries, struct census *census, struct error *error);
+bool input_memory_summary(struct input *input, const struct options *options,
+                          struct binary_cache *binaries, struct census *census,
+                          struct error *error);
 
 /* The same, for its graph of objects. */
-bool input_survey(struct input *input, const struct options *options, struct binary_cache *binaries,
-                  struct survey *survey, struct error *error);
+bool input_heap_graph(struct input *input, const struct options *options,
+                      struct binary_cache *binaries, struct heap_graph *heap_graph,
+                      struct error *error);
 
 /* The same, for all that can be learned. The findings need freeing even on failure. */
 bool input_open_target(struct input *input, const struct options *options,
@@ -53,5 +55,6 @@ bool input_findings(struct input *input, const struct options *options, const ch
 
 /* Finds the types of an open target's objects, if that is quick or asked for. Otherwise it notes
  * why not. The survey needs freeing in any case. */
-bool input_glance(struct input *input, const struct options *options, const struct census *census,
-                  struct survey *survey, note_vec *notes);
+bool input_graph_unpaused(struct input *input, const struct options *options,
+                          const struct census *census, struct heap_graph *heap_graph,
+                          note_vec *notes);

@@ -1,4 +1,4 @@
-#include "format/leaks.h"
+#include "report/leaks.h"
 
 #include "base/text.h"
 #include "cli/commands.h"
@@ -10,36 +10,37 @@
 #include "graph/leaks.h"
 
 static enum status write_leaks(struct output *output, const struct options *options,
-                               struct survey *survey, const struct leaks *leaks)
+                               struct heap_graph *heap_graph, const struct leaks *leaks)
 {
     if (!output->format->write)
-        return export_objects(output, survey);
+        return export_objects(output, heap_graph);
     if (output_is(output, "json")) {
-        leaks_write_json(leaks, &survey->notes, &options->view, output->stream);
+        leaks_write_json(leaks, &heap_graph->notes, &options->view, output->stream);
     } else if (output_is(output, "text")) {
-        leaks_write_text(leaks, &survey->notes, &options->view, output->medium, output->stream);
+        leaks_write_text(leaks, &heap_graph->notes, &options->view, output->style, output->stream);
     } else {
         struct options unfocused = *options;
         unfocused.view.focus = NULL;
-        leaks_into_profile(leaks, &survey->allocations);
-        survey_describe(survey, &survey->allocations);
-        return output_profile(output, &unfocused, &survey->allocations);
+        leaks_into_profile(leaks, &heap_graph->allocations);
+        heap_graph_describe(heap_graph, &heap_graph->allocations);
+        return output_profile(output, &unfocused, &heap_graph->allocations);
     }
-    return output_finish(output, &survey->notes);
+    return output_finish(output, &heap_graph->notes);
 }
 
 static enum status group_leaks(struct output *output, const struct options *options,
-                               struct input *input, struct survey *survey)
+                               struct input *input, struct heap_graph *heap_graph)
 {
     (void)input;
     CLEANUP(leaks_free) struct leaks leaks;
-    leaks_group(&leaks, &survey->graph, &survey->origins, options->view.focus);
+    leaks_group(&leaks, &heap_graph->graph, &heap_graph->origins, options->view.focus);
     if (options->view.focus)
-        notes_add(&survey->notes, NOTE_FOCUS, "focus: only what matches --focus counts as lost");
+        notes_add(&heap_graph->notes, NOTE_FOCUS,
+                  "focus: only what matches --focus counts as lost");
     if (options->shows_contents)
-        leaks_add_contents(&leaks, &survey->graph, &options->view);
-    leaks_add_caveats(&survey->notes);
-    enum status status = write_leaks(output, options, survey, &leaks);
+        leaks_add_contents(&leaks, &heap_graph->graph, &options->view);
+    leaks_add_caveats(&heap_graph->notes);
+    enum status status = write_leaks(output, options, heap_graph, &leaks);
     if (status == STATUS_FAILED || !options->has_fail_above ||
         leaks.lost.bytes <= options->fail_above)
         return status;
@@ -50,5 +51,5 @@ static enum status group_leaks(struct output *output, const struct options *opti
 
 enum status command_leaks(const struct options *options, struct binary_cache *binaries)
 {
-    return export_survey(options, binaries, group_leaks);
+    return export_heap_graph(options, binaries, group_leaks);
 }

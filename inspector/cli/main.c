@@ -2,8 +2,8 @@
 
 #include <fcntl.h>
 
-#include "cli/habits.h"
 #include "cli/messages.h"
+#include "cli/suggestions.h"
 #include "unwind/files/debuginfod.h"
 
 enum {
@@ -114,7 +114,7 @@ static const struct command *find_meant(const char *word)
     for (size_t i = 1; *word != '-' && access(word, F_OK) && i < COUNT_OF(commands); i++) {
         size_t distance = strlen(word) > 2 && starts_with(commands[i].name, word)
                               ? 1
-                              : habits_distance(word, commands[i].name);
+                              : suggestions_distance(word, commands[i].name);
         if (distance < least) {
             least = distance;
             nearest = &commands[i];

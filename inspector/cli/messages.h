@@ -1,9 +1,9 @@
 /* Everything that is said on standard error. */
 #pragma once
 
-#include "capture/capture.h"
 #include "cli/options.h"
 #include "service/events.h"
+#include "snapshot/snapshot.h"
 
 /* One line, with the program's name before it and a target's text made harmless. */
 void say(const char *format, ...) PRINTF_LIKE(1, 2);

@@ -1,13 +1,13 @@
-#include "format/objects.h"
+#include "report/objects.h"
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "capture/assemble.h"
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "cli/messages.h"
 #include "cli/output.h"
 #include "graph/annotate.h"
+#include "report/assemble.h"
 
 static void describe(const struct session *session, const struct ages *ages,
                      const object_vec *objects, struct profile *profile)
@@ -45,17 +45,17 @@ static bool capture_objects(struct input *input, const char *path, const struct 
 }
 
 static void find_type(struct input *input, const struct options *options, struct capture *capture,
-                      struct survey *survey, struct address_answer *answer)
+                      struct heap_graph *heap_graph, struct address_answer *answer)
 {
     CLEANUP(census_free) struct census census;
     assemble_census(&input->session, capture, &census);
-    if (input_glance(input, options, &census, survey, &input->profile.notes))
-        answer_add_type(answer, &survey->graph);
+    if (input_graph_unpaused(input, options, &census, heap_graph, &input->profile.notes))
+        answer_add_type(answer, &heap_graph->graph);
 }
 
 /* The address may be another allocator's, which has a capture of its own. */
 static void ask_plain_heaps(struct input *input, const struct options *options,
-                            struct survey *survey, struct address_answer *answer)
+                            struct heap_graph *heap_graph, struct address_answer *answer)
 {
     struct session *session = &input->session;
     CLEANUP(capture_free) struct capture capture = {0};
@@ -74,7 +74,7 @@ static void ask_plain_heaps(struct input *input, const struct options *options,
     *answer = other;
     notes_copy(&input->profile.notes, &capture.notes);
     if (other.place.kind == PLACE_OBJECT)
-        find_type(input, options, &capture, survey, answer);
+        find_type(input, options, &capture, heap_graph, answer);
 }
 
 enum status command_objects(const struct options *options, struct binary_cache *binaries)
@@ -112,13 +112,13 @@ enum status command_objects(const struct options *options, struct binary_cache *
         notes_copy(&input.profile.notes, &capture.notes);
     }
 
-    CLEANUP(survey_free) struct survey survey = {0};
+    CLEANUP(heap_graph_free) struct heap_graph heap_graph = {0};
     if (answer.place.kind == PLACE_OBJECT)
-        find_type(&input, options, &capture, &survey, &answer);
+        find_type(&input, options, &capture, &heap_graph, &answer);
     else if (options->has_address && answer.place.kind == PLACE_OUTSIDE &&
              !session->knows_plain_heaps) {
         session->options.max_pause -= capture.pause;
-        ask_plain_heaps(&input, options, &survey, &answer);
+        ask_plain_heaps(&input, options, &heap_graph, &answer);
     }
 
     CLEANUP(ages_close) struct ages ages;
@@ -131,6 +131,6 @@ enum status command_objects(const struct options *options, struct binary_cache *
                            output.stream);
     else
         objects_write_text(&ages, options->has_address ? &answer : NULL, &options->view,
-                           output.medium, output.stream);
+                           output.style, output.stream);
     return output_finish(&output, &input.profile.notes);
 }

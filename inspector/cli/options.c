@@ -4,8 +4,8 @@
 #include <stdarg.h>
 
 #include "base/text.h"
-#include "cli/habits.h"
 #include "cli/messages.h"
+#include "cli/suggestions.h"
 
 #define DEFAULT_PRELOAD "libjemalloc.so.2"
 
@@ -280,7 +280,7 @@ static bool take_all(struct options *options, int count, char **arguments, enum 
         const struct option_row *row = row_of(command, key);
         if (key == '?' && optopt > 0 && optopt < NO_STOP && !row_of(command, optopt))
             return refuse(status, usage_error(command, "unknown option -%c", optopt));
-        const char *instead = key == '?' ? habits_instead_of(arguments[optind - 1]) : NULL;
+        const char *instead = key == '?' ? suggestions_instead_of(arguments[optind - 1]) : NULL;
         if (instead)
             return refuse(status,
                           usage_error(command, "%s is jeprof's option, and here you want %s",
@@ -328,7 +328,7 @@ bool options_parse(struct options *options, const struct command *command, int c
     if (!take_all(options, count, arguments, status))
         return false;
     if ((command->takes & TAKES_OUTPUT) && !options->locate.exe)
-        options->locate.exe = habits_take_program(&options->inputs);
+        options->locate.exe = suggestions_take_program(&options->inputs);
     if ((command->takes & TAKES_ONE_INPUT) && options->inputs.len > 1)
         return refuse(status,
                       usage_error(command,

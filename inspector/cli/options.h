@@ -1,9 +1,9 @@
 /* The command line. */
 #pragma once
 
-#include "analysis/view.h"
-#include "capture/session.h"
-#include "format/format.h"
+#include "output/format.h"
+#include "snapshot/session.h"
+#include "view/view.h"
 
 enum status { STATUS_COMPLETE, STATUS_FAILED, STATUS_USAGE, STATUS_PARTIAL, STATUS_EXCEEDED };
 

@@ -57,7 +57,8 @@ enum status output_open(struct output *output, const struct options *options, bo
         return usage_error(options->command,
                            "%s is binary, and is not written to a terminal; add -o FILE",
                            output->format->name);
-    output->medium = (struct medium){to_file ? 0 : terminal_width(fd), output_is(output, "html")};
+    output->style =
+        (struct output_style){to_file ? 0 : terminal_width(fd), output_is(output, "html")};
     return STATUS_COMPLETE;
 }
 
@@ -84,7 +85,6 @@ enum status output_profile(struct output *output, const struct options *options,
     if (!view_apply(&options->view, profile, &error) ||
         (output->format->check && !output->format->check(profile, &error)))
         return report_failure(&error);
-    output->format->write(&(struct report){profile, &options->view, output->medium},
-                          output->stream);
+    output->format->write(&(struct report){profile, &options->view, output->style}, output->stream);
     return output_finish(output, &profile->notes);
 }

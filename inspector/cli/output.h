@@ -10,7 +10,7 @@ struct output {
     const struct format *format;
     struct new_file file;
     int folder;
-    struct medium medium;
+    struct output_style style;
 };
 
 /* Comes before the work, so that a wrong path costs no pause. Without a choice, the format is text.

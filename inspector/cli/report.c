@@ -1,10 +1,10 @@
-#include "base/room.h"
+#include "report/report.h"
+#include "base/available_memory.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "cli/messages.h"
 #include "cli/output.h"
-#include "format/findings.h"
 
 enum { BYTES_TO_FINISH = 2 << 20 };
 
@@ -16,7 +16,7 @@ static enum status write_findings(struct output *output, const struct options *o
     else if (output_is(output, "html"))
         findings_write_html(findings, &options->view, output->stream);
     else
-        findings_write_text(findings, &options->view, output->medium, output->stream);
+        findings_write_text(findings, &options->view, output->style, output->stream);
     return output_finish(output, &findings->notes);
 }
 
@@ -41,7 +41,7 @@ static void prepare_fallback(struct fallback *self, struct input *input)
     AUTO_FREE char *why = text_format(
         "the graph of objects needs more than the %s of memory that the limit leaves; raise the "
         "limit with ulimit -v or -d",
-        human_bytes((double)room_for_memory()).text);
+        human_bytes((double)available_memory()).text);
     if (!input_findings(input, self->options, why, &self->findings, &(struct error){0}))
         return;
     self->reserve = malloc(BYTES_TO_FINISH);
@@ -66,7 +66,7 @@ enum status command_report(const struct options *options, struct binary_cache *b
     struct error error;
     if (!input_open_target(&input, options, binaries, &error))
         return report_failure(&error);
-    if (room_is_limited())
+    if (available_memory_is_limited())
         prepare_fallback(&fallback, &input);
     bool is_held = input_findings(&input, options, NULL, &findings, &error);
     alloc_set_last_resort((struct last_resort){0});

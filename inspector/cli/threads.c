@@ -1,10 +1,10 @@
-#include "format/threads.h"
+#include "report/threads.h"
 
-#include "capture/assemble.h"
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "cli/messages.h"
 #include "cli/output.h"
+#include "report/assemble.h"
 
 enum status command_threads(const struct options *options, struct binary_cache *binaries)
 {
@@ -24,6 +24,6 @@ enum status command_threads(const struct options *options, struct binary_cache *
     if (!view_apply(&options->view, &input.profile, &error))
         return report_failure(&error);
     (output_is(&output, "json") ? threads_write_json : threads_write_text)(
-        &(struct report){&input.profile, &options->view, output.medium}, output.stream);
+        &(struct report){&input.profile, &options->view, output.style}, output.stream);
     return output_finish(&output, &input.profile.notes);
 }

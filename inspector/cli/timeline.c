@@ -11,11 +11,11 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "cli/input.h"
-#include "format/pprof.h"
-#include "intake/archive.h"
+#include "input/archive.h"
+#include "output/pprof.h"
 #include "service/store.h"
 
-enum { MOST_MOMENTS = 500 };
+enum { MAX_MOMENTS = 500 };
 #define DIGITS "0123456789"
 
 static int by_name(const void *left, const void *right)
@@ -191,10 +191,10 @@ static void put_in_order(moment_vec *moments, bool from_folder)
 static void thin_out(moment_vec *moments, note_vec *notes)
 {
     size_t count = moments->len, kept = 0;
-    if (count <= MOST_MOMENTS)
+    if (count <= MAX_MOMENTS)
         return;
     for (size_t i = 0; i < count; i++) {
-        if (i == kept * (count - 1) / (MOST_MOMENTS - 1))
+        if (i == kept * (count - 1) / (MAX_MOMENTS - 1))
             moments->at[kept++] = moments->at[i];
         else
             free(moments->at[i].path);

@@ -3,8 +3,8 @@
 
 #include "base/error.h"
 #include "cli/options.h"
-#include "intake/unwrap.h"
-#include "model/profile.h"
+#include "input/unwrap.h"
+#include "profile/profile.h"
 
 struct moment {
     char *path;

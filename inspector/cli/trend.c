@@ -1,14 +1,14 @@
 
-#include "format/trend.h"
+#include "report/trend.h"
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "cli/messages.h"
 #include "cli/output.h"
 #include "cli/timeline.h"
-#include "model/census.h"
-#include "model/thread_names.h"
+#include "heap/census.h"
+#include "profile/thread_names.h"
 
-enum { FEWEST_SNAPSHOTS = 2 };
+enum { MIN_SNAPSHOTS = 2 };
 
 struct study {
     const struct options *options;
@@ -81,7 +81,7 @@ static bool read_all(struct study *study, const moment_vec *moments, struct bina
             return false;
         notes_add(&study->notes, NOTE_PASSED_OVER, "passed over %s", error->message);
     }
-    if (study->trend.paths.len >= FEWEST_SNAPSHOTS)
+    if (study->trend.paths.len >= MIN_SNAPSHOTS)
         return true;
     report_warnings(&study->notes);
     return fail(error,
@@ -106,7 +106,7 @@ enum status command_trend(const struct options *options, struct binary_cache *bi
         !read_all(&study, &timeline.moments, binaries, &error))
         return report_failure(&error);
     trend_rank(&study.trend);
-    struct report report = {&study.last, &options->view, output.medium};
+    struct report report = {&study.last, &options->view, output.style};
     if (output_is(&output, "json"))
         trend_write_json(&study.trend, &report, &study.notes, output.stream);
     else

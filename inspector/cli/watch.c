@@ -40,7 +40,7 @@ enum status command_watch(const struct options *options, struct binary_cache *bi
                                       .keep_older = options->has_keep_older ? options->keep_older
                                                     : options->has_keep     ? 1
                                                                             : options->keep,
-                                      .most_bytes = options->max_size,
+                                      .max_bytes = options->max_size,
                                       .interval = options->interval,
                                       .keep = options->keep,
                                       .step = options->step,

@@ -1,6 +1,6 @@
 #include "graph/annotate.h"
 
-#include "graph/types/contents.h"
+#include "graph/typing/contents.h"
 
 void answer_add_type(struct address_answer *answer, const struct graph *graph)
 {

@@ -1,10 +1,10 @@
 /* Adds what the graph knows to other reports. */
 #pragma once
 
-#include "analysis/view_options.h"
 #include "graph/graph.h"
-#include "model/census.h"
-#include "model/holdings.h"
+#include "graph/holdings.h"
+#include "heap/census.h"
+#include "view/view_options.h"
 
 /* The name lasts as long as the graph. */
 void answer_add_type(struct address_answer *answer, const struct graph *graph);

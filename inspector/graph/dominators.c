@@ -6,7 +6,7 @@
 #include "base/bits.h"
 #include "graph/sharing.h"
 
-enum { MOST_SHARINGS = 1 << 16 };
+enum { MAX_SHARINGS = 1 << 16 };
 
 struct narrowing {
     const struct paths *paths;
@@ -21,7 +21,7 @@ struct narrowing {
 
 static uint32_t down_to(uint32_t depth)
 {
-    return UINT32_MAX >> (MOST_PATH_DEPTH - 1 - depth);
+    return UINT32_MAX >> (MAX_PATH_DEPTH - 1 - depth);
 }
 
 static void add_sharing(struct narrowing *self, struct sharing sharing, uint32_t object)
@@ -29,7 +29,7 @@ static void add_sharing(struct narrowing *self, struct sharing sharing, uint32_t
     uint64_t key =
         key_pair(sharing.from == NONE ? sharing.root_name | 1U << 31 : sharing.from, sharing.to);
     uint32_t index = map_get(&self->sharing_of_pair, key);
-    if (index == NONE && self->result->sharings.len < MOST_SHARINGS) {
+    if (index == NONE && self->result->sharings.len < MAX_SHARINGS) {
         index = *map_at(&self->sharing_of_pair, key) = (uint32_t)self->result->sharings.len;
         vec_push(&self->result->sharings, sharing);
     }

@@ -7,7 +7,7 @@
 #include "graph/python.h"
 #include "graph/stale_edges.h"
 
-enum { JOB_BYTES = 4 << 20, WIDEST_GAP = 4096 };
+enum { JOB_BYTES = 4 << 20, MAX_GAP = 4096 };
 /* Some wait for their turn in a second copy. */
 enum { BYTES_FOR_AN_EDGE = sizeof(uint32_t) + 1, USUAL_EDGES = 8 };
 
@@ -23,10 +23,10 @@ struct collection {
     const u64_vec *taken;
     progress_function *progress;
     VEC(struct job) jobs;
-    struct scanner scanners[MOST_WORKERS];
-    struct python_types python[MOST_WORKERS];
+    struct scanner scanners[MAX_WORKERS];
+    struct python_types python[MAX_WORKERS];
     struct spare_room spare;
-    uint64_t bytes, most_edges;
+    uint64_t bytes, max_edges;
     atomic_uint_least64_t bytes_done, edge_count;
     /* Jobs append their edges in turn, or leave them for the one whose turn comes before. */
     pthread_mutex_t lock;
@@ -49,7 +49,7 @@ static void plan_jobs(struct collection *self)
 static const struct indexed_span *end_of_run(const struct indexed_span *span,
                                              const struct indexed_span *end)
 {
-    for (span++; span < end && span->start - span_end(span - 1) <= WIDEST_GAP &&
+    for (span++; span < end && span->start - span_end(span - 1) <= MAX_GAP &&
                  span->size <= SCAN_WINDOW / 4;)
         span++;
     return span;
@@ -57,7 +57,7 @@ static const struct indexed_span *end_of_run(const struct indexed_span *span,
 
 static void make_room(struct collection *self, uint64_t edges)
 {
-    self->edges.cap = MIN(edges, self->most_edges);
+    self->edges.cap = MIN(edges, self->max_edges);
     self->edges.at = alloc_resize(self->edges.at, self->edges.cap, sizeof *self->edges.at);
 }
 
@@ -95,7 +95,7 @@ static void run_job(void *context, size_t number, size_t worker)
     struct job *job = &self->jobs.at[number];
     struct scanner *scanner = &self->scanners[worker];
     const struct object_index *index = &self->graph->index;
-    if (self->edge_count > self->most_edges)
+    if (self->edge_count > self->max_edges)
         return;
     if (!scanner->buffer) {
         scanner_open(scanner, index, self->graph->memory);
@@ -121,7 +121,7 @@ static void run_job(void *context, size_t number, size_t worker)
             scan_object(scanner, each.slot, span_end(run - 1));
     }
     self->edge_count += scanner->edges.len;
-    if (self->edge_count <= self->most_edges)
+    if (self->edge_count <= self->max_edges)
         hand_in(self, number, &scanner->edges);
     self->bytes_done += job->bytes;
     if (!worker && self->progress)
@@ -135,19 +135,19 @@ bool edges_collect(struct graph *graph, const u64_vec *taken, uint64_t room,
                               .taken = taken,
                               .progress = progress,
                               .lock = PTHREAD_MUTEX_INITIALIZER,
-                              .most_edges = MIN(room / BYTES_FOR_AN_EDGE, UINT32_MAX)};
+                              .max_edges = MIN(room / BYTES_FOR_AN_EDGE, UINT32_MAX)};
     graph->first_edge = alloc_table(graph->count + 1, sizeof *graph->first_edge);
     self.spare.of_object = alloc_table(graph->count, sizeof *self.spare.of_object);
     plan_jobs(&self);
     /* Room that stays unused costs nothing, and an array that moves loses its huge pages. */
     make_room(&self, MIN(self.bytes / 8, (uint64_t)USUAL_EDGES * graph->count));
     parallel_for(self.jobs.len, run_job, &self);
-    bool fits = self.edge_count <= self.most_edges;
+    bool fits = self.edge_count <= self.max_edges;
     *needed = (uint64_t)((double)self.edge_count * BYTES_FOR_AN_EDGE * (double)self.bytes /
                          (double)MAX(self.bytes_done, 1));
     graph->first_edge[graph->count] = (uint32_t)self.edges.len;
     graph->edges = alloc_resize(self.edges.at, self.edges.len + 1, sizeof *graph->edges);
-    for (size_t i = 0; i < MOST_WORKERS; i++) {
+    for (size_t i = 0; i < MAX_WORKERS; i++) {
         vec_each (absent, &self.scanners[i].absent)
             vec_push(&graph->absent_objects, *absent);
         scanner_close(&self.scanners[i]);

@@ -5,8 +5,8 @@
 enum {
     EDGES_FETCHED = 4,
     OBJECTS_IN_A_JOB = 1 << 15,
-    MOST_JOBS = 16,
-    MOST_LEADS = 4 * OBJECTS_IN_A_JOB
+    MAX_JOBS = 16,
+    MAX_LEADS = 4 * OBJECTS_IN_A_JOB
 };
 
 /* An edge to an object that nothing had claimed when it was found. */
@@ -23,7 +23,7 @@ struct job {
  * one takes them in order, and they write the owners. The result is that of one processor. */
 struct wave {
     struct flood *flood;
-    struct job jobs[MOST_JOBS];
+    struct job jobs[MAX_JOBS];
 };
 
 /* GCC drops a call that only prefetches, unless it is inlined first. */
@@ -75,9 +75,9 @@ static void find_leads(void *context, size_t index, size_t worker)
     const struct graph *graph = flood->graph;
     struct job job = wave->jobs[index];
     job.leads.len = 0;
-    for (vec_reserve(&job.leads, MOST_LEADS); job.next < job.end; job.next++) {
+    for (vec_reserve(&job.leads, MAX_LEADS); job.next < job.end; job.next++) {
         uint32_t object = graph->order[job.next];
-        if (graph->first_edge[object + 1] - graph->first_edge[object] > MOST_LEADS - job.leads.len)
+        if (graph->first_edge[object + 1] - graph->first_edge[object] > MAX_LEADS - job.leads.len)
             break;
         fetch_ahead(flood, job.next);
         /* Without a branch, which would be a coin toss. */
@@ -130,7 +130,7 @@ static void follow_many(struct flood *flood, uint32_t end)
 {
     struct wave wave = {.flood = flood};
     for (size_t count; (count = MIN((MIN(flood->count, end) - flood->expanded) / OBJECTS_IN_A_JOB,
-                                    MOST_JOBS)) > 1;) {
+                                    MAX_JOBS)) > 1;) {
         for (struct job *job = wave.jobs; job < wave.jobs + count; job++) {
             job->next = flood->expanded;
             job->end = flood->expanded += OBJECTS_IN_A_JOB;
@@ -140,7 +140,7 @@ static void follow_many(struct flood *flood, uint32_t end)
             take_leads(flood, &wave.jobs[i]);
         parallel_for(count, write_owners, &wave);
     }
-    for (size_t i = 0; i < MOST_JOBS; i++)
+    for (size_t i = 0; i < MAX_JOBS; i++)
         vec_free(&wave.jobs[i].leads);
 }
 

@@ -1,17 +1,17 @@
 #include "graph/frame_names.h"
 
-#include "analysis/backtraces.h"
-#include "analysis/module_notes.h"
 #include "base/sort.h"
 #include "base/text.h"
-#include "graph/types/images.h"
+#include "graph/typing/images.h"
 #include "heap/allocator.h"
+#include "symbolize/module_notes.h"
 #include "unwind/frames/locals.h"
+#include "view/backtraces.h"
 
 enum {
-    MOST_ALLOCATOR_FRAMES = 16,
-    LARGEST_LOCAL = 1 << 20,
-    TURNS_OF_A_THREAD = 2 * MOST_UNWOUND_FRAMES
+    MAX_ALLOCATOR_FRAMES = 16,
+    MAX_LOCAL_SIZE = 1 << 20,
+    TURNS_OF_A_THREAD = 2 * MAX_UNWOUND_FRAMES
 };
 
 struct frame_namer {
@@ -172,7 +172,7 @@ static const struct local *name_variable(struct frame_namer *namer, const struct
          local++) {
         struct range range = local->range;
         /* Its own unit may only declare the type. */
-        if (range.start && !local->size && type->size <= LARGEST_LOCAL)
+        if (range.start && !local->size && type->size <= MAX_LOCAL_SIZE)
             range.end = MAX(range.end, range.start + type->size);
         struct run_of_roots run = local->is_in_register
                                       ? roots_in_register(namer, frame, local->number)
@@ -209,15 +209,15 @@ static bool name_frame(void *context, const struct stack_frame *frame)
 {
     struct frame_namer *namer = context;
     enum in_allocator here =
-        namer->depth++ < MOST_ALLOCATOR_FRAMES ? judge_frame(namer, frame) : NOT_IN_ALLOCATOR;
+        namer->depth++ < MAX_ALLOCATOR_FRAMES ? judge_frame(namer, frame) : NOT_IN_ALLOCATOR;
     namer->in_allocator = MAX(namer->in_allocator, here);
 
     /* A register that a callee has saved, or left alone, belongs to the outermost frame that has it
      * so: any that changes one saves it first. */
-    struct run_of_roots runs[MOST_REGISTERS + 1] = {
+    struct run_of_roots runs[MAX_REGISTERS + 1] = {
         roots_within(namer, (struct range){frame->bottom, frame->top})};
     bool has_roots = runs[0].first < runs[0].end;
-    for (unsigned i = 0; i < MOST_REGISTERS; i++) {
+    for (unsigned i = 0; i < MAX_REGISTERS; i++) {
         runs[i + 1] = roots_in_register(namer, frame, i);
         has_roots |= runs[i + 1].first < runs[i + 1].end;
     }

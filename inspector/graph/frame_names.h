@@ -5,8 +5,8 @@
 
 struct thread_roots {
     uint32_t thread;
-    size_t first, end;                    /* those in its stack, in address order */
-    uint32_t of_register[MOST_REGISTERS]; /* by DWARF's numbers; NONE for one that is no root */
+    size_t first, end;                   /* those in its stack, in address order */
+    uint32_t of_register[MAX_REGISTERS]; /* by DWARF's numbers; NONE for one that is no root */
 };
 
 struct frame_namer;

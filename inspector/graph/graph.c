@@ -1,14 +1,14 @@
 #include "graph/graph.h"
 
+#include "base/available_memory.h"
 #include "base/bits.h"
-#include "base/room.h"
 #include "base/text.h"
 #include "graph/edges.h"
 #include "graph/losses.h"
 #include "graph/owners.h"
 #include "graph/roots.h"
-#include "graph/types/images.h"
-#include "graph/types/typing.h"
+#include "graph/typing/images.h"
+#include "graph/typing/typing.h"
 
 /* Its kind, first edge, claimant, owner, place in the order, path, dominators and thread. */
 enum { BYTES_FOR_AN_OBJECT = 32, BYTES_FOR_A_SPAN = 64 };
@@ -42,13 +42,13 @@ static void add_up_allocators(struct graph *graph)
     for (uint32_t i = graph->lost; i < graph->count; i++)
         bits_add(is_lost, graph->order[i]);
     index_each (each, &graph->index) {
-        struct allocator_total *total = &totals[each.slot.span->allocator % MOST_ALLOCATORS];
+        struct allocator_total *total = &totals[each.slot.span->allocator % MAX_ALLOCATORS];
         bool lost = bits_has(is_lost, each.slot.object);
         *total = (struct allocator_total){NULL, total->objects + 1, total->bytes + each.slot.size,
                                           total->lost_objects + lost,
                                           total->lost_bytes + lost * each.slot.size};
     }
-    size_t count = MIN(graph->index.allocators.len, MOST_ALLOCATORS);
+    size_t count = MIN(graph->index.allocators.len, MAX_ALLOCATORS);
     for (struct allocator_total *total = totals; total < totals + count; total++) {
         total->name = graph->index.allocators.at[total - totals];
         if (count > 1)
@@ -71,7 +71,7 @@ static bool refuse_for_room(uint64_t objects, uint64_t needed, uint64_t room, st
 bool graph_build(struct graph *graph, const struct graph_source *source, struct error *error)
 {
     *graph = (struct graph){.scope = source->scope, .memory = source->memory};
-    uint64_t objects = 0, room = room_for_memory(), for_edges;
+    uint64_t objects = 0, room = available_memory(), for_edges;
     vec_each (word, &source->inventory->live)
         objects += (uint64_t)__builtin_popcountll(*word);
     uint64_t needed =

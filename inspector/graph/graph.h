@@ -3,10 +3,10 @@
 #pragma once
 
 #include "base/progress.h"
+#include "graph/holdings.h"
 #include "graph/kinds.h"
 #include "graph/scan.h"
 #include "heap/heap.h"
-#include "model/holdings.h"
 
 #define ROOT_POSSIBLY_LOST "[possibly lost]"
 

@@ -2,7 +2,7 @@
 
 /* In hundredths. A container without a name holds this much of the heap, and each object of any
  * this much on average. One that keeps this much of its parent stands for the parent too. */
-enum { LEAST_OF_CONTAINER = 5, LEAST_OF_EACH = 1, MOST_OF_PARENT = 70, ALL_OF_ROOT = 95 };
+enum { MIN_OF_CONTAINER = 5, MIN_OF_EACH = 1, MAX_OF_PARENT = 70, ALL_OF_ROOT = 95 };
 
 struct frame_facts {
     uint32_t root, heaviest; /* the frame at or below it with the most bytes of its own */
@@ -30,10 +30,10 @@ static void judge_frames(struct ranking *self)
             continue;
         facts->is_container =
             self->facts[parent].is_container &&
-            held >= (frames[i].label ? LEAST_OF_EACH : LEAST_OF_CONTAINER) * hundredth &&
-            held / frames[i].entries >= LEAST_OF_EACH * hundredth;
+            held >= (frames[i].label ? MIN_OF_EACH : MIN_OF_CONTAINER) * hundredth &&
+            held / frames[i].entries >= MIN_OF_EACH * hundredth;
         self->facts[parent].is_passed_through |=
-            facts->is_container && held / MOST_OF_PARENT >= frames[parent].held.bytes / 100;
+            facts->is_container && held / MAX_OF_PARENT >= frames[parent].held.bytes / 100;
     }
     for (size_t i = self->paths->frames.len; i--;) {
         uint32_t *above = frames[i].parent == NONE ? NULL : &self->facts[frames[i].parent].heaviest;

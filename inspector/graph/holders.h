@@ -2,9 +2,9 @@
 #pragma once
 
 #include "graph/dominators.h"
+#include "graph/holdings.h"
 #include "graph/origins.h"
 #include "graph/paths.h"
-#include "model/holdings.h"
 
 void holders_rank(struct holders *holders, const struct paths *paths,
                   const struct dominators *dominators, struct origins *origins);

@@ -4,8 +4,8 @@
 #include "base/sort.h"
 #include "base/text.h"
 
-#define MOST_HEAP_BYTES (1ULL << 44)
-#define LARGEST_SLAB (1ULL << 32) /* up to which a product with the reciprocal is exact */
+#define MAX_HEAP_BYTES (1ULL << 44)
+#define MAX_SLAB_SIZE (1ULL << 32) /* up to which a product with the reciprocal is exact */
 
 static int by_start(const void *left, const void *right)
 {
@@ -17,7 +17,7 @@ static bool is_possible(const struct span *span)
 {
     return span->slots && span->size && span->start && span->start < ADDRESS_LIMIT &&
            span->size <
-               (span->slots > 1 ? LARGEST_SLAB / span->slots : ADDRESS_LIMIT - span->start);
+               (span->slots > 1 ? MAX_SLAB_SIZE / span->slots : ADDRESS_LIMIT - span->start);
 }
 
 /* Slabs of one size often follow one another. As one span they keep the index in the cache. */
@@ -127,7 +127,7 @@ static uint64_t number_objects(struct object_index *index)
     }
     vec_last(&index->words)->before = index->count = (uint32_t)count;
     for (const struct indexed_span *span = index->spans.at;
-         span && span->slots && count < MOST_OBJECTS; span++)
+         span && span->slots && count < MAX_OBJECTS; span++)
         for (struct object_cursor each = index_cursor(index, span, span + 1);
              span->is_packed && index_next(&each);)
             index->bytes += each.slot.size;
@@ -141,11 +141,11 @@ bool index_open(struct object_index *index, const struct inventory *inventory, s
     uint64_t bytes = 0;
     vec_each (span, &index->spans)
         bytes += span->size * span->slots;
-    if (bytes > MOST_HEAP_BYTES)
+    if (bytes > MAX_HEAP_BYTES)
         return fail(error,
                     "the heap claims %s, and the limit is %s; it is likely damaged, so see what "
                     "'heapinspect arenas' says",
-                    human_bytes((double)bytes).text, human_bytes(MOST_HEAP_BYTES).text);
+                    human_bytes((double)bytes).text, human_bytes(MAX_HEAP_BYTES).text);
     map_pages(index);
     vec_append(&index->allocators, inventory->allocators.at, inventory->allocators.len);
     vec_append(&index->list_heads, inventory->list_heads.at, inventory->list_heads.len);
@@ -159,11 +159,11 @@ bool index_open(struct object_index *index, const struct inventory *inventory, s
         vec_push(&index->own, take_out(index, *address).start);
     sort_unique(&index->own);
     uint64_t count = number_objects(index);
-    return count < MOST_OBJECTS ||
+    return count < MAX_OBJECTS ||
            fail(error,
                 "the heap has %s objects, and the limit is %s; 'heapinspect arenas' has no such "
                 "limit",
-                human_count((double)count).text, human_count(MOST_OBJECTS).text);
+                human_count((double)count).text, human_count(MAX_OBJECTS).text);
 }
 
 void index_close(struct object_index *index)
@@ -202,11 +202,11 @@ struct range index_range(const struct object_index *index, uint32_t object)
 
 void index_warm(const struct object_index *index, const uint64_t *words, size_t count)
 {
-    uint64_t addresses[MOST_WORDS_WARMED], low = index->extent.start,
-                                           width = index->extent.end - low;
-    const struct indexed_span *spans[MOST_WORDS_WARMED];
+    uint64_t addresses[MAX_WORDS_WARMED], low = index->extent.start,
+                                          width = index->extent.end - low;
+    const struct indexed_span *spans[MAX_WORDS_WARMED];
     size_t inside = 0;
-    for (size_t i = 0; i < MIN(count, MOST_WORDS_WARMED); i++) {
+    for (size_t i = 0; i < MIN(count, MAX_WORDS_WARMED); i++) {
         addresses[inside] = words[i];
         inside += words[i] - low < width;
     }

@@ -3,10 +3,10 @@
 
 #include "base/bits.h"
 #include "base/error.h"
-#include "model/inventory.h"
+#include "heap/inventory.h"
 
 /* An edge keeps two bits for its grade. */
-enum { MOST_OBJECTS = 1 << 30 };
+enum { MAX_OBJECTS = 1 << 30 };
 enum { PAGE_SHIFT = 12, CHUNK_SHIFT = 21, REGION_SHIFT = 30, TABLE_ENTRIES = 512 };
 #define ONE_SPAN (1U << 31)
 
@@ -94,7 +94,7 @@ static inline const struct indexed_span *index_near(const struct object_index *i
 
 /* Has the processor fetch what index_find will need for these words, all at once. One by one, each
  * would wait for memory three times. */
-enum { MOST_WORDS_WARMED = 256 };
+enum { MAX_WORDS_WARMED = 256 };
 void index_warm(const struct object_index *index, const uint64_t *words, size_t count);
 
 static inline struct slot index_find(const struct object_index *index, uint64_t address)

@@ -6,7 +6,7 @@
 #include "base/text.h"
 
 /* The three parts of a kind make one key. */
-enum { PART_BITS = 21, MOST_PARTS = 1 << PART_BITS, MOST_KINDS = 1 << 20, LONGEST_NAME = 2048 };
+enum { PART_BITS = 21, MAX_PARTS = 1 << PART_BITS, MAX_KINDS = 1 << 20, MAX_NAME_LEN = 2048 };
 
 void kinds_open(struct kinds *kinds)
 {
@@ -26,7 +26,7 @@ void kinds_close(struct kinds *kinds)
 
 uint32_t kinds_name(struct kinds *kinds, const char *format, ...)
 {
-    char name[LONGEST_NAME];
+    char name[MAX_NAME_LEN];
     va_list arguments;
     va_start(arguments, format);
     if (vsnprintf(name, sizeof name, format, arguments) >= (int)sizeof name)
@@ -37,10 +37,10 @@ uint32_t kinds_name(struct kinds *kinds, const char *format, ...)
 
 uint32_t kinds_join_labels(struct kinds *kinds, uint32_t outer, uint32_t inner, uint32_t field)
 {
-    char label[LONGEST_NAME + sizeof field];
+    char label[MAX_NAME_LEN + sizeof field];
     if (!outer)
         return inner;
-    snprintf(label, LONGEST_NAME, "%s%s", kinds_text(kinds, outer), kinds_text(kinds, inner));
+    snprintf(label, MAX_NAME_LEN, "%s%s", kinds_text(kinds, outer), kinds_text(kinds, inner));
     size_t end = strlen(label) + 1;
     memcpy(label + end, &field, sizeof field);
     return intern_bytes(&kinds->names, label, end + sizeof field);
@@ -75,11 +75,11 @@ static uint32_t add_kind(struct kinds *kinds, uint32_t bare, uint32_t identity, 
 uint32_t kinds_change(struct kinds *kinds, uint32_t kind, uint32_t identity, uint32_t label)
 {
     uint64_t bare = kinds->list.at[kind].bare;
-    if (!(identity | label) || (bare | identity | label) >= MOST_PARTS)
+    if (!(identity | label) || (bare | identity | label) >= MAX_PARTS)
         return (uint32_t)bare;
     uint64_t key = (bare << PART_BITS | identity) << PART_BITS | label;
     uint32_t found = map_get(&kinds->of_parts, key);
-    if (found != NONE || kinds->list.len >= MOST_KINDS)
+    if (found != NONE || kinds->list.len >= MAX_KINDS)
         return found != NONE ? found : (uint32_t)bare;
     return *map_at(&kinds->of_parts, key) = add_kind(kinds, (uint32_t)bare, identity, label);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/intern.h"
-#include "model/evidence.h"
+#include "profile/evidence.h"
 #include "unwind/types/type_table.h"
 
 /* What is known of an object's type. Identity 0 is nothing at all. */

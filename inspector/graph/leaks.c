@@ -3,7 +3,7 @@
 #include "base/bits.h"
 #include "graph/owners.h"
 #include "graph/paths.h"
-#include "model/edit.h"
+#include "profile/edit.h"
 
 struct grouping_state {
     struct leak_set *set;
@@ -72,7 +72,7 @@ static void count_objects(struct grouping_state *self, uint32_t first, uint32_t 
     for (uint32_t i = first, head = 0; i < end; i++) {
         uint32_t object = graph->order[i], index = group_of(self, object);
         struct leak_group *group = &vec_at(&self->set->groups, index);
-        if (group->objects < MOST_EXAMPLES)
+        if (group->objects < MAX_EXAMPLES)
             group->examples.addresses[group->examples.count++] =
                 index_range(&graph->index, object).start;
         group->objects++;

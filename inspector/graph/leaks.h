@@ -1,8 +1,8 @@
 /* What nothing points to, in groups. */
 #pragma once
 
+#include "graph/holdings.h"
 #include "graph/origins.h"
-#include "model/holdings.h"
 
 /* With a `focus`, only the objects whose type or origin matches count as lost. */
 void leaks_group(struct leaks *leaks, const struct graph *graph, struct origins *origins,

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "graph/hideouts.h"
 
-enum { LARGEST_GUARD = 64 << 10, LARGEST_DROPPABLE = 64 << 10 };
+enum { MAX_GUARD_SIZE = 64 << 10, MAX_DROPPABLE_SIZE = 64 << 10 };
 /* Memory that may be missing makes a result partial if it leaves this share of the heap's bytes or
  * objects in doubt. */
 #define MIN_PARTIAL_SHARE 0.25
@@ -27,10 +27,10 @@ struct judge {
 static bool is_omitted(const struct graph *graph, const struct mapping *mapping)
 {
     const struct memory *memory = graph->memory;
-    if (!mapping || !memory->stretch_at || graph->scope->target->is_cut)
+    if (!mapping || !memory->region_at || graph->scope->target->is_cut)
         return false;
-    struct stretch stretch = memory->stretch_at(memory->self, mapping->range.start);
-    return stretch.content == CONTENT_ABSENT && stretch.end >= mapping->range.end;
+    struct region region = memory->region_at(memory->self, mapping->range.start);
+    return region.content == CONTENT_ABSENT && region.end >= mapping->range.end;
 }
 
 /* The kernel would have merged the mapping with the heap around it, but for a flag. */
@@ -51,13 +51,13 @@ static bool is_spare_stack(const struct graph *graph, struct range mapping)
 {
     const struct mapping *below = mappings_find(&graph->scope->target->mappings, mapping.start - 1);
     return below && !below->access && !*below->path &&
-           below->range.end - below->range.start <= LARGEST_GUARD;
+           below->range.end - below->range.start <= MAX_GUARD_SIZE;
 }
 
 static bool is_droppable(const struct judge *judge, struct range mapping)
 {
     size_t first = lower_bound(judge->droppable.at, judge->droppable.len, mapping.start);
-    return mapping.end - mapping.start <= LARGEST_DROPPABLE && first < judge->droppable.len &&
+    return mapping.end - mapping.start <= MAX_DROPPABLE_SIZE && first < judge->droppable.len &&
            judge->droppable.at[first] < mapping.end;
 }
 

@@ -1,7 +1,7 @@
 #include "graph/origins.h"
 
 #include "base/sort.h"
-#include "model/sampling.h"
+#include "profile/sampling.h"
 
 static int by_object(const void *left, const void *right)
 {

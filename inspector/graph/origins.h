@@ -1,9 +1,9 @@
 /* Where objects of the graph were allocated, for those that the profiler sampled. */
 #pragma once
 
-#include "analysis/names.h"
 #include "graph/graph.h"
-#include "model/objects.h"
+#include "profile/objects.h"
+#include "view/names.h"
 
 struct origin {
     uint64_t object;

@@ -2,7 +2,7 @@
  * strongest edges, and then the shortest path. */
 #pragma once
 
-#include "graph/types/loans.h"
+#include "graph/typing/loans.h"
 
 /* A variable with many pointers is a program's state, and one with few is as often a cursor or a
  * cache that points into the middle of that. So the first kind sets out this many steps earlier. */

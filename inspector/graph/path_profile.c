@@ -1,8 +1,8 @@
 #include "graph/path_profile.h"
 
-#include "analysis/backtraces.h"
 #include "base/text.h"
-#include "model/sampling.h"
+#include "profile/sampling.h"
+#include "view/backtraces.h"
 
 struct path_sum {
     uint32_t frame, thread;

@@ -4,7 +4,7 @@
 
 /* Beyond the first limit no frame is made below the first two of a path. Beyond the second, the
  * smallest are charged to their parents. */
-enum { MOST_FRAMES = 1 << 19, MOST_FRAMES_KEPT = 1 << 15 };
+enum { MAX_FRAMES = 1 << 19, MAX_FRAMES_KEPT = 1 << 15 };
 
 struct folding {
     struct paths *paths;
@@ -83,8 +83,8 @@ static uint32_t step(struct folding *self, uint32_t from, uint32_t from_name, ui
     if (next != NONE) {
         if (!is_declared && !kind->label)
             absorb(self, next, from);
-    } else if (parent.depth + 1 == MOST_PATH_DEPTH ||
-               (paths->frames.len >= MOST_FRAMES && parent.depth)) {
+    } else if (parent.depth + 1 == MAX_PATH_DEPTH ||
+               (paths->frames.len >= MAX_FRAMES && parent.depth)) {
         paths->frames.at[from].is_mixed = true;
         return from;
     } else {
@@ -179,7 +179,7 @@ static void prune(struct paths *paths)
     vec_each (frame, &paths->frames)
         vec_push(&sizes, frame->held.bytes);
     vec_sort(&sizes, descending);
-    uint64_t too_small = vec_at(&sizes, MOST_FRAMES_KEPT);
+    uint64_t too_small = vec_at(&sizes, MAX_FRAMES_KEPT);
     AUTO_FREE uint32_t *kept = alloc_zeroed(paths->frames.len, sizeof *kept);
     for (uint32_t i = 0; i < paths->frames.len; i++) {
         const struct path_frame *frame = &paths->frames.at[i];
@@ -204,7 +204,7 @@ void paths_open(struct paths *paths, const struct graph *graph)
         label_objects(&self);
     map_free(&self.next);
     add_up(paths);
-    if (paths->frames.len > MOST_FRAMES_KEPT)
+    if (paths->frames.len > MAX_FRAMES_KEPT)
         prune(paths);
 }
 

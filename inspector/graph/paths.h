@@ -6,7 +6,7 @@
 
 #define FRAME_UNREACHABLE "[unreachable]"
 /* A set of a path's frames fits one word. */
-enum { MOST_PATH_DEPTH = 32 };
+enum { MAX_PATH_DEPTH = 32 };
 
 struct amount {
     uint64_t objects, bytes;

@@ -27,8 +27,8 @@ enum {
 enum {
     COMPACT_ASCII = 3 << 5,
     ASCII_HEADER_BYTES = 48,
-    MOST_REFERENCES = 1 << 20,
-    MOST_TYPES = 1 << 16
+    MAX_REFERENCES = 1 << 20,
+    MAX_TYPES = 1 << 16
 };
 
 bool python_is_class_of_classes(uint64_t flags)
@@ -40,7 +40,7 @@ struct python_type python_read_type(const struct memory *memory, uint64_t addres
 {
     uint64_t words[FLAGS + 1];
     if (!memory_read(memory, address, words, sizeof words) || !(words[FLAGS] & IS_READY) ||
-        words[BASIC_SIZE] > MOST_REFERENCES ||
+        words[BASIC_SIZE] > MAX_REFERENCES ||
         !python_is_class_of_classes(memory_pointer(memory, words[TYPE] + PYTHON_FLAGS_OFFSET)))
         return (struct python_type){0};
     return (struct python_type){words[BASIC_SIZE], words[ITEM_SIZE], words[FLAGS], words[NAME]};
@@ -71,7 +71,7 @@ static struct python_type find_type(struct python_types *types, const struct mem
                                     uint64_t address)
 {
     uint32_t index = map_get(&types->index, address);
-    if (index == NONE && types->list.len < MOST_TYPES) {
+    if (index == NONE && types->list.len < MAX_TYPES) {
         index = *map_at(&types->index, address) = (uint32_t)types->list.len;
         vec_push(&types->list, read_built_in_type(memory, address));
     }
@@ -84,7 +84,7 @@ struct python_object python_recognize(struct python_types *types, const struct m
     for (size_t header = 0; header <= COLLECTORS_HEADER && 8 * (header + TYPE) < slot.size;
          header += COLLECTORS_HEADER) {
         const uint64_t *object = words + header;
-        if (!object[0] || object[0] >= MOST_REFERENCES || object[TYPE] < MOST_REFERENCES ||
+        if (!object[0] || object[0] >= MAX_REFERENCES || object[TYPE] < MAX_REFERENCES ||
             object[TYPE] >= ADDRESS_LIMIT || object[TYPE] % 8)
             continue;
         struct python_type type = find_type(types, memory, object[TYPE]);

@@ -3,10 +3,10 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "analysis/module_notes.h"
 #include "base/ranges.h"
+#include "symbolize/module_notes.h"
 
-enum { LONGEST_NAME = 1024 };
+enum { MAX_NAME_LEN = 1024 };
 
 void roots_scan(struct root_search *search, struct range range, struct root model)
 {
@@ -15,11 +15,11 @@ void roots_scan(struct root_search *search, struct range range, struct root mode
     vec_push(&search->newly_taken, range);
     for (struct range part; ranges_next_outside(&search->taken, &range, &part);)
         scan_range(scanner, part, NONE);
-    if (search->graph->roots.len + scanner->edges.len > search->most_roots)
+    if (search->graph->roots.len + scanner->edges.len > search->max_roots)
         notes_add(&search->graph->notes, NOTE_OVER_LIMIT,
                   "there are more pointers into the heap from outside it than this machine has "
                   "room for, so some are left out; use a larger one");
-    for (size_t i = 0; i < scanner->edges.len && search->graph->roots.len < search->most_roots;
+    for (size_t i = 0; i < scanner->edges.len && search->graph->roots.len < search->max_roots;
          i++) {
         model.address = vec_at(&scanner->places, i);
         model.edge = scanner->edges.at[i];
@@ -37,7 +37,7 @@ void roots_settle(struct root_search *search)
 
 uint32_t roots_name(struct root_search *search, const char *format, ...)
 {
-    char name[LONGEST_NAME];
+    char name[MAX_NAME_LEN];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(name, sizeof name, format, arguments);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "graph/graph.h"
-#include "graph/types/typed_roots.h"
+#include "graph/typing/typed_roots.h"
 
 #define ROOT_PASSING "[passing through the allocator]"
 
@@ -12,7 +12,7 @@ struct root_search {
     const struct inventory *inventory;
     struct typed_roots *typed;
     struct scanner scanner;
-    size_t most_roots;
+    size_t max_roots;
     range_vec taken;       /* merged */
     range_vec newly_taken; /* since `taken` was */
     u64_vec taken_objects; /* whose whole content is a root, as that of a block of dynamic TLS is */

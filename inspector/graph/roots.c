@@ -1,6 +1,6 @@
 #include "graph/roots.h"
 
-#include "base/room.h"
+#include "base/available_memory.h"
 #include "base/sort.h"
 #include "base/text.h"
 #include "graph/stacks.h"
@@ -69,8 +69,8 @@ u64_vec roots_find(struct graph *graph, const heap_vec *heaps, const struct inve
     struct root_search search = {
         .graph = graph, .heaps = heaps, .inventory = inventory, .typed = typed};
     /* Growing and sorting them takes three times their size, and the graph needs the rest. */
-    uint64_t room = room_for_memory();
-    search.most_roots = MIN(room / (6 * sizeof(struct root)), MOST_OBJECTS);
+    uint64_t room = available_memory();
+    search.max_roots = MIN(room / (6 * sizeof(struct root)), MAX_OBJECTS);
     scanner_open(&search.scanner, &graph->index, graph->memory);
     search.scanner.keeps_places = true;
     search.scanner.has_cxx = graph->has_cxx;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "graph/graph.h"
-#include "graph/types/typed_roots.h"
+#include "graph/typing/typed_roots.h"
 
 /* Fills the graph's roots, in the order in which they claim. Returns a new, sorted vector of the
  * objects whose content is among them. */

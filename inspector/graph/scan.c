@@ -204,12 +204,12 @@ void scan_range(struct scanner *scanner, struct range range, uint32_t self)
     const struct memory *memory = &scanner->memory;
     range = whole_words(range);
     for (uint64_t at = range.start, end; at < range.end; at = end) {
-        struct stretch stretch = memory->stretch_at ? memory->stretch_at(memory->self, at)
-                                                    : (struct stretch){CONTENT_DATA, range.end};
-        end = MAX(align_down(MIN(stretch.end, range.end), WORD), at + WORD);
-        if (stretch.content == CONTENT_ABSENT)
+        struct region region = memory->region_at ? memory->region_at(memory->self, at)
+                                                 : (struct region){CONTENT_DATA, range.end};
+        end = MAX(align_down(MIN(region.end, range.end), WORD), at + WORD);
+        if (region.content == CONTENT_ABSENT)
             ranges_add(&scanner->absent, (struct range){at, end});
-        if (stretch.content != CONTENT_DATA)
+        if (region.content != CONTENT_DATA)
             continue;
         end = MIN(end, at + SCAN_WINDOW);
         load_window(scanner, (struct range){at, end});
@@ -244,7 +244,7 @@ void scan_object(struct scanner *scanner, struct slot slot, uint64_t ahead)
                     whole_words((struct range){
                         range.start, MIN(MAX(ahead, range.end), range.start + SCAN_WINDOW)}));
     if (range.end > scanner->warmed) {
-        size_t count = MIN((scanner->window.end - range.start) / WORD, MOST_WORDS_WARMED);
+        size_t count = MIN((scanner->window.end - range.start) / WORD, MAX_WORDS_WARMED);
         index_warm(scanner->index, scanner->buffer + (range.start - scanner->window.start) / WORD,
                    count);
         scanner->warmed = range.start + WORD * count;

@@ -16,17 +16,17 @@ enum grade {
 /* An edge is its target's number, with the grade above it. */
 static inline uint32_t edge_make(uint32_t target, enum grade grade)
 {
-    return target | (uint32_t)grade * MOST_OBJECTS;
+    return target | (uint32_t)grade * MAX_OBJECTS;
 }
 
 static inline uint32_t edge_target(uint32_t edge)
 {
-    return edge % MOST_OBJECTS;
+    return edge % MAX_OBJECTS;
 }
 
 static inline enum grade edge_grade(uint32_t edge)
 {
-    return (enum grade)(edge / MOST_OBJECTS);
+    return (enum grade)(edge / MAX_OBJECTS);
 }
 
 enum { SCAN_WINDOW = 256 << 10 };

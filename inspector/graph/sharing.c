@@ -1,13 +1,13 @@
 #include "graph/sharing.h"
 
 /* Fewer objects cannot show whether a word is a field. */
-enum { FEWEST_TO_JUDGE = 16, MOST_PAIRS = 1 << 20 };
+enum { MIN_TO_JUDGE = 16, MAX_PAIRS = 1 << 20 };
 
 void sharing_rule_open(struct sharing_rule *rule, const struct paths *paths)
 {
     const struct graph *graph = paths->graph;
     *rule = (struct sharing_rule){.paths = paths};
-    for (uint32_t object = 0; object < graph->count && rule->slack_edges.len < MOST_PAIRS;
+    for (uint32_t object = 0; object < graph->count && rule->slack_edges.len < MAX_PAIRS;
          object++) {
         graph_each_edge (edge, graph, object) {
             if (edge_grade(*edge) != GRADE_SLACK)
@@ -33,6 +33,6 @@ bool slack_edge_shares(const struct sharing_rule *rule, uint32_t frame, uint32_t
              targets = paths->frames.at[paths->of_object[target]].own.objects;
     uint64_t edges =
         map_get(&rule->slack_edges, key_pair(frame, graph_kind(paths->graph, target)->bare));
-    return sources < FEWEST_TO_JUDGE || 2 * edges >= sources ||
-           (targets >= FEWEST_TO_JUDGE && edges >= targets);
+    return sources < MIN_TO_JUDGE || 2 * edges >= sources ||
+           (targets >= MIN_TO_JUDGE && edges >= targets);
 }

@@ -97,11 +97,11 @@ static void scan_thread(struct root_search *search, struct frame_namer *namer, u
     if (slot.object != NONE && stack.end - stack.start > slot.size - slot.size / 4)
         vec_push(&search->taken_objects, slot.object);
 
-    uint64_t registers[MOST_REGISTERS] = {0};
+    uint64_t registers[MAX_REGISTERS] = {0};
     memset(roots.of_register, 0xff, sizeof roots.of_register);
     thread_dwarf_registers(thread, target->machine, registers);
     model.name = roots_name(search, "[registers] (stack)");
-    scan_registers(search, registers, MOST_REGISTERS, model, roots.of_register);
+    scan_registers(search, registers, MAX_REGISTERS, model, roots.of_register);
     if (thread_vectors_matter(thread, target->machine))
         scan_registers(search, thread->vectors, VECTOR_WORDS, model, NULL);
     enum in_allocator in_allocator = frame_namer_name(namer, &roots);

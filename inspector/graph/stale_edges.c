@@ -3,7 +3,7 @@
 #include "base/bits.h"
 
 /* The first bytes of any pointer or number would pass for a shorter text. */
-enum { MIN_TEXT_LENGTH = 8, LONGEST_TEXT_CHECKED = 4096 };
+enum { MIN_TEXT_LENGTH = 8, MAX_TEXT_CHECKED_LEN = 4096 };
 
 /* A new set. A container that is itself stale may name a buffer that is now another's. */
 static uint64_t *find_contested(const struct graph *graph)
@@ -22,7 +22,7 @@ static uint64_t *find_contested(const struct graph *graph)
 
 static bool is_text(const struct graph *graph, uint64_t address, uint64_t length)
 {
-    char text[LONGEST_TEXT_CHECKED];
+    char text[MAX_TEXT_CHECKED_LEN];
     size_t size = MIN(length + 1, sizeof text);
     return length >= MIN_TEXT_LENGTH && memory_read(graph->memory, address, text, size) &&
            strnlen(text, size) == MIN(length, size);

@@ -5,7 +5,7 @@
 #include "graph/sharing.h"
 
 /* Of a run of objects in one frame, a path shows this many at each end. */
-enum { SHOWN_OF_A_RUN = 4, MOST_STEPS = 1000, MOST_REFERRERS = 1000 };
+enum { SHOWN_OF_A_RUN = 4, MAX_STEPS = 1000, MAX_REFERRERS = 1000 };
 
 static const char *const grade_names[GRADES] = {"its start", "it, perhaps stale", "its inside",
                                                 "it, likely stale"};
@@ -41,7 +41,7 @@ static void find_path(struct trace *trace, const struct paths *paths, uint32_t o
     for (size_t i = chain.len; i--;) {
         uint32_t frame = paths->of_object[chain.at[i]];
         bool is_inside_run = i + SHOWN_OF_A_RUN < chain.len && i >= SHOWN_OF_A_RUN &&
-                             (trace->path.len >= MOST_STEPS ||
+                             (trace->path.len >= MAX_STEPS ||
                               (paths->of_object[chain.at[i + SHOWN_OF_A_RUN]] == frame &&
                                paths->of_object[chain.at[i - SHOWN_OF_A_RUN]] == frame));
         if (is_inside_run) {
@@ -67,7 +67,7 @@ static void find_referrers(struct trace *trace, const struct paths *paths, uint3
     vec_each (root, &graph->roots) {
         if (edge_target(root->edge) != target ||
             (root->class >= ROOT_UNSETTLED && !root->address) ||
-            trace->referrer_count++ >= MOST_REFERRERS)
+            trace->referrer_count++ >= MAX_REFERRERS)
             continue;
         struct trace_step step = describe_root(trace, graph, root);
         add_referrer(trace, step, text_copy(step.name), root->edge);
@@ -76,7 +76,7 @@ static void find_referrers(struct trace *trace, const struct paths *paths, uint3
         uint32_t strongest = NONE;
         graph_each_edge (edge, graph, object)
             strongest = edge_target(*edge) == target ? MIN(strongest, *edge) : strongest;
-        if (strongest != NONE && object != target && trace->referrer_count++ < MOST_REFERRERS)
+        if (strongest != NONE && object != target && trace->referrer_count++ < MAX_REFERRERS)
             add_referrer(trace, describe_object(trace, graph, object),
                          paths_join(paths, paths->of_object[object], 0), strongest);
     }

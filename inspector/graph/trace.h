@@ -1,8 +1,8 @@
 #pragma once
 
+#include "graph/holdings.h"
 #include "graph/origins.h"
 #include "graph/paths.h"
-#include "model/holdings.h"
 
 /* Says what holds the object around the answer's address. */
 void trace_object(struct trace *trace, struct address_answer answer, const struct paths *paths,

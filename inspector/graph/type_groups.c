@@ -26,7 +26,7 @@ static void count_objects(const struct grouper *self)
         const struct kind *kind = graph_kind(graph, object);
         enum evidence evidence = graph_identity(graph, object)->evidence;
         struct type_group *group = group_named(self, kind->name);
-        if (group->examples.count < MOST_EXAMPLES)
+        if (group->examples.count < MAX_EXAMPLES)
             group->examples.addresses[group->examples.count++] =
                 index_range(&graph->index, object).start;
         group->objects++;
@@ -47,7 +47,7 @@ static void count_objects(const struct grouper *self)
 static void retain(const struct grouper *self, uint32_t object, uint32_t dominators, uint64_t bytes)
 {
     const struct path_frame *frames = self->paths->frames.at;
-    uint32_t types[MOST_PATH_DEPTH + 1] = {graph_kind(self->graph, object)->name}, count = 1;
+    uint32_t types[MAX_PATH_DEPTH + 1] = {graph_kind(self->graph, object)->name}, count = 1;
     for (uint32_t frame = frames[self->paths->of_object[object]].parent; frame != NONE;
          frame = frames[frame].parent) {
         bool is_new = frames[frame].own.objects && !frames[frame].is_mixed &&

@@ -4,9 +4,9 @@
 #include <regex.h>
 
 #include "graph/dominators.h"
+#include "graph/holdings.h"
 #include "graph/paths.h"
-#include "model/holdings.h"
-#include "model/profile.h"
+#include "profile/profile.h"
 
 /* With a `focus`, the list has only the types whose name matches. */
 void type_groups_rank(struct type_groups *groups, const struct paths *paths,

@@ -3,15 +3,15 @@
 #include "base/sort.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "graph/types/images.h"
+#include "graph/typing/images.h"
 #include "heap/thread_storage.h"
 #include "unwind/names/demangle.h"
 
 /* Without symbols, this many close pointers to objects of one size are taken for an array. */
-enum { SHORTEST_ARRAY = 16, WIDEST_GAP = 512 };
+enum { MIN_ARRAY_LEN = 16, MAX_GAP = 512 };
 /* Beyond this many other words, those of a page share a name. */
-enum { MOST_SINGLE_WORDS = 1024 };
-#define MOST_TLS_IN_ALL (1ULL << 34)
+enum { MAX_SINGLE_WORDS = 1024 };
+#define MAX_TLS_IN_ALL (1ULL << 34)
 
 /* The words of one module that are roots. Threads have theirs at the same offsets. */
 struct words {
@@ -80,11 +80,10 @@ static void name_the_rest(struct root_search *search, const struct words *words,
     for (size_t first = 0, end; first < offsets->len; first = end) {
         for (end = first + 1; end < offsets->len && names[first] == NONE && names[end] == NONE &&
                               kinds[end] == kinds[first] &&
-                              offsets->at[end] - offsets->at[end - 1] <= WIDEST_GAP;)
+                              offsets->at[end] - offsets->at[end - 1] <= MAX_GAP;)
             end++;
-        uint32_t array = end - first >= SHORTEST_ARRAY
-                             ? name_by_offset(search, words, offsets->at[first])
-                             : NONE;
+        uint32_t array =
+            end - first >= MIN_ARRAY_LEN ? name_by_offset(search, words, offsets->at[first]) : NONE;
         for (size_t i = first; array != NONE && i < end; i++)
             names[i] = array;
         singles += names[first] == NONE ? end - first : 0;
@@ -92,7 +91,7 @@ static void name_the_rest(struct root_search *search, const struct words *words,
     for (size_t i = 0; i < offsets->len; i++)
         if (names[i] == NONE)
             names[i] = name_by_offset(
-                search, words, align_down(offsets->at[i], singles > MOST_SINGLE_WORDS ? PAGE : 1));
+                search, words, align_down(offsets->at[i], singles > MAX_SINGLE_WORDS ? PAGE : 1));
 }
 
 /* Returns the piece that has the root. */
@@ -184,7 +183,7 @@ void variables_scan_thread_local(struct root_search *search)
 {
     struct graph *graph = search->graph;
     const struct target *target = graph->scope->target;
-    uint64_t budget = MOST_TLS_IN_ALL;
+    uint64_t budget = MAX_TLS_IN_ALL;
     vec_each (module, &graph->scope->modules->list) {
         uint64_t size = module->has_header ? module->header.tls.end - module->header.tls.start : 0;
         struct tls_place place =

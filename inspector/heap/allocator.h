@@ -4,12 +4,12 @@
  * `memory` is the target's, or a copy of it that was made while the target held still. */
 #pragma once
 
+#include "heap/census.h"
 #include "heap/heap.h"
-#include "model/census.h"
-#include "model/info.h"
-#include "model/inventory.h"
-#include "model/objects.h"
-#include "model/profile.h"
+#include "heap/info.h"
+#include "heap/inventory.h"
+#include "profile/objects.h"
+#include "profile/profile.h"
 #include "target/page_cache.h"
 
 /* How to label a heap's samples. */

@@ -1,7 +1,7 @@
 /* How a service tells its caller what happens. It prints nothing itself. */
 #pragma once
 
-#include "model/profile.h"
+#include "profile/profile.h"
 
 struct events {
     void (*say)(void *context, const char *line);

@@ -9,10 +9,10 @@
 #include "base/clock.h"
 #include "base/codecs.h"
 #include "base/text.h"
-#include "format/format.h"
-#include "format/pprof.h"
+#include "output/format.h"
+#include "output/pprof.h"
 
-enum { MOST_PROFILE_BYTES = 1 << 30 };
+enum { MAX_PROFILE_BYTES = 1 << 30 };
 
 int store_open_folder(const char *path, mode_t mode, const struct events *events)
 {
@@ -65,7 +65,7 @@ void store_keep_older(int folder, const char *name, const char *ending)
 bool store_decode(struct bytes packed, struct profile *profile)
 {
     AUTO_VEC byte_vec plain = {0};
-    codec_unpack(packed, MOST_PROFILE_BYTES, &plain);
+    codec_unpack(packed, MAX_PROFILE_BYTES, &plain);
     return pprof_read((struct bytes){plain.at, plain.len}, profile, &(struct error){0});
 }
 
@@ -88,7 +88,7 @@ bool store_load(int folder, const char *name, struct profile *profile)
 {
     AUTO_CLOSE int fd = open_regular(folder, name);
     off_t end = fd < 0 ? 0 : lseek(fd, 0, SEEK_END);
-    size_t size = end > 0 && end < MOST_PROFILE_BYTES ? (size_t)end : 0;
+    size_t size = end > 0 && end < MAX_PROFILE_BYTES ? (size_t)end : 0;
     AUTO_FREE uint8_t *packed = alloc_zeroed(size, 1);
     return store_decode((struct bytes){packed, read_all_at(fd, packed, size, 0) ? size : 0},
                         profile);

@@ -10,8 +10,8 @@
 #include "base/text.h"
 #include "target/core_notes.h"
 
-enum { BLOCK_SIZE = 8 << 10, BLOCKS = 64, MOST_SEGMENTS = 1 << 21, MOST_NOTE_BYTES = 128 << 20 };
-#define MOST_CORE_BYTES (1ULL << 48)
+enum { BLOCK_SIZE = 8 << 10, BLOCKS = 64, MAX_SEGMENTS = 1 << 21, MAX_NOTE_BYTES = 128 << 20 };
+#define MAX_CORE_BYTES (1ULL << 48)
 
 struct core_block {
     uint64_t number_plus_one;
@@ -78,22 +78,22 @@ static bool read_shared(void *self, uint64_t address, void *buffer, size_t size)
 }
 
 /* A hole of a sparse file is zeros. What the file does not reach, or never had, is absent. */
-static struct stretch stretch_at(void *self, uint64_t address)
+static struct region region_at(void *self, uint64_t address)
 {
     struct core *core = self;
     size_t rank = vec_rank(&core->segments, range.start, address);
     const struct core_segment *segment = rank ? &core->segments.at[rank - 1] : NULL;
     if (!segment || address - segment->range.start >= segment->stored)
-        return (struct stretch){CONTENT_ABSENT, rank < core->segments.len
-                                                    ? vec_at(&core->segments, rank).range.start
-                                                    : ADDRESS_LIMIT};
+        return (struct region){CONTENT_ABSENT, rank < core->segments.len
+                                                   ? vec_at(&core->segments, rank).range.start
+                                                   : ADDRESS_LIMIT};
 
     uint64_t end = segment->range.start + segment->stored;
     uint64_t here = segment->offset + (address - segment->range.start),
              zeros = core_file_end_of_hole(&core->file, here) - here;
     if (zeros >= 8)
-        return (struct stretch){CONTENT_ZEROS, address + MIN(zeros, end - address)};
-    return (struct stretch){CONTENT_DATA, end};
+        return (struct region){CONTENT_ZEROS, address + MIN(zeros, end - address)};
+    return (struct region){CONTENT_DATA, end};
 }
 
 bool core_check_header(struct bytes start, struct error *error)
@@ -119,7 +119,7 @@ bool core_check_header(struct bytes start, struct error *error)
                     machine_name(header.e_machine), header.e_machine,
                     header.e_ident[EI_CLASS] == ELFCLASS32 ? ", 32-bit" : "");
     if (header.e_phentsize != sizeof(Elf64_Phdr) || !header.e_phnum ||
-        header.e_phoff > MOST_CORE_BYTES)
+        header.e_phoff > MAX_CORE_BYTES)
         return fail(error, "the core's ELF header is damaged; copy the core again");
     return true;
 }
@@ -149,11 +149,11 @@ static bool read_headers(const struct core_file *file, Elf64_Ehdr *header, heade
     if (!core_check_header((struct bytes){(const uint8_t *)header, length}, error))
         return false;
     uint64_t count = count_segments(file, header), bytes = count * sizeof *table->at;
-    if (count > MOST_SEGMENTS)
+    if (count > MAX_SEGMENTS)
         return fail(error,
                     "the core claims %s segments and the limit is %s; it is damaged, so "
                     "copy it again",
-                    human_count((double)count).text, human_count(MOST_SEGMENTS).text);
+                    human_count((double)count).text, human_count(MAX_SEGMENTS).text);
     if (header->e_phoff + bytes > file->size ||
         !core_file_read(file, vec_extend(table, count), bytes, header->e_phoff))
         return fail(error, "the core is cut inside its list of segments and holds no memory; "
@@ -163,7 +163,7 @@ static bool read_headers(const struct core_file *file, Elf64_Ehdr *header, heade
 
 static bool is_possible(const Elf64_Phdr *header)
 {
-    return header->p_offset < MOST_CORE_BYTES && header->p_filesz < MOST_CORE_BYTES;
+    return header->p_offset < MAX_CORE_BYTES && header->p_filesz < MAX_CORE_BYTES;
 }
 
 static uint64_t promised_size(const header_vec *table)
@@ -198,7 +198,7 @@ static void add_segments(struct core *core, const header_vec *table, byte_vec *n
         if (is_possible(header) && header->p_offset < core->file.size)
             stored = MIN(header->p_filesz, core->file.size - header->p_offset);
         if (header->p_type == PT_NOTE) {
-            stored = MIN(stored, MOST_NOTE_BYTES - notes->len);
+            stored = MIN(stored, MAX_NOTE_BYTES - notes->len);
             if (!core_file_read(&core->file, vec_extend(notes, stored), stored, header->p_offset))
                 notes->len -= stored;
         } else if (header->p_type == PT_LOAD && header->p_memsz &&
@@ -250,7 +250,7 @@ bool core_open(struct core *core, struct core_file file, struct error *error)
         return false;
     core->target = (struct target){
         .memory = {.read = read_memory,
-                   .stretch_at = stretch_at,
+                   .region_at = region_at,
                    .read_shared = read_shared,
                    .self = core},
         .machine = header.e_machine,

@@ -16,7 +16,7 @@ enum {
     INFO_NAME = 40,
     INFO_ARGS = 56
 };
-enum { INFO_NAME_SIZE = 16, INFO_ARGS_SIZE = 80, MOST_THREADS = 1 << 18 };
+enum { INFO_NAME_SIZE = 16, INFO_ARGS_SIZE = 80, MAX_THREADS = 1 << 18 };
 
 static uint64_t field(struct bytes note, size_t offset, size_t size)
 {
@@ -31,7 +31,7 @@ static void read_thread(struct target *target, struct bytes note)
     thread_set_registers(&thread, target->machine, (struct bytes){registers.at, registers.left});
     if (!target->threads.len)
         target->signal = (int)field(note, STATUS_SIGNAL, 2);
-    if (target->threads.len < MOST_THREADS)
+    if (target->threads.len < MAX_THREADS)
         vec_push(&target->threads, thread);
 }
 

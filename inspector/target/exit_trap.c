@@ -8,7 +8,7 @@
 #include "base/files.h"
 #include "target/ptrace.h"
 
-enum { MOST_TRIED = 64 };
+enum { MAX_TRIED = 64 };
 #define SEIZE_PATIENCE 0.05
 #define EXEC_PATIENCE 0.5
 #define SETTLING_SECONDS 60.0
@@ -93,7 +93,7 @@ static bool recruit_other(void *context, int tid)
     if (tid != leader_of(trap) && !exit_trap_traces(trap, tid) && !is_parent(trap, tid) &&
         seize(self, tid))
         trap->others[trap->others[0] != 0] = tid;
-    return !(trap->others[0] && trap->others[1]) && ++self->tried < MOST_TRIED;
+    return !(trap->others[0] && trap->others[1]) && ++self->tried < MAX_TRIED;
 }
 
 static void recruit(struct recruiting *self)

@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "target/process.h"
 
-enum { MOST_DEPTH = 16, DEPTH_OF_UNITS = 5, STAT_BYTES = 256 };
+enum { MAX_DEPTH = 16, DEPTH_OF_UNITS = 5, STAT_BYTES = 256 };
 
 static void read_in_proc(uint32_t pid, const char *name, char *text, size_t size)
 {
@@ -127,7 +127,7 @@ static bool list_within(const char *folder, u32_vec *found, unsigned depth)
         if (strtoul(line, NULL, 10))
             vec_push(found, (uint32_t)strtoul(line, NULL, 10));
     fclose(file);
-    DIR *listing = depth < MOST_DEPTH ? opendir(folder) : NULL;
+    DIR *listing = depth < MAX_DEPTH ? opendir(folder) : NULL;
     for (char *inner; (inner = next_subgroup(listing, folder)); free(inner))
         list_within(inner, found, depth + 1);
     return true;

@@ -16,9 +16,9 @@ enum {
     TLS_OFFSET = 5,
     TLS_NUMBER = 6,
     LINK_WORDS = 192,
-    MOST_TLS_OFFSET = 1 << 30
+    MAX_TLS_OFFSET = 1 << 30
 };
-enum { MOST_IMAGES = 1 << 14, MOST_DYNAMIC_ENTRIES = 1024 };
+enum { MAX_IMAGES = 1 << 14, MAX_DYNAMIC_ENTRIES = 1024 };
 
 struct image {
     uint64_t bias;
@@ -31,7 +31,7 @@ typedef VEC(struct image) image_vec;
 static uint64_t first_link(const struct memory *memory, uint64_t dynamic)
 {
     uint64_t entry = dynamic, tag;
-    for (size_t i = 0; dynamic && i < MOST_DYNAMIC_ENTRIES; i++, entry += 16) {
+    for (size_t i = 0; dynamic && i < MAX_DYNAMIC_ENTRIES; i++, entry += 16) {
         if (!memory_uint(memory, entry, 8, &tag) || tag == DT_NULL)
             break;
         if (tag == DT_DEBUG)
@@ -43,7 +43,7 @@ static uint64_t first_link(const struct memory *memory, uint64_t dynamic)
 static void read_link_map(const struct memory *memory, image_vec *images, uint64_t link)
 {
     char path[PATH_MAX];
-    for (size_t i = 0; link && i < MOST_IMAGES; i++) {
+    for (size_t i = 0; link && i < MAX_IMAGES; i++) {
         uint64_t bias = memory_pointer(memory, link + LINK_BIAS);
         uint64_t name = memory_pointer(memory, link + LINK_NAME);
         if (memory_string(memory, name, path, sizeof path) && path[0])
@@ -89,7 +89,7 @@ void link_map_name_mappings(struct target *target, uint64_t program_name)
     vec_each (mapping, &target->mappings.list) {
         struct image image = {0};
         if (mapping->range.start < covered || (mapping->access & MAY_WRITE) ||
-            images.len == MOST_IMAGES ||
+            images.len == MAX_IMAGES ||
             !elf_header_read(&target->memory, mapping->range.start, &image.header))
             continue;
         image.bias = elf_header_bias(&image.header, mapping->range.start);
@@ -123,13 +123,13 @@ struct tls_place link_map_find_tls(const struct memory *memory, uint64_t dynamic
                                    struct range image)
 {
     uint64_t link = first_link(memory, dynamic);
-    for (size_t i = 0; link && i < MOST_IMAGES && memory_pointer(memory, link + LINK_BIAS) != bias;
+    for (size_t i = 0; link && i < MAX_IMAGES && memory_pointer(memory, link + LINK_BIAS) != bias;
          i++)
         link = memory_pointer(memory, link + LINK_NEXT);
     for (uint64_t at = link, words[TLS_NUMBER + 1]; link && at < link + 8 * LINK_WORDS; at += 8)
         if (memory_read(memory, at, words, sizeof words) && words[0] == image.start &&
-            words[TLS_BLOCK_SIZE] == image.end - image.start && words[TLS_NUMBER] < MOST_IMAGES)
-            return (struct tls_place){words[TLS_OFFSET] < MOST_TLS_OFFSET ? words[TLS_OFFSET] : 0,
+            words[TLS_BLOCK_SIZE] == image.end - image.start && words[TLS_NUMBER] < MAX_IMAGES)
+            return (struct tls_place){words[TLS_OFFSET] < MAX_TLS_OFFSET ? words[TLS_OFFSET] : 0,
                                       words[TLS_NUMBER]};
     return (struct tls_place){0};
 }

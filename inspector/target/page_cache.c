@@ -8,7 +8,7 @@
 #include "base/sort.h"
 #include "base/units.h"
 
-enum { CHUNK_PAGES = 512, CHUNK_BYTES = CHUNK_PAGES * PAGE, MOST_PAGES = 1 << 21 };
+enum { CHUNK_PAGES = 512, CHUNK_BYTES = CHUNK_PAGES * PAGE, MAX_PAGES = 1 << 21 };
 enum { CHUNKS_WORTH_THREADS = 4 };
 _Static_assert(CHUNK_PAGES <= IOV_MAX, "a chunk is fetched in one call");
 
@@ -74,7 +74,7 @@ void page_cache_fetch(struct page_cache *cache, bool in_parallel)
 
 static uint32_t add_page(struct page_cache *cache, uint64_t page)
 {
-    if (cache->frozen || cache->pages.len == MOST_PAGES)
+    if (cache->frozen || cache->pages.len == MAX_PAGES)
         return NONE;
     if (cache->pages.len == cache->chunks.len * CHUNK_PAGES)
         add_chunk(cache);
@@ -160,7 +160,7 @@ static void pin(void *bytes, size_t size)
 void page_cache_reserve(struct page_cache *cache, size_t pages)
 {
     page_cache_clear(cache);
-    pages = MIN(align_up(pages, CHUNK_PAGES), MOST_PAGES);
+    pages = MIN(align_up(pages, CHUNK_PAGES), MAX_PAGES);
     while (cache->chunks.len * CHUNK_PAGES < pages)
         add_chunk(cache);
     vec_each (chunk, &cache->chunks)

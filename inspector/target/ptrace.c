@@ -112,7 +112,7 @@ void thread_detach(int tid, struct thread_report report)
 
 void thread_read_registers(struct thread *thread, unsigned machine)
 {
-    uint64_t registers[MOST_REGISTERS];
+    uint64_t registers[MAX_REGISTERS];
     struct iovec place = {registers, sizeof registers};
     if (!ptrace(PTRACE_GETREGSET, thread->tid, (long)NT_PRSTATUS, &place))
         thread_set_registers(thread, machine, (struct bytes){place.iov_base, place.iov_len});

@@ -73,18 +73,18 @@ const struct shared_file *shared_files_find(const shared_file_vec *files, uint64
     return rank && range_has(files->at[rank - 1].range, address) ? &files->at[rank - 1] : NULL;
 }
 
-struct stretch shared_file_stretch(const struct shared_file *file, uint64_t address)
+struct region shared_file_region(const struct shared_file *file, uint64_t address)
 {
     if (file->fd < 0)
-        return (struct stretch){file->is_device ? CONTENT_ZEROS : CONTENT_ABSENT, file->range.end};
+        return (struct region){file->is_device ? CONTENT_ZEROS : CONTENT_ABSENT, file->range.end};
     off_t here = (off_t)(file->offset + (address - file->range.start)),
           data = lseek(file->fd, here, SEEK_DATA);
     if (data < 0)
-        return (struct stretch){errno == ENXIO ? CONTENT_ZEROS : CONTENT_ABSENT, file->range.end};
+        return (struct region){errno == ENXIO ? CONTENT_ZEROS : CONTENT_ABSENT, file->range.end};
     off_t end = data > here ? data : lseek(file->fd, here, SEEK_HOLE);
-    return (struct stretch){data > here ? CONTENT_ZEROS : CONTENT_DATA,
-                            end > here ? MIN(address + (uint64_t)(end - here), file->range.end)
-                                       : file->range.end};
+    return (struct region){data > here ? CONTENT_ZEROS : CONTENT_DATA,
+                           end > here ? MIN(address + (uint64_t)(end - here), file->range.end)
+                                      : file->range.end};
 }
 
 bool shared_file_read(const struct shared_file *file, uint64_t address, void *buffer, size_t size)

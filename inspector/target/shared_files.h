@@ -21,5 +21,5 @@ void shared_files_close(shared_file_vec *files);
 /* Null unless one of them is mapped there. */
 const struct shared_file *shared_files_find(const shared_file_vec *files, uint64_t address);
 /* Both serve several threads at once. */
-struct stretch shared_file_stretch(const struct shared_file *file, uint64_t address);
+struct region shared_file_region(const struct shared_file *file, uint64_t address);
 bool shared_file_read(const struct shared_file *file, uint64_t address, void *buffer, size_t size);

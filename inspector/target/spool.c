@@ -12,10 +12,10 @@
 enum { BATCH = 128 * CORE_FILE_BLOCK };
 #define MIB (1ULL << 20)
 #define SPARE_DISK (64 * MIB)
-#define MOST_HEADER_BYTES (128 * MIB)
-#define MOST_TRAILING_BYTES (256 * MIB)
-#define MOST_SPOOLED_BYTES (4096 * (1024 * MIB))
-#define MOST_PROFILE_BYTES (1024 * MIB)
+#define MAX_HEADER_BYTES (128 * MIB)
+#define MAX_TRAILING_BYTES (256 * MIB)
+#define MAX_SPOOLED_BYTES (4096 * (1024 * MIB))
+#define MAX_PROFILE_BYTES (1024 * MIB)
 #define SMALL_PROFILE_BYTES (32 * MIB)
 
 /* Filling the disk to its last byte would harm whatever else runs on the machine. */
@@ -81,12 +81,12 @@ bool spool_core(struct stream *stream, struct core_file *file, progress_function
             return disk_failure(error);
         uint64_t done = file->size;
         promised = promised ? promised : core_promised_size(file);
-        if (promised > MOST_SPOOLED_BYTES)
+        if (promised > MAX_SPOOLED_BYTES)
             return fail(error,
                         "the core claims to be %s long, and the limit for a compressed or "
                         "piped one is %s; decompress it to a file first",
-                        human_bytes((double)promised).text, human_bytes(MOST_SPOOLED_BYTES).text);
-        if (done > (promised ? promised + MOST_TRAILING_BYTES : MOST_HEADER_BYTES))
+                        human_bytes((double)promised).text, human_bytes(MAX_SPOOLED_BYTES).text);
+        if (done > (promised ? promised + MAX_TRAILING_BYTES : MAX_HEADER_BYTES))
             return fail(error, "the data goes on far beyond what the core's headers describe, so "
                                "it is damaged or a decompression bomb; check where it came from");
         if (progress)
@@ -99,16 +99,16 @@ bool spool_profile(struct stream *stream, byte_vec *bytes, note_vec *notes, stru
 {
     for (struct bytes run; (run = stream_next(stream)).len;) {
         size_t size = bytes->len + run.len;
-        if (size > MOST_PROFILE_BYTES)
+        if (size > MAX_PROFILE_BYTES)
             return fail(error,
                         "the profile is larger than the limit of %s; sample less often "
                         "(raise lg_prof_sample)",
-                        human_bytes(MOST_PROFILE_BYTES).text);
-        if (size > SMALL_PROFILE_BYTES && size / MOST_RATIO > stream_consumed(stream))
+                        human_bytes(MAX_PROFILE_BYTES).text);
+        if (size > SMALL_PROFILE_BYTES && size / MAX_RATIO > stream_consumed(stream))
             return fail(error,
                         "the data expands more than %d times, like a decompression bomb; "
                         "if you trust it, decompress it to a file first",
-                        MOST_RATIO);
+                        MAX_RATIO);
         vec_append(bytes, run.at, run.len);
     }
     return note_ending(stream, notes, error);

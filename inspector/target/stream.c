@@ -92,7 +92,7 @@ size_t stream_take(struct stream *stream, uint8_t *buffer, size_t size)
 static struct stream *add_layers(struct stream *stream)
 {
     const struct codec *codec;
-    for (int layer = 0; layer < MOST_LAYERS && (codec = codec_for(stream_peek(stream))); layer++) {
+    for (int layer = 0; layer < MAX_LAYERS && (codec = codec_for(stream_peek(stream))); layer++) {
         struct stream *above = alloc_zeroed(1, sizeof *above);
         above->below = stream;
         above->codec = codec;

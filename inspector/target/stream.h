@@ -6,7 +6,7 @@
 #include "base/codecs.h"
 #include "base/error.h"
 
-enum { STREAM_PEEK = 4096, MOST_LAYERS = 3 };
+enum { STREAM_PEEK = 4096, MAX_LAYERS = 3 };
 
 enum stream_end { STREAM_WHOLE, STREAM_CUT, STREAM_DAMAGED, STREAM_UNREADABLE };
 

@@ -60,7 +60,7 @@ uint64_t thread_instruction(const struct thread *thread, unsigned machine)
 }
 
 uint64_t thread_dwarf_registers(const struct thread *thread, unsigned machine,
-                                uint64_t values[MOST_REGISTERS])
+                                uint64_t values[MAX_REGISTERS])
 {
     static const uint8_t x86_places[] = {10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0};
     bool is_x86 = machine == EM_X86_64;

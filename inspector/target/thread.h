@@ -6,7 +6,7 @@
 #include "base/cursor.h"
 #include "base/vec.h"
 
-enum { THREAD_NAME_BYTES = 16, MOST_REGISTERS = 34, VECTOR_WORDS = 64 };
+enum { THREAD_NAME_BYTES = 16, MAX_REGISTERS = 34, VECTOR_WORDS = 64 };
 
 struct thread {
     int tid;
@@ -14,8 +14,8 @@ struct thread {
     uint64_t thread_pointer;      /* which leads to its TLS; 0 if it is not known */
     uint64_t in_stack;            /* an address in its stack, or 0 */
     bool has_registers;           /* those of a process are known once it has been stopped */
-    uint64_t registers[MOST_REGISTERS]; /* in the order of NT_PRSTATUS */
-    uint64_t vectors[VECTOR_WORDS];     /* the low 16 bytes of each vector register, or zeros */
+    uint64_t registers[MAX_REGISTERS]; /* in the order of NT_PRSTATUS */
+    uint64_t vectors[VECTOR_WORDS];    /* the low 16 bytes of each vector register, or zeros */
     uint64_t blocked_at; /* without registers: where it waits in the kernel, with `in_stack` as its
                             stack pointer */
 };
@@ -39,4 +39,4 @@ bool thread_vectors_matter(const struct thread *thread, unsigned machine);
 uint64_t thread_instruction(const struct thread *thread, unsigned machine);
 /* Its general registers, by DWARF's numbers. Returns a bit for each that is known. */
 uint64_t thread_dwarf_registers(const struct thread *thread, unsigned machine,
-                                uint64_t values[MOST_REGISTERS]);
+                                uint64_t values[MAX_REGISTERS]);

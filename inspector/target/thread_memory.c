@@ -11,13 +11,13 @@ enum {
     ARM_LINK = 0xc0
 };
 enum {
-    SMALLEST_STACK = 16 << 10,
+    MIN_STACK_SIZE = 16 << 10,
     SURPLUS_TLS = 16 << 10,
     VECTOR_ENTRY = 16,
-    MOST_SEARCHED = 256 << 10
+    MAX_SEARCHED = 256 << 10
 };
 
-#define LARGEST_STACK (1ULL << 38)
+#define MAX_STACK_SIZE (1ULL << 38)
 
 static struct range descriptor_at(const struct target *target, uint64_t pointer)
 {
@@ -41,7 +41,7 @@ static bool match_stack(void *context, uint64_t address, const uint64_t *words)
 {
     struct stack_search *search = context;
     uint64_t start = words[0], size = words[1], guard = words[2];
-    if (start >= address || start % 16 || size < SMALLEST_STACK || size >= LARGEST_STACK ||
+    if (start >= address || start % 16 || size < MIN_STACK_SIZE || size >= MAX_STACK_SIZE ||
         guard % 4096 || guard >= size || start + size <= address ||
         start + size - address > search->slack || (search->top && start + size != search->top) ||
         !mappings_find(search->mappings, start))
@@ -110,8 +110,8 @@ struct thread_memory thread_memory_at_top(const struct target *target, const str
                                           struct range range)
 {
     uint64_t depth =
-        MIN(SURPLUS_TLS + (target->machine == EM_X86_64 ? 0 : target->tls_size), MOST_SEARCHED);
-    if (range.end - range.start < SMALLEST_STACK)
+        MIN(SURPLUS_TLS + (target->machine == EM_X86_64 ? 0 : target->tls_size), MAX_SEARCHED);
+    if (range.end - range.start < MIN_STACK_SIZE)
         return (struct thread_memory){0};
     struct stack_search search = search_for_stack(
         target, memory, (struct range){range.end - MIN(depth, range.end - range.start), range.end},

@@ -1,23 +1,23 @@
 /* The input is a core without its zeros: a run of 4 bytes of offset, 2 of length, and the bytes. */
 #include <sys/mman.h>
 
-#include "capture/assemble.h"
-#include "capture/capture.h"
-#include "capture/survey.h"
-#include "format/census.h"
-#include "format/holders.h"
-#include "format/leaks.h"
-#include "format/threads.h"
 #include "fuzz.h"
 #include "graph/annotate.h"
-#include "graph/excerpt.h"
 #include "graph/holders.h"
 #include "graph/leaks.h"
 #include "graph/path_profile.h"
+#include "graph/subgraph.h"
 #include "graph/trace.h"
 #include "graph/type_groups.h"
+#include "report/assemble.h"
+#include "report/census.h"
+#include "report/heap_graph.h"
+#include "report/holders.h"
+#include "report/leaks.h"
+#include "report/threads.h"
+#include "snapshot/snapshot.h"
 
-enum { MOST_CORE_BYTES = 64 << 20 };
+enum { MAX_CORE_BYTES = 64 << 20 };
 
 static int open_nothing(void *context, const char *path, bool in_target)
 {
@@ -31,7 +31,7 @@ static struct core_file unpack(struct cursor input)
 {
     int fd = memfd_create("core", 0);
     while (input.left) {
-        off_t offset = (off_t)(cursor_uint(&input, 4) % MOST_CORE_BYTES);
+        off_t offset = (off_t)(cursor_uint(&input, 4) % MAX_CORE_BYTES);
         struct cursor run = cursor_split(&input, cursor_uint(&input, 2));
         if (run.left && pwrite(fd, run.at, run.left, offset) < 0)
             abort();
@@ -45,44 +45,44 @@ static void report_extents(struct session *session, struct capture *capture)
     AUTO_VEC object_vec objects = {0};
     FILE *out = fopen("/dev/null", "w");
     assemble_census(session, capture, &census);
-    census_write_text(&census, &(struct view){0}, (struct medium){.width = 80}, out);
+    census_write_text(&census, &(struct view){0}, (struct output_style){.width = 80}, out);
     assemble_objects(session, capture, &objects);
     fclose(out);
 }
 
 static void report_graph(struct session *session, FILE *out)
 {
-    CLEANUP(survey_free) struct survey survey;
+    CLEANUP(heap_graph_free) struct heap_graph heap_graph;
     struct view view = {0};
     struct error error;
-    if (!survey_take(&survey, session, &view, &error))
+    if (!heap_graph_build(&heap_graph, session, &view, &error))
         return;
     CLEANUP(leaks_free) struct leaks leaks;
     CLEANUP(paths_close) struct paths paths;
     CLEANUP(holders_free) struct holders holders;
     CLEANUP(trace_free) struct trace trace;
     CLEANUP(profile_free) struct profile profile;
-    leaks_group(&leaks, &survey.graph, &survey.origins, NULL);
-    leaks_write_text(&leaks, &survey.notes, &view, (struct medium){.width = 80}, out);
-    paths_open(&paths, &survey.graph);
+    leaks_group(&leaks, &heap_graph.graph, &heap_graph.origins, NULL);
+    leaks_write_text(&leaks, &heap_graph.notes, &view, (struct output_style){.width = 80}, out);
+    paths_open(&paths, &heap_graph.graph);
     CLEANUP(dominators_close) struct dominators dominators;
     dominators_open(&dominators, &paths);
-    holders_rank(&holders, &paths, &dominators, &survey.origins);
+    holders_rank(&holders, &paths, &dominators, &heap_graph.origins);
     profile_init_heap(&profile, false, 0);
-    path_profile_fill(&profile, &paths, &survey.origins, NULL);
+    path_profile_fill(&profile, &paths, &heap_graph.origins, NULL);
     if ((uint64_t)profile_total(&profile, INUSE_SPACE) != holders.live_bytes)
         abort();
     holders_write_text(&holders, &(struct report){&profile, &view, {.width = 80}}, out);
     struct address_answer answer = {
-        .address = survey.graph.count
-                       ? index_range(&survey.graph.index, survey.graph.count / 2).start
+        .address = heap_graph.graph.count
+                       ? index_range(&heap_graph.graph.index, heap_graph.graph.count / 2).start
                        : 0};
-    trace_object(&trace, answer, &paths, &survey.origins);
+    trace_object(&trace, answer, &paths, &heap_graph.origins);
     CLEANUP(type_groups_free) struct type_groups types;
-    CLEANUP(excerpt_free) struct excerpt excerpt;
+    CLEANUP(subgraph_free) struct subgraph subgraph;
     type_groups_rank(&types, &paths, &dominators, NULL);
-    type_groups_add_contents(&types, &survey.graph, &(struct view){0});
-    excerpt_take(&excerpt, &paths);
+    type_groups_add_contents(&types, &heap_graph.graph, &(struct view){0});
+    subgraph_take(&subgraph, &paths);
 }
 
 static void report_threads_and_graph(struct session *session)

@@ -1,7 +1,7 @@
 /* What the fuzzers share. */
 #pragma once
 
-#include "format/format.h"
+#include "output/format.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,7 +1,7 @@
-#include "format/heap.h"
+#include "output/heap.h"
 
-#include "analysis/symbolize.h"
 #include "fuzz.h"
+#include "symbolize/symbolize.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -1,6 +1,6 @@
 /* Any file, through its wrappings and whichever reader it turns out to be for. */
 #include "fuzz.h"
-#include "intake/stored.h"
+#include "input/stored.h"
 
 static int open_nothing(void *context, const char *path, bool in_target)
 {

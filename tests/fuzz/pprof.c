@@ -1,7 +1,7 @@
-#include "format/pprof.h"
+#include "output/pprof.h"
 
 #include "fuzz.h"
-#include "model/subtract.h"
+#include "profile/subtract.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

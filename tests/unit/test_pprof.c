@@ -1,9 +1,9 @@
 #include "unit.h"
 
 #include "base/codecs.h"
-#include "format/format.h"
-#include "format/pprof.h"
-#include "model/sampling.h"
+#include "output/format.h"
+#include "output/pprof.h"
+#include "profile/sampling.h"
 
 static uint64_t seed;
 

@@ -1,7 +1,7 @@
 #include "unit.h"
 
-#include "analysis/trend.h"
 #include "toy_profile.h"
+#include "view/trend.h"
 
 enum { STEPS = 9, MIB = 1 << 20 };
 #define SECOND 1000000000LL

@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "analysis/trim.h"
+#include "symbolize/trim.h"
 #include "toy_profile.h"
 
 static const struct placed_binary no_binaries[4];

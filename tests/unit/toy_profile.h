@@ -1,7 +1,7 @@
 /* Profiles that are built by hand. */
 #pragma once
 
-#include "model/profile.h"
+#include "profile/profile.h"
 
 /* Each frame is "module:function", innermost first, and one such as "module:#1" has no name. The
  * list ends with null. */

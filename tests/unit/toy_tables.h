@@ -39,12 +39,12 @@ static inline bool toy_read(void *self, uint64_t address, void *buffer, size_t s
     return bytes && memcpy(buffer, bytes, size);
 }
 
-static inline struct stretch toy_stretch_at(void *self, uint64_t address)
+static inline struct region toy_region_at(void *self, uint64_t address)
 {
     (void)self;
     if (address - TOY_BASE < TOY_BYTES)
-        return (struct stretch){CONTENT_DATA, TOY_BASE + TOY_BYTES};
-    return (struct stretch){CONTENT_ABSENT, address < TOY_BASE ? TOY_BASE : ADDRESS_LIMIT};
+        return (struct region){CONTENT_DATA, TOY_BASE + TOY_BYTES};
+    return (struct region){CONTENT_ABSENT, address < TOY_BASE ? TOY_BASE : ADDRESS_LIMIT};
 }
 
 static inline void toy_put(struct toy *toy, uint64_t address, uint64_t value, size_t size)
@@ -80,7 +80,7 @@ static inline void toy_add_table(struct toy *toy, uint64_t ckh, uint64_t cells,
 static inline void toy_build(struct toy *toy, size_t known_layout)
 {
     *toy =
-        (struct toy){.memory = {.read = toy_read, .stretch_at = toy_stretch_at, .self = toy->bytes},
+        (struct toy){.memory = {.read = toy_read, .region_at = toy_region_at, .self = toy->bytes},
                      .layout.root = {[ROOT_BT2GCTX] = TOY_BT2GCTX,
                                      [ROOT_TDATAS] = TOY_TDATAS,
                                      [ROOT_LG_PROF_SAMPLE] = TOY_LG_PERIOD}};

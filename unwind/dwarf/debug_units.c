@@ -31,7 +31,7 @@ struct debug_info *debug_info_open(const struct elf_file *file, const struct elf
 
 static void close_readers(struct debug_info *info)
 {
-    for (struct debug_reader *reader = info->readers; reader < info->readers + MOST_WORKERS;
+    for (struct debug_reader *reader = info->readers; reader < info->readers + MAX_WORKERS;
          reader++) {
         dwarf_end(reader->dwarf);
         dwarf_end(reader->shared_dwarf);

@@ -23,7 +23,7 @@ struct unit_range {
 
 struct debug_info {
     struct debug_image image, shared;
-    struct debug_reader readers[MOST_WORKERS];
+    struct debug_reader readers[MAX_WORKERS];
     VEC(struct unit_range) ranges;
     bool indexed, lacks_split_files, is_damaged;
     struct split_units split;

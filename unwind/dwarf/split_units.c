@@ -15,7 +15,7 @@ void split_units_open(struct split_units *split, struct split_finder finder)
 
 void split_units_close(struct split_units *split)
 {
-    for (size_t i = 0; i < MOST_WORKERS; i++) {
+    for (size_t i = 0; i < MAX_WORKERS; i++) {
         dwarf_end(split->readers[i].dwarf);
         elf_end(split->readers[i].elf);
     }

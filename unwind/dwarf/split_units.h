@@ -23,7 +23,7 @@ struct split_units {
     struct split_finder finder;
     pthread_mutex_t lock;
     int image_file; /* -1 until it is needed */
-    struct split_reader readers[MOST_WORKERS];
+    struct split_reader readers[MAX_WORKERS];
 };
 
 void split_units_open(struct split_units *split, struct split_finder finder);

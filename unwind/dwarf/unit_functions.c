@@ -5,7 +5,7 @@
 #include "base/cursor.h"
 #include "base/vec.h"
 
-enum { MOST_CODES = 1 << 20, MOST_ATTRIBUTES = 1024, FETCHED_AHEAD = 1024 };
+enum { MAX_CODES = 1 << 20, MAX_ATTRIBUTES = 1024, FETCHED_AHEAD = 1024 };
 /* Beside the number of bytes that a form takes, if that is fixed. */
 enum { SIZE_VARIES = -1, SIZE_UNKNOWN = -2 };
 
@@ -96,7 +96,7 @@ static struct shape learn_shape(struct skimmer *self, Dwarf_Die entry)
     for (size_t i = 0; shape.is_known && !dwarf_getabbrevattr(entry.abbrev, i, &name, &form, NULL);
          i++) {
         int size = size_of_form(self, form);
-        shape.is_known = i < MOST_ATTRIBUTES;
+        shape.is_known = i < MAX_ATTRIBUTES;
         shape.has_code |=
             tag == DW_TAG_subprogram && (name == DW_AT_low_pc || name == DW_AT_ranges);
         if (name == DW_AT_sibling && form == DW_FORM_ref4 && !shape.forms)
@@ -113,7 +113,7 @@ static struct shape learn_shape(struct skimmer *self, Dwarf_Die entry)
 
 static const struct shape *shape_of(struct skimmer *self, uint64_t code, Dwarf_Die entry)
 {
-    if (code >= MOST_CODES)
+    if (code >= MAX_CODES)
         return NULL;
     while (self->shapes.len <= code)
         vec_push(&self->shapes, {0});

@@ -3,7 +3,7 @@
 #include "base/sort.h"
 
 /* How far back to look for a range that encloses its neighbours. */
-enum { MOST_OVERLAPS = 16 };
+enum { MAX_OVERLAPS = 16 };
 
 static int by_start(const void *left, const void *right)
 {
@@ -60,7 +60,7 @@ static void index_from_units(struct debug_info *info)
 static const struct unit_range *search(const struct debug_info *info, uint64_t address)
 {
     size_t rank = vec_rank(&info->ranges, range.start, address);
-    for (size_t back = 1; back <= MIN(rank, MOST_OVERLAPS); back++)
+    for (size_t back = 1; back <= MIN(rank, MAX_OVERLAPS); back++)
         if (range_has(info->ranges.at[rank - back].range, address))
             return &info->ranges.at[rank - back];
     return NULL;

@@ -7,7 +7,7 @@
 #include "base/codecs.h"
 #include "base/vec.h"
 
-enum { MOST_EMBEDDED_BYTES = 256 << 20, MOST_DESCRIPTORS = 384 };
+enum { MAX_EMBEDDED_BYTES = 256 << 20, MAX_DESCRIPTORS = 384 };
 
 static void read_description(struct elf_file *file)
 {
@@ -58,7 +58,7 @@ struct elf_file *elf_file_open(int fd, const char *path)
     ssize_t length = readlink(link, real, sizeof real);
     /* A descriptor only spares libdw a copy, and a process may have more libraries than we may
      * open. */
-    if (fd >= MOST_DESCRIPTORS)
+    if (fd >= MAX_DESCRIPTORS)
         close_indirect(&fd);
     struct elf_file contents = {.bytes = {bytes, (size_t)status.st_size},
                                 .fd = fd,
@@ -129,7 +129,7 @@ bool elf_file_has_dwarf(const struct elf_file *file)
 struct elf_file *elf_file_embedded_symbols(const struct elf_file *file)
 {
     byte_vec plain = {0};
-    codec_unpack(elf_file_section(file, ".gnu_debugdata"), MOST_EMBEDDED_BYTES, &plain);
+    codec_unpack(elf_file_section(file, ".gnu_debugdata"), MAX_EMBEDDED_BYTES, &plain);
     return from_bytes((struct elf_file){.bytes = {plain.at, plain.len}, .fd = -1}, file->path);
 }
 

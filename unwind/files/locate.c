@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "unwind/files/debuginfod.h"
 
-enum { MOST_INDEXED_ENTRIES = 1000000 };
+enum { MAX_INDEXED_ENTRIES = 1000000 };
 #define DEBUG_ROOT "/usr/lib/debug"
 
 bool locator_open(struct locator *locator, const struct locate_options *options,
@@ -72,7 +72,7 @@ static void index_path(struct locator *locator, const char *path, bool may_be_fo
     for (int i = 0; i < count; i++) {
         AUTO_FREE struct dirent *entry = entries[i];
         if (!strcmp(entry->d_name, ".") || !strcmp(entry->d_name, "..") ||
-            ++*seen > MOST_INDEXED_ENTRIES)
+            ++*seen > MAX_INDEXED_ENTRIES)
             continue;
         AUTO_FREE char *below =
             text_format("%s%s%s", path, ends_with(path, "/") ? "" : "/", entry->d_name);

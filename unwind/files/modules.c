@@ -3,7 +3,7 @@
 #include "base/sort.h"
 #include "base/text.h"
 
-enum { NEAR_MAPPINGS = 8, MOST_MODULES = 1 << 14, SEGMENT_GAP = 2 << 20 };
+enum { NEAR_MAPPINGS = 8, MAX_MODULES = 1 << 14, SEGMENT_GAP = 2 << 20 };
 
 /* Data files and devices are never read. */
 static bool code_follows(const struct mappings *mappings, const struct mapping *first)
@@ -114,7 +114,7 @@ void modules_identify(struct modules *modules, const struct mappings *mappings,
             modules->list.len--;
         if (mapping->build_id)
             memcpy(next.build_id, mapping->build_id, strnlen(mapping->build_id, BUILD_ID_TEXT - 1));
-        if (modules->list.len < MOST_MODULES)
+        if (modules->list.len < MAX_MODULES)
             vec_push(&modules->list, next);
     }
     if (modules->list.len && !has_code(vec_last(&modules->list)))

@@ -5,8 +5,8 @@
 #include "unwind/dwarf/unit_index.h"
 #include "unwind/frames/expression.h"
 
-enum { MOST_NESTING = 512, MOST_VARIABLES = 1 << 14 };
-#define LARGEST_VARIABLE (1ULL << 32)
+enum { MAX_NESTING = 512, MAX_VARIABLES = 1 << 14 };
+#define MAX_VARIABLE_SIZE (1ULL << 32)
 
 struct expression {
     Dwarf_Op *operations;
@@ -71,7 +71,7 @@ static void add_variables(struct locals *locals, struct scope *scope, Dwarf_Die 
                           uint64_t address, unsigned depth, unsigned nesting)
 {
     Dwarf_Die die;
-    if (nesting == MOST_NESTING || dwarf_child(parent, &die))
+    if (nesting == MAX_NESTING || dwarf_child(parent, &die))
         return;
     do {
         int tag = dwarf_tag(&die);
@@ -90,7 +90,7 @@ static void add_variables(struct locals *locals, struct scope *scope, Dwarf_Die 
         } else if ((is_inlined || tag == DW_TAG_lexical_block) && dwarf_haspc(&die, address) > 0) {
             add_variables(locals, scope, &die, address, depth + is_inlined, nesting + 1);
         }
-    } while (scope->count < MOST_VARIABLES && !dwarf_siblingof(&die, &die));
+    } while (scope->count < MAX_VARIABLES && !dwarf_siblingof(&die, &die));
 }
 
 struct function_search {
@@ -137,7 +137,7 @@ static void locate(const struct variable *variable, const struct evaluation *con
         uint64_t size = local.size ? local.size : variable->size;
         struct value_location where = expression_evaluate(context, operations + start, end - start);
         offset += local.size;
-        if (where.kind == IN_MEMORY && where.number < ADDRESS_LIMIT && size < LARGEST_VARIABLE)
+        if (where.kind == IN_MEMORY && where.number < ADDRESS_LIMIT && size < MAX_VARIABLE_SIZE)
             local.range = (struct range){where.number, where.number + size};
         else if (where.kind == IN_REGISTER && frame_knows(context->frame, where.number))
             local.value = context->frame->registers[local.number = (unsigned)where.number];

@@ -3,7 +3,7 @@
 #include "unwind/dwarf/debug_units.h"
 #include "unwind/frames/expression.h"
 
-enum { MOST_VDSO_BYTES = 64 << 10, MOST_SIGNAL_FRAMES = 256, MOST_FRAMES_IN_ALL = 1 << 24 };
+enum { MAX_VDSO_BYTES = 64 << 10, MAX_SIGNAL_FRAMES = 256, MAX_FRAMES_IN_ALL = 1 << 24 };
 /* On aarch64: where the kernel's signal frame has x0, and the code that returns through it. */
 enum { ARM_SIGNAL_REGISTERS = 128 + 176 + 8, ARM_LINK = 30 };
 #define ARM_SIGNAL_RETURN 0xd4000001d2801168ULL
@@ -33,9 +33,9 @@ struct unwinder *unwinder_open(struct unwind_target target)
     struct unwinder *self = alloc_zeroed(1, sizeof *self);
     self->target = target;
     self->convention = target.machine == EM_X86_64 ? &x86 : &arm;
-    self->frames_left = MOST_FRAMES_IN_ALL;
+    self->frames_left = MAX_FRAMES_IN_ALL;
     const struct mapping *vdso = mappings_find(target.mappings, target.vdso);
-    size_t size = vdso ? MIN(vdso->range.end - target.vdso, MOST_VDSO_BYTES) : 0;
+    size_t size = vdso ? MIN(vdso->range.end - target.vdso, MAX_VDSO_BYTES) : 0;
     self->vdso_bytes = alloc_zeroed(size, 1);
     elf_version(EV_CURRENT);
     if (size && memory_read(target.memory, target.vdso, self->vdso_bytes, size))
@@ -82,7 +82,7 @@ static Dwarf_Frame *read_rule(struct unwinder *self, uint64_t address)
 {
     const struct unwind_target *target = &self->target;
     struct module *module = modules_find(target->modules, address);
-    if (!module && self->vdso && address - target->vdso < MOST_VDSO_BYTES)
+    if (!module && self->vdso && address - target->vdso < MAX_VDSO_BYTES)
         return rule_in(table_of(self, self->vdso), address - target->vdso);
     struct binary *binary =
         module ? binary_cache_match(target->binaries, target->modules, module, NULL) : NULL;
@@ -242,14 +242,14 @@ struct unwound unwind(struct unwinder *self, struct stack_frame frame,
     struct stack_frame caller;
     bool was_interrupted = true;
     frame.bottom = frame.registers[self->convention->stack_pointer];
-    for (size_t depth = 0, signals = 0; depth < MOST_UNWOUND_FRAMES && self->frames_left;
+    for (size_t depth = 0, signals = 0; depth < MAX_UNWOUND_FRAMES && self->frames_left;
          depth++, self->frames_left--, frame = caller) {
         enum step taken = step(self, &frame, was_interrupted, &caller);
         result.is_whole = taken == STEP_END;
         if (!visit(context, &frame) || taken >= STEP_END)
             break;
         /* Only a signal can lead to another stack, and only a leaf can have no frame. */
-        if (taken == STEP_SIGNAL ? ++signals > MOST_SIGNAL_FRAMES
+        if (taken == STEP_SIGNAL ? ++signals > MAX_SIGNAL_FRAMES
                                  : caller.bottom < frame.bottom + !was_interrupted)
             break;
         result.is_guessed |= taken == STEP_GUESS;

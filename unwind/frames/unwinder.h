@@ -4,7 +4,7 @@
 #include "unwind/files/binary_cache.h"
 #include "unwind/frames/frame.h"
 
-enum { MOST_UNWOUND_FRAMES = 1 << 20 };
+enum { MAX_UNWOUND_FRAMES = 1 << 20 };
 
 struct unwinder;
 

@@ -15,10 +15,10 @@
 
 /* Back-references let a short symbol stand for gigabytes of text, so the length is watched while
  * the library writes. Its own stack use grows with the symbol. */
-enum { MOST_SYMBOL_BYTES = 16 << 10, MOST_NAME_BYTES = 64 << 10 };
+enum { MAX_SYMBOL_BYTES = 16 << 10, MAX_NAME_BYTES = 64 << 10 };
 
 struct sink {
-    char text[MOST_NAME_BYTES];
+    char text[MAX_NAME_BYTES];
     size_t length;
     jmp_buf too_long;
 };
@@ -55,7 +55,7 @@ char *demangle(const char *symbol)
 {
     char *base = text_copy_n(symbol, symbol_base_length(symbol));
     struct sink sink;
-    if (!is_mangled(base) || strlen(base) > MOST_SYMBOL_BYTES || !demangle_into(&sink, base))
+    if (!is_mangled(base) || strlen(base) > MAX_SYMBOL_BYTES || !demangle_into(&sink, base))
         return base;
     free(base);
     return text_copy_n(sink.text, sink.length);

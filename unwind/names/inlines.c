@@ -4,7 +4,7 @@
 #include "unwind/dwarf/unit_functions.h"
 #include "unwind/names/demangle.h"
 
-enum { MOST_NESTING = 512 };
+enum { MAX_NESTING = 512 };
 
 struct walk {
     const struct elf_file *file;
@@ -58,7 +58,7 @@ static uint32_t claim(struct walk *walk, Dwarf_Die *die, uint32_t caller)
 static void visit_children(struct walk *walk, Dwarf_Die *parent, uint32_t caller, unsigned depth)
 {
     Dwarf_Die die;
-    int status = depth == MOST_NESTING ? 1 : dwarf_child(parent, &die);
+    int status = depth == MAX_NESTING ? 1 : dwarf_child(parent, &die);
     for (; !status; status = dwarf_siblingof(&die, &die)) {
         int tag = dwarf_tag(&die);
         uint32_t call = tag == DW_TAG_inlined_subroutine ? claim(walk, &die, caller) : NONE;

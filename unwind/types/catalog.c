@@ -6,7 +6,7 @@
 #include "unwind/types/scopes.h"
 #include "unwind/types/templates.h"
 
-enum { MOST_NESTING = 64 };
+enum { MAX_NESTING = 64 };
 #define THREAD_LOCAL (1ULL << 62)
 #define SIZES_DIFFER UINT64_MAX
 
@@ -34,7 +34,7 @@ struct findings {
 struct catalog {
     struct debug_info *info;
     VEC(struct unit) units;
-    struct findings findings[MOST_WORKERS];
+    struct findings findings[MAX_WORKERS];
 };
 
 static bool read_address(Dwarf_Attribute *location, const Dwarf_Op *operation, uint64_t *address)
@@ -125,7 +125,7 @@ static uint64_t hash_in(uint64_t scope, const char *name, size_t length)
 static void read_function(struct findings *found, Dwarf_Die *scope, unsigned depth)
 {
     Dwarf_Die die;
-    for (bool more = depth < MOST_NESTING && !dwarf_child(scope, &die); more;
+    for (bool more = depth < MAX_NESTING && !dwarf_child(scope, &die); more;
          more = !dwarf_siblingof(&die, &die)) {
         if (dwarf_tag(&die) == DW_TAG_variable)
             add_variable(found, &die);
@@ -140,7 +140,7 @@ static void read_scope(struct findings *found, Dwarf_Die *scope, uint64_t hash, 
 {
     Dwarf_Die die;
     bool is_class = tag_is_aggregate(dwarf_tag(scope));
-    for (bool more = depth < MOST_NESTING && !dwarf_child(scope, &die); more;
+    for (bool more = depth < MAX_NESTING && !dwarf_child(scope, &die); more;
          more = !dwarf_siblingof(&die, &die)) {
         int tag = dwarf_tag(&die);
         bool is_alias =
@@ -217,7 +217,7 @@ struct catalog *catalog_open(struct debug_info *info)
     list_units(catalog, debug_info_reader(info, 0), false);
     list_units(catalog, info->readers[0].shared_dwarf, true);
     parallel_for(catalog->units.len, read_unit, catalog);
-    for (struct findings *found = all + 1; found < all + MOST_WORKERS; found++) {
+    for (struct findings *found = all + 1; found < all + MAX_WORKERS; found++) {
         vec_append(&all->variables, found->variables.at, found->variables.len);
         vec_each (type, &found->types)
             add_type(all, *type);

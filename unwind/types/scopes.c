@@ -5,7 +5,7 @@
 #include "unwind/names/type_names.h"
 #include "unwind/types/templates.h"
 
-enum { MOST_NESTING = 64, MAX_DEPTH = 24, MAX_NAME_BYTES = 4096 };
+enum { MAX_NESTING = 64, MAX_DEPTH = 24, MAX_NAME_BYTES = 4096 };
 
 void scopes_free(struct scopes *scopes)
 {
@@ -105,8 +105,8 @@ char *scopes_qualify(struct scopes *scopes, Dwarf_Die *die, const char *name)
     char *prefix = text_copy("");
     if (die_follow(die, DW_AT_specification, &declaration))
         die = &declaration;
-    for (unsigned depth = 0;
-         depth < MOST_NESTING && (depth || dwarf_diecu(die, &scope, NULL, NULL)); depth++) {
+    for (unsigned depth = 0; depth < MAX_NESTING && (depth || dwarf_diecu(die, &scope, NULL, NULL));
+         depth++) {
         die_vec children = children_of(scopes, &scope);
         size_t rank = vec_rank(&children, addr, (uintptr_t)die->addr);
         if (!rank || (scope = children.at[rank - 1]).addr == die->addr)
@@ -134,7 +134,7 @@ static bool find_in(struct scopes *scopes, Dwarf_Die *scope, const char *name, u
     AUTO_FREE char *part = text_copy_n(name, scopes_first_part(name));
     const char *rest = name + strlen(part);
     size_t stem = strcspn(part, "<[");
-    die_vec children = depth < MOST_NESTING ? children_of(scopes, scope) : (die_vec){0};
+    die_vec children = depth < MAX_NESTING ? children_of(scopes, scope) : (die_vec){0};
     vec_each (child, &children) {
         const char *own = scope_name(child);
         if (!own || strncmp(own, part, stem) != 0 || (own[stem] && own[stem] != '<') ||

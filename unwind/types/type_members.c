@@ -2,7 +2,7 @@
 #include "unwind/types/scopes.h"
 #include "unwind/types/type_record.h"
 
-enum { MOST_MEMBERS = 1 << 14, MOST_ALIGNMENT = 1 << 16 };
+enum { MAX_MEMBERS = 1 << 14, MAX_ALIGNMENT = 1 << 16 };
 
 /* A virtual base's place is "dup, deref, N, minus, deref, plus". */
 static void place_member(Dwarf_Die *die, struct type_member *member)
@@ -31,7 +31,7 @@ static void add_member(struct record *record, Dwarf_Die *die, enum member_role r
                                  &record_follow(record->table, record->info, die, 0)->type, 0,
                                  value, dwarf_hasattr(die, DW_AT_bit_size) ? MEMBER_BITS : role};
     place_member(die, &member);
-    if (member.offset <= record->type.size && record->members.len < MOST_MEMBERS)
+    if (member.offset <= record->type.size && record->members.len < MAX_MEMBERS)
         vec_push(&record->members, member);
 }
 
@@ -94,7 +94,7 @@ const struct type *type_argument(const struct type *type, size_t index)
 static uint64_t alignment_within(const struct type *type, unsigned depth)
 {
     struct record *record = (struct record *)type;
-    if (record->alignment || !type->number || depth > MOST_NESTING)
+    if (record->alignment || !type->number || depth > MAX_NESTING)
         return MAX(record->alignment, 1);
     record->alignment = 1;
     uint64_t most = type->form == TYPE_OPAQUE  ? 8
@@ -107,7 +107,7 @@ static uint64_t alignment_within(const struct type *type, unsigned depth)
         most = MAX(most, own);
     }
     /* A packed struct has less than its members ask for. */
-    most = die_number(&record->die, DW_AT_alignment, most) | type->size | MOST_ALIGNMENT;
+    most = die_number(&record->die, DW_AT_alignment, most) | type->size | MAX_ALIGNMENT;
     return record->alignment = most & -most;
 }
 

@@ -4,7 +4,7 @@
 #include "unwind/dwarf/debug_units.h"
 #include "unwind/types/type_table.h"
 
-enum { MOST_NESTING = 32 };
+enum { MAX_NESTING = 32 };
 
 struct record {
     struct type type;

@@ -7,8 +7,8 @@
 #include "unwind/types/templates.h"
 #include "unwind/types/type_record.h"
 
-enum { MOST_TYPES = 1 << 22, NEIGHBOURS_TRIED = 8, LONGEST_NAME = 16 << 10 };
-#define LARGEST_TYPE (1ULL << 40)
+enum { MAX_TYPES = 1 << 22, NEIGHBOURS_TRIED = 8, MAX_NAME_LEN = 16 << 10 };
+#define MAX_TYPE_SIZE (1ULL << 40)
 
 struct source {
     struct debug_info *info;
@@ -87,7 +87,7 @@ static void find_definition(struct record *model)
 
 static bool peel(struct record *model)
 {
-    for (unsigned depth = 0; depth < MOST_NESTING; depth++) {
+    for (unsigned depth = 0; depth < MAX_NESTING; depth++) {
         int tag = dwarf_tag(&model->die);
         bool is_wrapper = tag == DW_TAG_typedef || tag == DW_TAG_const_type ||
                           tag == DW_TAG_volatile_type || tag == DW_TAG_restrict_type ||
@@ -138,7 +138,7 @@ static struct record *record_of(struct type_table *table, struct debug_info *inf
                                 unsigned depth)
 {
     struct record model = {.table = table, .info = info, .die = *die};
-    if (depth > MOST_NESTING || table->records.len > MOST_TYPES || !peel(&model))
+    if (depth > MAX_NESTING || table->records.len > MAX_TYPES || !peel(&model))
         return vec_at(&table->records, 0);
     uintptr_t key = (uintptr_t)model.die.addr;
     uint32_t known = map_get(&table->record_of_entry, key);
@@ -157,7 +157,7 @@ static struct record *record_of(struct type_table *table, struct debug_info *inf
         if (__builtin_mul_overflow(type->count, model.target->type.size, &type->size))
             type->size = UINT64_MAX;
     }
-    if (type->size > LARGEST_TYPE)
+    if (type->size > MAX_TYPE_SIZE)
         *type = (struct type){TYPE_OPAQUE, 0, 0, 0};
     struct record *record = add_record(table, model);
     *map_at(&table->record_of_entry, key) = record->type.number;
@@ -255,7 +255,7 @@ const struct type *type_target(const struct type *type)
 
 static const char *name_within(struct record *record, unsigned depth)
 {
-    if (record->name || depth > MOST_NESTING)
+    if (record->name || depth > MAX_NESTING)
         return record->name ? record->name : "...";
     const struct type *type = &record->type;
     const char *own = dwarf_diename(&record->die);
@@ -275,7 +275,7 @@ static const char *name_within(struct record *record, unsigned depth)
     } else {
         name = text_copy(type->form == TYPE_FUNCTION ? "(function)" : "(unnamed)");
     }
-    return record->name = record->name ? record->name : text_copy_n(name, LONGEST_NAME);
+    return record->name = record->name ? record->name : text_copy_n(name, MAX_NAME_LEN);
 }
 
 const char *type_name(const struct type *type)

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "unwind/dwarf/debug_units.h"
 
-enum { MOST_NESTING = 8, MOST_IMPORTS = 1024 };
+enum { MAX_NESTING = 8, MAX_IMPORTS = 1024 };
 
 struct variable {
     const char *name;
@@ -40,7 +40,7 @@ static void add_variable(struct types *types, Dwarf_Die *die)
 static void read_unit(struct types *types, Dwarf_Die *unit, unsigned depth)
 {
     Dwarf_Die die, other;
-    if (depth > MOST_NESTING || dwarf_child(unit, &die))
+    if (depth > MAX_NESTING || dwarf_child(unit, &die))
         return;
     do {
         int tag = dwarf_tag(&die);
@@ -94,7 +94,7 @@ struct types *types_open(struct debug_info *info, const char *const *sources, co
     for (Dwarf_CU *cu = NULL;
          !dwarf_get_units(debug_info_reader(info, 0), cu, &cu, NULL, NULL, &unit, NULL);)
         if (unit.addr && is_listed(&unit, sources) && unit_content(info, 0, &unit, &content) &&
-            defines(&content, marker, &(unsigned){MOST_IMPORTS}))
+            defines(&content, marker, &(unsigned){MAX_IMPORTS}))
             read_unit(types, &content, 0);
     return types;
 }

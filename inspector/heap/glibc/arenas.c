@@ -7,8 +7,8 @@
 #include "heap/glibc/lists.h"
 #include "heap/glibc/mapped.h"
 
-enum { MOST_ARENAS = 4095, MOST_HEAPS = 1 << 20 };
-enum { LEAST_HEAP_SHIFT = 20, MOST_HEAP_SHIFT = 36, MOST_SEARCH_STEPS = 1 << 27 };
+enum { MAX_ARENAS = 4095, MAX_HEAPS = 1 << 20 };
+enum { MIN_HEAP_SHIFT = 20, MAX_HEAP_SHIFT = 36, MAX_SEARCH_STEPS = 1 << 27 };
 
 struct heap_header {
     uint64_t arena, previous, size, writable;
@@ -27,13 +27,13 @@ static bool is_at_work_in(const struct walk *walk, const struct thread *thread, 
     const struct heap *heap = &walk->glibc->heap;
     unsigned machine = heap->scope->target->machine;
     const struct module *module = modules_find(heap->scope->modules, heap->module.start);
-    uint64_t values[MOST_REGISTERS] = {0}, candidates = machine == EM_X86_64 ? X86_KEPT : ARM_KEPT;
+    uint64_t values[MAX_REGISTERS] = {0}, candidates = machine == EM_X86_64 ? X86_KEPT : ARM_KEPT;
     if (!module || !range_has(heap->module, thread_instruction(thread, machine)) ||
         thread_is_in_system_call(thread, machine))
         return false;
     candidates |= module->is_main ? 0 : machine == EM_X86_64 ? X86_FIRST : ARM_FIRST;
     candidates &= thread_dwarf_registers(thread, machine, values);
-    for (unsigned i = 0; i < MOST_REGISTERS; i++)
+    for (unsigned i = 0; i < MAX_REGISTERS; i++)
         if ((candidates >> i & 1) && values[i] - arena < arena_bytes(walk->glibc))
             return true;
     return false;
@@ -60,7 +60,7 @@ static void read_ring(struct walk *walk)
 {
     CLEANUP(map_free) struct map seen = {0};
     uint64_t next = walk->glibc->main_arena;
-    while (map_add(&seen, next) && walk->arenas.len < MOST_ARENAS && read_arena(walk, next))
+    while (map_add(&seen, next) && walk->arenas.len < MAX_ARENAS && read_arena(walk, next))
         next = vec_last(&walk->arenas)->tail.next;
     if (next == walk->glibc->main_arena && walk->arenas.len)
         return;
@@ -122,16 +122,16 @@ static bool read_heap(const struct walk *walk, const struct arena *arena, uint64
 {
     return address % PAGE == 0 && memory_read(walk->memory, address, header, sizeof *header) &&
            header->arena == arena->address && header->size >= PAGE && header->size % PAGE == 0 &&
-           header->size <= header->writable && header->writable <= 1ULL << MOST_HEAP_SHIFT;
+           header->size <= header->writable && header->writable <= 1ULL << MAX_HEAP_SHIFT;
 }
 
 /* Heaps are aligned to their largest size, which huge pages change. */
 static uint64_t heap_of_top(const struct walk *walk, const struct arena *arena)
 {
     struct heap_header header;
-    for (unsigned shift = LEAST_HEAP_SHIFT - 1; shift <= MOST_HEAP_SHIFT; shift++) {
+    for (unsigned shift = MIN_HEAP_SHIFT - 1; shift <= MAX_HEAP_SHIFT; shift++) {
         uint64_t heap =
-            align_down(arena->top, 1ULL << (shift < LEAST_HEAP_SHIFT ? USUAL_HEAP_SHIFT : shift));
+            align_down(arena->top, 1ULL << (shift < MIN_HEAP_SHIFT ? USUAL_HEAP_SHIFT : shift));
         if (read_heap(walk, arena, heap, &header) && arena->top - heap < header.size)
             return heap;
     }
@@ -153,7 +153,7 @@ static uint64_t walk_thread_heaps(struct walk *walk, const struct arena *arena, 
     uint64_t bytes = 0, header_size = arena->address % PAGE;
     struct heap_header header;
     for (uint64_t heap = heap_of_top(walk, arena);
-         seen->len < MOST_HEAPS && read_heap(walk, arena, heap, &header) && map_add(seen, heap);
+         seen->len < MAX_HEAPS && read_heap(walk, arena, heap, &header) && map_add(seen, heap);
          heap = header.previous) {
         uint64_t first =
             align_up(heap + header_size +
@@ -220,7 +220,7 @@ static void list_like_caches(struct walk *walk)
                          .context = &walk->like_caches,
                          .notes = &notes,
                          .settings = walk->settings,
-                         .budget = MOST_SEARCH_STEPS};
+                         .budget = MAX_SEARCH_STEPS};
     vec_each (arena, &walk->arenas)
         arena->number ? walk_thread_heaps(&first, arena, &seen) : walk_main_heap(&first, arena);
 }
@@ -231,7 +231,7 @@ void arenas_walk(struct walk *walk)
     const struct target *target = walk->glibc->heap.scope->target;
     uint64_t main_arena = walk->glibc->main_arena;
     walk->settings = glibc_read_settings(walk->glibc, walk->memory);
-    walk->budget = MOST_SEARCH_STEPS;
+    walk->budget = MAX_SEARCH_STEPS;
     read_ring(walk);
     if (target->is_forked && (walk->arenas.len > 1 || target->threads.len > 1))
         list_like_caches(walk);

@@ -47,7 +47,7 @@ static uint64_t last_header(const struct run *run)
 static bool is_possible(const struct run *run, uint64_t address, uint64_t word)
 {
     uint64_t size = chunk_size(word);
-    return size >= SMALLEST_CHUNK && size % CHUNK_UNIT == 0 && size <= last_header(run) - address &&
+    return size >= MIN_CHUNK_SIZE && size % CHUNK_UNIT == 0 && size <= last_header(run) - address &&
            address < last_header(run) && !(word & IS_MAPPED) &&
            (run->arena->number || !(word & IS_OF_THREAD_ARENA));
 }
@@ -59,7 +59,7 @@ static uint64_t end_of_fence(struct reader *reader, uint64_t address, uint64_t w
     const struct run *run = &reader->run;
     uint64_t size = chunk_size(word);
     if (run->arena->number)
-        return size && size <= SMALLEST_CHUNK && address + size + CHUNK_HEADER == run->range.end &&
+        return size && size <= MIN_CHUNK_SIZE && address + size + CHUNK_HEADER == run->range.end &&
                        !range_has(run->range, run->arena->top) &&
                        !chunk_size(read_header(reader, address + size).word)
                    ? run->range.end
@@ -192,7 +192,7 @@ static uint64_t take_top(struct stride *self, uint64_t address, uint64_t word)
     const struct run *run = &self->reader.run;
     uint64_t size = chunk_size(word), room = run->range.end - address;
     bool is_sound = (word & FOLLOWS_USED) &&
-                    (run->is_exact ? size == room : size >= SMALLEST_CHUNK && size <= room);
+                    (run->is_exact ? size == room : size >= MIN_CHUNK_SIZE && size <= room);
     /* The top of a heap that grows moves on after its arena has been read. */
     if (!is_sound && self->last.state != CHUNK_UNKNOWN &&
         !self->walk->glibc->heap.scope->target->runs_on)
@@ -206,11 +206,11 @@ static uint64_t take_top(struct stride *self, uint64_t address, uint64_t word)
 static bool has_wrong_size(struct stride *self, uint64_t address, uint64_t end)
 {
     struct run rest = self->reader.run;
-    rest.range.start = address + SMALLEST_CHUNK;
+    rest.range.start = address + MIN_CHUNK_SIZE;
     uint64_t next = chunks_find_start(self->walk, rest);
     if (next >= end)
-        return next > end && next < end + SMALLEST_CHUNK;
-    while (next < end && chunk_size(read_header(&self->reader, next).word) >= SMALLEST_CHUNK)
+        return next > end && next < end + MIN_CHUNK_SIZE;
+    while (next < end && chunk_size(read_header(&self->reader, next).word) >= MIN_CHUNK_SIZE)
         next += MIN(chunk_size(read_header(&self->reader, next).word), ADDRESS_LIMIT);
     return next > end;
 }
@@ -227,7 +227,7 @@ uint64_t chunks_walk(struct walk *walk, struct run run)
         uint64_t word = read_header(reader, address).word, end = address + chunk_size(word), fence;
         if (address == run.arena->top)
             return take_top(self, address, word);
-        if (chunk_size(word) <= SMALLEST_CHUNK && (fence = end_of_fence(reader, address, word))) {
+        if (chunk_size(word) <= MIN_CHUNK_SIZE && (fence = end_of_fence(reader, address, word))) {
             emit(self, (struct range){address, fence}, CHUNK_OWN);
             return fence;
         }

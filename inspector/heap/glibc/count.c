@@ -37,7 +37,7 @@ static bool is_present(const struct walk *walk, uint64_t page)
     static const uint8_t zeros[PAGE];
     uint8_t bytes[PAGE];
     const struct memory *memory = walk->memory;
-    if (memory->stretch_at && memory->stretch_at(memory->self, page).content != CONTENT_DATA)
+    if (memory->region_at && memory->region_at(memory->self, page).content != CONTENT_DATA)
         return false;
     return memory_read(memory, page, bytes, sizeof bytes) && memcmp(bytes, zeros, PAGE) != 0;
 }
@@ -64,7 +64,7 @@ static void count_idle(struct counting *self, const struct chunk *chunk)
     struct idle *idle = &self->idle.at[chunk->arena];
     uint64_t page = self->walk->glibc->heap.scope->target->page_size,
              size = chunk->range.end - chunk->range.start;
-    struct range pages = {align_up(chunk->usable.start + SMALLEST_CHUNK, page),
+    struct range pages = {align_up(chunk->usable.start + MIN_CHUNK_SIZE, page),
                           align_down(chunk->range.end, page)};
     pages.end = MAX(pages.start, pages.end);
     uint64_t whole = present_in(self, pages), present = size - (pages.end - pages.start) + whole;

@@ -3,11 +3,11 @@
 #include "base/text.h"
 #include "base/units.h"
 
-enum { MOST_ODD_BINS = 8, NEAR = 16 << 10, MOST_SEARCHED = 1 << 30 };
+enum { MAX_ODD_BINS = 8, NEAR = 16 << 10, MAX_SEARCHED = 1 << 30 };
 enum {
     SMALL_CACHE_BINS = 64,
-    LARGEST_CACHED = 8 << 20,
-    MOST_ARENAS_UNTESTED = 1 << 16,
+    MAX_CACHED_SIZE = 8 << 20,
+    MAX_ARENAS_UNTESTED = 1 << 16,
     MMAP_THRESHOLD_OFFSET = 16,
     ARENA_TEST_OFFSET = 24
 };
@@ -35,7 +35,7 @@ static bool has_bins(const struct memory *memory, uint64_t address)
         odd += !is_empty_bin(address + i * BIN_BYTES, bins[i]) &&
                (bins[i][0] < PAGE || bins[i][1] < PAGE || (bins[i][0] | bins[i][1]) % CHUNK_UNIT ||
                 (bins[i][0] | bins[i][1]) >= ADDRESS_LIMIT);
-    return odd <= MOST_ODD_BINS && is_empty_bin(address + (BINS - 1) * BIN_BYTES, bins[BINS - 1]);
+    return odd <= MAX_ODD_BINS && is_empty_bin(address + (BINS - 1) * BIN_BYTES, bins[BINS - 1]);
 }
 
 uint64_t arena_heap_header(const struct memory *memory, uint64_t arena)
@@ -86,7 +86,7 @@ static bool is_first_break(const struct search *search, uint64_t address)
 {
     const struct mapping *mapping =
         mappings_find(&search->glibc->heap.scope->target->mappings, address);
-    return search->tail.most_bytes ? mapping && !mapping_is_file(mapping) : !address;
+    return search->tail.max_bytes ? mapping && !mapping_is_file(mapping) : !address;
 }
 
 static bool fits_settings(const struct search *search, uint64_t first_break, unsigned from_start,
@@ -97,7 +97,7 @@ static bool fits_settings(const struct search *search, uint64_t first_break, uns
         arena_test = memory_pointer(search->memory, first_break - from_start + ARENA_TEST_OFFSET);
     if (!memory_read(search->memory, first_break - from_counters, &counters, sizeof counters) ||
         !memory_read(search->memory, first_break - sizeof bytes, bytes, sizeof bytes) ||
-        !arena_test || arena_test > MOST_ARENAS_UNTESTED || counters.is_fixed > 1 ||
+        !arena_test || arena_test > MAX_ARENAS_UNTESTED || counters.is_fixed > 1 ||
         counters.count > counters.most + 1 || (bytes[0] | bytes[1]) % CHUNK_UNIT ||
         bytes[1] >= ADDRESS_LIMIT || !counters.most != !bytes[1] ||
         !is_first_break(search, memory_pointer(search->memory, first_break)))
@@ -134,8 +134,8 @@ static bool match_settings(void *context, uint64_t address, const uint64_t *word
     const struct search *search = context;
     uint64_t bins = words[0], largest = words[1], first_break = address - WORD;
     if (bins > SMALL_CACHE_BINS || words[2] > UINT16_MAX ||
-        largest + SMALLEST_CHUNK < bins * CHUNK_UNIT ||
-        largest > (bins < SMALL_CACHE_BINS ? bins * CHUNK_UNIT + SMALLEST_CHUNK : LARGEST_CACHED))
+        largest + MIN_CHUNK_SIZE < bins * CHUNK_UNIT ||
+        largest > (bins < SMALL_CACHE_BINS ? bins * CHUNK_UNIT + MIN_CHUNK_SIZE : MAX_CACHED_SIZE))
         return true;
     return !fits_some_settings(search, first_break);
 }
@@ -166,7 +166,7 @@ bool glibc_find_in(const struct heap_scope *scope, const struct module *module, 
                                      .module = module->range,
                                      .profiling = PROFILING_NOT_BUILT,
                                      .is_proved = true}};
-    data.end = MIN(data.end, data.start + MOST_SEARCHED);
+    data.end = MIN(data.end, data.start + MAX_SEARCHED);
     memory_scan(memory, data, match_last_bin, &search);
     glibc->heap.anchor = search.bins;
 
@@ -181,6 +181,6 @@ bool glibc_find_in(const struct heap_scope *scope, const struct module *module, 
         memory,
         (struct range){MAX(data.start, search.bins - NEAR), MIN(data.end, search.bins + NEAR)},
         glibc->has_no_caches ? match_settings_without_caches : match_settings, &search);
-    return search.tail.most_bytes || search.tail.next != glibc->main_arena ||
+    return search.tail.max_bytes || search.tail.next != glibc->main_arena ||
            glibc_read_settings(glibc, memory).mapped_count;
 }

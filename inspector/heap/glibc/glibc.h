@@ -4,7 +4,7 @@
 #include "heap/heap.h"
 
 /* A chunk starts with the last word of the one before it, and then has its size. */
-enum { CHUNK_HEADER = 16, CHUNK_OVERHEAD = 8, CHUNK_UNIT = 16, SMALLEST_CHUNK = 32 };
+enum { CHUNK_HEADER = 16, CHUNK_OVERHEAD = 8, CHUNK_UNIT = 16, MIN_CHUNK_SIZE = 32 };
 enum { FOLLOWS_USED = 1, IS_MAPPED = 2, IS_OF_THREAD_ARENA = 4, CHUNK_FLAGS = 7 };
 
 /* An arena's fields lie alike around its bins in every release. */
@@ -19,7 +19,7 @@ enum { IS_NOT_CONTIGUOUS = 2 };
 
 /* What follows the bins. */
 struct arena_tail {
-    uint64_t bin_map[2], next, next_free, threads, bytes, most_bytes;
+    uint64_t bin_map[2], next, next_free, threads, bytes, max_bytes;
 };
 
 enum { MAX_COPIES = 16 }; /* of the library in one process, as dlmopen allows */

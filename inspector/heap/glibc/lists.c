@@ -4,8 +4,8 @@
 #include "base/units.h"
 #include "heap/thread_storage.h"
 
-enum { LINK_SHIFT = 12, LINKS_THAT_PROVE = 16, SMALL_BINS = 64, MOST_LISTED = 1 << 28 };
-enum { STACK_BYTES_SEARCHED = 512, MOST_TLS_SEARCHED = 1 << 20 };
+enum { LINK_SHIFT = 12, LINKS_THAT_PROVE = 16, SMALL_BINS = 64, MAX_LISTED = 1 << 28 };
+enum { STACK_BYTES_SEARCHED = 512, MAX_TLS_SEARCHED = 1 << 20 };
 
 #define MAX_BREAK_BYTES (1ULL << 40)
 
@@ -19,7 +19,7 @@ static uint64_t size_at(const struct memory *memory, uint64_t chunk)
 {
     uint64_t header = chunk % CHUNK_UNIT ? 0 : memory_pointer(memory, chunk + WORD),
              size = chunk_size(header);
-    return size >= SMALLEST_CHUNK && size % CHUNK_UNIT == 0 && !(header & IS_MAPPED) &&
+    return size >= MIN_CHUNK_SIZE && size % CHUNK_UNIT == 0 && !(header & IS_MAPPED) &&
                    size < ADDRESS_LIMIT
                ? size
                : 0;
@@ -29,9 +29,9 @@ static uint64_t size_at(const struct memory *memory, uint64_t chunk)
 static bool is_of_bin(const struct memory *memory, uint64_t chunk, size_t bin)
 {
     if (bin < SMALL_BINS)
-        return size_at(memory, chunk) == SMALLEST_CHUNK + bin * CHUNK_UNIT;
+        return size_at(memory, chunk) == MIN_CHUNK_SIZE + bin * CHUNK_UNIT;
     uint64_t header = chunk % CHUNK_UNIT ? 0 : memory_pointer(memory, chunk + WORD);
-    return chunk_size(header) >= SMALLEST_CHUNK + SMALL_BINS * CHUNK_UNIT &&
+    return chunk_size(header) >= MIN_CHUNK_SIZE + SMALL_BINS * CHUNK_UNIT &&
            chunk_size(header) % CHUNK_UNIT == 0 && header < ADDRESS_LIMIT;
 }
 
@@ -65,8 +65,7 @@ static void follow_list(struct lister *self, struct list list, u64_vec *chunks)
     const struct memory *memory = self->walk->memory;
     uint64_t before = list.place;
     bool is_mixed = count_sound_links(memory, list, true) >= count_sound_links(memory, list, false);
-    for (uint64_t link = memory_pointer(memory, list.place);
-         link && self->seen.len < MOST_LISTED;) {
+    for (uint64_t link = memory_pointer(memory, list.place); link && self->seen.len < MAX_LISTED;) {
         uint64_t chunk = link - list.bias, place = chunk + CHUNK_HEADER;
         bool is_sound = is_of_bin(memory, chunk, list.bin);
         if (!is_sound || !map_add(&self->seen, chunk)) {
@@ -160,7 +159,7 @@ static void check_ending(struct lister *self, const struct thread *thread)
 {
     struct walk *walk = self->walk;
     struct cache_search search = {.walk = walk};
-    for (size_t i = 0; thread->has_registers && i < MOST_REGISTERS; i++)
+    for (size_t i = 0; thread->has_registers && i < MAX_REGISTERS; i++)
         consider(&search, 0, &thread->registers[i]);
     if (thread->has_registers)
         memory_scan(walk->memory,
@@ -197,7 +196,7 @@ static bool find_cache(const struct walk *walk, struct tls_place place, const st
     struct range range =
         block && module
             ? (struct range){block, block + MIN(module->header.tls.end - module->header.tls.start,
-                                                MOST_TLS_SEARCHED)}
+                                                MAX_TLS_SEARCHED)}
             : target_thread_storage(target, thread);
     struct cache_search search = {.walk = walk,
                                   .is_surely_ours = block && module && !module->is_main};

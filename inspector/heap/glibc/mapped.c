@@ -6,7 +6,7 @@
 #include "base/units.h"
 #include "heap/glibc/chunks.h"
 
-enum { ON_HUGE_PAGES = 1, USUAL_THRESHOLD = 128 << 10, MOST_ALIGNMENT = 1 << 30 };
+enum { ON_HUGE_PAGES = 1, USUAL_THRESHOLD = 128 << 10, MAX_ALIGNMENT = 1 << 30 };
 
 typedef VEC(struct chunk) chunk_vec;
 
@@ -41,7 +41,7 @@ static bool read_at(const struct memory *memory, struct range room, uint64_t lea
     uint64_t words[2];
     if (!memory_read(memory, room.start + lead, words, sizeof words) ||
         (words[0] & ~(uint64_t)ON_HUGE_PAGES) != lead || (words[1] & CHUNK_FLAGS) != IS_MAPPED ||
-        chunk_size(words[1]) >= ADDRESS_LIMIT || chunk_size(words[1]) < SMALLEST_CHUNK)
+        chunk_size(words[1]) >= ADDRESS_LIMIT || chunk_size(words[1]) < MIN_CHUNK_SIZE)
         return false;
     uint64_t end = room.start + lead + chunk_size(words[1]), spare = -end % PAGE;
     if ((spare && spare != CHUNK_HEADER) || end + spare > room.end)
@@ -60,25 +60,25 @@ static bool read_chunk(const struct memory *memory, struct range room, struct ch
     if (!read_at(memory, (struct range){room.start, ADDRESS_LIMIT}, 0, chunk))
         return false;
     uint64_t size = chunk->range.end - room.start;
-    for (uint64_t alignment = 2 * CHUNK_UNIT; alignment < MIN(size, MOST_ALIGNMENT);
+    for (uint64_t alignment = 2 * CHUNK_UNIT; alignment < MIN(size, MAX_ALIGNMENT);
          alignment *= 2) {
         uint64_t lead = align_up(room.start + CHUNK_HEADER, alignment) - CHUNK_HEADER - room.start;
-        if (read_at(memory, room, lead < SMALLEST_CHUNK ? lead + alignment : lead, chunk) ||
-            (lead < SMALLEST_CHUNK && read_at(memory, room, lead, chunk)))
+        if (read_at(memory, room, lead < MIN_CHUNK_SIZE ? lead + alignment : lead, chunk) ||
+            (lead < MIN_CHUNK_SIZE && read_at(memory, room, lead, chunk)))
             return true;
     }
     return chunk->range.end <= room.end;
 }
 
 /* The next page that may have been written. */
-static uint64_t next_page(const struct walk *walk, uint64_t page, struct stretch *known)
+static uint64_t next_page(const struct walk *walk, uint64_t page, struct region *known)
 {
     const struct memory *memory = walk->memory;
-    while (memory->stretch_at && page < ADDRESS_LIMIT &&
+    while (memory->region_at && page < ADDRESS_LIMIT &&
            (page >= known->end || known->content != CONTENT_DATA)) {
         if (page < known->end)
             page = align_up(known->end, PAGE);
-        *known = memory->stretch_at(memory->self, page);
+        *known = memory->region_at(memory->self, page);
         known->end = MAX(known->end, page + PAGE);
     }
     return page;
@@ -89,10 +89,10 @@ static uint64_t next_page(const struct walk *walk, uint64_t page, struct stretch
 static bool read_moved_chunk(const struct walk *walk, struct range room, struct chunk *chunk)
 {
     struct chunk first;
-    struct stretch known = {0};
+    struct region known = {0};
     if (!read_at(walk->memory, (struct range){room.start, ADDRESS_LIMIT}, 0, &first))
         return false;
-    uint64_t end = MIN(MIN(first.range.end, room.end), room.start + MOST_ALIGNMENT);
+    uint64_t end = MIN(MIN(first.range.end, room.end), room.start + MAX_ALIGNMENT);
     for (uint64_t page = room.start; page < end; page = next_page(walk, page + PAGE, &known)) {
         uint64_t lead = page + PAGE - CHUNK_HEADER - room.start;
         if (read_at(walk->memory, room, lead, chunk))
@@ -110,7 +110,7 @@ static void probe(const struct walk *walk, const range_vec *unclaimed, bool is_t
     const struct mappings *mappings = &walk->glibc->heap.scope->target->mappings;
     found->len = 0;
     vec_each (range, unclaimed) {
-        struct stretch known = {0};
+        struct region known = {0};
         for (uint64_t page = range->start; page < range->end;) {
             struct chunk chunk;
             struct range room = {page, range->end};
@@ -226,7 +226,7 @@ uint64_t mapped_walk_main_heaps(struct walk *walk, const struct arena *arena, ui
     AUTO_VEC range_vec unclaimed = list_unclaimed(walk);
     uint64_t bytes = 0;
     vec_each (range, &unclaimed) {
-        struct stretch known = {0};
+        struct region known = {0};
         if (range_has(*range, walk->glibc->foreign_break))
             continue;
         for (uint64_t page = next_page(walk, range->start, &known);

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-enum { FIRST_MMAP_THRESHOLD = 128 << 10, LEAST_IDLE_IN_SPARSE = 512 << 10, FEWEST_SPARSE = 4 };
+enum { FIRST_MMAP_THRESHOLD = 128 << 10, MIN_IDLE_IN_SPARSE = 512 << 10, MIN_SPARSE = 4 };
 
 static struct short_text size(uint64_t bytes)
 {
@@ -38,13 +38,13 @@ static void add_sparse_arenas(struct census *census, const struct walk *walk, co
     uint64_t count = 0, bytes = 0, largest = 0;
     for (size_t i = 0; i < MIN(idle->len, walk->arenas.len); i++) {
         uint64_t unused = idle->at[i].pinned + idle->at[i].top;
-        if (unused < LEAST_IDLE_IN_SPARSE || 2 * unused < walk->arenas.at[i].tail.bytes)
+        if (unused < MIN_IDLE_IN_SPARSE || 2 * unused < walk->arenas.at[i].tail.bytes)
             continue;
         count++;
         bytes += unused;
         largest = MAX(largest, unused);
     }
-    if (count >= FEWEST_SPARSE && bytes >= 2 * largest)
+    if (count >= MIN_SPARSE && bytes >= 2 * largest)
         vec_push(&census->troubles,
                  {(double)bytes,
                   text_format("%llu of glibc's %zu arenas are sparse: they keep %s free that no "

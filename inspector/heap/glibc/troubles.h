@@ -1,8 +1,8 @@
 /* What goes wrong with glibc's malloc in particular, and what cures it. */
 #pragma once
 
+#include "heap/census.h"
 #include "heap/glibc/walk.h"
-#include "model/census.h"
 
 /* An arena's free bytes, without the pages that are known not to be in memory. */
 struct idle {

@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-enum { MOST_FAULTS_TOLD = 8 };
+enum { MAX_FAULTS_TOLD = 8 };
 
 void walk_fault(struct walk *walk, const struct arena *arena, uint64_t address, const char *format,
                 ...)
@@ -29,7 +29,7 @@ void walk_fault(struct walk *walk, const struct arena *arena, uint64_t address, 
                   "so some objects may be missing or counted twice; 'heapinspect arenas' lists the "
                   "mappings",
                   walk->glibc->copies);
-    else if (walk->breaks <= MOST_FAULTS_TOLD)
+    else if (walk->breaks <= MAX_FAULTS_TOLD)
         notes_add(walk->notes, NOTE_CHUNKS_DAMAGED, "%s%s", text, remark);
     else
         notes_add(walk->notes, NOTE_CHUNKS_DAMAGED,

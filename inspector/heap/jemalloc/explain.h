@@ -2,7 +2,7 @@
 #pragma once
 
 #include "heap/heap.h"
-#include "model/info.h"
+#include "heap/info.h"
 
 void explain_profiling(const struct heap *heap, struct error *why);
 void explain_no_census(const struct heap *heap, struct error *why);

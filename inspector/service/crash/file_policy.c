@@ -5,12 +5,12 @@
 
 #include "base/files.h"
 
-enum { MOST_DEBUG_SECTIONS = 64 };
+enum { MAX_DEBUG_SECTIONS = 64 };
 
 /* A dwz file is of the same type as an object file, but nothing in it is for loading. */
 static bool holds_only_debug_sections(int fd, const Elf64_Ehdr *header)
 {
-    Elf64_Shdr sections[MOST_DEBUG_SECTIONS];
+    Elf64_Shdr sections[MAX_DEBUG_SECTIONS];
     if (header->e_phnum || !header->e_shnum || header->e_shnum > COUNT_OF(sections) ||
         header->e_shentsize != sizeof *sections ||
         !read_all_at(fd, sections, header->e_shnum * sizeof *sections, header->e_shoff))

@@ -6,13 +6,13 @@
 #include <sys/wait.h>
 
 #include "base/text.h"
-#include "capture/assemble.h"
-#include "capture/capture.h"
-#include "capture/survey.h"
+#include "report/assemble.h"
+#include "report/heap_graph.h"
 #include "service/crash/confine.h"
 #include "service/crash/core_start.h"
 #include "service/crash/relay.h"
 #include "service/store.h"
+#include "snapshot/snapshot.h"
 #include "target/spool.h"
 
 /* Exit statuses of the child, beside the outcomes. */
@@ -80,16 +80,16 @@ static int explain_failure(const struct job *job, const struct events *events,
 
 static int write_holders(struct job *job, const struct events *events, struct session *session)
 {
-    struct survey survey;
+    struct heap_graph heap_graph;
     struct paths paths;
     struct profile profile;
     struct error error;
     if (!open_target(job, session, &error) ||
-        !survey_take(&survey, session, &(struct view){0}, &error))
+        !heap_graph_build(&heap_graph, session, &(struct view){0}, &error))
         return explain_failure(job, events, &error);
-    note_crash(job, session->target->signal, &survey.notes);
-    paths_open(&paths, &survey.graph);
-    survey_holders(&survey, &paths, NULL, &profile);
+    note_crash(job, session->target->signal, &heap_graph.notes);
+    paths_open(&paths, &heap_graph.graph);
+    heap_graph_holders(&heap_graph, &paths, NULL, &profile);
     return write_result(job, events, &profile);
 }
 

@@ -13,11 +13,11 @@
 
 enum {
     CLIENT_TIMEOUT_SECONDS = 30,
-    MOST_REQUEST_BYTES = 16 << 10,
+    MAX_REQUEST_BYTES = 16 << 10,
     BACKLOG = 1024,
-    MOST_FILES = 16384,
-    MOST_SPARE_FILES = 512,
-    MOST_SILENT_MILLISECONDS = 1000
+    MAX_FILES = 16384,
+    MAX_SPARE_FILES = 512,
+    MAX_SILENT_MILLISECONDS = 1000
 };
 
 bool listener_parse(const char *text, struct listen_address *address)
@@ -65,12 +65,12 @@ static void drop_silent_clients(void)
 {
     struct rlimit files = {0};
     getrlimit(RLIMIT_NOFILE, &files);
-    for (int fd = STDERR_FILENO + 1; (rlim_t)fd < MIN(files.rlim_cur, MOST_FILES); fd++) {
+    for (int fd = STDERR_FILENO + 1; (rlim_t)fd < MIN(files.rlim_cur, MAX_FILES); fd++) {
         struct tcp_info state = {0};
         struct sockaddr_in6 peer;
         if (!getpeername(fd, (struct sockaddr *)&peer, &(socklen_t){sizeof peer}) &&
             !getsockopt(fd, IPPROTO_TCP, TCP_INFO, &state, &(socklen_t){sizeof state}) &&
-            !state.tcpi_bytes_received && state.tcpi_last_data_recv >= MOST_SILENT_MILLISECONDS)
+            !state.tcpi_bytes_received && state.tcpi_last_data_recv >= MAX_SILENT_MILLISECONDS)
             shutdown(fd, SHUT_RDWR);
     }
 }
@@ -90,8 +90,8 @@ void listener_keep_spare_files(bool keeps)
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files))
         return;
-    files.rlim_cur = MIN(files.rlim_max, MOST_FILES);
-    files.rlim_cur -= keeps ? MIN(files.rlim_cur / 2, MOST_SPARE_FILES) : 0;
+    files.rlim_cur = MIN(files.rlim_max, MAX_FILES);
+    files.rlim_cur -= keeps ? MIN(files.rlim_cur / 2, MAX_SPARE_FILES) : 0;
     setrlimit(RLIMIT_NOFILE, &files);
 }
 
@@ -111,7 +111,7 @@ bool listener_start(struct evhttp *http, struct listen_address *address, struct 
     show(address);
     evconnlistener_set_error_cb(evhttp_bound_socket_get_listener(bound), pause_accepting);
     evhttp_set_timeout(http, CLIENT_TIMEOUT_SECONDS);
-    evhttp_set_max_headers_size(http, MOST_REQUEST_BYTES);
-    evhttp_set_max_body_size(http, MOST_REQUEST_BYTES);
+    evhttp_set_max_headers_size(http, MAX_REQUEST_BYTES);
+    evhttp_set_max_body_size(http, MAX_REQUEST_BYTES);
     return true;
 }

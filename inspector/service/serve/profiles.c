@@ -1,16 +1,16 @@
 #include "service/serve/profiles.h"
 
 #include "base/clock.h"
-#include "capture/assemble.h"
-#include "capture/capture.h"
-#include "format/format.h"
-#include "model/edit.h"
-#include "model/subtract.h"
+#include "output/format.h"
+#include "profile/edit.h"
+#include "profile/subtract.h"
+#include "report/assemble.h"
 #include "service/store.h"
+#include "snapshot/snapshot.h"
 
 /* Over time the target is paused for at most one part in fifty, and at most four times a second. */
 #define PAUSE_COST 50.0
-#define LEAST_COST 0.25
+#define MIN_COST 0.25
 #define CREDIT 2.5
 
 void blob_release(struct blob *blob)
@@ -47,7 +47,7 @@ bool profiles_update(struct profiles *self, struct error *error)
         /* Without a stop, reading still takes the target's locks and a processor. */
         double cost = capture.stops ? capture.pause * PAUSE_COST
                                     : (clock_seconds() - start) * PAUSE_COST / 10;
-        self->paid_until = MAX(self->paid_until, start) + MAX(cost, LEAST_COST);
+        self->paid_until = MAX(self->paid_until, start) + MAX(cost, MIN_COST);
         if (self->has_profile)
             assemble_profile(&self->session, &capture, &self->profile);
         if (self->has_profile && self->settings->is_like_go)

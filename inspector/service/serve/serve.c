@@ -12,7 +12,7 @@
 #include "base/text.h"
 #include "service/serve/profiles.h"
 
-enum { MOST_WAITING = 64, MOST_SECONDS = 3600, HTTP_TOO_MANY = 429 };
+enum { MAX_WAITING = 64, MAX_SECONDS = 3600, HTTP_TOO_MANY = 429 };
 #define TARGET_CHECK_SECONDS 0.2
 /* Requests that arrive this close together share a snapshot. */
 #define GATHER_SECONDS 0.002
@@ -136,9 +136,9 @@ static void answer(struct request *request)
 {
     struct server *server = request->server;
     if (request->seconds > 0 && !request->earlier) {
-        if (server->waiting.len == MOST_WAITING)
+        if (server->waiting.len == MAX_WAITING)
             drop_abandoned(server);
-        if (server->waiting.len < MOST_WAITING &&
+        if (server->waiting.len < MAX_WAITING &&
             (request->timer = evtimer_new(server->loop, end_wait, request))) {
             request->earlier = profiles_encode(&server->profiles, (struct answer_form){0});
             start_timer(request->timer, request->seconds);
@@ -197,7 +197,7 @@ static const char *read_query(struct request *request, const char *query)
                *debug = evhttp_find_header(&parameters, "debug");
     uint64_t number = 0;
     bool is_valid = !seconds || !*seconds ||
-                    (parse_unsigned(seconds, 10, &number) && number && number <= MOST_SECONDS);
+                    (parse_unsigned(seconds, 10, &number) && number && number <= MAX_SECONDS);
     request->seconds = (double)number;
     request->form.as_text = debug && *debug && strcmp(debug, "0") != 0;
     evhttp_clear_headers(&parameters);

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "analysis/view.h"
-#include "capture/session.h"
+#include "snapshot/session.h"
+#include "view/view.h"
 
 struct serve_settings {
     int pid;

@@ -70,7 +70,7 @@ bool archive_add(struct archive *archive, struct shelf *shelf, const struct prof
     shelf->bytes += fstatat(shelf->folder, name, &status, 0) ? 0 : (uint64_t)status.st_size;
     vec_push(&archive->kept, {++archive->sequence, profile_total(profile, INUSE_SPACE)});
     thin_out(archive, shelf);
-    if (shelf->bytes > shelf->settings->most_bytes)
-        shelf->bytes = store_trim(shelf->folder, shelf->settings->most_bytes);
+    if (shelf->bytes > shelf->settings->max_bytes)
+        shelf->bytes = store_trim(shelf->folder, shelf->settings->max_bytes);
     return true;
 }

@@ -20,8 +20,8 @@ void board_post(struct board *board, const struct session *session, bool is_sett
     side->image = session->process.image;
     side->is_settled = is_settled;
     post_heaps(side, session);
-    side->thread_count = MIN(threads->len, MOST_POSTED_THREADS);
-    side->name_count = MIN(session->roster.entries.len, MOST_POSTED_THREADS);
+    side->thread_count = MIN(threads->len, MAX_POSTED_THREADS);
+    side->name_count = MIN(session->roster.entries.len, MAX_POSTED_THREADS);
     for (size_t i = 0; i < side->thread_count; i++) {
         side->threads[i].tid = threads->at[i].tid;
         side->threads[i].thread_pointer = threads->at[i].thread_pointer;

@@ -5,21 +5,21 @@
 
 #include <stdatomic.h>
 
-#include "capture/session.h"
+#include "snapshot/session.h"
 
-enum { MOST_POSTED_THREADS = 1 << 14, MOST_POSTED_HEAP_BYTES = 64 << 10 };
+enum { MAX_POSTED_THREADS = 1 << 14, MAX_POSTED_HEAP_BYTES = 64 << 10 };
 
 struct posting {
     uint64_t image;   /* of the program that they belong to */
     bool is_settled;  /* no other search would find more */
     uint64_t version; /* of the heaps */
     size_t heap_bytes, thread_count, name_count;
-    _Alignas(16) uint8_t heaps[MOST_POSTED_HEAP_BYTES];
+    _Alignas(16) uint8_t heaps[MAX_POSTED_HEAP_BYTES];
     struct {
         int tid;
         uint64_t thread_pointer, in_stack;
-    } threads[MOST_POSTED_THREADS];
-    struct roster_entry names[MOST_POSTED_THREADS];
+    } threads[MAX_POSTED_THREADS];
+    struct roster_entry names[MAX_POSTED_THREADS];
 };
 
 /* One side is written while the other is current, so the writer may die at any moment. */

@@ -8,7 +8,7 @@
 #include "base/intern.h"
 #include "base/text.h"
 
-enum { MOST_PROGRAMS = 16, MOST_SCRIPT_BYTES = 16 << 10, MOST_SCRIPTS = 4 };
+enum { MAX_PROGRAMS = 16, MAX_SCRIPT_BYTES = 16 << 10, MAX_SCRIPTS = 4 };
 
 struct search {
     elf_file_vec *files;
@@ -82,7 +82,7 @@ static char *find_program(const char *word)
 static void add_words(struct search *search, char *text)
 {
     for (const char *word;
-         search->programs < MOST_PROGRAMS && (word = strsep(&text, " \t\n;&|()\"'`=!"));) {
+         search->programs < MAX_PROGRAMS && (word = strsep(&text, " \t\n;&|()\"'`=!"));) {
         AUTO_FREE char *path = *word ? find_program(word) : NULL;
         if (!path || !is_new(search, path))
             continue;
@@ -90,10 +90,10 @@ static void add_words(struct search *search, char *text)
         if (program) {
             search->programs++;
             add_libraries(search, program);
-        } else if (search->scripts++ < MOST_SCRIPTS) {
-            AUTO_FREE char *script = alloc_zeroed(MOST_SCRIPT_BYTES, 1);
+        } else if (search->scripts++ < MAX_SCRIPTS) {
+            AUTO_FREE char *script = alloc_zeroed(MAX_SCRIPT_BYTES, 1);
             AUTO_CLOSE int file = open_regular(AT_FDCWD, path);
-            if (read(file, script, MOST_SCRIPT_BYTES - 1) > 0 && starts_with(script, "#!"))
+            if (read(file, script, MAX_SCRIPT_BYTES - 1) > 0 && starts_with(script, "#!"))
                 add_words(search, script + 2);
         }
     }

@@ -5,9 +5,9 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include "base/available_memory.h"
 #include "base/clock.h"
-#include "base/room.h"
-#include "capture/survey.h"
+#include "report/heap_graph.h"
 #include "service/store.h"
 
 #define LOOK_SECONDS 0.1
@@ -15,12 +15,12 @@
 
 /* In hundredths of the limit: how full it must be, how much of it a process must have, and by how
  * much that must have grown since its last. */
-enum { NEAR = 70, LEAST_SHARE = 5, LEAST_GROWTH = 4 };
+enum { NEAR = 70, MIN_SHARE = 5, MIN_GROWTH = 4 };
 
 static _Noreturn void write_holders(struct session *session, const struct shelf *shelf,
                                     bool is_first, bool is_quiet)
 {
-    struct survey survey;
+    struct heap_graph heap_graph;
     struct paths paths;
     struct profile profile;
     struct error error;
@@ -29,14 +29,14 @@ static _Noreturn void write_holders(struct session *session, const struct shelf 
     set_oom_score(1000);
     session->options.never_copies = true;
     bool is_taken = session_refresh(session, &error) &&
-                    survey_glance(&survey, session, &(struct view){0}, &error);
+                    heap_graph_build_unpaused(&heap_graph, session, &(struct view){0}, &error);
     /* What was read while it died must not replace a good one. */
     if (!process_has_same_image(&session->process) || process_is_dying(&session->process))
         _exit(EXIT_SUCCESS);
     AUTO_FREE char *name = store_holders_name(pid);
     if (is_taken) {
-        paths_open(&paths, &survey.graph);
-        survey_holders(&survey, &paths, NULL, &profile);
+        paths_open(&paths, &heap_graph.graph);
+        heap_graph_holders(&heap_graph, &paths, NULL, &profile);
         if (is_first)
             store_keep_older(shelf->folder, name, ".pb.gz");
         if (store_at_any_cost(shelf->folder, name, 0666, &profile))
@@ -71,15 +71,15 @@ void holders_job_consider(struct holders_job *job, struct holders_plan *plan,
         return;
     plan->next_look = now + LOOK_SECONDS;
     uint64_t resident = process_resident(&session->process);
-    struct room room = room_of_process(session->process.folder);
+    struct room room = available_memory_of_process(session->process.folder);
     uint64_t unit = room.limit / 100;
     bool is_near =
-        room.limit - MIN(room.left, room.limit) >= NEAR * unit && resident >= LEAST_SHARE * unit;
+        room.limit - MIN(room.left, room.limit) >= NEAR * unit && resident >= MIN_SHARE * unit;
     bool is_due = now >= plan->earliest || resident >= 2 * plan->resident;
-    if (!(is_near && resident >= plan->resident + LEAST_GROWTH * unit) &&
+    if (!(is_near && resident >= plan->resident + MIN_GROWTH * unit) &&
         !((is_near || is_routine) && is_due)) {
         /* Far from the limit, or with little of it, a process can do with fewer looks. */
-        plan->next_look += resident < LEAST_SHARE * unit ? 4 * LOOK_SECONDS : 0;
+        plan->next_look += resident < MIN_SHARE * unit ? 4 * LOOK_SECONDS : 0;
         return;
     }
     job->start = now;

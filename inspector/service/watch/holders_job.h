@@ -2,8 +2,8 @@
  * own, which the kernel kills first if that takes the last memory. */
 #pragma once
 
-#include "capture/session.h"
 #include "service/watch/archive.h"
+#include "snapshot/session.h"
 
 /* Of one process that is watched. */
 struct holders_plan {

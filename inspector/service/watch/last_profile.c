@@ -6,12 +6,12 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "capture/assemble.h"
-#include "capture/capture.h"
-#include "model/subtract.h"
+#include "profile/subtract.h"
+#include "report/assemble.h"
 #include "service/store.h"
 #include "service/watch/readers.h"
 #include "service/watch/scout.h"
+#include "snapshot/snapshot.h"
 
 #define WAS_GONE "its memory was gone before it could be read"
 
@@ -102,7 +102,7 @@ static enum outcome write_result(const struct watch *watch, struct ward *ward,
     else
         events_say(events, "cannot write %s/%s: %s; only the table below is left of it",
                    watch->settings->folder, name, strerror(errno));
-    store_trim(watch->folder, watch->settings->most_bytes);
+    store_trim(watch->folder, watch->settings->max_bytes);
     enum outcome outcome = events_warn(events, &profile.notes);
     if (!stored || !settings_follow_many(watch->settings))
         events->show(events->context, &profile);

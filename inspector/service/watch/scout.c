@@ -7,9 +7,9 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "capture/assemble.h"
-#include "capture/capture.h"
+#include "report/assemble.h"
 #include "service/watch/holders_job.h"
+#include "snapshot/snapshot.h"
 #include "target/family.h"
 
 #define POLL_SECONDS 0.05
@@ -23,7 +23,7 @@
 #define SHORT_LIFE 5.0
 /* The threads are listed this often, and the children weighed. */
 #define ROLL_CALL_SECONDS 0.2
-#define SMALLEST_STEP (32ULL << 20)
+#define MIN_STEP_SIZE (32ULL << 20)
 
 /* Each kind of chore takes at most one part in this many of the time. */
 enum { ROLL_CALL_COST = 100, SEARCH_COST = 20 };
@@ -189,7 +189,7 @@ static bool has_climbed(const struct scout *self, struct subject *subject)
              step = self->shelf.settings->step;
     subject->lowest_resident = MIN(subject->lowest_resident, resident);
     return resident - subject->lowest_resident >=
-           (step ? step : MAX(SMALLEST_STEP, subject->lowest_resident / 5));
+           (step ? step : MAX(MIN_STEP_SIZE, subject->lowest_resident / 5));
 }
 
 /* Returns whether it has used binaries. */
@@ -239,7 +239,7 @@ static void weigh_children(struct scout *self, int pid)
         theirs += resident_of_pid(*child);
     self->next_weighing =
         start + MAX(2 * ROLL_CALL_SECONDS, (clock_seconds() - start) * 5 * ROLL_CALL_COST);
-    if (theirs < MAX(own + own / 4, SMALLEST_STEP))
+    if (theirs < MAX(own + own / 4, MIN_STEP_SIZE))
         return;
     self->next_weighing = NEVER;
     events_say(self->shelf.events,
@@ -316,7 +316,7 @@ int scout_start(struct register_of_series *shared, struct shelf shelf,
     if (getppid() != tracer)
         _exit(EXIT_FAILURE);
     prctl(PR_SET_NAME, "heapinspect-snap");
-    shelf.bytes = shelf.settings->most_bytes;
+    shelf.bytes = shelf.settings->max_bytes;
     work(&(struct scout){
         .shared = shared, .shelf = shelf, .binaries = binaries, .job.pid = &shared->job});
 }

@@ -15,7 +15,7 @@ struct watch_settings {
     double interval; /* seconds between snapshots; 0 for none */
     uint64_t keep, keep_older;
     uint64_t step; /* a climb of resident memory that calls for a snapshot; 0 to choose one */
-    uint64_t most_bytes;
+    uint64_t max_bytes;
     uint64_t assumed_period;
 };
 

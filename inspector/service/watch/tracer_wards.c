@@ -6,7 +6,7 @@
 #include "service/watch/tracer.h"
 #include "target/ptrace.h"
 
-#define LONGEST_WAIT 0.1
+#define MAX_WAIT_LEN 0.1
 #define DOOMED_PATIENCE 0.25
 
 static void note_outcome(struct tracer *self, enum outcome outcome)
@@ -169,7 +169,7 @@ void tracer_adopt_kin(struct tracer *self)
 /* One at a time, so that no signal waits for them all, and in turn, so that none is starved. */
 double tracer_keep_wards(struct tracer *self)
 {
-    double next = clock_seconds() + LONGEST_WAIT;
+    double next = clock_seconds() + MAX_WAIT_LEN;
     for (size_t left = self->wards.len; left; left--) {
         size_t i = self->turn++ % self->wards.len;
         struct ward *ward = self->wards.at[i];

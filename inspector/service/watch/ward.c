@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 
-enum { FEWEST_RESERVED_PAGES = 2048, MOST_RESERVED_PAGES = 1 << 16 };
+enum { MIN_RESERVED_PAGES = 2048, MAX_RESERVED_PAGES = 1 << 16 };
 #define FIRST_RETRY 0.004
 #define STEADY_UPKEEP 1.0
 
@@ -43,10 +43,10 @@ void ward_close(struct ward **ward)
 
 static void reserve_pages(struct watch *watch, size_t pages)
 {
-    size_t needed = MIN(pages, MOST_RESERVED_PAGES / 2);
+    size_t needed = MIN(pages, MAX_RESERVED_PAGES / 2);
     if (watch->reserved_pages > needed + needed / 2)
         return;
-    watch->reserved_pages = MAX(2 * needed, FEWEST_RESERVED_PAGES);
+    watch->reserved_pages = MAX(2 * needed, MIN_RESERVED_PAGES);
     page_cache_reserve(&watch->reserve, watch->reserved_pages);
 }
 

@@ -11,7 +11,7 @@
 #include "service/watch/scout.h"
 #include "service/watch/tracer.h"
 
-enum { RESERVED_STACK = 512 << 10, MOST_WARDS = 2048 };
+enum { RESERVED_STACK = 512 << 10, MAX_WARDS = 2048 };
 /* In a group kill, the command's children die a moment after it. */
 #define FAREWELL_SECONDS 0.3
 
@@ -93,7 +93,7 @@ static void allow_many_files(void)
     struct rlimit files;
     if (!getrlimit(RLIMIT_NOFILE, &files))
         setrlimit(RLIMIT_NOFILE,
-                  &(struct rlimit){MAX(files.rlim_cur, MIN(files.rlim_max, 4 * MOST_WARDS)),
+                  &(struct rlimit){MAX(files.rlim_cur, MIN(files.rlim_max, 4 * MAX_WARDS)),
                                    files.rlim_max});
 }
 
@@ -111,7 +111,7 @@ static bool start(struct tracer *self, struct error *error)
     signal(SIGCHLD, SIG_DFL);
     allow_many_files();
     lock_ourselves();
-    if (!(watch->shared = series_open_register(settings_follow_many(settings) ? MOST_WARDS : 1)))
+    if (!(watch->shared = series_open_register(settings_follow_many(settings) ? MAX_WARDS : 1)))
         return fail(error, "there is no memory to share with a second process; raise the limit");
     if (!settings->cgroup) {
         if (!(self->named = ward_open(watch, settings->command ? self->launch.pid : settings->pid,

@@ -6,7 +6,7 @@
 #include "unwind/elf/code.h"
 
 enum { NODE_NAME = 8, NODE_COUNT = 16, NODE_CHILDREN = 24, NODE_HANDLER = 32, NODE_SIZE = 40 };
-enum { MOST_CHILDREN = 256, HANDLER_BYTES = 256, MOST_CALLS = 4 };
+enum { MAX_CHILDREN = 256, HANDLER_BYTES = 256, MAX_CALLS = 4 };
 
 /* The file as it would be if it were loaded at its link-time addresses. */
 struct image {
@@ -74,7 +74,7 @@ static bool take_reference(void *context, enum reference_kind kind, uint64_t add
     const struct elf_file *file = search->image->file;
     if (kind == CALLS) {
         if (search->wants_flag && !search->depth && elf_file_at(file, address).len &&
-            ++search->calls <= MOST_CALLS) {
+            ++search->calls <= MAX_CALLS) {
             search->depth++;
             search_function(search, address);
             search->depth--;
@@ -141,7 +141,7 @@ static void find_all(const struct elf_file *file, u64_vec found[ROOTS])
         struct bytes bytes = elf_file_at(file, start);
         for (size_t at = 0; at + NODE_SIZE <= bytes.len; at += 8)
             if (load_u64(bytes.at + at) == 1 &&
-                load_u64(bytes.at + at + NODE_COUNT) - 1 < MOST_CHILDREN &&
+                load_u64(bytes.at + at + NODE_COUNT) - 1 < MAX_CHILDREN &&
                 !load_u64(bytes.at + at + NODE_HANDLER))
                 read_node(&image, start + at, found);
     }

@@ -3,14 +3,14 @@
 #include "heap/jemalloc/layout/hallmarks.h"
 #include "heap/jemalloc/pages/base.h"
 
-enum { MOST_BLOCKS_TRIED = 1 << 18 };
+enum { MAX_BLOCKS_TRIED = 1 << 18 };
 
 /* Globals that were overwritten with zeros look as they did before the first allocation. But then a
  * first base is left over. In a process, looking for it would fill its page tables. */
 static bool has_base_elsewhere(const struct search *search)
 {
     const struct target *target = search->scope->target;
-    size_t tries_left = target->is_live ? 0 : MOST_BLOCKS_TRIED;
+    size_t tries_left = target->is_live ? 0 : MAX_BLOCKS_TRIED;
     vec_each (mapping, &target->mappings.list) {
         for (uint64_t at = align_up(mapping->range.start, BLOCK_ALIGNMENT);
              tries_left && at < mapping->range.end && (mapping->access & MAY_WRITE);

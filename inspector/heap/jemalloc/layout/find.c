@@ -9,9 +9,9 @@
 #include "heap/jemalloc/pages/page_map.h"
 
 /* The array of arenas and the smallest root of a page map take this much .bss. */
-enum { SMALLEST_DATA = 96 << 10, LARGEST_PAGE_MAP = (2 << 20) + 4096, MOST_JEMALLOCS = 16 };
-#define MOST_SCANNED_BYTES (4ULL << 30)
-#define MOST_SCANNED_DESPITE_SYMBOLS (64ULL << 20)
+enum { MIN_DATA_SIZE = 96 << 10, MAX_PAGE_MAP_SIZE = (2 << 20) + 4096, MAX_JEMALLOCS = 16 };
+#define MAX_SCANNED_BYTES (4ULL << 30)
+#define MAX_SCANNED_DESPITE_SYMBOLS (64ULL << 20)
 
 static void fill_options(const struct search *search, struct layout *layout, uint64_t anchor)
 {
@@ -122,7 +122,7 @@ static bool find_by_name(struct search *search, const struct named_roots *roots,
         uint64_t arenas = layout.root[ROOT_ARENAS];
         bool has_all = rtree && arenas && layout.root[ROOT_BT2GCTX] && layout.root[ROOT_TDATAS];
         struct range around = {MIN(rtree, arenas),
-                               MIN(MAX(rtree, arenas) + LARGEST_PAGE_MAP, search->data.end)};
+                               MIN(MAX(rtree, arenas) + MAX_PAGE_MAP_SIZE, search->data.end)};
         candidates_free(&search->candidates);
         candidates_scan(&search->candidates, search->memory, has_all ? around : search->data,
                         search->module->range);
@@ -200,7 +200,7 @@ static void search_module(struct search *search, bool trust_strings, jemalloc_ve
     size_t position = 0;
     bool is_known = named_roots_next_anchor(&roots, &position);
     if (!is_known) {
-        if (size <= (has_symbols ? MOST_SCANNED_DESPITE_SYMBOLS : MOST_SCANNED_BYTES))
+        if (size <= (has_symbols ? MAX_SCANNED_DESPITE_SYMBOLS : MAX_SCANNED_BYTES))
             candidates_scan(&search->candidates, search->memory, search->data,
                             search->module->range);
         is_known = search->candidates.instances.len || is_named_jemalloc(search->module) ||
@@ -224,8 +224,8 @@ void jemalloc_find(const struct heap_scope *scope, jemalloc_vec *found)
     vec_each (module, &scope->modules->list) {
         struct range data = module_data(module, mappings);
         /* Without its first page, the size of a module's .bss may show only in its file. */
-        bool may_hold = data.end - data.start >= SMALLEST_DATA || is_named_jemalloc(module);
-        if ((!may_hold && !module->is_main) || found->len >= MOST_JEMALLOCS)
+        bool may_hold = data.end - data.start >= MIN_DATA_SIZE || is_named_jemalloc(module);
+        if ((!may_hold && !module->is_main) || found->len >= MAX_JEMALLOCS)
             continue;
         struct search search = {.scope = scope, .memory = &scope->target->memory, .module = module};
         search.binary = binary_cache_match(scope->binaries, scope->modules, module, NULL);

@@ -1,6 +1,6 @@
 #include "heap/jemalloc/layout/hallmarks.h"
 
-enum { MOST_VERSION_BYTES = 64 };
+enum { MAX_VERSION_BYTES = 64 };
 
 /* The next place of `text` from `from` on, or null. */
 static const char *find(struct bytes all, const char *from, const char *text, size_t size)
@@ -30,7 +30,7 @@ char *file_jemalloc_version(const struct elf_file *file)
         if (commits - 1 - start >= 5 && (start == (const char *)all.at || !start[-1]))
             return text_copy_n(start, commits[0] == '0'
                                           ? (size_t)(commits - 1 - start)
-                                          : MIN(MOST_VERSION_BYTES,
+                                          : MIN(MAX_VERSION_BYTES,
                                                 all.len - (size_t)(start - (const char *)all.at)));
     }
     return text_copy("");

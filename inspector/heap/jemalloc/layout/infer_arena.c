@@ -8,9 +8,9 @@
 enum {
     ARENA_WORDS = (160 << 10) / 8,
     BASE_WORDS = (16 << 10) / 8,
-    MOST_BEFORE_RING = 32 << 10,
-    SMALLEST_STRIDE = 128,
-    MOST_PADDING_WORDS = 10,
+    MAX_BEFORE_RING = 32 << 10,
+    MIN_STRIDE_SIZE = 128,
+    MAX_PADDING_WORDS = 10,
     START_WORDS = 6
 };
 /* The members of base_s around its mutex, and the part of a mutex that is not the C library's. */
@@ -98,7 +98,7 @@ static bool ends_set(const uint64_t *state_word, uint32_t state)
  * 0. */
 static size_t find_idle_sets(const uint64_t *words, size_t dirty, size_t end, int32_t *at)
 {
-    for (size_t stride = SMALLEST_STRIDE;
+    for (size_t stride = MIN_STRIDE_SIZE;
          ends_set(words + dirty, EXTENT_DIRTY) && dirty + 2 * stride < end; stride++) {
         if (!ends_set(words + dirty + stride, EXTENT_MUZZY) ||
             !ends_set(words + dirty + 2 * stride, EXTENT_RETAINED))
@@ -132,13 +132,13 @@ static bool infer_page_allocator(const struct specimen *arena, int32_t *at)
 {
     const uint64_t *words = arena->words;
     size_t start = 0, end = 2;
-    while (end + MOST_PADDING_WORDS < ARENA_WORDS && !ends_page_allocator(arena, end))
+    while (end + MAX_PADDING_WORDS < ARENA_WORDS && !ends_page_allocator(arena, end))
         end++;
-    if (end + MOST_PADDING_WORDS == ARENA_WORDS)
+    if (end + MAX_PADDING_WORDS == ARENA_WORDS)
         return false;
     /* The arena's number and its own pointer to the base follow, after any padding. */
     at[ARENA_BASE] = offset_of(end);
-    for (size_t i = end + MOST_PADDING_WORDS; i > end; i--)
+    for (size_t i = end + MAX_PADDING_WORDS; i > end; i--)
         if (words[i] == arena->base.address)
             at[ARENA_BASE] = offset_of(i);
     if (words[end - 2] - arena->address > INTERNAL_BEFORE_PAGE_STATS)
@@ -154,9 +154,9 @@ static bool infer_page_allocator(const struct specimen *arena, int32_t *at)
     for (size_t tail = start + 2; tail + 2 < end; tail++) {
         if (words[tail] != EXTENT_DIRTY || words[tail + 1] != EXTENT_DIRTY || words[tail + 2] != 1)
             continue;
-        for (size_t dirty = tail - SMALLEST_STRIDE; dirty > start + 2 && dirty < tail; dirty--) {
+        for (size_t dirty = tail - MIN_STRIDE_SIZE; dirty > start + 2 && dirty < tail; dirty--) {
             size_t stride = find_idle_sets(words, dirty, end, at);
-            if (stride > 2 * (tail - dirty) && stride < 2 * (tail - dirty) + SMALLEST_STRIDE)
+            if (stride > 2 * (tail - dirty) && stride < 2 * (tail - dirty) + MIN_STRIDE_SIZE)
                 return true;
         }
     }
@@ -226,13 +226,13 @@ static bool match_ring(void *context, uint64_t address, const uint64_t *words)
 
 int32_t infer_cache_ring(struct reader reader)
 {
-    uint64_t arenas[MOST_ARENAS];
+    uint64_t arenas[MAX_ARENAS];
     struct ring_search search = {reader, 0};
     if (!layout_has(reader.layout, ARENA_BASE) ||
         !memory_read(reader.memory, reader.layout->root[ROOT_ARENAS], arenas, sizeof arenas))
         return ABSENT;
-    uint64_t before = MIN(layout_offset(reader.layout, ARENA_BASE), MOST_BEFORE_RING);
-    for (size_t i = 0; i < MOST_ARENAS; i++) {
+    uint64_t before = MIN(layout_offset(reader.layout, ARENA_BASE), MAX_BEFORE_RING);
+    for (size_t i = 0; i < MAX_ARENAS; i++) {
         /* The first thread's cache joins the first arena before the thread itself does. */
         bool has_threads =
             is_pointer(arenas[i]) && (!i || (uint32_t)memory_pointer(reader.memory, arenas[i]));

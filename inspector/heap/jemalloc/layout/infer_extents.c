@@ -2,7 +2,7 @@
 
 #include "heap/jemalloc/pages/extents.h"
 
-enum { CLASSES_READ = 160, SMALLEST_CLASS = 8, LARGE_TRIED = 64 };
+enum { CLASSES_READ = 160, MIN_CLASS_SIZE = 8, LARGE_TRIED = 64 };
 /* With the target's own table of size classes, this many sound objects and slabs settle a reading.
  * The census then holds every other extent against it. */
 enum { FITS_THAT_SETTLE = 256 };
@@ -23,7 +23,7 @@ static void count_classes(struct layout *layout)
 {
     struct size_classes *classes = &layout->classes;
     classes->count = classes->small = 0;
-    for (uint64_t last = 0; classes->count < MOST_SIZE_CLASSES; classes->count++) {
+    for (uint64_t last = 0; classes->count < MAX_SIZE_CLASSES; classes->count++) {
         uint64_t size = classes->size[classes->count];
         if (size <= last || size >= ADDRESS_LIMIT)
             break;
@@ -35,9 +35,9 @@ static void count_classes(struct layout *layout)
 /* Powers of two up to the quantum, then four classes to each doubling. */
 void size_classes_compute(struct layout *layout, uint64_t quantum)
 {
-    uint64_t size = SMALLEST_CLASS;
+    uint64_t size = MIN_CLASS_SIZE;
     layout->classes = (struct size_classes){0};
-    for (unsigned i = 0; i < MOST_SIZE_CLASSES && size < ADDRESS_LIMIT; i++) {
+    for (unsigned i = 0; i < MAX_SIZE_CLASSES && size < ADDRESS_LIMIT; i++) {
         layout->classes.size[i] = size;
         size += size < quantum ? size : MAX(quantum, 1ULL << (63 - __builtin_clzll(size) - 2));
     }
@@ -53,7 +53,7 @@ static bool size_classes_read(const struct memory *memory, struct layout *layout
         return false;
     count_classes(layout);
     return layout->classes.count == CLASSES_READ && layout->classes.small &&
-           layout->classes.size[0] >= SMALLEST_CLASS;
+           layout->classes.size[0] >= MIN_CLASS_SIZE;
 }
 
 static bool bitmap_agrees(struct reader reader, const struct extent *slab)

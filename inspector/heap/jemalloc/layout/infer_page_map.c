@@ -2,10 +2,10 @@
 
 #include "heap/jemalloc/pages/page_map.h"
 
-enum { SMALLEST_LG_PAGE = 12, PAGE_SIZES = 5, ENTRIES_TRIED = 32, LARGEST_NODE = 4 << 20 };
-enum { MAX_EMPTY_LEAVES = 16, SMALLEST_LEAF = 128 << 10, LOWEST_RECORD = 64 << 10 };
+enum { MIN_LG_PAGE = 12, PAGE_SIZES = 5, ENTRIES_TRIED = 32, MAX_NODE_SIZE = 4 << 20 };
+enum { MAX_EMPTY_LEAVES = 16, MIN_LEAF_SIZE = 128 << 10, LOWEST_RECORD = 64 << 10 };
 /* Words in a root that point at no node. A few may be damage. */
-enum { MOST_STRANGERS = 8 };
+enum { MAX_STRAY_WORDS = 8 };
 /* Every release starts an extent's record alike. */
 struct record_start {
     uint64_t bits, address, size;
@@ -17,7 +17,7 @@ enum { SHAPES = COUNT_OF(address_widths) * PAGE_SIZES };
 
 static struct page_map shape(size_t index)
 {
-    return (struct page_map){0, SMALLEST_LG_PAGE + (unsigned)(index % PAGE_SIZES),
+    return (struct page_map){0, MIN_LG_PAGE + (unsigned)(index % PAGE_SIZES),
                              address_widths[index / PAGE_SIZES]};
 }
 
@@ -91,7 +91,7 @@ static bool count_votes(struct ballot *ballot, struct page_map *map)
     size_t best = 0;
     if (!is_mapped(ballot->memory, ballot->leaf))
         return false;
-    memory_scan(ballot->memory, (struct range){ballot->leaf, ballot->leaf + LARGEST_NODE},
+    memory_scan(ballot->memory, (struct range){ballot->leaf, ballot->leaf + MAX_NODE_SIZE},
                 take_entry, ballot);
     for (size_t i = 1; i < SHAPES; i++)
         best = ballot->votes[i] > ballot->votes[best] ? i : best;
@@ -135,16 +135,16 @@ static bool fits_three_levels(const struct memory *memory, uint64_t slot, uint64
     struct word first = {0}, last = {0};
     *map = (struct page_map){0};
     if (is_mapped(memory, node))
-        memory_scan(memory, (struct range){node, node + LARGEST_NODE}, take_first, &first);
+        memory_scan(memory, (struct range){node, node + MAX_NODE_SIZE}, take_first, &first);
     for (unsigned tried = 0; tried < MAX_EMPTY_LEAVES; tried++) {
         if (add_leaf(&ballot, node, first, map))
             return true;
         /* Without retain, a leaf stays when all its extents have been unmapped. */
         struct word next = {0};
         if (map->root || !is_mapped(memory, first.value) ||
-            (ballot.entries && ballot.offsets[0] < SMALLEST_LEAF))
+            (ballot.entries && ballot.offsets[0] < MIN_LEAF_SIZE))
             break;
-        memory_scan(memory, (struct range){first.address + 8, node + LARGEST_NODE}, take_first,
+        memory_scan(memory, (struct range){first.address + 8, node + MAX_NODE_SIZE}, take_first,
                     &next);
         first = next;
     }
@@ -165,7 +165,7 @@ static bool classify_word(void *context, uint64_t address, const uint64_t *words
     (void)address;
     struct root_words *count = context;
     *(is_pointer(words[0]) && words[0] % 64 == 0 ? &count->nodes : &count->strangers) += 1;
-    return count->strangers <= MOST_STRANGERS;
+    return count->strangers <= MAX_STRAY_WORDS;
 }
 
 size_t infer_page_map(const struct memory *memory, uint64_t slot, struct range data,
@@ -181,5 +181,5 @@ size_t infer_page_map(const struct memory *memory, uint64_t slot, struct range d
     if (!range_has(data, root.start) || root.end > data.end)
         return 0;
     memory_scan(memory, root, classify_word, &count);
-    return count.strangers <= MOST_STRANGERS ? count.nodes : 0;
+    return count.strangers <= MAX_STRAY_WORDS ? count.nodes : 0;
 }

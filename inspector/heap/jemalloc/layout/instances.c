@@ -6,7 +6,7 @@
 #include "heap/jemalloc/pages/arenas.h"
 #include "heap/jemalloc/pages/base.h"
 
-enum { MOST_INSTANCES = 16, MOST_ROOTS_TRIED = 256, MOST_ARRAYS_TRIED = 8, ARENAS_AT_ONCE = 8 };
+enum { MAX_INSTANCES = 16, MAX_ROOTS_TRIED = 256, MAX_ARRAYS_TRIED = 8, ARENAS_AT_ONCE = 8 };
 
 struct finder {
     const struct memory *memory;
@@ -31,19 +31,19 @@ static bool in_blocks(const range_vec *blocks, size_t first, uint64_t address)
 /* The static a0 points at the first arena too, but no array follows it. */
 static bool starts_arenas(const struct memory *memory, uint64_t address)
 {
-    uint64_t arenas[MOST_ARENAS + ARENAS_AT_ONCE] = {0};
+    uint64_t arenas[MAX_ARENAS + ARENAS_AT_ONCE] = {0};
     size_t sound = 1, strangers = 0;
     if (address % 64)
         return false;
     /* A page of it may be missing from a core, but not most of it. */
     size_t absent = 0;
-    for (size_t i = 0; i < MOST_ARENAS; i += ARENAS_AT_ONCE)
+    for (size_t i = 0; i < MAX_ARENAS; i += ARENAS_AT_ONCE)
         absent += memory_read(memory, address + 8 * i, arenas + i, sizeof *arenas * ARENAS_AT_ONCE)
                       ? 0
                       : ARENAS_AT_ONCE;
-    if (absent > MOST_ARENAS / 4)
+    if (absent > MAX_ARENAS / 4)
         return false;
-    for (unsigned i = 1; i < MOST_ARENAS && strangers <= sound; i++) {
+    for (unsigned i = 1; i < MAX_ARENAS && strangers <= sound; i++) {
         struct base base;
         if (arenas[i])
             *(base_around(memory, arenas[i], &base) && base.arena == i ? &sound : &strangers) += 1;
@@ -61,7 +61,7 @@ static uint64_t find_arenas(const struct finder *finder, struct base base)
         if (pointer->value > base.address && pointer->value <= inside)
             arena = MAX(arena, pointer->value);
     vec_each (pointer, finder->pointers)
-        if (pointer->value == arena && tried++ < MOST_ARRAYS_TRIED &&
+        if (pointer->value == arena && tried++ < MAX_ARRAYS_TRIED &&
             starts_arenas(finder->memory, pointer->address))
             return pointer->address;
     return 0;
@@ -71,15 +71,15 @@ static uint64_t find_arenas(const struct finder *finder, struct base base)
 static struct page_map find_root(const struct finder *finder, size_t first_block, bool is_lone)
 {
     struct page_map best = {0}, map;
-    size_t most_nodes = 0, tried = 0;
+    size_t max_nodes = 0, tried = 0;
     vec_each (pointer, finder->pointers) {
-        bool is_known = most_nodes > 1 && range_has(page_map_root(best), pointer->address);
+        bool is_known = max_nodes > 1 && range_has(page_map_root(best), pointer->address);
         if (is_known || pointer->is_lone != is_lone ||
-            !in_blocks(&finder->blocks, first_block, pointer->value) || tried++ >= MOST_ROOTS_TRIED)
+            !in_blocks(&finder->blocks, first_block, pointer->value) || tried++ >= MAX_ROOTS_TRIED)
             continue;
         size_t nodes = infer_page_map(finder->memory, pointer->address, finder->data, &map);
-        if (nodes > most_nodes) {
-            most_nodes = nodes;
+        if (nodes > max_nodes) {
+            max_nodes = nodes;
             best = map;
         }
     }
@@ -98,7 +98,7 @@ static void find_by_bases(struct finder *finder, instance_vec *found)
     CLEANUP(map_free) struct map seen = {0};
     vec_each (pointer, finder->pointers) {
         struct base base;
-        if (found->len == MOST_INSTANCES || !map_add(&seen, pointer->value / BLOCK_ALIGNMENT) ||
+        if (found->len == MAX_INSTANCES || !map_add(&seen, pointer->value / BLOCK_ALIGNMENT) ||
             !base_around(finder->memory, pointer->value, &base) || base.arena)
             continue;
         size_t first_block = finder->blocks.len;

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "unwind/types/types.h"
 
-enum { NO = ABSENT, ANY = 0, ARRAY = 255, MOST_ARENA_BYTES = 16 << 20 };
+enum { NO = ABSENT, ANY = 0, ARRAY = 255, MAX_ARENA_BYTES = 16 << 20 };
 
 struct field_row {
     const char *structure, *member; /* alternatives are separated by '|' */
@@ -152,7 +152,7 @@ static int32_t find_field(const struct types *types, enum field field)
     const struct field_row *row = &rows[field];
     bool in_arena = field >= ARENA_CACHES && field <= BASE_ALLOCATED;
     /* Records are read whole into buffers, with room for the widest field at the end. */
-    uint64_t limit = in_arena || field == TDATA_SIZE ? MOST_ARENA_BYTES : MOST_RECORD_BYTES / 4;
+    uint64_t limit = in_arena || field == TDATA_SIZE ? MAX_ARENA_BYTES : MAX_RECORD_BYTES / 4;
     for (const char *structures = row->structure; structures;) {
         AUTO_FREE char *structure = next_alternative(&structures);
         for (const char *paths = row->member; paths;) {

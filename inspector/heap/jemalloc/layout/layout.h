@@ -40,7 +40,7 @@ enum root {
 };
 // clang-format on
 
-enum { ABSENT = -1, MOST_RECORD_BYTES = 4096, DEFAULT_FRAME_LIMIT = 128 };
+enum { ABSENT = -1, MAX_RECORD_BYTES = 4096, DEFAULT_FRAME_LIMIT = 128 };
 
 /* How jemallocs behave differently where their structs do not show it. */
 struct quirks {
@@ -63,10 +63,10 @@ struct extent_bits {
     unsigned state, size_class, free_regions;
 };
 
-enum { MOST_SIZE_CLASSES = 256 };
+enum { MAX_SIZE_CLASSES = 256 };
 
 struct size_classes {
-    uint64_t size[MOST_SIZE_CLASSES];
+    uint64_t size[MAX_SIZE_CLASSES];
     unsigned count, small;
 };
 

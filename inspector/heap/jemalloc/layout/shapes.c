@@ -4,7 +4,7 @@
 
 #include "base/sort.h"
 
-enum { MOST_CANDIDATES = 1 << 20, MOST_TABLES = 64, NEAREST_TRIED = 2048 };
+enum { MAX_CANDIDATES = 1 << 20, MAX_TABLES = 64, NEAREST_TRIED = 2048 };
 enum { TABLE_BYTES = 2048, LONE_GAP = 4096, PROBES = 64, PROOFS = 8 };
 
 struct pass {
@@ -35,7 +35,7 @@ static bool is_size_classes(const uint64_t *words)
 /* The tail of a table can look like the start of another. */
 static void add_table(u64_vec *list, uint64_t address, uint64_t extent)
 {
-    if (list->len < MOST_TABLES && (!list->len || address - *vec_last(list) >= extent))
+    if (list->len < MAX_TABLES && (!list->len || address - *vec_last(list) >= extent))
         vec_push(list, address);
 }
 
@@ -52,7 +52,7 @@ static bool visit(void *context, uint64_t address, const uint64_t *words)
         add_table(&candidates->size_classes, address, TABLE_BYTES);
 
     if (is_pointer(words[0]) && words[0] % 64 == 0 && !range_has(pass->module, words[0]) &&
-        candidates->pointers.len < MOST_CANDIDATES)
+        candidates->pointers.len < MAX_CANDIDATES)
         vec_push(&candidates->pointers, {address, words[0], address - pass->previous >= LONE_GAP});
     pass->previous = address;
     return true;

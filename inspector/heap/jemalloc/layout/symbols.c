@@ -3,7 +3,7 @@
 #include "base/sort.h"
 #include "base/text.h"
 
-enum { MOST_NAMED_ROOTS = 256 };
+enum { MAX_NAMED_ROOTS = 256 };
 
 static void add_root(void *context, const char *name, uint64_t address)
 {
@@ -11,7 +11,7 @@ static void add_root(void *context, const char *name, uint64_t address)
     struct named_root found = {.address = roots->bias + address, .name = name};
     /* Link-time optimization renames statics, as in bt2gctx.lto_priv.0. */
     found.root = layout_root_of_symbol(name, strcspn(name, "."), &found.prefix);
-    if (found.root == ROOTS || roots->list.len == MOST_NAMED_ROOTS)
+    if (found.root == ROOTS || roots->list.len == MAX_NAMED_ROOTS)
         return;
     vec_each (known, &roots->list)
         if (known->address == found.address)
@@ -79,7 +79,7 @@ void symbols_public_prefixes(struct binary *binary, text_vec *prefixes)
         struct symbol symbol;
         for (size_t position = 0; symtab_next(&table, &position, &symbol);)
             for (size_t i = 0; symbol.type == STT_FUNC && i < COUNT_OF(public_names); i++)
-                if (ends_with(symbol.name, public_names[i]) && prefixes->len < MOST_NAMED_ROOTS)
+                if (ends_with(symbol.name, public_names[i]) && prefixes->len < MAX_NAMED_ROOTS)
                     vec_push(prefixes, text_copy_n(symbol.name,
                                                    strlen(symbol.name) - strlen(public_names[i])));
     }

@@ -6,7 +6,7 @@
 #include "heap/jemalloc/jemalloc.h"
 #include "heap/jemalloc/pages/arenas.h"
 
-enum { RECORDS_READ = 4096, MOST_RUNS_WALKED = 1 << 15, FEW_PROBES = 1024, MANY_PROBES = 2048 };
+enum { RECORDS_READ = 4096, MAX_RUNS_WALKED = 1 << 15, FEW_PROBES = 1024, MANY_PROBES = 2048 };
 
 /* Each extent is read with a known chance, and stands for the inverse of it. The chance grows with
  * its size, but has a floor: after a peak, most pages may belong to a few extents that hold
@@ -16,7 +16,7 @@ struct estimate {
     double runs, bytes; /* of the whole map */
     double allocated, variance;
     size_t read, lost;
-    double most_runs;
+    double max_runs;
 };
 
 static double run_bytes(const struct estimate *estimate, struct run run)
@@ -29,7 +29,7 @@ static bool add_run(void *context, struct run run)
     struct estimate *estimate = context;
     estimate->runs++;
     estimate->bytes += run_bytes(estimate, run);
-    return estimate->runs < estimate->most_runs;
+    return estimate->runs < estimate->max_runs;
 }
 
 static bool sample_run(void *context, struct run run)
@@ -99,13 +99,13 @@ static bool probe(struct estimate *estimate, const struct mappings *mappings, ui
 static bool estimate_allocated(struct estimate *estimate, const struct mappings *mappings)
 {
     struct reader reader = estimate->reader;
-    estimate->most_runs = MOST_RUNS_WALKED;
+    estimate->max_runs = MAX_RUNS_WALKED;
     if (!page_map_each_run(reader.memory, reader.layout->map, add_run, estimate))
         return false;
-    if (estimate->runs >= MOST_RUNS_WALKED) {
+    if (estimate->runs >= MAX_RUNS_WALKED) {
         if (probe(estimate, mappings, FEW_PROBES) || probe(estimate, mappings, MANY_PROBES))
             return true;
-        *estimate = (struct estimate){.reader = reader, .most_runs = INFINITY};
+        *estimate = (struct estimate){.reader = reader, .max_runs = INFINITY};
         page_map_each_run(reader.memory, reader.layout->map, add_run, estimate);
     }
     return page_map_each_run(reader.memory, reader.layout->map, sample_run, estimate);

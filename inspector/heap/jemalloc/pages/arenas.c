@@ -2,8 +2,8 @@
 
 #include "heap/jemalloc/pages/base.h"
 
-enum { MOST_CACHES = 1 << 18 };
-#define MOST_COUNTED_BYTES (1ULL << 48)
+enum { MAX_CACHES = 1 << 18 };
+#define MAX_COUNTED_BYTES (1ULL << 48)
 
 bool arena_recognize(struct reader reader, uint64_t address)
 {
@@ -38,13 +38,13 @@ static bool visit_arena(struct reader reader, unsigned index, uint64_t address,
     struct arena arena = {.address = address,
                           .index = index,
                           .internal =
-                              member_read(reader, address, ARENA_INTERNAL) % MOST_COUNTED_BYTES,
+                              member_read(reader, address, ARENA_INTERNAL) % MAX_COUNTED_BYTES,
                           .used_hpa = (uint8_t)member_read(reader, address, ARENA_USED_HPA)};
     arena.metadata = (allocated ? MIN(allocated, blocks.used) : blocks.used) + arena.internal;
     for (enum extent_state state = EXTENT_ACTIVE; state <= EXTENT_RETAINED; state++)
         arena.counted[state] = (member_read(reader, address, (enum field)(ARENA_ACTIVE + state))
                                 << reader.layout->map.lg_page) %
-                               MOST_COUNTED_BYTES;
+                               MAX_COUNTED_BYTES;
     if (visitor->arena)
         visitor->arena(visitor->caches.context, &arena);
     return whole;
@@ -53,16 +53,16 @@ static bool visit_arena(struct reader reader, unsigned index, uint64_t address,
 struct arenas_read arenas_each(struct reader reader, const struct target *target,
                                const struct arena_visitor *visitor)
 {
-    uint64_t arenas[MOST_ARENAS];
+    uint64_t arenas[MAX_ARENAS];
     bool knows_bins = layout_has_all(reader.layout, CACHE_NEXT, BIN_INFO);
     if (!layout_has_all(reader.layout, ARENA_CACHES, BASE_ALLOCATED) ||
         !memory_read(reader.memory, reader.layout->root[ROOT_ARENAS], arenas, sizeof arenas))
         memset(arenas, 0, sizeof arenas);
 
     struct arenas_read read = {arenas[0], knows_bins};
-    size_t budget = MOST_CACHES;
+    size_t budget = MAX_CACHES;
     bool rings_suffice = true;
-    for (unsigned i = 0; i < MOST_ARENAS; i++) {
+    for (unsigned i = 0; i < MAX_ARENAS; i++) {
         if (!arenas[i])
             continue;
         uint64_t threads;

@@ -4,7 +4,7 @@
 #include "heap/jemalloc/pages/caches.h"
 #include "heap/jemalloc/pages/extents.h"
 
-enum { MOST_ARENAS = 4095 };
+enum { MAX_ARENAS = 4095 };
 
 struct arena {
     uint64_t address;

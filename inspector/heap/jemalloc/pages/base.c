@@ -1,8 +1,8 @@
 #include "heap/jemalloc/pages/base.h"
 
 /* A block's header ends with an extent record, whose size follows the page size. */
-enum { SMALLEST_HEADER = 128, LARGEST_HEADER = 2048, CACHE_LINE = 64, MOST_BEFORE_LIST = 512 };
-#define LARGEST_BLOCK (1ULL << 40)
+enum { MIN_HEADER_SIZE = 128, MAX_HEADER_SIZE = 2048, CACHE_LINE = 64, MAX_BEFORE_LIST = 512 };
+#define MAX_BLOCK_SIZE (1ULL << 40)
 
 bool block_read(const struct memory *memory, uint64_t address, struct block *block)
 {
@@ -13,7 +13,7 @@ bool block_read(const struct memory *memory, uint64_t address, struct block *blo
         return false;
     *block = (struct block){{address, address + header.size}, header.next, header.free_size};
     /* A thread that is cutting a piece off may have stored only one half of what is left. */
-    return header.size && header.size < LARGEST_BLOCK && header.size % BLOCK_ALIGNMENT == 0 &&
+    return header.size && header.size < MAX_BLOCK_SIZE && header.size % BLOCK_ALIGNMENT == 0 &&
            header.next % BLOCK_ALIGNMENT == 0 && header.free_start > address &&
            header.free_start <= block->pages.end && header.free_size < header.size;
 }
@@ -22,7 +22,7 @@ bool blocks_each(const struct memory *memory, uint64_t newest,
                  void (*visit)(void *context, const struct block *block), void *context)
 {
     struct block block = {.next = newest};
-    for (size_t i = 0; i < MOST_BLOCKS && block_read(memory, block.next, &block); i++) {
+    for (size_t i = 0; i < MAX_BLOCKS && block_read(memory, block.next, &block); i++) {
         if (visit)
             visit(context, &block);
         if (!block.next)
@@ -42,19 +42,19 @@ static bool may_be_block(const struct memory *memory, uint64_t word)
 bool base_around(const struct memory *memory, uint64_t address, struct base *base)
 {
     uint64_t start = align_down(address, BLOCK_ALIGNMENT),
-             words[(LARGEST_HEADER + MOST_BEFORE_LIST) / 8];
+             words[(MAX_HEADER_SIZE + MAX_BEFORE_LIST) / 8];
     struct block block;
     if (!block_read(memory, start, &block) || block.next ||
         !memory_read(memory, start, words, sizeof words))
         return false;
     /* The rest of the header is zeros. A base starts with its arena's number and its hooks, and its
      * first pointer to a block is its list. */
-    size_t at = SMALLEST_HEADER / 8;
-    while (at < LARGEST_HEADER / 8 && !words[at + 1])
+    size_t at = MIN_HEADER_SIZE / 8;
+    while (at < MAX_HEADER_SIZE / 8 && !words[at + 1])
         at += CACHE_LINE / 8;
     *base = (struct base){
         .address = start + 8 * at, .arena = (uint32_t)words[at], .hooks = words[at + 1]};
-    for (size_t list = at + 2; list < at + MOST_BEFORE_LIST / 8 && !base->list; list++)
+    for (size_t list = at + 2; list < at + MAX_BEFORE_LIST / 8 && !base->list; list++)
         if (may_be_block(memory, words[list]))
             base->list = start + 8 * list;
     return base->list;

@@ -5,7 +5,7 @@
 
 #include "base/memory.h"
 
-enum { BLOCK_ALIGNMENT = 2 << 20, MOST_BLOCKS = 1 << 12 };
+enum { BLOCK_ALIGNMENT = 2 << 20, MAX_BLOCKS = 1 << 12 };
 
 struct block {
     struct range pages;

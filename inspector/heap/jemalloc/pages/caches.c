@@ -2,10 +2,10 @@
 
 enum {
     CHUNK = 512,
-    MOST_STACK_BYTES = 1 << 17,
-    LARGEST_CACHED = 1 << 30,
+    MAX_STACK_BYTES = 1 << 17,
+    MAX_CACHED_SIZE = 1 << 30,
     BINS_TO_RECOGNIZE = 8,
-    MOST_BETWEEN_BINS = 256
+    MAX_BETWEEN_BINS = 256
 };
 
 /* A stack of pointers, which grows down from its end. */
@@ -16,7 +16,7 @@ struct bin {
 static bool bin_read(struct reader reader, uint64_t address, struct bin *bin)
 {
     const struct layout *layout = reader.layout;
-    uint8_t bytes[MOST_RECORD_BYTES];
+    uint8_t bytes[MAX_RECORD_BYTES];
     if (!memory_read(reader.memory, address, bytes, layout_offset(layout, BIN_SIZE)))
         return false;
     if (layout_has(layout, BIN_NCACHED)) {
@@ -34,7 +34,7 @@ static bool bin_read(struct reader reader, uint64_t address, struct bin *bin)
 static bool bin_follows(struct bin bin, uint64_t previous_end)
 {
     return is_pointer(bin.end) && bin.end >= previous_end &&
-           bin.end - previous_end <= MOST_STACK_BYTES && bin.count <= (bin.end - previous_end) / 8;
+           bin.end - previous_end <= MAX_STACK_BYTES && bin.count <= (bin.end - previous_end) / 8;
 }
 
 static bool are_bins(struct reader reader, uint64_t address, size_t count)
@@ -77,7 +77,7 @@ static bool visit_cache(struct reader reader, uint64_t bins, uint64_t large_bins
 {
     const struct size_classes *classes = &reader.layout->classes;
     uint64_t previous_end = 0;
-    for (unsigned i = 0; i < classes->count && classes->size[i] <= LARGEST_CACHED; i++) {
+    for (unsigned i = 0; i < classes->count && classes->size[i] <= MAX_CACHED_SIZE; i++) {
         bool is_small = i < classes->small, is_apart = large_bins && !is_small;
         uint64_t address =
             (is_apart ? large_bins : bins) +
@@ -86,7 +86,7 @@ static bool visit_cache(struct reader reader, uint64_t bins, uint64_t large_bins
         if (!bin_read(reader, address, &bin) || !bin.end)
             return !is_small;
         bool follows = previous_end ? bin_follows(bin, previous_end)
-                                    : is_pointer(bin.end) && bin.count <= MOST_STACK_BYTES / 8;
+                                    : is_pointer(bin.end) && bin.count <= MAX_STACK_BYTES / 8;
         if (!follows && bin.count)
             return !is_small;
         if (!i && visitor->stacks)
@@ -161,7 +161,7 @@ static bool find_cache(void *context, uint64_t address, const uint64_t *words)
     if (address < search->next || !is_pointer(words[0]) ||
         !are_bins(search->reader, bins, BINS_TO_RECOGNIZE))
         return true;
-    while (is_split && large_bins < end + MOST_BETWEEN_BINS &&
+    while (is_split && large_bins < end + MAX_BETWEEN_BINS &&
            !are_bins(search->reader, large_bins, 4))
         large_bins += 8;
     if (!search->vanished.end || is_in_use(search, bins, is_split))

@@ -55,7 +55,7 @@ static bool parse_object(const struct layout *layout, const uint8_t *bytes, stru
 bool extent_read(struct reader reader, uint64_t record, struct extent *extent)
 {
     const struct layout *layout = reader.layout;
-    uint8_t bytes[MOST_RECORD_BYTES];
+    uint8_t bytes[MAX_RECORD_BYTES];
     if (!memory_read(reader.memory, record, bytes, record_bytes(layout)))
         return false;
     uint64_t address = layout_get(layout, bytes, EXTENT_ADDR, 8),

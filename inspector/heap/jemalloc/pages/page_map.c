@@ -1,13 +1,13 @@
 #include "heap/jemalloc/pages/page_map.h"
 
-enum { MOST_BITS_OF_TWO_LEVELS = 36, CLASS_BITS = 8, RECORD_ALIGNMENT = 64 };
+enum { MAX_BITS_OF_TWO_LEVELS = 36, CLASS_BITS = 8, RECORD_ALIGNMENT = 64 };
 enum { PAGES_TRIED_SINGLY = 16 }; /* which is cheaper than to start a scan */
-#define MOST_MAPPED_BYTES (16ULL << 40)
+#define MAX_MAPPED_BYTES (16ULL << 40)
 
 struct levels page_map_levels(struct page_map map)
 {
     unsigned bits = map.address_bits - map.lg_page, shift = map.address_bits;
-    struct levels levels = {.count = bits <= MOST_BITS_OF_TWO_LEVELS ? 2 : 3,
+    struct levels levels = {.count = bits <= MAX_BITS_OF_TWO_LEVELS ? 2 : 3,
                             .entry_bytes = map.address_bits + CLASS_BITS <= 64 ? 8 : 16};
     /* The lower levels take the bits that are left over. */
     for (unsigned i = 0; i < levels.count; i++) {
@@ -121,7 +121,7 @@ static bool scan_map(struct scan scan)
     if (!scan.map.root)
         return false;
     scan.levels = page_map_levels(scan.map);
-    scan.nodes_left = MOST_MAPPED_BYTES >> scan.levels.shift[scan.levels.count - 2];
+    scan.nodes_left = MAX_MAPPED_BYTES >> scan.levels.shift[scan.levels.count - 2];
     scan.nodes_left = MAX(scan.nodes_left, 1024);
     scan_node((struct node){&scan, 0, scan.map.root, 0});
     if (scan.run.record && !scan.stopped)

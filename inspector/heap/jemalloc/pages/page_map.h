@@ -4,13 +4,13 @@
 #include "base/map.h"
 #include "heap/jemalloc/layout/layout.h"
 
-enum { MOST_LEVELS = 3 };
+enum { MAX_LEVELS = 3 };
 
 struct levels {
     unsigned count;
-    unsigned bits[MOST_LEVELS];  /* of an address that index each level */
-    unsigned shift[MOST_LEVELS]; /* where those start */
-    unsigned entry_bytes;        /* of a leaf: 16 where an address leaves no room for the class */
+    unsigned bits[MAX_LEVELS];  /* of an address that index each level */
+    unsigned shift[MAX_LEVELS]; /* where those start */
+    unsigned entry_bytes;       /* of a leaf: 16 where an address leaves no room for the class */
 };
 
 struct levels page_map_levels(struct page_map map);

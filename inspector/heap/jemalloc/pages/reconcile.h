@@ -3,8 +3,8 @@
  * it must tile. */
 #pragma once
 
+#include "heap/census.h"
 #include "heap/jemalloc/pages/arenas.h"
-#include "model/census.h"
 
 struct ledger {
     struct reader reader;
@@ -12,7 +12,7 @@ struct ledger {
     struct {
         bool is_known;
         uint64_t counted[EXTENT_STATES], found[EXTENT_STATES];
-    } arenas[MOST_ARENAS + 1];
+    } arenas[MAX_ARENAS + 1];
     range_vec blocks;
     bool used_hpa;
     struct arenas_read read;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "heap/heap.h"
-#include "model/inventory.h"
+#include "heap/inventory.h"
 
 /* Adds each active extent, and what the thread caches take away from them. It is reconciled as a
  * census is. */

@@ -1,10 +1,10 @@
 #include "heap/jemalloc/prof/estimate.h"
 
 #include "base/text.h"
-#include "model/edit.h"
-#include "model/sampling.h"
+#include "profile/edit.h"
+#include "profile/sampling.h"
 
-enum { COUNT_SHIFT = 8, SMALLEST_LARGE_SIZE = 16 << 10 };
+enum { COUNT_SHIFT = 8, MIN_LARGE_SIZE = 16 << 10 };
 
 /* jemalloc's classes: four to each doubling. */
 static double size_class_above(double size)
@@ -25,7 +25,7 @@ static bool is_of_one_class(struct counters counters, double period)
 static bool may_overcount(const struct prof_tables *tables, struct counters counters)
 {
     return tables->large_sizes_in_pages && tables->samples.period > 1 &&
-           counters.bytes > SMALLEST_LARGE_SIZE;
+           counters.bytes > MIN_LARGE_SIZE;
 }
 
 /* `whole` is the sum over the stack's threads, whose mean size jeprof scales by. */
@@ -51,7 +51,7 @@ static bool has_weights(const struct prof_tables *tables, size_t record)
     return tables->weights.len && tables->weights.at[record].objects > 0;
 }
 
-static double most_overcount(const struct prof_tables *tables)
+static double max_overcount(const struct prof_tables *tables)
 {
     double most = 0;
     for (size_t i = 0; i < tables->records.len; i++) {
@@ -68,7 +68,7 @@ bool estimate_may_overcount(const struct prof_tables *tables, double share)
     double total = 0;
     vec_each (record, &tables->records)
         total += (double)record->live.unbiased_bytes;
-    return most_overcount(tables) > total * share;
+    return max_overcount(tables) > total * share;
 }
 
 static bool is_of_first_allocation(const struct prof_tables *tables,
@@ -95,7 +95,7 @@ static void warn_of_state(const struct prof_tables *tables, note_vec *notes)
         notes_add(notes, NOTE_OVERCOUNT,
                   "this jemalloc overstates large objects in its own counters, so the total may be "
                   "up to %s too high; disable_large_size_classes:false avoids that",
-                  human_bytes(most_overcount(tables)).text);
+                  human_bytes(max_overcount(tables)).text);
     if (was_reset)
         notes_add(notes, NOTE_RESET,
                   "reset: objects from before the last prof.reset are not counted");

@@ -6,7 +6,7 @@
 #include "heap/jemalloc/layout/symbols.h"
 #include "unwind/elf/code.h"
 
-enum { MOST_FUNCTION_BYTES = 256 << 10, MOST_GUESSED_FRAMES = 4 };
+enum { MAX_FUNCTION_BYTES = 256 << 10, MAX_GUESSED_FRAMES = 4 };
 
 /* What is known of the jemalloc inside one binary, each part found on first use. */
 struct frame_judge {
@@ -117,7 +117,7 @@ bool frames_own_address(struct frame_judge *judge, uint64_t address)
     uint32_t *verdict = map_at(&judge->verdict_of_function, function.start);
     if (*verdict == NONE) {
         struct reference_search search = {file, &judge->opt_prof, false};
-        if (function.end - function.start <= MOST_FUNCTION_BYTES)
+        if (function.end - function.start <= MAX_FUNCTION_BYTES)
             code_each_reference(file, function, check_reference, &search);
         *verdict = search.found;
     }
@@ -127,5 +127,5 @@ bool frames_own_address(struct frame_judge *judge, uint64_t address)
 /* The profiler takes one frame up to 5.2 and three from 5.3 on; then comes the entry point. */
 uint32_t frames_guess_depth(uint32_t shared)
 {
-    return MIN(shared + shared % 2, MOST_GUESSED_FRAMES);
+    return MIN(shared + shared % 2, MAX_GUESSED_FRAMES);
 }

@@ -91,7 +91,7 @@ static void describe_losses(const struct walk *walk, const struct findings *sum,
         notes_add(notes, NOTE_OVER_LIMIT,
                   "the tables exceed the limit of %s records, and the rest was not read; raise "
                   "lg_prof_sample",
-                  human_count(MOST_RECORDS).text);
+                  human_count(MAX_RECORDS).text);
 }
 
 void prof_judge(const struct walk *walk)

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "heap/jemalloc/jemalloc.h"
 #include "heap/jemalloc/pages/arenas.h"
-#include "model/sampling.h"
+#include "profile/sampling.h"
 
 struct collection {
     struct map record_of_tctx;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "heap/jemalloc/prof/tables.h"
-#include "model/objects.h"
+#include "profile/objects.h"
 
 /* As list_objects of struct profiler. */
 void objects_collect(const struct heap *heap, const struct memory *memory,

@@ -105,7 +105,7 @@ void prof_list_own_objects(const struct heap *heap, const struct memory *memory,
 {
     struct layout layout;
     struct listing self = {
-        jemalloc_extent_reader(heap, memory, &layout), addresses, {0}, 2 * (size_t)MOST_RECORDS};
+        jemalloc_extent_reader(heap, memory, &layout), addresses, {0}, 2 * (size_t)MAX_RECORDS};
     uint64_t stacks = layout.root[ROOT_BT2GCTX];
     size_t first = addresses->len;
     add_table(&self, stacks, add_stack);

@@ -1,6 +1,6 @@
 #include "heap/jemalloc/prof/prefetch.h"
 
-enum { MOST_TREE_DEPTH = 64, MOST_TREE_NODES = 1 << 16, NAME_BYTES = 256 };
+enum { MAX_TREE_DEPTH = 64, MAX_TREE_NODES = 1 << 16, NAME_BYTES = 256 };
 
 struct prefetch {
     struct reader reader;
@@ -66,11 +66,11 @@ static bool want_tree(void *context, uint64_t key, uint64_t data)
     if (gctx_read(self->reader, data, &gctx) != SOUND)
         return true;
     want_lock(self, gctx.lock);
-    uint64_t path[MOST_TREE_DEPTH + 1] = {gctx.tctxs};
-    for (size_t pending = 1, nodes = 0; pending && nodes < MOST_TREE_NODES; nodes++) {
+    uint64_t path[MAX_TREE_DEPTH + 1] = {gctx.tctxs};
+    for (size_t pending = 1, nodes = 0; pending && nodes < MAX_TREE_NODES; nodes++) {
         struct tctx tctx;
         if (tctx_read(self->reader, path[--pending], &tctx) != SOUND ||
-            pending + 1 >= MOST_TREE_DEPTH)
+            pending + 1 >= MAX_TREE_DEPTH)
             continue;
         /* A stripped jemalloc shows where its tree of threads is only once that has a thread. */
         struct tdata tdata;
@@ -94,7 +94,7 @@ static void look_at_locks(void *context, uint64_t address, const struct tdata *t
 /* Reading each stack for its length would cost more than the few extra pages do. */
 static uint64_t longest_gctx(struct reader reader)
 {
-    return layout_offset(reader.layout, GCTX_VEC) + 8 * MIN(frame_limit_read(reader), MOST_FRAMES);
+    return layout_offset(reader.layout, GCTX_VEC) + 8 * MIN(frame_limit_read(reader), MAX_FRAMES);
 }
 
 void prof_prefetch_records(struct reader reader, const u64_vec *records)

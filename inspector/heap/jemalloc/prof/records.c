@@ -2,24 +2,24 @@
 
 #include <math.h>
 
-enum { LG_CELLS_IN_BUCKET = 2, LG_FEWEST_BUCKETS = 5, LG_MOST_BUCKETS = 23, CACHE_LINE = 64 };
+enum { LG_CELLS_IN_BUCKET = 2, LG_MIN_BUCKETS = 5, LG_MAX_BUCKETS = 23, CACHE_LINE = 64 };
 enum { STATE_INITIALIZING, STATE_NOMINAL, STATE_DUMPING, STATE_PURGATORY };
-enum { SMALLEST_OBJECT = 8, MOST_TREE_DEPTH = 64, CHUNK_CELLS = 256 };
-#define MOST_LIVE_BYTES (1ULL << 48)
-#define MOST_ACCUMULATED_BYTES (1ULL << 58)
+enum { MIN_OBJECT_SIZE = 8, MAX_TREE_DEPTH = 64, CHUNK_CELLS = 256 };
+#define MAX_LIVE_BYTES (1ULL << 48)
+#define MAX_ACCUMULATED_BYTES (1ULL << 58)
 
 bool ckh_parse(const struct layout *layout, const uint8_t *bytes, struct ckh *ckh)
 {
     uint64_t lg_buckets = layout_get(layout, bytes, CKH_LG_CURBUCKETS, 4);
-    if (layout_get(layout, bytes, CKH_LG_MINBUCKETS, 4) != LG_FEWEST_BUCKETS ||
-        lg_buckets < LG_FEWEST_BUCKETS || lg_buckets > LG_MOST_BUCKETS)
+    if (layout_get(layout, bytes, CKH_LG_MINBUCKETS, 4) != LG_MIN_BUCKETS ||
+        lg_buckets < LG_MIN_BUCKETS || lg_buckets > LG_MAX_BUCKETS)
         return false;
     *ckh = (struct ckh){
         .count = layout_get(layout, bytes, CKH_COUNT, 8),
         .cells = 1ULL << (lg_buckets + LG_CELLS_IN_BUCKET),
         .tab = layout_get(layout, bytes, CKH_TAB, 8),
         .hash = layout_get(layout, bytes, CKH_HASH, 8),
-        .is_smallest = lg_buckets == LG_FEWEST_BUCKETS,
+        .is_smallest = lg_buckets == LG_MIN_BUCKETS,
     };
     /* A shrinking table holds its old count for an instant, which is still within twice its size.
      */
@@ -29,7 +29,7 @@ bool ckh_parse(const struct layout *layout, const uint8_t *bytes, struct ckh *ck
 
 enum verdict ckh_read(struct reader reader, uint64_t address, struct ckh *ckh)
 {
-    uint8_t bytes[MOST_RECORD_BYTES];
+    uint8_t bytes[MAX_RECORD_BYTES];
     int32_t last = 0;
     for (enum field field = CKH_COUNT; field <= CKH_TAB; field++)
         last = MAX(last, reader.layout->at[field]);
@@ -48,7 +48,7 @@ static enum verdict read_record(struct reader reader, uint64_t address, uint8_t 
 enum verdict gctx_read(struct reader reader, uint64_t address, struct gctx *gctx)
 {
     const struct layout *layout = reader.layout;
-    uint8_t bytes[MOST_RECORD_BYTES];
+    uint8_t bytes[MAX_RECORD_BYTES];
     enum verdict verdict = read_record(reader, address, bytes, layout_offset(layout, GCTX_VEC));
     if (verdict != SOUND)
         return verdict;
@@ -57,7 +57,7 @@ enum verdict gctx_read(struct reader reader, uint64_t address, struct gctx *gctx
                           (uint32_t)layout_get(layout, bytes, GCTX_BT_LEN, 4)};
     bool points_at_itself =
         layout_get(layout, bytes, GCTX_BT_VEC, 8) == address + layout_offset(layout, GCTX_VEC);
-    return points_at_itself && gctx->depth <= MOST_FRAMES ? SOUND : MALFORMED;
+    return points_at_itself && gctx->depth <= MAX_FRAMES ? SOUND : MALFORMED;
 }
 
 static struct counters parse_counters(const struct layout *layout, const uint8_t *bytes,
@@ -87,7 +87,7 @@ bool tctx_parse(const struct layout *layout, const uint8_t *bytes, struct tctx *
                         layout_get(layout, bytes, TCTX_RECENT_COUNT, 8),
     };
     if (!is_pointer(tctx->gctx) || state > STATE_PURGATORY || tctx->thr_uid > UINT32_MAX ||
-        tctx->thr_discrim > UINT32_MAX || tctx->live.bytes >= MOST_LIVE_BYTES)
+        tctx->thr_discrim > UINT32_MAX || tctx->live.bytes >= MAX_LIVE_BYTES)
         return false;
     return !tctx_counts(tctx) ||
            (is_pointer(tctx->tdata) && (state == STATE_NOMINAL || state == STATE_DUMPING));
@@ -95,7 +95,7 @@ bool tctx_parse(const struct layout *layout, const uint8_t *bytes, struct tctx *
 
 enum verdict tctx_read(struct reader reader, uint64_t address, struct tctx *tctx)
 {
-    uint8_t bytes[MOST_RECORD_BYTES];
+    uint8_t bytes[MAX_RECORD_BYTES];
     enum verdict verdict =
         read_record(reader, address, bytes, layout_offset(reader.layout, TCTX_SIZE));
     return verdict != SOUND || tctx_parse(reader.layout, bytes, tctx) ? verdict : MALFORMED;
@@ -103,13 +103,13 @@ enum verdict tctx_read(struct reader reader, uint64_t address, struct tctx *tctx
 
 size_t tdata_bytes(const struct layout *layout)
 {
-    return MIN(layout_offset(layout, TDATA_SIZE), MOST_RECORD_BYTES / 2);
+    return MIN(layout_offset(layout, TDATA_SIZE), MAX_RECORD_BYTES / 2);
 }
 
 enum verdict tdata_read(struct reader reader, uint64_t address, struct tdata *tdata)
 {
     const struct layout *layout = reader.layout;
-    uint8_t bytes[MOST_RECORD_BYTES] = {0};
+    uint8_t bytes[MAX_RECORD_BYTES] = {0};
     enum verdict verdict = read_record(reader, address, bytes, tdata_bytes(layout));
     if (verdict != SOUND)
         return verdict;
@@ -145,16 +145,16 @@ bool counters_are_possible(const struct layout *layout, struct counters counters
     uint64_t objects = counters.objects, bytes = counters.bytes;
     if (!objects)
         return !(bytes | counters.shifted_unbiased_objects | counters.unbiased_bytes);
-    if (bytes >= MOST_ACCUMULATED_BYTES || bytes % SMALLEST_OBJECT ||
-        bytes / SMALLEST_OBJECT < objects)
+    if (bytes >= MAX_ACCUMULATED_BYTES || bytes % MIN_OBJECT_SIZE ||
+        bytes / MIN_OBJECT_SIZE < objects)
         return false;
     if (!layout_has(layout, TCTX_CURBYTES_UNBIASED))
         return true;
-    if (counters.unbiased_bytes < bytes || counters.unbiased_bytes >= MOST_ACCUMULATED_BYTES ||
-        counters.shifted_unbiased_objects < objects * SMALLEST_OBJECT ||
+    if (counters.unbiased_bytes < bytes || counters.unbiased_bytes >= MAX_ACCUMULATED_BYTES ||
+        counters.shifted_unbiased_objects < objects * MIN_OBJECT_SIZE ||
         counters.shifted_unbiased_objects > counters.unbiased_bytes + objects)
         return false;
-    if (period == 1 && counters.shifted_unbiased_objects != objects * SMALLEST_OBJECT)
+    if (period == 1 && counters.shifted_unbiased_objects != objects * MIN_OBJECT_SIZE)
         return false;
     /* An object stands for at least a period, and at most a period more than its size class. */
     double periods = (double)objects * (double)period, unbiased = (double)counters.unbiased_bytes;
@@ -206,7 +206,7 @@ bool tdatas_each(struct reader reader,
     struct step {
         uint64_t address, above, below;
         unsigned blacks, depth;
-    } path[MOST_TREE_DEPTH + 2] = {{.below = UINT64_MAX}};
+    } path[MAX_TREE_DEPTH + 2] = {{.below = UINT64_MAX}};
     if (!memory_uint(reader.memory, reader.layout->root[ROOT_TDATAS], 8, &path[0].address))
         return false;
     bool sound = true;
@@ -221,8 +221,8 @@ bool tdatas_each(struct reader reader,
         struct tdata tdata;
         bool readable = tdata_read(reader, step.address, &tdata) == SOUND;
         uint64_t key = readable ? key_pair((uint32_t)tdata.uid, (uint32_t)tdata.discrim) + 1 : 0;
-        if (key <= step.above || key >= step.below || step.depth == MOST_TREE_DEPTH ||
-            ++visited > MOST_THREADS) {
+        if (key <= step.above || key >= step.below || step.depth == MAX_TREE_DEPTH ||
+            ++visited > MAX_THREADS) {
             sound = false;
             continue;
         }
@@ -236,25 +236,25 @@ bool tdatas_each(struct reader reader,
 
 static uint64_t unbiased_count(uint64_t size, uint64_t period)
 {
-    return (uint64_t)round(SMALLEST_OBJECT / (1 - exp(-(double)size / (double)period)));
+    return (uint64_t)round(MIN_OBJECT_SIZE / (1 - exp(-(double)size / (double)period)));
 }
 
 uint64_t period_of_unbiased_counts(const uint64_t *words)
 {
     /* The first class has 8 bytes, so its entry is the period plus about 4. */
-    uint64_t period = words[0] == SMALLEST_OBJECT ? 1 : 0;
-    if (words[0] > SMALLEST_OBJECT && words[0] < 1ULL << 41)
+    uint64_t period = words[0] == MIN_OBJECT_SIZE ? 1 : 0;
+    if (words[0] > MIN_OBJECT_SIZE && words[0] < 1ULL << 41)
         period = 1ULL << (63 - __builtin_clzll(words[0] - 2));
     if (!period || words[1] > words[0])
         return 0;
     for (size_t i = 0; i < 2; i++) {
-        uint64_t expected = unbiased_count((uint64_t)SMALLEST_OBJECT << i, period),
+        uint64_t expected = unbiased_count((uint64_t)MIN_OBJECT_SIZE << i, period),
                  slack = period >> 22;
         if (words[i] + slack < expected || words[i] > expected + slack)
             return 0;
     }
     for (size_t i = 2; i < UNBIASED_COUNTS_CHECKED; i++)
-        if (words[i] < SMALLEST_OBJECT || words[i] > words[i - 1])
+        if (words[i] < MIN_OBJECT_SIZE || words[i] > words[i - 1])
             return 0;
     return period;
 }

@@ -7,7 +7,7 @@
 
 enum verdict { SOUND, UNREADABLE, MALFORMED };
 
-enum { MOST_FRAMES = 4096, MOST_THREADS = 1 << 20, MOST_RECORDS = 1 << 24, CELL_BYTES = 16 };
+enum { MAX_FRAMES = 4096, MAX_THREADS = 1 << 20, MAX_RECORDS = 1 << 24, CELL_BYTES = 16 };
 
 struct ckh {
     uint64_t count, cells, tab, hash;

@@ -5,7 +5,7 @@
 #include "heap/jemalloc/prof/prefetch.h"
 #include "heap/jemalloc/prof/walk.h"
 
-enum { MOST_ROUNDS = 4, MOST_READS = 200 };
+enum { MAX_ROUNDS = 4, MAX_READS = 200 };
 
 struct listing {
     struct reader reader;
@@ -19,7 +19,7 @@ static bool list_record(void *context, uint64_t key, uint64_t data)
     struct listing *listing = context;
     if (is_pointer(data))
         vec_push(listing->records, data);
-    return listing->records->len < MOST_RECORDS;
+    return listing->records->len < MAX_RECORDS;
 }
 
 static bool same_table(const struct tdata *a, const struct tdata *b)
@@ -35,7 +35,7 @@ static void list_thread(void *context, uint64_t address, const struct tdata *fir
     struct listing *listing = context;
     struct tdata before = *first, after;
     unsigned good_reads = 0;
-    for (unsigned tries = 0; good_reads < 2 && tries < MOST_READS; tries++, before = after) {
+    for (unsigned tries = 0; good_reads < 2 && tries < MAX_READS; tries++, before = after) {
         size_t kept = listing->records->len;
         bool good = !mutex_is_held(listing->reader, before.lock) &&
                     ckh_each(listing->reader, &before.bt2tctx, list_record, listing);
@@ -114,7 +114,7 @@ static void read_round(const struct heap *heap, struct page_cache *copy, struct 
 void prof_read_running(const struct heap *heap, struct page_cache *copy, struct prof_tables *tables)
 {
     read_round(heap, copy, tables);
-    for (int round = 1; !tables->samples.complete && round < MOST_ROUNDS; round++) {
+    for (int round = 1; !tables->samples.complete && round < MAX_ROUNDS; round++) {
         tables_free(tables);
         read_round(heap, copy, tables);
     }

@@ -44,7 +44,7 @@ static void try_record(struct search *search, struct candidate *candidate, uint6
                 : tctx_read(reader, start, &tctx) != SOUND)
         return;
     if (!tctx_counts(&tctx) || !counters_are_possible(layout, tctx.live, 0) ||
-        candidate->found.len == MOST_RECORDS)
+        candidate->found.len == MAX_RECORDS)
         return;
     unsigned witnesses = count_witnesses(search, reader, &tctx);
     if (witnesses)

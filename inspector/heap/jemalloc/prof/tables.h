@@ -3,7 +3,7 @@
 
 #include "base/intern.h"
 #include "heap/heap.h"
-#include "model/sampling.h"
+#include "profile/sampling.h"
 
 struct counters {
     uint64_t objects, bytes;

@@ -5,7 +5,7 @@
 #include "heap/jemalloc/prof/walk_state.h"
 
 enum { STACKS_WORTH_A_THREAD = 4096 };
-#define MOST_CELLS (1ULL << 28)
+#define MAX_CELLS (1ULL << 28)
 
 /* Where a thread's record is lost, a later generation of it shows that prof.reset expired it. */
 static void drop_superseded(struct walk *walk)
@@ -55,7 +55,7 @@ static struct walk begin(struct reader reader, struct prof_tables *tables)
         .has_unbiased = layout_has(layout, TCTX_CURBYTES_UNBIASED),
         .large_sizes_in_pages = layout->quirks.large_sizes_in_pages,
     };
-    return (struct walk){.reader = reader, .tables = tables, .cells_left = MOST_CELLS};
+    return (struct walk){.reader = reader, .tables = tables, .cells_left = MAX_CELLS};
 }
 
 static void walk_free(struct walk *walk)
@@ -117,7 +117,7 @@ static void load_one_side(void *context, size_t side, size_t worker)
 static void load_both_sides(struct walk *walk)
 {
     CLEANUP(tables_free) struct prof_tables of_stacks = {.frame_limit = walk->tables->frame_limit};
-    struct walk sides[] = {{.reader = walk->reader, .tables = &of_stacks, .cells_left = MOST_CELLS},
+    struct walk sides[] = {{.reader = walk->reader, .tables = &of_stacks, .cells_left = MAX_CELLS},
                            *walk};
     struct window windows[COUNT_OF(sides)];
     struct ckh table;

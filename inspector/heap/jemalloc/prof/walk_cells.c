@@ -27,13 +27,13 @@ static bool take_cell(void *context, uint64_t key, uint64_t data)
     }
     /* A wrong size would have us read the heap as cells. */
     return sink->good + sink->bad <= 2 * sink->expected + SPARE_CELLS &&
-           sink->addresses->len < MOST_RECORDS;
+           sink->addresses->len < MAX_RECORDS;
 }
 
 uint64_t walk_read_table(struct walk *walk, const struct ckh *ckh, u64_vec *addresses,
                          bool holds_stacks)
 {
-    if (ckh->cells > walk->cells_left || addresses->len >= MOST_RECORDS) {
+    if (ckh->cells > walk->cells_left || addresses->len >= MAX_RECORDS) {
         walk->too_large = true;
         return 0;
     }

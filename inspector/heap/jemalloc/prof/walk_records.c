@@ -3,13 +3,13 @@
 #include "heap/jemalloc/prof/walk_state.h"
 
 enum origin { FROM_TABLE, FROM_TREE, FROM_HINT, ORIGINS };
-enum { MOST_NAME_BYTES = 256 };
+enum { MAX_NAME_BYTES = 256 };
 
 static uint32_t add_thread(struct walk *walk, uint64_t address, const struct tdata *tdata,
                            bool is_lost)
 {
     struct prof_tables *tables = walk->tables;
-    char name[MOST_NAME_BYTES];
+    char name[MAX_NAME_BYTES];
     if (!memory_string(walk->reader.memory, tdata->name, name, sizeof name))
         name[0] = '\0';
     vec_push(&tables->threads, {address, tdata->uid, tdata->discrim, tdata->next_uid,
@@ -38,7 +38,7 @@ static void add_tree_thread(void *context, uint64_t address, const struct tdata 
 static uint32_t thread_of(struct walk *walk, const struct tctx *tctx)
 {
     uint32_t index = map_get(&walk->thread_of_tdata, tctx->tdata);
-    if (index != NONE || walk->threads.len >= MOST_THREADS)
+    if (index != NONE || walk->threads.len >= MAX_THREADS)
         return index;
     struct tdata tdata;
     enum verdict verdict = tdata_read(walk->reader, tctx->tdata, &tdata);
@@ -205,10 +205,10 @@ void walk_other_records(struct walk *walk, const u64_vec *hints)
     vec_append(&walk->linked, only_linked.at, only_linked.len);
     uint64_t address;
     enum origin origin;
-    while (backlog.origins_tried.len < MOST_RECORDS && backlog_take(&backlog, &address, &origin))
+    while (backlog.origins_tried.len < MAX_RECORDS && backlog_take(&backlog, &address, &origin))
         if (!sorted_has(&walk->expanded, address))
             load_once(walk, &backlog, address, origin);
-    walk->too_large |= backlog.origins_tried.len >= MOST_RECORDS;
+    walk->too_large |= backlog.origins_tried.len >= MAX_RECORDS;
     map_free(&backlog.origins_tried);
     if (walk->linked.len > known_links)
         sort_unique(&walk->linked);

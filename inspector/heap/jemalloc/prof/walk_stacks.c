@@ -3,7 +3,7 @@
 #include "heap/jemalloc/prof/walk_state.h"
 
 enum { LOST = NONE - 1, USUAL_DEPTH = 32, USUAL_ADDRESSES = 500 };
-#define MOST_FRAMES_IN_ALL (1ULL << 28)
+#define MAX_FRAMES_IN_ALL (1ULL << 28)
 
 static void add_frames(struct prof_tables *tables, const uint64_t *addresses, uint32_t depth)
 {
@@ -21,15 +21,15 @@ static void add_frames(struct prof_tables *tables, const uint64_t *addresses, ui
 static uint32_t load_stack(struct walk *walk, uint64_t address)
 {
     struct prof_tables *tables = walk->tables;
-    uint64_t vec = layout_offset(walk->reader.layout, GCTX_VEC), frames[MOST_FRAMES];
+    uint64_t vec = layout_offset(walk->reader.layout, GCTX_VEC), frames[MAX_FRAMES];
     struct gctx gctx;
     enum verdict verdict = gctx_read(walk->reader, address, &gctx);
     if (verdict == SOUND &&
         !memory_read(walk->reader.memory, address + vec, frames, gctx.depth * sizeof *frames))
         verdict = UNREADABLE;
     walk->unreadable += verdict == UNREADABLE;
-    walk->too_large |= tables->frames.len > MOST_FRAMES_IN_ALL;
-    if (verdict != SOUND || tables->frames.len > MOST_FRAMES_IN_ALL)
+    walk->too_large |= tables->frames.len > MAX_FRAMES_IN_ALL;
+    if (verdict != SOUND || tables->frames.len > MAX_FRAMES_IN_ALL)
         return LOST;
 
     vec_push(&tables->stacks, {address, (uint32_t)tables->frames.len, gctx.depth});

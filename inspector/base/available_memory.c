@@ -1,0 +1,63 @@
+#include "base/available_memory.h"
+
+#include <sys/resource.h>
+
+#include "base/cgroup.h"
+#include "base/files.h"
+
+/* Cached files count as used, but give way. */
+static struct room room_in_group(const char *folder, bool is_unified)
+{
+    uint64_t limit = read_kernel_number(folder, is_unified ? "memory.max" : "memory.limit_in_bytes",
+                                        "", UINT64_MAX);
+    if (limit == UINT64_MAX)
+        return (struct room){limit, limit};
+    uint64_t used =
+        read_kernel_number(folder, is_unified ? "memory.current" : "memory.usage_in_bytes", "", 0);
+    uint64_t cached =
+        read_kernel_number(folder, "memory.stat",
+                           is_unified ? "inactive_file " : "total_inactive_file ", 0) +
+        read_kernel_number(folder, "memory.stat",
+                           is_unified ? "active_file " : "total_active_file ", 0);
+    return (struct room){limit, limit - MIN(limit, used - MIN(used, cached))};
+}
+
+struct room available_memory_of_process(int folder_in_proc)
+{
+    struct cgroup group = {"", true};
+    cgroup_of_process(folder_in_proc, &group);
+    struct room room = {read_kernel_number("/proc", "meminfo", "MemTotal:", UINT64_MAX >> 10) << 10,
+                        read_kernel_number("/proc", "meminfo", "MemAvailable:", UINT64_MAX >> 10)
+                            << 10};
+    for (; cgroup_is_within(&group); cgroup_go_up(&group)) {
+        struct room here = room_in_group(group.folder, group.is_unified);
+        room = here.left < room.left ? here : room;
+    }
+    return room;
+}
+
+static uint64_t room_under(struct rlimit limit, const char *usage)
+{
+    uint64_t used = read_kernel_number("/proc/self", "status", usage, 0) << 10;
+    return limit.rlim_cur - MIN(limit.rlim_cur, used);
+}
+
+uint64_t available_memory(void)
+{
+    struct rlimit space = {RLIM_INFINITY, RLIM_INFINITY}, data = space;
+    getrlimit(RLIMIT_AS, &space);
+    getrlimit(RLIMIT_DATA, &data);
+    uint64_t rooms[] = {available_memory_of_process(AT_FDCWD).left, room_under(space, "VmSize:"),
+                        room_under(data, "VmData:")};
+    uint64_t least = UINT64_MAX;
+    for (size_t i = 0; i < COUNT_OF(rooms); i++)
+        least = MIN(least, rooms[i]);
+    return least;
+}
+
+bool available_memory_is_limited(void)
+{
+    struct rlimit space, data;
+    return (!getrlimit(RLIMIT_AS, &space) && space.rlim_cur != RLIM_INFINITY) ||
+           (!getrlimit(RLIMIT_DATA, &data) && data.rlim_cur != RLIM_INFINITY);
+}

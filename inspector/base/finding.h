@@ -1,0 +1,43 @@
+/* A finding is one conclusion about a target, such as "the global `sessions` holds 90 MiB".
+ *
+ * Any stage may add findings to a list. A report then calls findings_rank, which is the only place
+ * that decides their order and which of them are worth saying. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/vec.h"
+
+/* How a finding competes for the reader's attention. */
+enum finding_rank {
+    FINDING_BY_BYTES, /* It is ordered by its bytes, and dropped if it is small beside the others.
+                       */
+    FINDING_ALWAYS,   /* It is ordered by its bytes, and never dropped. */
+    FINDING_FIRST,    /* It qualifies all the others, so it comes before them. */
+};
+
+struct finding {
+    const char *code; /* A stable name for scripts, such as "holder". It is a string literal. */
+    double bytes;     /* How much memory the finding is about. */
+    char *sentence;   /* What was found, as one or more whole sentences. */
+    char *advice;     /* What to do about it, or null. */
+    char *command;    /* The command that shows the evidence, or null. */
+    enum finding_rank rank;
+};
+typedef VEC(struct finding) finding_vec;
+
+/* Appends a finding. The list takes over the finding's strings, which must come from malloc. */
+void findings_add(finding_vec *findings, struct finding finding);
+
+/* Appends copies of the findings in `from`. */
+void findings_copy(finding_vec *to, const finding_vec *from);
+
+/* Sorts the findings, weightiest first; equal ones keep their order. It then drops each finding of
+ * rank FINDING_BY_BYTES that would come after the first `max_count`, or that is about less than
+ * `min_share` of the bytes of the weightiest. */
+void findings_rank(finding_vec *findings, size_t max_count, double min_share);
+
+/* Returns a new string with the finding's sentence, and then its advice. */
+char *finding_text(const struct finding *finding);
+
+void finding_vec_free(finding_vec *findings);

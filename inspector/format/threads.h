@@ -1,7 +1,0 @@
-/* The report of `threads`, from a profile with a sample for each. */
-#pragma once
-
-#include "format/format.h"
-
-void threads_write_text(const struct report *report, FILE *out);
-void threads_write_json(const struct report *report, FILE *out);

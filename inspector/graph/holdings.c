@@ -1,0 +1,66 @@
+#include "graph/holdings.h"
+
+void holders_free(struct holders *holders)
+{
+    vec_free(&holders->list);
+    intern_free(&holders->strings);
+}
+
+void type_groups_free(struct type_groups *groups)
+{
+    vec_free(&groups->list);
+    vec_free(&groups->hiding);
+    intern_free(&groups->strings);
+}
+
+static void leak_set_free(struct leak_set *set)
+{
+    vec_each (group, &set->groups)
+        vec_free(&group->stack);
+    vec_free(&set->groups);
+}
+
+void leaks_free(struct leaks *leaks)
+{
+    leak_set_free(&leaks->lost);
+    leak_set_free(&leaks->doubtful);
+    intern_free(&leaks->strings);
+}
+
+void trace_free(struct trace *trace)
+{
+    vec_free(&trace->path);
+    vec_free(&trace->referrers);
+    vec_free(&trace->stack);
+    intern_free(&trace->strings);
+}
+
+bool type_groups_are_mostly_untyped(const struct type_groups *groups)
+{
+    return groups->typed_bytes < groups->live_bytes / 2;
+}
+
+const char *type_groups_advice(const struct type_groups *groups)
+{
+    uint64_t hidden = groups->hiding.len ? groups->hiding.at[0].bytes : 0;
+    if (!groups->has_dwarf)
+        return "no variable with DWARF leads into the heap; give the program's debug files with "
+               "--debug-dir, or build it with -g";
+    if (!type_groups_are_mostly_untyped(groups) ||
+        hidden > (groups->live_bytes - groups->typed_bytes) / 2)
+        return NULL;
+    /* Such as a stripped server with one plug-in that is not. */
+    return "DWARF leads to little of the heap; if the program or a library is stripped, give its "
+           "debug files with --debug-dir";
+}
+
+void shares_offer(struct share shares[MAX_SHARES], struct share share)
+{
+    for (size_t i = 0; i < MAX_SHARES && share.name; i++) {
+        if (shares[i].name && shares[i].bytes >= share.bytes)
+            continue;
+        struct share smaller = shares[i];
+        shares[i] = share;
+        share = smaller;
+    }
+}

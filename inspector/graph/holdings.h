@@ -1,0 +1,144 @@
+/* What the graph of objects says, as plain data. Each result keeps its own strings. */
+#pragma once
+
+#include "base/intern.h"
+#include "profile/evidence.h"
+#include "profile/objects.h"
+
+enum { MAX_SHARES = 3, MAX_EXAMPLES = 3 };
+
+enum { MAX_ALLOCATORS = 4 };
+
+/* One allocator's part of a graph. */
+struct allocator_total {
+    const char *name; /* null ends a list */
+    uint64_t objects, bytes, lost_objects, lost_bytes;
+};
+
+struct allocator_totals {
+    struct allocator_total at[MAX_ALLOCATORS];
+};
+
+struct share {
+    const char *name; /* null ends a list */
+    uint64_t bytes;
+};
+
+/* A root, or a container that it holds. */
+struct holder {
+    const char *name;  /* the whole path */
+    const char *inner; /* without the root; null for the root itself */
+    uint64_t objects, bytes;
+    uint64_t released;     /* by freeing it */
+    const char *main_type; /* of the objects that take most of it */
+    uint64_t main_objects;
+    struct share sharers[MAX_SHARES]; /* other holders that point into it */
+    struct share sites[MAX_SHARES];   /* where its memory was allocated, as estimates */
+};
+
+struct holders {
+    VEC(struct holder) list; /* the largest root first, each followed by its containers */
+    struct allocator_totals allocators;
+    uint64_t live_objects, live_bytes;
+    struct intern strings;
+};
+
+/* A few objects that stand for a group. */
+struct examples {
+    size_t count;
+    uint64_t addresses[MAX_EXAMPLES];
+    const char *contents[MAX_EXAMPLES]; /* null unless the user has asked for them */
+};
+
+/* The objects of one type, or else of one size. */
+struct type_group {
+    const char *name;
+    uint64_t objects, bytes, retained;
+    uint64_t spare;                  /* capacity that its containers do not use */
+    uint64_t of_evidence[EVIDENCES]; /* objects */
+    const char *holder;              /* the path that holds most of it */
+    struct examples examples;
+};
+
+/* An untyped pointer, and all without a type that lies behind it. */
+struct hiding_field {
+    const char *name;
+    uint64_t objects, bytes;
+};
+
+struct type_groups {
+    uint64_t live_objects, live_bytes, typed_bytes, guessed_bytes, spare_bytes;
+    struct allocator_totals allocators;
+    bool has_dwarf;
+    VEC(struct type_group) list;     /* the largest first */
+    VEC(struct hiding_field) hiding; /* likewise */
+    struct intern strings;
+};
+
+/* Lost objects of one type, size, origin and directness. */
+struct leak_group {
+    const char *type;
+    enum evidence evidence;
+    uint64_t size, objects, bytes;
+    bool is_direct;
+    uint64_t cycles;         /* how many of them head one */
+    uint64_t indirect_bytes; /* that direct ones hold */
+    struct examples examples;
+    uint32_t sample;         /* of the profile of allocations; NONE if they were not sampled */
+    name_vec stack;          /* innermost first */
+    size_t site;             /* where in that the wrappers end */
+    const char *likely_site; /* if they were not sampled: that of most of their like that were */
+};
+
+typedef VEC(struct leak_group) leak_group_vec;
+
+struct leak_set {
+    uint64_t objects, bytes, direct_objects, direct_bytes;
+    leak_group_vec groups; /* the largest first */
+};
+
+struct leaks {
+    uint64_t live_objects, live_bytes;
+    struct allocator_totals allocators;
+    struct leak_set lost;     /* proved */
+    struct leak_set doubtful; /* possibly lost */
+    const char *doubt;        /* why those are not proved, as a clause that follows "but" */
+    struct intern strings;
+};
+
+/* A root or an object. */
+struct trace_step {
+    const char *name;
+    uint64_t address;   /* 0 for a register */
+    uint64_t skipped;   /* in a path: how many of the same frame come before it, and are left out */
+    const char *holder; /* of a referrer: its whole path */
+    const char *grade;  /* of a referrer's pointer */
+};
+typedef VEC(struct trace_step) trace_step_vec;
+
+/* What holds one object. */
+struct trace {
+    struct address_answer answer;
+
+    bool is_lost;
+    const char *doubt;   /* as that of the leaks, if it is possibly lost; or null */
+    trace_step_vec path; /* from the root to the object; empty unless that is live */
+    uint64_t retained, retained_objects;
+    trace_step_vec referrers;
+    uint64_t referrer_count; /* the list may be cut */
+    name_vec stack;          /* where it was allocated; empty if it was not sampled */
+    const char *contents;    /* null unless the user has asked for them */
+    struct intern strings;
+};
+
+void holders_free(struct holders *holders);
+void type_groups_free(struct type_groups *groups);
+void leaks_free(struct leaks *leaks);
+void trace_free(struct trace *trace);
+
+bool type_groups_are_mostly_untyped(const struct type_groups *groups);
+/* Why types are missing, and what to do. Null if few are, or if one void * hides most of those. */
+const char *type_groups_advice(const struct type_groups *groups);
+
+/* Keeps the largest. */
+void shares_offer(struct share shares[MAX_SHARES], struct share share);

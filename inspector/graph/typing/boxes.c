@@ -1,0 +1,122 @@
+#include "graph/typing/boxes.h"
+
+#include "base/units.h"
+#include "graph/typing/pointers.h"
+
+/* A weak pointer keeps only the block of an object that is gone. It still tells the type. */
+static struct source disarm(struct typer *typer, const struct step *step, uint64_t address,
+                            struct source source)
+{
+    for (size_t i = 0; i < step->part_count; i++)
+        claim_dead_words(typer,
+                         (struct range){address + step->parts[i], address + step->parts[i] + WORD},
+                         !source.is_doubtful);
+    source.holder = NONE;
+    return source;
+}
+
+void control_follow(struct typer *typer, struct slot slot, struct class *class)
+{
+    if (class->role != CLASS_OF_SHARED_NEW || control_is_expired(typer, slot, class->header))
+        return;
+    uint64_t value = peek_word(&typer->peeker, slot.start + class->header);
+    struct claim claim = {.slot = index_find(&typer->graph->index, value),
+                          .rank = RANK_LIKELY,
+                          .source.holder = NONE};
+    if (claim.slot.object == NONE || claim.slot.start != value || claim_by_vtable(typer, claim) ||
+        (class->type && !slot_fits(claim.slot, class->type->size)))
+        return;
+    if (!class->pointee_identity)
+        class->pointee_identity =
+            kinds_add_identity(&typer->graph->kinds, (struct identity){.name = class->name,
+                                                                       .evidence = EVIDENCE_VTABLE,
+                                                                       .type = class->type});
+    claim.identity = class->pointee_identity;
+    if (claim_object(typer, claim) && class->type)
+        claim_values(typer, (struct values){value,
+                                            1,
+                                            plan_of(&typer->planner, class->type),
+                                            {.holder = claim.slot.object}});
+}
+
+void shared_follow(struct typer *typer, struct step *step, uint64_t address,
+                   const struct reading *reading, struct source source)
+{
+    struct slot slot = reading->slot;
+    struct plan *plan = reading->element;
+    uint64_t object = reading->parts[1], header = step->container->header,
+             offset = object - slot.start;
+    bool is_expired = control_is_expired(typer, slot, header), is_inside = offset < slot.size;
+    if (step->container->is_weak && !is_expired)
+        source = disarm(typer, step, address, source);
+    if (is_expired && !is_inside)
+        claim_dead_words(typer,
+                         (struct range){address + step->parts[1], address + step->parts[1] + WORD},
+                         !source.is_doubtful);
+    else if (!is_inside)
+        pointer_follow(typer, (struct pending){address + step->parts[1], object, step, source},
+                       RANK_DYNAMIC);
+
+    struct claim claim = {slot, 0, step->label, RANK_DYNAMIC, source};
+    bool is_new = typer->ranks[slot.object] < RANK_DYNAMIC;
+    struct class *class = claim_by_vtable(typer, claim);
+    if (class && is_new)
+        control_follow(typer, slot, class);
+    bool is_declared = is_inside && !is_expired && plan->size <= slot.size - offset;
+    if (!class && (!is_inside || is_expired || slot_fits(slot, offset + plan->size))) {
+        claim.identity = identity_of_plan(typer, plan,
+                                          !is_inside   ? AS_CONTROL
+                                          : is_expired ? AS_EXPIRED
+                                                       : AS_BOXED,
+                                          EVIDENCE_CONTAINER);
+        claim_object(typer, claim);
+    }
+    if (is_new && is_declared && !(class && class->type) &&
+        typer->ranks[slot.object] >= RANK_DYNAMIC)
+        claim_values(typer, (struct values){object, 1, plan, source_within(slot, step, source)});
+}
+
+static uint32_t identity_of_box(struct typer *typer, struct step *step,
+                                const struct reading *reading, bool is_expired)
+{
+    struct plan *plan = reading->element;
+    bool is_slice = step->part_count > 1 && !step->is_dynamic;
+    if (!plan || (is_slice && !step->owns))
+        return plan ? identity_of_plan(typer, plan, AS_ARRAY, EVIDENCE_DWARF) : 0;
+    if (is_slice)
+        return identity_of_part(typer, step, false, "",
+                                (struct identity){.is_text = step->is_text,
+                                                  .type = step->is_text ? NULL : plan->type,
+                                                  .offset = reading->offset,
+                                                  .is_array = true});
+    return identity_of_plan(typer, plan,
+                            is_expired        ? AS_EXPIRED
+                            : reading->offset ? AS_BOXED
+                                              : AS_ONE,
+                            step->is_dynamic ? EVIDENCE_VTABLE : EVIDENCE_CONTAINER);
+}
+
+void box_follow(struct typer *typer, struct step *step, uint64_t address,
+                const struct reading *reading, struct source source)
+{
+    struct slot slot = reading->slot;
+    bool is_counted = step->container->header,
+         is_expired = is_counted && !peek_word(&typer->peeker, slot.start);
+    if (step->container->is_weak && !is_expired)
+        source = disarm(typer, step, address, source);
+    enum rank rank = !reading->element  ? RANK_HELD
+                     : is_counted       ? RANK_DYNAMIC
+                     : step->owns       ? RANK_OWNED
+                     : step->is_dynamic ? RANK_DECLARED
+                                        : RANK_LOOSE;
+    struct claim claim = {slot, identity_of_box(typer, step, reading, is_expired), step->label,
+                          rank, source};
+    if (!claim_buffer(typer, claim, 0) || !reading->element)
+        return;
+    if (is_expired)
+        claim_unused(typer, slot,
+                     (struct range){slot.start + reading->offset, slot.start + slot.size}, true);
+    else
+        claim_values(typer, (struct values){slot.start + reading->offset, reading->length,
+                                            reading->element, source_within(slot, step, source)});
+}

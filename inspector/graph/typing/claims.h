@@ -1,0 +1,112 @@
+/* The state of the typing, and the one rule by which an object gets its type or keeps it. */
+#pragma once
+
+#include "graph/typing/given.h"
+#include "graph/typing/in_hand.h"
+#include "graph/typing/loans.h"
+#include "graph/typing/plan.h"
+#include "graph/typing/vtables.h"
+
+/* A claim yields to one of a higher rank. */
+enum rank {
+    RANK_NONE,
+    RANK_HELD,     /* only the field is known */
+    RANK_PREFIX,   /* the object starts with the type, and is larger */
+    RANK_LOOSE,    /* a type that would fit any size */
+    RANK_LIKELY,   /* it fits, but the pointer may be stale */
+    RANK_DECLARED, /* it fits */
+    RANK_DYNAMIC,  /* a vtable or a count of references bears it out */
+    RANK_OWNED,    /* by a container or a unique pointer */
+};
+
+/* Where a pointer was found. */
+struct source {
+    uint32_t holder;      /* an object, or their count plus the name of a root, or NONE */
+    uint32_t field : 31;  /* for steps that have none of their own */
+    bool is_doubtful : 1; /* a local, a union or a guessed element may hold a stale copy */
+};
+
+/* Values that lie one after another, whose pointers are yet to be followed. */
+struct values {
+    uint64_t address, count;
+    struct plan *plan;
+    struct source source;
+};
+
+/* A pointer that does not own its target alone, and so waits for those that do. */
+struct pending {
+    uint64_t address, value;
+    struct step *step;
+    struct source source;
+};
+typedef VEC(struct pending) pending_vec;
+
+/* In the order in which they claim. */
+enum queue { QUEUE_SHARED, QUEUE_PLAIN, QUEUE_DOUBTFUL, QUEUE_WEAK, QUEUE_UNTYPED, QUEUES };
+
+struct typer {
+    struct graph *graph;
+    struct typing *result;
+    struct peeker peeker;
+    struct planner planner;
+    struct vtables vtables;
+    struct given_types given;
+    uint8_t *ranks;
+    struct map root_of_pair;      /* from a root's name and its target */
+    struct map identity_of_field; /* for what an untyped field hides */
+    struct map loan_of_object;
+    VEC(struct values) work;
+    pending_vec queues[QUEUES], spare_queue;
+    uint32_t *last_queued; /* of each object: the type of the last pointer to it; or null */
+    u64_vec in_hand;
+    struct range last_mapping; /* that a pointer led to */
+    uint64_t budget;           /* of steps */
+};
+
+struct claim {
+    struct slot slot;
+    uint32_t identity, label;
+    enum rank rank;
+    struct source source;
+};
+
+static inline enum rank rank_from(struct source source, enum rank rank)
+{
+    return source.is_doubtful ? MIN(rank, RANK_LIKELY) : rank;
+}
+
+/* True if the object has a new type, whose pointers are then to be followed. */
+bool claim_object(struct typer *typer, struct claim claim);
+
+/* The same for a container's memory. If a stale copy of the container may have claimed it before,
+ * `length` tells whether the two agree. */
+enum outcome { CLAIM_REFUSED, CLAIM_DISPUTED, CLAIM_GRANTED };
+enum outcome claim_buffer(struct typer *typer, struct claim claim, uint64_t length);
+/* For the buffer whose claim was granted last: a part that is not in use, and its spare capacity.
+ * `is_at_rest` is false if a thread may be at work on the container itself. */
+void claim_unused(struct typer *typer, struct slot slot, struct range range, bool is_at_rest);
+void claim_spare(struct typer *typer, struct slot slot, uint64_t bytes);
+
+/* They own nothing. Unless that is proved, what only they point to is possibly lost. */
+void claim_dead_words(struct typer *typer, struct range range, bool is_proved);
+
+static inline bool slot_is_in_hand(const struct typer *typer, struct slot slot)
+{
+    return in_hand_has(&typer->in_hand, (struct range){slot.start, slot.start + slot.size});
+}
+
+/* Has the values in a claimed object followed. */
+void claim_values(struct typer *typer, struct values values);
+
+uint32_t identity_of_plan(struct typer *typer, struct plan *plan, enum plan_use use,
+                          enum evidence evidence);
+/* A container has a main part, and may have an index. A suffix such as " node" tells them apart. */
+uint32_t identity_of_part(struct typer *typer, struct step *step, bool is_index, const char *suffix,
+                          struct identity model);
+
+static inline struct source source_within(struct slot slot, const struct step *step,
+                                          struct source from)
+{
+    return (struct source){.holder = slot.object,
+                           .field = (step->field ? step->field : from.field) & INT32_MAX};
+}

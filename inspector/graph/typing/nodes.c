@@ -1,0 +1,126 @@
+#include "graph/typing/nodes.h"
+
+#include "base/units.h"
+
+enum { MAX_KEYS = 64 };
+
+struct link {
+    uint64_t node;
+    uint32_t holder;
+    uint32_t height; /* in a B-tree */
+};
+typedef VEC(struct link) link_vec;
+
+static void claim_buckets(struct typer *typer, struct step *step, uint64_t address,
+                          uint64_t buckets, struct source source)
+{
+    struct slot slot = index_find(&typer->graph->index, buckets);
+    if (slot.object != NONE && slot.start == buckets && address - slot.start >= slot.size)
+        claim_object(typer, (struct claim){slot,
+                                           identity_of_part(typer, step, true, " buckets",
+                                                            (struct identity){0}),
+                                           step->label, rank_from(source, RANK_OWNED), source});
+}
+
+void nodes_follow(struct typer *typer, struct step *step, uint64_t address,
+                  const struct reading *reading, struct source source)
+{
+    if (step->part_count > 1)
+        claim_buckets(typer, step, address, reading->parts[1], source);
+    if (reading->verdict != VERDICT_GOOD)
+        return;
+    const uint8_t *links = step->container->links;
+    struct identity model = {.type = step->type, .offset = reading->offset};
+    struct claim claim = {.identity = identity_of_part(typer, step, false, " node", model),
+                          .label = step->label,
+                          .rank = rank_from(source, RANK_OWNED),
+                          .source = source};
+    AUTO_VEC link_vec waiting = {0};
+    vec_push(&waiting, {reading->parts[0], source.holder, 0});
+    while (waiting.len) {
+        struct link link = waiting.at[--waiting.len];
+        claim.slot = index_find(&typer->graph->index, link.node);
+        claim.source.holder = link.holder;
+        /* A list ends at its own head. */
+        if (!node_fits(step, reading, claim.slot, link.node) ||
+            address - link.node < claim.slot.size || !claim_object(typer, claim))
+            continue;
+        claim_values(typer, (struct values){link.node + reading->offset, 1, reading->element,
+                                            source_within(claim.slot, step, source)});
+        for (size_t i = 1; i <= links[0]; i++)
+            vec_push(&waiting,
+                     {peek_word(&typer->peeker, link.node + links[i]), claim.slot.object, 0});
+    }
+}
+
+/* Of a leaf. An inner node is a leaf followed by its edges. */
+struct leaf_layout {
+    struct part columns[2], length;
+    uint64_t capacity;
+};
+
+static bool find_layout(const struct type *leaf, struct leaf_layout *layout)
+{
+    if (!member_find(leaf, "keys", &layout->columns[0]) ||
+        !member_find(leaf, "vals", &layout->columns[1]) ||
+        !member_find(leaf, "len", &layout->length))
+        return false;
+    layout->capacity = layout->columns[0].type->count;
+    /* An element is a MaybeUninit of the key or the value. */
+    for (size_t i = 0; i < COUNT_OF(layout->columns); i++)
+        if (!(layout->columns[i].type = type_argument(type_target(layout->columns[i].type), 0)))
+            return false;
+    return layout->capacity <= MAX_KEYS;
+}
+
+static void follow_columns(struct typer *typer, const struct leaf_layout *layout, struct slot slot,
+                           uint64_t length, struct source inside)
+{
+    for (size_t i = 0; i < COUNT_OF(layout->columns); i++) {
+        struct plan *plan = plan_of(&typer->planner, layout->columns[i].type);
+        uint64_t start = slot.start + layout->columns[i].offset;
+        if (layout->columns[i].offset + layout->capacity * plan->size > slot.size)
+            continue;
+        claim_values(typer, (struct values){start, length, plan, inside});
+        claim_spare(typer, slot, (layout->capacity - length) * plan->size);
+        if (plan->steps.len)
+            claim_unused(
+                typer, slot,
+                (struct range){start + length * plan->size, start + layout->capacity * plan->size},
+                true);
+    }
+}
+
+void b_tree_follow(struct typer *typer, struct step *step, const struct reading *reading,
+                   struct source source)
+{
+    struct leaf_layout layout;
+    if (!find_layout(step->type, &layout))
+        return;
+    struct claim claim = {.identity =
+                              identity_of_part(typer, step, false, " node", (struct identity){0}),
+                          .label = step->label,
+                          .rank = RANK_OWNED,
+                          .source = source};
+    AUTO_VEC link_vec waiting = {0};
+    vec_push(&waiting, {reading->parts[0], source.holder, (uint32_t)reading->parts[1]});
+    while (waiting.len) {
+        struct link link = waiting.at[--waiting.len];
+        struct slot slot = claim.slot = index_find(&typer->graph->index, link.node);
+        uint64_t length, edges = link.node + reading->stride;
+        claim.source.holder = link.holder;
+        if (slot.object == NONE || slot.start != link.node ||
+            !array_fits(reading->stride, link.height ? layout.capacity + 1 : 0, WORD, slot) ||
+            !peek(&typer->peeker, link.node + layout.length.offset, layout.length.type->size,
+                  &length) ||
+            length > layout.capacity || !claim_buffer(typer, claim, 0))
+            continue;
+        follow_columns(typer, &layout, slot, length, source_within(slot, step, source));
+        if (link.height)
+            claim_unused(typer, slot,
+                         (struct range){edges + WORD * (length + 1), slot.start + slot.size}, true);
+        for (uint64_t i = 0; link.height && i <= length; i++)
+            vec_push(&waiting,
+                     {peek_word(&typer->peeker, edges + WORD * i), slot.object, link.height - 1});
+    }
+}

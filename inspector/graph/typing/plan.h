@@ -1,0 +1,77 @@
+/* What to do with a value of a type: its pointers and containers, as a flat list of steps. */
+#pragma once
+
+#include "graph/kinds.h"
+#include "graph/typing/containers.h"
+
+enum action {
+    DO_POINTER,
+    DO_CHECK, /* a pointer that leads to nothing of interest */
+    DO_CONTAINER,
+    /* These have nested steps. */
+    DO_ARRAY,        /* `value` times, `stride` apart */
+    DO_VIRTUAL_BASE, /* at the distance that the vtable has `value` bytes before its start */
+    DO_SWITCH,       /* the case that a tag of `value` bytes names */
+    DO_UNION,        /* the one case that fits */
+    DO_CASE,
+};
+
+enum { MAX_COUNTERS = 3 };
+
+/* A field beside a pointer, whose name suggests that it counts the elements or marks their end. */
+struct counter {
+    int32_t distance;
+    uint8_t size; /* 0 ends the list */
+    bool is_end;
+};
+
+struct step {
+    enum action action;
+    uint32_t nested;
+    uint64_t offset, value, stride;
+    uint32_t label;          /* the path of fields from the start of the value */
+    uint32_t field;          /* the last of those, with its type: "shop::Order.items"; or 0 */
+    const struct type *type; /* what a pointer points to, or a container's element */
+
+    bool owns, is_to_array, may_be_end; /* a pointer */
+    bool is_open;                       /* an array that goes on to the end of the object */
+    bool is_default;                    /* a case */
+    struct counter counters[MAX_COUNTERS];
+
+    const struct container *container;
+    uint64_t parts[MAX_PARTS]; /* from `offset` */
+    uint8_t part_count;
+    bool is_text, is_dynamic; /* the second has a Rust vtable in place of a length */
+    uint32_t name;
+    uint32_t identities[2]; /* of its main part and its index, once they are needed */
+};
+
+enum plan_use { AS_ONE, AS_ARRAY, AS_BOXED, AS_EXPIRED, AS_CONTROL, PLAN_USES };
+
+struct plan {
+    const struct type *type;
+    uint64_t size;
+    VEC(struct step) steps;
+    uint32_t name; /* see plan_name */
+    bool is_polymorphic, has_tail, is_internal;
+    uint32_t identities[PLAN_USES][EVIDENCES];
+};
+
+struct planner {
+    struct kinds *kinds;
+    VEC(struct plan *) of_type;
+    unsigned depth;
+    size_t step_count;
+};
+
+/* It lasts as long as the planner. */
+struct plan *plan_of(struct planner *planner, const struct type *type);
+void planner_close(struct planner *planner);
+
+/* The type's name as a programmer writes it. */
+uint32_t plan_name(struct planner *planner, struct plan *plan);
+
+#define steps_each(each, first, end)                                                               \
+    for (struct step *each = (first), *each##_end = (end); each < each##_end;                      \
+         each += 1 + each->nested)
+#define nested_each(each, parent) steps_each (each, (parent) + 1, (parent) + 1 + (parent)->nested)

@@ -1,0 +1,34 @@
+/* Reads a container's own words, and sees whether they agree with the heap. */
+#pragma once
+
+#include "graph/typing/claims.h"
+
+enum verdict { VERDICT_NEUTRAL, VERDICT_GOOD, VERDICT_BAD };
+
+struct reading {
+    enum verdict verdict; /* neutral if it is empty, or keeps its content outside the heap */
+    uint64_t parts[MAX_PARTS];
+    struct slot slot;     /* that the first part leads to */
+    struct plan *element; /* null for text, or for a trait's object of unknown type */
+    uint64_t stride;
+    uint64_t offset; /* of the first element in that slot */
+    uint64_t length, capacity;
+    bool is_in_hand;   /* a thread points at the container itself */
+    bool lacks_length; /* the optimizer did away with it */
+};
+
+struct reading container_read(struct typer *typer, struct step *step, uint64_t address);
+
+/* Whether a word may be a pointer at all. */
+enum verdict pointer_verdict(struct typer *typer, uint64_t value);
+
+/* Whether a slot starts at `address`, and has the size of one of these nodes. */
+bool node_fits(const struct step *step, const struct reading *reading, struct slot slot,
+               uint64_t address);
+
+static inline bool array_fits(uint64_t header, uint64_t count, uint64_t stride, struct slot slot)
+{
+    uint64_t bytes;
+    return !__builtin_mul_overflow(count, stride, &bytes) && bytes <= slot.size &&
+           slot_fits(slot, header + bytes);
+}

@@ -1,0 +1,81 @@
+#include "input/stored.h"
+
+#include "base/units.h"
+#include "output/folded.h"
+#include "output/pprof.h"
+#include "symbolize/empty_warnings.h"
+#include "symbolize/foreign_frames.h"
+#include "symbolize/jit.h"
+#include "symbolize/symbolize.h"
+#include "unwind/files/debuginfod.h"
+
+/* A program that is not position-independent is always where it was linked. */
+static void presume_mappings(struct locator *locator, struct mappings *mappings)
+{
+    CLEANUP(elf_file_close) struct elf_file *file = locate_here(locator, locator->options.exe);
+    for (size_t i = 0; file && file->header.extent.start && i < file->header.segment_count; i++) {
+        const struct elf_segment *segment = &file->header.segments[i];
+        if (segment->access & MAY_EXECUTE)
+            mappings_add(mappings,
+                         (struct mapping){.range = {align_down(segment->range.start, PAGE),
+                                                    align_up(segment->range.end, PAGE)},
+                                          .offset = align_down(segment->offset, PAGE),
+                                          .path = locator->options.exe,
+                                          .access = segment->access});
+    }
+    mappings_sort(mappings);
+}
+
+static bool read_dump(struct dump_text dump, struct binary_cache *binaries, struct profile *profile,
+                      const char **format, struct error *error)
+{
+    struct heap_file file;
+    bool is_read = heap_read(dump, profile, &file, error);
+    *format = file.is_legacy ? "legacy heap" : "heap_v2";
+    if (is_read) {
+        CLEANUP(modules_free) struct modules modules;
+        if (!file.mappings.list.len && binaries->locator.options.exe)
+            presume_mappings(&binaries->locator, &file.mappings);
+        profile->is_foreign = file.is_legacy;
+        modules_identify(&modules, &file.mappings, NULL, 0);
+        symbolize_raw(profile, file.has_names ? NULL : binaries, &modules, &file.mappings, PAGE);
+        jit_name_frames(profile, NULL, NULL);
+    }
+    mappings_free(&file.mappings);
+    return is_read;
+}
+
+static bool read_pprof(struct bytes message, struct binary_cache *binaries, struct profile *profile,
+                       struct error *error)
+{
+    const struct locate_options *given = &binaries->locator.options;
+    if (!pprof_read(message, profile, error))
+        return false;
+    symbolize_stored(profile, binaries,
+                     given->exe || given->sysroot || given->debug_dirs.len ||
+                         debuginfod_is_configured());
+    return true;
+}
+
+static bool read_folded(struct bytes text, struct profile *profile, struct error *error)
+{
+    if (!folded_read(text, profile, error))
+        return false;
+    foreign_frames_cut(profile);
+    empty_warnings_for_stacks(profile);
+    return true;
+}
+
+bool stored_read(const struct parcel *parcel, struct binary_cache *binaries,
+                 struct profile *profile, const char **format, struct error *error)
+{
+    *format = parcel->kind == PARCEL_PPROF ? "pprof" : "folded";
+    if (!(parcel->kind == PARCEL_DUMP ? read_dump(parcel->content, binaries, profile, format, error)
+          : parcel->kind == PARCEL_PPROF
+              ? read_pprof(parcel->content.text, binaries, profile, error)
+              : read_folded(parcel->content.text, profile, error)))
+        return false;
+    if (parcel->kind != PARCEL_PPROF || profile->is_foreign)
+        empty_warnings_for_samples(profile);
+    return true;
+}

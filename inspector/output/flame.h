@@ -1,0 +1,26 @@
+/* A profile as a flame graph. flame.js draws it from the data that is written here. */
+#pragma once
+
+#include "output/format.h"
+#include "view/call_tree.h"
+
+extern const char flame_script[], page_style[];
+
+struct flame {
+    const struct profile *profile;
+    struct names names;
+    struct call_tree tree;
+    const char *root; /* what the frame of the total is called */
+    char *legend;
+};
+
+void flame_open(struct flame *flame, const struct report *report);
+void flame_close(struct flame *flame);
+
+/* Whether a node of a difference has changed by no more than sampling could explain. */
+bool flame_is_noise(const struct tree_node *node);
+
+/* Writes the data in elements called `tag`. `key` stands for this graph in a URL. */
+void flame_put_data(const struct flame *flame, const char *tag, const char *key, FILE *out);
+/* The whole of it, for a page. */
+void flame_write(const struct report *report, const char *key, FILE *out);

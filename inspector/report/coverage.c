@@ -1,0 +1,94 @@
+#include "report/coverage.h"
+
+#include <math.h>
+
+#include "base/text.h"
+#include "heap/unsupported.h"
+
+#define NEGLIGIBLE_BYTES 0x1p20
+/* Less than this outside the profile is what any process has: stacks, metadata and slack. */
+#define NOTABLE_RESIDENT_BYTES 0x1p25
+
+/* False only if its binary shows that it keeps to its own module, under a prefix. */
+static bool may_serve_malloc(const struct heap *heap)
+{
+    const struct module *module = modules_find(heap->scope->modules, heap->module.start);
+    return !module || !module->binary || binary_defines(module->binary, "malloc");
+}
+
+/* A new string. */
+static char *likely_cause(const struct session *session)
+{
+    const struct heap *heap = session->heaps.at[0];
+    const char *other = unsupported_allocator(&session->scope);
+    bool is_bundled = true;
+    vec_each (each, &session->heaps)
+        is_bundled &= !(*each)->allocator->profiler || !may_serve_malloc(*each);
+    if (is_bundled)
+        return text_format("the %s in %s serves only its own callers, and malloc is %s's",
+                           heap->allocator->name, path_base(heap_module_path(heap)), other);
+    if (modules_include_python(&session->modules))
+        return text_copy(
+            "Python keeps small objects in pools of its own, which PYTHONMALLOC=malloc turns off");
+    if (strcmp(other, "tcmalloc") == 0 || strcmp(other, "mimalloc") == 0)
+        return text_format("%s is loaded too", other);
+    return text_copy("the rest is free or fragmented pages, or is mapped directly, as by another "
+                     "allocator or a garbage collector");
+}
+
+/* A new string, or "". */
+static char *share_of_heap(const struct capture *capture, double covered)
+{
+    double held = capture->live.bytes;
+    if (!capture->knows_live)
+        return text_copy("");
+    return text_format("%s%.0f%% of the allocated heap (%s)",
+                       capture->live.is_exact ? "" : "about ", fmin(100 * covered / held, 100),
+                       human_bytes(held).text);
+}
+
+/* Four standard deviations of an estimate of this many bytes. */
+static double max_noise(double bytes, const struct profile *profile)
+{
+    return 4 * sqrt(bytes * (double)profile->period) + NEGLIGIBLE_BYTES;
+}
+
+void coverage_add(const struct session *session, const struct capture *capture,
+                  struct profile *profile)
+{
+    double covered = (double)profile_total(profile, INUSE_SPACE), held = capture->live.bytes;
+    double resident = (double)session->target->resident,
+           anonymous = (double)session->target->resident_anonymous;
+    AUTO_FREE char *of_heap = share_of_heap(capture, covered);
+    if (resident > 0)
+        notes_add(&profile->notes, NOTE_COVERAGE, "coverage: %s%s%.0f%% of resident memory (%s)%s",
+                  of_heap, capture->knows_live ? ", and " : "", 100 * covered / resident,
+                  human_bytes(resident).text,
+                  covered > 1.005 * resident ? "; above 100%, since memory that was never written "
+                                               "or is swapped out is not resident"
+                                             : "");
+    else if (capture->knows_live)
+        notes_add(&profile->notes, NOTE_COVERAGE, "coverage: %s", of_heap);
+
+    if (capture->knows_live && covered > 2 * held + NEGLIGIBLE_BYTES)
+        notes_add(&profile->notes, NOTE_OVERCOUNT,
+                  "the estimate is far above the allocated heap (%s), since it rests on too few "
+                  "samples; lower lg_prof_sample",
+                  human_bytes(held).text);
+    if (capture->knows_live &&
+        covered + max_noise(held, profile) < held * (capture->live.is_exact ? 0.9 : 0.7)) {
+        notes_add(&profile->notes, NOTE_LOW_COVERAGE,
+                  "the profile covers only %s: the rest was allocated while sampling was off, or "
+                  "before a prof.reset; 'heapinspect arenas' shows all of it",
+                  of_heap);
+        return;
+    }
+    double heap = capture->knows_live ? held : covered + max_noise(covered, profile);
+    if (heap < anonymous / 4 && anonymous - heap > NOTABLE_RESIDENT_BYTES) {
+        AUTO_FREE char *cause = likely_cause(session);
+        notes_add(&profile->notes, NOTE_MOSTLY_ELSEWHERE,
+                  "the profile explains only %.0f%% of resident memory, likely because %s; "
+                  "'heapinspect arenas' shows where it sits",
+                  100 * covered / resident, cause);
+    }
+}

@@ -1,0 +1,175 @@
+#include "report/heap_graph.h"
+
+#include "base/clock.h"
+#include "graph/owners.h"
+#include "graph/path_profile.h"
+#include "graph/typing/likeness.h"
+#include "heap/unsupported.h"
+#include "report/assemble.h"
+
+/* Suspects are watched until this many looks in a row have cleared none, or for this long. */
+enum { QUIET_LOOKS = 12 };
+#define SECONDS_BETWEEN_LOOKS 0.01
+#define MAX_WATCHING_SECONDS 3.0
+
+static bool take_pass(struct heap_graph *heap_graph, struct session *session, unsigned wants,
+                      const suspect_vec *earlier, struct error *error)
+{
+    capture_free(&heap_graph->capture);
+    graph_free(&heap_graph->graph);
+    session->foreign.len = 0;
+    session_choose(session, HEAPS_ALL);
+    if (!capture_take(session, wants | WANT_CENSUS | WANT_THREADS | WANT_OBJECTS,
+                      &heap_graph->capture, error))
+        return false;
+    struct graph_source source = {&session->scope,
+                                  &session->heaps,
+                                  heap_graph->capture.memory,
+                                  &heap_graph->capture.inventory,
+                                  earlier,
+                                  session->options.progress,
+                                  session->options.given_types};
+    bool is_built = graph_build(&heap_graph->graph, &source, error);
+    inventory_free(&heap_graph->capture.inventory);
+    return is_built;
+}
+
+/* An object on its way into or out of a thread's cache looks lost, and a busy one may be so in both
+ * passes. But it will be seen free at some time. Returns whether any was. */
+static bool clear_freed(struct heap_graph *heap_graph, struct session *session,
+                        suspect_vec *suspects)
+{
+    CLEANUP(index_close) struct object_index index;
+    size_t count = suspects->len;
+    copy_take_running_inventory(session, &heap_graph->capture);
+    if (!index_open(&index, &heap_graph->capture.inventory, &(struct error){0}))
+        return false;
+    suspects->len = 0;
+    for (size_t i = 0; i < count; i++)
+        if (index_find(&index, suspects->at[i].address).object != NONE)
+            suspects->at[suspects->len++] = suspects->at[i];
+    return suspects->len < count;
+}
+
+static void watch_suspects(struct heap_graph *heap_graph, struct session *session,
+                           suspect_vec *suspects)
+{
+    double deadline = clock_seconds() + MAX_WATCHING_SECONDS;
+    for (int quiet = 0; suspects->len && quiet < QUIET_LOOKS && clock_seconds() < deadline;) {
+        sleep_seconds(SECONDS_BETWEEN_LOOKS);
+        quiet = clear_freed(heap_graph, session, suspects) ? 0 : quiet + 1;
+    }
+}
+
+static bool take_graph(struct heap_graph *heap_graph, struct session *session, struct error *error)
+{
+    unsigned wants = capture_may_have_samples(session) ? WANT_SAMPLES : 0;
+    if (!session->target->is_live || session->options.hold != HOLD_NEVER)
+        return take_pass(heap_graph, session, wants, NULL, error);
+    if (!take_pass(heap_graph, session, 0, NULL, error))
+        return false;
+    AUTO_VEC suspect_vec suspects = owners_list_suspects(&heap_graph->graph);
+    watch_suspects(heap_graph, session, &suspects);
+    notes_add(&heap_graph->notes, NOTE_APPROXIMATE,
+              "this is approximate, since the process ran on while it was read: no leak can be "
+              "proved, and what two passes agree on counts as possibly lost; leave out --no-stop "
+              "for an exact result");
+    return take_pass(heap_graph, session, wants, &suspects, error);
+}
+
+static void find_origins(struct heap_graph *heap_graph, struct session *session,
+                         const struct view *view)
+{
+    AUTO_VEC object_vec objects = {0};
+    if (heap_graph->capture.wants & WANT_SAMPLES) {
+        assemble_objects(session, &heap_graph->capture, &objects);
+        /* That costs an object its origin, and the graph nothing. */
+        if (notes_find(&heap_graph->capture.notes, NOTE_OBJECTS_DISAGREE))
+            notes_add(&heap_graph->graph.notes, NOTE_SITES_UNKNOWN,
+                      "where a few objects were allocated is missing or out of date, since a "
+                      "thread was in malloc or free");
+        notes_drop_code(&heap_graph->capture.notes, NOTE_OBJECTS_DISAGREE);
+        assemble_profile(session, &heap_graph->capture, &heap_graph->allocations);
+    } else {
+        profile_init_heap(&heap_graph->allocations, false, 0);
+    }
+    origins_open(&heap_graph->origins, &heap_graph->graph, &heap_graph->allocations, &objects,
+                 view);
+}
+
+static void complete(struct heap_graph *heap_graph, struct session *session,
+                     const struct view *view)
+{
+    find_origins(heap_graph, session, view);
+    likeness_guess(&heap_graph->graph, &heap_graph->origins, session->options.types_only_the_lost);
+    session_describe(session, &heap_graph->notes);
+    notes_copy(&heap_graph->notes, &heap_graph->capture.notes);
+    notes_copy(&heap_graph->notes, &heap_graph->graph.notes);
+    unsupported_note_bundled(&session->scope, &heap_graph->notes);
+    /* A record of the profiler's that was not found passes for an object of the program's. */
+    vec_each (note, &heap_graph->allocations.notes)
+        if (note->level == LEVEL_SYMBOLS ||
+            (note->level == LEVEL_PARTIAL && note->code != NOTE_PERIOD_UNKNOWN))
+            notes_add_about(&heap_graph->notes, note->code, note->module, "%s", note->text);
+    bool is_partial = notes_are_partial(&heap_graph->notes);
+    if (is_partial)
+        notes_add(&heap_graph->notes, NOTE_LEAKS_IN_DOUBT,
+                  "every leak here is in doubt, since a pointer to it may be in what is missing");
+    graph_finish(&heap_graph->graph, is_partial ? "one may be in the memory that is missing"
+                                     : session->target->runs_on
+                                         ? "the process ran on while it was read"
+                                         : NULL);
+    notes_copy(&heap_graph->notes, &heap_graph->graph.notes);
+}
+
+bool heap_graph_build(struct heap_graph *heap_graph, struct session *session,
+                      const struct view *view, struct error *error)
+{
+    *heap_graph = (struct heap_graph){0};
+    if (!take_graph(heap_graph, session, error))
+        return false;
+    complete(heap_graph, session, view);
+    return true;
+}
+
+bool heap_graph_build_unpaused(struct heap_graph *heap_graph, struct session *session,
+                               const struct view *view, struct error *error)
+{
+    *heap_graph = (struct heap_graph){0};
+    session->options.hold = HOLD_NEVER;
+    if (!take_pass(heap_graph, session, 0, NULL, error))
+        return false;
+    if (session->target->is_live)
+        notes_add(&heap_graph->notes, NOTE_APPROXIMATE,
+                  "this is approximate, since the process ran on while it was read: what it was "
+                  "just then allocating or moving may be under " ROOT_POSSIBLY_LOST);
+    complete(heap_graph, session, view);
+    return true;
+}
+
+void heap_graph_holders(struct heap_graph *heap_graph, const struct paths *paths,
+                        const regex_t *focus, struct profile *profile)
+{
+    profile_init_heap(profile, false, 0);
+    heap_graph_describe(heap_graph, profile);
+    notes_add(&profile->notes, NOTE_HOLDERS,
+              "holders: each stack is a path from a root; a size stands for an unknown type");
+    path_profile_fill(profile, paths, &heap_graph->origins, focus);
+}
+
+void heap_graph_free(struct heap_graph *heap_graph)
+{
+    origins_close(&heap_graph->origins);
+    profile_free(&heap_graph->allocations);
+    graph_free(&heap_graph->graph);
+    capture_free(&heap_graph->capture);
+    notes_free(&heap_graph->notes);
+}
+
+void heap_graph_describe(const struct heap_graph *heap_graph, struct profile *profile)
+{
+    notes_free(&profile->notes);
+    notes_copy(&profile->notes, &heap_graph->notes);
+    profile->time_nanos = heap_graph->graph.scope->target->time_nanos;
+    profile->run = heap_graph->graph.scope->target->run;
+}

@@ -1,0 +1,185 @@
+#include "report/report.h"
+
+#include "base/text.h"
+#include "output/flame.h"
+#include "output/json_writer.h"
+#include "output/page.h"
+#include "output/table.h"
+#include "output/text.h"
+#include "report/census.h"
+#include "report/holders.h"
+#include "report/leaks.h"
+#include "report/memory_bars.h"
+#include "report/threads.h"
+#include "report/types.h"
+
+enum part { PART_STACKS, PART_HOLDERS, PART_TYPES, PART_LEAKS, PART_ARENAS, PART_THREADS, PARTS };
+
+static const struct {
+    const char *key, *title;
+} parts[PARTS] = {
+    {"profile", "Who allocated it"},      {"holders", "What holds it (holders)"},
+    {"types", "What it is (types)"},      {"leaks", "What is lost (leaks)"},
+    {"arenas", "Where it sits (arenas)"}, {"threads", "Where the threads were (threads)"}};
+
+static bool has_part(const struct findings *findings, enum part part)
+{
+    return part == PART_STACKS    ? findings->has_stacks
+           : part == PART_ARENAS  ? findings->has_census
+           : part == PART_THREADS ? findings->has_threads
+                                  : findings->has_graph;
+}
+
+static void print_list(const text_vec *sentences, struct output_style style, FILE *out)
+{
+    vec_each (sentence, sentences) {
+        AUTO_FREE char *item = text_format("%s%s", style.is_html ? "" : "- ", *sentence);
+        paragraph_print(item, 2, style, out);
+    }
+}
+
+static void drop_facts_of_head(struct findings *findings)
+{
+    note_vec *own[] = {&findings->stacks.notes, &findings->paths.notes, &findings->census.notes,
+                       &findings->threads.notes};
+    for (size_t i = 0; i < COUNT_OF(own); i++)
+        vec_each (note, &findings->notes)
+            if (note->level == LEVEL_FACT)
+                notes_drop_code(own[i], note->code);
+}
+
+static void print_stacks(const struct report *report, FILE *out)
+{
+    CLEANUP(sites_close) struct sites sites;
+    sites_open(&sites, report->profile, report->view);
+    text_write_facts(report, &sites, out);
+    if (report->style.is_html)
+        flame_write(report, parts[PART_STACKS].key, out);
+    text_write_tables(report, &sites, out);
+}
+
+static void print_part(const struct findings *findings, enum part part, const struct view *view,
+                       struct output_style style, FILE *out)
+{
+    CLEANUP(notes_free) note_vec notes = {0};
+    struct report of_paths = {&findings->paths, view, style};
+    switch (part) {
+    case PART_STACKS:
+        print_stacks(&(struct report){&findings->stacks, view, style}, out);
+        break;
+    case PART_HOLDERS:
+        holders_write_text(&findings->holders, &of_paths, out);
+        if (style.is_html)
+            flame_write(&of_paths, parts[part].key, out);
+        break;
+    case PART_TYPES:
+        types_add_facts(&findings->types, &notes);
+        types_write_text(&findings->types, &notes, view, style, out);
+        break;
+    case PART_LEAKS:
+        leaks_add_caveats(&notes);
+        leaks_write_text(&findings->leaks, &notes, view, style, out);
+        break;
+    case PART_ARENAS:
+        census_write_text(&findings->census, view, style, out);
+        break;
+    default:
+        threads_write_text(&(struct report){&findings->threads, view, style}, out);
+    }
+}
+
+void findings_write_text(struct findings *findings, const struct view *view,
+                         struct output_style style, FILE *out)
+{
+    drop_facts_of_head(findings);
+    print_list(&findings->conclusions, style, out);
+    if (findings->gaps.len)
+        fputs("\nWhat could not be learned:\n", out);
+    print_list(&findings->gaps, style, out);
+    fputc('\n', out);
+    facts_print(&findings->notes, style, out);
+    for (enum part part = 0; part < PARTS; part++) {
+        if (!has_part(findings, part))
+            continue;
+        fprintf(out, "\n== %s ==\n", parts[part].title);
+        print_part(findings, part, view, style, out);
+    }
+}
+
+void findings_write_html(struct findings *findings, const struct view *view, FILE *out)
+{
+    struct output_style style = {.is_html = true};
+    const char *process = notes_process(&findings->notes);
+    AUTO_FREE char *title = text_format("Heap report: %s", process ? process : "a process");
+    drop_facts_of_head(findings);
+    page_begin(title, &findings->notes, out);
+    page_answer(&findings->conclusions, out);
+    page_warnings(&findings->notes, out);
+    facts_print(&findings->notes, style, out);
+    fputs("<nav>", out);
+    for (enum part part = 0; part < PARTS; part++)
+        if (has_part(findings, part))
+            fprintf(out, "<a href=\"#%s\">%s</a> ", parts[part].key, parts[part].key);
+    fputs("</nav>\n<h2>Where the memory went</h2>\n", out);
+    memory_bars_write(findings, out);
+    if (findings->gaps.len)
+        fputs("<h2>What could not be learned</h2>\n", out);
+    print_list(&findings->gaps, style, out);
+    for (enum part part = 0; part < PARTS; part++) {
+        if (!has_part(findings, part))
+            continue;
+        fprintf(out, "<section id=\"%s\"><h2>%s</h2>\n", parts[part].key, parts[part].title);
+        print_part(findings, part, view, style, out);
+        fputs("</section>\n", out);
+    }
+    page_end(out);
+}
+
+static void write_sentences(struct json *json, const char *key, const text_vec *sentences)
+{
+    json_open(json, key, '[');
+    vec_each (sentence, sentences)
+        json_string(json, NULL, *sentence);
+    json_close(json, ']');
+}
+
+/* Returns whether the caller is to write the value. */
+static bool begin_value(struct json *json, const char *key, bool is_there)
+{
+    if (is_there)
+        json_begin_value(json, key);
+    else
+        json_string(json, key, NULL);
+    return is_there;
+}
+
+void findings_write_json(const struct findings *findings, const struct view *view, FILE *out)
+{
+    struct json json = {.out = out};
+    CLEANUP(notes_free) note_vec of_types = {0};
+    notes_copy(&of_types, &findings->paths.notes);
+    notes_drop_code(&of_types, NOTE_HOLDERS);
+    CLEANUP(notes_free) note_vec of_leaks = {0};
+    notes_copy(&of_leaks, &of_types);
+    json_open(&json, NULL, '{');
+    write_sentences(&json, "conclusions", &findings->conclusions);
+    write_sentences(&json, "unknown", &findings->gaps);
+    json_notes(&json, &findings->notes);
+    if (begin_value(&json, "profile", findings->has_stacks))
+        json_write(&(struct report){&findings->stacks, view, {0}}, out);
+    if (begin_value(&json, "arenas", findings->has_census))
+        census_write_json(&findings->census, out);
+    if (begin_value(&json, "holders", findings->has_graph))
+        holders_write_json(&findings->holders, &(struct report){&findings->paths, view, {0}}, out);
+    if (begin_value(&json, "leaks", findings->has_graph)) {
+        leaks_add_caveats(&of_leaks);
+        leaks_write_json(&findings->leaks, &of_leaks, view, out);
+    }
+    if (begin_value(&json, "types", findings->has_graph)) {
+        types_add_facts(&findings->types, &of_types);
+        types_write_json(&findings->types, &of_types, view, out);
+    }
+    if (begin_value(&json, "threads", findings->has_threads))
+        threads_write_json(&(struct report){&findings->threads, view, {0}}, out);
+    json_close(&json, '}');
+}

@@ -1,0 +1,312 @@
+#include "snapshot/session.h"
+
+#include <fcntl.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "heap/unsupported.h"
+#include "target/ended_threads.h"
+
+enum { MAX_RACING_SEARCHES = 20, MAX_TLS_BYTES = 1 << 20, MAX_TLS_IN_ALL = 1 << 30 };
+
+void session_init(struct session *session, struct binary_cache *binaries,
+                  const struct capture_options *options)
+{
+    *session = (struct session){.binaries = binaries, .options = *options};
+}
+
+static uint64_t fingerprint(const struct session *session)
+{
+    uint64_t hash = session->process.image;
+    vec_each (module, &session->modules.list)
+        hash = hash_word(hash ^ module->range.start);
+    return hash;
+}
+
+bool session_is_proved(const struct session *session)
+{
+    vec_each (heap, &session->heaps)
+        if (!(*heap)->is_proved)
+            return false;
+    return true;
+}
+
+bool session_is_profiling(const struct session *session)
+{
+    vec_each (heap, &session->heaps)
+        if ((*heap)->profiling == PROFILING_ON)
+            return true;
+    return false;
+}
+
+bool session_has_census(const struct session *session)
+{
+    vec_each (heap, &session->heaps)
+        if ((*heap)->has_census)
+            return true;
+    return false;
+}
+
+/* In a running process, records can be freed while their shape is checked. */
+static bool may_have_raced(const struct session *session)
+{
+    vec_each (heap, &session->heaps)
+        if ((*heap)->profiling >= PROFILING_UNKNOWN_LAYOUT)
+            return session->target->is_live && session->options.hold != HOLD_ALREADY;
+    return false;
+}
+
+/* What is assumed of a module whose header is not in a core. */
+enum { USUAL_TLS_BYTES = 512 };
+
+static void find_modules(struct session *session)
+{
+    struct target *target = session->target;
+    modules_free(&session->modules);
+    modules_identify(&session->modules, &target->mappings, &target->memory,
+                     target->program_headers);
+    session->modules.live_pid = target->is_live ? session->process.reader : 0;
+    session->scope = (struct heap_scope){target, &session->modules, session->binaries,
+                                         session->options.assumed_period, &session->foreign};
+    uint64_t most = MIN(MAX_TLS_BYTES, MAX_TLS_IN_ALL / MAX(target->threads.len, 1));
+    target->tls_size = 0;
+    vec_each (module, &session->modules.list)
+        target->tls_size =
+            MIN(target->tls_size + (module->has_header ? module->header.tls_size : USUAL_TLS_BYTES),
+                most);
+}
+
+void session_choose(struct session *session, enum heap_choice choice)
+{
+    AUTO_VEC heap_vec all = {0};
+    if ((choice & HEAPS_PLAIN) && !session->knows_plain_heaps)
+        heaps_find(&session->scope, false, &all);
+    session->knows_plain_heaps |= choice & HEAPS_PLAIN;
+    vec_append(&all, session->heaps.at, session->heaps.len);
+    vec_append(&all, session->set_aside.at, session->set_aside.len);
+    session->heaps.len = session->set_aside.len = 0;
+    for (unsigned kind = HEAPS_WITH_PROFILER; kind <= HEAPS_PLAIN; kind++)
+        vec_each (heap, &all)
+            if (kind == ((*heap)->allocator->profiler ? HEAPS_WITH_PROFILER : HEAPS_PLAIN))
+                vec_push(choice & kind ? &session->heaps : &session->set_aside, *heap);
+}
+
+bool session_needs_all_pages(const struct session *session)
+{
+    vec_each (heap, &session->heaps)
+        if ((*heap)->has_census && !(*heap)->allocator->prefetch)
+            return true;
+    return false;
+}
+
+static void find_heaps(struct session *session)
+{
+    if (session->knows_plain_heaps)
+        session_choose(session, HEAPS_WITH_PROFILER);
+    heaps_free(&session->set_aside);
+    session->knows_plain_heaps = false;
+    if (session->fingerprint == fingerprint(session) && session_is_proved(session)) {
+        vec_each (heap, &session->heaps) {
+            struct module *module = modules_find(&session->modules, (*heap)->module.start);
+            if (module)
+                binary_cache_match(session->binaries, &session->modules, module, NULL);
+        }
+        return;
+    }
+    session->fingerprint = fingerprint(session);
+    heaps_find(&session->scope, true, &session->heaps);
+    for (int tries = 1; tries < MAX_RACING_SEARCHES && may_have_raced(session); tries++) {
+        sleep_seconds(1e-3);
+        heaps_find(&session->scope, true, &session->heaps);
+    }
+}
+
+bool session_open_core(struct session *session, struct core_file file, struct error *error)
+{
+    if (!core_open(&session->core, file, error))
+        return false;
+    session->target = &session->core.target;
+    find_modules(session);
+    ended_threads_note_vanished(session->target);
+    find_heaps(session);
+    return true;
+}
+
+void session_attach(struct session *session)
+{
+    session->target = &session->process.target;
+    page_cache_init(&session->cache, &session->process);
+    memory_copy_init(&session->memory_copy, &session->process);
+}
+
+bool session_adopt_process(struct session *session, struct error *error)
+{
+    session_attach(session);
+    return session_refresh(session, error);
+}
+
+bool session_open_process(struct session *session, int pid, struct error *error)
+{
+    return process_open_patiently(&session->process, pid, error) &&
+           session_adopt_process(session, error);
+}
+
+/* The process may have changed its root since the last time. */
+static void follow_root(struct session *session)
+{
+    struct locator *locator = &session->binaries->locator;
+    AUTO_FREE char *path = text_format("task/%d/root", session->process.reader);
+    int root =
+        locator->options.sysroot ? -1 : openat(session->process.folder, path, O_PATH | O_CLOEXEC);
+    if (root >= 0) {
+        close_indirect(&locator->target_root);
+        locator->target_root = root;
+    }
+}
+
+bool session_refresh_modules(struct session *session, struct error *error)
+{
+    /* On failure the old mappings stay, and so must the modules that point into them. */
+    if (!process_refresh(&session->process, error))
+        return false;
+    follow_root(session);
+    find_modules(session);
+    return true;
+}
+
+bool session_refresh(struct session *session, struct error *error)
+{
+    if (!session_refresh_modules(session, error))
+        return false;
+    ended_threads_note_vanished(session->target);
+    find_heaps(session);
+    return true;
+}
+
+void session_doubt_heaps(struct session *session)
+{
+    session->fingerprint = 0;
+}
+
+void session_adopt_heap(struct session *session, const struct heap *heap)
+{
+    size_t size = heap->allocator->heap_bytes;
+    struct heap *copy = memcpy(alloc_zeroed(1, size), heap, size);
+    copy->scope = &session->scope;
+    copy->salvaged = (u64_vec){0};
+    vec_push(&session->heaps, copy);
+}
+
+void session_rest(struct session *session)
+{
+    page_cache_free(&session->cache);
+    page_cache_init(&session->cache, &session->process);
+    memory_copy_free(&session->memory_copy);
+    descriptors_free(&session->descriptors);
+}
+
+void session_hold_binaries(struct session *session)
+{
+    vec_each (module, &session->modules.list)
+        binary_cache_match(session->binaries, &session->modules, module, NULL);
+}
+
+void session_close(struct session *session)
+{
+    heaps_free(&session->heaps);
+    heaps_free(&session->set_aside);
+    vec_free(&session->foreign);
+    vec_free(&session->roster.entries);
+    map_free(&session->roster.index);
+    modules_free(&session->modules);
+    page_cache_free(&session->cache);
+    memory_copy_free(&session->memory_copy);
+    descriptors_free(&session->descriptors);
+    process_close(&session->process);
+    core_close(&session->core);
+}
+
+/* A core that lacks an allocator's data cannot show whether there was one. */
+static bool explain_lack(const struct session *session, struct error *error)
+{
+    const struct target *target = session->target;
+    if (target->read_error)
+        return fail(error, "cannot read the core: %s; check the disk, or copy the core again",
+                    strerror(target->read_error));
+    if (target->lacks_own_data)
+        return fail(
+            error,
+            "the core holds none of the process's own memory, because coredump_filter left it "
+            "out; write 0x33 to /proc/PID/coredump_filter before the next crash");
+    if (target->is_cut)
+        return fail(error, "nothing of the allocator's is left to read, because %s",
+                    notes_find(&target->notes, NOTE_INPUT_CUT)->text);
+    return true;
+}
+
+static bool explain_no_allocator(const struct session *session, struct error *error)
+{
+    const struct allocator *wanted = allocator_with_profiler();
+    return fail_as(error, ERROR_NO_ALLOCATOR,
+                   "no %s in this process (its allocator is %s), so there are no stacks; to get a "
+                   "profile next time, %s",
+                   wanted->name, unsupported_allocator(&session->scope),
+                   wanted->profiler->how_to_adopt);
+}
+
+bool session_explain_no_stacks(const struct session *session, struct error *error)
+{
+    const struct heap *first = session->heaps.len ? session->heaps.at[0] : NULL;
+    if (!first || !first->allocator->profiler)
+        return explain_lack(session, error) && explain_no_allocator(session, error);
+    if (first->profiling != PROFILING_LOST || explain_lack(session, error))
+        first->allocator->profiler->explain(first, error);
+    return false;
+}
+
+bool session_explain_no_profile(const struct session *session, struct error *error)
+{
+    struct error why;
+    session_explain_no_stacks(session, &why);
+    return fail_as(error, why.kind, "%s%s", why.message,
+                   why.kind == ERROR_NO_PROFILER || why.kind == ERROR_NO_ALLOCATOR ||
+                           session_has_census(session)
+                       ? "; meanwhile 'heapinspect report' says what can be learned without stacks"
+                       : "");
+}
+
+bool session_explain_no_census(const struct session *session, struct error *error)
+{
+    const struct heap *first = session->heaps.len ? session->heaps.at[0] : NULL;
+    const char *name = unsupported_allocator(&session->scope);
+    if (!first && session->knows_plain_heaps && !strcmp(name, "glibc"))
+        return explain_lack(session, error) &&
+               fail_as(error, ERROR_NO_ALLOCATOR,
+                       "glibc's malloc has not allocated anything in this process, or its main "
+                       "arena is overwritten; 'heapinspect arenas' lists the mappings");
+    if (!first || first->profiling == PROFILING_NOT_STARTED)
+        return session_explain_no_stacks(session, error);
+    if (explain_lack(session, error))
+        first->allocator->explain_no_census(first, error);
+    return false;
+}
+
+void session_describe(const struct session *session, note_vec *notes)
+{
+    const struct target *target = session->target;
+    if (target->pid)
+        notes_add(notes, NOTE_PROCESS, "process: %s (pid %d)", target->name, target->pid);
+    if (target->is_live)
+        notes_add(notes, NOTE_SOURCE, "source: the process's memory");
+    else if (target->signal)
+        notes_add(notes, NOTE_SOURCE, "source: a core dump, made at %s",
+                  signal_name(target->signal));
+    else
+        notes_add(notes, NOTE_SOURCE, "source: a core dump");
+    notes_copy(notes, &target->notes);
+    if (target->read_error)
+        notes_add(notes, NOTE_READ_ERROR,
+                  "part of the core could not be read (%s), so the damage may be the disk's and "
+                  "not the process's; check the disk, or copy the core again",
+                  strerror(target->read_error));
+}

@@ -1,0 +1,167 @@
+#include "view/backtraces.h"
+
+#include <signal.h>
+
+#include "base/text.h"
+#include "symbolize/symbolize.h"
+#include "view/names.h"
+
+/* Of a stack that has overflowed, these are kept. */
+enum { INNERMOST_KEPT = 8192, OUTERMOST_KEPT = 1024, NAMES_IN_SUMMARY = 16 };
+_Static_assert((int)MAX_REGISTERS == (int)FRAME_REGISTERS,
+               "a thread's registers are its first frame's");
+
+struct unwinder *backtraces_unwinder(const struct heap_scope *scope, const struct memory *memory)
+{
+    const struct target *target = scope->target;
+    return unwinder_open((struct unwind_target){memory, &target->mappings, scope->modules,
+                                                scope->binaries, target->machine, target->vdso});
+}
+
+struct unwound backtraces_walk(struct unwinder *unwinder, const struct target *target,
+                               const struct thread *thread,
+                               bool (*visit)(void *context, const struct stack_frame *frame),
+                               void *context)
+{
+    struct stack_frame first = {.address = thread_instruction(thread, target->machine)};
+    first.known = thread_dwarf_registers(thread, target->machine, first.registers);
+    return first.known ? unwind(unwinder, first, visit, context) : (struct unwound){0};
+}
+
+uint32_t backtraces_label(struct profile *profile, const struct thread *thread, bool has_crashed)
+{
+    struct label labels[3] = {{.key = profile_string(profile, LABEL_TID),
+                               .number = thread->tid,
+                               .unit = profile_string(profile, "id")}};
+    size_t count = 1;
+    if (*thread->name)
+        labels[count++] = (struct label){.key = profile_string(profile, LABEL_THREAD),
+                                         .text = profile_string(profile, thread->name)};
+    if (has_crashed)
+        labels[count++] = (struct label){.key = profile_string(profile, LABEL_CRASHED),
+                                         .text = profile_string(profile, "true")};
+    return profile_add_labels(profile, (struct labels){labels, count});
+}
+
+static bool take_address(void *context, const struct stack_frame *frame)
+{
+    vec_push((u64_vec *)context, frame->address);
+    return true;
+}
+
+struct recording {
+    struct profile *profile;
+    const struct target *target;
+    struct map location_of_address, marker_of_end;
+};
+
+static void add_frame(struct recording *self, uint64_t address)
+{
+    struct profile *profile = self->profile;
+    const struct mapping *vdso = mappings_find(&self->target->mappings, self->target->vdso);
+    uint32_t *location = map_at(&self->location_of_address, address);
+    if (*location == NONE && vdso && range_has(vdso->range, address)) {
+        *location = profile_add_marker(profile, "[vdso]");
+    } else if (*location == NONE) {
+        *location = (uint32_t)profile->locations.len;
+        vec_push(&profile->locations, {.address = address, .mapping = NONE});
+    }
+    vec_push(&profile->frames, *location);
+}
+
+static void add_thread(struct recording *self, const u64_vec *addresses, uint32_t labels,
+                       bool is_whole)
+{
+    struct profile *profile = self->profile;
+    struct sample sample = {.first_frame = (uint32_t)profile->frames.len, .labels = labels};
+    for (size_t i = 0; i < addresses->len; i++) {
+        if (i == INNERMOST_KEPT && addresses->len > INNERMOST_KEPT + OUTERMOST_KEPT) {
+            i = addresses->len - OUTERMOST_KEPT;
+            AUTO_FREE char *gap =
+                text_format("[%s frames left out]", human_count((double)(i - INNERMOST_KEPT)).text);
+            vec_push(&profile->frames, profile_add_marker(profile, gap));
+        }
+        add_frame(self, addresses->at[i]);
+    }
+    uint32_t *marker = is_whole ? NULL : map_at(&self->marker_of_end, !addresses->len);
+    if (marker && *marker == NONE)
+        *marker = profile_add_marker(profile, addresses->len ? FRAME_TRUNCATED : FRAME_LOST);
+    if (marker)
+        vec_push(&profile->frames, *marker);
+    sample.depth = (uint32_t)profile->frames.len - sample.first_frame;
+    *profile_add_sample(profile, sample) = 1;
+}
+
+/* A debugger's core names the signal by which the debugger stopped the process. */
+static bool dumps_core(int signal)
+{
+    return signal == SIGQUIT || signal == SIGILL || signal == SIGTRAP || signal == SIGABRT ||
+           signal == SIGBUS || signal == SIGFPE || signal == SIGSEGV || signal == SIGXCPU ||
+           signal == SIGXFSZ || signal == SIGSYS;
+}
+
+static void note_doubts(note_vec *notes, size_t unfinished, size_t guessed, bool lacks_registers)
+{
+    if (unfinished)
+        notes_add(notes, NOTE_STACK_UNFINISHED, "%zu stack%s could not be followed to the end: %s",
+                  unfinished, plural(unfinished),
+                  lacks_registers
+                      ? "without a stop, only a waiting thread shows where it is, and not its "
+                        "registers; leave out --no-stop"
+                      : "the stack is damaged or missing, or its code is generated or has no "
+                        "binary; if one is missing, give it with --exe, --sysroot or --debug-dir");
+    if (guessed)
+        notes_add(notes, NOTE_STACK_GUESSED,
+                  "in %zu stack%s, code without unwinding tables was passed by its frame pointer, "
+                  "which can skip a caller; if its binary is missing, give it with --exe, "
+                  "--sysroot or --debug-dir",
+                  guessed, plural(guessed));
+}
+
+void backtraces_into_profile(struct profile *profile, const struct heap_scope *scope,
+                             const struct memory *memory, const thread_vec *threads)
+{
+    const struct target *target = scope->target;
+    profile_init(profile);
+    profile->kind = PROFILE_OF_THREADS;
+    vec_push(&profile->types,
+             {profile_string(profile, "threads"), profile_string(profile, "count")});
+    struct recording self = {profile, target, {0}, {0}};
+    struct unwinder *unwinder = backtraces_unwinder(scope, memory);
+    AUTO_VEC u64_vec addresses = {0};
+    size_t unfinished = 0, guessed = 0;
+    bool lacks_registers = false;
+    vec_each (thread, threads) {
+        addresses.len = 0;
+        struct unwound unwound =
+            backtraces_walk(unwinder, target, thread, take_address, &addresses);
+        add_thread(
+            &self, &addresses,
+            backtraces_label(profile, thread, thread == threads->at && dumps_core(target->signal)),
+            unwound.is_whole);
+        unfinished += !unwound.is_whole;
+        guessed += unwound.is_guessed;
+        lacks_registers |= !thread->has_registers && target->is_live;
+    }
+    unwinder_close(&unwinder);
+    map_free(&self.location_of_address);
+    map_free(&self.marker_of_end);
+    note_doubts(&profile->notes, unfinished, guessed, lacks_registers);
+    symbolize_threads(profile, scope->binaries, scope->modules, &target->mappings,
+                      target->page_size);
+}
+
+char *backtraces_summary(const struct heap_scope *scope, const struct memory *memory,
+                         const struct thread *thread)
+{
+    if (!thread->has_registers)
+        return NULL;
+    CLEANUP(profile_free) struct profile profile;
+    CLEANUP(names_close) struct names names;
+    AUTO_VEC u32_vec stack = {0};
+    struct thread copy = *thread;
+    backtraces_into_profile(&profile, scope, memory, &(thread_vec){&copy, 1, 1});
+    names_open(&names, &profile, BY_FUNCTION);
+    names_of_stack(&names, profile.samples.at, (struct stack_start){0}, &stack);
+    return names_join(&names, (struct stack){stack.at, stack.len}, NAMES_IN_SUMMARY);
+}
