@@ -4,10 +4,12 @@
 #include "cli/messages.h"
 #include "service/watch/watch.h"
 
+enum { DEFAULT_KEEP_OLDER = 10 };
+
 static void print_table(void *context, const struct profile *profile)
 {
     const struct options *options = context;
-    /* A command's standard output is its own. */
+    /* Standard output belongs to the command, if there is one. */
     FILE *out = options->program ? stderr : stdout;
     fprintf(out, "\n%s", profile->is_difference ? "What grew since the oldest snapshot:\n" : "");
     text_write(&(struct report){profile, &options->view, {.width = terminal_width(fileno(out))}},
@@ -38,8 +40,7 @@ enum status command_watch(const struct options *options, struct binary_cache *bi
                                       .writes_holders = options->holders,
                                       .preload = options->preload,
                                       .keep_older = options->has_keep_older ? options->keep_older
-                                                    : options->has_keep     ? 1
-                                                                            : options->keep,
+                                                                            : DEFAULT_KEEP_OLDER,
                                       .max_bytes = options->max_size,
                                       .interval = options->interval,
                                       .keep = options->keep,
@@ -49,6 +50,7 @@ enum status command_watch(const struct options *options, struct binary_cache *bi
         watch_run(&settings, binaries, &(struct events){say_event, print_table, (void *)options});
     if (!result.ran_command)
         return status_of(result.outcome);
+    /* Exit as the command did, with a shell's convention for a signal. */
     int status = result.wait_status;
     return (enum status)(WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
 }

@@ -12,6 +12,7 @@
 #include "output/format.h"
 #include "output/pprof.h"
 
+/* Bounds the memory that a damaged or replaced file can make us allocate. */
 enum { MAX_PROFILE_BYTES = 1 << 30 };
 
 int store_open_folder(const char *path, mode_t mode, const struct events *events)
@@ -94,12 +95,12 @@ bool store_load(int folder, const char *name, struct profile *profile)
                         profile);
 }
 
-/* From the first to go. */
-enum worth { WORTH_OF_SNAPSHOT, WORTH_OF_FIRST_SNAPSHOT, WORTH_OF_FINAL };
+/* How much a file deserves to stay. The order matters: lower values are deleted first. */
+enum priority { PRIORITY_SNAPSHOT, PRIORITY_FIRST_SNAPSHOT, PRIORITY_FINAL };
 
 struct stored {
     char *name;
-    enum worth worth;
+    enum priority priority;
     int64_t modified;
     uint64_t size;
 };
@@ -112,12 +113,14 @@ static void stored_free(stored_vec *files)
     vec_free(files);
 }
 
-static int by_worth(const void *left, const void *right)
+static int by_priority(const void *left, const void *right)
 {
     const struct stored *a = left, *b = right;
-    return a->worth != b->worth ? COMPARE(a->worth, b->worth) : COMPARE(a->modified, b->modified);
+    return a->priority != b->priority ? COMPARE(a->priority, b->priority)
+                                      : COMPARE(a->modified, b->modified);
 }
 
+/* Lists the profiles that a service wrote into the folder, in the order in which to delete them. */
 static stored_vec list_ours(int folder)
 {
     stored_vec files = {0};
@@ -131,41 +134,43 @@ static stored_vec list_ours(int folder)
         if (regexec(&ours, name, 0, NULL, 0) ||
             fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) || !S_ISREG(status.st_mode))
             continue;
-        enum worth worth = strstr(name, "final") || starts_with(name, "holders") ? WORTH_OF_FINAL
-                           : ends_with(name, ".1.pb.gz") ? WORTH_OF_FIRST_SNAPSHOT
-                                                         : WORTH_OF_SNAPSHOT;
-        vec_push(&files, {text_copy(name), worth, timespec_nanos(status.st_mtim),
+        enum priority priority = strstr(name, "final") || starts_with(name, "holders")
+                                     ? PRIORITY_FINAL
+                                 : ends_with(name, ".1.pb.gz") ? PRIORITY_FIRST_SNAPSHOT
+                                                               : PRIORITY_SNAPSHOT;
+        vec_push(&files, {text_copy(name), priority, timespec_nanos(status.st_mtim),
                           (uint64_t)status.st_size});
     }
     regfree(&ours);
     if (listing)
         closedir(listing);
-    vec_sort(&files, by_worth);
+    vec_sort(&files, by_priority);
     return files;
 }
 
-uint64_t store_trim(int folder, uint64_t most)
+uint64_t store_trim(int folder, uint64_t max_bytes)
 {
     CLEANUP(stored_free) stored_vec files = list_ours(folder);
     uint64_t total = 0;
     vec_each (file, &files)
         total += file->size;
-    for (size_t i = 0; total > most && i + 1 < files.len; i++)
+    for (size_t i = 0; total > max_bytes && i + 1 < files.len; i++)
         total -= unlinkat(folder, files.at[i].name, 0) ? 0 : files.at[i].size;
     return total;
 }
 
-bool store_at_any_cost(int folder, const char *name, mode_t mode, const struct profile *profile)
+bool store_making_room(int folder, const char *name, mode_t mode, const struct profile *profile)
 {
     if (store_profile(folder, name, mode, profile))
         return true;
     int failure = errno;
     CLEANUP(stored_free) stored_vec files = list_ours(folder);
+    /* Delete 1, 2, 4... snapshots between attempts, so that few are lost and few writes fail. */
     for (size_t next = 0; (failure == ENOSPC || failure == EDQUOT) && next < files.len &&
-                          files.at[next].worth < WORTH_OF_FINAL;
+                          files.at[next].priority < PRIORITY_FINAL;
          failure = errno) {
         for (size_t end = MIN(2 * next + 1, files.len);
-             next < end && files.at[next].worth < WORTH_OF_FINAL; next++)
+             next < end && files.at[next].priority < PRIORITY_FINAL; next++)
             unlinkat(folder, files.at[next].name, 0);
         if (store_profile(folder, name, mode, profile))
             return true;

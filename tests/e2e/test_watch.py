@@ -118,7 +118,7 @@ def test_the_reserve_follows_the_tables(start, watch):
 
 def test_the_newest_and_the_peak_are_kept(start, watch):
     process = start("spike=20")
-    watcher = watch(process, "--interval", "0.1", "--keep", 2)
+    watcher = watch(process, "--interval", "0.1", "--keep", 2, "--keep-older", 1)
     process.send("reset", "late=1")
     wait_until(lambda: int(watcher.snapshots()[-1].name.split(".")[2]) > 8)
     process.popen.kill()

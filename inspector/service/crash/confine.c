@@ -19,7 +19,8 @@ enum { NOBODY = 65534 };
 /* The first byte of a request. */
 enum { OPEN_IN_TARGET = 't', OPEN_HERE = 'h', SAY = 's' };
 
-/* A reply of one byte, with a descriptor or without. */
+/* The parent's reply to a request to open a file: one byte, with the descriptor attached if the
+ * request is granted. */
 struct reply {
     struct msghdr header;
     struct iovec part;
@@ -57,7 +58,7 @@ static void tell_parent(void *context, const char *line)
     send(self->socket, request, strlen(request), MSG_NOSIGNAL);
 }
 
-/* False once the child has gone. */
+/* Handles one request. Returns false once the child has gone. */
 static bool answer_child(int socket, int root, const struct events *events)
 {
     char request[PATH_MAX + 2] = "";
@@ -99,16 +100,16 @@ bool confine_fork(struct confined *child)
 
 void confine_self(struct confined *self, struct locate_options *options, struct events *events)
 {
-    /* A network of its own, with nothing in it, where the kernel has namespaces. The filter allows
-     * no socket either way. */
+    /* Enter an empty network namespace. Failure is harmless, because the filter allows no socket
+     * either. */
     unshare(CLONE_NEWNET);
     unsetenv("DEBUGINFOD_URLS");
     bool was_root = !geteuid();
     if (was_root && (setgroups(0, NULL) || setresgid(NOBODY, NOBODY, NOBODY) ||
                      setresuid(NOBODY, NOBODY, NOBODY)))
         _exit(CONFINE_FAILED);
-    /* Not dumpable: a crash here must not start the handler again, nor may nobody's peers look in.
-     */
+    /* The child must not be dumpable: a crash here must not start the handler again, and other
+     * processes of the user nobody must not read its memory. */
     if (prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L) || prctl(PR_SET_DUMPABLE, 0L))
         _exit(CONFINE_FAILED);
     setrlimit(RLIMIT_CORE, &(struct rlimit){1, 1});
@@ -120,9 +121,9 @@ void confine_self(struct confined *self, struct locate_options *options, struct 
     options->context = self;
 }
 
-int confine_serve(struct confined *child, int root, double patience, const struct events *events)
+int confine_serve(struct confined *child, int root, double timeout, const struct events *events)
 {
-    double deadline = clock_seconds() + patience;
+    double deadline = clock_seconds() + timeout;
     struct pollfd request = {child->socket, POLLIN, 0};
     while (clock_seconds() < deadline &&
            (poll(&request, 1, 100) <= 0 || answer_child(child->socket, root, events)))

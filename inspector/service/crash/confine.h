@@ -1,6 +1,6 @@
-/* Runs a parser of untrusted bytes in a child without privileges, network or the right to write
- * files. It speaks through its parent, and opens binaries by asking it. The parent hands over
- * programs, libraries and debug files, and nothing else. */
+/* Runs a parser of untrusted bytes in a child that has no privileges, no network and no right to
+ * open files. The child sends its messages through its parent, and asks the parent to open
+ * binaries. The parent hands over only programs, libraries and debug files (file_policy.h). */
 #pragma once
 
 #include "service/events.h"
@@ -9,16 +9,20 @@
 enum { CONFINE_FAILED = 9 }; /* the exit status of a child that could not give up its rights */
 
 struct confined {
-    int pid;    /* 0 in the child */
-    int socket; /* to the other */
+    int pid;    /* the child's PID in the parent, and 0 in the child */
+    int socket; /* connects the parent and the child */
 };
 
-/* As fork does, it returns in both. False if there is no child. */
+/* Forks, and returns true in both processes. The child is not confined until it calls
+ * confine_self(). Returns false, with errno set, if there is no child. */
 bool confine_fork(struct confined *child);
-/* In the child: gives up root for good, and makes `options` and `events` go through the parent.
- * Exits if it cannot. */
+
+/* In the child: gives up root for good, and installs the filter of system calls. Sets `options` and
+ * `events` to go through the parent; both then point to `self`. Exits with CONFINE_FAILED if any
+ * right cannot be given up. */
 void confine_self(struct confined *self, struct locate_options *options, struct events *events);
 
-/* In the parent: serves the child until it ends, or kills it after `patience` seconds. `root` is
- * the target's root folder, or -1. Returns the child's wait status. */
-int confine_serve(struct confined *child, int root, double patience, const struct events *events);
+/* In the parent: answers the child's requests until it ends, and kills it after `timeout` seconds.
+ * `root` is a descriptor of the target's root folder, or -1. Closes the socket, reaps the child and
+ * returns its wait status. */
+int confine_serve(struct confined *child, int root, double timeout, const struct events *events);

@@ -7,16 +7,18 @@
 #include "base/files.h"
 #include "target/core.h"
 
-/* What a pipe holds. The list of mappings comes first, so beyond 1,100 of them the registers are
- * not in it. A larger pipe would take whole cores, whose processes then do not wait for us. */
+/* The default capacity of a pipe. The core lists its mappings first, so with more than 1,100
+ * mappings the registers lie beyond these bytes. We do not enlarge the pipe: whole cores would then
+ * fit, and their processes would not wait for us. */
 enum { PEEKED_BYTES = 64 << 10 };
 #define QUIET_SECONDS 2e-3
-#define PATIENCE_SECONDS 0.5
+#define MAX_WAIT_SECONDS 0.5
 
-/* A pipe fills by pages, so it may be full at fewer bytes than it has room for. */
+/* Waits until the pipe has bytes and has stopped filling. A pipe fills by pages, so it may be full
+ * at fewer bytes than its capacity. */
 static void await_bytes(int pipe)
 {
-    double deadline = clock_seconds() + PATIENCE_SECONDS;
+    double deadline = clock_seconds() + MAX_WAIT_SECONDS;
     for (int before = 0, now;
          !ioctl(pipe, FIONREAD, &now) && (!now || now > before) && clock_seconds() < deadline;
          before = now)

@@ -7,7 +7,8 @@
 
 enum { MAX_DEBUG_SECTIONS = 64 };
 
-/* A dwz file is of the same type as an object file, but nothing in it is for loading. */
+/* A dwz file has the type ET_REL, as an object file does. It differs in having no section that is
+ * loaded, apart from notes. */
 static bool holds_only_debug_sections(int fd, const Elf64_Ehdr *header)
 {
     Elf64_Shdr sections[MAX_DEBUG_SECTIONS];

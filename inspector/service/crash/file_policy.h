@@ -1,8 +1,9 @@
-/* What root may open for a child that reads untrusted bytes. This runs as root, so it reads little.
- */
+/* Decides which files root may open for the confined child. The check itself runs as root, so it
+ * parses only the ELF header and the section headers. */
 #pragma once
 
 #include <stdbool.h>
 
-/* A program, a library or a debug file. A core is ELF too, and holds another user's secrets. */
+/* Returns whether `fd` is a program, a library or a debug file. A core is ELF too, but is refused,
+ * because it holds another user's secrets. `fd` may be -1, and stays open. */
 bool file_may_be_handed_over(int fd);

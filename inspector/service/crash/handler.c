@@ -15,23 +15,27 @@
 #include "snapshot/snapshot.h"
 #include "target/spool.h"
 
-/* Exit statuses of the child, beside the outcomes. */
+/* The child exits with an `enum outcome`, with CONFINE_FAILED, or with one of these. */
 enum { CHILD_NO_ALLOCATOR = 10, CHILD_NO_PROCESS = 11 };
-#define PATIENCE_SECONDS 120.0
+/* A child that hangs must not keep the crashed process, and its memory, for ever. */
+#define CHILD_TIMEOUT_SECONDS 120.0
 
 struct job {
     const struct crash_settings *settings;
     const struct events *events;
     int pid, folder;
-    bool is_dumping, is_for_holders;
-    int root; /* the process's, or -1 */
+    bool is_dumping;     /* the process still exists, and waits for its core to be read */
+    bool is_for_holders; /* `result` is the holders profile, not the final profile */
+    int root;            /* the process's root folder, or -1 */
     struct new_file result;
     struct confined child;
-    int core_pipe;  /* -1 unless the core is still to be spooled */
-    int spool;      /* -1 when the process itself is read */
-    int core_start; /* the first bytes of its core then, or -1 */
+    int core_pipe;  /* the child reads the core from this pipe; or -1 */
+    int spool;      /* a scratch file for the core; -1 when the process itself is read */
+    int core_start; /* the core's first bytes when the process itself is read; or -1 */
 };
 
+/* In the child: opens the process itself, or the core that an earlier child spooled, or the core
+ * that arrives through the pipe. */
 static bool open_target(struct job *job, struct session *session, struct error *error)
 {
     if (job->spool < 0)
@@ -57,7 +61,7 @@ static void note_crash(const struct job *job, int signal, note_vec *notes)
                   signal ? signal_name(signal) : "");
 }
 
-/* These four return the exit status of the child that has their result. */
+/* This function and the next three run in the child, and return its exit status. */
 static int write_result(const struct job *job, const struct events *events,
                         const struct profile *profile)
 {
@@ -117,7 +121,9 @@ static int write_profile(struct job *job, const struct events *events, struct se
     return write_result(job, events, &profile);
 }
 
-static _Noreturn void make_profile(struct job *job)
+/* The body of the child. It opens the process's files while it is still root, and then confines
+ * itself before it parses anything from the target's memory. */
+static _Noreturn void run_child(struct job *job)
 {
     struct locate_options where = {0};
     struct events events;
@@ -144,10 +150,11 @@ static int open_in_proc(int pid, const char *name, int flags)
     return open(path, flags | O_CLOEXEC);
 }
 
-/* Returns the child's exit status. */
+/* Serves the child until it ends. Returns its exit status, or says why it died and returns
+ * OUTCOME_FAILED. */
 static int await_child(struct job *job)
 {
-    int status = confine_serve(&job->child, job->root, PATIENCE_SECONDS, job->events);
+    int status = confine_serve(&job->child, job->root, CHILD_TIMEOUT_SECONDS, job->events);
     if (WIFEXITED(status) && WEXITSTATUS(status) != CONFINE_FAILED)
         return WEXITSTATUS(status);
     events_say(
@@ -160,6 +167,7 @@ static int await_child(struct job *job)
     return OUTCOME_FAILED;
 }
 
+/* Forks the child, which closes `other_end` unless that is -1. Returns only in the parent. */
 static bool start_child(struct job *job, int other_end)
 {
     if (!confine_fork(&job->child)) {
@@ -170,11 +178,12 @@ static bool start_child(struct job *job, int other_end)
     }
     if (!job->child.pid) {
         close_indirect(&other_end);
-        make_profile(job);
+        run_child(job);
     }
     return true;
 }
 
+/* Has a child read the process's own memory, and returns the child's exit status. */
 static int read_process(struct job *job)
 {
     close_indirect(&job->spool);
@@ -183,7 +192,7 @@ static int read_process(struct job *job)
     return start_child(job, -1) ? await_child(job) : OUTCOME_FAILED;
 }
 
-/* Returns the end of a pipe into a child that reads the core, or -1. */
+/* Starts a child that spools and reads the core. Returns the pipe to write the core into, or -1. */
 static int start_core_reader(struct job *job)
 {
     int ends[2];
@@ -202,7 +211,9 @@ static int start_core_reader(struct job *job)
     return ends[1];
 }
 
-static enum outcome finish(struct job *job, int outcome)
+/* Gives the result file its name if the child's exit status, `outcome`, says that it was written.
+ */
+static enum outcome commit_result(struct job *job, int outcome)
 {
     if (outcome == CHILD_NO_PROCESS)
         events_say(
@@ -231,7 +242,7 @@ static bool is_dumping_core(int pid)
     return keyed_number(status, "CoreDumping:", 10, 0);
 }
 
-/* `name` must outlive the result. */
+/* Opens the file that the next child will write. `name` must outlive `job->result`. */
 static bool open_result(struct job *job, const char *name)
 {
     if (job->folder < 0)
@@ -243,7 +254,9 @@ static bool open_result(struct job *job, const char *name)
     return false;
 }
 
-static bool turn_to_holders(struct job *job, const char *name)
+/* Makes the next child write the holders profile. Returns false if that profile is not wanted or
+ * its file cannot be opened. */
+static bool switch_to_holders(struct job *job, const char *name)
 {
     if (!job->settings->writes_holders)
         return false;
@@ -251,6 +264,13 @@ static bool turn_to_holders(struct job *job, const char *name)
     return job->is_for_holders = open_result(job, name);
 }
 
+/* Standard input can be read only once, which leaves two routes.
+ *
+ * Usually the process is still dumping. One child then takes the profile from the process's memory,
+ * and a second child builds the holders from the core as it is relayed.
+ *
+ * If the process is gone (`needs_core`), the first child takes the profile from the relayed core,
+ * and the second child reads the copy that the first has spooled. */
 struct crash_result crash_handle(const struct crash_settings *settings, const struct events *events)
 {
     struct job job = {.settings = settings,
@@ -267,30 +287,37 @@ struct crash_result crash_handle(const struct crash_settings *settings, const st
     AUTO_CLOSE int folder = job.folder = store_open_folder(settings->folder, 0700, events);
     AUTO_FREE char *holders_name = store_holders_name(job.pid);
     bool can_write = open_result(&job, name);
-    /* Unless it is dumping, the PID may by now be another process's, and the core is the truth. */
+    /* Step 1: take the profile from the process. Unless the process is dumping, its PID may by now
+     * belong to another process, and only the core can be trusted. */
     job.is_dumping = is_dumping_core(job.pid);
     int outcome = !can_write       ? OUTCOME_FAILED
                   : job.is_dumping ? read_process(&job)
                                    : CHILD_NO_PROCESS;
-    /* The profile is safe before the core is touched, whatever the next handler does. */
+    /* Commit the profile before the core is touched, so that it is safe whatever the next handler
+     * does. */
     bool needs_core = outcome == CHILD_NO_PROCESS;
-    enum outcome status = needs_core ? OUTCOME_FAILED : finish(&job, outcome);
-    /* The graph needs every thread's registers, which only the core has. */
-    int parser = needs_core || (can_write && turn_to_holders(&job, holders_name))
+    enum outcome status = needs_core ? OUTCOME_FAILED : commit_result(&job, outcome);
+    /* Step 2: relay the core, with a child reading it if the profile or the holders need it. The
+     * holders always do, because only the core has every thread's registers. */
+    int parser = needs_core || (can_write && switch_to_holders(&job, holders_name))
                      ? start_core_reader(&job)
                      : -1;
     uint64_t size;
     bool relayed = relay_core(settings, events, folder, parser, &size);
     int holders = parser >= 0 && !needs_core ? await_child(&job) : OUTCOME_FAILED;
+    /* Step 3: finish the route through the core. If standard input was empty, as when the handler
+     * is run by hand, read the running process instead. */
     if (parser >= 0 && needs_core) {
         outcome = await_child(&job);
-        status = finish(&job, size ? outcome : read_process(&job));
-        if (size && turn_to_holders(&job, holders_name) && start_child(&job, -1))
+        status = commit_result(&job, size ? outcome : read_process(&job));
+        if (size && switch_to_holders(&job, holders_name) && start_child(&job, -1))
             holders = await_child(&job);
     }
+    /* Step 4: combine the outcomes. A process that has no profile may still have holders, and then
+     * their outcome alone counts. */
     bool has_no_allocator = outcome == CHILD_NO_ALLOCATOR;
     if (job.is_for_holders && holders != CHILD_NO_ALLOCATOR) {
-        enum outcome of_holders = finish(&job, holders);
+        enum outcome of_holders = commit_result(&job, holders);
         status = has_no_allocator || status == OUTCOME_COMPLETE ? of_holders : status;
         has_no_allocator = false;
     }

@@ -1,5 +1,6 @@
-/* For kernel.core_pattern. While the kernel waits for its core to be read, the crashed process is
- * still there. So the profile comes from its memory, and the core need not be read at all. */
+/* The `core-handler` service, for kernel.core_pattern. While the kernel waits for a core to be
+ * read, the crashed process still exists. So the profile usually comes from the process's memory,
+ * and the core need not be read at all. */
 #pragma once
 
 #include "service/crash/settings.h"
@@ -7,9 +8,14 @@
 
 struct crash_result {
     enum outcome outcome;
-    bool has_no_allocator; /* as with most crashes, which is not worth a line in the system log */
+    /* The process had no known allocator. That is true of most crashes, so it is not worth a line
+     * in the system log. */
+    bool has_no_allocator;
 };
 
-/* The core is on standard input. */
+/* Handles one crash, whose core is on standard input. Writes the final profile and, as the settings
+ * ask, writes the holders profile, keeps the core and passes it to the next handler. All parsing
+ * happens in confined children. Failures are reported through `events`. This sets the umask, and
+ * ignores SIGPIPE and SIGXFSZ for good. */
 struct crash_result crash_handle(const struct crash_settings *settings,
                                  const struct events *events);

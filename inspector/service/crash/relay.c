@@ -10,53 +10,57 @@
 
 enum { CHUNK = 256 << 10 };
 
-struct archive {
+/* Writes the kept core as a zstd file. */
+struct compressor {
     struct new_file file;
-    ZSTD_CCtx *state; /* null unless it is being written */
-    int failure;
+    ZSTD_CCtx *state; /* null unless the file is being written */
+    int failure;      /* the errno of a failure, or 0 */
 };
 
-static void archive_write(struct archive *archive, const uint8_t *bytes, size_t size)
+/* Compresses `bytes` into the file. A `size` of 0 ends the zstd frame. */
+static void compressor_write(struct compressor *compressor, const uint8_t *bytes, size_t size)
 {
     uint8_t packed[CHUNK / 4];
     ZSTD_inBuffer in = {bytes, size, 0};
     for (size_t left = 1;
-         archive->state && !archive->failure && (size ? in.pos < size : left != 0);) {
+         compressor->state && !compressor->failure && (size ? in.pos < size : left != 0);) {
         ZSTD_outBuffer out = {packed, sizeof packed, 0};
-        left = ZSTD_compressStream2(archive->state, &out, &in, size ? ZSTD_e_continue : ZSTD_e_end);
-        if (ZSTD_isError(left) || !write_all(archive->file.fd, packed, out.pos))
-            archive->failure = ZSTD_isError(left) ? ENOMEM : errno;
+        left =
+            ZSTD_compressStream2(compressor->state, &out, &in, size ? ZSTD_e_continue : ZSTD_e_end);
+        if (ZSTD_isError(left) || !write_all(compressor->file.fd, packed, out.pos))
+            compressor->failure = ZSTD_isError(left) ? ENOMEM : errno;
     }
 }
 
-static void archive_open(struct archive *archive, int folder, const char *name)
+static void compressor_open(struct compressor *compressor, int folder, const char *name)
 {
-    if (folder < 0 || !new_file_open(&archive->file, folder, name, 0600) ||
-        !(archive->state = ZSTD_createCCtx())) {
-        archive->failure = folder < 0 ? ENOENT : errno;
+    if (folder < 0 || !new_file_open(&compressor->file, folder, name, 0600) ||
+        !(compressor->state = ZSTD_createCCtx())) {
+        compressor->failure = folder < 0 ? ENOENT : errno;
         return;
     }
-    /* The crashed process lingers for as long as this takes. */
-    ZSTD_CCtx_setParameter(archive->state, ZSTD_c_compressionLevel, 1);
-    ZSTD_CCtx_setParameter(archive->state, ZSTD_c_checksumFlag, 1);
+    /* Use the fastest level, because the crashed process lingers for as long as this takes. */
+    ZSTD_CCtx_setParameter(compressor->state, ZSTD_c_compressionLevel, 1);
+    ZSTD_CCtx_setParameter(compressor->state, ZSTD_c_checksumFlag, 1);
 }
 
-/* Part of a core is still worth keeping. */
-static bool archive_close(struct archive *archive, const char *folder, const char *name,
-                          const struct events *events)
+/* Commits the file even after a failure, because part of a core is still worth keeping. Returns
+ * whether the file is whole. */
+static bool compressor_close(struct compressor *compressor, const char *folder, const char *name,
+                             const struct events *events)
 {
-    archive_write(archive, NULL, 0);
-    if (archive->state) {
-        store_keep_older(archive->file.folder, name, ".zst");
-        if (!new_file_commit(&archive->file))
-            archive->failure = errno;
+    compressor_write(compressor, NULL, 0);
+    if (compressor->state) {
+        store_keep_older(compressor->file.folder, name, ".zst");
+        if (!new_file_commit(&compressor->file))
+            compressor->failure = errno;
     }
-    ZSTD_freeCCtx(archive->state);
-    new_file_close(&archive->file);
-    if (archive->failure)
+    ZSTD_freeCCtx(compressor->state);
+    new_file_close(&compressor->file);
+    if (compressor->failure)
         events_say(events, "the core could not be stored whole as %s/%s: %s; free some space there",
-                   folder, name, strerror(archive->failure));
-    return !archive->failure;
+                   folder, name, strerror(compressor->failure));
+    return !compressor->failure;
 }
 
 static int start_next_handler(char **program, int input, const struct events *events)
@@ -89,12 +93,12 @@ bool relay_core(const struct crash_settings *settings, const struct events *even
                 int parser, uint64_t *size)
 {
     AUTO_FREE char *name = text_format("core.%d.zst", settings->pid);
-    struct archive archive = {.file.fd = -1};
+    struct compressor compressor = {.file.fd = -1};
     if (settings->keep_core)
-        archive_open(&archive, folder, name);
+        compressor_open(&compressor, folder, name);
     int pipe_ends[2] = {-1, -1}, next = 0;
     /* If no one else wants the core, the next handler can have our input itself. */
-    bool is_shared = archive.state || parser >= 0;
+    bool is_shared = compressor.state || parser >= 0;
     if (settings->next_handler && (!is_shared || !pipe2(pipe_ends, O_CLOEXEC)))
         next = start_next_handler(settings->next_handler, is_shared ? pipe_ends[0] : STDIN_FILENO,
                                   events);
@@ -103,17 +107,19 @@ bool relay_core(const struct crash_settings *settings, const struct events *even
     int sinks[] = {pipe_ends[1], parser};
     AUTO_FREE uint8_t *chunk = alloc_zeroed(CHUNK, 1);
     *size = 0;
-    for (ssize_t got; ((archive.state && !archive.failure) || sinks[0] >= 0 || sinks[1] >= 0) &&
-                      (got = read_up_to(STDIN_FILENO, chunk, CHUNK)) > 0;) {
+    for (ssize_t got;
+         ((compressor.state && !compressor.failure) || sinks[0] >= 0 || sinks[1] >= 0) &&
+         (got = read_up_to(STDIN_FILENO, chunk, CHUNK)) > 0;) {
         *size += (uint64_t)got;
-        archive_write(&archive, chunk, (size_t)got);
+        compressor_write(&compressor, chunk, (size_t)got);
         for (size_t i = 0; i < COUNT_OF(sinks); i++)
             if (sinks[i] >= 0 && !write_all(sinks[i], chunk, (size_t)got))
                 close_indirect(&sinks[i]);
     }
     close_indirect(&sinks[0]);
     close_indirect(&sinks[1]);
-    bool kept = !settings->keep_core || archive_close(&archive, settings->folder, name, events);
+    bool kept =
+        !settings->keep_core || compressor_close(&compressor, settings->folder, name, events);
     return (!settings->next_handler || await_next_handler(settings->next_handler, next, events)) &&
            kept;
 }

@@ -43,7 +43,7 @@ bool listener_parse(const char *text, struct listen_address *address)
     return is_valid;
 }
 
-static void show(struct listen_address *address)
+static void format_address(struct listen_address *address)
 {
     char host[INET6_ADDRSTRLEN];
     bool is_v6 = address->any.sa_family == AF_INET6;
@@ -60,7 +60,8 @@ static void resume_accepting(evutil_socket_t fd, short what, void *listener)
     evconnlistener_enable(listener);
 }
 
-/* The server sees their end, and closes them. */
+/* Shuts down the connections that have sent nothing since they were made, a second or more ago.
+ * libevent then sees their end and closes them. */
 static void drop_silent_clients(void)
 {
     struct rlimit files = {0};
@@ -75,7 +76,8 @@ static void drop_silent_clients(void)
     }
 }
 
-/* Out of descriptors, the socket stays readable, and the loop would spin on it. */
+/* Called when accept() fails. When we are out of descriptors the socket stays readable, and the
+ * loop would spin on it. */
 static void pause_accepting(struct evconnlistener *listener, void *context)
 {
     (void)context;
@@ -102,13 +104,13 @@ bool listener_start(struct evhttp *http, struct listen_address *address, struct 
     AUTO_CLOSE int fd =
         socket(address->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     struct evhttp_bound_socket *bound = NULL;
-    show(address);
+    format_address(address);
     if (fd < 0 || evutil_make_listen_socket_reuseable(fd) || bind(fd, &address->any, size) ||
         listen(fd, BACKLOG) || getsockname(fd, &address->any, &size) ||
         !(bound = evhttp_accept_socket_with_handle(http, dup(fd))))
         return fail(error, "cannot listen on %s: %s; choose another address with --listen",
                     address->shown, strerror(errno));
-    show(address);
+    format_address(address);
     evconnlistener_set_error_cb(evhttp_bound_socket_get_listener(bound), pause_accepting);
     evhttp_set_timeout(http, CLIENT_TIMEOUT_SECONDS);
     evhttp_set_max_headers_size(http, MAX_REQUEST_BYTES);

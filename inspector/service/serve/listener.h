@@ -12,15 +12,21 @@ struct listen_address {
         struct sockaddr_in6 v6;
     };
     bool is_loopback;
-    char shown[INET6_ADDRSTRLEN + 16]; /* once it listens, with the port that it got */
+    char shown[INET6_ADDRSTRLEN +
+               16]; /* for messages; set by listener_start(), with the real port */
 };
 
-/* Without a host it is loopback. No name but localhost is known, so that no resolver is needed. */
+/* Parses PORT, HOST:PORT or [IPV6]:PORT, and returns false for anything else. Without a host, the
+ * address is loopback. The only host name is localhost, so that no resolver is needed. */
 bool listener_parse(const char *text, struct listen_address *address);
 
-/* Clients can take every descriptor below the limit. So it is kept low while they are let in, and
+/* Lowers our limit on descriptors if `keeps` is true, and otherwise raises it. Clients can take
+ * every descriptor below the limit. So the limit is kept low while clients are accepted, and is
  * raised while the target is read. */
 void listener_keep_spare_files(bool keeps);
 
 struct evhttp;
+
+/* Makes `http` listen at `address`, and limits the time and the size of requests. `http` owns the
+ * socket. Returns false, with `error` set, if the address cannot be bound. */
 bool listener_start(struct evhttp *http, struct listen_address *address, struct error *error);

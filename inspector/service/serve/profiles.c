@@ -1,5 +1,7 @@
 #include "service/serve/profiles.h"
 
+#include <assert.h>
+
 #include "base/clock.h"
 #include "output/format.h"
 #include "profile/edit.h"
@@ -8,14 +10,16 @@
 #include "service/store.h"
 #include "snapshot/snapshot.h"
 
-/* Over time the target is paused for at most one part in fifty, and at most four times a second. */
+/* A snapshot costs PAUSE_COST times its pause, and at least MIN_COST seconds. So over time the
+ * target is paused for at most one part in fifty, and at most four times a second. Costs may run
+ * BURST_SECONDS ahead of the clock, which lets a short burst of requests through. */
 #define PAUSE_COST 50.0
 #define MIN_COST 0.25
-#define CREDIT 2.5
+#define BURST_SECONDS 2.5
 
 void blob_release(struct blob *blob)
 {
-    if (!blob || --blob->holders)
+    if (!blob || --blob->references)
         return;
     free(blob->bytes);
     free(blob);
@@ -31,14 +35,14 @@ static void forget(struct profiles *self)
     self->has_profile = false;
 }
 
-bool profiles_are_rationed(const struct profiles *self)
+bool profiles_are_rate_limited(const struct profiles *self)
 {
-    return self->paid_until - clock_seconds() > CREDIT;
+    return self->paid_until - clock_seconds() > BURST_SECONDS;
 }
 
 bool profiles_update(struct profiles *self, struct error *error)
 {
-    if (!profiles_are_rationed(self)) {
+    if (!profiles_are_rate_limited(self)) {
         CLEANUP(capture_free) struct capture capture = {0};
         double start = clock_seconds();
         forget(self);
@@ -100,16 +104,17 @@ static struct blob *encode(const struct profiles *self, struct profile *profile,
                       : pprof_write)(&(struct report){profile, self->settings->view, {0}}, out);
     if (!out || fclose(out))
         out_of_memory();
-    blob->holders = 1;
+    blob->references = 1;
     return blob;
 }
 
 struct blob *profiles_encode(struct profiles *self, struct answer_form form)
 {
+    assert(self->has_profile);
     struct blob **blob = &self->encoded[2 * form.as_text + form.prefers_allocs];
     if (!*blob)
         *blob = encode(self, &self->profile, form);
-    (*blob)->holders++;
+    (*blob)->references++;
     return *blob;
 }
 

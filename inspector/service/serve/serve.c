@@ -12,6 +12,8 @@
 #include "base/text.h"
 #include "service/serve/profiles.h"
 
+/* Each waiting ?seconds= request holds a snapshot in memory, so their number and their length are
+ * bounded. */
 enum { MAX_WAITING = 64, MAX_SECONDS = 3600, HTTP_TOO_MANY = 429 };
 #define TARGET_CHECK_SECONDS 0.2
 /* Requests that arrive this close together share a snapshot. */
@@ -21,7 +23,7 @@ struct request {
     struct server *server;
     struct evhttp_request *http;
     struct answer_form form;
-    double seconds;
+    double seconds;       /* the value of ?seconds=, or 0 */
     struct blob *earlier; /* once the first of two snapshots is taken */
     struct event *timer;
 };
@@ -30,14 +32,14 @@ struct server {
     struct event_base *loop;
     const struct events *events;
     struct profiles profiles;
-    VEC(struct request *) ready, waiting;
-    struct event *gather;
+    VEC(struct request *) ready, waiting; /* for the next snapshot; for their ?seconds= to pass */
+    struct event *gather;                 /* the timer that answers all the ready requests */
     bool target_ended;
 };
 
 static void send_text(struct evhttp_request *http, int code, const char *text)
 {
-    /* pprof shows the body of an error only with the last of these. */
+    /* pprof shows the body of an error only if X-Go-Pprof is set. */
     struct evkeyvalq *headers = evhttp_request_get_output_headers(http);
     evhttp_add_header(headers, "Content-Type", "text/plain; charset=utf-8");
     evhttp_add_header(headers, "X-Content-Type-Options", "nosniff");
@@ -54,7 +56,8 @@ static void release_sent(const void *bytes, size_t size, void *blob)
     blob_release(blob);
 }
 
-/* Takes over the caller's hold on the blob. Slow clients share it instead of each having a copy. */
+/* Takes over the caller's reference to the blob. Slow clients share the blob instead of each having
+ * a copy. */
 static void send_blob(struct evhttp_request *http, struct blob *blob, bool is_text)
 {
     struct evkeyvalq *headers = evhttp_request_get_output_headers(http);
@@ -89,7 +92,8 @@ static void enqueue(struct request *request)
     struct server *server = request->server;
     vec_push(&server->ready, request);
     if (server->ready.len == 1)
-        start_timer(server->gather, profiles_are_rationed(&server->profiles) ? 0 : GATHER_SECONDS);
+        start_timer(server->gather,
+                    profiles_are_rate_limited(&server->profiles) ? 0 : GATHER_SECONDS);
 }
 
 static void end_wait(evutil_socket_t fd, short what, void *context)
@@ -115,8 +119,8 @@ static bool is_abandoned(const struct request *request)
     return !got || (got < 0 && errno != EAGAIN);
 }
 
-/* A client that has only closed its sending half looks the same, so this waits until slots are
- * short. */
+/* Drops the waiting requests whose clients have gone. A client that has only closed its sending
+ * half looks the same, so this is called only when MAX_WAITING is reached. */
 static void drop_abandoned(struct server *server)
 {
     size_t kept = 0;
@@ -132,6 +136,8 @@ static void drop_abandoned(struct server *server)
     server->waiting.len = kept;
 }
 
+/* Answers from the current snapshot and frees the request. A new ?seconds= request instead keeps
+ * the snapshot, and comes here again when its time has passed. */
 static void answer(struct request *request)
 {
     struct server *server = request->server;
@@ -167,7 +173,7 @@ static void answer_ready(evutil_socket_t fd, short what, void *context)
     vec_each (request, &server->ready)
         needs_new |=
             (*request)->earlier && profiles_is_current(&server->profiles, (*request)->earlier);
-    if (needs_new && profiles_are_rationed(&server->profiles)) {
+    if (needs_new && profiles_are_rate_limited(&server->profiles)) {
         start_timer(server->gather, 0.05);
         return;
     }
@@ -187,7 +193,7 @@ static void answer_ready(evutil_socket_t fd, short what, void *context)
     server->ready.len = 0;
 }
 
-/* Returns null, or what is wrong. */
+/* Parses the query into `request`. Returns null, or a message that says what is wrong. */
 static const char *read_query(struct request *request, const char *query)
 {
     struct evkeyvalq parameters;
@@ -230,7 +236,7 @@ static void route(struct evhttp_request *http, void *context)
     }
 }
 
-/* Whoever is waiting gets an answer, and a moment for it to be sent. */
+/* Answers every pending request with the error `why`. */
 static void shut_down(struct server *server, const char *why)
 {
     vec_append(&server->ready, server->waiting.at, server->waiting.len);

@@ -1,3 +1,4 @@
+/* What the user asked of `serve`. The view belongs to the caller and must outlive the server. */
 #pragma once
 
 #include "snapshot/session.h"
@@ -7,5 +8,5 @@ struct serve_settings {
     int pid;
     struct capture_options capture;
     const struct view *view; /* for answers in text */
-    bool is_like_go;
+    bool is_like_go; /* shape the answers as Go's runtime does, for scrapers that expect that */
 };

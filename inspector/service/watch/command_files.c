@@ -8,6 +8,8 @@
 #include "base/intern.h"
 #include "base/text.h"
 
+/* These bound the delay before the command starts, since a script may name any number of programs.
+ */
 enum { MAX_PROGRAMS = 16, MAX_SCRIPT_BYTES = 16 << 10, MAX_SCRIPTS = 4 };
 
 struct search {
@@ -30,7 +32,8 @@ static const struct elf_file *add_file(struct search *search, const char *path)
     return file;
 }
 
-/* Only the system's own loader is asked: another may be anything. */
+/* Adds the libraries that `ld.so --list` names. Only a loader under /lib is run, because a program
+ * may name anything as its interpreter. */
 static void add_libraries(struct search *search, const struct elf_file *program)
 {
     struct bytes name = elf_file_section(program, ".interp");
@@ -49,7 +52,7 @@ static void add_libraries(struct search *search, const struct elf_file *program)
     posix_spawn_file_actions_destroy(&actions);
     close(ends[1]);
     FILE *listing = fdopen(ends[0], "r");
-    for (size_t room = 0; listing && getline(&line, &room, listing) > 0;) {
+    for (size_t capacity = 0; listing && getline(&line, &capacity, listing) > 0;) {
         char *arrow = strstr(line, " => "),
              *path = arrow ? arrow + strlen(" => ") : line + strspn(line, "\t"),
              *end = strstr(path, " (0x");
@@ -62,7 +65,7 @@ static void add_libraries(struct search *search, const struct elf_file *program)
         waitpid(pid, NULL, 0);
 }
 
-/* A new string, or null. */
+/* Looks up `word` as a shell would. Returns a path that the caller frees, or null. */
 static char *find_program(const char *word)
 {
     const char *folders = getenv("PATH");
@@ -79,6 +82,8 @@ static char *find_program(const char *word)
     return NULL;
 }
 
+/* Adds each word of `text` that names a program, and looks inside those that are scripts. This
+ * overwrites `text`. */
 static void add_words(struct search *search, char *text)
 {
     for (const char *word;

@@ -1,24 +1,28 @@
-/* The `holders` profile of a process that nears its limit. Each is the work of a process of its
- * own, which the kernel kills first if that takes the last memory. */
+/* Writes the `holders` profile of a process that nears its memory limit. Building the graph takes
+ * much memory, so each profile is written by a child of the snapshotter, the job. The kernel kills
+ * the job first if memory runs out. */
 #pragma once
 
-#include "service/watch/archive.h"
+#include "service/watch/retention.h"
 #include "snapshot/session.h"
 
-/* Of one process that is watched. */
+/* When the next profile of one watched process is due. It starts as all zeros. */
 struct holders_plan {
-    uint64_t resident; /* at the last one */
-    double next_look, earliest;
-    bool has_begun;
+    uint64_t resident; /* the process's resident bytes when its last job started */
+    double next_check; /* when to read its memory use again */
+    double earliest;   /* when a job is next due without any growth */
+    bool has_begun;    /* a job has been started for this process */
 };
 
-/* One runs at a time. */
+/* The job of a watch. Only one runs at a time. */
 struct holders_job {
-    _Atomic int *pid; /* 0 for none; the tracer sees it too */
-    double start, last_seconds;
-    bool has_failed;
+    _Atomic int *pid; /* points into the slot table, for the tracer to see; 0 if no job runs */
+    double start, last_seconds; /* when the last job started, and how long it took */
+    bool has_failed;            /* a job has failed, so later failures are not reported */
 };
 
-/* Starts one if it is due. With `is_routine`, it is due however far off the limit is. */
+/* Reaps the previous job if it has ended, and starts a job for the session's process if one is due.
+ * It never waits. With `is_routine`, jobs are also due at intervals while the limit is far off. */
 void holders_job_consider(struct holders_job *job, struct holders_plan *plan,
-                          struct session *session, const struct shelf *shelf, bool is_routine);
+                          struct session *session, const struct output_dir *output_dir,
+                          bool is_routine);

@@ -31,7 +31,8 @@ static void prepare_environment(const struct watch_settings *settings, int first
     allocator_with_profiler()->profiler->enable_in_environment(files.at, files.len);
 }
 
-/* What our own short children left pending is none of the command's business. */
+/* Discards a pending SIGCHLD from our own short-lived children, which the command must not inherit.
+ */
 static void drop_child_signal(void)
 {
     sigset_t child;
@@ -40,10 +41,10 @@ static void drop_child_signal(void)
     sigtimedwait(&child, NULL, &(struct timespec){0});
 }
 
-/* Returns only on failure, with the errno. */
+/* Waits at the gate and then execs the command. Returns only on failure, with the errno. */
 static int become_command(const struct watch_settings *settings, const sigset_t *mask, int gate)
 {
-    /* It runs unwatched if a watcher that stepped aside has failed. */
+    /* With --exec, the command runs even if the watcher has failed. */
     if (read(gate, &(char){0}, 1) != 1 && !settings->steps_aside)
         _exit(EXIT_FAILURE);
     drop_child_signal();
@@ -52,7 +53,8 @@ static int become_command(const struct watch_settings *settings, const sigset_t 
     return errno;
 }
 
-/* A pipe or a socket that the command closes must not stay open in us. Ours all close on exec. */
+/* Closes the descriptors that we inherited: a pipe or a socket that the command closes must not
+ * stay open in us. Our own descriptors are told apart by FD_CLOEXEC. */
 static void close_inherited(void)
 {
     DIR *listing = opendir("/proc/self/fd");
@@ -68,8 +70,9 @@ static void close_inherited(void)
     dup2(nothing, STDOUT_FILENO);
 }
 
-/* Returns 0 in a grandchild that has no part in our session, and otherwise its PID or -1. */
-static int fork_aside(void)
+/* Forks a grandchild in a new session. Returns 0 in the grandchild, and its PID or -1 in the
+ * caller. */
+static int fork_detached(void)
 {
     int told[2], watcher = -1;
     int between = pipe2(told, O_CLOEXEC) ? -1 : fork();
@@ -90,35 +93,37 @@ static int fork_aside(void)
 bool launch_prepare(struct launch *launch, const struct watch_settings *settings,
                     const sigset_t *mask, const struct events *events, struct error *error)
 {
-    int gate[2], verdict[2], first_pid = getpid(), other;
-    if (pipe2(gate, O_CLOEXEC) || pipe2(verdict, O_CLOEXEC | O_NONBLOCK) ||
-        (other = settings->steps_aside ? fork_aside() : fork()) < 0)
+    int gate[2], status_pipe[2], first_pid = getpid(), other;
+    if (pipe2(gate, O_CLOEXEC) || pipe2(status_pipe, O_CLOEXEC | O_NONBLOCK) ||
+        (other = settings->steps_aside ? fork_detached() : fork()) < 0)
         return fail(error, "cannot start %s: %s; check the limits on processes and files",
                     settings->command[0], strerror(errno));
+    /* The command is the parent with --exec, and otherwise the child. */
     if (settings->steps_aside == (other != 0)) {
         close(gate[1]);
-        /* Under Yama, neither the scout nor a watcher that stepped aside is an ancestor. */
+        /* Yama lets only ancestors read a process. Neither the snapshotter nor a detached watcher
+         * is an ancestor, so the command must allow them. */
         prctl(PR_SET_PTRACER, (long)(other ? other : first_pid));
         prepare_environment(settings, first_pid);
-        (void)!write(verdict[1], "", 1);
+        (void)!write(status_pipe[1], "", 1);
         int failure = become_command(settings, mask, gate[0]);
         events_say(events, "cannot run %s: %s; check its path and its permissions",
                    settings->command[0], strerror(failure));
-        (void)!write(verdict[1], &failure, sizeof failure);
+        (void)!write(status_pipe[1], &failure, sizeof failure);
         _exit(failure == ENOENT ? 127 : 126);
     }
     close(gate[0]);
-    close(verdict[1]);
+    close(status_pipe[1]);
     close_inherited();
-    *launch =
-        (struct launch){.pid = other ? other : first_pid, .gate = gate[1], .verdict = verdict[0]};
+    *launch = (struct launch){
+        .pid = other ? other : first_pid, .gate = gate[1], .status_pipe = status_pipe[0]};
     return true;
 }
 
 void launch_await_command(struct launch *launch)
 {
-    poll(&(struct pollfd){launch->verdict, POLLIN, 0}, 1, -1);
-    (void)!read(launch->verdict, &(char){0}, 1);
+    poll(&(struct pollfd){launch->status_pipe, POLLIN, 0}, 1, -1);
+    (void)!read(launch->status_pipe, &(char){0}, 1);
 }
 
 void launch_open_gate(struct launch *launch)
@@ -129,9 +134,10 @@ void launch_open_gate(struct launch *launch)
 
 int launch_result(struct launch *launch)
 {
-    if (launch->verdict >= 0 && read(launch->verdict, &launch->failure, sizeof launch->failure) < 0)
+    if (launch->status_pipe >= 0 &&
+        read(launch->status_pipe, &launch->failure, sizeof launch->failure) < 0)
         return -1;
-    close_indirect(&launch->verdict);
+    close_indirect(&launch->status_pipe);
     return launch->failure;
 }
 

@@ -5,15 +5,18 @@
 #include "base/clock.h"
 #include "target/family.h"
 
-#define PATIENCE_SECONDS 0.1
-#define LEAVING_SECONDS 0.02
+/* A reader that is blocked in the kernel cannot stop, and must not hold up the exit for longer than
+ * this. */
+#define MAX_WAIT_SECONDS 0.1
+/* The time that a released process gets to drop its address space before the readers go on. */
+#define HOLD_SECONDS 0.02
 
-static void tell(const struct watch *watch, int signal)
+static void signal_readers(const struct watch *watch, int signal)
 {
     int job = watch->shared->job;
-    if (watch->scout <= 0)
+    if (watch->snapshotter <= 0)
         return;
-    kill(watch->scout, signal);
+    kill(watch->snapshotter, signal);
     if (job)
         kill(job, signal);
 }
@@ -26,19 +29,19 @@ static bool may_be_reading(int pid)
 
 void readers_hold(struct watch *watch)
 {
-    tell(watch, SIGSTOP);
+    signal_readers(watch, SIGSTOP);
 }
 
 void readers_await(struct watch *watch)
 {
-    double deadline = clock_seconds() + (watch->readers_held_until > 0 ? 0 : PATIENCE_SECONDS);
-    while (watch->scout > 0 && clock_seconds() < deadline &&
-           (may_be_reading(watch->scout) || may_be_reading(watch->shared->job))) {
-        /* The job may be a new one. */
-        tell(watch, SIGSTOP);
+    double deadline = clock_seconds() + (watch->readers_held_until > 0 ? 0 : MAX_WAIT_SECONDS);
+    while (watch->snapshotter > 0 && clock_seconds() < deadline &&
+           (may_be_reading(watch->snapshotter) || may_be_reading(watch->shared->job))) {
+        /* Signal again, because the snapshotter may just have started a new job. */
+        signal_readers(watch, SIGSTOP);
         sleep_seconds(1e-4);
     }
-    watch->readers_held_until = clock_seconds() + LEAVING_SECONDS;
+    watch->readers_held_until = clock_seconds() + HOLD_SECONDS;
 }
 
 double readers_resume(struct watch *watch)
@@ -48,6 +51,6 @@ double readers_resume(struct watch *watch)
     if (clock_seconds() < watch->readers_held_until)
         return watch->readers_held_until;
     watch->readers_held_until = 0;
-    tell(watch, SIGCONT);
+    signal_readers(watch, SIGCONT);
     return NEVER;
 }

@@ -1,13 +1,19 @@
-/* Whoever lets go of an address space last frees it. Were that the scout, in the middle of a read,
- * a killed process would be gone with its memory still charged, and the kernel would kill another.
- * So our readers are stopped while a killed process leaves. */
+/* Stops the readers, which are the snapshotter and its holders job, while a killed process exits.
+ *
+ * The last user of an address space frees it. If that were a reader in the middle of a read, the
+ * killed process would be gone with its memory still charged to the cgroup, and the kernel would
+ * kill another process. */
 #pragma once
 
-#include "service/watch/ward.h"
+#include "service/watch/tracee.h"
 
-/* Tells them to stop. */
+/* Sends the readers SIGSTOP, without waiting. */
 void readers_hold(struct watch *watch);
-/* Waits briefly until they have. They then stay so for long enough to let a process go. */
+
+/* Waits briefly until the readers have stopped. They then stay stopped long enough for the caller
+ * to release the killed process. */
 void readers_await(struct watch *watch);
-/* Lets them go on if that time is over. Returns when to ask again. */
+
+/* Continues the readers if they have been held long enough. Returns the time at which to call
+ * again, or NEVER if they are not held. */
 double readers_resume(struct watch *watch);

@@ -1,3 +1,4 @@
+/* What the user asked of `watch`. The strings belong to the caller and must outlive the watch. */
 #pragma once
 
 #include <stdbool.h>
@@ -5,20 +6,24 @@
 
 struct watch_settings {
     const char *folder;
-    /* One of these three. */
+    /* What to watch. Exactly one of `pid`, `command` and `cgroup` is set. */
     int pid;
     char **command; /* ends with null */
     const char *cgroup;
 
-    bool follows_children, steps_aside, writes_holders;
-    const char *preload;
-    double interval; /* seconds between snapshots; 0 for none */
-    uint64_t keep, keep_older;
-    uint64_t step; /* a climb of resident memory that calls for a snapshot; 0 to choose one */
-    uint64_t max_bytes;
-    uint64_t assumed_period;
+    bool follows_children; /* --children */
+    bool steps_aside;    /* --exec: the command keeps our PID, and a detached process watches it */
+    bool writes_holders; /* --holders */
+    const char *preload; /* a library to put first in the command's LD_PRELOAD, or null */
+    double interval;     /* seconds between snapshots; 0 for none */
+    uint64_t keep;       /* how many of the newest snapshots stay */
+    uint64_t keep_older; /* how many older snapshots stay, evenly spread */
+    uint64_t step;       /* growth of resident bytes that triggers a snapshot; 0 to choose it */
+    uint64_t max_bytes;  /* limit on the total size of our files in the folder */
+    uint64_t assumed_period; /* passed on to struct capture_options */
 };
 
+/* Returns whether the watch may cover more than one process. */
 static inline bool settings_follow_many(const struct watch_settings *settings)
 {
     return settings->follows_children || settings->cgroup;

@@ -1,37 +1,54 @@
-/* The process of `watch` that traces. watch.c has its loop, and the tracer_*.c files its steps. */
+/* The first process of a watch, which traces the watched processes. watch.c has its main loop;
+ * tracer_signals.c and tracer_tracees.c have the steps of that loop. */
 #pragma once
 
 #include <signal.h>
 
-#include "service/watch/kin.h"
+#include "service/watch/discovery.h"
 #include "service/watch/launch.h"
 #include "service/watch/watch.h"
 
 struct tracer {
     struct watch watch;
     struct launch launch;
-    bool is_parent; /* of the command, which is then waited for and gets our signals */
-    VEC(struct ward *) wards;
-    struct ward *named; /* by the user; it stays open after its death */
-    size_t turn;        /* of the wards, for upkeep */
-    struct kin kin;
-    u32_vec writers;
-    enum outcome outcome;
-    sigset_t signals;
-    double named_ended; /* when, or 0 */
-    bool must_stop;     /* ourselves, for job control */
-    bool has_refused;
+    bool is_parent; /* the command is our child: we reap it and forward signals to it */
+    VEC(struct tracee *) tracees;
+    struct tracee *named; /* the tracee that the user named, or null; stays open after its death */
+    size_t turn;          /* which tracee is next for maintenance */
+    struct discovery discovery;
+    u32_vec writers;      /* PIDs of the children that are writing final profiles */
+    enum outcome outcome; /* the worst so far */
+    sigset_t signals;     /* blocked, and received with sigtimedwait() */
+    double named_ended;   /* when the named tracee ended, or 0 */
+    bool must_stop;       /* we forwarded a stop signal, and must stop when the command has */
+    bool has_warned_left_out;
 };
 
+/* Blocks all signals but faults and our own timer's, and stores the previous mask in `before`. */
 void tracer_block_signals(struct tracer *self, sigset_t *before);
-/* False if the user wants the watch to end. */
+
+/* Forwards a signal to the command, or acts on it. Returns false if it should end the watch. */
 bool tracer_handle_signal(struct tracer *self, const siginfo_t *info);
+
+/* Stops this process once a forwarded stop signal has stopped the command. The shell waits for us
+ * and not for the command, so it would otherwise never see the job stop. */
 void tracer_follow_job_control(struct tracer *self);
 
-void tracer_adopt_kin(struct tracer *self);
-/* Returns when the next ward's upkeep is due. */
-double tracer_keep_wards(struct tracer *self);
-/* Takes the last profile of a ward that is dying or dead. False if none is. */
-bool tracer_bury_one(struct tracer *self);
+/* Starts tracing the new children or members of the cgroup. Warns once if a process must be left
+ * out. */
+void tracer_add_discovered(struct tracer *self);
+
+/* Maintains a tracee that is due, and drops it if it cannot be traced or has nothing to read.
+ * Returns the time at which to call again, or 0 for at once. */
+double tracer_maintain_tracees(struct tracer *self);
+
+/* Takes the final profile of one tracee that is dying or dead, and drops that tracee. Returns false
+ * if all tracees are alive. */
+bool tracer_handle_exit(struct tracer *self);
+
+/* Reaps ended children that are not tracees: writers, the snapshotter and orphans. It never waits.
+ */
 void tracer_reap_others(struct tracer *self);
-void tracer_let_go_of_binaries(struct tracer *self);
+
+/* Closes the binaries that no tracee uses any longer. */
+void tracer_release_binaries(struct tracer *self);

@@ -1,4 +1,4 @@
-/* Signals, which are mostly meant for the command. */
+/* How the tracer handles signals, most of which are meant for the command. */
 #include <sys/wait.h>
 
 #include "service/watch/tracer.h"
@@ -27,12 +27,11 @@ bool tracer_handle_signal(struct tracer *self, const siginfo_t *info)
         events_say(self->watch.events, "not suspending, since the target's signals would wait for "
                                        "us; end the watch with Ctrl-C");
     }
-    /* Beside a command, we end when it has. */
+    /* If we started a command, no signal ends the watch: it ends when the command does. */
     return self->launch.pid ||
            (signal != SIGINT && signal != SIGTERM && signal != SIGHUP && signal != SIGQUIT);
 }
 
-/* The shell waits for us, not for the command, so we stop once the command has. */
 void tracer_follow_job_control(struct tracer *self)
 {
     siginfo_t info = {0};
@@ -41,6 +40,7 @@ void tracer_follow_job_control(struct tracer *self)
     char state = process_thread_state(&self->named->session.process, self->launch.pid);
     if (state != 'T' && state != 't')
         return;
+    /* A ptrace stop that we have not handled yet is not the stop that we are waiting for. */
     if (!waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) &&
         info.si_code == CLD_TRAPPED)
         return;

@@ -8,15 +8,19 @@
 #include "base/text.h"
 #include "service/store.h"
 #include "service/watch/readers.h"
-#include "service/watch/scout.h"
+#include "service/watch/snapshotter.h"
 #include "service/watch/tracer.h"
 
-enum { RESERVED_STACK = 512 << 10, MAX_WARDS = 2048 };
-/* In a group kill, the command's children die a moment after it. */
-#define FAREWELL_SECONDS 0.3
+/* RESERVED_STACK is how much of our stack is touched in advance, so that taking a final profile
+ * causes no page fault. MAX_TRACEES bounds the shared memory and the descriptors of a watch. */
+enum { RESERVED_STACK = 512 << 10, MAX_TRACEES = 2048 };
+/* How long to go on after the command has died. When a whole group is killed, the command's
+ * children die a moment after it. */
+#define LINGER_SECONDS 0.3
 
-/* Under the pressure that kills the target, a page fault of ours would wait until the target's
- * memory is gone. That needs a privilege, and is worth trying without. */
+/* Locks our pages into memory. Under the pressure that kills the target, a page fault of ours would
+ * wait until the target's memory is gone. Locking needs a privilege, and the watch goes on without
+ * it. */
 static void __attribute__((noinline)) lock_ourselves(void)
 {
     char stack[RESERVED_STACK];
@@ -26,34 +30,36 @@ static void __attribute__((noinline)) lock_ourselves(void)
 #endif
 }
 
+/* A watch of a cgroup never ends by itself, because new processes may enter the cgroup. */
 static bool is_over(const struct tracer *self)
 {
     if (self->watch.settings->cgroup)
         return false;
-    return !self->wards.len || (self->is_parent && self->named_ended > 0 &&
-                                clock_seconds() > self->named_ended + FAREWELL_SECONDS);
+    return !self->tracees.len || (self->is_parent && self->named_ended > 0 &&
+                                  clock_seconds() > self->named_ended + LINGER_SECONDS);
 }
 
-/* False if the user ends it. */
+/* The tracer's main loop. Returns true when nothing is left to watch, or false if the user
+ * interrupts. */
 static bool trace(struct tracer *self)
 {
     bool follows_many = settings_follow_many(self->watch.settings);
     for (;;) {
-        bool has_buried = false;
-        while (tracer_bury_one(self))
-            has_buried = true;
-        if (has_buried)
-            tracer_let_go_of_binaries(self);
+        bool has_handled_exit = false;
+        while (tracer_handle_exit(self))
+            has_handled_exit = true;
+        if (has_handled_exit)
+            tracer_release_binaries(self);
         tracer_reap_others(self);
         if (follows_many)
-            tracer_adopt_kin(self);
+            tracer_add_discovered(self);
         if (is_over(self))
             return true;
         tracer_follow_job_control(self);
-        double resumption = readers_resume(&self->watch), next = tracer_keep_wards(self);
+        double resumption = readers_resume(&self->watch), next = tracer_maintain_tracees(self);
         next = MIN(next, resumption);
         double wait =
-            MAX((follows_many ? MIN(next, self->kin.next_look) : next) - clock_seconds(), 0);
+            MAX((follows_many ? MIN(next, self->discovery.next_scan) : next) - clock_seconds(), 0);
         struct timespec timeout = seconds_timespec(self->must_stop ? MIN(wait, 0.01) : wait);
         siginfo_t info;
         if (sigtimedwait(&self->signals, &info, &timeout) > 0 && !tracer_handle_signal(self, &info))
@@ -61,7 +67,8 @@ static bool trace(struct tracer *self)
     }
 }
 
-/* Returns its wait status. It may still be running, if it could not be traced. */
+/* Waits for the command to end, and returns its wait status. The command may still be running here
+ * if it could not be traced. */
 static int await_command(struct tracer *self)
 {
     struct exit_trap *trap = &self->named->trap;
@@ -77,26 +84,29 @@ static int await_command(struct tracer *self)
     return trap->wait_status;
 }
 
-/* The wards that are left go on meanwhile, and one that dies still gets its profile. */
+/* Waits for the processes that write final profiles. The remaining tracees run on meanwhile, and
+ * one that dies still gets its profile. */
 static void await_writers(struct tracer *self)
 {
     for (tracer_reap_others(self); self->writers.len; tracer_reap_others(self)) {
         siginfo_t info;
-        if (!tracer_bury_one(self))
+        if (!tracer_handle_exit(self))
             sigtimedwait(&self->signals, &info, &(struct timespec){0, 20000000});
     }
 }
 
-/* Each ward takes a descriptor. The command has the limit that it would have had. */
+/* Raises our limit on descriptors, since each tracee needs some. This comes after the fork, so that
+ * the command keeps the original limit. */
 static void allow_many_files(void)
 {
     struct rlimit files;
     if (!getrlimit(RLIMIT_NOFILE, &files))
         setrlimit(RLIMIT_NOFILE,
-                  &(struct rlimit){MAX(files.rlim_cur, MIN(files.rlim_max, 4 * MAX_WARDS)),
+                  &(struct rlimit){MAX(files.rlim_cur, MIN(files.rlim_max, 4 * MAX_TRACEES)),
                                    files.rlim_max});
 }
 
+/* Starts the command or attaches to the process, and starts the snapshotter. */
 static bool start(struct tracer *self, struct error *error)
 {
     struct watch *watch = &self->watch;
@@ -107,22 +117,24 @@ static bool start(struct tracer *self, struct error *error)
         !launch_prepare(&self->launch, settings, &before, watch->events, error))
         return false;
     self->is_parent = settings->command && !settings->steps_aside;
-    /* Were it ignored, the kernel would not tell us of stops, and would reap the command itself. */
+    /* If SIGCHLD were ignored, the kernel would not tell us of stops, and would reap the command
+     * itself. */
     signal(SIGCHLD, SIG_DFL);
     allow_many_files();
     lock_ourselves();
-    if (!(watch->shared = series_open_register(settings_follow_many(settings) ? MAX_WARDS : 1)))
+    if (!(watch->shared = slot_table_create(settings_follow_many(settings) ? MAX_TRACEES : 1)))
         return fail(error, "there is no memory to share with a second process; raise the limit");
     if (!settings->cgroup) {
-        if (!(self->named = ward_open(watch, settings->command ? self->launch.pid : settings->pid,
-                                      false, error)))
+        if (!(self->named = tracee_open(watch, settings->command ? self->launch.pid : settings->pid,
+                                        false, error)))
             return false;
-        vec_push(&self->wards, self->named);
+        vec_push(&self->tracees, self->named);
         if (!settings->command && !exit_trap_keep(&self->named->trap, error))
             return false;
     }
-    struct shelf shelf = {.settings = settings, .events = watch->events, .folder = watch->folder};
-    if ((watch->scout = scout_start(watch->shared, shelf, watch->binaries)) < 0)
+    struct output_dir output_dir = {
+        .settings = settings, .events = watch->events, .folder = watch->folder};
+    if ((watch->snapshotter = snapshotter_start(watch->shared, output_dir, watch->binaries)) < 0)
         return fail(error, "cannot start a second process: %s; raise the limit on processes",
                     strerror(errno));
     watch->binaries->locator.is_offline = true;
@@ -130,7 +142,7 @@ static bool start(struct tracer *self, struct error *error)
     if (settings->command) {
         /* A command that cannot be traced must still run; the loop says why. */
         launch_await_command(&self->launch);
-        ward_keep(watch, self->named, &(struct error){0});
+        tracee_maintain(watch, self->named, &(struct error){0});
         launch_open_gate(&self->launch);
     } else if (self->named) {
         char name[THREAD_NAME_BYTES + 1] = "";
@@ -145,17 +157,17 @@ static bool start(struct tracer *self, struct error *error)
 static struct watch_result finish(struct tracer *self, bool was_interrupted)
 {
     struct watch_result result = {.ran_command = self->is_parent};
-    scout_stop(&self->watch.scout);
+    snapshotter_stop(&self->watch.snapshotter);
     if (was_interrupted && self->named && self->named_ended <= 0)
         events_say(self->watch.events, "stopped watching; process %d runs on", self->named->pid);
     if (self->is_parent && self->named)
         result.wait_status = await_command(self);
     await_writers(self);
-    if (self->is_parent && self->wards.len)
+    if (self->is_parent && self->tracees.len)
         events_say(self->watch.events,
                    "the command has ended, and leaves %zu of its children unwatched; with --exec, "
                    "the watch goes on for them",
-                   self->wards.len);
+                   self->tracees.len);
     result.outcome = was_interrupted ? OUTCOME_COMPLETE : self->outcome;
     return result;
 }
@@ -178,13 +190,13 @@ struct watch_result watch_run(const struct watch_settings *settings, struct bina
         result = finish(&self, !trace(&self));
     else
         events_say(events, "%s", error.message);
-    vec_each (ward, &self.wards)
-        if (*ward != self.named)
-            ward_close(ward);
-    ward_close(&self.named);
-    vec_free(&self.wards);
+    vec_each (tracee, &self.tracees)
+        if (*tracee != self.named)
+            tracee_close(tracee);
+    tracee_close(&self.named);
+    vec_free(&self.tracees);
     vec_free(&self.writers);
-    kin_free(&self.kin);
+    discovery_free(&self.discovery);
     page_cache_free(&self.watch.reserve);
     close_indirect(&self.watch.last_writer);
     return result;

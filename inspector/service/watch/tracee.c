@@ -1,0 +1,84 @@
+#include "service/watch/tracee.h"
+
+#include "base/clock.h"
+
+/* With pages of 4 KiB, the reserve takes from 8 to 256 MiB. */
+enum { MIN_RESERVED_PAGES = 2048, MAX_RESERVED_PAGES = 1 << 16 };
+/* After an exec, the delay between maintenance calls starts at MIN_RETRY seconds. It grows to
+ * MAINTENANCE_SECONDS, and jumps there once the heaps are known. */
+#define MIN_RETRY 0.004
+#define MAINTENANCE_SECONDS 1.0
+
+struct tracee *tracee_open(struct watch *watch, int pid, bool is_discovered, struct error *error)
+{
+    struct tracee *tracee = alloc_zeroed(1, sizeof *tracee);
+    struct process *process = &tracee->session.process;
+    session_init(&tracee->session, watch->binaries,
+                 &(struct capture_options){.hold = HOLD_NEVER,
+                                           .assumed_period = watch->settings->assumed_period});
+    bool is_open =
+        (is_discovered ? process_open : process_open_patiently)(process, pid, error) &&
+        ((tracee->slot = slot_acquire(watch->shared, process->target.pid, is_discovered)) ||
+         fail_as(error, ERROR_NO_ROOM,
+                 "no more than %zu processes can be watched at once; give each part of the service "
+                 "a watch of its own",
+                 watch->shared->capacity));
+    if (!is_open) {
+        tracee_close(&tracee);
+        return NULL;
+    }
+    session_attach(&tracee->session);
+    tracee->pid = process->target.pid;
+    tracee->trap = (struct exit_trap){.process = process, .wait_status = -1};
+    tracee->retry = MIN_RETRY;
+    return tracee;
+}
+
+void tracee_close(struct tracee **tracee)
+{
+    if (*tracee && (*tracee)->slot)
+        slot_release((*tracee)->slot);
+    if (*tracee)
+        session_close(&(*tracee)->session);
+    free(*tracee);
+    *tracee = NULL;
+}
+
+/* Keeps the reserve well above the `pages` that the last snapshot copied, since the heap may grow
+ * before the death. */
+static void reserve_pages(struct watch *watch, size_t pages)
+{
+    size_t needed = MIN(pages, MAX_RESERVED_PAGES / 2);
+    if (watch->reserved_pages > needed + needed / 2)
+        return;
+    watch->reserved_pages = MAX(2 * needed, MIN_RESERVED_PAGES);
+    page_cache_reserve(&watch->reserve, watch->reserved_pages);
+}
+
+bool tracee_maintain(struct watch *watch, struct tracee *tracee, struct error *error)
+{
+    struct session *session = &tracee->session;
+    if (!exit_trap_keep(&tracee->trap, error))
+        return false;
+    oom_watch_update(&tracee->oom, &session->process);
+    reserve_pages(watch, tracee->slot->pages);
+    tracee->is_prepared = shared_state_load_heaps(&tracee->slot->state, session, &tracee->version);
+    bool is_ready = tracee->is_prepared && process_has_same_image(&session->process);
+    tracee->retry = tracee->trap.saw_exec ? MIN_RETRY
+                    : is_ready            ? MAINTENANCE_SECONDS
+                                          : MIN(tracee->retry * 1.5, MAINTENANCE_SECONDS);
+    tracee->trap.saw_exec = false;
+    tracee->next_maintenance =
+        clock_seconds() + (exit_trap_is_armed(&tracee->trap) ? tracee->retry : MIN_RETRY / 4);
+    return true;
+}
+
+bool tracee_poll(struct tracee *tracee)
+{
+    exit_trap_poll(&tracee->trap);
+    bool is_armed = exit_trap_is_armed(&tracee->trap);
+    if (tracee->trap.saw_exec || !is_armed)
+        tracee->next_maintenance = 0;
+    return tracee->trap.dying || tracee->trap.reaped ||
+           (!is_armed && process_has_ended(&tracee->session.process));
+}

@@ -1,0 +1,50 @@
+/* A tracee is one process that the tracer has attached to, in order to hold it at its death. */
+#pragma once
+
+#include "service/events.h"
+#include "service/watch/settings.h"
+#include "service/watch/slot.h"
+#include "target/exit_trap.h"
+#include "target/oom.h"
+
+struct tracee {
+    int pid;
+    struct session session;
+    struct exit_trap trap;
+    struct oom_watch oom;
+    struct slot *slot;
+    uint64_t version; /* of the heaps that the session has from the shared state */
+    bool is_prepared; /* those heaps are settled */
+    bool was_awaited; /* the tracer has already waited once for it to reach its trap */
+    double next_maintenance, retry; /* when tracee_maintain() is due, and the delay until then */
+};
+
+/* What all the tracees of a watch have in common. */
+struct watch {
+    const struct watch_settings *settings;
+    const struct events *events;
+    struct binary_cache *binaries;
+    struct slot_table *shared;
+    int folder;                /* descriptor of the output folder */
+    int snapshotter;           /* its PID, or 0 once it has ended */
+    double readers_held_until; /* 0 while the snapshotter and its job run */
+    struct page_cache reserve; /* locked in memory, and lent to the tracee that dies */
+    size_t reserved_pages;
+    int last_writer; /* a pipe that closes when the newest writer ends; or -1 */
+};
+
+/* Opens process `pid` and acquires a slot for it, but does not yet trace it. Returns null, with
+ * `error` set, if the process cannot be opened or no slot is free (ERROR_NO_ROOM). */
+struct tracee *tracee_open(struct watch *watch, int pid, bool is_discovered, struct error *error);
+
+/* Releases the slot, frees the tracee and sets `*tracee` to null. `*tracee` may be null already. */
+void tracee_close(struct tracee **tracee);
+
+/* Keeps the exit trap, the heaps and the reserve of pages ready for a death at any moment, and sets
+ * `next_maintenance`. It does nothing slow. Returns false, with `error` set, if the process may not
+ * be traced. */
+bool tracee_maintain(struct watch *watch, struct tracee *tracee, struct error *error);
+
+/* Continues those of the tracee's threads that have stopped for us. Returns whether the tracee is
+ * dying or dead. It never waits. */
+bool tracee_poll(struct tracee *tracee);
