@@ -1,11 +1,13 @@
 #include "base/notes.h"
 
+#include <assert.h>
 #include <stdarg.h>
 #include <stdio.h>
 
 #include "base/text.h"
 
-enum { MAX_OF_A_LEVEL = 256 };
+enum { MAX_OF_A_LEVEL = 256, MAX_NOTE_LEN = 4095 };
+#define KEY_SEPARATOR ": "
 
 static const struct {
     enum note_level level;
@@ -16,21 +18,58 @@ static const struct {
 #undef AS_ROW
 };
 
-static void add(note_vec *notes, enum note_code code, const char *module, const char *format,
-                va_list arguments)
+static void note_free(struct note *note)
 {
-    char raw[4096];
-    vsnprintf(raw, sizeof raw, format, arguments);
-    char *text = text_as_utf8(raw, strlen(raw));
-    enum note_level level = codes[code].level;
+    free(note->text);
+    free(note->key);
+    free(note->module);
+}
+
+static char *copy_or_null(const char *text)
+{
+    return text ? text_as_utf8(text, strlen(text)) : NULL;
+}
+
+/* `key` is null, or `text` begins with it and a separator. */
+static void append(note_vec *notes, enum note_code code, const char *module, const char *key,
+                   const char *text)
+{
+    struct note added = {code, codes[code].level, text_as_utf8(text, strlen(text)),
+                         copy_or_null(key), .module = copy_or_null(module)};
+    added.value = added.text + (key ? strlen(key) + strlen(KEY_SEPARATOR) : 0);
     size_t of_level = 0;
     vec_each (note, notes) {
-        if (note->level == level && (++of_level == MAX_OF_A_LEVEL || !strcmp(note->text, text))) {
-            free(text);
+        if (note->level != added.level)
+            continue;
+        if (++of_level == MAX_OF_A_LEVEL || !strcmp(note->text, added.text)) {
+            note_free(&added);
             return;
         }
     }
-    vec_push(notes, {code, level, text, module ? text_as_utf8(module, strlen(module)) : NULL});
+    vec_push(notes, added);
+}
+
+static void add(note_vec *notes, enum note_code code, const char *module, const char *format,
+                va_list arguments)
+{
+    char text[MAX_NOTE_LEN + 1];
+    vsnprintf(text, sizeof text, format, arguments);
+    size_t key_len = strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789_ ");
+    bool has_key = codes[code].level == LEVEL_FACT && starts_with(text + key_len, KEY_SEPARATOR);
+    AUTO_FREE char *key = has_key ? text_copy_n(text, key_len) : NULL;
+    append(notes, code, module, key, text);
+}
+
+void notes_add_fact(note_vec *notes, enum note_code code, const char *key, const char *format, ...)
+{
+    char text[MAX_NOTE_LEN + 1];
+    size_t start = (size_t)snprintf(text, sizeof text, "%s" KEY_SEPARATOR, key);
+    assert(codes[code].level == LEVEL_FACT && start < sizeof text);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text + start, sizeof text - start, format, arguments);
+    va_end(arguments);
+    append(notes, code, NULL, key, text);
 }
 
 void notes_add(note_vec *notes, enum note_code code, const char *format, ...)
@@ -53,13 +92,7 @@ void notes_add_about(note_vec *notes, enum note_code code, const char *module, c
 void notes_copy(note_vec *to, const note_vec *from)
 {
     vec_each (note, from)
-        notes_add_about(to, note->code, note->module, "%s", note->text);
-}
-
-static void note_free(struct note *note)
-{
-    free(note->text);
-    free(note->module);
+        append(to, note->code, note->module, note->key, note->text);
 }
 
 void notes_free(note_vec *notes)
@@ -158,6 +191,5 @@ enum note_code note_code_named(const char *name, enum note_level level)
 const char *notes_process(const note_vec *notes)
 {
     const struct note *fact = notes_find(notes, NOTE_PROCESS);
-    const char *key_end = fact ? strstr(fact->text, ": ") : NULL;
-    return key_end ? key_end + 2 : NULL;
+    return fact && fact->key ? fact->value : NULL;
 }

@@ -22,16 +22,27 @@ enum note_code {
 
 struct note {
     enum note_code code;
-    enum note_level level; /* follows from the code */
-    char *text;
-    char *module; /* the path of the one that it is about, or null */
+    enum note_level level; /* It follows from the code. */
+    char *text;            /* The whole note, in valid UTF-8, as scripts and profiles get it. */
+    char *key;             /* What a fact is about, such as "process", or null. */
+    const char *value;     /* The end of `text`: all that follows the key and its colon. */
+    char *module;          /* The path of the module that the note is about, or null. */
 };
 typedef VEC(struct note) note_vec;
 
-/* Repeats are dropped, and so are notes beyond the first few hundred of a level. */
+/* Appends a note. A repeated note is dropped, and so are the notes beyond the first few hundred of
+ * a level, because a damaged target could give one for each object.
+ *
+ * A fact that is given as one line, as a stored profile has it, gets its key here: the key is the
+ * lower-case words before the first ": ". No other code looks into a note's text. */
 void notes_add(note_vec *notes, enum note_code code, const char *format, ...) PRINTF_LIKE(3, 4);
+/* Appends a note about one module, which notes_drop_about can remove. `module` may be null. */
 void notes_add_about(note_vec *notes, enum note_code code, const char *module, const char *format,
                      ...) PRINTF_LIKE(4, 5);
+/* Appends a fact, whose text is "key: value". The code must be of LEVEL_FACT. */
+void notes_add_fact(note_vec *notes, enum note_code code, const char *key, const char *format, ...)
+    PRINTF_LIKE(4, 5);
+/* Appends copies of the notes in `from` that `to` does not have yet. */
 void notes_copy(note_vec *to, const note_vec *from);
 void notes_free(note_vec *notes);
 

@@ -1,5 +1,6 @@
 #include "cli/output.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <sys/stat.h>
 
@@ -76,6 +77,19 @@ enum status output_finish(struct output *output, const note_vec *notes)
         (output->file.fd >= 0 && !new_file_commit(&output->file)))
         return cannot_write(output);
     return report_warnings(notes);
+}
+
+enum status output_document(struct output *output, const struct document *document,
+                            const note_vec *notes)
+{
+    assert(output_wants_report(output) || output->format->id == FORMAT_HTML);
+    if (output->format->id == FORMAT_TEXT)
+        document_write_text(document, output->style.width, output->stream);
+    else if (output->format->id == FORMAT_JSON)
+        document_write_json(document, output->stream);
+    else
+        document_write_html(document, output->stream);
+    return output_finish(output, notes);
 }
 
 enum status output_profile(struct output *output, const struct options *options,

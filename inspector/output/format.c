@@ -3,15 +3,15 @@
 #include "base/text.h"
 
 static const struct format formats[] = {
-    {"pprof", ".pb.gz", true, NULL, pprof_write},
-    {"text", ".txt", false, NULL, text_write},
-    {"json", ".json", false, NULL, json_write},
-    {"folded", ".folded", false, NULL, folded_write},
-    {"svg", ".svg", false, NULL, svg_write},
-    {"html", ".html", false, NULL, html_write},
-    {"heap", ".heap", false, heap_check, heap_write},
-    {"firefox", NULL, false, firefox_check, firefox_write},
-    {"heapsnapshot", ".heapsnapshot", false, NULL, NULL},
+    {FORMAT_PPROF, "pprof", ".pb.gz", true, NULL, pprof_write},
+    {FORMAT_TEXT, "text", ".txt", false, NULL, text_write},
+    {FORMAT_JSON, "json", ".json", false, NULL, json_write},
+    {FORMAT_FOLDED, "folded", ".folded", false, NULL, folded_write},
+    {FORMAT_SVG, "svg", ".svg", false, NULL, svg_write},
+    {FORMAT_HTML, "html", ".html", false, NULL, html_write},
+    {FORMAT_HEAP, "heap", ".heap", false, heap_check, heap_write},
+    {FORMAT_FIREFOX, "firefox", NULL, false, firefox_check, firefox_write},
+    {FORMAT_HEAPSNAPSHOT, "heapsnapshot", ".heapsnapshot", false, NULL, NULL},
 };
 
 const struct format *format_named(const char *name)

@@ -12,7 +12,20 @@ struct report {
     struct output_style style;
 };
 
+enum format_id {
+    FORMAT_PPROF,
+    FORMAT_TEXT,
+    FORMAT_JSON,
+    FORMAT_FOLDED,
+    FORMAT_SVG,
+    FORMAT_HTML,
+    FORMAT_HEAP,
+    FORMAT_FIREFOX,
+    FORMAT_HEAPSNAPSHOT,
+};
+
 struct format {
+    enum format_id id;
     const char *name;
     const char *ending; /* of a file name that chooses it, or null */
     bool is_binary;

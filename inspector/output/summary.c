@@ -136,6 +136,15 @@ void summary_add_line(struct table *table, const struct profile *profile,
         summary_add_place(table, "", 0);
 }
 
+struct value summary_source_line(const struct profile *profile, const struct location *location,
+                                 uint32_t line)
+{
+    if (!location->line_count)
+        return value_path("");
+    const char *file = profile_text(profile, profile_line_function(profile, location, line)->file);
+    return value_source_line(file, profile->lines.at[location->first_line + line].number);
+}
+
 static void add_site(struct table *table, const struct site *site)
 {
     AUTO_FREE char *label = site_label(site);

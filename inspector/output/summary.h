@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/text.h"
+#include "output/document.h"
 #include "output/table.h"
 #include "view/sites.h"
 
@@ -24,6 +25,9 @@ void summary_add_place(struct table *table, const char *file, uint32_t line);
 /* The same, for a location's line, counted from the innermost. */
 void summary_add_line(struct table *table, const struct profile *profile,
                       const struct location *location, uint32_t line);
+/* Makes the cell "file.c:12" for a location's line, counted from the innermost. */
+struct value summary_source_line(const struct profile *profile, const struct location *location,
+                                 uint32_t line);
 const char *summary_group_name(const struct profile *profile, const struct view *view);
 /* Names the functions that the table passes over, beyond the usual ones. */
 void summary_add_wrappers(const struct sites *sites, note_vec *facts);
