@@ -5,29 +5,29 @@
 void answer_add_type(struct address_answer *answer, const struct graph *graph)
 {
     uint32_t object = index_find(&graph->index, answer->address).object;
-    const struct identity *identity = object == NONE ? NULL : graph_identity(graph, object);
-    if (!identity || !identity->name || answer->place.kind != PLACE_OBJECT)
+    const struct type_info *type_info = object == NONE ? NULL : graph_type_info(graph, object);
+    if (!type_info || !type_info->name || answer->place.kind != PLACE_OBJECT)
         return;
-    answer->type = kinds_text(&graph->kinds, identity->name);
-    answer->evidence = identity->evidence;
+    answer->type = classes_text(&graph->classes, type_info->name);
+    answer->evidence = type_info->evidence;
 }
 
 void census_add_types(struct census *census, const struct graph *graph)
 {
-    const struct kinds *kinds = &graph->kinds;
-    AUTO_FREE uint64_t *counts = alloc_zeroed(kinds->list.len, sizeof *counts);
+    const struct object_classes *classes = &graph->classes;
+    AUTO_FREE uint64_t *counts = alloc_zeroed(classes->list.len, sizeof *counts);
     CLEANUP(map_free) struct map first_like = {0}, largest = {0};
     for (uint32_t object = 0; object < graph->count; object++)
-        counts[graph->kind[object]]++;
-    for (uint32_t i = 0; i < kinds->list.len; i++) {
-        const struct kind *kind = &kinds->list.at[i];
-        const struct identity *identity = &vec_at(&kinds->identities, kind->identity);
-        if (!identity->name || !counts[i])
+        counts[graph->class_of[object]]++;
+    for (uint32_t i = 0; i < classes->list.len; i++) {
+        const struct object_class *class = &classes->list.at[i];
+        const struct type_info *type_info = &vec_at(&classes->type_infos, class->type_info);
+        if (!type_info->name || !counts[i])
             continue;
         uint32_t *first = map_at(&first_like,
-                                 key_pair(kind->name, 2 * kind->bare + (identity->evidence ==
-                                                                        EVIDENCE_LIKENESS))),
-                 *best = map_at(&largest, kind->size);
+                                 key_pair(class->name, 2 * class->bare + (type_info->evidence ==
+                                                                          EVIDENCE_LIKENESS))),
+                 *best = map_at(&largest, class->size);
         if (*first == NONE)
             *first = i;
         else
@@ -39,11 +39,11 @@ void census_add_types(struct census *census, const struct graph *graph)
         /* One of a few is not what the class is made of. */
         if (best == NONE || counts[best] < part->usage.live_objects / 10)
             continue;
-        const struct kind *kind = &kinds->list.at[best];
-        part->main_type =
-            intern_take(&census->strings,
-                        text_format("%s%s", kinds_text(kinds, kind->name),
-                                    evidence_mark(kinds->identities.at[kind->identity].evidence)));
+        const struct object_class *class = &classes->list.at[best];
+        part->main_type = intern_take(
+            &census->strings,
+            text_format("%s%s", classes_text(classes, class->name),
+                        evidence_mark(classes->type_infos.at[class->type_info].evidence)));
         part->main_type_objects = counts[best];
     }
 }

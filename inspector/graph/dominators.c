@@ -41,13 +41,13 @@ static void add_sharing(struct narrowing *self, struct sharing sharing, uint32_t
 static inline void narrow(struct narrowing *self, struct sharing edge, uint32_t passed,
                           uint32_t object)
 {
-    const struct path_frame *frames = self->paths->frames.at;
+    const struct path_node *nodes = self->paths->nodes.at;
     uint32_t common =
         paths_common(self->paths, edge.from, edge.to = self->paths->of_object[object]);
     uint32_t possible =
-        (common == NONE ? 0 : down_to(frames[common].depth)) | 1U << frames[edge.to].depth;
+        (common == NONE ? 0 : down_to(nodes[common].depth)) | 1U << nodes[edge.to].depth;
     uint32_t before = self->of_object[object],
-             after = before & possible & (passed | 1U << frames[edge.to].depth);
+             after = before & possible & (passed | 1U << nodes[edge.to].depth);
     if (after == before)
         return;
     /* To free a variable that is one pointer is to free its object, whoever else knows of that. */
@@ -66,38 +66,38 @@ static inline void narrow(struct narrowing *self, struct sharing edge, uint32_t 
 static void follow_edges(struct narrowing *self, uint32_t object)
 {
     const struct paths *paths = self->paths;
-    uint32_t frame = paths->of_object[object], passed = self->of_object[object];
+    uint32_t node = paths->of_object[object], passed = self->of_object[object];
     bits_add(self->is_settled, object);
     graph_each_edge (edge, paths->graph, object)
         if (edge_shares(&self->rule, object, *edge))
-            narrow(self, (struct sharing){.from = frame}, passed, edge_target(*edge));
+            narrow(self, (struct sharing){.from = node}, passed, edge_target(*edge));
 }
 
 static void add_up(const struct narrowing *self)
 {
     const struct paths *paths = self->paths;
     for (uint32_t object = 0; object < paths->graph->count; object++)
-        for (uint32_t frame = paths->of_object[object]; frame != NONE;
-             frame = paths->frames.at[frame].parent)
-            if (self->of_object[object] >> paths->frames.at[frame].depth & 1)
-                self->result->released[frame] += graph_size(paths->graph, object);
+        for (uint32_t node = paths->of_object[object]; node != NONE;
+             node = paths->nodes.at[node].parent)
+            if (self->of_object[object] >> paths->nodes.at[node].depth & 1)
+                self->result->released[node] += graph_size(paths->graph, object);
 }
 
 void dominators_open(struct dominators *dominators, const struct paths *paths)
 {
     const struct graph *graph = paths->graph;
     *dominators = (struct dominators){
-        .released = alloc_zeroed(paths->frames.len, sizeof *dominators->released)};
+        .released = alloc_zeroed(paths->nodes.len, sizeof *dominators->released)};
     struct narrowing self = {.paths = paths,
                              .result = dominators,
                              .of_object = alloc_full_table(graph->count, sizeof *self.of_object),
                              .is_settled = bits_new(graph->count)};
     sharing_rule_open(&self.rule, paths);
-    self.direct = alloc_zeroed(graph->root_names.entries.len, sizeof *self.direct);
+    self.direct = alloc_zeroed(graph->root_names.list.len, sizeof *self.direct);
     vec_each (root, &graph->roots)
         self.direct[root->name] += graph_root_of(graph, edge_target(root->edge)) == root;
     for (uint32_t object = 0; object < graph->count; object++)
-        self.of_object[object] = down_to(paths->frames.at[paths->of_object[object]].depth);
+        self.of_object[object] = down_to(paths->nodes.at[paths->of_object[object]].depth);
     vec_each (root, &graph->roots)
         if (root_shares(&self.rule, root->class, root->edge))
             narrow(

@@ -17,8 +17,9 @@ static void doubt(struct doubter *self, uint32_t object, uint64_t address, const
 {
     if (!bits_has(self->reached, object) && bits_add(self->is_doubted, object))
         vec_push(&self->graph->roots,
-                 {address, edge_make(object, GRADE_DOUBTFUL),
-                  intern_text(&self->graph->root_names, name), NONE, 0, ROOT_DOUBTFUL});
+                 {address, edge_make(object, EDGE_DOUBTFUL),
+                  root_names_add(&self->graph->root_names, STORAGE_OTHER, name, NULL), NONE, 0,
+                  ROOT_DOUBTFUL});
 }
 
 static void doubt_targets(struct doubter *self, struct range words)
@@ -48,7 +49,7 @@ static bool is_own_holder(const struct graph *graph, const uint32_t *claimants, 
 static bool contests(const struct graph *graph, const struct typing *typing, uint32_t source,
                      uint32_t edge)
 {
-    return edge_grade(edge) != GRADE_DOUBTFUL &&
+    return edge_strength(edge) != EDGE_DOUBTFUL &&
            bits_has(typing->has_dead_room, edge_target(edge)) &&
            !is_own_holder(graph, typing->claimants, edge_target(edge), source);
 }
@@ -107,7 +108,7 @@ static void doubt_empty_boxes(struct doubter *self)
 static void doubt_orphaned_caches(struct doubter *self)
 {
     const struct graph *graph = self->graph;
-    if (!graph->scope->target->is_forked || !graph->index.caches.len)
+    if (!graph->index.caches.len || !graph->scope || !graph->scope->target->is_forked)
         return;
     uint64_t size = graph->index.caches.at->end - graph->index.caches.at->start;
     for (uint32_t object = 0; object < graph->count; object++)

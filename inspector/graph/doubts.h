@@ -1,7 +1,7 @@
 /* Finds the reasons, other than doubtful edges, why an unreached object may not be lost. */
 #pragma once
 
-#include "graph/typing/loans.h"
+#include "graph/typing/provisional.h"
 
 /* Adds a root with a doubtful edge for each such object that is not in `reached`. */
 void doubts_add_roots(struct graph *graph, const struct typing *typing, const uint64_t *reached);

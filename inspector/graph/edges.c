@@ -55,7 +55,7 @@ static const struct indexed_span *end_of_run(const struct indexed_span *span,
     return span;
 }
 
-static void make_room(struct collection *self, uint64_t edges)
+static void reserve_edges(struct collection *self, uint64_t edges)
 {
     self->edges.cap = MIN(edges, self->max_edges);
     self->edges.at = alloc_resize(self->edges.at, self->edges.cap, sizeof *self->edges.at);
@@ -69,7 +69,7 @@ static void append_next(struct collection *self, const u32_vec *edges)
     for (uint32_t i = index_first_of(&graph->index, job->first); i < end; i++)
         graph->first_edge[i] += before;
     if (self->edges.len + edges->len > self->edges.cap)
-        make_room(self, 2 * (self->edges.len + edges->len));
+        reserve_edges(self, 2 * (self->edges.len + edges->len));
     vec_append(&self->edges, edges->at, edges->len);
 }
 
@@ -109,14 +109,14 @@ static void run_job(void *context, size_t number, size_t worker)
     for (struct object_cursor each = index_cursor(index, job->first, job->end);
          index_next(&each);) {
         uint32_t object = each.slot.object;
-        const struct identity *identity = graph_identity(self->graph, object);
+        const struct type_info *type_info = graph_type_info(self->graph, object);
         run = each.slot.span < run ? run : end_of_run(each.slot.span, job->end);
         self->graph->first_edge[object] = (uint32_t)scanner->edges.len;
-        scanner->used = identity->used;
+        scanner->used = type_info->used;
         /* A program may keep pointers in a buffer of bytes. */
-        scanner->strongest = !identity->is_text                   ? GRADE_START
-                             : each.slot.size < MIN_TEXT_MEASURED ? GRADE_DOUBTFUL
-                                                                  : GRADE_INTERIOR;
+        scanner->strongest = !type_info->is_text                  ? EDGE_START
+                             : each.slot.size < MIN_TEXT_MEASURED ? EDGE_DOUBTFUL
+                                                                  : EDGE_INTERIOR;
         if (!self->taken->len || !sorted_has(self->taken, object))
             scan_object(scanner, each.slot, span_end(run - 1));
     }
@@ -140,7 +140,7 @@ bool edges_collect(struct graph *graph, const u64_vec *taken, uint64_t room,
     self.spare.of_object = alloc_table(graph->count, sizeof *self.spare.of_object);
     plan_jobs(&self);
     /* Room that stays unused costs nothing, and an array that moves loses its huge pages. */
-    make_room(&self, MIN(self.bytes / 8, (uint64_t)USUAL_EDGES * graph->count));
+    reserve_edges(&self, MIN(self.bytes / 8, (uint64_t)USUAL_EDGES * graph->count));
     parallel_for(self.jobs.len, run_job, &self);
     bool fits = self.edge_count <= self.max_edges;
     *needed = (uint64_t)((double)self.edge_count * BYTES_FOR_AN_EDGE * (double)self.bytes /

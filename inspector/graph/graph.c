@@ -4,24 +4,20 @@
 #include "base/bits.h"
 #include "base/text.h"
 #include "graph/edges.h"
-#include "graph/losses.h"
 #include "graph/owners.h"
-#include "graph/roots.h"
-#include "graph/typing/images.h"
-#include "graph/typing/typing.h"
 
 /* Its kind, first edge, claimant, owner, place in the order, path, dominators and thread. */
 enum { BYTES_FOR_AN_OBJECT = 32, BYTES_FOR_A_SPAN = 64 };
 
-static void assign_kinds(struct graph *graph)
+static void assign_classes(struct graph *graph)
 {
-    graph->kind = alloc_full_table(graph->count, sizeof *graph->kind);
+    graph->class_of = alloc_full_table(graph->count, sizeof *graph->class_of);
     uint64_t size = 0;
-    uint32_t kind = 0;
+    uint32_t class = 0;
     index_each (each, &graph->index) {
-        kind = each.slot.size == size ? kind : kinds_of_size(&graph->kinds, each.slot.size);
+        class = each.slot.size == size ? class : classes_of_size(&graph->classes, each.slot.size);
         size = each.slot.size;
-        graph->kind[each.slot.object] = kind;
+        graph->class_of[each.slot.object] = class;
     }
 }
 
@@ -38,28 +34,31 @@ static void forget_links(struct graph *graph)
 static void add_up_allocators(struct graph *graph)
 {
     AUTO_FREE uint64_t *is_lost = bits_new(graph->count);
-    struct allocator_total *totals = graph->allocators.at;
+    graph->allocators.len = 0;
+    vec_each (name, &graph->index.allocators)
+        vec_push(&graph->allocators, {.name = *name});
+    if (!graph->allocators.len)
+        return;
     for (uint32_t i = graph->lost; i < graph->count; i++)
         bits_add(is_lost, graph->order[i]);
     index_each (each, &graph->index) {
-        struct allocator_total *total = &totals[each.slot.span->allocator % MAX_ALLOCATORS];
+        struct allocator_total *total = &vec_at(&graph->allocators, each.slot.span->allocator);
         bool lost = bits_has(is_lost, each.slot.object);
-        *total = (struct allocator_total){NULL, total->objects + 1, total->bytes + each.slot.size,
-                                          total->lost_objects + lost,
-                                          total->lost_bytes + lost * each.slot.size};
+        total->objects++;
+        total->bytes += each.slot.size;
+        total->lost_objects += lost;
+        total->lost_bytes += lost * each.slot.size;
     }
-    size_t count = MIN(graph->index.allocators.len, MAX_ALLOCATORS);
-    for (struct allocator_total *total = totals; total < totals + count; total++) {
-        total->name = graph->index.allocators.at[total - totals];
-        if (count > 1)
-            notes_add(&graph->notes, NOTE_ALLOCATORS, "%s: %s in %s object%s, of which %s is lost",
-                      total->name, human_bytes((double)total->bytes).text,
-                      human_count((double)total->objects).text, plural(total->objects),
-                      human_bytes((double)total->lost_bytes).text);
-    }
+    if (graph->allocators.len == 1)
+        return;
+    vec_each (total, &graph->allocators)
+        notes_add(&graph->notes, NOTE_ALLOCATORS, "%s: %s in %s object%s, of which %s is lost",
+                  total->name, human_bytes((double)total->bytes).text,
+                  human_count((double)total->objects).text, plural(total->objects),
+                  human_bytes((double)total->lost_bytes).text);
 }
 
-static bool refuse_for_room(uint64_t objects, uint64_t needed, uint64_t room, struct error *error)
+static bool refuse_for_memory(uint64_t objects, uint64_t needed, uint64_t room, struct error *error)
 {
     return fail(error,
                 "the graph of these %s objects needs about %s of memory, and only %s is available; "
@@ -68,41 +67,76 @@ static bool refuse_for_room(uint64_t objects, uint64_t needed, uint64_t room, st
                 human_bytes((double)room).text);
 }
 
-bool graph_build(struct graph *graph, const struct graph_source *source, struct error *error)
+static void note_overlaps(struct graph *graph)
 {
-    *graph = (struct graph){.scope = source->scope, .memory = source->memory};
-    uint64_t objects = 0, room = available_memory(), for_edges;
-    vec_each (word, &source->inventory->live)
+    notes_add(&graph->notes, NOTE_UNRECONCILED,
+              "in %s place%s, from 0x%llx on, the allocators list objects that overlap others, and "
+              "those objects are left out; the heap may be damaged, so see what 'heapinspect "
+              "arenas' says",
+              human_count((double)graph->index.overlaps).text, plural(graph->index.overlaps),
+              (unsigned long long)graph->index.first_overlap);
+}
+
+/* The block of a nested heap is no object any more, but its header may hold the only pointer to
+ * one. */
+static void add_roots_in_blocks(struct graph *graph)
+{
+    CLEANUP(scanner_close) struct scanner scanner;
+    scanner_open(&scanner, &graph->index, graph->memory);
+    scanner.keeps_places = true;
+    vec_each (rest, &graph->index.block_rests)
+        scan_range(&scanner, *rest, NONE);
+    uint32_t name =
+        root_names_add(&graph->root_names, STORAGE_OTHER, "[block of a nested heap]", NULL);
+    for (size_t i = 0; i < scanner.edges.len; i++)
+        vec_push(&graph->roots, {.address = vec_at(&scanner.places, i),
+                                 .edge = scanner.edges.at[i],
+                                 .name = name,
+                                 .thread = NONE,
+                                 .class = ROOT_MAPPING});
+    vec_append(&graph->absent_roots, scanner.absent.at, scanner.absent.len);
+}
+
+bool graph_open(struct graph *graph, const struct memory *memory, const struct inventory *inventory,
+                bool runs_on, struct error *error)
+{
+    *graph = (struct graph){.memory = memory};
+    uint64_t objects = 0, available = available_memory();
+    vec_each (word, &inventory->live)
         objects += (uint64_t)__builtin_popcountll(*word);
-    uint64_t needed =
-        objects * BYTES_FOR_AN_OBJECT + source->inventory->spans.len * BYTES_FOR_A_SPAN;
-    if (needed > room)
-        return refuse_for_room(objects, needed, room, error);
-    if (!index_open(&graph->index, source->inventory, error))
+    uint64_t needed = objects * BYTES_FOR_AN_OBJECT + inventory->spans.len * BYTES_FOR_A_SPAN;
+    if (needed > available)
+        return refuse_for_memory(objects, needed, available, error);
+    graph->bytes_needed = needed;
+    graph->bytes_available = available;
+    if (!index_open(&graph->index, inventory, error))
         return false;
     graph->count = graph->index.count;
-    graph->runs_python = modules_include_python(source->scope->modules);
-    notes_copy(&graph->notes, &source->inventory->notes);
-    graph->has_cxx = images_have_cxx(source->scope);
-    graph->types = type_table_open();
-    kinds_open(&graph->kinds);
-    assign_kinds(graph);
-    CLEANUP(typed_roots_free) struct typed_roots typed = {0};
-    CLEANUP(typing_free) struct typing typing = {0};
-    AUTO_VEC u64_vec taken = roots_find(graph, source->heaps, source->inventory, &typed);
-    graph->has_typed_roots = typed.list.len;
-    if (!typing_run(&typing, graph, &typed, source->given_types, error))
-        return false;
+    notes_copy(&graph->notes, &inventory->notes);
+    if (graph->index.overlaps && !runs_on)
+        note_overlaps(graph);
+    classes_open(&graph->classes);
+    assign_classes(graph);
+    if (graph->index.block_rests.len)
+        add_roots_in_blocks(graph);
+    return true;
+}
+
+bool graph_link(struct graph *graph, const struct link_options *options, struct error *error)
+{
+    struct typing untyped = {0}, *typing = options->typing ? options->typing : &untyped;
+    const u64_vec none = {0}, *taken = options->root_objects ? options->root_objects : &none;
+    uint64_t for_edges;
     for (size_t roots = graph->roots.len, pass = 0;
-         !pass || (pass == 1 && loans_call_lost(&typing, graph)); pass++) {
+         !pass || (pass == 1 && loans_call_lost(typing, graph)); pass++) {
         forget_links(graph);
         graph->roots.len = roots;
-        if (!edges_collect(graph, &taken, room - needed, source->progress, &for_edges))
-            return refuse_for_room(objects, needed + for_edges, room, error);
-        owners_assign(graph, &typing, source->earlier);
+        if (!edges_collect(graph, taken, graph->bytes_available - graph->bytes_needed,
+                           options->progress, &for_edges))
+            return refuse_for_memory(graph->count, graph->bytes_needed + for_edges,
+                                     graph->bytes_available, error);
+        owners_assign(graph, typing, options->earlier, options->objects_in_a_job);
     }
-    typing_finish(&typing, graph);
-    losses_note(graph, &source->inventory->claimed);
     return true;
 }
 
@@ -117,16 +151,17 @@ void graph_finish(struct graph *graph, const char *doubt)
 void graph_free(struct graph *graph)
 {
     index_close(&graph->index);
-    free(graph->kind);
+    free(graph->class_of);
     forget_links(graph);
-    kinds_close(&graph->kinds);
+    classes_close(&graph->classes);
     type_table_close(&graph->types);
     vec_free(&graph->dead);
-    vec_free(&graph->frames);
+    vec_free(&graph->stacks_in_use);
     vec_free(&graph->roots);
     vec_free(&graph->absent_roots);
     vec_free(&graph->absent_objects);
-    intern_free(&graph->root_names);
+    root_names_free(&graph->root_names);
+    vec_free(&graph->allocators);
     notes_free(&graph->notes);
     *graph = (struct graph){0};
 }

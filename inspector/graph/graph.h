@@ -4,50 +4,28 @@
 
 #include "base/progress.h"
 #include "graph/holdings.h"
-#include "graph/kinds.h"
+#include "graph/object_classes.h"
+#include "graph/roots.h"
 #include "graph/scan.h"
 #include "heap/heap.h"
 
-#define ROOT_POSSIBLY_LOST "[possibly lost]"
-
-/* From the strongest: an object goes to the first class that reaches it. */
-enum root_class {
-    ROOT_VARIABLE, /* global or thread-local */
-    ROOT_LOCAL,    /* one that DWARF has in scope */
-    ROOT_STACK,    /* any other word of a thread's, which may be stale */
-    ROOT_MAPPING,  /* memory of no known use */
-    ROOT_UNSETTLED,
-    ROOT_DOUBTFUL, /* what it holds is possibly lost */
-    ROOT_CLASSES,
-};
-
-/* A word outside the heap that points into it. */
-struct root {
-    uint64_t address; /* 0 for a register */
-    uint32_t edge;
-    uint32_t name;   /* in `root_names` */
-    uint32_t thread; /* an index into the target's, or NONE */
-    uint32_t turn; /* roots of one class and turn claim together, and before those of later turns */
-    enum root_class class;
-};
-typedef VEC(struct root) root_vec;
-
 struct graph {
-    const struct heap_scope *scope;
+    const struct heap_scope *scope; /* null in a graph that has no target */
     const struct memory *memory;
     struct object_index index;
+    uint64_t bytes_needed, bytes_available;
     bool runs_python, has_cxx, has_typed_roots;
     uint32_t count;
-    uint32_t *kind; /* of each object */
-    struct kinds kinds;
+    uint32_t *class_of; /* of each object */
+    struct object_classes classes;
     struct type_table *types;
-    range_vec dead;   /* words that own nothing, such as spare capacity and weak pointers */
-    range_vec frames; /* the parts of the threads' stacks that are in use */
+    range_vec dead;          /* words that own nothing, such as spare capacity and weak pointers */
+    range_vec stacks_in_use; /* the parts of the threads' stacks that are in use */
 
     uint32_t *first_edge; /* of each object, and one more for the end */
     uint32_t *edges;
     root_vec roots;
-    struct intern root_names;
+    struct root_names root_names;
 
     /* Of each object: another, or `count` plus the index of a root, or NONE for a direct leak. */
     uint32_t *owner;
@@ -79,25 +57,42 @@ struct graph_source {
     const name_vec *given_types; /* as FIELD=TYPE; or null */
 };
 
-/* It needs freeing even on failure. */
+/* Indexes the objects. `runs_on` excuses spans that overlap. It needs freeing even on failure. */
+bool graph_open(struct graph *graph, const struct memory *memory, const struct inventory *inventory,
+                bool runs_on, struct error *error);
+
+/* All zeros serves a graph without a target. */
+struct link_options {
+    struct typing *typing;       /* or null */
+    const u64_vec *root_objects; /* sorted: those whose content is among the roots; or null */
+    const suspect_vec *earlier;  /* as in struct graph_source */
+    progress_function *progress; /* or null */
+    uint32_t objects_in_a_job;   /* of the search for owners; 0 for the usual number */
+};
+
+/* Finds the edges and the owners. The roots must be in the order of roots_order. */
+bool graph_link(struct graph *graph, const struct link_options *options, struct error *error);
+
+/* Opens the graph of a real process, finds its roots and types, and links it. It needs freeing even
+ * on failure. */
 bool graph_build(struct graph *graph, const struct graph_source *source, struct error *error);
 /* Settles what counts as lost. With a `doubt`, or one of the graph's own, nothing does. */
 void graph_finish(struct graph *graph, const char *doubt);
 void graph_free(struct graph *graph);
 
-static inline const struct kind *graph_kind(const struct graph *graph, uint32_t object)
+static inline const struct object_class *graph_class(const struct graph *graph, uint32_t object)
 {
-    return &graph->kinds.list.at[graph->kind[object]];
+    return &graph->classes.list.at[graph->class_of[object]];
 }
 
-static inline const struct identity *graph_identity(const struct graph *graph, uint32_t object)
+static inline const struct type_info *graph_type_info(const struct graph *graph, uint32_t object)
 {
-    return &graph->kinds.identities.at[graph_kind(graph, object)->identity];
+    return &graph->classes.type_infos.at[graph_class(graph, object)->type_info];
 }
 
 static inline uint64_t graph_size(const struct graph *graph, uint32_t object)
 {
-    return graph_kind(graph, object)->size;
+    return graph_class(graph, object)->size;
 }
 
 /* Why the objects that are possibly lost are not proved to be, as a clause that follows "but". */

@@ -4,7 +4,7 @@
  * this much on average. One that keeps this much of its parent stands for the parent too. */
 enum { MIN_OF_CONTAINER = 5, MIN_OF_EACH = 1, MAX_OF_PARENT = 70, ALL_OF_ROOT = 95 };
 
-struct frame_facts {
+struct node_facts {
     uint32_t root, heaviest; /* the frame at or below it with the most bytes of its own */
     bool is_container, is_passed_through;
     uint32_t row; /* or NONE */
@@ -13,50 +13,49 @@ struct frame_facts {
 struct ranking {
     struct holders *holders;
     const struct paths *paths;
-    struct frame_facts *facts;
+    struct node_facts *facts;
 };
 
-static void judge_frames(struct ranking *self)
+static void classify_nodes(struct ranking *self)
 {
-    const struct path_frame *frames = self->paths->frames.at;
+    const struct path_node *nodes = self->paths->nodes.at;
     uint64_t hundredth = self->holders->live_bytes / 100;
-    for (uint32_t i = 0; i < self->paths->frames.len; i++) {
-        uint32_t parent = frames[i].parent;
-        uint64_t held = frames[i].held.bytes;
-        struct frame_facts *facts = &self->facts[i];
-        *facts = (struct frame_facts){parent == NONE ? i : self->facts[parent].root, i,
-                                      parent == NONE, false, NONE};
-        if (parent == NONE || !frames[i].entries)
+    for (uint32_t i = 0; i < self->paths->nodes.len; i++) {
+        uint32_t parent = nodes[i].parent;
+        uint64_t held = nodes[i].held.bytes;
+        struct node_facts *facts = &self->facts[i];
+        *facts = (struct node_facts){parent == NONE ? i : self->facts[parent].root, i,
+                                     parent == NONE, false, NONE};
+        if (parent == NONE || !nodes[i].entries)
             continue;
         facts->is_container =
             self->facts[parent].is_container &&
-            held >= (frames[i].label ? MIN_OF_EACH : MIN_OF_CONTAINER) * hundredth &&
-            held / frames[i].entries >= MIN_OF_EACH * hundredth;
+            held >= (nodes[i].label ? MIN_OF_EACH : MIN_OF_CONTAINER) * hundredth &&
+            held / nodes[i].entries >= MIN_OF_EACH * hundredth;
         self->facts[parent].is_passed_through |=
-            facts->is_container && held / MAX_OF_PARENT >= frames[parent].held.bytes / 100;
+            facts->is_container && held / MAX_OF_PARENT >= nodes[parent].held.bytes / 100;
     }
-    for (size_t i = self->paths->frames.len; i--;) {
-        uint32_t *above = frames[i].parent == NONE ? NULL : &self->facts[frames[i].parent].heaviest;
-        if (above && frames[self->facts[i].heaviest].own.bytes > frames[*above].own.bytes)
+    for (size_t i = self->paths->nodes.len; i--;) {
+        uint32_t *above = nodes[i].parent == NONE ? NULL : &self->facts[nodes[i].parent].heaviest;
+        if (above && nodes[self->facts[i].heaviest].own.bytes > nodes[*above].own.bytes)
             *above = self->facts[i].heaviest;
     }
 }
 
 static bool deserves_row(const struct ranking *self, uint32_t index)
 {
-    const struct frame_facts *facts = &self->facts[index];
-    const struct path_frame *frame = &self->paths->frames.at[index],
-                            *root = &self->paths->frames.at[facts->root];
-    bool says_nothing_new = frame->depth == 1 && !frame->label &&
-                            frame->held.bytes / ALL_OF_ROOT >= root->held.bytes / 100;
-    return frame->held.objects &&
-           (frame == root ||
-            (facts->is_container && !facts->is_passed_through && !says_nothing_new));
+    const struct node_facts *facts = &self->facts[index];
+    const struct path_node *node = &self->paths->nodes.at[index],
+                           *root = &self->paths->nodes.at[facts->root];
+    bool says_nothing_new = node->depth == 1 && !node->label &&
+                            node->held.bytes / ALL_OF_ROOT >= root->held.bytes / 100;
+    return node->held.objects && (node == root || (facts->is_container &&
+                                                   !facts->is_passed_through && !says_nothing_new));
 }
 
 struct row {
     uint64_t root_bytes, bytes;
-    uint32_t root, frame;
+    uint32_t root, node;
 };
 
 static int by_size(const void *left, const void *right)
@@ -65,36 +64,36 @@ static int by_size(const void *left, const void *right)
     if (a->root != b->root)
         return a->root_bytes != b->root_bytes ? COMPARE(b->root_bytes, a->root_bytes)
                                               : COMPARE(a->root, b->root);
-    return a->bytes != b->bytes ? COMPARE(b->bytes, a->bytes) : COMPARE(a->frame, b->frame);
+    return a->bytes != b->bytes ? COMPARE(b->bytes, a->bytes) : COMPARE(a->node, b->node);
 }
 
 static void add_rows(struct ranking *self, const struct dominators *dominators)
 {
     const struct paths *paths = self->paths;
-    const struct path_frame *frames = paths->frames.at;
+    const struct path_node *nodes = paths->nodes.at;
     struct intern *strings = &self->holders->strings;
     AUTO_VEC VEC(struct row) rows = {0};
-    for (uint32_t i = 0; i < paths->frames.len; i++)
+    for (uint32_t i = 0; i < paths->nodes.len; i++)
         if (deserves_row(self, i))
-            vec_push(&rows, {frames[self->facts[i].root].held.bytes, frames[i].held.bytes,
+            vec_push(&rows, {nodes[self->facts[i].root].held.bytes, nodes[i].held.bytes,
                              self->facts[i].root, i});
     vec_sort(&rows, by_size);
     vec_each (row, &rows) {
-        uint32_t heaviest = self->facts[row->frame].heaviest;
-        self->facts[row->frame].row = (uint32_t)self->holders->list.len;
+        uint32_t heaviest = self->facts[row->node].heaviest;
+        self->facts[row->node].row = (uint32_t)self->holders->list.len;
         vec_push(&self->holders->list,
-                 {.name = intern_take(strings, paths_join(paths, row->frame, 0)),
-                  .inner = row->frame == row->root
+                 {.name = intern_take(strings, paths_join(paths, row->node, 0)),
+                  .inner = row->node == row->root
                                ? NULL
-                               : intern_take(strings, paths_join_briefly(paths, row->frame)),
-                  .objects = frames[row->frame].held.objects,
+                               : intern_take(strings, paths_join_briefly(paths, row->node)),
+                  .objects = nodes[row->node].held.objects,
                   .bytes = row->bytes,
-                  .released = dominators->released[row->frame],
-                  .main_type = frames[heaviest].is_mixed
+                  .released = dominators->released[row->node],
+                  .main_type = nodes[heaviest].is_mixed
                                    ? intern_take(strings, paths_name(paths, heaviest))
-                                   : intern_copy(strings, kinds_text(&paths->graph->kinds,
-                                                                     frames[heaviest].main_type)),
-                  .main_objects = frames[heaviest].own.objects});
+                                   : intern_copy(strings, classes_text(&paths->graph->classes,
+                                                                       nodes[heaviest].main_type)),
+                  .main_objects = nodes[heaviest].own.objects});
     }
 }
 
@@ -109,11 +108,11 @@ struct tallies {
 
 /* Adds to each row from `frame` up to, but not including, `end`. `name` is of the holders' strings.
  */
-static void tally(const struct ranking *self, struct tallies *tallies, uint32_t frame, uint32_t end,
+static void tally(const struct ranking *self, struct tallies *tallies, uint32_t node, uint32_t end,
                   uint32_t name, uint64_t bytes)
 {
-    for (; frame != end; frame = self->paths->frames.at[frame].parent) {
-        uint32_t row = self->facts[frame].row,
+    for (; node != end; node = self->paths->nodes.at[node].parent) {
+        uint32_t row = self->facts[node].row,
                  *index = row == NONE ? NULL : map_at(&tallies->index, key_pair(row, name));
         if (index && *index == NONE) {
             *index = (uint32_t)tallies->list.len;
@@ -137,13 +136,14 @@ static void add_sharers(struct ranking *self, const struct dominators *dominator
     CLEANUP(tallies_free) struct tallies tallies = {0};
     vec_each (sharing, &dominators->sharings) {
         uint32_t common = paths_common(paths, sharing->from, sharing->to), branch = sharing->from;
-        while (branch != common && paths->frames.at[branch].parent != common)
-            branch = paths->frames.at[branch].parent;
+        while (branch != common && paths->nodes.at[branch].parent != common)
+            branch = paths->nodes.at[branch].parent;
         AUTO_FREE char *name =
-            branch == NONE ? text_copy(intern_get(&paths->graph->root_names, sharing->root_name))
-                           : paths_join(paths, branch, 0);
-        tally(self, &tallies, paths->frames.at[sharing->to].parent,
-              common == sharing->to ? paths->frames.at[common].parent : common,
+            branch == NONE
+                ? text_copy(root_names_text(&paths->graph->root_names, sharing->root_name))
+                : paths_join(paths, branch, 0);
+        tally(self, &tallies, paths->nodes.at[sharing->to].parent,
+              common == sharing->to ? paths->nodes.at[common].parent : common,
               intern_text(&self->holders->strings, name), sharing->bytes);
     }
     vec_each (each, &tallies.list)
@@ -172,11 +172,11 @@ void holders_rank(struct holders *holders, const struct paths *paths,
 {
     *holders = (struct holders){.live_objects = paths->graph->count,
                                 .live_bytes = paths->graph->index.bytes,
-                                .allocators = paths->graph->allocators};
-    AUTO_FREE struct frame_facts *facts = alloc_zeroed(paths->frames.len, sizeof *facts);
+                                .allocators = allocator_totals_copy(&paths->graph->allocators)};
+    AUTO_FREE struct node_facts *facts = alloc_zeroed(paths->nodes.len, sizeof *facts);
     struct ranking self = {holders, paths, facts};
 
-    judge_frames(&self);
+    classify_nodes(&self);
     add_rows(&self, dominators);
     add_sharers(&self, dominators);
     add_sites(&self, origins);

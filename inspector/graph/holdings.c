@@ -1,13 +1,22 @@
 #include "graph/holdings.h"
 
+struct allocator_totals allocator_totals_copy(const struct allocator_totals *totals)
+{
+    struct allocator_totals copy = {0};
+    vec_append(&copy, totals->at, totals->len);
+    return copy;
+}
+
 void holders_free(struct holders *holders)
 {
+    vec_free(&holders->allocators);
     vec_free(&holders->list);
     intern_free(&holders->strings);
 }
 
 void type_groups_free(struct type_groups *groups)
 {
+    vec_free(&groups->allocators);
     vec_free(&groups->list);
     vec_free(&groups->hiding);
     intern_free(&groups->strings);
@@ -22,6 +31,7 @@ static void leak_set_free(struct leak_set *set)
 
 void leaks_free(struct leaks *leaks)
 {
+    vec_free(&leaks->allocators);
     leak_set_free(&leaks->lost);
     leak_set_free(&leaks->doubtful);
     intern_free(&leaks->strings);

@@ -7,17 +7,19 @@
 
 enum { MAX_SHARES = 3, MAX_EXAMPLES = 3 };
 
-enum { MAX_ALLOCATORS = 4 };
-
 /* One allocator's part of a graph. */
 struct allocator_total {
-    const char *name; /* null ends a list */
+    const char *name;
     uint64_t objects, bytes, lost_objects, lost_bytes;
 };
 
+/* A vector, with an entry for each allocator. Each result has a copy of its own. */
 struct allocator_totals {
-    struct allocator_total at[MAX_ALLOCATORS];
+    struct allocator_total *at;
+    size_t len, cap;
 };
+
+struct allocator_totals allocator_totals_copy(const struct allocator_totals *totals);
 
 struct share {
     const char *name; /* null ends a list */

@@ -1,67 +1,65 @@
 #include "graph/index.h"
 
+#include <assert.h>
+
 #include "base/ranges.h"
 #include "base/sort.h"
 #include "base/text.h"
 
+/* The tables grow with the heap's extent, which a damaged span could make arbitrarily large. */
 #define MAX_HEAP_BYTES (1ULL << 44)
-#define MAX_SLAB_SIZE (1ULL << 32) /* up to which a product with the reciprocal is exact */
-
-static int by_start(const void *left, const void *right)
-{
-    return COMPARE(((const struct indexed_span *)left)->start,
-                   ((const struct indexed_span *)right)->start);
-}
-
-static bool is_possible(const struct span *span)
-{
-    return span->slots && span->size && span->start && span->start < ADDRESS_LIMIT &&
-           span->size <
-               (span->slots > 1 ? MAX_SLAB_SIZE / span->slots : ADDRESS_LIMIT - span->start);
-}
 
 /* Slabs of one size often follow one another. As one span they keep the index in the cache. */
 static bool continues(const struct indexed_span *before, const struct indexed_span *span)
 {
     return span_end(before) == span->start && before->size == span->size && !(before->slots % 64) &&
-           !before->is_packed && !span->is_packed && before->rounding == span->rounding &&
+           !before->is_packed && !span->is_packed &&
+           before->rounding.max_shift == span->rounding.max_shift &&
+           before->rounding.usual_shift == span->rounding.usual_shift &&
+           before->has_boundary_tags == span->has_boundary_tags &&
            before->allocator == span->allocator &&
            before->start >> CHUNK_SHIFT == (span_end(span) - 1) >> CHUNK_SHIFT;
 }
 
-/* Spans overlap only where a process ran on while it was read. */
+static void add_span(struct object_index *index, const struct inventory *inventory,
+                     const struct span *listed)
+{
+    struct indexed_span span = {.start = listed->start,
+                                .size = listed->size,
+                                .reciprocal = listed->slots > 1 ? UINT64_MAX / listed->size + 1 : 0,
+                                .slots = listed->slots,
+                                .first_word = (uint32_t)index->words.len,
+                                .allocator = listed->allocator,
+                                .rounding = listed->rounding,
+                                .is_packed = listed->is_packed,
+                                .has_boundary_tags = listed->has_boundary_tags};
+    assert(span.start >= index->extent.end);
+    for (uint32_t i = 0; 64ULL * i < span.slots; i++) {
+        vec_push(&index->words, {span_bits(&inventory->live, listed, i), 0});
+        if (inventory->starts.len)
+            vec_push(&index->starts, span.is_packed ? span_bits(&inventory->starts, listed, i) : 0);
+    }
+    index->extent =
+        (struct range){index->spans.len ? index->extent.start : span.start, span_end(&span)};
+    if (index->spans.len && continues(vec_last(&index->spans), &span))
+        vec_last(&index->spans)->slots += span.slots;
+    else
+        vec_push(&index->spans, span);
+}
+
 static void add_spans(struct object_index *index, const struct inventory *inventory)
 {
-    vec_reserve(&index->spans, inventory->spans.len + 1);
-    vec_each (span, &inventory->spans)
-        if (is_possible(span))
-            vec_push(&index->spans,
-                     {span->start, span->size, span->slots > 1 ? UINT64_MAX / span->size + 1 : 0,
-                      span->slots, span->first_word, span->rounding, span->allocator,
-                      span->is_packed});
-    vec_sort(&index->spans, by_start);
+    struct flat_inventory flat = inventory_flatten(inventory);
+    vec_reserve(&index->spans, flat.spans.len + 1);
     vec_reserve(&index->words, inventory->live.len + 1);
-    size_t kept = 0;
-    vec_each (each, &index->spans) {
-        struct indexed_span span = *each;
-        if (span.start < index->extent.end)
-            continue;
-        span.first_word = (uint32_t)index->words.len;
-        for (uint32_t i = 0; i * 64 < span.slots; i++) {
-            vec_push(&index->words, {vec_at(&inventory->live, each->first_word + i), 0});
-            if (inventory->starts.len)
-                vec_push(&index->starts,
-                         span.is_packed ? vec_at(&inventory->starts, each->first_word + i) : 0);
-        }
-        index->extent = (struct range){kept ? index->extent.start : span.start, span_end(&span)};
-        if (kept && continues(&index->spans.at[kept - 1], &span))
-            index->spans.at[kept - 1].slots += span.slots;
-        else
-            index->spans.at[kept++] = span;
-    }
-    index->spans.len = kept;
+    vec_each (span, &flat.spans)
+        add_span(index, inventory, span);
     vec_push(&index->spans, {.start = UINT64_MAX, .first_word = (uint32_t)index->words.len});
     vec_push(&index->words, {0});
+    index->block_rests = flat.block_rests;
+    index->overlaps = flat.overlaps;
+    index->first_overlap = flat.first_overlap;
+    vec_free(&flat.spans);
 }
 
 static uint32_t add_table(struct object_index *index)
@@ -176,16 +174,21 @@ void index_close(struct object_index *index)
     vec_free(&index->list_heads);
     vec_free(&index->tables);
     vec_free(&index->caches);
+    vec_free(&index->block_rests);
     free(index->regions);
     index->regions = NULL;
 }
 
 struct range index_range(const struct object_index *index, uint32_t object)
 {
+    assert(object < index->count);
     size_t low = 0;
     for (size_t high = index->spans.len - 1; high - low > 1;) {
         size_t middle = (low + high) / 2;
-        *(index_first_of(index, &index->spans.at[middle]) <= object ? &low : &high) = middle;
+        if (index_first_of(index, &index->spans.at[middle]) <= object)
+            low = middle;
+        else
+            high = middle;
     }
     const struct indexed_span *span = &index->spans.at[low];
     const struct live_word *first = &index->words.at[span->first_word], *word = first;

@@ -14,9 +14,9 @@ struct indexed_span {
     uint64_t start, size;
     uint64_t reciprocal; /* of the size, in units of 2^-64; 0 if there is one slot */
     uint32_t slots, first_word;
-    uint16_t rounding;
-    uint8_t allocator;
-    bool is_packed;
+    uint32_t allocator;
+    struct rounding rounding;
+    bool is_packed, has_boundary_tags;
 };
 
 struct live_word {
@@ -39,6 +39,9 @@ struct object_index {
     range_vec list_heads; /* merged */
     u64_vec own;          /* the starts of the allocators' own objects, sorted */
     range_vec caches;     /* the allocators' own objects through which others come and go */
+    /* These three are as in struct flat_inventory. */
+    range_vec block_rests;
+    uint64_t overlaps, first_overlap;
 };
 
 bool index_open(struct object_index *index, const struct inventory *inventory, struct error *error);
@@ -123,19 +126,19 @@ static inline struct slot index_find(const struct object_index *index, uint64_t 
         word->bits & bit ? word->before + bits_in_word(word->bits & (bit - 1)) : NONE, span};
 }
 
-/* How much less than its size an object may have asked for, at most and as a rule. */
+/* The request for an object was less than this many bytes below the size of its slot. */
 static inline uint64_t slot_rounding(struct slot slot)
 {
-    if (slot.span && slot.span->rounding)
-        return slot.span->rounding;
-    return slot.size <= 16 ? 8 : MAX(16, 1ULL << (61 - __builtin_clzll(slot.size - 1)));
+    return slot.span ? 1ULL << slot.span->rounding.max_shift : 1;
 }
 
+/* As a rule, the request was less than this many bytes below the size of the slot. */
 static inline uint64_t slot_usual_rounding(struct slot slot)
 {
-    return slot.span && slot.span->rounding ? slot.span->rounding / 2U : slot_rounding(slot);
+    return slot.span ? 1ULL << slot.span->rounding.usual_shift : 1;
 }
 
+/* Whether the allocator could have answered a request of this many bytes with this slot. */
 static inline bool slot_fits(struct slot slot, uint64_t request)
 {
     return slot.size - request < slot_rounding(slot);

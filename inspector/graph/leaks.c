@@ -42,17 +42,17 @@ static uint32_t group_of(struct grouping_state *self, uint32_t object)
     bool is_direct = graph->owner[object] >= graph->count;
     uint32_t stack = origin ? stack_number(self, origin->sample) : NONE;
     uint32_t *index =
-        map_at(&self->group_of_key, key_pair(stack, 2 * graph->kind[object] + is_direct));
-    const struct kind *kind = graph_kind(graph, object);
-    enum evidence evidence = graph_identity(graph, object)->evidence;
+        map_at(&self->group_of_key, key_pair(stack, 2 * graph->class_of[object] + is_direct));
+    const struct object_class *class = graph_class(graph, object);
+    enum evidence evidence = graph_type_info(graph, object)->evidence;
     if (*index == NONE) {
-        uint32_t key[] = {stack, kind->name, kind->bare, evidence, is_direct};
+        uint32_t key[] = {stack, class->name, class->bare, evidence, is_direct};
         *index = intern_bytes(&self->keys, key, sizeof key);
     }
     if (*index < self->set->groups.len)
         return *index;
     struct leak_group group = {
-        .type = intern_copy(self->strings, kinds_text(&graph->kinds, kind->name)),
+        .type = intern_copy(self->strings, classes_text(&graph->classes, class->name)),
         .evidence = evidence,
         .size = graph_size(graph, object),
         .is_direct = is_direct,
@@ -93,7 +93,7 @@ static int by_bytes(const void *left, const void *right)
                         : COMPARE(a->examples.addresses[0], b->examples.addresses[0]);
 }
 
-static uint64_t likeness_key(const struct leak_group *group)
+static uint64_t similarity_key(const struct leak_group *group)
 {
     return 2 * (hash_word((uintptr_t)group->type) + group->size) + group->is_direct;
 }
@@ -103,13 +103,13 @@ static void guess_sites(struct leak_set *leaks)
     CLEANUP(map_free) struct map likeliest = {0};
     for (uint32_t i = 0; i < leaks->groups.len; i++) {
         const struct leak_group *group = &leaks->groups.at[i];
-        uint32_t *best = map_at(&likeliest, likeness_key(group));
+        uint32_t *best = map_at(&likeliest, similarity_key(group));
         if (group->sample != NONE &&
             (*best == NONE || group->objects > leaks->groups.at[*best].objects))
             *best = i;
     }
     vec_each (group, &leaks->groups) {
-        uint32_t best = map_get(&likeliest, likeness_key(group));
+        uint32_t best = map_get(&likeliest, similarity_key(group));
         if (group->sample == NONE && best != NONE)
             group->likely_site = vec_at(&leaks->groups.at[best].stack, leaks->groups.at[best].site);
     }
@@ -159,7 +159,7 @@ void leaks_group(struct leaks *leaks, const struct graph *graph, struct origins 
 {
     *leaks = (struct leaks){.live_objects = graph->count,
                             .live_bytes = graph->index.bytes,
-                            .allocators = graph->allocators,
+                            .allocators = allocator_totals_copy(&graph->allocators),
                             .doubt = graph_doubt(graph)};
     struct grouping_state self = {
         .set = &leaks->lost, .strings = &leaks->strings, .graph = graph, .origins = origins};

@@ -1,81 +1,71 @@
 #include "graph/owners.h"
 
 #include "base/sort.h"
+#include "graph/bfs.h"
 #include "graph/doubts.h"
-#include "graph/flood.h"
 
-enum { HASHED_BYTES = 256, POINTERS_OF_STATE = 16 };
+enum { HASHED_BYTES = 256 };
 
-static void claim_for_roots(struct flood *flood, size_t first, size_t end, enum grade grade)
+static void claim_for_roots(struct bfs *bfs, size_t first, size_t end, enum edge_strength strength)
 {
-    const struct graph *graph = flood->graph;
+    const struct graph *graph = bfs->graph;
     for (size_t i = first; i < end; i++) {
         const struct root *root = &graph->roots.at[i];
-        enum grade own = flood_grade(flood, graph->count + (uint32_t)i, root->edge);
-        if (own == grade || (own == GRADE_SLACK && grade == GRADE_INTERIOR))
-            flood_claim(flood, edge_target(root->edge), graph->count + (uint32_t)i);
-        if (i + 1 == end || root[1].turn != root->turn)
-            flood_spread(flood, MAX(grade, GRADE_SLACK));
+        enum edge_strength own = bfs_strength(bfs, graph->count + (uint32_t)i, root->edge);
+        if (own == strength || (own == EDGE_SLACK && strength == EDGE_INTERIOR))
+            bfs_claim(bfs, edge_target(root->edge), graph->count + (uint32_t)i);
+        if (i + 1 == end || root[1].priority != root->priority)
+            bfs_spread(bfs, MAX(strength, EDGE_SLACK));
     }
 }
 
-bool *owners_find_state(const struct graph *graph)
-{
-    AUTO_FREE uint32_t *pointers = alloc_zeroed(graph->root_names.entries.len, sizeof *pointers);
-    bool *is_state = alloc_zeroed(graph->root_names.entries.len, sizeof *is_state);
-    vec_each (root, &graph->roots)
-        if (root->class == ROOT_VARIABLE && root->thread == NONE)
-            is_state[root->name] = ++pointers[root->name] >= POINTERS_OF_STATE;
-    return is_state;
-}
-
 /* What a variable points at directly is its own in any case. */
-static void give_head_start(struct flood *flood)
+static void give_head_start(struct bfs *bfs)
 {
-    struct graph *graph = flood->graph;
-    AUTO_FREE bool *is_state = owners_find_state(graph);
+    struct graph *graph = bfs->graph;
+
     AUTO_VEC u32_vec late = {0};
     for (uint32_t i = 0; i < graph->roots.len && graph->roots.at[i].class == ROOT_VARIABLE; i++)
-        if (is_state[graph->roots.at[i].name] &&
-            flood_grade(flood, graph->count + i, graph->roots.at[i].edge) == GRADE_START)
-            flood_claim(flood, edge_target(graph->roots.at[i].edge), graph->count + i);
+        if (graph->root_names.list.at[graph->roots.at[i].name].has_head_start &&
+            bfs_strength(bfs, graph->count + i, graph->roots.at[i].edge) == EDGE_START)
+            bfs_claim(bfs, edge_target(graph->roots.at[i].edge), graph->count + i);
     for (uint32_t i = 0; i < graph->roots.len && graph->roots.at[i].class == ROOT_VARIABLE; i++) {
         uint32_t edge = graph->roots.at[i].edge, object = edge_target(edge);
-        if (flood_grade(flood, graph->count + i, edge) != GRADE_START ||
-            !bits_add(flood->claimed, object))
+        if (bfs_strength(bfs, graph->count + i, edge) != EDGE_START ||
+            !bits_add(bfs->claimed, object))
             continue;
         graph->owner[object] = graph->count + i;
         vec_push(&late, object);
     }
     for (int step = 0; step < HEAD_START; step++)
-        flood_follow_starts(flood, flood->count);
+        bfs_follow_starts(bfs, bfs->count);
     vec_each (object, &late)
-        graph->order[flood->count++] = *object;
+        graph->order[bfs->count++] = *object;
 }
 
-static void claim_by_class(struct flood *flood, size_t first)
+static void claim_by_class(struct bfs *bfs, size_t first)
 {
-    const root_vec *roots = &flood->graph->roots;
+    const root_vec *roots = &bfs->graph->roots;
     for (size_t end = first; first < roots->len; first = end) {
         while (end < roots->len && roots->at[end].class == roots->at[first].class)
             end++;
-        claim_for_roots(flood, first, end, GRADE_START);
-        claim_for_roots(flood, first, end, GRADE_INTERIOR);
+        claim_for_roots(bfs, first, end, EDGE_START);
+        claim_for_roots(bfs, first, end, EDGE_INTERIOR);
     }
 }
 
-static void release_from(struct flood *flood, uint32_t position)
+static void release_from(struct bfs *bfs, uint32_t position)
 {
-    for (; flood->count > position; flood->count--)
-        bits_remove(flood->claimed, flood->graph->order[flood->count - 1]);
-    flood->expanded = position;
-    flood->waiting[GRADE_DOUBTFUL].len = 0;
+    for (; bfs->count > position; bfs->count--)
+        bits_remove(bfs->claimed, bfs->graph->order[bfs->count - 1]);
+    bfs->expanded = position;
+    bfs->waiting[EDGE_DOUBTFUL].len = 0;
 }
 
 static void add_targets(const struct graph *graph, uint32_t object, uint64_t *targets)
 {
     graph_each_edge (edge, graph, object)
-        if (edge_grade(*edge) != GRADE_DOUBTFUL)
+        if (edge_strength(*edge) != EDGE_DOUBTFUL)
             bits_add(targets, edge_target(*edge));
 }
 
@@ -97,22 +87,23 @@ static struct suspect describe(const struct graph *graph, uint32_t object, const
     return (struct suspect){range.start, hash_bytes(bytes, size) + bits_has(targets, object)};
 }
 
-static u32_vec list_unclaimed(const struct flood *flood)
+static u32_vec list_unclaimed(const struct bfs *bfs)
 {
     u32_vec unclaimed = {0};
-    for (uint32_t object = 0; object < flood->graph->count; object++)
-        if (!bits_has(flood->claimed, object))
+    for (uint32_t object = 0; object < bfs->graph->count; object++)
+        if (!bits_has(bfs->claimed, object))
             vec_push(&unclaimed, object);
     return unclaimed;
 }
 
 /* What is lost stays where it is, and never changes. Anything else was caught in passing. */
-static void claim_unsettled(struct flood *flood, const suspect_vec *earlier)
+static void claim_unsettled(struct bfs *bfs, const suspect_vec *earlier)
 {
-    struct graph *graph = flood->graph;
+    struct graph *graph = bfs->graph;
     size_t first = graph->roots.len;
-    uint32_t name = intern_text(&graph->root_names, "[changed while it was read]");
-    AUTO_VEC u32_vec unclaimed = list_unclaimed(flood);
+    uint32_t name =
+        root_names_add(&graph->root_names, STORAGE_OTHER, "[changed while it was read]", NULL);
+    AUTO_VEC u32_vec unclaimed = list_unclaimed(bfs);
     AUTO_FREE uint64_t *targets = bits_new(graph->count);
     vec_each (object, &unclaimed)
         add_targets(graph, *object, targets);
@@ -121,76 +112,80 @@ static void claim_unsettled(struct flood *flood, const suspect_vec *earlier)
         size_t rank = vec_rank(earlier, address, now.address);
         if (!rank || memcmp(&earlier->at[rank - 1], &now, sizeof now) != 0)
             vec_push(&graph->roots,
-                     {0, edge_make(*object, GRADE_START), name, NONE, 0, ROOT_UNSETTLED});
+                     {0, edge_make(*object, EDGE_START), name, NONE, 0, ROOT_UNSETTLED});
     }
-    claim_by_class(flood, first);
+    claim_by_class(bfs, first);
 }
 
 /* An object that starts a flood cannot be reached from those that started earlier ones. So in the
  * reverse order, each that is still unclaimed is reached by nothing outside its own cycle. */
-static void claim_from_heads(struct flood *flood, const u32_vec *objects)
+static void claim_from_heads(struct bfs *bfs, const u32_vec *objects)
 {
-    uint32_t position = flood->count;
+    uint32_t position = bfs->count;
     AUTO_VEC u32_vec starts = {0};
     vec_each (object, objects) {
-        if (bits_has(flood->claimed, *object))
+        if (bits_has(bfs->claimed, *object))
             continue;
         vec_push(&starts, *object);
-        flood_claim(flood, *object, NONE);
-        flood_spread(flood, GRADE_INTERIOR);
+        bfs_claim(bfs, *object, NONE);
+        bfs_spread(bfs, EDGE_INTERIOR);
     }
-    release_from(flood, position);
+    release_from(bfs, position);
     for (size_t i = starts.len; i--;) {
-        flood_claim(flood, starts.at[i], NONE);
-        flood_spread(flood, GRADE_INTERIOR);
+        bfs_claim(bfs, starts.at[i], NONE);
+        bfs_spread(bfs, EDGE_INTERIOR);
     }
 }
 
 /* The doubtful edges only tell which objects are possibly lost. Their own links order them. */
-static void claim_doubtful(struct flood *flood, const struct typing *typing)
+static void claim_doubtful(struct bfs *bfs, const struct typing *typing)
 {
-    struct graph *graph = flood->graph;
-    if (flood->count == graph->count)
+    struct graph *graph = bfs->graph;
+    if (bfs->count == graph->count)
         return;
-    doubts_add_roots(graph, typing, flood->claimed);
-    claim_for_roots(flood, 0, graph->roots.len, GRADE_DOUBTFUL);
-    flood_spread(flood, GRADE_DOUBTFUL);
+    doubts_add_roots(graph, typing, bfs->claimed);
+    claim_for_roots(bfs, 0, graph->roots.len, EDGE_DOUBTFUL);
+    bfs_spread(bfs, EDGE_DOUBTFUL);
     AUTO_VEC u32_vec doubtful = {0};
-    vec_append(&doubtful, graph->order + graph->reached, flood->count - graph->reached);
-    release_from(flood, graph->reached);
-    claim_from_heads(flood, &doubtful);
+    vec_append(&doubtful, graph->order + graph->reached, bfs->count - graph->reached);
+    release_from(bfs, graph->reached);
+    claim_from_heads(bfs, &doubtful);
 }
 
 void owners_doubt_until(struct graph *graph, uint32_t end)
 {
-    uint32_t name = intern_text(&graph->root_names, ROOT_POSSIBLY_LOST);
+    uint32_t name = root_names_add(&graph->root_names, STORAGE_OTHER, ROOT_POSSIBLY_LOST, NULL);
     for (; graph->lost < end; graph->lost++) {
         uint32_t object = graph->order[graph->lost];
         if (graph->owner[object] != NONE)
             continue;
         graph->owner[object] = graph->count + (uint32_t)graph->roots.len;
-        vec_push(&graph->roots, {0, edge_make(object, GRADE_START), name, NONE, 0, ROOT_DOUBTFUL});
+        vec_push(&graph->roots, {0, edge_make(object, EDGE_START), name, NONE, 0, ROOT_DOUBTFUL});
     }
 }
 
-void owners_assign(struct graph *graph, const struct typing *typing, const suspect_vec *earlier)
+void owners_assign(struct graph *graph, const struct typing *typing, const suspect_vec *earlier,
+                   uint32_t objects_in_a_job)
 {
-    struct flood flood = {
-        .graph = graph, .claimants = typing->claimants, .claimed = bits_new(graph->count)};
+    struct bfs bfs = {.graph = graph,
+                      .claimants = typing->claimants,
+                      .claimed = bits_new(graph->count),
+                      .objects_in_a_job =
+                          objects_in_a_job ? objects_in_a_job : USUAL_OBJECTS_IN_A_JOB};
     graph->owner = alloc_full_table(graph->count, sizeof *graph->owner);
     graph->order = alloc_full_table(graph->count, sizeof *graph->order);
-    give_head_start(&flood);
-    claim_by_class(&flood, 0);
+    give_head_start(&bfs);
+    claim_by_class(&bfs, 0);
     if (earlier)
-        claim_unsettled(&flood, earlier);
-    graph->lost = graph->reached = flood.count;
-    claim_doubtful(&flood, typing);
-    owners_doubt_until(graph, flood.count);
-    AUTO_VEC u32_vec lost = list_unclaimed(&flood);
-    claim_from_heads(&flood, &lost);
-    free(flood.claimed);
-    for (enum grade grade = 0; grade < GRADES; grade++)
-        vec_free(&flood.waiting[grade]);
+        claim_unsettled(&bfs, earlier);
+    graph->lost = graph->reached = bfs.count;
+    claim_doubtful(&bfs, typing);
+    owners_doubt_until(graph, bfs.count);
+    AUTO_VEC u32_vec lost = list_unclaimed(&bfs);
+    claim_from_heads(&bfs, &lost);
+    free(bfs.claimed);
+    for (enum edge_strength strength = 0; strength < EDGE_STRENGTHS; strength++)
+        vec_free(&bfs.waiting[strength]);
 }
 
 static int by_address(const void *left, const void *right)

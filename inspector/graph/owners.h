@@ -2,16 +2,11 @@
  * strongest edges, and then the shortest path. */
 #pragma once
 
-#include "graph/typing/loans.h"
-
-/* A variable with many pointers is a program's state, and one with few is as often a cursor or a
- * cache that points into the middle of that. So the first kind sets out this many steps earlier. */
-enum { HEAD_START = 3 };
-/* A new array, beside the names of the roots. */
-bool *owners_find_state(const struct graph *graph);
+#include "graph/typing/provisional.h"
 
 /* `earlier` may be null. */
-void owners_assign(struct graph *graph, const struct typing *typing, const suspect_vec *earlier);
+void owners_assign(struct graph *graph, const struct typing *typing, const suspect_vec *earlier,
+                   uint32_t objects_in_a_job);
 
 /* Makes the lost objects before this place in the order possibly lost. */
 void owners_doubt_until(struct graph *graph, uint32_t end);

@@ -5,7 +5,7 @@
 #include "view/backtraces.h"
 
 struct path_sum {
-    uint32_t frame, thread;
+    uint32_t node, thread;
     struct weights weights;
     uint64_t sampled;
 };
@@ -15,26 +15,26 @@ struct sums {
     struct map index;
 };
 
-static struct path_sum *sum_at(struct sums *sums, uint32_t frame, uint32_t thread)
+static struct path_sum *sum_at(struct sums *sums, uint32_t node, uint32_t thread)
 {
-    uint32_t *index = map_at(&sums->index, key_pair(frame, thread));
+    uint32_t *index = map_at(&sums->index, key_pair(node, thread));
     if (*index == NONE) {
         *index = (uint32_t)sums->list.len;
-        vec_push(&sums->list, {.frame = frame, .thread = thread});
+        vec_push(&sums->list, {.node = node, .thread = thread});
     }
     return &vec_at(&sums->list, *index);
 }
 
 /* A new array, beside the frames: whether a root of that name is a thread's. */
-static bool *find_frames_of_threads(const struct paths *paths)
+static bool *find_nodes_of_threads(const struct paths *paths)
 {
-    bool *is_threads = alloc_zeroed(paths->frames.len, sizeof *is_threads);
+    bool *is_threads = alloc_zeroed(paths->nodes.len, sizeof *is_threads);
     vec_each (root, &paths->graph->roots)
         if (root->thread != NONE && paths->of_root_name[root->name] != NONE)
             is_threads[paths->of_root_name[root->name]] = true;
-    for (size_t i = 0; i < paths->frames.len; i++)
-        if (paths->frames.at[i].parent != NONE)
-            is_threads[i] = is_threads[paths->frames.at[i].parent];
+    for (size_t i = 0; i < paths->nodes.len; i++)
+        if (paths->nodes.at[i].parent != NONE)
+            is_threads[i] = is_threads[paths->nodes.at[i].parent];
     return is_threads;
 }
 
@@ -42,7 +42,7 @@ static bool *find_frames_of_threads(const struct paths *paths)
 static uint32_t *find_threads(const struct paths *paths)
 {
     const struct graph *graph = paths->graph;
-    AUTO_FREE bool *is_threads = find_frames_of_threads(paths);
+    AUTO_FREE bool *is_threads = find_nodes_of_threads(paths);
     AUTO_FREE uint64_t *may_have_one = bits_new(graph->count);
     uint32_t *threads = alloc_zeroed(graph->count, sizeof *threads), left = 0;
     for (uint32_t object = 0; object < graph->count; object++)
@@ -61,9 +61,9 @@ static uint32_t *find_threads(const struct paths *paths)
 /* A new array, beside the frames. */
 static bool *match_paths(const struct paths *paths, const regex_t *focus)
 {
-    bool *matches = alloc_zeroed(paths->frames.len, sizeof *matches);
-    for (uint32_t i = 0; i < paths->frames.len; i++) {
-        uint32_t parent = paths->frames.at[i].parent;
+    bool *matches = alloc_zeroed(paths->nodes.len, sizeof *matches);
+    for (uint32_t i = 0; i < paths->nodes.len; i++) {
+        uint32_t parent = paths->nodes.at[i].parent;
         AUTO_FREE char *name = focus ? paths_name(paths, i) : NULL;
         matches[i] =
             !focus || (parent != NONE && matches[parent]) || !regexec(focus, name, 0, NULL, 0);
@@ -76,11 +76,11 @@ static void add_objects(struct sums *sums, const struct paths *paths, const uint
 {
     struct path_sum *sum = NULL;
     for (uint32_t object = 0; object < paths->graph->count; object++) {
-        uint32_t frame = paths->of_object[object];
-        if (!in_focus[frame])
+        uint32_t node = paths->of_object[object];
+        if (!in_focus[node])
             continue;
-        if (!sum || sum->frame != frame || sum->thread != threads[object] - 1)
-            sum = sum_at(sums, frame, threads[object] - 1);
+        if (!sum || sum->node != node || sum->thread != threads[object] - 1)
+            sum = sum_at(sums, node, threads[object] - 1);
         sum->weights.objects++;
         sum->weights.bytes += (double)graph_size(paths->graph, object);
     }
@@ -117,9 +117,9 @@ static void add_samples(struct profile *profile, const struct paths *paths, cons
             .labels = sum->thread == NONE
                           ? profile_add_labels(profile, (struct labels){0})
                           : backtraces_label(profile, &threads->at[sum->thread], false)};
-        for (uint32_t frame = sum->frame; frame != NONE;
-             frame = paths->frames.at[frame].parent, sample.depth++) {
-            AUTO_FREE char *name = paths_name(paths, frame);
+        for (uint32_t node = sum->node; node != NONE;
+             node = paths->nodes.at[node].parent, sample.depth++) {
+            AUTO_FREE char *name = paths_name(paths, node);
             uint32_t *location = map_at(&location_of_name, profile_string(profile, name));
             *location = *location == NONE ? profile_add_marker(profile, name) : *location;
             vec_push(&profile->frames, *location);

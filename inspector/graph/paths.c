@@ -4,7 +4,7 @@
 
 /* Beyond the first limit no frame is made below the first two of a path. Beyond the second, the
  * smallest are charged to their parents. */
-enum { MAX_FRAMES = 1 << 19, MAX_FRAMES_KEPT = 1 << 15 };
+enum { MAX_NODES = 1 << 19, MAX_NODES_KEPT = 1 << 15 };
 
 struct folding {
     struct paths *paths;
@@ -14,15 +14,15 @@ struct folding {
     bool has_mixed;
 };
 
-static uint32_t add_frame(struct paths *paths, struct path_frame frame)
+static uint32_t add_node(struct paths *paths, struct path_node node)
 {
-    vec_push(&paths->frames, frame);
-    return (uint32_t)paths->frames.len - 1;
+    vec_push(&paths->nodes, node);
+    return (uint32_t)paths->nodes.len - 1;
 }
 
-static bool has_name(const struct folding *self, uint32_t frame, uint32_t name)
+static bool has_name(const struct folding *self, uint32_t node, uint32_t name)
 {
-    return frame != NONE && map_get(&self->next, key_pair(frame, name)) == frame;
+    return node != NONE && map_get(&self->next, key_pair(node, name)) == node;
 }
 
 /* One size recurs along many paths by chance, but a step from one size to another that recurs is a
@@ -30,13 +30,13 @@ static bool has_name(const struct folding *self, uint32_t frame, uint32_t name)
 static uint32_t find_repeat(const struct folding *self, uint32_t from, uint32_t from_name,
                             uint32_t name)
 {
-    const struct path_frame *frames = self->paths->frames.at;
-    for (uint32_t frame = frames[from].parent;
-         frame != NONE && !frames[frame].is_declared && !frames[from].is_declared;
-         frame = frames[frame].parent)
-        if (has_name(self, frame, name) &&
-            (has_name(self, frame, from_name) || has_name(self, frames[frame].parent, from_name)))
-            return frame;
+    const struct path_node *nodes = self->paths->nodes.at;
+    for (uint32_t node = nodes[from].parent;
+         node != NONE && !nodes[node].is_declared && !nodes[from].is_declared;
+         node = nodes[node].parent)
+        if (has_name(self, node, name) &&
+            (has_name(self, node, from_name) || has_name(self, nodes[node].parent, from_name)))
+            return node;
     return NONE;
 }
 
@@ -44,72 +44,72 @@ static uint32_t find_repeat(const struct folding *self, uint32_t from, uint32_t 
 static uint32_t find_recursion(const struct folding *self, uint32_t from, uint32_t name)
 {
     while (from != NONE && !has_name(self, from, name))
-        from = self->paths->frames.at[from].parent;
+        from = self->paths->nodes.at[from].parent;
     return from;
 }
 
 /* So is a field, whose objects may be of many types. They all go where it was first taken. */
 static uint32_t find_first_holder(const struct paths *paths, uint32_t from, uint32_t label)
 {
-    for (uint32_t frame = from; label && frame != NONE; frame = paths->frames.at[frame].parent)
-        if (paths->frames.at[frame].label == label)
-            return paths->frames.at[frame].parent;
+    for (uint32_t node = from; label && node != NONE; node = paths->nodes.at[node].parent)
+        if (paths->nodes.at[node].label == label)
+            return paths->nodes.at[node].parent;
     return from;
 }
 
 static void absorb(struct folding *self, uint32_t into, uint32_t from)
 {
-    struct path_frame *frames = self->paths->frames.at;
-    for (; from != into; from = frames[from].parent)
-        *map_at(&self->next, key_pair(into, frames[from].name)) = into;
-    frames[into].is_mixed = self->has_mixed = true;
+    struct path_node *nodes = self->paths->nodes.at;
+    for (; from != into; from = nodes[from].parent)
+        *map_at(&self->next, key_pair(into, nodes[from].name)) = into;
+    nodes[into].is_mixed = self->has_mixed = true;
 }
 
 static uint32_t step(struct folding *self, uint32_t from, uint32_t from_name, uint32_t object)
 {
     struct paths *paths = self->paths;
-    const struct kind *kind = graph_kind(paths->graph, object);
-    uint32_t name = kind->frame, next = map_get(&self->next, key_pair(from, name));
+    const struct object_class *class = graph_class(paths->graph, object);
+    uint32_t name = class->path_name, next = map_get(&self->next, key_pair(from, name));
     if (next != NONE)
         return next;
-    const struct identity *identity = graph_identity(paths->graph, object);
-    bool is_declared = identity->name && identity->evidence < EVIDENCE_PYTHON;
-    uint32_t holder = find_first_holder(paths, from, kind->label);
-    struct path_frame parent = vec_at(&paths->frames, holder);
-    next = is_declared   ? find_recursion(self, from, name)
-           : kind->label ? NONE
-                         : find_repeat(self, from, from_name, name);
+    const struct type_info *type_info = graph_type_info(paths->graph, object);
+    bool is_declared = type_info->name && type_info->evidence < EVIDENCE_PYTHON;
+    uint32_t holder = find_first_holder(paths, from, class->label);
+    struct path_node parent = vec_at(&paths->nodes, holder);
+    next = is_declared    ? find_recursion(self, from, name)
+           : class->label ? NONE
+                          : find_repeat(self, from, from_name, name);
     next = next == NONE && holder != from ? map_get(&self->next, key_pair(holder, name)) : next;
     if (next != NONE) {
-        if (!is_declared && !kind->label)
+        if (!is_declared && !class->label)
             absorb(self, next, from);
     } else if (parent.depth + 1 == MAX_PATH_DEPTH ||
-               (paths->frames.len >= MAX_FRAMES && parent.depth)) {
-        paths->frames.at[from].is_mixed = true;
+               (paths->nodes.len >= MAX_NODES && parent.depth)) {
+        paths->nodes.at[from].is_mixed = true;
         return from;
     } else {
-        next = add_frame(paths, (struct path_frame){.parent = holder,
-                                                    .depth = parent.depth + 1,
-                                                    .name = name,
-                                                    .is_declared = is_declared,
-                                                    .has_type = identity->name != 0,
-                                                    .label = kind->label,
-                                                    .class = parent.class});
+        next = add_node(paths, (struct path_node){.parent = holder,
+                                                  .depth = parent.depth + 1,
+                                                  .name = name,
+                                                  .is_declared = is_declared,
+                                                  .has_type = type_info->name != 0,
+                                                  .label = class->label,
+                                                  .class = parent.class});
         *map_at(&self->next, key_pair(next, name)) = next;
         *map_at(&self->next, key_pair(holder, name)) = next;
     }
     return *map_at(&self->next, key_pair(from, name)) = next;
 }
 
-static uint32_t frame_of_root(struct folding *self, const struct root *root)
+static uint32_t node_of_root(struct folding *self, const struct root *root)
 {
-    uint32_t *frame = root ? &self->paths->of_root_name[root->name] : &self->lost;
-    if (*frame == NONE)
-        *frame =
-            add_frame(self->paths, (struct path_frame){.parent = NONE,
-                                                       .name = root ? root->name : NONE,
-                                                       .class = root ? root->class : ROOT_CLASSES});
-    return *frame;
+    uint32_t *node = root ? &self->paths->of_root_name[root->name] : &self->lost;
+    if (*node == NONE)
+        *node =
+            add_node(self->paths, (struct path_node){.parent = NONE,
+                                                     .name = root ? root->name : NONE,
+                                                     .class = root ? root->class : ROOT_CLASSES});
+    return *node;
 }
 
 static void label_objects(struct folding *self)
@@ -120,51 +120,52 @@ static void label_objects(struct folding *self)
         uint32_t far = graph_later(graph, i, 2 * AHEAD),
                  near = graph_owner_or_self(graph, graph_later(graph, i, AHEAD));
         __builtin_prefetch(&graph->owner[far]);
-        __builtin_prefetch(&graph->kind[far]);
+        __builtin_prefetch(&graph->class_of[far]);
         __builtin_prefetch(&of_object[far], 1);
-        __builtin_prefetch(&graph->kind[near]);
+        __builtin_prefetch(&graph->class_of[near]);
         __builtin_prefetch(&of_object[near]);
         uint32_t object = graph->order[i], owner = graph->owner[object];
         if (owner >= graph->count)
             of_object[object] =
-                step(self, frame_of_root(self, graph_root_of(graph, object)), NONE, object);
-        else if (graph_kind(graph, owner)->name == graph_kind(graph, object)->name)
+                step(self, node_of_root(self, graph_root_of(graph, object)), NONE, object);
+        else if (graph_class(graph, owner)->name == graph_class(graph, object)->name)
             of_object[object] = of_object[owner];
         else
             of_object[object] =
-                step(self, of_object[owner], graph_kind(graph, owner)->frame, object);
+                step(self, of_object[owner], graph_class(graph, owner)->path_name, object);
     }
 }
 
 static void add_up(struct paths *paths)
 {
     const struct graph *graph = paths->graph;
-    AUTO_FREE uint32_t *lead =
-        alloc_zeroed(paths->frames.len, sizeof *lead); /* of the main type, in a running vote */
-    vec_each (frame, &paths->frames) {
-        frame->own = frame->held = (struct amount){0};
-        frame->entries = 0;
+    AUTO_FREE uint32_t *margins =
+        alloc_zeroed(paths->nodes.len, sizeof *margins); /* of the main type, in a running vote */
+    vec_each (node, &paths->nodes) {
+        node->own = node->held = (struct amount){0};
+        node->entries = 0;
     }
     for (uint32_t object = 0; object < graph->count; object++) {
-        struct path_frame *frame = &vec_at(&paths->frames, paths->of_object[object]);
+        struct path_node *node = &vec_at(&paths->nodes, paths->of_object[object]);
         uint32_t owner = graph->owner[object];
         __builtin_prefetch(&paths->of_object[graph_owner_or_self(graph, object + 2 * AHEAD)]);
-        uint32_t *votes = &lead[paths->of_object[object]], type = graph_kind(graph, object)->name;
-        frame->main_type = *votes ? frame->main_type : type;
-        *votes = frame->main_type == type ? *votes + 1 : *votes - 1;
-        frame->own.objects++;
-        frame->own.bytes += graph_size(graph, object);
-        frame->entries +=
+        uint32_t *votes = &margins[paths->of_object[object]],
+                 type = graph_class(graph, object)->name;
+        node->main_type = *votes ? node->main_type : type;
+        *votes = node->main_type == type ? *votes + 1 : *votes - 1;
+        node->own.objects++;
+        node->own.bytes += graph_size(graph, object);
+        node->entries +=
             owner >= graph->count || paths->of_object[owner] != paths->of_object[object];
     }
-    for (size_t i = paths->frames.len; i--;) {
-        struct path_frame *frame = &paths->frames.at[i];
-        frame->held = (struct amount){frame->held.objects + frame->own.objects,
-                                      frame->held.bytes + frame->own.bytes};
-        if (frame->parent == NONE)
+    for (size_t i = paths->nodes.len; i--;) {
+        struct path_node *node = &paths->nodes.at[i];
+        node->held = (struct amount){node->held.objects + node->own.objects,
+                                     node->held.bytes + node->own.bytes};
+        if (node->parent == NONE)
             continue;
-        paths->frames.at[frame->parent].held.objects += frame->held.objects;
-        paths->frames.at[frame->parent].held.bytes += frame->held.bytes;
+        paths->nodes.at[node->parent].held.objects += node->held.objects;
+        paths->nodes.at[node->parent].held.bytes += node->held.bytes;
     }
 }
 
@@ -176,14 +177,14 @@ static int descending(const void *left, const void *right)
 static void prune(struct paths *paths)
 {
     AUTO_VEC u64_vec sizes = {0};
-    vec_each (frame, &paths->frames)
-        vec_push(&sizes, frame->held.bytes);
+    vec_each (node, &paths->nodes)
+        vec_push(&sizes, node->held.bytes);
     vec_sort(&sizes, descending);
-    uint64_t too_small = vec_at(&sizes, MAX_FRAMES_KEPT);
-    AUTO_FREE uint32_t *kept = alloc_zeroed(paths->frames.len, sizeof *kept);
-    for (uint32_t i = 0; i < paths->frames.len; i++) {
-        const struct path_frame *frame = &paths->frames.at[i];
-        kept[i] = frame->depth <= 1 || frame->held.bytes > too_small ? i : kept[frame->parent];
+    uint64_t too_small = vec_at(&sizes, MAX_NODES_KEPT);
+    AUTO_FREE uint32_t *kept = alloc_zeroed(paths->nodes.len, sizeof *kept);
+    for (uint32_t i = 0; i < paths->nodes.len; i++) {
+        const struct path_node *node = &paths->nodes.at[i];
+        kept[i] = node->depth <= 1 || node->held.bytes > too_small ? i : kept[node->parent];
     }
     for (uint32_t object = 0; object < paths->graph->count; object++)
         paths->of_object[object] = kept[paths->of_object[object]];
@@ -192,7 +193,7 @@ static void prune(struct paths *paths)
 
 void paths_open(struct paths *paths, const struct graph *graph)
 {
-    size_t names = graph->root_names.entries.len;
+    size_t names = graph->root_names.list.len;
     *paths = (struct paths){.graph = graph,
                             .of_object = alloc_full_table(graph->count, sizeof *paths->of_object),
                             .of_root_name = alloc_zeroed(names, sizeof *paths->of_root_name)};
@@ -204,34 +205,35 @@ void paths_open(struct paths *paths, const struct graph *graph)
         label_objects(&self);
     map_free(&self.next);
     add_up(paths);
-    if (paths->frames.len > MAX_FRAMES_KEPT)
+    if (paths->nodes.len > MAX_NODES_KEPT)
         prune(paths);
 }
 
 void paths_close(struct paths *paths)
 {
-    vec_free(&paths->frames);
+    vec_free(&paths->nodes);
     free(paths->of_object);
     free(paths->of_root_name);
 }
 
 char *paths_name(const struct paths *paths, uint32_t index)
 {
-    const struct path_frame *frame = &vec_at(&paths->frames, index);
-    if (frame->parent == NONE)
-        return text_copy(frame->name == NONE ? FRAME_UNREACHABLE
-                                             : intern_get(&paths->graph->root_names, frame->name));
-    const char *name = kinds_text(&paths->graph->kinds, frame->name);
-    if (frame->is_mixed && (frame->has_type || frame->label))
+    const struct path_node *node = &vec_at(&paths->nodes, index);
+    if (node->parent == NONE)
+        return text_copy(node->name == NONE
+                             ? ROOT_UNREACHABLE
+                             : root_names_text(&paths->graph->root_names, node->name));
+    const char *name = classes_text(&paths->graph->classes, node->name);
+    if (node->is_mixed && (node->has_type || node->label))
         return text_format("%s and others", name);
-    return text_copy(frame->is_mixed ? "mixed sizes" : name);
+    return text_copy(node->is_mixed ? "mixed sizes" : name);
 }
 
-char *paths_join(const struct paths *paths, uint32_t frame, uint32_t start)
+char *paths_join(const struct paths *paths, uint32_t node, uint32_t start)
 {
-    char *joined = paths_name(paths, frame);
-    while (paths->frames.at[frame].depth > start) {
-        AUTO_FREE char *name = paths_name(paths, frame = paths->frames.at[frame].parent),
+    char *joined = paths_name(paths, node);
+    while (paths->nodes.at[node].depth > start) {
+        AUTO_FREE char *name = paths_name(paths, node = paths->nodes.at[node].parent),
                        *rest = joined;
         joined = text_format("%s > %s", name, rest);
     }
@@ -239,38 +241,35 @@ char *paths_join(const struct paths *paths, uint32_t frame, uint32_t start)
 }
 
 /* A new string. Leaves `frame` at the root. */
-static char *join_labels(const struct paths *paths, uint32_t *frame)
+static char *join_labels(const struct paths *paths, uint32_t *node)
 {
-    const struct path_frame *frames = paths->frames.at;
+    const struct path_node *nodes = paths->nodes.at;
     char *fields = text_copy("");
-    for (; frames[*frame].parent != NONE; *frame = frames[*frame].parent) {
+    for (; nodes[*node].parent != NONE; *node = nodes[*node].parent) {
         AUTO_FREE char *rest = fields;
-        fields = text_format("%s%s", kinds_text(&paths->graph->kinds, frames[*frame].label), rest);
+        fields =
+            text_format("%s%s", classes_text(&paths->graph->classes, nodes[*node].label), rest);
     }
     return fields;
 }
 
-char *paths_join_briefly(const struct paths *paths, uint32_t frame)
+char *paths_join_briefly(const struct paths *paths, uint32_t node)
 {
-    const struct path_frame *frames = paths->frames.at;
-    uint32_t last = frame;
-    while (frames[last].depth > 1 && !frames[last].label)
-        last = frames[last].parent;
-    AUTO_FREE char *fields = join_labels(paths, &(uint32_t){frames[last].parent}),
-                   *rest = paths_join(paths, frame, frames[last].depth);
+    const struct path_node *nodes = paths->nodes.at;
+    uint32_t last = node;
+    while (nodes[last].depth > 1 && !nodes[last].label)
+        last = nodes[last].parent;
+    AUTO_FREE char *fields = join_labels(paths, &(uint32_t){nodes[last].parent}),
+                   *rest = paths_join(paths, node, nodes[last].depth);
     return text_format("%s%s", fields, rest);
 }
 
-char *paths_join_fields(const struct paths *paths, uint32_t frame)
+char *paths_join_fields(const struct paths *paths, uint32_t node)
 {
-    AUTO_FREE char *fields = join_labels(paths, &frame);
-    /* A root's name may go on to say where it is. */
-    AUTO_FREE char *root = paths_name(paths, frame);
-    const char *remark = ends_with(root, " (stack)")          ? strstr(root, " in ")
-                         : ends_with(root, " (thread-local)") ? strrchr(root, ' ')
-                                                              : NULL;
-    if (*root == '[' && *fields)
-        return text_format("%s %s", root, fields);
-    remark = remark ? remark : root + strlen(root);
-    return text_format("%.*s%s%s", (int)(remark - root), root, fields, remark);
+    AUTO_FREE char *fields = join_labels(paths, &node);
+    uint32_t name = paths->nodes.at[node].name;
+    static const struct root_name unreachable = {.subject = ROOT_UNREACHABLE,
+                                                 .storage = STORAGE_OTHER};
+    return root_name_with_fields(
+        name == NONE ? &unreachable : &vec_at(&paths->graph->root_names.list, name), fields);
 }

@@ -4,7 +4,6 @@
 
 #include "graph/graph.h"
 
-#define FRAME_UNREACHABLE "[unreachable]"
 /* A set of a path's frames fits one word. */
 enum { MAX_PATH_DEPTH = 32 };
 
@@ -12,7 +11,7 @@ struct amount {
     uint64_t objects, bytes;
 };
 
-struct path_frame {
+struct path_node {
     uint32_t parent; /* which comes earlier; NONE for a root */
     uint32_t depth;
     uint32_t
@@ -29,7 +28,7 @@ struct path_frame {
 
 struct paths {
     const struct graph *graph;
-    VEC(struct path_frame) frames;
+    VEC(struct path_node) nodes;
     uint32_t *of_object;
     uint32_t *of_root_name; /* NONE for a name that owns nothing */
 };
@@ -38,22 +37,22 @@ void paths_open(struct paths *paths, const struct graph *graph);
 void paths_close(struct paths *paths);
 
 /* All are new strings. */
-char *paths_name(const struct paths *paths, uint32_t frame);
+char *paths_name(const struct paths *paths, uint32_t node);
 /* The names from depth `start` down to the frame, as "store > 96 B". */
-char *paths_join(const struct paths *paths, uint32_t frame, uint32_t start);
+char *paths_join(const struct paths *paths, uint32_t node, uint32_t start);
 /* Without the root, and without the types before the last field: ".db.keys (dict) > 32 B". */
-char *paths_join_briefly(const struct paths *paths, uint32_t frame);
+char *paths_join_briefly(const struct paths *paths, uint32_t node);
 /* Only the root and the fields, as "store.visitors.basket". */
-char *paths_join_fields(const struct paths *paths, uint32_t frame);
+char *paths_join_fields(const struct paths *paths, uint32_t node);
 
 /* The deepest frame above or at both, or NONE. */
 static inline uint32_t paths_common(const struct paths *paths, uint32_t a, uint32_t b)
 {
-    const struct path_frame *frames = paths->frames.at;
+    const struct path_node *nodes = paths->nodes.at;
     while (a != b && a != NONE && b != NONE)
-        if (frames[a].depth > frames[b].depth)
-            a = frames[a].parent;
+        if (nodes[a].depth > nodes[b].depth)
+            a = nodes[a].parent;
         else
-            b = frames[b].parent;
+            b = nodes[b].parent;
     return a == b ? a : NONE;
 }

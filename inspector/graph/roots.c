@@ -1,98 +1,62 @@
 #include "graph/roots.h"
 
-#include "base/available_memory.h"
-#include "base/sort.h"
-#include "base/text.h"
-#include "graph/stacks.h"
-#include "graph/variables.h"
+/* Demangled names of templates can run to many kilobytes. */
+enum { MAX_SUBJECT_LEN = 1000, MAX_FUNCTION_LEN = 800 };
 
-/* Pages that cannot be written are left out of a core for good reason. */
-static void scan_mapping(struct root_search *search, const struct mapping *mapping)
+char *root_name_with_fields(const struct root_name *name, const char *fields)
 {
-    const struct module *module = modules_find(search->graph->scope->modules, mapping->range.start);
-    bool is_file = mapping_is_file(mapping), may_write = mapping->access & MAY_WRITE;
-    if (!(mapping->access & MAY_READ) || starts_with(mapping->path, "[v") ||
-        mapping->range.start == search->graph->scope->target->vdso || (module && !may_write) ||
-        (is_file && !may_write))
-        return;
-    size_t absent = search->scanner.absent.len;
-    uint32_t name = is_file
-                        ? roots_name(search, "[mapping of %s]", path_base(mapping->path))
-                        : roots_name(search, "%s",
-                                     starts_with(mapping->path, "[anon:") ? mapping->path
-                                                                          : "[anonymous memory]");
-    roots_scan(search, mapping->range,
-               (struct root){.name = name, .thread = NONE, .class = ROOT_MAPPING});
-    if ((is_file && module) || !may_write)
-        search->scanner.absent.len = absent;
+    static const char *const suffixes[] = {[STORAGE_GLOBAL] = "",
+                                           [STORAGE_THREAD_LOCAL] = " (thread-local)",
+                                           [STORAGE_STACK] = " (stack)",
+                                           [STORAGE_OTHER] = ""};
+    const char *space = name->storage == STORAGE_OTHER && *fields ? " " : "";
+    return text_format("%s%s%s%s%s%s", name->subject, space, fields, name->function ? " in " : "",
+                       name->function ? name->function : "", suffixes[name->storage]);
 }
 
-static void add_passing(struct root_search *search, const u64_vec *addresses)
+uint32_t root_names_add(struct root_names *names, enum root_storage storage, const char *subject,
+                        const char *function)
 {
-    vec_each (address, addresses) {
-        struct slot slot = index_find(&search->graph->index, *address);
-        if (slot.object != NONE && slot.start == *address)
-            vec_push(&search->graph->roots, {.edge = edge_make(slot.object, GRADE_START),
-                                             .name = roots_name(search, ROOT_PASSING),
-                                             .thread = NONE,
-                                             .class = ROOT_MAPPING});
-    }
+    struct root_name name = {
+        .subject = intern_take(&names->parts, text_copy_n(subject, MAX_SUBJECT_LEN)),
+        .function =
+            function ? intern_take(&names->parts, text_copy_n(function, MAX_FUNCTION_LEN)) : NULL,
+        .storage = storage};
+    AUTO_FREE char *text = root_name_with_fields(&name, "");
+    uint32_t index = intern_text(&names->texts, text);
+    name.text = intern_get(&names->texts, index);
+    if (index == names->list.len)
+        vec_push(&names->list, name);
+    return index;
 }
 
-static void add_kept_by_kernel(struct root_search *search, const u64_vec *words, const char *name)
+void root_names_free(struct root_names *names)
 {
-    vec_each (word, words) {
-        struct scanner *scanner = &search->scanner;
-        scanner->edges.len = scanner->places.len = 0;
-        scan_words(scanner, 0, word, 1, NONE);
-        vec_each (edge, &scanner->edges)
-            vec_push(&search->graph->roots, {.edge = *edge,
-                                             .name = roots_name(search, "%s", name),
-                                             .thread = NONE,
-                                             .class = ROOT_MAPPING});
-    }
+    vec_free(&names->list);
+    intern_free(&names->texts);
+    intern_free(&names->parts);
 }
 
 static int by_claim(const void *left, const void *right)
 {
     const struct root *a = left, *b = right;
-    if (a->class != b->class || a->turn != b->turn)
-        return a->class != b->class ? COMPARE(a->class, b->class) : COMPARE(a->turn, b->turn);
-    /* A global comes before a thread's own pointer to the same. */
-    return a->thread != b->thread ? COMPARE(a->thread + 1, b->thread + 1)
-                                  : COMPARE(a->address, b->address);
+    if (a->class != b->class)
+        return COMPARE(a->class, b->class);
+    if (a->priority != b->priority)
+        return COMPARE(a->priority, b->priority);
+    /* A global's thread is NONE, which wraps to 0 here, so that it comes before any thread's word.
+     */
+    if (a->thread != b->thread)
+        return COMPARE(a->thread + 1, b->thread + 1);
+    return COMPARE(a->address, b->address);
 }
 
-u64_vec roots_find(struct graph *graph, const heap_vec *heaps, const struct inventory *inventory,
-                   struct typed_roots *typed)
+void roots_order(root_vec *roots, struct root_names *names)
 {
-    struct root_search search = {
-        .graph = graph, .heaps = heaps, .inventory = inventory, .typed = typed};
-    /* Growing and sorting them takes three times their size, and the graph needs the rest. */
-    uint64_t room = available_memory();
-    search.max_roots = MIN(room / (6 * sizeof(struct root)), MAX_OBJECTS);
-    scanner_open(&search.scanner, &graph->index, graph->memory);
-    search.scanner.keeps_places = true;
-    search.scanner.has_cxx = graph->has_cxx;
-    variables_scan_thread_local(&search);
-    roots_settle(&search);
-    stacks_scan(&search);
-    add_passing(&search, &inventory->passing);
-    add_kept_by_kernel(&search, &graph->scope->target->in_kernel.of_epoll, "[kept by epoll]");
-    add_kept_by_kernel(&search, &graph->scope->target->in_kernel.of_timers, "[kept by a timer]");
-    vec_append(&search.newly_taken, inventory->claimed.at, inventory->claimed.len);
-    roots_settle(&search);
-    variables_scan_global(&search);
-    roots_settle(&search);
-    vec_each (mapping, &graph->scope->target->mappings.list)
-        scan_mapping(&search, mapping);
-
-    vec_sort(&graph->roots, by_claim);
-    vec_each (absent, &search.scanner.absent)
-        vec_push(&graph->absent_roots, *absent);
-    scanner_close(&search.scanner);
-    vec_free(&search.taken);
-    vec_free(&search.newly_taken);
-    sort_unique(&search.taken_objects);
-    return search.taken_objects;
+    AUTO_FREE uint32_t *pointers = alloc_zeroed(names->list.len, sizeof *pointers);
+    vec_sort(roots, by_claim);
+    vec_each (root, roots)
+        if (root->class == ROOT_VARIABLE && root->thread == NONE)
+            vec_at(&names->list, root->name).has_head_start =
+                ++pointers[root->name] >= MIN_POINTERS_OF_STATE;
 }

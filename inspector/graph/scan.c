@@ -72,7 +72,7 @@ static unsigned find_short_string(uint64_t address, const uint64_t *words, size_
 
 static bool is_last_word(struct slot slot, uint64_t address)
 {
-    return slot.size && slot.span->rounding && address == slot.start + slot.size - WORD &&
+    return slot.size && slot.span->has_boundary_tags && address == slot.start + slot.size - WORD &&
            address % PACKED_UNIT == 0;
 }
 
@@ -117,7 +117,7 @@ __attribute__((flatten)) void scan_words(struct scanner *scanner, uint64_t addre
     const struct object_index *index = scanner->index;
     const struct range extent = {index->extent.start, index->extent.end + 1};
     const uint64_t untag = extent.end >> TAG_SHIFT ? ADDRESS_LIMIT - 1 : (1ULL << TAG_SHIFT) - 1;
-    const enum grade of_an_end = scanner->has_cxx ? GRADE_DOUBTFUL : GRADE_INTERIOR;
+    const enum edge_strength of_an_end = scanner->has_cxx ? EDGE_DOUBTFUL : EDGE_INTERIOR;
     uint32_t last = NONE;
     unsigned ends = 0, unused = 0; /* a bit for each word from this one on */
     for (size_t i = 0; i < count; i++, ends >>= 1, unused >>= 1) {
@@ -127,25 +127,25 @@ __attribute__((flatten)) void scan_words(struct scanner *scanner, uint64_t addre
             continue;
         }
         struct slot slot = index_find(index, words[i] & untag);
-        enum grade grade = ends & 1                 ? of_an_end
-                           : words[i] == slot.start ? GRADE_START
-                                                    : GRADE_INTERIOR;
-        if (grade == GRADE_INTERIOR && self != NONE &&
+        enum edge_strength strength = ends & 1                 ? of_an_end
+                                      : words[i] == slot.start ? EDGE_START
+                                                               : EDGE_INTERIOR;
+        if (strength == EDGE_INTERIOR && self != NONE &&
             is_old_link(index, slot, address, words, i, count))
-            grade = GRADE_DOUBTFUL;
-        if (grade == GRADE_START) {
+            strength = EDGE_DOUBTFUL;
+        if (strength == EDGE_START) {
             ends |= find_ends(scanner, words, i, count, slot.size);
             unused |= find_buffer(scanner, words + i, count - i, slot);
         }
         unused |= find_short_string(address + WORD * i, words + i, count - i);
-        if (grade != GRADE_DOUBTFUL && !(ends & 1) &&
+        if (strength != EDGE_DOUBTFUL && !(ends & 1) &&
             ((unused & 1) || address + WORD * i >= scanner->slack))
-            grade = GRADE_SLACK;
+            strength = EDGE_SLACK;
         if (slot.object == NONE) {
             slot.object = find_object_before(index, slot, words[i] & untag);
-            grade = GRADE_DOUBTFUL;
+            strength = EDGE_DOUBTFUL;
         }
-        uint32_t edge = edge_make(slot.object, MAX(grade, scanner->strongest));
+        uint32_t edge = edge_make(slot.object, MAX(strength, scanner->strongest));
         if (slot.object == NONE || slot.object == self || (edge == last && !scanner->keeps_places))
             continue;
         vec_push(&scanner->edges, last = edge);
@@ -255,8 +255,8 @@ void scan_object(struct scanner *scanner, struct slot slot, uint64_t ahead)
     scan_in_window(scanner, (struct range){range.start, end}, self);
     if (end == range.end)
         return;
-    enum grade strongest = scanner->strongest;
-    scanner->strongest = GRADE_DOUBTFUL;
+    enum edge_strength strongest = scanner->strongest;
+    scanner->strongest = EDGE_DOUBTFUL;
     scan_in_window(scanner, (struct range){end, range.end}, self);
     scanner->strongest = strongest;
 }

@@ -12,21 +12,21 @@ struct sharing_rule {
 void sharing_rule_open(struct sharing_rule *rule, const struct paths *paths);
 void sharing_rule_close(struct sharing_rule *rule);
 
-bool slack_edge_shares(const struct sharing_rule *rule, uint32_t frame, uint32_t target);
+bool slack_edge_shares(const struct sharing_rule *rule, uint32_t node, uint32_t target);
 
 /* One from a weaker class of roots does not. */
 static inline bool root_shares(const struct sharing_rule *rule, enum root_class class,
                                uint32_t edge)
 {
-    return edge_grade(edge) != GRADE_DOUBTFUL &&
-           rule->paths->frames.at[rule->paths->of_object[edge_target(edge)]].class == class;
+    return edge_strength(edge) != EDGE_DOUBTFUL &&
+           rule->paths->nodes.at[rule->paths->of_object[edge_target(edge)]].class == class;
 }
 
 static inline bool edge_shares(const struct sharing_rule *rule, uint32_t object, uint32_t edge)
 {
-    uint32_t frame = rule->paths->of_object[object];
-    return (root_shares(rule, rule->paths->frames.at[frame].class, edge) &&
-            (edge_grade(edge) != GRADE_SLACK ||
-             slack_edge_shares(rule, frame, edge_target(edge)))) ||
+    uint32_t node = rule->paths->of_object[object];
+    return (root_shares(rule, rule->paths->nodes.at[node].class, edge) &&
+            (edge_strength(edge) != EDGE_SLACK ||
+             slack_edge_shares(rule, node, edge_target(edge)))) ||
            rule->paths->graph->owner[edge_target(edge)] == object;
 }

@@ -11,10 +11,10 @@ static uint64_t *find_contested(const struct graph *graph)
     AUTO_FREE uint64_t *seen = bits_new(graph->count);
     uint64_t *contested = bits_new(graph->count);
     vec_each (root, &graph->roots)
-        if (edge_grade(root->edge) <= GRADE_SLACK && !bits_add(seen, edge_target(root->edge)))
+        if (edge_strength(root->edge) <= EDGE_SLACK && !bits_add(seen, edge_target(root->edge)))
             bits_add(contested, edge_target(root->edge));
     for (uint32_t i = 0; i < graph->first_edge[graph->count]; i++)
-        if (edge_grade(graph->edges[i]) <= GRADE_SLACK &&
+        if (edge_strength(graph->edges[i]) <= EDGE_SLACK &&
             !bits_add(seen, edge_target(graph->edges[i])))
             bits_add(contested, edge_target(graph->edges[i]));
     return contested;
@@ -43,16 +43,17 @@ static void demote(struct graph *graph, struct scanner *scanner, uint32_t object
          i++)
         kept += !i || scanner->edges.at[i] != scanner->edges.at[i - 1];
     scanner->places.len = 0;
-    enum grade weak = kind == BUFFER_OF_VECTOR && !graph->has_cxx ? GRADE_INTERIOR : GRADE_DOUBTFUL;
+    enum edge_strength weak =
+        kind == BUFFER_OF_VECTOR && !graph->has_cxx ? EDGE_INTERIOR : EDGE_DOUBTFUL;
     for (size_t i = graph->first_edge[object] + kept; i < graph->first_edge[object + 1]; i++)
         graph->edges[i] =
-            edge_make(edge_target(graph->edges[i]), MAX(edge_grade(graph->edges[i]), weak));
+            edge_make(edge_target(graph->edges[i]), MAX(edge_strength(graph->edges[i]), weak));
 }
 
 static bool is_known_better(const struct graph *graph, uint32_t object)
 {
-    const struct identity *identity = graph_identity(graph, object);
-    return identity->used || identity->evidence == EVIDENCE_CONTAINER;
+    const struct type_info *type_info = graph_type_info(graph, object);
+    return type_info->used || type_info->evidence == EVIDENCE_CONTAINER;
 }
 
 void stale_edges_demote(struct graph *graph, const struct spare_room *room)

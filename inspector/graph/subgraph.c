@@ -32,7 +32,8 @@ static uint32_t add_node(struct taker *self, enum subgraph_role role, const char
 static uint32_t node_of_root(struct taker *self, const struct root *root)
 {
     uint32_t *node = root ? &self->node_of_root_name[root->name] : &self->lost;
-    const char *name = root ? intern_get(&self->graph->root_names, root->name) : FRAME_UNREACHABLE;
+    const char *name =
+        root ? root_names_text(&self->graph->root_names, root->name) : ROOT_UNREACHABLE;
     if (!*node)
         link_nodes(self, 0, *node = add_node(self, SUBGRAPH_ROOT, name, 0), name, false);
     return *node;
@@ -80,15 +81,15 @@ static void add_objects(struct taker *self)
             continue;
         }
         ties -= self->owned[object] == threshold;
-        const struct kind *kind = graph_kind(graph, object);
-        const char *label = kinds_text(&graph->kinds, kind->label);
-        AUTO_FREE char *name = text_format("%s%s", kinds_text(&graph->kinds, kind->name),
-                                           evidence_mark(graph_identity(graph, object)->evidence));
+        const struct object_class *class = graph_class(graph, object);
+        const char *label = classes_text(&graph->classes, class->label);
+        AUTO_FREE char *name = text_format("%s%s", classes_text(&graph->classes, class->name),
+                                           evidence_mark(graph_type_info(graph, object)->evidence));
         AUTO_FREE char *edge =
             text_format("%s%s0x%llx", label + (*label == '.'), *label ? " " : "",
                         (unsigned long long)index_range(&graph->index, object).start);
         link_nodes(self, holder,
-                   self->node_of[object] = add_node(self, SUBGRAPH_OBJECT, name, kind->size), edge,
+                   self->node_of[object] = add_node(self, SUBGRAPH_OBJECT, name, class->size), edge,
                    false);
     }
 }
@@ -143,7 +144,7 @@ void subgraph_take(struct subgraph *subgraph, const struct paths *paths)
                          .graph = graph,
                          .owned = alloc_table(graph->count, sizeof *self.owned),
                          .node_of = alloc_table(graph->count, sizeof *self.node_of),
-                         .node_of_root_name = alloc_zeroed(graph->root_names.entries.len,
+                         .node_of_root_name = alloc_zeroed(graph->root_names.list.len,
                                                            sizeof *self.node_of_root_name)};
     for (uint32_t i = graph->count; i--;) {
         uint32_t object = graph->order[i], owner = graph->owner[object];

@@ -7,22 +7,22 @@
 /* Of a run of objects in one frame, a path shows this many at each end. */
 enum { SHOWN_OF_A_RUN = 4, MAX_STEPS = 1000, MAX_REFERRERS = 1000 };
 
-static const char *const grade_names[GRADES] = {"its start", "it, perhaps stale", "its inside",
-                                                "it, likely stale"};
+static const char *const strength_names[EDGE_STRENGTHS] = {"its start", "it, perhaps stale",
+                                                           "its inside", "it, likely stale"};
 
 static struct trace_step describe_object(struct trace *trace, const struct graph *graph,
                                          uint32_t object)
 {
     return (struct trace_step){
         .name = intern_copy(&trace->strings,
-                            kinds_text(&graph->kinds, graph_kind(graph, object)->frame)),
+                            classes_text(&graph->classes, graph_class(graph, object)->path_name)),
         .address = index_range(&graph->index, object).start};
 }
 
 static struct trace_step describe_root(struct trace *trace, const struct graph *graph,
                                        const struct root *root)
 {
-    const char *name = root ? intern_get(&graph->root_names, root->name) : FRAME_UNREACHABLE;
+    const char *name = root ? root_names_text(&graph->root_names, root->name) : ROOT_UNREACHABLE;
     return (struct trace_step){.name = intern_copy(&trace->strings, name),
                                .address = root ? root->address : 0};
 }
@@ -39,11 +39,11 @@ static void find_path(struct trace *trace, const struct paths *paths, uint32_t o
     vec_push(&trace->path, describe_root(trace, graph, root));
     uint64_t skipped = 0;
     for (size_t i = chain.len; i--;) {
-        uint32_t frame = paths->of_object[chain.at[i]];
+        uint32_t node = paths->of_object[chain.at[i]];
         bool is_inside_run = i + SHOWN_OF_A_RUN < chain.len && i >= SHOWN_OF_A_RUN &&
                              (trace->path.len >= MAX_STEPS ||
-                              (paths->of_object[chain.at[i + SHOWN_OF_A_RUN]] == frame &&
-                               paths->of_object[chain.at[i - SHOWN_OF_A_RUN]] == frame));
+                              (paths->of_object[chain.at[i + SHOWN_OF_A_RUN]] == node &&
+                               paths->of_object[chain.at[i - SHOWN_OF_A_RUN]] == node));
         if (is_inside_run) {
             skipped++;
             continue;
@@ -57,7 +57,7 @@ static void find_path(struct trace *trace, const struct paths *paths, uint32_t o
 static void add_referrer(struct trace *trace, struct trace_step step, char *holder, uint32_t edge)
 {
     step.holder = intern_take(&trace->strings, holder);
-    step.grade = grade_names[edge_grade(edge)];
+    step.grade = strength_names[edge_strength(edge)];
     vec_push(&trace->referrers, step);
 }
 

@@ -11,8 +11,8 @@ static struct type_group *group_named(const struct grouper *self, uint32_t name)
 {
     struct type_groups *groups = self->groups;
     if (!self->of_name[name]) {
-        vec_push(&groups->list,
-                 {.name = intern_copy(&groups->strings, kinds_text(&self->graph->kinds, name))});
+        vec_push(&groups->list, {.name = intern_copy(&groups->strings,
+                                                     classes_text(&self->graph->classes, name))});
         self->of_name[name] = (uint32_t)groups->list.len;
     }
     return &vec_at(&groups->list, self->of_name[name] - 1);
@@ -23,39 +23,39 @@ static void count_objects(const struct grouper *self)
     const struct graph *graph = self->graph;
     struct type_groups *groups = self->groups;
     for (uint32_t object = 0; object < graph->count; object++) {
-        const struct kind *kind = graph_kind(graph, object);
-        enum evidence evidence = graph_identity(graph, object)->evidence;
-        struct type_group *group = group_named(self, kind->name);
+        const struct object_class *class = graph_class(graph, object);
+        enum evidence evidence = graph_type_info(graph, object)->evidence;
+        struct type_group *group = group_named(self, class->name);
         if (group->examples.count < MAX_EXAMPLES)
             group->examples.addresses[group->examples.count++] =
                 index_range(&graph->index, object).start;
         group->objects++;
-        group->bytes += kind->size;
+        group->bytes += class->size;
         group->of_evidence[evidence]++;
-        groups->typed_bytes += evidence ? kind->size : 0;
-        groups->guessed_bytes += evidence == EVIDENCE_LIKENESS ? kind->size : 0;
+        groups->typed_bytes += evidence ? class->size : 0;
+        groups->guessed_bytes += evidence == EVIDENCE_LIKENESS ? class->size : 0;
     }
-    vec_each (identity, &graph->kinds.identities) {
-        if (!identity->spare || !self->of_name[identity->name])
+    vec_each (type_info, &graph->classes.type_infos) {
+        if (!type_info->spare || !self->of_name[type_info->name])
             continue;
-        group_named(self, identity->name)->spare += identity->spare;
-        groups->spare_bytes += identity->spare;
+        group_named(self, type_info->name)->spare += type_info->spare;
+        groups->spare_bytes += type_info->spare;
     }
 }
 
 /* An object counts once for its own type, and once for each other type that dominates it. */
 static void retain(const struct grouper *self, uint32_t object, uint32_t dominators, uint64_t bytes)
 {
-    const struct path_frame *frames = self->paths->frames.at;
-    uint32_t types[MAX_PATH_DEPTH + 1] = {graph_kind(self->graph, object)->name}, count = 1;
-    for (uint32_t frame = frames[self->paths->of_object[object]].parent; frame != NONE;
-         frame = frames[frame].parent) {
-        bool is_new = frames[frame].own.objects && !frames[frame].is_mixed &&
-                      (dominators >> frames[frame].depth & 1);
+    const struct path_node *nodes = self->paths->nodes.at;
+    uint32_t types[MAX_PATH_DEPTH + 1] = {graph_class(self->graph, object)->name}, count = 1;
+    for (uint32_t node = nodes[self->paths->of_object[object]].parent; node != NONE;
+         node = nodes[node].parent) {
+        bool is_new = nodes[node].own.objects && !nodes[node].is_mixed &&
+                      (dominators >> nodes[node].depth & 1);
         for (uint32_t i = 0; is_new && i < count; i++)
-            is_new = types[i] != frames[frame].main_type;
+            is_new = types[i] != nodes[node].main_type;
         if (is_new)
-            types[count++] = frames[frame].main_type;
+            types[count++] = nodes[node].main_type;
     }
     for (uint32_t i = 0; i < count; i++)
         group_named(self, types[i])->retained += bytes;
@@ -63,11 +63,11 @@ static void retain(const struct grouper *self, uint32_t object, uint32_t dominat
 
 static void add_retained(const struct grouper *self, const struct dominators *dominators)
 {
-    const uint32_t *frames = self->paths->of_object, *kinds = self->graph->kind,
+    const uint32_t *nodes = self->paths->of_object, *classes = self->graph->class_of,
                    *words = dominators->of_object;
     for (uint32_t first = 0, end; first < self->graph->count; first = end) {
-        for (end = first + 1; end < self->graph->count && frames[end] == frames[first] &&
-                              kinds[end] == kinds[first] && words[end] == words[first];)
+        for (end = first + 1; end < self->graph->count && nodes[end] == nodes[first] &&
+                              classes[end] == classes[first] && words[end] == words[first];)
             end++;
         retain(self, first, words[first], (end - first) * graph_size(self->graph, first));
     }
@@ -75,13 +75,12 @@ static void add_retained(const struct grouper *self, const struct dominators *do
 
 static void add_holders(const struct grouper *self)
 {
-    const struct path_frame *frames = self->paths->frames.at;
-    size_t names = self->graph->kinds.names.entries.len;
+    const struct path_node *nodes = self->paths->nodes.at;
+    size_t names = self->graph->classes.names.entries.len;
     AUTO_FREE uint32_t *largest = alloc_zeroed(names, sizeof *largest); /* a frame, plus one */
-    for (uint32_t i = 0; i < self->paths->frames.len; i++) {
-        uint32_t *known = &largest[frames[i].main_type];
-        if (frames[i].own.objects &&
-            (!*known || frames[i].own.bytes > frames[*known - 1].own.bytes))
+    for (uint32_t i = 0; i < self->paths->nodes.len; i++) {
+        uint32_t *known = &largest[nodes[i].main_type];
+        if (nodes[i].own.objects && (!*known || nodes[i].own.bytes > nodes[*known - 1].own.bytes))
             *known = i + 1;
     }
     for (uint32_t name = 0; name < names; name++)
@@ -97,22 +96,22 @@ static void add_hiding_fields(const struct grouper *self)
     AUTO_FREE uint32_t *hidden_by = alloc_table(graph->count, sizeof *hidden_by);
     CLEANUP(map_free) struct map index_of_field = {0};
     bool hides_any = false;
-    vec_each (identity, &graph->kinds.identities)
-        hides_any |= identity->hidden_by;
+    vec_each (type_info, &graph->classes.type_infos)
+        hides_any |= type_info->hidden_by;
     for (uint32_t i = 0; hides_any && i < graph->count; i++) {
-        __builtin_prefetch(&graph->kind[graph_later(graph, i, AHEAD)]);
+        __builtin_prefetch(&graph->class_of[graph_later(graph, i, AHEAD)]);
         __builtin_prefetch(&graph->owner[graph_later(graph, i, AHEAD)]);
         uint32_t object = graph->order[i], owner = graph->owner[object];
-        const struct identity *identity = graph_identity(graph, object);
-        if (identity->name && identity->evidence != EVIDENCE_LIKENESS)
+        const struct type_info *type_info = graph_type_info(graph, object);
+        if (type_info->name && type_info->evidence != EVIDENCE_LIKENESS)
             continue;
         uint32_t field =
-            owner < graph->count && hidden_by[owner] ? hidden_by[owner] : identity->hidden_by;
+            owner < graph->count && hidden_by[owner] ? hidden_by[owner] : type_info->hidden_by;
         uint32_t *index = (hidden_by[object] = field) ? map_at(&index_of_field, field) : NULL;
         if (index && *index == NONE) {
             *index = (uint32_t)groups->hiding.len;
             vec_push(&groups->hiding,
-                     {.name = intern_copy(&groups->strings, kinds_text(&graph->kinds, field))});
+                     {.name = intern_copy(&groups->strings, classes_text(&graph->classes, field))});
         }
         if (index) {
             vec_at(&groups->hiding, *index).objects++;
@@ -139,9 +138,9 @@ void type_groups_rank(struct type_groups *groups, const struct paths *paths,
     const struct graph *graph = paths->graph;
     *groups = (struct type_groups){.live_objects = graph->count,
                                    .live_bytes = graph->index.bytes,
-                                   .allocators = graph->allocators,
+                                   .allocators = allocator_totals_copy(&graph->allocators),
                                    .has_dwarf = graph->has_typed_roots};
-    AUTO_FREE uint32_t *of_name = alloc_zeroed(graph->kinds.names.entries.len, sizeof *of_name);
+    AUTO_FREE uint32_t *of_name = alloc_zeroed(graph->classes.names.entries.len, sizeof *of_name);
     struct grouper self = {groups, graph, paths, of_name};
     count_objects(&self);
     add_retained(&self, dominators);

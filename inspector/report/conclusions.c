@@ -66,7 +66,7 @@ static void speak_of_holders(sentence_vec *sentences, const struct holders *hold
 {
     size_t said = 0;
     vec_each (root, &holders->list) {
-        if (root->inner || !strcmp(root->name, FRAME_UNREACHABLE) ||
+        if (root->inner || !strcmp(root->name, ROOT_UNREACHABLE) ||
             !strcmp(root->name, ROOT_POSSIBLY_LOST))
             continue;
         bool is_minor = (double)root->bytes < MIN_SHARE * (double)holders->live_bytes;

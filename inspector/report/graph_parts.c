@@ -33,8 +33,7 @@ void examples_print(const char *title, const struct examples *examples, struct o
 void totals_write_json(struct json *json, const struct allocator_totals *totals)
 {
     json_open(json, "allocators", '[');
-    for (const struct allocator_total *total = totals->at;
-         total < totals->at + MAX_ALLOCATORS && total->name; total++) {
+    vec_each (total, totals) {
         json_open(json, NULL, '{');
         json_string(json, "name", total->name);
         json_integer(json, "live_objects", (int64_t)total->objects);

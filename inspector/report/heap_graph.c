@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "graph/owners.h"
 #include "graph/path_profile.h"
-#include "graph/typing/likeness.h"
+#include "graph/typing/type_guess.h"
 #include "heap/unsupported.h"
 #include "report/assemble.h"
 
@@ -101,7 +101,7 @@ static void complete(struct heap_graph *heap_graph, struct session *session,
                      const struct view *view)
 {
     find_origins(heap_graph, session, view);
-    likeness_guess(&heap_graph->graph, &heap_graph->origins, session->options.types_only_the_lost);
+    type_guess_all(&heap_graph->graph, &heap_graph->origins, session->options.types_only_the_lost);
     session_describe(session, &heap_graph->notes);
     notes_copy(&heap_graph->notes, &heap_graph->capture.notes);
     notes_copy(&heap_graph->notes, &heap_graph->graph.notes);

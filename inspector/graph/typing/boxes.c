@@ -4,8 +4,8 @@
 #include "graph/typing/pointers.h"
 
 /* A weak pointer keeps only the block of an object that is gone. It still tells the type. */
-static struct source disarm(struct typer *typer, const struct step *step, uint64_t address,
-                            struct source source)
+static struct source mark_weak(struct typer *typer, const struct step *step, uint64_t address,
+                               struct source source)
 {
     for (size_t i = 0; i < step->part_count; i++)
         claim_dead_words(typer,
@@ -15,40 +15,40 @@ static struct source disarm(struct typer *typer, const struct step *step, uint64
     return source;
 }
 
-void control_follow(struct typer *typer, struct slot slot, struct class *class)
+void control_follow(struct typer *typer, struct slot slot, struct dynamic_type *dynamic)
 {
-    if (class->role != CLASS_OF_SHARED_NEW || control_is_expired(typer, slot, class->header))
+    if (dynamic->role != CLASS_OF_SHARED_NEW || control_is_expired(typer, slot, dynamic->header))
         return;
-    uint64_t value = peek_word(&typer->peeker, slot.start + class->header);
+    uint64_t value = cache_word(&typer->cache, slot.start + dynamic->header);
     struct claim claim = {.slot = index_find(&typer->graph->index, value),
                           .rank = RANK_LIKELY,
                           .source.holder = NONE};
     if (claim.slot.object == NONE || claim.slot.start != value || claim_by_vtable(typer, claim) ||
-        (class->type && !slot_fits(claim.slot, class->type->size)))
+        (dynamic->type && !slot_fits(claim.slot, dynamic->type->size)))
         return;
-    if (!class->pointee_identity)
-        class->pointee_identity =
-            kinds_add_identity(&typer->graph->kinds, (struct identity){.name = class->name,
-                                                                       .evidence = EVIDENCE_VTABLE,
-                                                                       .type = class->type});
-    claim.identity = class->pointee_identity;
-    if (claim_object(typer, claim) && class->type)
+    if (!dynamic->pointee_type_info)
+        dynamic->pointee_type_info = classes_add_type_info(
+            &typer->graph->classes, (struct type_info){.name = dynamic->name,
+                                                       .evidence = EVIDENCE_VTABLE,
+                                                       .type = dynamic->type});
+    claim.type_info = dynamic->pointee_type_info;
+    if (claim_object(typer, claim) && dynamic->type)
         claim_values(typer, (struct values){value,
                                             1,
-                                            plan_of(&typer->planner, class->type),
+                                            plan_of(&typer->planner, dynamic->type),
                                             {.holder = claim.slot.object}});
 }
 
 void shared_follow(struct typer *typer, struct step *step, uint64_t address,
-                   const struct reading *reading, struct source source)
+                   const struct container_state *state, struct source source)
 {
-    struct slot slot = reading->slot;
-    struct plan *plan = reading->element;
-    uint64_t object = reading->parts[1], header = step->container->header,
+    struct slot slot = state->slot;
+    struct plan *plan = state->element;
+    uint64_t object = state->parts[1], header = step->container->header,
              offset = object - slot.start;
     bool is_expired = control_is_expired(typer, slot, header), is_inside = offset < slot.size;
     if (step->container->is_weak && !is_expired)
-        source = disarm(typer, step, address, source);
+        source = mark_weak(typer, step, address, source);
     if (is_expired && !is_inside)
         claim_dead_words(typer,
                          (struct range){address + step->parts[1], address + step->parts[1] + WORD},
@@ -59,64 +59,64 @@ void shared_follow(struct typer *typer, struct step *step, uint64_t address,
 
     struct claim claim = {slot, 0, step->label, RANK_DYNAMIC, source};
     bool is_new = typer->ranks[slot.object] < RANK_DYNAMIC;
-    struct class *class = claim_by_vtable(typer, claim);
-    if (class && is_new)
-        control_follow(typer, slot, class);
+    struct dynamic_type *dynamic = claim_by_vtable(typer, claim);
+    if (dynamic && is_new)
+        control_follow(typer, slot, dynamic);
     bool is_declared = is_inside && !is_expired && plan->size <= slot.size - offset;
-    if (!class && (!is_inside || is_expired || slot_fits(slot, offset + plan->size))) {
-        claim.identity = identity_of_plan(typer, plan,
-                                          !is_inside   ? AS_CONTROL
-                                          : is_expired ? AS_EXPIRED
-                                                       : AS_BOXED,
-                                          EVIDENCE_CONTAINER);
+    if (!dynamic && (!is_inside || is_expired || slot_fits(slot, offset + plan->size))) {
+        claim.type_info = type_info_of_plan(typer, plan,
+                                            !is_inside   ? AS_CONTROL
+                                            : is_expired ? AS_EXPIRED
+                                                         : AS_BOXED,
+                                            EVIDENCE_CONTAINER);
         claim_object(typer, claim);
     }
-    if (is_new && is_declared && !(class && class->type) &&
+    if (is_new && is_declared && !(dynamic && dynamic->type) &&
         typer->ranks[slot.object] >= RANK_DYNAMIC)
         claim_values(typer, (struct values){object, 1, plan, source_within(slot, step, source)});
 }
 
-static uint32_t identity_of_box(struct typer *typer, struct step *step,
-                                const struct reading *reading, bool is_expired)
+static uint32_t type_info_of_box(struct typer *typer, struct step *step,
+                                 const struct container_state *state, bool is_expired)
 {
-    struct plan *plan = reading->element;
+    struct plan *plan = state->element;
     bool is_slice = step->part_count > 1 && !step->is_dynamic;
     if (!plan || (is_slice && !step->owns))
-        return plan ? identity_of_plan(typer, plan, AS_ARRAY, EVIDENCE_DWARF) : 0;
+        return plan ? type_info_of_plan(typer, plan, AS_ARRAY, EVIDENCE_DWARF) : 0;
     if (is_slice)
-        return identity_of_part(typer, step, false, "",
-                                (struct identity){.is_text = step->is_text,
-                                                  .type = step->is_text ? NULL : plan->type,
-                                                  .offset = reading->offset,
-                                                  .is_array = true});
-    return identity_of_plan(typer, plan,
-                            is_expired        ? AS_EXPIRED
-                            : reading->offset ? AS_BOXED
-                                              : AS_ONE,
-                            step->is_dynamic ? EVIDENCE_VTABLE : EVIDENCE_CONTAINER);
+        return type_info_of_part(typer, step, false, "",
+                                 (struct type_info){.is_text = step->is_text,
+                                                    .type = step->is_text ? NULL : plan->type,
+                                                    .offset = state->offset,
+                                                    .is_array = true});
+    return type_info_of_plan(typer, plan,
+                             is_expired      ? AS_EXPIRED
+                             : state->offset ? AS_BOXED
+                                             : AS_ONE,
+                             step->is_dynamic ? EVIDENCE_VTABLE : EVIDENCE_CONTAINER);
 }
 
 void box_follow(struct typer *typer, struct step *step, uint64_t address,
-                const struct reading *reading, struct source source)
+                const struct container_state *state, struct source source)
 {
-    struct slot slot = reading->slot;
+    struct slot slot = state->slot;
     bool is_counted = step->container->header,
-         is_expired = is_counted && !peek_word(&typer->peeker, slot.start);
+         is_expired = is_counted && !cache_word(&typer->cache, slot.start);
     if (step->container->is_weak && !is_expired)
-        source = disarm(typer, step, address, source);
-    enum rank rank = !reading->element  ? RANK_HELD
+        source = mark_weak(typer, step, address, source);
+    enum rank rank = !state->element    ? RANK_HELD
                      : is_counted       ? RANK_DYNAMIC
                      : step->owns       ? RANK_OWNED
                      : step->is_dynamic ? RANK_DECLARED
                                         : RANK_LOOSE;
-    struct claim claim = {slot, identity_of_box(typer, step, reading, is_expired), step->label,
-                          rank, source};
-    if (!claim_buffer(typer, claim, 0) || !reading->element)
+    struct claim claim = {slot, type_info_of_box(typer, step, state, is_expired), step->label, rank,
+                          source};
+    if (!claim_buffer(typer, claim, 0) || !state->element)
         return;
     if (is_expired)
         claim_unused(typer, slot,
-                     (struct range){slot.start + reading->offset, slot.start + slot.size}, true);
+                     (struct range){slot.start + state->offset, slot.start + slot.size}, true);
     else
-        claim_values(typer, (struct values){slot.start + reading->offset, reading->length,
-                                            reading->element, source_within(slot, step, source)});
+        claim_values(typer, (struct values){slot.start + state->offset, state->length,
+                                            state->element, source_within(slot, step, source)});
 }

@@ -8,9 +8,9 @@ enum { ITERATOR_BLOCK = 24, EMPTY_BUCKET = 0x80 };
 static struct claim claim_of(struct typer *typer, struct step *step, struct slot slot,
                              struct source source, const char *suffix)
 {
-    struct identity model = {
+    struct type_info model = {
         .is_text = step->is_text, .type = step->is_text ? NULL : step->type, .is_array = true};
-    return (struct claim){slot, identity_of_part(typer, step, false, suffix, model), step->label,
+    return (struct claim){slot, type_info_of_part(typer, step, false, suffix, model), step->label,
                           RANK_OWNED, source};
 }
 
@@ -22,23 +22,24 @@ struct occupancy {
 /* Rust's drain, extend and collect leave the length behind for as long as the caller's code runs.
  */
 static bool may_be_in_mid_operation(struct typer *typer, const struct step *step,
-                                    const struct reading *reading, struct slot slot)
+                                    const struct container_state *state, struct slot slot)
 {
     enum shape shape = step->container->shape;
     return (shape == SHAPE_COUNTED || shape == SHAPE_RING) && !step->is_text &&
-           (reading->is_in_hand || slot_is_in_hand(typer, slot));
+           (state->is_busy || slot_is_busy(typer, slot));
 }
 
-static void follow_buffer(struct typer *typer, struct step *step, const struct reading *reading,
-                          struct claim claim, struct occupancy use)
+static void follow_buffer(struct typer *typer, struct step *step,
+                          const struct container_state *state, struct claim claim,
+                          struct occupancy use)
 {
     struct slot slot = claim.slot;
     enum outcome outcome = claim_buffer(typer, claim, use.length + (use.first << 32));
-    if (!outcome || reading->lacks_length)
+    if (!outcome || state->lacks_length)
         return;
-    uint64_t stride = reading->stride, start = slot.start + reading->offset,
+    uint64_t stride = state->stride, start = slot.start + state->offset,
              upper = MIN(use.length, use.capacity - use.first), wrapped = use.length - upper;
-    if (outcome == CLAIM_GRANTED && !may_be_in_mid_operation(typer, step, reading, slot)) {
+    if (outcome == CLAIM_GRANTED && !may_be_in_mid_operation(typer, step, state, slot)) {
         /* A task can wait inside the drain of a ring, and has no pointer into its buffer then. */
         bool is_at_rest = step->container->shape != SHAPE_RING;
         claim_unused(typer, slot,
@@ -50,24 +51,23 @@ static void follow_buffer(struct typer *typer, struct step *step, const struct r
     }
     if (outcome == CLAIM_GRANTED)
         claim_spare(typer, slot, (use.capacity - use.length) * stride);
-    if (!reading->element)
+    if (!state->element)
         return;
     struct source inside = source_within(slot, step, claim.source);
-    claim_values(typer,
-                 (struct values){start + use.first * stride, upper, reading->element, inside});
-    claim_values(typer, (struct values){start, wrapped, reading->element, inside});
+    claim_values(typer, (struct values){start + use.first * stride, upper, state->element, inside});
+    claim_values(typer, (struct values){start, wrapped, state->element, inside});
 }
 
 void sequence_follow(struct typer *typer, struct step *step, uint64_t address,
-                     const struct reading *reading, struct source source)
+                     const struct container_state *state, struct source source)
 {
-    uint64_t first = step->container->shape == SHAPE_RING ? reading->parts[3] : 0;
-    follow_buffer(typer, step, reading, claim_of(typer, step, reading->slot, source, ""),
-                  (struct occupancy){reading->capacity, first, reading->length});
+    uint64_t first = step->container->shape == SHAPE_RING ? state->parts[3] : 0;
+    follow_buffer(typer, step, state, claim_of(typer, step, state->slot, source, ""),
+                  (struct occupancy){state->capacity, first, state->length});
     /* The ends of a vector do not point at the object that happens to follow its buffer. */
-    uint64_t end = reading->slot.start + reading->slot.size;
+    uint64_t end = state->slot.start + state->slot.size;
     for (size_t i = 1; step->container->shape == SHAPE_RANGE && i < step->part_count; i++)
-        if (reading->parts[i] == end && !source.is_doubtful)
+        if (state->parts[i] == end && !source.is_doubtful)
             claim_dead_words(
                 typer, (struct range){address + step->parts[i], address + step->parts[i] + WORD},
                 true);
@@ -80,84 +80,82 @@ struct deque {
 };
 
 static struct deque read_gnu_deque(struct typer *typer, const struct step *step, uint64_t address,
-                                   const struct reading *reading)
+                                   const struct container_state *state)
 {
-    struct peeker *peeker = &typer->peeker;
-    struct deque deque = {{peek_word(peeker, address + step->parts[2] + ITERATOR_BLOCK),
-                           peek_word(peeker, address + step->parts[3] + ITERATOR_BLOCK) + WORD},
-                          .in_a_block = MAX(GNU_BLOCK / reading->stride, 1)};
-    uint64_t last =
-        (reading->parts[3] - peek_word(peeker, deque.blocks.end - WORD)) / reading->stride;
-    deque.first = (reading->parts[2] - peek_word(peeker, deque.blocks.start)) / reading->stride;
+    struct read_cache *cache = &typer->cache;
+    struct deque deque = {{cache_word(cache, address + step->parts[2] + ITERATOR_BLOCK),
+                           cache_word(cache, address + step->parts[3] + ITERATOR_BLOCK) + WORD},
+                          .in_a_block = MAX(GNU_BLOCK / state->stride, 1)};
+    uint64_t last = (state->parts[3] - cache_word(cache, deque.blocks.end - WORD)) / state->stride;
+    deque.first = (state->parts[2] - cache_word(cache, deque.blocks.start)) / state->stride;
     deque.length = ((deque.blocks.end - deque.blocks.start) / WORD - 1) * deque.in_a_block + last -
                    deque.first;
     return deque;
 }
 
 void deque_follow(struct typer *typer, struct step *step, uint64_t address,
-                  const struct reading *reading, struct source source)
+                  const struct container_state *state, struct source source)
 {
-    struct slot map = reading->slot;
+    struct slot map = state->slot;
     struct deque deque = step->container->shape == SHAPE_GNU_DEQUE
-                             ? read_gnu_deque(typer, step, address, reading)
-                             : (struct deque){{reading->parts[1], reading->parts[2]},
-                                              MAX(LLVM_BLOCK / reading->stride, LLVM_MIN_IN_BLOCK),
-                                              reading->parts[3],
-                                              reading->parts[4]};
+                             ? read_gnu_deque(typer, step, address, state)
+                             : (struct deque){{state->parts[1], state->parts[2]},
+                                              MAX(LLVM_BLOCK / state->stride, LLVM_MIN_IN_BLOCK),
+                                              state->parts[3],
+                                              state->parts[4]};
     uint64_t room = (deque.blocks.end - deque.blocks.start) / WORD * deque.in_a_block;
     if (deque.blocks.start < map.start || deque.blocks.start > deque.blocks.end ||
         deque.blocks.end > map.start + map.size || deque.first > room ||
         deque.length > room - deque.first)
         return;
-    struct claim claim = {map, identity_of_part(typer, step, true, " map", (struct identity){0}),
+    struct claim claim = {map, type_info_of_part(typer, step, true, " map", (struct type_info){0}),
                           step->label, RANK_OWNED, source};
     enum outcome outcome = claim_buffer(typer, claim, deque.length);
     if (outcome == CLAIM_GRANTED) {
-        claim_unused(typer, map, (struct range){map.start, deque.blocks.start},
-                     !reading->is_in_hand);
+        claim_unused(typer, map, (struct range){map.start, deque.blocks.start}, !state->is_busy);
         claim_unused(typer, map, (struct range){deque.blocks.end, map.start + map.size},
-                     !reading->is_in_hand);
+                     !state->is_busy);
     }
     source.holder = map.object;
     for (uint64_t at = deque.blocks.start, index = 0; outcome && at < deque.blocks.end;
          at += WORD, index += deque.in_a_block) {
-        uint64_t start = peek_word(&typer->peeker, at), next = index + deque.in_a_block,
+        uint64_t start = cache_word(&typer->cache, at), next = index + deque.in_a_block,
                  first = MIN(MAX(deque.first, index), next),
                  end = MIN(MAX(deque.first + deque.length, index), next);
         struct slot block = index_find(&typer->graph->index, start);
         if (block.object != NONE && block.start == start &&
-            array_fits(0, deque.in_a_block, reading->stride, block))
-            follow_buffer(typer, step, reading, claim_of(typer, step, block, source, " block"),
+            array_fits(0, deque.in_a_block, state->stride, block))
+            follow_buffer(typer, step, state, claim_of(typer, step, block, source, " block"),
                           (struct occupancy){deque.in_a_block, first - index, end - first});
     }
 }
 
-static bool is_full(struct typer *typer, const struct reading *reading, uint64_t bucket)
+static bool is_full(struct typer *typer, const struct container_state *state, uint64_t bucket)
 {
     uint64_t control;
-    return peek(&typer->peeker, reading->parts[0] + bucket, 1, &control) &&
+    return cache_uint(&typer->cache, state->parts[0] + bucket, 1, &control) &&
            !(control & EMPTY_BUCKET);
 }
 
-void swiss_table_follow(struct typer *typer, struct step *step, const struct reading *reading,
+void swiss_table_follow(struct typer *typer, struct step *step, const struct container_state *state,
                         struct source source)
 {
-    struct slot slot = reading->slot;
-    struct claim claim = {slot, identity_of_part(typer, step, false, "", (struct identity){0}),
+    struct slot slot = state->slot;
+    struct claim claim = {slot, type_info_of_part(typer, step, false, "", (struct type_info){0}),
                           step->label, RANK_OWNED, source};
     /* The control bytes tell what is in use, whatever a stale copy of the length says. */
     if (!claim_buffer(typer, claim, 0))
         return;
-    claim_spare(typer, slot, (reading->capacity - reading->length) * reading->stride);
-    for (uint64_t first = 0, end; reading->element->steps.len && first < reading->capacity;
+    claim_spare(typer, slot, (state->capacity - state->length) * state->stride);
+    for (uint64_t first = 0, end; state->element->steps.len && first < state->capacity;
          first = end) {
-        bool is_used = is_full(typer, reading, first);
-        for (end = first + 1; end < reading->capacity && is_full(typer, reading, end) == is_used;)
+        bool is_used = is_full(typer, state, first);
+        for (end = first + 1; end < state->capacity && is_full(typer, state, end) == is_used;)
             end++;
-        struct range run = {reading->parts[0] - end * reading->stride,
-                            reading->parts[0] - first * reading->stride};
+        struct range run = {state->parts[0] - end * state->stride,
+                            state->parts[0] - first * state->stride};
         if (is_used)
-            claim_values(typer, (struct values){run.start, end - first, reading->element,
+            claim_values(typer, (struct values){run.start, end - first, state->element,
                                                 source_within(slot, step, source)});
         else
             claim_unused(typer, slot, run, true);

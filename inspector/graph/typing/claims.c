@@ -11,10 +11,11 @@ static uint32_t find_holder(const struct typer *typer, struct claim claim)
     return root == NONE ? NONE : count + root;
 }
 
-static void set_kind(struct typer *typer, uint32_t object, uint32_t identity, uint32_t label)
+static void set_class(struct typer *typer, uint32_t object, uint32_t type_info, uint32_t label)
 {
     struct graph *graph = typer->graph;
-    graph->kind[object] = kinds_change(&graph->kinds, graph->kind[object], identity, label);
+    graph->class_of[object] =
+        classes_change(&graph->classes, graph->class_of[object], type_info, label);
 }
 
 static bool begins_with(struct typer *typer, const struct type *type, uint32_t name)
@@ -35,34 +36,35 @@ static bool begins_with(struct typer *typer, const struct type *type, uint32_t n
 }
 
 /* Two declared pointers disagree. Unless one type begins with the other, one of them is stale. */
-static bool settle_conflict(struct typer *typer, struct claim claim, struct kind old)
+static bool settle_conflict(struct typer *typer, struct claim claim, struct object_class old)
 {
-    const struct kinds *kinds = &typer->graph->kinds;
-    struct identity was = kinds->identities.at[old.identity],
-                    now = kinds->identities.at[claim.identity];
+    const struct object_classes *classes = &typer->graph->classes;
+    struct type_info was = classes->type_infos.at[old.type_info],
+                     now = classes->type_infos.at[claim.type_info];
     if (!was.name || begins_with(typer, was.type, now.name))
         return false;
     bool is_larger = begins_with(typer, now.type, was.name);
-    set_kind(typer, claim.slot.object, is_larger ? claim.identity : 0, old.label);
+    set_class(typer, claim.slot.object, is_larger ? claim.type_info : 0, old.label);
     return is_larger;
 }
 
-static struct loan *loan_of(struct typer *typer, uint32_t object)
+static struct provisional_claim *provisional_of(struct typer *typer, uint32_t object)
 {
     uint32_t index =
-        typer->ranks[object] == RANK_LIKELY ? map_get(&typer->loan_of_object, object) : NONE;
-    struct loan *loan = index == NONE ? NULL : &vec_at(&typer->result->loans, index);
-    return loan && !loan->is_called ? loan : NULL;
+        typer->ranks[object] == RANK_LIKELY ? map_get(&typer->provisional_of_object, object) : NONE;
+    struct provisional_claim *provisional =
+        index == NONE ? NULL : &vec_at(&typer->result->provisional_claims, index);
+    return provisional && !provisional->is_revoked ? provisional : NULL;
 }
 
 bool claim_object(struct typer *typer, struct claim claim)
 {
     struct graph *graph = typer->graph;
     uint32_t object = claim.slot.object, *claimant = &typer->result->claimants[object];
-    struct kind old = *graph_kind(graph, object);
+    struct object_class old = *graph_class(graph, object);
     enum rank old_rank = typer->ranks[object];
-    uint32_t name = graph->kinds.identities.at[claim.identity].name;
-    bool is_same = name && name == graph_identity(graph, object)->name;
+    uint32_t name = graph->classes.type_infos.at[claim.type_info].name;
+    bool is_same = name && name == graph_type_info(graph, object)->name;
     if (claim.rank == RANK_DECLARED && old_rank == RANK_DECLARED && !is_same)
         return settle_conflict(typer, claim, old);
 
@@ -72,14 +74,14 @@ bool claim_object(struct typer *typer, struct claim claim)
     uint32_t holder = may_own ? find_holder(typer, claim) : NONE;
     if (!wins && holder == NONE)
         return false;
-    struct loan *loan = wins ? loan_of(typer, object) : NULL;
-    if (loan)
-        loan_call(typer->result, graph, loan);
+    struct provisional_claim *provisional = wins ? provisional_of(typer, object) : NULL;
+    if (provisional)
+        provisional_revoke(typer->result, graph, provisional);
     *claimant = holder == NONE ? *claimant : holder;
     typer->ranks[object] = (uint8_t)MAX(claim.rank, old_rank);
-    set_kind(typer, object, wins ? claim.identity : old.identity,
-             holder == NONE ? old.label : claim.label);
-    return wins && (!is_same || loan || old_rank <= RANK_LOOSE);
+    set_class(typer, object, wins ? claim.type_info : old.type_info,
+              holder == NONE ? old.label : claim.label);
+    return wins && (!is_same || provisional || old_rank <= RANK_LOOSE);
 }
 
 enum outcome claim_buffer(struct typer *typer, struct claim claim, uint64_t length)
@@ -87,20 +89,21 @@ enum outcome claim_buffer(struct typer *typer, struct claim claim, uint64_t leng
     uint32_t object = claim.slot.object;
     claim.rank = rank_from(claim.source, claim.rank);
     if (!claim_object(typer, claim)) {
-        struct loan *loan = loan_of(typer, object);
-        if (!loan || claim.rank != RANK_LIKELY || loan->length == length)
+        struct provisional_claim *provisional = provisional_of(typer, object);
+        if (!provisional || claim.rank != RANK_LIKELY || provisional->length == length)
             return CLAIM_REFUSED;
-        loan_call(typer->result, typer->graph, loan);
-        bool is_same = typer->graph->kinds.identities.at[claim.identity].name ==
-                       graph_identity(typer->graph, object)->name;
+        provisional_revoke(typer->result, typer->graph, provisional);
+        bool is_same = typer->graph->classes.type_infos.at[claim.type_info].name ==
+                       graph_type_info(typer->graph, object)->name;
         return is_same ? CLAIM_DISPUTED : CLAIM_REFUSED;
     }
     if (claim.rank == RANK_LIKELY) {
-        *map_at(&typer->loan_of_object, object) = (uint32_t)typer->result->loans.len;
-        vec_push(&typer->result->loans, {.object = object,
-                                         .identity = claim.identity,
-                                         .length = length,
-                                         .first_dead = typer->graph->dead.len});
+        *map_at(&typer->provisional_of_object, object) =
+            (uint32_t)typer->result->provisional_claims.len;
+        vec_push(&typer->result->provisional_claims, {.object = object,
+                                                      .type_info = claim.type_info,
+                                                      .length = length,
+                                                      .first_dead = typer->graph->dead.len});
     }
     return CLAIM_GRANTED;
 }
@@ -117,27 +120,27 @@ void claim_dead_words(struct typer *typer, struct range range, bool is_proved)
 
 void claim_unused(struct typer *typer, struct slot slot, struct range range, bool is_at_rest)
 {
-    const struct identity *identity = graph_identity(typer->graph, slot.object);
-    if (range.start >= range.end || (identity->is_text && slot.size < MIN_TEXT_MEASURED))
+    const struct type_info *type_info = graph_type_info(typer->graph, slot.object);
+    if (range.start >= range.end || (type_info->is_text && slot.size < MIN_TEXT_MEASURED))
         return;
-    struct loan *loan = loan_of(typer, slot.object);
+    struct provisional_claim *provisional = provisional_of(typer, slot.object);
     bool is_proved =
-        is_at_rest && typer->ranks[slot.object] > RANK_DECLARED && !slot_is_in_hand(typer, slot);
+        is_at_rest && typer->ranks[slot.object] > RANK_DECLARED && !slot_is_busy(typer, slot);
     claim_dead_words(typer, range, is_proved);
-    if (is_proved && identity->is_array)
+    if (is_proved && type_info->is_array)
         bits_add(typer->result->has_dead_room, slot.object);
-    if (loan)
-        loan->dead_count = typer->graph->dead.len - loan->first_dead;
+    if (provisional)
+        provisional->dead_count = typer->graph->dead.len - provisional->first_dead;
 }
 
 void claim_spare(struct typer *typer, struct slot slot, uint64_t bytes)
 {
     struct graph *graph = typer->graph;
-    struct loan *loan = loan_of(typer, slot.object);
-    uint32_t identity = graph_kind(graph, slot.object)->identity;
-    graph->kinds.identities.at[identity].spare += identity ? bytes : 0;
-    if (loan)
-        loan->spare += bytes;
+    struct provisional_claim *provisional = provisional_of(typer, slot.object);
+    uint32_t type_info = graph_class(graph, slot.object)->type_info;
+    graph->classes.type_infos.at[type_info].spare += type_info ? bytes : 0;
+    if (provisional)
+        provisional->spare += bytes;
 }
 
 void claim_values(struct typer *typer, struct values values)
@@ -146,40 +149,40 @@ void claim_values(struct typer *typer, struct values values)
         vec_push(&typer->work, values);
 }
 
-uint32_t identity_of_plan(struct typer *typer, struct plan *plan, enum plan_use use,
-                          enum evidence evidence)
+uint32_t type_info_of_plan(struct typer *typer, struct plan *plan, enum plan_use use,
+                           enum evidence evidence)
 {
-    uint32_t *known = &plan->identities[use][evidence];
+    uint32_t *known = &plan->type_infos[use][evidence];
     if (*known)
         return *known;
-    struct kinds *kinds = &typer->graph->kinds;
-    const char *name = kinds_text(kinds, plan_name(&typer->planner, plan));
-    struct identity identity = {
+    struct object_classes *classes = &typer->graph->classes;
+    const char *name = classes_text(classes, plan_name(&typer->planner, plan));
+    struct type_info type_info = {
         .name = plan->name, .evidence = evidence, .is_array = use == AS_ARRAY};
     if (use <= AS_BOXED && plan->size)
-        identity.type = plan->type;
+        type_info.type = plan->type;
     if (use == AS_ONE && !plan->has_tail)
-        identity.used = plan->size;
+        type_info.used = plan->size;
     else if (use == AS_ARRAY)
-        identity.name = kinds_name(kinds, "%s[]", name);
+        type_info.name = classes_name(classes, "%s[]", name);
     else if (use == AS_BOXED)
-        identity.offset = align_up(16, type_alignment(plan->type));
+        type_info.offset = align_up(16, type_alignment(plan->type));
     else if (use == AS_EXPIRED)
-        identity.name = kinds_name(kinds, "%s (expired)", name);
+        type_info.name = classes_name(classes, "%s (expired)", name);
     else if (use == AS_CONTROL)
-        identity.name = kinds_name(kinds, "std::shared_ptr<%s> control block", name);
-    return *known = kinds_add_identity(kinds, identity);
+        type_info.name = classes_name(classes, "std::shared_ptr<%s> control block", name);
+    return *known = classes_add_type_info(classes, type_info);
 }
 
-uint32_t identity_of_part(struct typer *typer, struct step *step, bool is_index, const char *suffix,
-                          struct identity model)
+uint32_t type_info_of_part(struct typer *typer, struct step *step, bool is_index,
+                           const char *suffix, struct type_info model)
 {
-    struct kinds *kinds = &typer->graph->kinds;
-    if (!step->identities[is_index]) {
-        model.name = kinds_name(kinds, "%s%s", kinds_text(kinds, step->name), suffix);
+    struct object_classes *classes = &typer->graph->classes;
+    if (!step->type_infos[is_index]) {
+        model.name = classes_name(classes, "%s%s", classes_text(classes, step->name), suffix);
         model.shown = step->name;
         model.evidence = EVIDENCE_CONTAINER;
-        step->identities[is_index] = kinds_add_identity(kinds, model);
+        step->type_infos[is_index] = classes_add_type_info(classes, model);
     }
-    return step->identities[is_index];
+    return step->type_infos[is_index];
 }

@@ -1,10 +1,10 @@
 /* The state of the typing, and the one rule by which an object gets its type or keeps it. */
 #pragma once
 
+#include "graph/typing/busy.h"
 #include "graph/typing/given.h"
-#include "graph/typing/in_hand.h"
-#include "graph/typing/loans.h"
 #include "graph/typing/plan.h"
+#include "graph/typing/provisional.h"
 #include "graph/typing/vtables.h"
 
 /* A claim yields to one of a higher rank. */
@@ -47,25 +47,25 @@ enum queue { QUEUE_SHARED, QUEUE_PLAIN, QUEUE_DOUBTFUL, QUEUE_WEAK, QUEUE_UNTYPE
 struct typer {
     struct graph *graph;
     struct typing *result;
-    struct peeker peeker;
+    struct read_cache cache;
     struct planner planner;
     struct vtables vtables;
     struct given_types given;
     uint8_t *ranks;
-    struct map root_of_pair;      /* from a root's name and its target */
-    struct map identity_of_field; /* for what an untyped field hides */
-    struct map loan_of_object;
+    struct map root_of_pair;       /* from a root's name and its target */
+    struct map type_info_of_field; /* for what an untyped field hides */
+    struct map provisional_of_object;
     VEC(struct values) work;
     pending_vec queues[QUEUES], spare_queue;
     uint32_t *last_queued; /* of each object: the type of the last pointer to it; or null */
-    u64_vec in_hand;
+    u64_vec busy;
     struct range last_mapping; /* that a pointer led to */
     uint64_t budget;           /* of steps */
 };
 
 struct claim {
     struct slot slot;
-    uint32_t identity, label;
+    uint32_t type_info, label;
     enum rank rank;
     struct source source;
 };
@@ -90,19 +90,19 @@ void claim_spare(struct typer *typer, struct slot slot, uint64_t bytes);
 /* They own nothing. Unless that is proved, what only they point to is possibly lost. */
 void claim_dead_words(struct typer *typer, struct range range, bool is_proved);
 
-static inline bool slot_is_in_hand(const struct typer *typer, struct slot slot)
+static inline bool slot_is_busy(const struct typer *typer, struct slot slot)
 {
-    return in_hand_has(&typer->in_hand, (struct range){slot.start, slot.start + slot.size});
+    return busy_has(&typer->busy, (struct range){slot.start, slot.start + slot.size});
 }
 
 /* Has the values in a claimed object followed. */
 void claim_values(struct typer *typer, struct values values);
 
-uint32_t identity_of_plan(struct typer *typer, struct plan *plan, enum plan_use use,
-                          enum evidence evidence);
+uint32_t type_info_of_plan(struct typer *typer, struct plan *plan, enum plan_use use,
+                           enum evidence evidence);
 /* A container has a main part, and may have an index. A suffix such as " node" tells them apart. */
-uint32_t identity_of_part(struct typer *typer, struct step *step, bool is_index, const char *suffix,
-                          struct identity model);
+uint32_t type_info_of_part(struct typer *typer, struct step *step, bool is_index,
+                           const char *suffix, struct type_info model);
 
 static inline struct source source_within(struct slot slot, const struct step *step,
                                           struct source from)

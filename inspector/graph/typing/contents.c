@@ -184,15 +184,15 @@ char *contents_describe(const struct graph *graph, uint64_t address)
     struct line line = {.graph = graph};
     if (slot.object == NONE || !memory_uint(graph->memory, slot.start, 1, &(uint64_t){0}))
         return text_copy("(it cannot be read)");
-    const struct identity *identity = graph_identity(graph, slot.object);
-    uint64_t start = slot.start + MIN(identity->offset, slot.size),
+    const struct type_info *type_info = graph_type_info(graph, slot.object);
+    uint64_t start = slot.start + MIN(type_info->offset, slot.size),
              room = slot.start + slot.size - start;
-    if (identity->is_text)
+    if (type_info->is_text)
         put_text(&line, start, room);
-    else if (identity->type && identity->is_array && identity->type->size)
-        put_elements(&line, identity->type, start, room / identity->type->size, 0);
-    else if (identity->type && identity->type->size <= room)
-        put_value(&line, identity->type, start, 0);
+    else if (type_info->type && type_info->is_array && type_info->type->size)
+        put_elements(&line, type_info->type, start, room / type_info->type->size, 0);
+    else if (type_info->type && type_info->type->size <= room)
+        put_value(&line, type_info->type, start, 0);
     for (uint64_t i = 0, count = line.length ? 0 : MIN(slot.size / WORD, WORDS_SHOWN); i < count;
          i++)
         put(&line, "%s%016llx%s", i ? " " : "",

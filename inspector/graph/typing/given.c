@@ -24,10 +24,10 @@ static const struct type *find_type(struct graph *graph, const char *name)
     static const char *const words[] = {" ", "const ", "struct ", "class ", "union "};
     for (size_t i = 0; i < COUNT_OF(words); i++)
         name += starts_with(name, words[i]) ? strlen(words[i]) : 0;
-    for (int turn = 0; turn < 2; turn++) {
+    for (int attempt = 0; attempt < 2; attempt++) {
         vec_each (module, &graph->scope->modules->list) {
             struct debug_info *info =
-                module->is_main == !turn ? image_dwarf(graph->scope, module) : NULL;
+                module->is_main == !attempt ? image_dwarf(graph->scope, module) : NULL;
             const struct type *type = info ? type_named(graph->types, info, name) : NULL;
             /* A typedef may stand for the pointer. */
             if (type)
@@ -94,7 +94,7 @@ struct given_type *given_find(struct given_types *given, const struct graph *gra
     uint32_t *index = map_at(&given->of_field, field);
     for (uint32_t i = 0; *index == NONE; i++)
         if (i == given->list.len ||
-            names_field(given->list.at[i].field, kinds_text(&graph->kinds, field)))
+            names_field(given->list.at[i].field, classes_text(&graph->classes, field)))
             *index = i == given->list.len ? NOT_GIVEN : i;
     if (*index == NOT_GIVEN)
         return NULL;

@@ -17,39 +17,39 @@ static void claim_buckets(struct typer *typer, struct step *step, uint64_t addre
     struct slot slot = index_find(&typer->graph->index, buckets);
     if (slot.object != NONE && slot.start == buckets && address - slot.start >= slot.size)
         claim_object(typer, (struct claim){slot,
-                                           identity_of_part(typer, step, true, " buckets",
-                                                            (struct identity){0}),
+                                           type_info_of_part(typer, step, true, " buckets",
+                                                             (struct type_info){0}),
                                            step->label, rank_from(source, RANK_OWNED), source});
 }
 
 void nodes_follow(struct typer *typer, struct step *step, uint64_t address,
-                  const struct reading *reading, struct source source)
+                  const struct container_state *state, struct source source)
 {
     if (step->part_count > 1)
-        claim_buckets(typer, step, address, reading->parts[1], source);
-    if (reading->verdict != VERDICT_GOOD)
+        claim_buckets(typer, step, address, state->parts[1], source);
+    if (state->validity != VALIDITY_GOOD)
         return;
     const uint8_t *links = step->container->links;
-    struct identity model = {.type = step->type, .offset = reading->offset};
-    struct claim claim = {.identity = identity_of_part(typer, step, false, " node", model),
+    struct type_info model = {.type = step->type, .offset = state->offset};
+    struct claim claim = {.type_info = type_info_of_part(typer, step, false, " node", model),
                           .label = step->label,
                           .rank = rank_from(source, RANK_OWNED),
                           .source = source};
     AUTO_VEC link_vec waiting = {0};
-    vec_push(&waiting, {reading->parts[0], source.holder, 0});
+    vec_push(&waiting, {state->parts[0], source.holder, 0});
     while (waiting.len) {
         struct link link = waiting.at[--waiting.len];
         claim.slot = index_find(&typer->graph->index, link.node);
         claim.source.holder = link.holder;
         /* A list ends at its own head. */
-        if (!node_fits(step, reading, claim.slot, link.node) ||
+        if (!node_fits(step, state, claim.slot, link.node) ||
             address - link.node < claim.slot.size || !claim_object(typer, claim))
             continue;
-        claim_values(typer, (struct values){link.node + reading->offset, 1, reading->element,
+        claim_values(typer, (struct values){link.node + state->offset, 1, state->element,
                                             source_within(claim.slot, step, source)});
         for (size_t i = 1; i <= links[0]; i++)
             vec_push(&waiting,
-                     {peek_word(&typer->peeker, link.node + links[i]), claim.slot.object, 0});
+                     {cache_word(&typer->cache, link.node + links[i]), claim.slot.object, 0});
     }
 }
 
@@ -91,28 +91,28 @@ static void follow_columns(struct typer *typer, const struct leaf_layout *layout
     }
 }
 
-void b_tree_follow(struct typer *typer, struct step *step, const struct reading *reading,
+void b_tree_follow(struct typer *typer, struct step *step, const struct container_state *state,
                    struct source source)
 {
     struct leaf_layout layout;
     if (!find_layout(step->type, &layout))
         return;
-    struct claim claim = {.identity =
-                              identity_of_part(typer, step, false, " node", (struct identity){0}),
+    struct claim claim = {.type_info =
+                              type_info_of_part(typer, step, false, " node", (struct type_info){0}),
                           .label = step->label,
                           .rank = RANK_OWNED,
                           .source = source};
     AUTO_VEC link_vec waiting = {0};
-    vec_push(&waiting, {reading->parts[0], source.holder, (uint32_t)reading->parts[1]});
+    vec_push(&waiting, {state->parts[0], source.holder, (uint32_t)state->parts[1]});
     while (waiting.len) {
         struct link link = waiting.at[--waiting.len];
         struct slot slot = claim.slot = index_find(&typer->graph->index, link.node);
-        uint64_t length, edges = link.node + reading->stride;
+        uint64_t length, edges = link.node + state->stride;
         claim.source.holder = link.holder;
         if (slot.object == NONE || slot.start != link.node ||
-            !array_fits(reading->stride, link.height ? layout.capacity + 1 : 0, WORD, slot) ||
-            !peek(&typer->peeker, link.node + layout.length.offset, layout.length.type->size,
-                  &length) ||
+            !array_fits(state->stride, link.height ? layout.capacity + 1 : 0, WORD, slot) ||
+            !cache_uint(&typer->cache, link.node + layout.length.offset, layout.length.type->size,
+                        &length) ||
             length > layout.capacity || !claim_buffer(typer, claim, 0))
             continue;
         follow_columns(typer, &layout, slot, length, source_within(slot, step, source));
@@ -121,6 +121,6 @@ void b_tree_follow(struct typer *typer, struct step *step, const struct reading 
                          (struct range){edges + WORD * (length + 1), slot.start + slot.size}, true);
         for (uint64_t i = 0; link.height && i <= length; i++)
             vec_push(&waiting,
-                     {peek_word(&typer->peeker, edges + WORD * i), slot.object, link.height - 1});
+                     {cache_word(&typer->cache, edges + WORD * i), slot.object, link.height - 1});
     }
 }

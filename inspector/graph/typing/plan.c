@@ -10,7 +10,7 @@ uint32_t plan_name(struct planner *planner, struct plan *plan)
 {
     if (!plan->name) {
         AUTO_FREE char *name = type_name_tidy(type_name(plan->type));
-        plan->name = kinds_name(planner->kinds, "%s", name);
+        plan->name = classes_name(planner->classes, "%s", name);
     }
     return plan->name;
 }
@@ -34,9 +34,9 @@ static void add_value(struct planner *planner, struct plan *plan, const struct t
         struct step step = *model;
         step.offset += position.offset;
         step.field = step.field ? step.field : position.field;
-        step.label = kinds_join_labels(planner->kinds, position.label, step.label, step.field);
+        step.label = classes_join_labels(planner->classes, position.label, step.label, step.field);
         step.is_open &= position.is_last;
-        step.identities[0] = step.identities[1] = 0;
+        step.type_infos[0] = step.type_infos[1] = 0;
         vec_push(&plan->steps, step);
     }
 }
@@ -102,8 +102,8 @@ static void describe_pointer(struct step *step, const member_vec *members, size_
     step->may_be_end = is_end(pointer);
     if (starts_with(pointer->name, "_vptr"))
         step->action = DO_CHECK;
-    for (size_t turn = 0; turn < 2 * COUNTER_REACH && count < MAX_COUNTERS; turn++) {
-        size_t other = turn % 2 ? index - turn / 2 - 1 : index + turn / 2 + 1;
+    for (size_t attempt = 0; attempt < 2 * COUNTER_REACH && count < MAX_COUNTERS; attempt++) {
+        size_t other = attempt % 2 ? index - attempt / 2 - 1 : index + attempt / 2 + 1;
         if (other < members->len &&
             (is_counter(&members->at[other]) || (other > index && is_end(&members->at[other]))))
             step->counters[count++] = (struct counter){
@@ -122,10 +122,11 @@ static struct position position_of(struct planner *planner, struct plan *plan,
     /* Rust numbers the fields of a tuple. */
     if (starts_with(name, "__") && name[2] && !name[2 + strspn(name + 2, "0123456789")])
         name += 2;
-    position.label = kinds_name(planner->kinds, ".%s", name);
+    position.label = classes_name(planner->classes, ".%s", name);
     if (!ends_with(owner, "(unnamed)"))
-        position.field = kinds_name(planner->kinds, "%s.%s",
-                                    kinds_text(planner->kinds, plan_name(planner, plan)), name);
+        position.field =
+            classes_name(planner->classes, "%s.%s",
+                         classes_text(planner->classes, plan_name(planner, plan)), name);
     return position;
 }
 

@@ -1,7 +1,7 @@
 /* What to do with a value of a type: its pointers and containers, as a flat list of steps. */
 #pragma once
 
-#include "graph/kinds.h"
+#include "graph/object_classes.h"
 #include "graph/typing/containers.h"
 
 enum action {
@@ -43,7 +43,7 @@ struct step {
     uint8_t part_count;
     bool is_text, is_dynamic; /* the second has a Rust vtable in place of a length */
     uint32_t name;
-    uint32_t identities[2]; /* of its main part and its index, once they are needed */
+    uint32_t type_infos[2]; /* of its main part and its index, once they are needed */
 };
 
 enum plan_use { AS_ONE, AS_ARRAY, AS_BOXED, AS_EXPIRED, AS_CONTROL, PLAN_USES };
@@ -54,11 +54,11 @@ struct plan {
     VEC(struct step) steps;
     uint32_t name; /* see plan_name */
     bool is_polymorphic, has_tail, is_internal;
-    uint32_t identities[PLAN_USES][EVIDENCES];
+    uint32_t type_infos[PLAN_USES][EVIDENCES];
 };
 
 struct planner {
-    struct kinds *kinds;
+    struct object_classes *classes;
     VEC(struct plan *) of_type;
     unsigned depth;
     size_t step_count;

@@ -1,12 +1,12 @@
 #include "graph/typing/pointers.h"
 
 #include "base/units.h"
-#include "graph/typing/judge.h"
-#include "graph/typing/reading.h"
+#include "graph/typing/container_state.h"
+#include "graph/typing/validate.h"
 
 enum {
     MAX_HEADER_LEN = 32,
-    ELEMENTS_JUDGED = 64,
+    ELEMENTS_VALIDATED = 64,
     ENOUGH_ELEMENTS = 8,
     MIN_PLAIN_ARRAY_LEN = 64,
     MIN_PLAIN_ARRAY_SIZE = 2048
@@ -15,56 +15,58 @@ enum {
 bool control_is_expired(struct typer *typer, struct slot slot, uint64_t header)
 {
     /* libc++ has the longer header, and counts from -1. */
-    uint64_t count = peek_word(&typer->peeker, slot.start + WORD);
+    uint64_t count = cache_word(&typer->cache, slot.start + WORD);
     return header > 2 * WORD ? count == UINT64_MAX : !(uint32_t)count;
 }
 
-static uint32_t identity_of_class(struct typer *typer, struct class *class, bool is_expired)
+static uint32_t type_info_of_dynamic(struct typer *typer, struct dynamic_type *dynamic,
+                                     bool is_expired)
 {
-    struct kinds *kinds = &typer->graph->kinds;
-    uint32_t *known = is_expired ? &class->expired_identity : &class->identity;
+    struct object_classes *classes = &typer->graph->classes;
+    uint32_t *known = is_expired ? &dynamic->expired_type_info : &dynamic->type_info;
     if (*known)
         return *known;
-    if (class->type)
-        class->name = plan_name(&typer->planner, plan_of(&typer->planner, class->type));
-    const char *name = kinds_text(kinds, class->name);
-    struct identity identity = {.name = class->name, .evidence = EVIDENCE_VTABLE};
-    if (class->role >= CLASS_OF_SHARED_NEW) {
-        identity.name = kinds_name(kinds, "std::shared_ptr<%s> control block", name);
+    if (dynamic->type)
+        dynamic->name = plan_name(&typer->planner, plan_of(&typer->planner, dynamic->type));
+    const char *name = classes_text(classes, dynamic->name);
+    struct type_info type_info = {.name = dynamic->name, .evidence = EVIDENCE_VTABLE};
+    if (dynamic->role >= CLASS_OF_SHARED_NEW) {
+        type_info.name = classes_name(classes, "std::shared_ptr<%s> control block", name);
     } else if (is_expired) {
-        identity.name = kinds_name(kinds, "%s (expired)", name);
-    } else if (class->type) {
-        identity.type = class->type;
-        identity.offset = class->offset;
-        identity.used = class->offset + class->type->size;
+        type_info.name = classes_name(classes, "%s (expired)", name);
+    } else if (dynamic->type) {
+        type_info.type = dynamic->type;
+        type_info.offset = dynamic->offset;
+        type_info.used = dynamic->offset + dynamic->type->size;
     }
-    return *known = kinds_add_identity(kinds, identity);
+    return *known = classes_add_type_info(classes, type_info);
 }
 
-struct class *claim_by_vtable(struct typer *typer, struct claim claim)
+struct dynamic_type *claim_by_vtable(struct typer *typer, struct claim claim)
 {
     struct slot slot = claim.slot;
-    struct class *class = vtables_class(&typer->vtables, &typer->peeker, slot);
-    if (!class)
+    struct dynamic_type *dynamic = vtables_find(&typer->vtables, &typer->cache, slot);
+    if (!dynamic)
         return NULL;
-    bool is_expired = class->header && control_is_expired(typer, slot, class->header);
-    claim.identity = identity_of_class(typer, class, is_expired);
+    bool is_expired = dynamic->header && control_is_expired(typer, slot, dynamic->header);
+    claim.type_info = type_info_of_dynamic(typer, dynamic, is_expired);
     claim.rank = MAX(rank_from(claim.source, claim.rank), RANK_DYNAMIC);
     if (!claim_object(typer, claim))
-        return class;
+        return dynamic;
     if (is_expired)
-        claim_dead_words(typer, (struct range){slot.start + class->header, slot.start + slot.size},
-                         !slot_is_in_hand(typer, slot));
-    else if (class->type && class->role <= CLASS_OF_MAKE_SHARED)
-        claim_values(typer, (struct values){slot.start + class->offset,
+        claim_dead_words(typer,
+                         (struct range){slot.start + dynamic->header, slot.start + slot.size},
+                         !slot_is_busy(typer, slot));
+    else if (dynamic->type && dynamic->role <= CLASS_OF_MAKE_SHARED)
+        claim_values(typer, (struct values){slot.start + dynamic->offset,
                                             1,
-                                            plan_of(&typer->planner, class->type),
+                                            plan_of(&typer->planner, dynamic->type),
                                             {.holder = slot.object}});
-    return class;
+    return dynamic;
 }
 
 /* A pointer on its way to a claim. */
-struct aim {
+struct pointer_target {
     struct step *step;
     uint64_t address, value;
     struct plan *plan;
@@ -73,71 +75,73 @@ struct aim {
     struct claim claim;
 };
 
-static bool take(struct typer *typer, struct aim *aim, enum rank rank, uint32_t identity,
-                 uint64_t count, bool is_doubtful)
+static bool take(struct typer *typer, struct pointer_target *target, enum rank rank,
+                 uint32_t type_info, uint64_t count, bool is_doubtful)
 {
-    struct source inside = source_within(aim->claim.slot, aim->step, aim->claim.source);
+    struct source inside = source_within(target->claim.slot, target->step, target->claim.source);
     inside.is_doubtful = is_doubtful;
-    aim->claim.rank = rank_from(aim->claim.source, rank);
-    aim->claim.identity = identity;
-    if (claim_object(typer, aim->claim))
-        claim_values(typer, (struct values){aim->value, count, aim->plan, inside});
+    target->claim.rank = rank_from(target->claim.source, rank);
+    target->claim.type_info = type_info;
+    if (claim_object(typer, target->claim))
+        claim_values(typer, (struct values){target->value, count, target->plan, inside});
     return true;
 }
 
-static uint32_t identity_as(struct typer *typer, const struct aim *aim, enum plan_use use)
+static uint32_t type_info_as(struct typer *typer, const struct pointer_target *target,
+                             enum plan_use use)
 {
-    return identity_of_plan(typer, aim->plan, use, aim->evidence);
+    return type_info_of_plan(typer, target->plan, use, target->evidence);
 }
 
 /* new[] keeps the count before the elements, if they have a destructor. */
-static bool take_after_cookie(struct typer *typer, struct aim *aim)
+static bool take_after_cookie(struct typer *typer, struct pointer_target *target)
 {
-    uint64_t offset = aim->value - aim->claim.slot.start;
-    if (aim->plan->type->form == TYPE_POINTER || type_is_scalar(aim->plan->type) ||
-        !aim->plan->size || !typer->graph->has_cxx ||
-        offset != MAX(WORD, type_alignment(aim->plan->type)))
+    uint64_t offset = target->value - target->claim.slot.start;
+    if (target->plan->type->form == TYPE_POINTER || type_is_scalar(target->plan->type) ||
+        !target->plan->size || !typer->graph->has_cxx ||
+        offset != MAX(WORD, type_alignment(target->plan->type)))
         return false;
-    uint64_t count = peek_word(&typer->peeker, aim->value - WORD);
-    return (count > 1 || aim->is_to_array) &&
-           array_fits(offset, count, aim->plan->size, aim->claim.slot) &&
-           judge_is_sound(typer, aim->plan, aim->value) &&
-           take(typer, aim, aim->is_to_array ? aim->claim.rank : RANK_LIKELY,
-                identity_as(typer, aim, AS_ARRAY), count, false);
+    uint64_t count = cache_word(&typer->cache, target->value - WORD);
+    return (count > 1 || target->is_to_array) &&
+           array_fits(offset, count, target->plan->size, target->claim.slot) &&
+           validate_pointers(typer, target->plan, target->value) &&
+           take(typer, target, target->is_to_array ? target->claim.rank : RANK_LIKELY,
+                type_info_as(typer, target, AS_ARRAY), count, false);
 }
 
 /* The number of elements, if a field beside the pointer has one that fits; or 0. */
-static uint64_t find_count(struct typer *typer, const struct aim *aim)
+static uint64_t find_count(struct typer *typer, const struct pointer_target *target)
 {
     uint64_t count;
-    for (size_t i = 0; i < MAX_COUNTERS && aim->step->counters[i].size; i++) {
-        struct counter counter = aim->step->counters[i];
-        peek(&typer->peeker, aim->address + (uint64_t)(int64_t)counter.distance, counter.size,
-             &count);
+    for (size_t i = 0; i < MAX_COUNTERS && target->step->counters[i].size; i++) {
+        struct counter counter = target->step->counters[i];
+        cache_uint(&typer->cache, target->address + (uint64_t)(int64_t)counter.distance,
+                   counter.size, &count);
         /* The first and the last of a short list may be neighbours too. */
-        uint64_t bytes = count - aim->value;
+        uint64_t bytes = count - target->value;
         if (counter.is_end)
-            count = bytes % aim->plan->size || bytes / aim->plan->size < ENOUGH_ELEMENTS
+            count = bytes % target->plan->size || bytes / target->plan->size < ENOUGH_ELEMENTS
                         ? 0
-                        : bytes / aim->plan->size;
-        if (count > 1 && array_fits(0, count, aim->plan->size, aim->claim.slot))
+                        : bytes / target->plan->size;
+        if (count > 1 && array_fits(0, count, target->plan->size, target->claim.slot))
             /* One further off may be that of another array, which has about the same. */
             return counter.distance >= -WORD && counter.distance <= 2 * WORD
                        ? count
-                       : aim->claim.slot.size / aim->plan->size;
+                       : target->claim.slot.size / target->plan->size;
     }
     return 0;
 }
 
 /* A larger object may as well be of a type that only begins with this one. */
-static bool looks_like_array(struct typer *typer, const struct aim *aim, uint64_t count)
+static bool looks_like_array(struct typer *typer, const struct pointer_target *target,
+                             uint64_t count)
 {
-    bool has_pointers = aim->plan->type->form == TYPE_POINTER;
-    uint32_t holder = aim->claim.source.holder;
-    uint64_t convincing = 0, plausible = 0, empty = 0, judged = MIN(count, ELEMENTS_JUDGED);
-    for (uint64_t i = 0; i < judged; i++) {
+    bool has_pointers = target->plan->type->form == TYPE_POINTER;
+    uint32_t holder = target->claim.source.holder;
+    uint64_t convincing = 0, plausible = 0, empty = 0, checked = MIN(count, ELEMENTS_VALIDATED);
+    for (uint64_t i = 0; i < checked; i++) {
         struct tally_of_words tally =
-            judge_value(typer, aim->plan, aim->value + i * aim->plan->size);
+            validate_value(typer, target->plan, target->value + i * target->plan->size);
         /* The end may never have been filled. */
         if (tally.bad || tally.misfits > tally.exact)
             return convincing >= ENOUGH_ELEMENTS;
@@ -145,35 +149,35 @@ static bool looks_like_array(struct typer *typer, const struct aim *aim, uint64_
         plausible += tally.vague != 0;
         empty += !tally.good;
     }
-    bool is_of_global = holder >= typer->graph->count && !aim->claim.source.is_doubtful;
+    bool is_of_global = holder >= typer->graph->count && !target->claim.source.is_doubtful;
     return convincing >= 2 || plausible >= ENOUGH_ELEMENTS ||
-           (has_pointers && convincing + empty == judged) ||
-           (is_of_global && !aim->plan->steps.len && count >= MIN_PLAIN_ARRAY_LEN &&
-            aim->claim.slot.size >= MIN_PLAIN_ARRAY_SIZE);
+           (has_pointers && convincing + empty == checked) ||
+           (is_of_global && !target->plan->steps.len && count >= MIN_PLAIN_ARRAY_LEN &&
+            target->claim.slot.size >= MIN_PLAIN_ARRAY_SIZE);
 }
 
 /* Returns whether the type is named. */
-static bool take_at_start(struct typer *typer, struct aim *aim)
+static bool take_at_start(struct typer *typer, struct pointer_target *target)
 {
-    struct plan *plan = aim->plan;
-    struct slot slot = aim->claim.slot;
-    enum rank rank = aim->claim.rank;
-    enum rank loose = rank == RANK_OWNED || aim->evidence == EVIDENCE_GIVEN ? rank : RANK_LOOSE;
+    struct plan *plan = target->plan;
+    struct slot slot = target->claim.slot;
+    enum rank rank = target->claim.rank;
+    enum rank loose = rank == RANK_OWNED || target->evidence == EVIDENCE_GIVEN ? rank : RANK_LOOSE;
     if (!plan->size)
-        return take(typer, aim, loose, identity_as(typer, aim, AS_ONE), 0, false);
-    if (plan->size > slot.size || !judge_is_sound(typer, plan, slot.start))
+        return take(typer, target, loose, type_info_as(typer, target, AS_ONE), 0, false);
+    if (plan->size > slot.size || !validate_pointers(typer, plan, slot.start))
         return false;
-    uint64_t most = slot.size / plan->size, count = plan->has_tail ? 0 : find_count(typer, aim);
+    uint64_t most = slot.size / plan->size, count = plan->has_tail ? 0 : find_count(typer, target);
     bool is_small = type_is_scalar(plan->type) || plan->type->form == TYPE_POINTER;
     bool fits = slot_fits(slot, plan->size) || plan->has_tail;
-    if (fits && !aim->is_to_array && (!is_small || rank == RANK_OWNED))
-        return take(typer, aim, rank, identity_as(typer, aim, AS_ONE), 1, false);
-    if (count || aim->is_to_array || type_is_scalar(plan->type) ||
+    if (fits && !target->is_to_array && (!is_small || rank == RANK_OWNED))
+        return take(typer, target, rank, type_info_as(typer, target, AS_ONE), 1, false);
+    if (count || target->is_to_array || type_is_scalar(plan->type) ||
         (array_fits(0, most, plan->size, slot) && (most > 1 || is_small) &&
-         looks_like_array(typer, aim, most)))
-        return take(typer, aim, count && !is_small ? MAX(loose, RANK_LIKELY) : loose,
-                    identity_as(typer, aim, AS_ARRAY), count ? count : most, true);
-    take(typer, aim, RANK_PREFIX, 0, 1, true);
+         looks_like_array(typer, target, most)))
+        return take(typer, target, count && !is_small ? MAX(loose, RANK_LIKELY) : loose,
+                    type_info_as(typer, target, AS_ARRAY), count ? count : most, true);
+    take(typer, target, RANK_PREFIX, 0, 1, true);
     return false;
 }
 
@@ -182,16 +186,16 @@ static uint32_t field_of(const struct step *step, struct source source)
     return step->field ? step->field : source.field;
 }
 
-static bool take_dynamic(struct typer *typer, struct aim *aim)
+static bool take_dynamic(struct typer *typer, struct pointer_target *target)
 {
-    uint32_t object = aim->claim.slot.object;
+    uint32_t object = target->claim.slot.object;
     bool is_new = typer->ranks[object] < RANK_DYNAMIC;
-    const struct class *class = claim_by_vtable(typer, aim->claim);
+    const struct dynamic_type *dynamic = claim_by_vtable(typer, target->claim);
     /* Of a class from a stripped library, the declared base is still known. */
-    if (class && !class->type && is_new && aim->plan->is_polymorphic &&
-        aim->plan->size <= aim->claim.slot.start + aim->claim.slot.size - aim->value)
-        claim_values(typer, (struct values){aim->value, 1, aim->plan, {.holder = object}});
-    return class;
+    if (dynamic && !dynamic->type && is_new && target->plan->is_polymorphic &&
+        target->plan->size <= target->claim.slot.start + target->claim.slot.size - target->value)
+        claim_values(typer, (struct values){target->value, 1, target->plan, {.holder = object}});
+    return dynamic;
 }
 
 /* Most pointers lead to an object that has its type and its holder already. */
@@ -200,7 +204,7 @@ static bool has_nothing_to_add(const struct typer *typer, uint32_t object, const
 {
     enum rank known = typer->ranks[object];
     return known >= rank && typer->result->claimants[object] != NONE &&
-           (known > RANK_DECLARED || graph_kind(typer->graph, object)->name == plan->name);
+           (known > RANK_DECLARED || graph_class(typer->graph, object)->name == plan->name);
 }
 
 void pointer_follow(struct typer *typer, struct pending pointer, enum rank rank)
@@ -216,19 +220,19 @@ void pointer_follow(struct typer *typer, struct pending pointer, enum rank rank)
     struct given_type *given = !plan->size || type_is_scalar(step->type)
                                    ? given_find(&typer->given, typer->graph, field_of(step, source))
                                    : NULL;
-    struct aim aim = {step,
-                      address,
-                      value,
-                      given ? plan_of(&typer->planner, given->type) : plan,
-                      given ? given->is_array : step->is_to_array,
-                      given ? EVIDENCE_GIVEN : EVIDENCE_DWARF,
-                      {slot, 0, step->label, rank, source}};
-    bool is_void = !aim.plan->type->number, is_at_start = value == slot.start;
-    if (aim.plan->is_internal)
+    struct pointer_target target = {step,
+                                    address,
+                                    value,
+                                    given ? plan_of(&typer->planner, given->type) : plan,
+                                    given ? given->is_array : step->is_to_array,
+                                    given ? EVIDENCE_GIVEN : EVIDENCE_DWARF,
+                                    {slot, 0, step->label, rank, source}};
+    bool is_void = !target.plan->type->number, is_at_start = value == slot.start;
+    if (target.plan->is_internal)
         return;
-    bool is_named = (!aim.is_to_array && (aim.plan->is_polymorphic || !aim.plan->size) &&
-                     take_dynamic(typer, &aim)) ||
-                    (!is_void && (is_at_start ? take_at_start : take_after_cookie)(typer, &aim));
+    bool is_named = (!target.is_to_array && (target.plan->is_polymorphic || !target.plan->size) &&
+                     take_dynamic(typer, &target)) ||
+                    (!is_void && (is_at_start ? take_at_start : take_after_cookie)(typer, &target));
     if (given)
         given->is_used |= is_named;
     bool is_untyped = !plan->size || step->type->form == TYPE_CHARACTER;
@@ -243,34 +247,35 @@ void pointer_follow(struct typer *typer, struct pending pointer, enum rank rank)
 static void dispute(struct typer *typer, struct slot slot, struct source source)
 {
     struct graph *graph = typer->graph;
-    const struct identity *identity = graph_identity(graph, slot.object);
+    const struct type_info *type_info = graph_type_info(graph, slot.object);
     uint32_t claimant = typer->result->claimants[slot.object];
     bool is_same_holder =
         claimant < graph->count || claimant == NONE
             ? claimant == source.holder
             : graph->count + vec_at(&graph->roots, claimant - graph->count).name == source.holder;
-    if (typer->ranks[slot.object] != RANK_DECLARED || identity->evidence != EVIDENCE_DWARF ||
-        !identity->type || identity->is_array || is_same_holder || source.is_doubtful)
+    if (typer->ranks[slot.object] != RANK_DECLARED || type_info->evidence != EVIDENCE_DWARF ||
+        !type_info->type || type_info->is_array || is_same_holder || source.is_doubtful)
         return;
-    struct plan *plan = plan_of(&typer->planner, identity->type);
-    if (!judge_value(typer, plan, slot.start).good)
-        graph->kind[slot.object] =
-            kinds_change(&graph->kinds, graph->kind[slot.object],
-                         identity_of_plan(typer, plan, AS_ONE, EVIDENCE_LIKENESS),
-                         graph_kind(graph, slot.object)->label);
+    struct plan *plan = plan_of(&typer->planner, type_info->type);
+    if (!validate_value(typer, plan, slot.start).good)
+        graph->class_of[slot.object] =
+            classes_change(&graph->classes, graph->class_of[slot.object],
+                           type_info_of_plan(typer, plan, AS_ONE, EVIDENCE_LIKENESS),
+                           graph_class(graph, slot.object)->label);
 }
 
 void pointer_follow_untyped(struct typer *typer, struct pending pointer)
 {
     uint32_t field = pointer.step->type->number ? 0 : field_of(pointer.step, pointer.source),
-             *identity = map_at(&typer->identity_of_field, field);
-    if (*identity == NONE)
-        *identity = kinds_add_identity(&typer->graph->kinds, (struct identity){.hidden_by = field});
+             *type_info = map_at(&typer->type_info_of_field, field);
+    if (*type_info == NONE)
+        *type_info =
+            classes_add_type_info(&typer->graph->classes, (struct type_info){.hidden_by = field});
     struct slot slot = index_find(&typer->graph->index, pointer.value);
     if (slot.object == NONE)
         return;
     claim_object(typer,
-                 (struct claim){slot, *identity, pointer.step->label, RANK_HELD, pointer.source});
+                 (struct claim){slot, *type_info, pointer.step->label, RANK_HELD, pointer.source});
     if (!pointer.step->type->number && pointer.value == slot.start)
         dispute(typer, slot, pointer.source);
 }

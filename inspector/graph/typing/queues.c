@@ -59,17 +59,17 @@ static void do_part(void *context, size_t part, size_t worker)
     struct sweep *sweep = context;
     struct typer *typer = sweep->typer;
     if (part) {
-        peeker_fetch(&typer->peeker, &sweep->pages);
+        read_cache_fetch(&typer->cache, &sweep->pages);
         gather(sweep, &sweep->after);
         return;
     }
     const arrival_vec batch = sweep->current;
     for (size_t i = 0; i < batch.len; i++) {
         const struct arrival *soon = &batch.at[MIN(i + AHEAD, batch.len - 1)];
-        __builtin_prefetch(peeker_place(&typer->peeker, soon->pending.value));
+        __builtin_prefetch(read_cache_place(&typer->cache, soon->pending.value));
         __builtin_prefetch(&typer->ranks[soon->object]);
         __builtin_prefetch(&typer->result->claimants[soon->object]);
-        __builtin_prefetch(&typer->graph->kind[soon->object]);
+        __builtin_prefetch(&typer->graph->class_of[soon->object]);
         walk_pending(typer, sweep->queue, batch.at[i].pending);
     }
 }
@@ -82,9 +82,9 @@ static void sweep_by_area(struct typer *typer, enum queue queue, const pending_v
     gather(&sweep, &sweep.next);
     while (sweep.current.len) {
         for (size_t i = 0; queue != QUEUE_UNTYPED && i < sweep.next.len; i++)
-            peeker_order(&typer->peeker, sweep.next.at[i].pending.value, &sweep.pages);
+            read_cache_order(&typer->cache, sweep.next.at[i].pending.value, &sweep.pages);
         parallel_for(2, do_part, &sweep);
-        peeker_receive(&typer->peeker, &sweep.pages);
+        read_cache_receive(&typer->cache, &sweep.pages);
         arrival_vec done = sweep.current;
         sweep.current = sweep.next;
         sweep.next = sweep.after;

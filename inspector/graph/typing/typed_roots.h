@@ -5,8 +5,8 @@
 
 struct typed_root {
     const struct type *type;
-    uint32_t name; /* that of its roots */
-    uint32_t turn; /* as a root's; 0 for a global or thread-local one */
+    uint32_t name;     /* that of its roots */
+    uint32_t priority; /* as a root's; 0 for a global or thread-local one */
     uint32_t first_piece, piece_count;
 };
 

@@ -1,7 +1,6 @@
 #include "graph/typing/typing.h"
 
 #include "base/ranges.h"
-#include "graph/owners.h"
 #include "graph/typing/boxes.h"
 #include "graph/typing/pointers.h"
 #include "graph/typing/python_names.h"
@@ -10,13 +9,13 @@
 
 enum { MAX_CACHED = 128 << 20, STEPS_FOR_A_BYTE = 16, STEPS_FOR_THE_ROOTS = 1 << 28 };
 
-static int by_turn(const void *left, const void *right)
+static int by_priority(const void *left, const void *right)
 {
     const struct typed_root *a = left, *b = right;
     /* What a frame moved from one variable to another is in the later one. */
-    return a->turn != b->turn ? COMPARE(a->turn, b->turn)
-           : a->turn          ? COMPARE(b->first_piece, a->first_piece)
-                              : COMPARE(a->first_piece, b->first_piece);
+    return a->priority != b->priority ? COMPARE(a->priority, b->priority)
+           : a->priority              ? COMPARE(b->first_piece, a->first_piece)
+                                      : COMPARE(a->first_piece, b->first_piece);
 }
 
 static void walk_root(struct typer *typer, const struct typed_roots *roots,
@@ -24,14 +23,14 @@ static void walk_root(struct typer *typer, const struct typed_roots *roots,
 {
     struct graph *graph = typer->graph;
     struct plan *plan = plan_of(&typer->planner, root->type);
-    uint64_t address = peeker_join(&typer->peeker, &vec_at(&roots->pieces, root->first_piece),
-                                   root->piece_count, plan->size);
-    const char *name = intern_get(&graph->root_names, root->name), *remark = strrchr(name, '(');
-    int length =
-        remark && remark > name && remark[-1] == ' ' ? (int)(remark - name) - 1 : INT32_MAX;
-    struct source source = {graph->count + root->name,
-                            kinds_name(&graph->kinds, "%.*s", length, name) & INT32_MAX,
-                            root->turn != 0};
+    uint64_t address = read_cache_join(&typer->cache, &vec_at(&roots->pieces, root->first_piece),
+                                       root->piece_count, plan->size);
+    const struct root_name *name = &vec_at(&graph->root_names.list, root->name);
+    /* This is the name by which --type refers to the variable. */
+    uint32_t field = name->function
+                         ? classes_name(&graph->classes, "%s in %s", name->subject, name->function)
+                         : classes_name(&graph->classes, "%s", name->subject);
+    struct source source = {graph->count + root->name, field & INT32_MAX, root->priority != 0};
     claim_values(typer, (struct values){address, address != 0, plan, source});
     walk_owned(typer);
 }
@@ -46,8 +45,8 @@ static void walk_all(struct typer *typer, enum queue last)
 static void walk_roots(struct typer *typer, struct typed_roots *roots)
 {
     const struct graph *graph = typer->graph;
-    AUTO_FREE bool *is_state = owners_find_state(graph);
-    AUTO_FREE bool *is_typed = alloc_zeroed(graph->root_names.entries.len, sizeof *is_typed);
+    const struct root_name *names = graph->root_names.list.at;
+    AUTO_FREE bool *is_typed = alloc_zeroed(graph->root_names.list.len, sizeof *is_typed);
     vec_each (root, &roots->list)
         is_typed[root->name] = true;
     for (uint32_t i = (uint32_t)graph->roots.len; i--;) {
@@ -55,20 +54,20 @@ static void walk_roots(struct typer *typer, struct typed_roots *roots)
         if (is_typed[root->name])
             *map_at(&typer->root_of_pair, key_pair(root->name, edge_target(root->edge))) = i;
     }
-    vec_sort(&roots->list, by_turn);
+    vec_sort(&roots->list, by_priority);
     vec_each (root, &roots->list)
-        if (is_state[root->name])
+        if (names[root->name].has_head_start)
             walk_root(typer, roots, root);
     for (int step = 0; step < HEAD_START; step++) {
         queues_walk(typer, QUEUE_DOUBTFUL);
         queues_walk_first(typer, QUEUE_PLAIN);
     }
-    uint32_t turn = 0;
+    uint32_t priority = 0;
     vec_each (root, &roots->list) {
-        if (root->turn != turn)
+        if (root->priority != priority)
             walk_all(typer, QUEUE_DOUBTFUL);
-        turn = root->turn;
-        if (!is_state[root->name])
+        priority = root->priority;
+        if (!names[root->name].has_head_start)
             walk_root(typer, roots, root);
     }
     walk_all(typer, QUEUE_WEAK);
@@ -78,12 +77,12 @@ static void walk_vtables(struct typer *typer)
 {
     vec_each (start, &typer->vtables.starts) {
         struct slot slot = index_find(&typer->graph->index, *start);
-        struct class *class =
+        struct dynamic_type *dynamic =
             typer->ranks[slot.object] < RANK_LIKELY
                 ? claim_by_vtable(typer, (struct claim){.slot = slot, .source.holder = NONE})
                 : NULL;
-        if (class)
-            control_follow(typer, slot, class);
+        if (dynamic)
+            control_follow(typer, slot, dynamic);
         walk_owned(typer);
         walk_all(typer, QUEUE_WEAK);
     }
@@ -96,12 +95,12 @@ static void yield_to_variables(struct typer *typer)
     for (uint32_t i = 0; i < graph->roots.len && graph->roots.at[i].class == ROOT_VARIABLE; i++) {
         const struct root *root = &graph->roots.at[i];
         uint32_t object = edge_target(root->edge), *claimant = &typer->result->claimants[object];
-        if (edge_grade(root->edge) != GRADE_START || *claimant >= graph->count ||
+        if (edge_strength(root->edge) != EDGE_START || *claimant >= graph->count ||
             typer->ranks[object] == RANK_OWNED || ranges_find(&graph->dead, root->address))
             continue;
         *claimant = graph->count + i;
-        graph->kind[object] = kinds_change(&graph->kinds, graph->kind[object],
-                                           graph_kind(graph, object)->identity, 0);
+        graph->class_of[object] = classes_change(&graph->classes, graph->class_of[object],
+                                                 graph_class(graph, object)->type_info, 0);
     }
 }
 
@@ -123,17 +122,17 @@ static void drop_dead_roots(struct typing *typing, struct graph *graph)
 
 static void typer_close(struct typer *typer)
 {
-    peeker_close(&typer->peeker);
+    read_cache_close(&typer->cache);
     planner_close(&typer->planner);
     vtables_close(&typer->vtables);
     given_close(&typer->given);
     free(typer->ranks);
     free(typer->last_queued);
     map_free(&typer->root_of_pair);
-    map_free(&typer->identity_of_field);
-    map_free(&typer->loan_of_object);
+    map_free(&typer->type_info_of_field);
+    map_free(&typer->provisional_of_object);
     vec_free(&typer->work);
-    vec_free(&typer->in_hand);
+    vec_free(&typer->busy);
     vec_free(&typer->spare_queue);
     for (enum queue queue = 0; queue < QUEUES; queue++)
         vec_free(&typer->queues[queue]);
@@ -145,20 +144,20 @@ bool typing_run(struct typing *typing, struct graph *graph, struct typed_roots *
     CLEANUP(typer_close)
     struct typer typer = {.graph = graph,
                           .result = typing,
-                          .planner.kinds = &graph->kinds,
+                          .planner.classes = &graph->classes,
                           .vtables.graph = graph,
                           .budget = STEPS_FOR_THE_ROOTS + STEPS_FOR_A_BYTE * graph->index.bytes};
     if (!given_open(&typer.given, graph, given, error))
         return false;
-    peeker_open(&typer.peeker, graph, roots->list.len ? MAX_CACHED : 0);
+    read_cache_open(&typer.cache, graph, roots->list.len ? MAX_CACHED : 0);
     if (graph->has_cxx)
-        vtables_scan(&typer.vtables, &typer.peeker);
+        vtables_scan(&typer.vtables, &typer.cache);
     if (roots->list.len || typer.vtables.starts.len) {
         typer.ranks = alloc_table(graph->count, sizeof *typer.ranks);
         typing->claimants = alloc_full_table(graph->count, sizeof *typing->claimants);
         memset(typing->claimants, 0xff, graph->count * sizeof *typing->claimants);
         typing->has_dead_room = bits_new(graph->count);
-        typer.in_hand = in_hand_list(graph);
+        typer.busy = busy_list(graph);
         walk_roots(&typer, roots);
         walk_vtables(&typer);
         walk_all(&typer, QUEUE_UNTYPED);
@@ -167,7 +166,7 @@ bool typing_run(struct typing *typing, struct graph *graph, struct typed_roots *
         drop_dead_roots(typing, graph);
     }
     if (graph->runs_python)
-        python_name_objects(graph, &typer.peeker);
+        python_name_objects(graph, &typer.cache);
     given_note(&typer.given, &graph->notes);
     if (!typer.budget)
         notes_add(&graph->notes, NOTE_TYPES_CUT,
@@ -188,16 +187,17 @@ static bool is_with_claimant(const struct graph *graph, uint32_t object, uint32_
 void typing_finish(const struct typing *typing, struct graph *graph)
 {
     for (uint32_t object = 0; typing->claimants && object < graph->count; object++) {
-        const struct kind *kind = graph_kind(graph, object);
-        if (kind->label && !is_with_claimant(graph, object, typing->claimants[object]))
-            graph->kind[object] = kinds_change(&graph->kinds, kind->bare, kind->identity, 0);
+        const struct object_class *class = graph_class(graph, object);
+        if (class->label && !is_with_claimant(graph, object, typing->claimants[object]))
+            graph->class_of[object] =
+                classes_change(&graph->classes, class->bare, class->type_info, 0);
     }
 }
 
 void typing_free(struct typing *typing)
 {
     free(typing->claimants);
-    vec_free(&typing->loans);
+    vec_free(&typing->provisional_claims);
     vec_free(&typing->lent);
     vec_free(&typing->unproved);
     free(typing->has_dead_room);

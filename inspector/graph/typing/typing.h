@@ -1,7 +1,7 @@
 /* Gives objects their types, outward from the variables that DWARF knows and from vtables. */
 #pragma once
 
-#include "graph/typing/loans.h"
+#include "graph/typing/provisional.h"
 #include "graph/typing/typed_roots.h"
 
 /* Comes between the roots and the edges. It changes the graph's kinds and its dead words, and takes

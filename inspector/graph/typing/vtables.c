@@ -8,11 +8,11 @@
 
 enum { MAX_WORDS_TRIED = 1 << 20, METHODS_TRIED = 8, MAX_LOOK_FOR_REPEATS_LEN = 4096 };
 enum { MAX_VTABLE_PREFIX = 256 };
-#define NO_CLASS (NONE - 1)
+#define NO_TYPE (NONE - 1)
 
 static const struct {
     const char *name;
-    enum class_role role;
+    enum dynamic_role role;
     uint8_t header;
 } control_blocks[] = {
     {"std::_Sp_counted_ptr_inplace<", CLASS_OF_MAKE_SHARED, 16},
@@ -26,8 +26,8 @@ static void list_symbols(struct vtables *self, struct module *module)
 {
     const struct heap_scope *scope = self->graph->scope;
     struct binary *binary = binary_cache_match(scope->binaries, scope->modules, module, NULL);
-    for (unsigned kind = 0; binary && kind < SYMTAB_KINDS; kind++) {
-        struct symtab table = binary_symtab(binary, kind);
+    for (unsigned table_kind = 0; binary && table_kind < SYMTAB_KINDS; table_kind++) {
+        struct symtab table = binary_symtab(binary, table_kind);
         struct symbol symbol;
         for (size_t position = 0; symtab_next(&table, &position, &symbol);) {
             if (!starts_with(symbol.name, "_ZTV"))
@@ -83,50 +83,50 @@ static char *read_name(struct vtables *self, uint64_t vtable)
     return *start && strchr("123456789NSZ", *start) ? demangle_type(start) : NULL;
 }
 
-static uint32_t add_class(struct vtables *self, uint64_t vtable)
+static uint32_t add_type(struct vtables *self, uint64_t vtable)
 {
     AUTO_FREE char *name = read_name(self, vtable);
     if (!name)
-        return NO_CLASS;
-    struct class class = {.vtable = vtable, .least_slot = UINT64_MAX};
+        return NO_TYPE;
+    struct dynamic_type dynamic = {.vtable = vtable, .least_slot = UINT64_MAX};
     for (size_t i = 0; i < COUNT_OF(control_blocks); i++) {
         char *argument =
             starts_with(name, control_blocks[i].name) ? type_name_first_argument(name) : NULL;
         if (!argument)
             continue;
-        class.role = control_blocks[i].role;
-        class.header = control_blocks[i].header;
+        dynamic.role = control_blocks[i].role;
+        dynamic.header = control_blocks[i].header;
         free(name);
         name = argument;
-        if (class.role != CLASS_OF_MAKE_SHARED && ends_with(name, "*"))
+        if (dynamic.role != CLASS_OF_MAKE_SHARED && ends_with(name, "*"))
             name[strlen(name) - 1] = '\0';
         break;
     }
     if (ends_with(name, " const"))
         name[strlen(name) - strlen(" const")] = '\0';
     AUTO_FREE char *tidy = type_name_tidy(name);
-    class.name = kinds_name(&self->graph->kinds, "%s", tidy);
-    vec_push(&self->classes, class);
-    return (uint32_t)self->classes.len - 1;
+    dynamic.name = classes_name(&self->graph->classes, "%s", tidy);
+    vec_push(&self->types, dynamic);
+    return (uint32_t)self->types.len - 1;
 }
 
 static void scan_for_vtable(struct vtables *self, uint64_t start, uint64_t size, uint64_t word)
 {
-    uint32_t index = map_get(&self->class_of_vtable, word);
-    if (index == NONE && self->class_of_vtable.len < MAX_WORDS_TRIED &&
+    uint32_t index = map_get(&self->type_of_vtable, word);
+    if (index == NONE && self->type_of_vtable.len < MAX_WORDS_TRIED &&
         modules_find(self->graph->scope->modules, word))
-        index = *map_at(&self->class_of_vtable, word) = add_class(self, word);
-    if (index >= NO_CLASS)
+        index = *map_at(&self->type_of_vtable, word) = add_type(self, word);
+    if (index >= NO_TYPE)
         return;
-    struct class *class = &vec_at(&self->classes, index);
-    class->least_slot = MIN(class->least_slot, size);
+    struct dynamic_type *dynamic = &vec_at(&self->types, index);
+    dynamic->least_slot = MIN(dynamic->least_slot, size);
     vec_push(&self->starts, start);
 }
 
-void vtables_scan(struct vtables *vtables, struct peeker *peeker)
+void vtables_scan(struct vtables *vtables, struct read_cache *cache)
 {
     index_each (each, &vtables->graph->index) {
-        uint64_t word = peek_word(peeker, each.slot.start);
+        uint64_t word = cache_word(cache, each.slot.start);
         if (word >= PAGE && word < ADDRESS_LIMIT && word % WORD == 0)
             scan_for_vtable(vtables, each.slot.start, each.slot.size, word);
     }
@@ -134,10 +134,10 @@ void vtables_scan(struct vtables *vtables, struct peeker *peeker)
 
 void vtables_close(struct vtables *vtables)
 {
-    vec_free(&vtables->classes);
+    vec_free(&vtables->types);
     vec_free(&vtables->symbols);
     vec_free(&vtables->starts);
-    map_free(&vtables->class_of_vtable);
+    map_free(&vtables->type_of_vtable);
     map_free(&vtables->named_vtables);
     map_free(&vtables->listed_modules);
     map_free(&vtables->type_of_rust_vtable);
@@ -157,49 +157,51 @@ static const struct type *find_type(struct vtables *self, uint64_t vtable)
     return name && !(type && type->size) ? type_named(graph->types, info, name) : type;
 }
 
-static void resolve(struct vtables *self, struct class *class)
+static void resolve(struct vtables *self, struct dynamic_type *dynamic)
 {
-    const struct type *type = find_type(self, class->vtable);
-    if (type && class->role != CLASS_PLAIN)
+    const struct type *type = find_type(self, dynamic->vtable);
+    if (type && dynamic->role != CLASS_PLAIN)
         type = type_argument(type, 0);
-    if (type && class->role >= CLASS_OF_SHARED_NEW)
+    if (type && dynamic->role >= CLASS_OF_SHARED_NEW)
         type = type->form == TYPE_POINTER ? type_target(type) : NULL;
-    class->type = type && type->size ? type : NULL;
-    if (class->role == CLASS_OF_MAKE_SHARED)
-        class->offset = align_up(class->header, class->type ? type_alignment(type) : 1);
-    class->is_resolved = true;
+    dynamic->type = type && type->size ? type : NULL;
+    if (dynamic->role == CLASS_OF_MAKE_SHARED)
+        dynamic->offset = align_up(dynamic->header, dynamic->type ? type_alignment(type) : 1);
+    dynamic->is_resolved = true;
 }
 
 /* As in an array of objects. */
-static bool repeats(struct peeker *peeker, struct slot slot, uint64_t vtable)
+static bool repeats(struct read_cache *cache, struct slot slot, uint64_t vtable)
 {
     uint64_t end = MIN(slot.size / 2, MAX_LOOK_FOR_REPEATS_LEN);
     for (uint64_t offset = WORD; offset <= end; offset += WORD)
-        if (peek_word(peeker, slot.start + offset) == vtable)
+        if (cache_word(cache, slot.start + offset) == vtable)
             return true;
     return false;
 }
 
-struct class *vtables_class(struct vtables *vtables, struct peeker *peeker, struct slot slot)
+struct dynamic_type *vtables_find(struct vtables *vtables, struct read_cache *cache,
+                                  struct slot slot)
 {
-    uint32_t index = vtables->classes.len
-                         ? map_get(&vtables->class_of_vtable, peek_word(peeker, slot.start))
+    uint32_t index = vtables->types.len
+                         ? map_get(&vtables->type_of_vtable, cache_word(cache, slot.start))
                          : NONE;
-    if (index >= NO_CLASS)
+    if (index >= NO_TYPE)
         return NULL;
-    struct class *class = &vec_at(&vtables->classes, index);
-    if (!class->is_resolved)
-        resolve(vtables, class);
+    struct dynamic_type *dynamic = &vec_at(&vtables->types, index);
+    if (!dynamic->is_resolved)
+        resolve(vtables, dynamic);
     /* A control block is never a member. */
-    if (class->role != CLASS_PLAIN)
-        return class->offset + (class->offset && class->type ? class->type->size : 0) <= slot.size
-                   ? class
+    if (dynamic->role != CLASS_PLAIN)
+        return dynamic->offset + (dynamic->offset && dynamic->type ? dynamic->type->size : 0) <=
+                       slot.size
+                   ? dynamic
                    : NULL;
-    bool fits = class->type ? slot_fits(slot, class->type->size)
-                            : slot.size - class->least_slot <=
-                                      slot_rounding(slot) - slot_usual_rounding(slot) &&
-                                  !repeats(peeker, slot, class->vtable);
-    return fits ? class : NULL;
+    bool fits = dynamic->type ? slot_fits(slot, dynamic->type->size)
+                              : slot.size - dynamic->least_slot <=
+                                        slot_rounding(slot) - slot_usual_rounding(slot) &&
+                                    !repeats(cache, slot, dynamic->vtable);
+    return fits ? dynamic : NULL;
 }
 
 const struct type *vtables_rust_type(struct vtables *vtables, uint64_t vtable)

@@ -2,9 +2,9 @@
 
 #include "graph/typing/boxes.h"
 #include "graph/typing/buffers.h"
-#include "graph/typing/judge.h"
 #include "graph/typing/nodes.h"
 #include "graph/typing/pointers.h"
+#include "graph/typing/validate.h"
 
 /* A long array is taken in parts, so that little waits at any time. */
 enum { VALUES_AT_ONCE = 1024, MIN_QUEUE_THINNED = 1 << 16 };
@@ -18,31 +18,30 @@ struct walk {
 static void follow_container(struct typer *typer, struct step *step, uint64_t address,
                              struct source source)
 {
-    struct reading reading = container_read(typer, step, address);
+    struct container_state state = container_read(typer, step, address);
     enum shape shape = step->container->shape;
-    reading.is_in_hand = in_hand_has(&typer->in_hand, (struct range){address, address});
-    if (shape == SHAPE_NODES && reading.verdict != VERDICT_BAD)
-        nodes_follow(typer, step, address, &reading, source);
-    else if (reading.verdict != VERDICT_GOOD)
+    state.is_busy = busy_has(&typer->busy, (struct range){address, address});
+    if (shape == SHAPE_NODES && state.validity != VALIDITY_BAD)
+        nodes_follow(typer, step, address, &state, source);
+    else if (state.validity != VALIDITY_GOOD)
         return;
     else if (shape <= SHAPE_OLD_STRING)
-        sequence_follow(typer, step, address, &reading, source);
+        sequence_follow(typer, step, address, &state, source);
     else if (shape <= SHAPE_LLVM_DEQUE)
-        deque_follow(typer, step, address, &reading, source);
+        deque_follow(typer, step, address, &state, source);
     else if (shape == SHAPE_SWISS_TABLE)
-        swiss_table_follow(typer, step, &reading, source);
+        swiss_table_follow(typer, step, &state, source);
     else if (shape == SHAPE_B_TREE)
-        b_tree_follow(typer, step, &reading, source);
+        b_tree_follow(typer, step, &state, source);
     else
-        (shape == SHAPE_SHARED ? shared_follow : box_follow)(typer, step, address, &reading,
-                                                             source);
+        (shape == SHAPE_SHARED ? shared_follow : box_follow)(typer, step, address, &state, source);
 }
 
 static void meet_container(struct typer *typer, struct step *step, uint64_t address,
                            struct source source)
 {
     const struct container *row = step->container;
-    uint64_t value = peek_word(&typer->peeker, address + step->parts[0]);
+    uint64_t value = cache_word(&typer->cache, address + step->parts[0]);
     enum queue queue = row->is_weak ? QUEUE_WEAK : step->owns ? QUEUE_SHARED : QUEUE_PLAIN;
     if (step->owns && row->shape != SHAPE_SHARED && row->shape != SHAPE_COUNTED_BOX)
         follow_container(typer, step, address, source);
@@ -71,7 +70,7 @@ static void meet_pointer(struct walk *walk, struct step *step, uint64_t address,
                          struct source source)
 {
     struct typer *typer = walk->typer;
-    struct pending pointer = {address, peek_word(&typer->peeker, address), step, source};
+    struct pending pointer = {address, cache_word(&typer->cache, address), step, source};
     if (!range_has(typer->graph->index.extent, pointer.value))
         return;
     if (step->may_be_end) {
@@ -103,14 +102,14 @@ static void run_array(struct walk *walk, struct step *step, uint64_t base, struc
         run_nested(walk, step, base + i * step->stride, source);
     source.is_doubtful = true;
     for (; step->is_open && start + (i + 1) * step->stride <= walk->limit && typer->budget &&
-           !judge_steps(typer, step + 1, step + 1 + step->nested, base + i * step->stride).bad;
+           !validate_steps(typer, step + 1, step + 1 + step->nested, base + i * step->stride).bad;
          i++)
         run_nested(walk, step, base + i * step->stride, source);
 }
 
 static void run_choice(struct walk *walk, struct step *step, uint64_t base, struct source source)
 {
-    struct step *chosen = judge_choose(walk->typer, step, base);
+    struct step *chosen = validate_choose(walk->typer, step, base);
     source.is_doubtful |= step->action == DO_UNION;
     if (chosen)
         run_nested(walk, chosen, base, source);
@@ -149,7 +148,7 @@ static void walk_values(struct typer *typer, struct values values)
     }
     for (uint64_t i = 0; i < values.count; i++) {
         uint64_t base = values.address + i * plan->size;
-        if (!values.source.is_doubtful || !i || judge_is_sound(typer, plan, base))
+        if (!values.source.is_doubtful || !i || validate_pointers(typer, plan, base))
             run(&walk, plan->steps.at, plan->steps.at + plan->steps.len, base, values.source);
     }
 }

@@ -1,10 +1,17 @@
 #include "heap/glibc/inventory.h"
 
 #include "base/ranges.h"
-#include "base/units.h"
 #include "heap/glibc/arenas.h"
 
+/* This many bytes above a thread's stack pointer are taken for the frames of malloc or free. A
+ * larger figure would take in the program's own frames, whose stale words would hide leaks. */
 enum { FRAMES_OF_MALLOC = 320 };
+
+/* A request is rounded up to 16 bytes, and a chunk is not split if the rest would be smaller than
+ * MINSIZE, which is 32. A chunk from mmap is rounded up to a page, and may be aligned within
+ * another. */
+static const struct rounding chunk_rounding = {.max_shift = 5, .usual_shift = 4};
+static const struct rounding mapped_rounding = {.max_shift = 13, .usual_shift = 12};
 
 struct listing {
     struct inventory *inventory;
@@ -14,16 +21,18 @@ struct listing {
 static void list_chunk(void *context, const struct chunk *chunk)
 {
     struct listing *listing = context;
+    struct range usable = chunk->usable;
+    bool is_live = chunk->state == CHUNK_LIVE;
     if (chunk->state == CHUNK_UNKNOWN)
         vec_push(&listing->unknown, chunk->range);
     else if (chunk->is_mapped)
-        *inventory_add_rounded(listing->inventory, chunk->usable, 2 * PAGE) =
-            chunk->state == CHUNK_LIVE;
+        *inventory_add(listing->inventory, usable.start, usable.end - usable.start, 1,
+                       mapped_rounding) = is_live;
     else if (chunk->state != CHUNK_TOP && chunk->state < CHUNK_OWN)
-        inventory_add_chunk(listing->inventory, chunk->usable, chunk->state == CHUNK_LIVE);
+        inventory_add_chunk(listing->inventory, usable, is_live, chunk_rounding);
 }
 
-static bool add_passing(void *context, uint64_t address, const uint64_t *words)
+static bool add_in_flight(void *context, uint64_t address, const uint64_t *words)
 {
     (void)address;
     if (words[0] % CHUNK_UNIT == 0)
@@ -40,8 +49,9 @@ static bool waits_for_an_arena(const struct walk *walk, const struct thread *thr
     return false;
 }
 
-/* malloc and free know an object by its header. */
-static void list_passing(const struct walk *walk, u64_vec *passing)
+/* malloc and free refer to a chunk by its header. So while a thread is inside them, the only
+ * pointer to an object may point just before it, and the object would look lost. */
+static void list_in_flight(const struct walk *walk, u64_vec *in_flight)
 {
     const struct heap *heap = &walk->glibc->heap;
     const struct target *target = heap->scope->target;
@@ -51,10 +61,10 @@ static void list_passing(const struct walk *walk, u64_vec *passing)
              !waits_for_an_arena(walk, thread)))
             continue;
         for (size_t i = 0; i < MAX_REGISTERS; i++)
-            add_passing(passing, 0, &thread->registers[i]);
+            add_in_flight(in_flight, 0, &thread->registers[i]);
         memory_scan(walk->memory,
                     (struct range){thread->in_stack, thread->in_stack + FRAMES_OF_MALLOC},
-                    add_passing, passing);
+                    add_in_flight, in_flight);
     }
 }
 
@@ -79,7 +89,7 @@ void glibc_take_inventory(const struct heap *heap, const struct memory *memory,
     vec_each (arena, &walk.arenas)
         vec_push(&inventory->list_heads,
                  {arena->address, arena->address + arena_bytes(walk.glibc)});
-    list_passing(&walk, &inventory->passing);
+    list_in_flight(&walk, &inventory->in_flight);
     inventory->faults += walk.faults;
     vec_free(&listing.unknown);
 }

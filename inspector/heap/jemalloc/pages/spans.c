@@ -41,6 +41,15 @@ static void list_cache(void *context, uint64_t address)
     vec_push(&inventory->caches, address);
 }
 
+/* jemalloc has four size classes for each doubling (SC_LG_NGROUP is 2), which lie at least a
+ * quantum of 16 bytes apart. Only the classes of 8 and 16 bytes lie closer. */
+static struct rounding rounding_of_size_class(uint64_t size)
+{
+    int doubling = size <= 16 ? 0 : 63 - __builtin_clzll(size - 1);
+    uint8_t shift = size <= 16 ? 3 : (uint8_t)MAX(4, doubling - 2);
+    return (struct rounding){shift, shift};
+}
+
 static void list_extent(void *context, const struct extent *extent)
 {
     struct listing *self = context;
@@ -49,7 +58,8 @@ static void list_extent(void *context, const struct extent *extent)
     if (extent->state != EXTENT_ACTIVE)
         return;
     uint64_t *live =
-        inventory_add(self->inventory, extent->address, extent->usable, (uint32_t)extent->regions);
+        inventory_add(self->inventory, extent->address, extent->usable, (uint32_t)extent->regions,
+                      rounding_of_size_class(extent->usable));
     uint64_t used = 0;
     for (uint64_t word = 0; word * 64 < extent->regions; word++) {
         uint64_t left = extent->regions - 64 * word,
@@ -99,7 +109,11 @@ void spans_list(const struct heap *heap, const struct memory *memory, struct inv
     if (layout_has(&layout, BIN_AVAIL))
         list_threads_own(&self, memory, heap->scope->target);
     vec_free(&self.arenas);
+    /* Each entry of a thread's rtree_ctx_t is a leafkey, which is an address rounded down to what
+     * one leaf covers, and then the leaf. With pages of 4 KiB and 48 bits of address, a leaf covers
+     * 1 GiB. */
     page_map_list_leaves(memory, layout.map, &inventory->after_keys);
+    inventory->key_alignment = 1ULL << 30;
     ledger_reconcile(ledger, &inventory->notes, &shortfall);
     if (self.torn_slabs)
         notes_add(&inventory->notes, NOTE_UNRECONCILED,

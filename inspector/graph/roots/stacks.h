@@ -1,7 +1,7 @@
 /* Roots in the threads' registers, stacks and descriptors. */
 #pragma once
 
-#include "graph/root_search.h"
+#include "graph/roots/search.h"
 
 /* Comes after the thread-local variables, which lie at the top of a stack. */
 void stacks_scan(struct root_search *search);

@@ -6,11 +6,11 @@
 #include "graph/graph.h"
 
 /* A new, sorted vector of the addresses in the threads' frames and registers. */
-u64_vec in_hand_list(const struct graph *graph);
+u64_vec busy_list(const struct graph *graph);
 
 /* Whether one of them lies in the range, or at its end. */
-static inline bool in_hand_has(const u64_vec *in_hand, struct range range)
+static inline bool busy_has(const u64_vec *busy, struct range range)
 {
-    size_t first = lower_bound(in_hand->at, in_hand->len, range.start);
-    return first < in_hand->len && in_hand->at[first] <= range.end;
+    size_t first = lower_bound(busy->at, busy->len, range.start);
+    return first < busy->len && busy->at[first] <= range.end;
 }

@@ -4,16 +4,16 @@
 
 #include "graph/graph.h"
 
-struct loan {
-    uint32_t object, identity;
+struct provisional_claim {
+    uint32_t object, type_info;
     uint64_t length, spare;
     size_t first_dead, dead_count; /* in the graph's dead words, until those are sorted */
-    bool is_called;
+    bool is_revoked;
 };
 
 struct typing {
     uint32_t *claimants; /* of each object: the owner that its type came from, or NONE; or null */
-    VEC(struct loan) loans;
+    VEC(struct provisional_claim) provisional_claims;
     range_vec unproved; /* the dead words that may be alive after all */
     uint64_t
         *has_dead_room; /* a set of the buffers whose dead words are not among those; or null */
@@ -21,7 +21,8 @@ struct typing {
 };
 
 /* Its unused parts count again. */
-void loan_call(struct typing *typing, struct graph *graph, struct loan *loan);
+void provisional_revoke(struct typing *typing, struct graph *graph,
+                        struct provisional_claim *provisional);
 
 /* Sorts the graph's dead words. */
 void loans_settle(struct typing *typing, struct graph *graph);

@@ -1,4 +1,4 @@
-#include "graph/typing/in_hand.h"
+#include "graph/typing/busy.h"
 
 struct listing {
     const struct mappings *mappings;
@@ -21,11 +21,11 @@ static bool add_word(void *context, uint64_t address, const uint64_t *words)
     return true;
 }
 
-u64_vec in_hand_list(const struct graph *graph)
+u64_vec busy_list(const struct graph *graph)
 {
     const struct target *target = graph->scope->target;
     struct listing self = {.mappings = &target->mappings};
-    vec_each (frames, &graph->frames)
+    vec_each (frames, &graph->stacks_in_use)
         memory_scan(graph->memory, *frames, add_word, &self);
     vec_each (thread, &target->threads) {
         vec_append(&self.addresses, thread->registers, COUNT_OF(thread->registers));

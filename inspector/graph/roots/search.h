@@ -4,7 +4,7 @@
 #include "graph/graph.h"
 #include "graph/typing/typed_roots.h"
 
-#define ROOT_PASSING "[passing through the allocator]"
+#define ROOT_IN_FLIGHT "[passing through the allocator]"
 
 struct root_search {
     struct graph *graph;
@@ -23,6 +23,8 @@ void roots_scan(struct root_search *search, struct range range, struct root mode
 /* Makes what was scanned so far count as taken. */
 void roots_settle(struct root_search *search);
 
-uint32_t roots_name(struct root_search *search, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Returns the index of the name whose subject the format gives. */
+uint32_t roots_name(struct root_search *search, enum root_storage storage, const char *format, ...)
+    PRINTF_LIKE(3, 4);
 /* Null if there is none. Whatever makes its names doubtful is noted. */
 struct binary *roots_binary(struct root_search *search, struct module *module);

@@ -1,8 +1,8 @@
-#include "graph/stacks.h"
+#include "graph/roots/stacks.h"
 
 #include "base/ranges.h"
 #include "base/text.h"
-#include "graph/frame_names.h"
+#include "graph/roots/frame_names.h"
 #include "target/ended_threads.h"
 #include "target/thread_memory.h"
 
@@ -20,12 +20,12 @@ static bool find_keys(void *context, uint64_t address, const uint64_t *words)
 static void scan_descriptor(struct root_search *search, struct range descriptor, uint32_t thread)
 {
     struct range keys = {descriptor.end, descriptor.end};
-    struct root rest = {.name = roots_name(search, "thread descriptor (thread-local)"),
+    struct root rest = {.name = roots_name(search, STORAGE_THREAD_LOCAL, "thread descriptor"),
                         .thread = thread,
                         .class = ROOT_STACK};
     memory_scan(search->graph->memory, descriptor, find_keys, &keys);
     roots_scan(search, keys,
-               (struct root){.name = roots_name(search, "pthread keys (thread-local)"),
+               (struct root){.name = roots_name(search, STORAGE_THREAD_LOCAL, "pthread keys"),
                              .thread = thread,
                              .class = ROOT_VARIABLE});
     roots_scan(search, (struct range){descriptor.start, keys.start}, rest);
@@ -68,7 +68,7 @@ static void scan_cache(struct root_search *search, uint32_t number)
                 find_cache, &caches);
     if (caches.found)
         roots_scan(search, *caches.found,
-                   (struct root){.name = roots_name(search, ROOT_PASSING),
+                   (struct root){.name = roots_name(search, STORAGE_OTHER, ROOT_IN_FLIGHT),
                                  .thread = number,
                                  .class = ROOT_MAPPING});
 }
@@ -79,9 +79,9 @@ static void scan_thread(struct root_search *search, struct frame_namer *namer, u
     struct graph *graph = search->graph;
     const struct target *target = graph->scope->target;
     const struct thread *thread = &target->threads.at[number];
-    struct root model = {.name = roots_name(search, "[unknown function] (stack)"),
+    struct root model = {.name = roots_name(search, STORAGE_STACK, "[unknown function]"),
                          .thread = number,
-                         .turn = UINT32_MAX,
+                         .priority = UINT32_MAX,
                          .class = ROOT_STACK};
     struct thread_roots roots = {.thread = number, .first = graph->roots.len};
 
@@ -92,7 +92,7 @@ static void scan_thread(struct root_search *search, struct frame_namer *namer, u
     uint64_t bottom = is_on_its_stack ? MAX(extent.lowest - RED_ZONE, stack.start) : stack.start;
     roots_scan(search, (struct range){bottom, stack.end}, model);
     roots.end = graph->roots.len;
-    vec_push(&graph->frames, {bottom, stack.end});
+    vec_push(&graph->stacks_in_use, {bottom, stack.end});
     struct slot slot = index_find(&graph->index, stack.start);
     if (slot.object != NONE && stack.end - stack.start > slot.size - slot.size / 4)
         vec_push(&search->taken_objects, slot.object);
@@ -100,26 +100,26 @@ static void scan_thread(struct root_search *search, struct frame_namer *namer, u
     uint64_t registers[MAX_REGISTERS] = {0};
     memset(roots.of_register, 0xff, sizeof roots.of_register);
     thread_dwarf_registers(thread, target->machine, registers);
-    model.name = roots_name(search, "[registers] (stack)");
+    model.name = roots_name(search, STORAGE_STACK, "[registers]");
     scan_registers(search, registers, MAX_REGISTERS, model, roots.of_register);
     if (thread_vectors_matter(thread, target->machine))
         scan_registers(search, thread->vectors, VECTOR_WORDS, model, NULL);
     enum in_allocator in_allocator = frame_namer_name(namer, &roots);
     bool is_sure = in_allocator == IN_ALLOCATOR || !thread_instruction(thread, target->machine);
-    search->scanner.strongest = is_sure ? GRADE_START : GRADE_DOUBTFUL;
+    search->scanner.strongest = is_sure ? EDGE_START : EDGE_DOUBTFUL;
     if (is_sure || (in_allocator && !thread_is_in_system_call(thread, target->machine)))
         scan_cache(search, number);
 
     /* What is only in a register that we cannot see has often been pushed at some time. And a fiber
      * may have its stack in a local array, above the frames that it was called from. */
-    model = (struct root){.name = roots_name(search, "[below the stack pointer]"),
+    model = (struct root){.name = roots_name(search, STORAGE_OTHER, "[below the stack pointer]"),
                           .thread = number,
                           .class = ROOT_MAPPING};
     search->scanner.strongest =
-        thread->has_registers && extent.end == ENDS_UNKNOWN ? GRADE_DOUBTFUL : GRADE_START;
+        thread->has_registers && extent.end == ENDS_UNKNOWN ? EDGE_DOUBTFUL : EDGE_START;
     if (!thread->has_registers || extent.end != ENDS_AT_ENTRY)
         roots_scan(search, (struct range){stack.start, bottom}, model);
-    search->scanner.strongest = GRADE_START;
+    search->scanner.strongest = EDGE_START;
     vec_push(&search->newly_taken, stack);
 }
 
@@ -131,9 +131,10 @@ static void scan_ended_threads(struct root_search *search)
     AUTO_VEC thread_memory_vec ended = ended_threads_list(graph->scope->target, graph->memory);
     vec_each (thread, &ended) {
         roots_scan(search, thread->descriptor,
-                   (struct root){.name = roots_name(search, "[descriptor of an ended thread]"),
-                                 .thread = NONE,
-                                 .class = ROOT_MAPPING});
+                   (struct root){
+                       .name = roots_name(search, STORAGE_OTHER, "[descriptor of an ended thread]"),
+                       .thread = NONE,
+                       .class = ROOT_MAPPING});
         /* A stack that the program gave may serve it for something else by now. */
         if (!modules_find(graph->scope->modules, thread->stack.start))
             vec_push(&search->newly_taken, thread->stack);

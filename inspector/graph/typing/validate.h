@@ -10,22 +10,22 @@ struct tally_of_words {
     unsigned vague;          /* and those into the heap whose target may have any size */
 };
 
-struct tally_of_words judge_steps(struct typer *typer, struct step *first, struct step *end,
-                                  uint64_t base);
+struct tally_of_words validate_steps(struct typer *typer, struct step *first, struct step *end,
+                                     uint64_t base);
 
-static inline struct tally_of_words judge_value(struct typer *typer, struct plan *plan,
-                                                uint64_t address)
+static inline struct tally_of_words validate_value(struct typer *typer, struct plan *plan,
+                                                   uint64_t address)
 {
     return plan->steps.len
-               ? judge_steps(typer, plan->steps.at, plan->steps.at + plan->steps.len, address)
+               ? validate_steps(typer, plan->steps.at, plan->steps.at + plan->steps.len, address)
                : (struct tally_of_words){0};
 }
 
 /* Whether its pointers are pointers. This is quicker, since it does not look at their targets. */
-bool judge_is_sound(struct typer *typer, struct plan *plan, uint64_t address);
+bool validate_pointers(struct typer *typer, struct plan *plan, uint64_t address);
 
 /* The case of a switch or a union that is in force, or null. */
-struct step *judge_choose(struct typer *typer, struct step *choice, uint64_t base);
+struct step *validate_choose(struct typer *typer, struct step *choice, uint64_t base);
 
 /* How far a virtual base is from the start of its class; 0 if that cannot be told. */
 uint64_t virtual_base_offset(struct typer *typer, const struct step *step, uint64_t base);

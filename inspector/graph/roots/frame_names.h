@@ -1,7 +1,7 @@
 /* Names the roots of a thread after its functions and their variables. */
 #pragma once
 
-#include "graph/root_search.h"
+#include "graph/roots/search.h"
 
 struct thread_roots {
     uint32_t thread;

@@ -4,4 +4,4 @@
 
 /* Notes where pointers may be that were not seen, and sets the graph's doubt if there are such
  * places. `claimed` has the allocators' pages. */
-void losses_note(struct graph *graph, const range_vec *claimed);
+void unreadable_ranges_note(struct graph *graph, const range_vec *claimed);

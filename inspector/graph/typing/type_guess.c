@@ -1,14 +1,14 @@
-#include "graph/typing/likeness.h"
+#include "graph/typing/type_guess.h"
 
 #include "base/bits.h"
 #include "base/units.h"
-#include "graph/typing/peek.h"
+#include "graph/typing/read_cache.h"
 
 enum { SHAPE_WORDS = 32, MAX_MODELS = 256, MIN_MODELS = 4, MAX_SHAPES_OF_A_SIZE = 256 };
-enum { MIN_LIKENESS = 3, MIN_TEXT_LEN = 6, TEXT_JUDGED = 256 };
+enum { MIN_SCORE = 3, MIN_TEXT_LEN = 6, TEXT_CHECKED = 256 };
 #define DISPUTED (NONE - 1)
 
-enum word_class {
+enum word_form {
     WORD_ZERO = 1 << 0,
     WORD_SMALL = 1 << 1,
     WORD_TWO_SMALL = 1 << 2,
@@ -23,15 +23,15 @@ enum word_class {
 
 /* What each word may be, in the reachable objects of one type and size. */
 struct shape {
-    uint32_t identity, next; /* of the same size */
+    uint32_t type_info, next; /* of the same size */
     uint32_t models, words;
-    uint16_t classes[SHAPE_WORDS];
+    uint16_t forms[SHAPE_WORDS];
 };
 
 struct guesser {
     struct graph *graph;
     const struct origins *origins;
-    struct peeker peeker;
+    struct read_cache cache;
     uint64_t *is_lost;
     struct map has_lost; /* sizes */
     /* Each gives an identity, or says that there are several. */
@@ -40,7 +40,7 @@ struct guesser {
     VEC(struct shape) shapes;
 };
 
-static enum word_class classify(const struct graph *graph, uint64_t word, struct range object)
+static enum word_form classify(const struct graph *graph, uint64_t word, struct range object)
 {
     enum { MIN_EXPONENT = 1023 - 64, EXPONENTS = 128, SMALL_BITS = 24 };
     if (word < 1ULL << SMALL_BITS)
@@ -59,36 +59,36 @@ static enum word_class classify(const struct graph *graph, uint64_t word, struct
                                                           : WORD_OTHER;
 }
 
-static void read_classes(struct guesser *self, struct range object, uint16_t classes[SHAPE_WORDS])
+static void read_forms(struct guesser *self, struct range object, uint16_t forms[SHAPE_WORDS])
 {
     for (size_t i = 0; i < SHAPE_WORDS && object.start + WORD * i < object.end; i++)
-        classes[i] = (uint16_t)classify(self->graph,
-                                        peek_word(&self->peeker, object.start + WORD * i), object);
+        forms[i] = (uint16_t)classify(self->graph,
+                                      cache_word(&self->cache, object.start + WORD * i), object);
 }
 
-static uint32_t name_of(const struct guesser *self, uint32_t identity)
+static uint32_t name_of(const struct guesser *self, uint32_t type_info)
 {
-    return vec_at(&self->graph->kinds.identities, identity).name;
+    return vec_at(&self->graph->classes.type_infos, type_info).name;
 }
 
 /* An object without a type disputes nothing: it may be of the same. */
-static void vote(struct guesser *self, struct map *votes, uint64_t key, uint32_t identity)
+static void vote(struct guesser *self, struct map *votes, uint64_t key, uint32_t type_info)
 {
     uint32_t *known = map_at(votes, key);
     *known =
-        *known == NONE || (*known != DISPUTED && name_of(self, *known) == name_of(self, identity))
-            ? identity
+        *known == NONE || (*known != DISPUTED && name_of(self, *known) == name_of(self, type_info))
+            ? type_info
             : DISPUTED;
 }
 
 static void learn_shape(struct guesser *self, uint32_t object)
 {
-    const struct kind *kind = graph_kind(self->graph, object);
-    uint64_t used = graph_identity(self->graph, object)->used;
-    uint32_t *index = map_at(&self->shape_of_type, key_pair(kind->name, kind->bare));
+    const struct object_class *class = graph_class(self->graph, object);
+    uint64_t used = graph_type_info(self->graph, object)->used;
+    uint32_t *index = map_at(&self->shape_of_type, key_pair(class->name, class->bare));
     if (*index == NONE) {
-        uint32_t *first = map_at(&self->first_shape, kind->bare);
-        vec_push(&self->shapes, {.identity = kind->identity,
+        uint32_t *first = map_at(&self->first_shape, class->bare);
+        vec_push(&self->shapes, {.type_info = class->type_info,
                                  .next = *first,
                                  .words = (uint32_t)MIN(used / WORD, SHAPE_WORDS)});
         *first = *index = (uint32_t)self->shapes.len - 1;
@@ -97,79 +97,79 @@ static void learn_shape(struct guesser *self, uint32_t object)
     /* The first few, and then ever fewer of the others. */
     if (++shape->models > MAX_MODELS && hash_word(object) % shape->models >= MAX_MODELS)
         return;
-    uint16_t classes[SHAPE_WORDS] = {0};
-    read_classes(self, index_range(&self->graph->index, object), classes);
+    uint16_t forms[SHAPE_WORDS] = {0};
+    read_forms(self, index_range(&self->graph->index, object), forms);
     for (size_t i = 0; i < shape->words; i++)
-        shape->classes[i] |= classes[i];
+        shape->forms[i] |= forms[i];
 }
 
 static uint64_t holder_key(const struct graph *graph, uint32_t object)
 {
     uint32_t owner = graph->owner[object];
-    return key_pair(owner < graph->count ? graph_identity(graph, owner)->name : 0,
-                    graph_kind(graph, object)->bare);
+    return key_pair(owner < graph->count ? graph_type_info(graph, owner)->name : 0,
+                    graph_class(graph, object)->bare);
 }
 
 static void learn(struct guesser *self, uint32_t object)
 {
-    const struct kind *kind = graph_kind(self->graph, object);
-    const struct identity *identity = graph_identity(self->graph, object);
-    if (!identity->name || map_get(&self->has_lost, kind->bare) == NONE)
+    const struct object_class *class = graph_class(self->graph, object);
+    const struct type_info *type_info = graph_type_info(self->graph, object);
+    if (!type_info->name || map_get(&self->has_lost, class->bare) == NONE)
         return;
     const struct origin *origin = origins_find(self->origins, object);
     if (origin)
-        vote(self, &self->of_site, key_pair(origin->sample, kind->bare), kind->identity);
+        vote(self, &self->of_site, key_pair(origin->sample, class->bare), class->type_info);
     if (holder_key(self->graph, object) >> 32)
-        vote(self, &self->of_holder, holder_key(self->graph, object), kind->identity);
-    if (identity->used)
+        vote(self, &self->of_holder, holder_key(self->graph, object), class->type_info);
+    if (type_info->used)
         learn_shape(self, object);
 }
 
 /* A word counts if it tells this type from others: most of all, one that is always a pointer. */
-static bool has_shape(const struct shape *shape, const uint16_t *classes)
+static bool has_shape(const struct shape *shape, const uint16_t *forms)
 {
-    unsigned likeness = 0;
+    unsigned score = 0;
     for (size_t i = 0; i < shape->words; i++) {
-        uint16_t seen = shape->classes[i], class = classes[i];
+        uint16_t seen = shape->forms[i], form = forms[i];
         bool is_pointer = (seen & WORD_POINTER) && !(seen & ~(WORD_POINTER | WORD_ZERO));
-        if (!(class & seen) && !(class == WORD_ZERO && (seen & (WORD_SMALL | WORD_TO_HEAP))))
+        if (!(form & seen) && !(form == WORD_ZERO && (seen & (WORD_SMALL | WORD_TO_HEAP))))
             return false;
-        if (class != WORD_ZERO &&
+        if (form != WORD_ZERO &&
             (is_pointer || __builtin_popcount(seen & ~(unsigned)WORD_ZERO) == 1))
-            likeness += is_pointer ? 2 : class != WORD_OTHER && class != WORD_TEXT;
+            score += is_pointer ? 2 : form != WORD_OTHER && form != WORD_TEXT;
     }
-    return likeness >= MIN_LIKENESS;
+    return score >= MIN_SCORE;
 }
 
 static uint32_t match_shape(struct guesser *self, uint32_t object)
 {
     uint32_t found = NONE,
-             index = map_get(&self->first_shape, graph_kind(self->graph, object)->bare);
-    uint16_t classes[SHAPE_WORDS] = {0};
+             index = map_get(&self->first_shape, graph_class(self->graph, object)->bare);
+    uint16_t forms[SHAPE_WORDS] = {0};
     if (index != NONE)
-        read_classes(self, index_range(&self->graph->index, object), classes);
+        read_forms(self, index_range(&self->graph->index, object), forms);
     for (size_t tried = 0; index != NONE; index = vec_at(&self->shapes, index).next) {
         const struct shape *shape = &vec_at(&self->shapes, index);
         if (++tried > MAX_SHAPES_OF_A_SIZE)
             return NONE;
-        if (!has_shape(shape, classes))
+        if (!has_shape(shape, forms))
             continue;
         if (found != NONE || shape->models < MIN_MODELS)
             return NONE;
-        found = shape->identity;
+        found = shape->type_info;
     }
     return found;
 }
 
-static void assume(struct guesser *self, uint32_t object, struct identity like)
+static void assume(struct guesser *self, uint32_t object, struct type_info like)
 {
     struct graph *graph = self->graph;
     uint32_t *guess = map_at(&self->guess_of_name, like.name);
     like.evidence = EVIDENCE_LIKENESS;
     like.spare = 0;
-    *guess = *guess == NONE ? kinds_add_identity(&graph->kinds, like) : *guess;
-    graph->kind[object] =
-        kinds_change(&graph->kinds, graph->kind[object], *guess, graph_kind(graph, object)->label);
+    *guess = *guess == NONE ? classes_add_type_info(&graph->classes, like) : *guess;
+    graph->class_of[object] = classes_change(&graph->classes, graph->class_of[object], *guess,
+                                             graph_class(graph, object)->label);
 }
 
 static void guess_lost(struct guesser *self, uint32_t object)
@@ -177,63 +177,63 @@ static void guess_lost(struct guesser *self, uint32_t object)
     const struct origin *origin = origins_find(self->origins, object);
     uint32_t like = origin
                         ? map_get(&self->of_site,
-                                  key_pair(origin->sample, graph_kind(self->graph, object)->bare))
+                                  key_pair(origin->sample, graph_class(self->graph, object)->bare))
                         : NONE;
     like = like < DISPUTED ? like : map_get(&self->of_holder, holder_key(self->graph, object));
     like = like < DISPUTED ? like : match_shape(self, object);
     if (like < DISPUTED)
-        assume(self, object, vec_at(&self->graph->kinds.identities, like));
+        assume(self, object, vec_at(&self->graph->classes.type_infos, like));
 }
 
 /* It must fill most of its object, or else that may be a struct that starts with a name. */
 static bool is_text(struct guesser *self, struct slot object)
 {
     uint64_t size = object.size, last;
-    size_t length = peek_text_length(&self->peeker, object.start, MIN(size, TEXT_JUDGED));
-    if (length == TEXT_JUDGED && size >= 2 * TEXT_JUDGED)
-        return peek_text_length(&self->peeker, object.start + size / 2 - WORD, WORD) >= WORD / 2 ||
-               !peek_word(&self->peeker, object.start + size / 2);
-    return length >= MIN(size, TEXT_JUDGED) ||
+    size_t length = cache_text_length(&self->cache, object.start, MIN(size, TEXT_CHECKED));
+    if (length == TEXT_CHECKED && size >= 2 * TEXT_CHECKED)
+        return cache_text_length(&self->cache, object.start + size / 2 - WORD, WORD) >= WORD / 2 ||
+               !cache_word(&self->cache, object.start + size / 2);
+    return length >= MIN(size, TEXT_CHECKED) ||
            (length >= MIN_TEXT_LEN && slot_fits(object, length + 1) &&
-            peek(&self->peeker, object.start + length, 1, &last) && !last);
+            cache_uint(&self->cache, object.start + length, 1, &last) && !last);
 }
 
 static void find_text(struct guesser *self, bool lost_only)
 {
     struct graph *graph = self->graph;
-    struct identity text = {.name = kinds_name(&graph->kinds, "text"), .is_text = true};
+    struct type_info text = {.name = classes_name(&graph->classes, "text"), .is_text = true};
     index_each (each, &graph->index) {
         uint32_t object = each.slot.object;
-        bool is_candidate =
-            (!lost_only || bits_has(self->is_lost, object)) && !graph_identity(graph, object)->name;
+        bool is_candidate = (!lost_only || bits_has(self->is_lost, object)) &&
+                            !graph_type_info(graph, object)->name;
         for (uint32_t i = graph->first_edge[object];
              is_candidate && i < graph->first_edge[object + 1]; i++)
-            is_candidate = edge_grade(graph->edges[i]) != GRADE_START;
+            is_candidate = edge_strength(graph->edges[i]) != EDGE_START;
         if (is_candidate && is_text(self, each.slot))
             assume(self, object, text);
     }
 }
 
-void likeness_guess(struct graph *graph, const struct origins *origins, bool lost_only)
+void type_guess_all(struct graph *graph, const struct origins *origins, bool lost_only)
 {
     struct guesser self = {.graph = graph, .origins = origins, .is_lost = bits_new(graph->count)};
-    peeker_open(&self.peeker, graph, 0);
+    read_cache_open(&self.cache, graph, 0);
     for (uint32_t i = graph->reached; i < graph->count; i++) {
         bits_add(self.is_lost, graph->order[i]);
-        if (!graph_identity(graph, graph->order[i])->name)
-            map_add(&self.has_lost, graph_kind(graph, graph->order[i])->bare);
+        if (!graph_type_info(graph, graph->order[i])->name)
+            map_add(&self.has_lost, graph_class(graph, graph->order[i])->bare);
     }
     for (uint32_t object = 0; self.has_lost.len && object < graph->count; object++) {
-        if (graph->kinds.identities.len > 1)
-            __builtin_prefetch(&graph->kind[graph_owner_or_self(graph, object + 2 * AHEAD)]);
+        if (graph->classes.type_infos.len > 1)
+            __builtin_prefetch(&graph->class_of[graph_owner_or_self(graph, object + 2 * AHEAD)]);
         if (!bits_has(self.is_lost, object))
             learn(&self, object);
     }
     for (uint32_t i = graph->reached; i < graph->count; i++)
-        if (!graph_identity(graph, graph->order[i])->name)
+        if (!graph_type_info(graph, graph->order[i])->name)
             guess_lost(&self, graph->order[i]);
     find_text(&self, lost_only);
-    peeker_close(&self.peeker);
+    read_cache_close(&self.cache);
     free(self.is_lost);
     struct map *maps[] = {&self.has_lost,      &self.of_site,     &self.of_holder,
                           &self.shape_of_type, &self.first_shape, &self.guess_of_name};

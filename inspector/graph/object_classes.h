@@ -6,7 +6,7 @@
 #include "unwind/types/type_table.h"
 
 /* What is known of an object's type. Identity 0 is nothing at all. */
-struct identity {
+struct type_info {
     uint32_t name;      /* 0 if it is not known */
     uint32_t shown;     /* in a path, if that differs: the parts of a container go by its name */
     uint32_t hidden_by; /* the untyped field that points to it, or 0 */
@@ -20,36 +20,38 @@ struct identity {
     uint64_t spare; /* the unused capacity of all its objects together */
 };
 
-struct kind {
+struct object_class {
     uint64_t size;
     uint32_t bare; /* the kind of this size of which nothing else is known */
-    uint32_t identity;
-    uint32_t label; /* the field, such as ".stock.items", or 0 */
-    uint32_t name;  /* of its type, or else of its size */
-    uint32_t frame; /* its name in a path */
+    uint32_t type_info;
+    uint32_t label;     /* the field, such as ".stock.items", or 0 */
+    uint32_t name;      /* of its type, or else of its size */
+    uint32_t path_name; /* its name in a path */
 };
 
 /* Every name and label is a number in `names`, where 0 is the empty text. */
-struct kinds {
-    VEC(struct kind) list;
-    VEC(struct identity) identities;
+struct object_classes {
+    VEC(struct object_class) list;
+    VEC(struct type_info) type_infos;
     struct intern names;
     struct map of_size, of_parts;
 };
 
-void kinds_open(struct kinds *kinds);
-void kinds_close(struct kinds *kinds);
+void classes_open(struct object_classes *classes);
+void classes_close(struct object_classes *classes);
 
-uint32_t kinds_of_size(struct kinds *kinds, uint64_t size);
+uint32_t classes_of_size(struct object_classes *classes, uint64_t size);
 /* The kind of the same size as `kind`, with that identity and label. */
-uint32_t kinds_change(struct kinds *kinds, uint32_t kind, uint32_t identity, uint32_t label);
-uint32_t kinds_add_identity(struct kinds *kinds, struct identity identity);
-uint32_t kinds_name(struct kinds *kinds, const char *format, ...) PRINTF_LIKE(2, 3);
+uint32_t classes_change(struct object_classes *classes, uint32_t class, uint32_t type_info,
+                        uint32_t label);
+uint32_t classes_add_type_info(struct object_classes *classes, struct type_info type_info);
+uint32_t classes_name(struct object_classes *classes, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* Labels that read alike differ in number unless they end in the same field of the same type. */
-uint32_t kinds_join_labels(struct kinds *kinds, uint32_t outer, uint32_t inner, uint32_t field);
+uint32_t classes_join_labels(struct object_classes *classes, uint32_t outer, uint32_t inner,
+                             uint32_t field);
 
-static inline const char *kinds_text(const struct kinds *kinds, uint32_t name)
+static inline const char *classes_text(const struct object_classes *classes, uint32_t name)
 {
-    return intern_get(&kinds->names, name);
+    return intern_get(&classes->names, name);
 }

@@ -1,4 +1,4 @@
-#include "graph/variables.h"
+#include "graph/roots/variables.h"
 
 #include "base/sort.h"
 #include "base/text.h"
@@ -45,13 +45,18 @@ static char *variable_name(const char *symbol)
     return name;
 }
 
+static enum root_storage storage_of(const struct words *words)
+{
+    return words->is_thread_local ? STORAGE_THREAD_LOCAL : STORAGE_GLOBAL;
+}
+
 static void name_by_symbols(struct root_search *search, const struct words *words,
                             const u64_vec *offsets, uint32_t *names)
 {
     struct binary *binary = roots_binary(search, words->module);
     AUTO_FREE struct symbol *symbols = alloc_zeroed(offsets->len, sizeof *symbols);
-    for (unsigned kind = 0; binary && kind < SYMTAB_KINDS; kind++) {
-        struct symtab table = binary_symtab(binary, kind);
+    for (unsigned table_kind = 0; binary && table_kind < SYMTAB_KINDS; table_kind++) {
+        struct symtab table = binary_symtab(binary, table_kind);
         symtab_lookup(&table, 1U << (words->is_thread_local ? STT_TLS : STT_OBJECT), offsets->at,
                       offsets->len, symbols);
     }
@@ -61,25 +66,24 @@ static void name_by_symbols(struct root_search *search, const struct words *word
             continue;
         }
         AUTO_FREE char *name = variable_name(symbols[i].name);
-        names[i] =
-            roots_name(search, "%.900s%s", name, words->is_thread_local ? " (thread-local)" : "");
+        names[i] = roots_name(search, storage_of(words), "%s", name);
     }
 }
 
 static uint32_t name_by_offset(struct root_search *search, const struct words *words,
                                uint64_t offset)
 {
-    return roots_name(search, "%s+0x%llx%s", path_base(words->module->path),
-                      (unsigned long long)offset, words->is_thread_local ? " (thread-local)" : "");
+    return roots_name(search, storage_of(words), "%s+0x%llx", path_base(words->module->path),
+                      (unsigned long long)offset);
 }
 
 static void name_the_rest(struct root_search *search, const struct words *words,
-                          const u64_vec *offsets, const uint32_t *kinds, uint32_t *names)
+                          const u64_vec *offsets, const uint32_t *classes, uint32_t *names)
 {
     size_t singles = 0;
     for (size_t first = 0, end; first < offsets->len; first = end) {
         for (end = first + 1; end < offsets->len && names[first] == NONE && names[end] == NONE &&
-                              kinds[end] == kinds[first] &&
+                              classes[end] == classes[first] &&
                               offsets->at[end] - offsets->at[end - 1] <= MAX_GAP;)
             end++;
         uint32_t array =
@@ -137,12 +141,12 @@ static void name_words(struct root_search *search, struct words *words)
     vec_append(&offsets, words->offsets.at, words->offsets.len);
     sort_unique(&offsets);
     AUTO_FREE uint32_t *names = alloc_zeroed(offsets.len, sizeof *names);
-    AUTO_FREE uint32_t *kinds = alloc_zeroed(offsets.len, sizeof *kinds);
+    AUTO_FREE uint32_t *classes = alloc_zeroed(offsets.len, sizeof *classes);
     for (size_t i = 0; i < words->offsets.len; i++)
-        kinds[lower_bound(offsets.at, offsets.len, words->offsets.at[i])] =
-            search->graph->kind[edge_target(roots[i].edge)];
+        classes[lower_bound(offsets.at, offsets.len, words->offsets.at[i])] =
+            search->graph->class_of[edge_target(roots[i].edge)];
     name_by_symbols(search, words, &offsets, names);
-    name_the_rest(search, words, &offsets, kinds, names);
+    name_the_rest(search, words, &offsets, classes, names);
     for (size_t i = 0; i < words->offsets.len; i++)
         roots[i].name = names[lower_bound(offsets.at, offsets.len, words->offsets.at[i])];
     type_words(search, words, roots);
@@ -155,10 +159,11 @@ static bool is_an_allocators_key(const struct root_search *search, const struct 
     return map_get(&search->inventory->after_keys, next) != NONE;
 }
 
-/* An allocator that we cannot read may keep such addresses as keys too. */
-static bool is_round(const struct root_search *search, const struct root *root)
+/* A key whose entry is half written lacks the word after it, but is still aligned like a key. */
+static bool may_be_an_allocators_key(const struct root_search *search, const struct root *root)
 {
-    return !(memory_pointer(search->graph->memory, root->address) % (1 << REGION_SHIFT));
+    uint64_t alignment = search->inventory->key_alignment;
+    return alignment && memory_pointer(search->graph->memory, root->address) % alignment == 0;
 }
 
 static void scan_block(struct root_search *search, struct words *words, struct range range,
@@ -171,7 +176,7 @@ static void scan_block(struct root_search *search, struct words *words, struct r
         struct root root = roots->at[i];
         if (words->is_thread_local && is_an_allocators_key(search, &root))
             continue;
-        if (words->is_thread_local && is_round(search, &root))
+        if (words->is_thread_local && may_be_an_allocators_key(search, &root))
             root.class = ROOT_MAPPING;
         vec_push(&words->offsets, root.address - origin);
         roots->at[kept++] = root;
@@ -200,12 +205,12 @@ void variables_scan_thread_local(struct root_search *search)
                 continue;
             scan_block(search, &words, (struct range){block, block + size}, block, i);
             if (slot.size && !place.offset)
-                vec_push(&blocks, {.edge = edge_make(slot.object, GRADE_START), .thread = i});
+                vec_push(&blocks, {.edge = edge_make(slot.object, EDGE_START), .thread = i});
         }
         name_words(search, &words);
         vec_each (block, &blocks) {
-            block->name =
-                roots_name(search, "variables of %s (thread-local)", path_base(module->path));
+            block->name = roots_name(search, STORAGE_THREAD_LOCAL, "variables of %s",
+                                     path_base(module->path));
             vec_push(&graph->roots, *block);
             vec_push(&search->taken_objects, edge_target(block->edge));
         }

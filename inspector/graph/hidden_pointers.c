@@ -1,4 +1,4 @@
-#include "graph/hideouts.h"
+#include "graph/hidden_pointers.h"
 
 #include "base/sort.h"
 #include "base/text.h"
@@ -36,7 +36,7 @@ static bool module_may_call(const struct graph *graph, struct module *module, co
     return import.exists && (module->is_main || !is_of_system(module->path));
 }
 
-bool hideouts_may_call(const struct graph *graph, const char *function)
+bool hidden_pointers_may_call(const struct graph *graph, const char *function)
 {
     vec_each (module, &graph->scope->modules->list)
         if (module_may_call(graph, module, function))
@@ -58,7 +58,7 @@ static bool uses_epoll(const struct graph *graph)
     return false;
 }
 
-const char *hideouts_in_kernel(const struct graph *graph)
+const char *hidden_pointers_in_kernel(const struct graph *graph)
 {
     const struct target *target = graph->scope->target;
     bool has_ring = target->in_kernel.has_ring;
@@ -102,7 +102,7 @@ static bool is_from_gcore(const struct target *target)
     return false;
 }
 
-uint64_t hideouts_find_unlisted(const struct graph *graph)
+uint64_t hidden_pointers_find_unlisted(const struct graph *graph)
 {
     const struct heap_scope *scope = graph->scope;
     struct hole_search search = {&scope->target->mappings, 0};
@@ -116,7 +116,7 @@ uint64_t hideouts_find_unlisted(const struct graph *graph)
             !(module && module->is_main))
             return mapping->range.start;
     }
-    if (!hideouts_may_call(graph, "madvise"))
+    if (!hidden_pointers_may_call(graph, "madvise"))
         return 0;
     vec_each (module, &scope->modules->list)
         if (!search.found && module_may_call(graph, module, "madvise"))
@@ -155,7 +155,7 @@ static bool add_listed_states(void *context, uint64_t address, const uint64_t *w
     return true;
 }
 
-u64_vec hideouts_list_droppable(const struct graph *graph)
+u64_vec hidden_pointers_list_droppable(const struct graph *graph)
 {
     const struct target *target = graph->scope->target;
     struct state_search search = {.graph = graph};

@@ -1,22 +1,22 @@
-#include "graph/losses.h"
+#include "graph/unreadable_ranges.h"
 
 #include "base/ranges.h"
 #include "base/sort.h"
 #include "base/text.h"
-#include "graph/hideouts.h"
+#include "graph/hidden_pointers.h"
 
 enum { MAX_GUARD_SIZE = 64 << 10, MAX_DROPPABLE_SIZE = 64 << 10 };
 /* Memory that may be missing makes a result partial if it leaves this share of the heap's bytes or
  * objects in doubt. */
 #define MIN_PARTIAL_SHARE 0.25
 
-struct loss {
+struct gap {
     uint64_t missing;
     uint64_t unsure; /* it may have been in use, or never written */
     uint64_t first;
 };
 
-struct judge {
+struct absence_context {
     const struct graph *graph;
     range_vec claimed;
     u64_vec droppable;
@@ -34,13 +34,14 @@ static bool is_omitted(const struct graph *graph, const struct mapping *mapping)
 }
 
 /* The kernel would have merged the mapping with the heap around it, but for a flag. */
-static bool was_cut_out_of_heap(const struct judge *judge, struct range mapping)
+static bool was_cut_out_of_heap(const struct absence_context *context, struct range mapping)
 {
-    const struct mappings *mappings = &judge->graph->scope->target->mappings;
+    const struct mappings *mappings = &context->graph->scope->target->mappings;
     const uint64_t sides[] = {mapping.start - 1, mapping.end};
     for (size_t i = 0; i < COUNT_OF(sides); i++) {
         const struct mapping *neighbour = mappings_find(mappings, sides[i]);
-        if (neighbour && (neighbour->access & MAY_WRITE) && ranges_find(&judge->claimed, sides[i]))
+        if (neighbour && (neighbour->access & MAY_WRITE) &&
+            ranges_find(&context->claimed, sides[i]))
             return true;
     }
     return false;
@@ -54,58 +55,58 @@ static bool is_spare_stack(const struct graph *graph, struct range mapping)
            below->range.end - below->range.start <= MAX_GUARD_SIZE;
 }
 
-static bool is_droppable(const struct judge *judge, struct range mapping)
+static bool is_droppable(const struct absence_context *context, struct range mapping)
 {
-    size_t first = lower_bound(judge->droppable.at, judge->droppable.len, mapping.start);
-    return mapping.end - mapping.start <= MAX_DROPPABLE_SIZE && first < judge->droppable.len &&
-           judge->droppable.at[first] < mapping.end;
+    size_t first = lower_bound(context->droppable.at, context->droppable.len, mapping.start);
+    return mapping.end - mapping.start <= MAX_DROPPABLE_SIZE && first < context->droppable.len &&
+           context->droppable.at[first] < mapping.end;
 }
 
 enum absence { ABSENCE_HARMLESS, ABSENCE_UNSURE, ABSENCE_MISSING };
 
-static enum absence judge_absence(const struct judge *judge, uint64_t address, bool is_heap)
+static enum absence classify_absence(const struct absence_context *context, uint64_t address,
+                                     bool is_heap)
 {
-    const struct graph *graph = judge->graph;
+    const struct graph *graph = context->graph;
     const struct mapping *mapping = mappings_find(&graph->scope->target->mappings, address);
     const struct module *module = modules_find(graph->scope->modules, address);
     if (mapping && mapping_is_file(mapping) && !module && !is_heap)
         return mapping_is_shared_memory(mapping) && !graph->scope->target->is_live ? ABSENCE_MISSING
                                                                                    : ABSENCE_UNSURE;
-    if (!is_omitted(graph, mapping) || (is_heap && was_cut_out_of_heap(judge, mapping->range)))
+    if (!is_omitted(graph, mapping) || (is_heap && was_cut_out_of_heap(context, mapping->range)))
         return ABSENCE_MISSING;
     /* Many a library never writes to its data, and nobody hides that from a core. */
-    return !judge->may_hide || module || is_spare_stack(graph, mapping->range) ||
-                   is_droppable(judge, mapping->range)
+    return !context->may_hide || module || is_spare_stack(graph, mapping->range) ||
+                   is_droppable(context, mapping->range)
                ? ABSENCE_HARMLESS
                : ABSENCE_UNSURE;
 }
 
-static struct loss measure(const struct judge *judge, const range_vec *absent, bool is_heap)
+static struct gap measure(const struct absence_context *context, const range_vec *absent,
+                          bool is_heap)
 {
-    struct loss loss = {0};
+    struct gap gap = {0};
     vec_each (range, absent) {
-        enum absence absence = judge_absence(judge, range->start, is_heap);
+        enum absence absence = classify_absence(context, range->start, is_heap);
         if (absence == ABSENCE_HARMLESS)
             continue;
-        if (!loss.first || (absence == ABSENCE_MISSING && !loss.missing))
-            loss.first = range->start;
-        *(absence == ABSENCE_UNSURE ? &loss.unsure : &loss.missing) += range->end - range->start;
+        if (!gap.first || (absence == ABSENCE_MISSING && !gap.missing))
+            gap.first = range->start;
+        *(absence == ABSENCE_UNSURE ? &gap.unsure : &gap.missing) += range->end - range->start;
     }
-    return loss;
+    return gap;
 }
 
-static void note_missing(struct graph *graph, struct loss loss, enum note_code code,
-                         const char *what)
+static void note_missing(struct graph *graph, struct gap gap, enum note_code code, const char *what)
 {
     const char *cure = graph->scope->target->is_live
                            ? "try again, or take a core with gcore"
                            : "take a whole core if you can, with 0x3f in /proc/PID/coredump_filter";
-    if (loss.missing)
+    if (gap.missing)
         notes_add(&graph->notes, code,
                   "%s of %s, from 0x%llx on, could not be read, so what only that points to looks "
                   "lost; %s",
-                  human_bytes((double)loss.missing).text, what, (unsigned long long)loss.first,
-                  cure);
+                  human_bytes((double)gap.missing).text, what, (unsigned long long)gap.first, cure);
 }
 
 static void note_unsure(struct graph *graph, uint64_t address)
@@ -127,20 +128,20 @@ static void note_unsure(struct graph *graph, uint64_t address)
               (unsigned long long)address);
 }
 
-void losses_note(struct graph *graph, const range_vec *claimed)
+void unreadable_ranges_note(struct graph *graph, const range_vec *claimed)
 {
-    struct judge judge = {.graph = graph};
+    struct absence_context context = {.graph = graph};
     bool has_lost = graph->lost < graph->count;
     if (graph->absent_roots.len || graph->absent_objects.len) {
-        vec_append(&judge.claimed, claimed->at, claimed->len);
-        ranges_merge(&judge.claimed);
-        judge.may_hide = has_lost && hideouts_may_call(graph, "madvise");
-        judge.droppable = judge.may_hide ? hideouts_list_droppable(graph) : (u64_vec){0};
+        vec_append(&context.claimed, claimed->at, claimed->len);
+        ranges_merge(&context.claimed);
+        context.may_hide = has_lost && hidden_pointers_may_call(graph, "madvise");
+        context.droppable = context.may_hide ? hidden_pointers_list_droppable(graph) : (u64_vec){0};
     }
-    struct loss roots = measure(&judge, &graph->absent_roots, false),
-                objects = measure(&judge, &graph->absent_objects, true);
-    vec_free(&judge.claimed);
-    vec_free(&judge.droppable);
+    struct gap roots = measure(&context, &graph->absent_roots, false),
+               objects = measure(&context, &graph->absent_objects, true);
+    vec_free(&context.claimed);
+    vec_free(&context.droppable);
     note_missing(graph, roots, NOTE_ROOTS_MISSING, "data, stacks or other mappings");
     note_missing(graph, objects, NOTE_OBJECTS_MISSING, "live objects");
     if (!graph->scope->target->threads.len)
@@ -148,11 +149,11 @@ void losses_note(struct graph *graph, const range_vec *claimed)
                   "the core lists no threads, so their registers are missing; copy it again");
     if (!has_lost || roots.missing || objects.missing)
         return;
-    graph->doubt = hideouts_in_kernel(graph);
+    graph->doubt = hidden_pointers_in_kernel(graph);
     uint64_t unsure = graph->doubt    ? 0
                       : roots.first   ? roots.first
                       : objects.first ? objects.first
-                                      : hideouts_find_unlisted(graph);
+                                      : hidden_pointers_find_unlisted(graph);
     if (unsure)
         note_unsure(graph, unsure);
     else if (graph->doubt)

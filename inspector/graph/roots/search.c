@@ -1,4 +1,4 @@
-#include "graph/root_search.h"
+#include "graph/roots/search.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -35,14 +35,14 @@ void roots_settle(struct root_search *search)
     ranges_merge(&search->taken);
 }
 
-uint32_t roots_name(struct root_search *search, const char *format, ...)
+uint32_t roots_name(struct root_search *search, enum root_storage storage, const char *format, ...)
 {
     char name[MAX_NAME_LEN];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(name, sizeof name, format, arguments);
     va_end(arguments);
-    return intern_text(&search->graph->root_names, name);
+    return root_names_add(&search->graph->root_names, storage, name, NULL);
 }
 
 struct binary *roots_binary(struct root_search *search, struct module *module)

@@ -1,4 +1,4 @@
-#include "graph/frame_names.h"
+#include "graph/roots/frame_names.h"
 
 #include "base/sort.h"
 #include "base/text.h"
@@ -11,7 +11,7 @@
 enum {
     MAX_ALLOCATOR_FRAMES = 16,
     MAX_LOCAL_SIZE = 1 << 20,
-    TURNS_OF_A_THREAD = 2 * MAX_UNWOUND_FRAMES
+    PRIORITIES_OF_A_THREAD = 2 * MAX_UNWOUND_FRAMES
 };
 
 struct frame_namer {
@@ -87,9 +87,9 @@ static char *function_name(struct place_in_code place, unsigned depth)
                        (unsigned long long)place.address);
 }
 
-static enum in_allocator judge_frame(struct frame_namer *namer, const struct stack_frame *frame)
+static enum in_allocator classify_frame(struct frame_namer *namer, const struct stack_frame *frame)
 {
-    enum in_allocator verdict = NOT_IN_ALLOCATOR;
+    enum in_allocator validity = NOT_IN_ALLOCATOR;
     for (size_t i = 0; i < namer->judges.len; i++) {
         const struct heap *heap = namer->search->heaps->at[i];
         if (!range_has(heap->module, frame->address) || !heap->allocator->profiler)
@@ -105,9 +105,9 @@ static enum in_allocator judge_frame(struct frame_namer *namer, const struct sta
                 return IN_ALLOCATOR;
         if (place.binary && !place.calls.len && own->owns_address(*judge, place.address))
             return IN_ALLOCATOR;
-        verdict = place.calls.len ? verdict : PERHAPS_IN_ALLOCATOR;
+        validity = place.calls.len ? validity : PERHAPS_IN_ALLOCATOR;
     }
-    return verdict;
+    return validity;
 }
 
 /* Indexes of roots. */
@@ -138,23 +138,23 @@ static struct run_of_roots roots_in_register(const struct frame_namer *namer,
 }
 
 /* Outer frames claim first, and the main thread's before any: they lend what the others use. */
-static uint32_t current_turn(const struct frame_namer *namer)
+static uint32_t current_priority(const struct frame_namer *namer)
 {
     const struct target *target = namer->search->graph->scope->target;
     bool is_main = target->threads.at[namer->roots->thread].tid == target->pid;
-    return (is_main ? 1U : 2U) * TURNS_OF_A_THREAD - namer->depth;
+    return (is_main ? 1U : 2U) * PRIORITIES_OF_A_THREAD - namer->depth;
 }
 static void give_name(struct frame_namer *namer, struct run_of_roots run, uint32_t name,
                       enum root_class class)
 {
-    uint32_t turn = current_turn(namer);
+    uint32_t priority = current_priority(namer);
     for (size_t i = run.first; i < run.end; i++) {
         struct root *root = &namer->search->graph->roots.at[i];
-        if (root->class == ROOT_LOCAL && (class != ROOT_LOCAL || root->turn == turn))
+        if (root->class == ROOT_LOCAL && (class != ROOT_LOCAL || root->priority == priority))
             continue;
         root->name = name;
         root->class = class;
-        root->turn = turn;
+        root->priority = priority;
     }
 }
 
@@ -181,14 +181,15 @@ static const struct local *name_variable(struct frame_namer *namer, const struct
         if (name == NONE && (run.first < run.end ||
                              index_find(&search->graph->index, local->value).object != NONE)) {
             AUTO_FREE char *function = function_name(place, local->depth);
-            name = roots_name(search, "%.200s in %.800s (stack)", local->name, function);
+            name = root_names_add(&search->graph->root_names, STORAGE_STACK, local->name, function);
         }
         give_name(namer, run, name, ROOT_LOCAL);
     }
     if (name != NONE)
         typed_roots_add(
             search->typed,
-            (struct typed_root){.type = type, .name = name, .turn = current_turn(namer)}, &pieces);
+            (struct typed_root){.type = type, .name = name, .priority = current_priority(namer)},
+            &pieces);
     return local;
 }
 
@@ -209,7 +210,7 @@ static bool name_frame(void *context, const struct stack_frame *frame)
 {
     struct frame_namer *namer = context;
     enum in_allocator here =
-        namer->depth++ < MAX_ALLOCATOR_FRAMES ? judge_frame(namer, frame) : NOT_IN_ALLOCATOR;
+        namer->depth++ < MAX_ALLOCATOR_FRAMES ? classify_frame(namer, frame) : NOT_IN_ALLOCATOR;
     namer->in_allocator = MAX(namer->in_allocator, here);
 
     /* A register that a callee has saved, or left alone, belongs to the outermost frame that has it
@@ -225,7 +226,7 @@ static bool name_frame(void *context, const struct stack_frame *frame)
         return true;
     struct place_in_code place = look_up(namer, frame);
     AUTO_FREE char *function = function_name(place, 0);
-    uint32_t name = roots_name(namer->search, "%.1000s (stack)", function);
+    uint32_t name = roots_name(namer->search, STORAGE_STACK, "%s", function);
     for (size_t i = 0; i < COUNT_OF(runs); i++)
         give_name(namer, runs[i], name, ROOT_STACK);
     name_variables(namer, frame, place);

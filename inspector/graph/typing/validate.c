@@ -1,9 +1,9 @@
-#include "graph/typing/judge.h"
+#include "graph/typing/validate.h"
 
+#include "graph/typing/container_state.h"
 #include "graph/typing/images.h"
-#include "graph/typing/reading.h"
 
-enum { MAX_STEPS = 512, ELEMENTS_JUDGED = 8, FURTHEST_BASE = 1 << 24 };
+enum { MAX_STEPS = 512, ELEMENTS_VALIDATED = 8, FURTHEST_BASE = 1 << 24 };
 
 struct trial {
     struct typer *typer;
@@ -17,19 +17,19 @@ static bool tally_is_sound(struct tally_of_words tally)
     return !tally.bad || tally.bad < tally.good;
 }
 
-static void judge_target(struct typer *typer, const struct step *step, uint64_t value,
-                         struct tally_of_words *tally)
+static void validate_target(struct typer *typer, const struct step *step, uint64_t value,
+                            struct tally_of_words *tally)
 {
     struct slot slot = index_find(&typer->graph->index, value);
     if (slot.object == NONE)
         return;
     struct plan *plan = plan_of(&typer->planner, step->type);
     if (step->type->form == TYPE_CHARACTER &&
-        peek_text_length(&typer->peeker, value, MIN(slot.size, 16)) >= MIN(slot.size / 2, 8))
+        cache_text_length(&typer->cache, value, MIN(slot.size, 16)) >= MIN(slot.size / 2, 8))
         tally->exact += value == slot.start;
     else if (!plan->size || type_is_scalar(step->type) || step->type->form == TYPE_POINTER)
         tally->vague++;
-    else if (plan->is_polymorphic && vtables_class(&typer->vtables, &typer->peeker, slot))
+    else if (plan->is_polymorphic && vtables_find(&typer->vtables, &typer->cache, slot))
         tally->exact++;
     else if (value == slot.start)
         ++*(slot_fits(slot, plan->size) || (plan->has_tail && plan->size <= slot.size)
@@ -39,8 +39,8 @@ static void judge_target(struct typer *typer, const struct step *step, uint64_t 
 
 static struct step *choose(struct trial *trial, struct step *choice, uint64_t base);
 
-static void judge(struct trial *trial, struct step *first, struct step *end, uint64_t base,
-                  struct tally_of_words *tally)
+static void validate(struct trial *trial, struct step *first, struct step *end, uint64_t base,
+                     struct tally_of_words *tally)
 {
     struct typer *typer = trial->typer;
     steps_each (step, first, end) {
@@ -48,26 +48,26 @@ static void judge(struct trial *trial, struct step *first, struct step *end, uin
             return;
         trial->steps_left--;
         struct step *inner;
-        enum verdict verdict = VERDICT_NEUTRAL;
+        enum validity validity = VALIDITY_NEUTRAL;
         if (step->action == DO_CONTAINER) {
-            verdict = container_read(typer, step, base + step->offset).verdict;
-            tally->exact += verdict == VERDICT_GOOD;
+            validity = container_read(typer, step, base + step->offset).validity;
+            tally->exact += validity == VALIDITY_GOOD;
         } else if (step->action == DO_POINTER || step->action == DO_CHECK) {
-            uint64_t value = peek_word(&typer->peeker, base + step->offset);
+            uint64_t value = cache_word(&typer->cache, base + step->offset);
             bool is_number = !step->type->number && value <= UINT32_MAX; /* as a void * often is */
-            verdict = is_number && !range_has(typer->graph->index.extent, value)
-                          ? VERDICT_NEUTRAL
-                          : pointer_verdict(typer, value);
-            if (verdict == VERDICT_GOOD && step->action == DO_POINTER && trial->sees_targets)
-                judge_target(typer, step, value, tally);
+            validity = is_number && !range_has(typer->graph->index.extent, value)
+                           ? VALIDITY_NEUTRAL
+                           : pointer_validity(typer, value);
+            if (validity == VALIDITY_GOOD && step->action == DO_POINTER && trial->sees_targets)
+                validate_target(typer, step, value, tally);
         } else if (step->action == DO_ARRAY) {
-            for (uint64_t i = 0; i < MIN(step->value, ELEMENTS_JUDGED); i++)
-                judge(trial, step + 1, step + 1 + step->nested, base + i * step->stride, tally);
+            for (uint64_t i = 0; i < MIN(step->value, ELEMENTS_VALIDATED); i++)
+                validate(trial, step + 1, step + 1 + step->nested, base + i * step->stride, tally);
         } else if (step->action >= DO_SWITCH && (inner = choose(trial, step, base))) {
-            judge(trial, inner + 1, inner + 1 + inner->nested, base, tally);
+            validate(trial, inner + 1, inner + 1 + inner->nested, base, tally);
         }
-        tally->good += verdict == VERDICT_GOOD;
-        tally->bad += verdict == VERDICT_BAD;
+        tally->good += validity == VALIDITY_GOOD;
+        tally->bad += validity == VALIDITY_BAD;
     }
 }
 
@@ -75,7 +75,7 @@ static struct step *choose_by_tag(struct typer *typer, struct step *choice, uint
 {
     uint64_t tag = 0, mask = choice->value < 8 ? (1ULL << 8 * choice->value) - 1 : UINT64_MAX;
     struct step *otherwise = NULL;
-    if (choice->value && !peek(&typer->peeker, base + choice->offset, choice->value, &tag))
+    if (choice->value && !cache_uint(&typer->cache, base + choice->offset, choice->value, &tag))
         return NULL;
     nested_each (option, choice) {
         if (!option->is_default && (option->value & mask) == tag)
@@ -92,7 +92,7 @@ static struct step *choose_by_content(struct trial *trial, struct step *choice, 
     nested_each (option, choice) {
         struct tally_of_words tally = {0};
         struct trial closer = {trial->typer, trial->steps_left, true};
-        judge(&closer, option + 1, option + 1 + option->nested, base, &tally);
+        validate(&closer, option + 1, option + 1 + option->nested, base, &tally);
         trial->steps_left = closer.steps_left;
         if (option->nested + 1 == choice->nested)
             return tally.good && tally_is_sound(tally) ? option : NULL;
@@ -116,27 +116,27 @@ static void charge(const struct trial *trial)
     trial->typer->budget -= MIN(trial->typer->budget, MAX_STEPS - trial->steps_left);
 }
 
-struct tally_of_words judge_steps(struct typer *typer, struct step *first, struct step *end,
-                                  uint64_t base)
+struct tally_of_words validate_steps(struct typer *typer, struct step *first, struct step *end,
+                                     uint64_t base)
 {
     struct trial trial = {typer, MAX_STEPS, true};
     struct tally_of_words tally = {0};
-    judge(&trial, first, end, base, &tally);
+    validate(&trial, first, end, base, &tally);
     charge(&trial);
     return tally;
 }
 
-bool judge_is_sound(struct typer *typer, struct plan *plan, uint64_t address)
+bool validate_pointers(struct typer *typer, struct plan *plan, uint64_t address)
 {
     struct trial trial = {typer, MAX_STEPS, false};
     struct tally_of_words tally = {0};
     if (plan->steps.len)
-        judge(&trial, plan->steps.at, plan->steps.at + plan->steps.len, address, &tally);
+        validate(&trial, plan->steps.at, plan->steps.at + plan->steps.len, address, &tally);
     charge(&trial);
     return tally_is_sound(tally);
 }
 
-struct step *judge_choose(struct typer *typer, struct step *choice, uint64_t base)
+struct step *validate_choose(struct typer *typer, struct step *choice, uint64_t base)
 {
     struct trial trial = {typer, MAX_STEPS, true};
     struct step *chosen = choose(&trial, choice, base);
@@ -146,7 +146,7 @@ struct step *judge_choose(struct typer *typer, struct step *choice, uint64_t bas
 
 uint64_t virtual_base_offset(struct typer *typer, const struct step *step, uint64_t base)
 {
-    uint64_t offset, vtable = peek_word(&typer->peeker, base + step->offset);
+    uint64_t offset, vtable = cache_word(&typer->cache, base + step->offset);
     return image_word(typer->graph, vtable - step->value, &offset) && offset < FURTHEST_BASE
                ? offset
                : 0;

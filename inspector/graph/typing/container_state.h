@@ -3,27 +3,27 @@
 
 #include "graph/typing/claims.h"
 
-enum verdict { VERDICT_NEUTRAL, VERDICT_GOOD, VERDICT_BAD };
+enum validity { VALIDITY_NEUTRAL, VALIDITY_GOOD, VALIDITY_BAD };
 
-struct reading {
-    enum verdict verdict; /* neutral if it is empty, or keeps its content outside the heap */
+struct container_state {
+    enum validity validity; /* neutral if it is empty, or keeps its content outside the heap */
     uint64_t parts[MAX_PARTS];
     struct slot slot;     /* that the first part leads to */
     struct plan *element; /* null for text, or for a trait's object of unknown type */
     uint64_t stride;
     uint64_t offset; /* of the first element in that slot */
     uint64_t length, capacity;
-    bool is_in_hand;   /* a thread points at the container itself */
+    bool is_busy;      /* a thread points at the container itself */
     bool lacks_length; /* the optimizer did away with it */
 };
 
-struct reading container_read(struct typer *typer, struct step *step, uint64_t address);
+struct container_state container_read(struct typer *typer, struct step *step, uint64_t address);
 
 /* Whether a word may be a pointer at all. */
-enum verdict pointer_verdict(struct typer *typer, uint64_t value);
+enum validity pointer_validity(struct typer *typer, uint64_t value);
 
 /* Whether a slot starts at `address`, and has the size of one of these nodes. */
-bool node_fits(const struct step *step, const struct reading *reading, struct slot slot,
+bool node_fits(const struct step *step, const struct container_state *state, struct slot slot,
                uint64_t address);
 
 static inline bool array_fits(uint64_t header, uint64_t count, uint64_t stride, struct slot slot)

@@ -1,0 +1,39 @@
+/* Gives objects their owners breadth first, along the strongest edges first. */
+#pragma once
+
+#include "base/bits.h"
+#include "graph/graph.h"
+
+/* A job must be long enough to pay for waking a thread. */
+enum { USUAL_OBJECTS_IN_A_JOB = 1 << 15 };
+
+struct bfs {
+    struct graph *graph;
+    const uint32_t *claimants;
+    uint64_t *claimed;
+    uint32_t objects_in_a_job;
+    uint32_t count, expanded;        /* of `order` */
+    u32_vec waiting[EDGE_STRENGTHS]; /* objects that have edges of this grade yet to follow */
+};
+
+static inline void bfs_claim(struct bfs *bfs, uint32_t object, uint32_t owner)
+{
+    if (!bits_add(bfs->claimed, object))
+        return;
+    bfs->graph->owner[object] = owner;
+    bfs->graph->order[bfs->count++] = object;
+}
+
+/* The pointer that gave an object its type comes before any other. */
+static inline enum edge_strength bfs_strength(const struct bfs *bfs, uint32_t source, uint32_t edge)
+{
+    uint32_t claimant = bfs->claimants ? bfs->claimants[edge_target(edge)] : NONE;
+    return claimant == NONE     ? edge_strength(edge)
+           : claimant == source ? EDGE_START
+                                : MAX(edge_strength(edge), EDGE_INTERIOR);
+}
+
+/* Follows edges to starts, from the objects up to that place in the order. */
+void bfs_follow_starts(struct bfs *bfs, uint32_t end);
+/* Goes on until no edge is left that is at least as strong as `weakest`. */
+void bfs_spread(struct bfs *bfs, enum edge_strength weakest);

@@ -1,0 +1,89 @@
+#include "graph/roots/find.h"
+
+#include "base/available_memory.h"
+#include "base/sort.h"
+#include "base/text.h"
+#include "graph/roots/stacks.h"
+#include "graph/roots/variables.h"
+
+/* Pages that cannot be written are left out of a core for good reason. */
+static void scan_mapping(struct root_search *search, const struct mapping *mapping)
+{
+    const struct module *module = modules_find(search->graph->scope->modules, mapping->range.start);
+    bool is_file = mapping_is_file(mapping), may_write = mapping->access & MAY_WRITE;
+    if (!(mapping->access & MAY_READ) || starts_with(mapping->path, "[v") ||
+        mapping->range.start == search->graph->scope->target->vdso || (module && !may_write) ||
+        (is_file && !may_write))
+        return;
+    size_t absent = search->scanner.absent.len;
+    uint32_t name =
+        is_file ? roots_name(search, STORAGE_OTHER, "[mapping of %s]", path_base(mapping->path))
+                : roots_name(search, STORAGE_OTHER, "%s",
+                             starts_with(mapping->path, "[anon:") ? mapping->path
+                                                                  : "[anonymous memory]");
+    roots_scan(search, mapping->range,
+               (struct root){.name = name, .thread = NONE, .class = ROOT_MAPPING});
+    if ((is_file && module) || !may_write)
+        search->scanner.absent.len = absent;
+}
+
+static void add_in_flight(struct root_search *search, const u64_vec *addresses)
+{
+    vec_each (address, addresses) {
+        struct slot slot = index_find(&search->graph->index, *address);
+        if (slot.object != NONE && slot.start == *address)
+            vec_push(&search->graph->roots,
+                     {.edge = edge_make(slot.object, EDGE_START),
+                      .name = roots_name(search, STORAGE_OTHER, ROOT_IN_FLIGHT),
+                      .thread = NONE,
+                      .class = ROOT_MAPPING});
+    }
+}
+
+static void add_kept_by_kernel(struct root_search *search, const u64_vec *words, const char *name)
+{
+    vec_each (word, words) {
+        struct scanner *scanner = &search->scanner;
+        scanner->edges.len = scanner->places.len = 0;
+        scan_words(scanner, 0, word, 1, NONE);
+        vec_each (edge, &scanner->edges)
+            vec_push(&search->graph->roots, {.edge = *edge,
+                                             .name = roots_name(search, STORAGE_OTHER, "%s", name),
+                                             .thread = NONE,
+                                             .class = ROOT_MAPPING});
+    }
+}
+
+u64_vec roots_find(struct graph *graph, const heap_vec *heaps, const struct inventory *inventory,
+                   struct typed_roots *typed)
+{
+    struct root_search search = {
+        .graph = graph, .heaps = heaps, .inventory = inventory, .typed = typed};
+    /* Growing and sorting them takes three times their size, and the graph needs the rest. */
+    uint64_t room = available_memory();
+    search.max_roots = MIN(room / (6 * sizeof(struct root)), MAX_OBJECTS);
+    scanner_open(&search.scanner, &graph->index, graph->memory);
+    search.scanner.keeps_places = true;
+    search.scanner.has_cxx = graph->has_cxx;
+    variables_scan_thread_local(&search);
+    roots_settle(&search);
+    stacks_scan(&search);
+    add_in_flight(&search, &inventory->in_flight);
+    add_kept_by_kernel(&search, &graph->scope->target->in_kernel.of_epoll, "[kept by epoll]");
+    add_kept_by_kernel(&search, &graph->scope->target->in_kernel.of_timers, "[kept by a timer]");
+    vec_append(&search.newly_taken, inventory->claimed.at, inventory->claimed.len);
+    roots_settle(&search);
+    variables_scan_global(&search);
+    roots_settle(&search);
+    vec_each (mapping, &graph->scope->target->mappings.list)
+        scan_mapping(&search, mapping);
+
+    roots_order(&graph->roots, &graph->root_names);
+    vec_each (absent, &search.scanner.absent)
+        vec_push(&graph->absent_roots, *absent);
+    scanner_close(&search.scanner);
+    vec_free(&search.taken);
+    vec_free(&search.newly_taken);
+    sort_unique(&search.taken_objects);
+    return search.taken_objects;
+}
