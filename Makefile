@@ -16,11 +16,13 @@ WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wvla $(if $
 DEFINES := -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -Iinspector -I. -isystem $(BUILD)/proto
 # libdeflate is optional: it unpacks compressed debug sections faster than zlib does.
 DEFLATE := $(shell $(PKG_CONFIG) --exists libdeflate 2>/dev/null && echo libdeflate)
-MODULES := libdw libelf libprotobuf-c libevent_extra libevent_core libzstd liblz4 liblzma zlib $(DEFLATE)
-# libarchive is loaded only when an archive turns up. libiberty and bzip2 have no pkg-config files.
+MODULES := libdw libelf libprotobuf-c libevent_extra libevent_core libzstd liblz4 liblzma zlib \
+    libseccomp jansson nettle $(DEFLATE)
+# libarchive is loaded only when an archive turns up.
+# libiberty, bzip2 and libunistring have no pkg-config files.
 DEFINES += $(if $(DEFLATE),-DHAVE_LIBDEFLATE) \
     $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I $(MODULES) libarchive 2>/dev/null))
-LIBS := $(shell $(PKG_CONFIG) --libs $(MODULES) 2>/dev/null) -liberty -lbz2 -lm -pthread
+LIBS := $(shell $(PKG_CONFIG) --libs $(MODULES) 2>/dev/null) -liberty -lbz2 -lunistring -lm -pthread
 # Newer releases of protobuf-c have only the plug-in for protoc.
 PROTOC ?= $(if $(shell command -v protoc-c),protoc-c,protoc)
 
@@ -31,7 +33,7 @@ SCHEMA := $(BUILD)/proto/profile.pb-c.c
 COMPILE = $(CC) $(DEFINES) $(CPPFLAGS) $(CFLAGS) $(VARIANT)
 LINK = $(CC) $(CFLAGS) $(VARIANT) $(LDFLAGS)
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
-FUZZERS := core tables heap pprof intake
+FUZZERS := core tables heap pprof input
 # Each is a pytest marker, a group of scripts/setup and a target.
 HEAVY := matrix wild guests browser packaging
 
@@ -160,9 +162,13 @@ uninstall:
 	rm -f $(foreach file,$(INSTALLED),'$(DESTDIR)$(PREFIX)/$(file)')
 	[ ! -d '$(DESTDIR)$(PREFIX)/share/heapinspect' ] || rmdir '$(DESTDIR)$(PREFIX)/share/heapinspect'
 
+# The soname of libunistring differs between Debian 12 and 13. The package has that library linked
+# in, so that it installs on both.
 deb: all
 	rm -rf $(BUILD)/deb
 	$(MAKE) -s install DESTDIR='$(abspath $(BUILD))/deb/debian/heapinspect' PREFIX=/usr
+	$(LINK) -o $(BUILD)/deb/debian/heapinspect/usr/bin/heapinspect $(OBJECTS) \
+	    $(LIBS:-lunistring=-l:libunistring.a) $(LDLIBS)
 	scripts/make-deb $(BUILD) $(VERSION)
 
 dist:

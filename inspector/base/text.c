@@ -1,10 +1,13 @@
 #include "base/text.h"
 
+#include <assert.h>
 #include <ctype.h>
 #include <errno.h>
 #include <math.h>
 #include <stdio.h>
 #include <strings.h>
+#include <unistr.h>
+#include <uniwidth.h>
 
 #include "base/alloc.h"
 
@@ -14,6 +17,7 @@ struct short_text human_bytes(double bytes)
 {
     static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
     size_t unit = 0;
+    /* From 1023.95 on, one decimal would show as 1024.0. */
     for (; fabs(bytes) >= 1023.95 && unit + 1 < COUNT_OF(units); unit++)
         bytes /= 1024;
     struct short_text out;
@@ -56,7 +60,8 @@ struct short_text human_seconds(double seconds)
     return out;
 }
 
-/* Gives the text after a plain decimal number, or null. */
+/* Returns the text after a decimal number and its spaces, or null if there is no such number. The
+ * signs, exponents and hexadecimal that strtod accepts are refused. */
 static const char *parse_decimal(const char *text, double *value)
 {
     size_t length = strspn(text, "0123456789.");
@@ -105,57 +110,35 @@ bool parse_unsigned(const char *text, int base, uint64_t *value)
 
 uint32_t utf8_next(const char **text)
 {
-    static const uint32_t least[] = {0, 0x80, 0x800, 0x10000};
-    const uint8_t *bytes = (const uint8_t *)(*text)++;
-    if (bytes[0] < 0x80)
-        return bytes[0];
-    if (bytes[0] < 0xc2 || bytes[0] > 0xf4)
-        return REPLACEMENT;
-    unsigned more = bytes[0] < 0xe0 ? 1 : bytes[0] < 0xf0 ? 2 : 3;
-    uint32_t character = bytes[0] & (0x3fU >> more);
-    for (unsigned i = 1; i <= more; i++) {
-        if ((bytes[i] & 0xc0) != 0x80)
-            return REPLACEMENT;
-        character = character << 6 | (bytes[i] & 0x3f);
-    }
-    if (character < least[more] || character > 0x10ffff || character >> 11 == 0xd800 >> 11)
-        return REPLACEMENT;
-    *text += more;
-    return character;
+    ucs4_t character = (uint8_t) * *text;
+    int length = character < 0x80 ? 1 : u8_strmbtouc(&character, (const uint8_t *)*text);
+    *text += MAX(length, 1);
+    return length < 0 ? REPLACEMENT : character;
 }
 
 size_t utf8_put(char *out, uint32_t character)
 {
-    static const uint8_t lead[] = {0, 0xc0, 0xe0, 0xf0};
-    unsigned more = character < 0x80 ? 0 : character < 0x800 ? 1 : character < 0x10000 ? 2 : 3;
-    for (unsigned i = more; i; i--, character >>= 6)
-        out[i] = (char)(0x80 | (character & 0x3f));
-    out[0] = (char)(lead[more] | character);
-    return more + 1;
+    int length = u8_uctomb((uint8_t *)out, character, 4);
+    assert(length > 0);
+    return (size_t)length;
+}
+
+size_t character_width(uint32_t character)
+{
+    int width = uc_width(character, "UTF-8");
+    return (size_t)MAX(width, 0);
 }
 
 bool text_is_utf8(const char *text, size_t length)
 {
-    const uint64_t ones = UINT64_MAX / 0xff;
-    size_t ascii = 0;
-    /* A byte has its top bit set, before or after this subtraction, if it is NUL or not ASCII. */
-    for (uint64_t word; ascii + sizeof word <= length; ascii += sizeof word) {
-        memcpy(&word, text + ascii, sizeof word);
-        if ((word | (word - ones)) & (ones << 7))
-            break;
-    }
-    while (ascii < length && (uint8_t)(text[ascii] - 1) < 0x7f)
-        ascii++;
-    if (ascii == length)
-        return true;
-    AUTO_FREE char *clean = text_as_utf8(text, length);
-    return strlen(clean) == length;
+    return !length || (!memchr(text, 0, length) && !u8_check((const uint8_t *)text, length));
 }
 
 char *text_as_utf8(const char *text, size_t length)
 {
     AUTO_FREE char *terminated = alloc_zeroed(length + 1, 1);
     memcpy(terminated, text, length);
+    /* At worst, one byte becomes the three of U+FFFD. */
     char *clean = alloc_zeroed(length + 1, 3), *out = clean;
     for (const char *next = terminated; next < terminated + length;) {
         uint32_t character = utf8_next(&next);
@@ -166,12 +149,14 @@ char *text_as_utf8(const char *text, size_t length)
 
 bool is_control_character(uint32_t c)
 {
+    /* These are the line and paragraph separators, and the controls of bidirectional text. */
     bool reorders_text = (c >= 0x2028 && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
     return c < 0x20 || (c >= 0x7f && c < 0xa0) || reorders_text || c == 0xfffe || c == 0xffff;
 }
 
 char *text_printable(const char *text)
 {
+    /* At worst, one byte becomes the four of "\x1b". */
     char *printable = alloc_zeroed(strlen(text) + 2, 4), *out = printable;
     while (*text) {
         uint32_t character = utf8_next(&text);

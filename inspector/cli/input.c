@@ -40,38 +40,38 @@ static bool is_the_output(const struct stat *status, const struct options *optio
            output.st_ino == status->st_ino && output.st_dev == status->st_dev;
 }
 
-bool input_unwrap(const char *path, const struct options *options, struct parcels *parcels,
+bool input_unwrap(const char *path, const struct options *options, struct input_items *items,
                   struct error *error)
 {
     struct stat status;
     AUTO_CLOSE int fd = open_source(path, &status, error);
-    *parcels = (struct parcels){0};
+    *items = (struct input_items){0};
     struct unwrap_options how = {show_progress,
                                  !(options->command->takes & (TAKES_GRAPH | TAKES_TYPES))};
-    bool is_found = fd >= 0 && unwrap_file(parcels, fd, how, error);
+    bool is_found = fd >= 0 && unwrap_file(items, fd, how, error);
     end_progress();
     /* Adding names to a profile in place loses nothing. */
     if (is_found && is_the_output(&status, options) &&
-        !(parcels->list.at[0].kind == PARCEL_PPROF && !parcels->is_wrapped &&
-          !*options->command->name && options->format == format_named("pprof")))
+        !(items->list.at[0].kind == INPUT_PPROF && !items->is_wrapped && !*options->command->name &&
+          options->format == format_named("pprof")))
         return fail(
             error, "this is also the output, and would be overwritten; choose another name for -o");
     return is_found;
 }
 
-static bool open_parcel(struct input *input, const struct parcel *parcel,
-                        const note_vec *more_notes, struct error *error)
+static bool open_item(struct input *input, const struct input_item *item,
+                      const note_vec *more_notes, struct error *error)
 {
-    input->is_target = parcel->kind == PARCEL_CORE;
+    input->is_target = item->kind == INPUT_CORE;
     if (input->is_target
-            ? !session_open_core(&input->session, core_file_copy(&parcel->core), error)
-            : !stored_read(parcel, input->session.binaries, &input->profile, &input->format, error))
+            ? !session_open_core(&input->session, core_file_copy(&item->core), error)
+            : !stored_read(item, input->session.binaries, &input->profile, &input->format, error))
         return false;
-    if (input->is_target && parcel->modified)
-        input->session.target->time_nanos = parcel->modified;
+    if (input->is_target && item->modified)
+        input->session.target->time_nanos = item->modified;
     note_vec *notes = input->is_target ? &input->session.target->notes : &input->profile.notes;
     notes_copy(notes, more_notes);
-    notes_copy(notes, &parcel->notes);
+    notes_copy(notes, &item->notes);
     return true;
 }
 
@@ -84,22 +84,22 @@ static void look_beside(const char *path, struct binary_cache *binaries)
 static bool open_file(struct input *input, const char *path, const struct options *options,
                       struct error *error)
 {
-    CLEANUP(parcels_free) struct parcels parcels;
-    if (!input_unwrap(path, options, &parcels, error))
+    CLEANUP(input_items_free) struct input_items items;
+    if (!input_unwrap(path, options, &items, error))
         return false;
-    size_t count = parcels.list.len;
-    if (count > 1 && parcels.is_archive)
+    size_t count = items.list.len;
+    if (count > 1 && items.is_archive)
         return fail(error,
                     "this archive holds %zu dumps, from %s to %s; 'heapinspect trend' reads them "
                     "all, or unpack one, or two for 'heapinspect diff'",
-                    count, parcels.list.at[0].name + 1, vec_last(&parcels.list)->name + 1);
+                    count, items.list.at[0].name + 1, vec_last(&items.list)->name + 1);
     if (count > 1)
-        notes_add(&parcels.notes, NOTE_SEVERAL_DUMPS,
+        notes_add(&items.notes, NOTE_SEVERAL_DUMPS,
                   "the file holds %zu dumps, and this is the last alone, from line %zu; "
                   "'heapinspect trend' reads them all",
-                  count, vec_last(&parcels.list)->content.lines_above + 1);
+                  count, vec_last(&items.list)->content.lines_above + 1);
     look_beside(path, input->session.binaries);
-    return open_parcel(input, vec_last(&parcels.list), &parcels.notes, error);
+    return open_item(input, vec_last(&items.list), &items.notes, error);
 }
 
 bool input_open(struct input *input, const char *path, const struct options *options,
@@ -148,16 +148,16 @@ bool input_profile(const char *path, const struct options *options, struct binar
            make_profile(&input, profile, error);
 }
 
-bool input_profile_of_parcel(const char *name, const struct parcel *parcel,
-                             const struct options *options, struct binary_cache *binaries,
-                             struct profile *profile, struct error *error)
+bool input_profile_of_item(const char *name, const struct input_item *item,
+                           const struct options *options, struct binary_cache *binaries,
+                           struct profile *profile, struct error *error)
 {
     CLEANUP(input_close) struct input input = {.name = name};
-    AUTO_FREE char *path = text_copy_n(name, strlen(name) - strlen(parcel->name));
+    AUTO_FREE char *path = text_copy_n(name, strlen(name) - strlen(item->name));
     *profile = (struct profile){0};
     session_init(&input.session, binaries, &options->capture);
     look_beside(path, binaries);
-    return (open_parcel(&input, parcel, &(note_vec){0}, error) || fail_in(error, name)) &&
+    return (open_item(&input, item, &(note_vec){0}, error) || fail_in(error, name)) &&
            make_profile(&input, profile, error);
 }
 

@@ -23,13 +23,13 @@ void input_close(struct input *input);
 bool input_profile(const char *path, const struct options *options, struct binary_cache *binaries,
                    struct profile *profile, struct error *error);
 
-/* The two halves of that, for a file that may hold several. `name` is its path, then the parcel's.
+/* The two halves of that, for a file that may hold several. `name` is its path, then the item's.
  */
-bool input_unwrap(const char *path, const struct options *options, struct parcels *parcels,
+bool input_unwrap(const char *path, const struct options *options, struct input_items *items,
                   struct error *error);
-bool input_profile_of_parcel(const char *name, const struct parcel *parcel,
-                             const struct options *options, struct binary_cache *binaries,
-                             struct profile *profile, struct error *error);
+bool input_profile_of_item(const char *name, const struct input_item *item,
+                           const struct options *options, struct binary_cache *binaries,
+                           struct profile *profile, struct error *error);
 
 /* Opens an input that must be a core or a process, and captures it. */
 bool input_capture(struct input *input, const char *path, const struct options *options,

@@ -89,9 +89,9 @@ static void identify(struct moment *moment)
 {
     CLEANUP(profile_free) struct profile profile = {0};
     bool is_known =
-        moment->parcel
-            ? moment->parcel->kind == PARCEL_PPROF &&
-                  pprof_read(moment->parcel->content.text, &profile, &(struct error){0})
+        moment->item
+            ? moment->item->kind == INPUT_PPROF &&
+                  pprof_read(moment->item->content.text, &profile, &(struct error){0})
             : ends_with(moment->path, ".pb.gz") && store_load(AT_FDCWD, moment->path, &profile);
     moment->run = is_known ? profile.run : (struct run_id){0};
     moment->kind = is_known ? profile.kind : PROFILE_KINDS;
@@ -214,13 +214,13 @@ static bool is_archive(const char *path)
 static bool add_bundle(const char *path, const struct options *options, struct timeline *timeline,
                        note_vec *notes, struct error *error)
 {
-    struct parcels *bundle = vec_extend(&timeline->bundles, 1);
+    struct input_items *bundle = vec_extend(&timeline->bundles, 1);
     if (!input_unwrap(path, options, bundle, error))
         return fail_in(error, path);
     notes_copy(notes, &bundle->notes);
-    vec_each (parcel, &bundle->list)
+    vec_each (item, &bundle->list)
         vec_push(&timeline->moments,
-                 {text_format("%s%s", path, parcel->name), parcel->modified, .parcel = parcel});
+                 {text_format("%s%s", path, item->name), item->modified, .item = item});
     return true;
 }
 
@@ -263,7 +263,7 @@ void timeline_free(struct timeline *timeline)
     vec_each (moment, &timeline->moments)
         free(moment->path);
     vec_each (bundle, &timeline->bundles)
-        parcels_free(bundle);
+        input_items_free(bundle);
     vec_free(&timeline->moments);
     vec_free(&timeline->bundles);
 }

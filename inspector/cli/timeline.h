@@ -12,14 +12,14 @@ struct moment {
     bool was_named;    /* by the user, and not just found in a folder */
     struct run_id run; /* these two are known only of our own pprof files */
     enum profile_kind kind;
-    const struct parcel *parcel; /* if it is one of several in a file; or null */
+    const struct input_item *item; /* if it is one of several in a file; or null */
 };
 
 typedef VEC(struct moment) moment_vec;
 
 struct timeline {
     moment_vec moments;
-    VEC(struct parcels) bundles;
+    VEC(struct input_items) bundles;
 };
 
 /* Each input is a file, a folder, or an archive, which counts as a folder. */

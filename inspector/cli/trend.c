@@ -33,9 +33,9 @@ static bool add_snapshot(struct study *study, const struct moment *moment,
     view.reach = study->options->format == format_named("json") ? REACH_USUAL : REACH_BY_LIST;
     if (!view.sample_type && study->trend.paths.len)
         view.sample_type = profile_type_name(&study->last);
-    if (moment->parcel ? !input_profile_of_parcel(moment->path, moment->parcel, study->options,
-                                                  binaries, &profile, error)
-                       : !input_profile(moment->path, study->options, binaries, &profile, error))
+    if (moment->item ? !input_profile_of_item(moment->path, moment->item, study->options, binaries,
+                                              &profile, error)
+                     : !input_profile(moment->path, study->options, binaries, &profile, error))
         return false;
     census_drop_retained_in_use(&profile);
     profile_adopt_thread_names(&profile, &study->last);

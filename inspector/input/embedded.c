@@ -1,6 +1,7 @@
 #include "input/embedded.h"
 
 #include <elf.h>
+#include <nettle/base64.h>
 
 #include "base/codecs.h"
 #include "base/text.h"
@@ -8,14 +9,20 @@
 #include "input/line_reader.h"
 #include "output/pprof.h"
 
-enum { MAX_BANNER_LEN = 16384, MIN_BASE64_LEN = 40, MAX_KEY_LEN = 64 };
+enum {
+    /* Bounds the search for binary data, so that a long log is not tried at every line. */
+    MAX_BANNER_LEN = 16384,
+    /* A run starts only with a word of this length, so that words of prose do not start one. */
+    MIN_BASE64_LEN = 40,
+};
 
+/* A banner may have colours, and so the escape character. */
 static bool is_text(uint8_t byte)
 {
     return byte >= ' ' || (byte && strchr("\t\r\n\033", byte));
 }
 
-size_t peel_banner(struct bytes start, size_t *lines)
+size_t embedded_find_binary(struct bytes start, size_t *lines)
 {
     bool is_http = start.len > 5 && !memcmp(start.at, "HTTP/", 5);
     *lines = 0;
@@ -24,6 +31,8 @@ size_t peel_banner(struct bytes start, size_t *lines)
         if (start.at[at] != '\n')
             continue;
         struct bytes rest = {start.at + at + 1, start.len - at - 1};
+        /* A pprof file without gzip has no magic number, and text can look like one. So it is
+         * expected only after the blank line that ends HTTP's headers. */
         bool ends_headers =
             is_http && at > 2 && (start.at[at - 1] == '\n' || start.at[at - 2] == '\n');
         ++*lines;
@@ -34,123 +43,89 @@ size_t peel_banner(struct bytes start, size_t *lines)
     return 0;
 }
 
-static const char alphabet[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/-_";
+/* The letters of both alphabets: the standard one, and the one for URLs. */
+#define BASE64_LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/-_"
 
-struct run {
+/* The last word of a line, if it could be base64. */
+struct base64_word {
+    char *letters;
+    size_t length; /* without the padding; 0 if the word is not base64 */
+    bool is_padded;
+    bool has_prefix; /* other text stands before it on the line */
+};
+
+/* Consecutive lines of base64. All have the width of the first, except that the last may be
+ * shorter. */
+struct base64_run {
+    struct base64_decode_ctx decoder;
     byte_vec bytes;
     size_t lines, width, letters;
-    uint32_t bits;
     bool has_prefix, has_ended;
 };
 
-static void decode(struct run *run, const char *word, size_t length)
+/* The last word is taken because a log's prefix or "data:;base64," may stand before the data. */
+static struct base64_word last_word(char *line)
 {
-    uint8_t values[256] = {0};
-    for (uint8_t i = 0; alphabet[i]; i++)
-        values[(uint8_t)alphabet[i]] = i < 64 ? i : i - 2;
-    vec_reserve(&run->bytes, length);
-    for (size_t i = 0; i < length; i++) {
-        run->bits = run->bits << 6 | values[(uint8_t)word[i]];
-        size_t place = run->letters++ % 4;
-        if (place)
-            run->bytes.at[run->bytes.len++] = (uint8_t)(run->bits >> (6 - 2 * place));
-    }
-    run->width = run->lines++ ? run->width : length;
-    run->has_ended = length < run->width || word[length];
-}
-
-/* The last word, since a log or "data:;base64," may stand before it. */
-static const char *last_word(const char *line)
-{
-    const char *word = line + strlen(line);
+    char *word = line + strlen(line);
     while (word > line && !strchr(" \t,", word[-1]))
         word--;
-    return word;
+    size_t length = strspn(word, BASE64_LETTERS), padding = strspn(word + length, "=");
+    return (struct base64_word){word, word[length + padding] ? 0 : length, padding > 0,
+                                word > line};
 }
 
-bool peel_base64(struct bytes text, struct peeled *peeled)
+/* The last word of a sentence can look like base64 too, but only a log has text before the data on
+ * every line. */
+static bool run_continues_with(const struct base64_run *run, struct base64_word word)
+{
+    return run->lines && !run->has_ended && word.length && word.length <= run->width &&
+           word.has_prefix == run->has_prefix;
+}
+
+static void run_add(struct base64_run *run, struct base64_word word)
+{
+    if (!run->lines++) {
+        base64_decode_init(&run->decoder);
+        run->width = word.length;
+        run->has_prefix = word.has_prefix;
+    }
+    for (char *letter = word.letters; (letter = strpbrk(letter, "-_"));)
+        *letter = *letter == '-' ? '+' : '/';
+    size_t decoded = 0;
+    vec_reserve(&run->bytes, BASE64_DECODE_LENGTH(word.length));
+    base64_decode_update(&run->decoder, &decoded, run->bytes.at + run->bytes.len, word.length,
+                         word.letters);
+    run->bytes.len += decoded;
+    run->letters += word.length;
+    run->has_ended = word.length < run->width || word.is_padded;
+}
+
+/* Leaves the longer of the two runs in `longest`, and `run` empty. */
+static void run_finish(struct base64_run *run, struct base64_run *longest)
+{
+    if (run->bytes.len > longest->bytes.len) {
+        vec_free(&longest->bytes);
+        *longest = *run;
+    } else {
+        vec_free(&run->bytes);
+    }
+    *run = (struct base64_run){0};
+}
+
+struct embedded embedded_decode_base64(struct bytes text)
 {
     CLEANUP(line_reader_close) struct line_reader reader;
-    struct run run = {0};
-    size_t lines = 0, lines_used = 0;
+    struct base64_run run = {0}, longest = {0};
+    size_t lines = 0;
     line_reader_open(&reader, text);
-    for (const char *line = ""; line; lines += line != NULL) {
-        line = line_reader_next(&reader);
-        const char *word = line ? last_word(line) : "";
-        bool has_prefix = line && word > line;
-        size_t length = strspn(word, alphabet);
-        bool fits = length && !word[length + strspn(word + length, "=")];
-        /* Words of prose fit too, but only a log has them before every line. */
-        bool is_alike = run.lines && has_prefix == run.has_prefix;
-        if (fits && is_alike && !run.has_ended && length <= run.width) {
-            decode(&run, word, length);
-            continue;
-        }
-        if (run.bytes.len > peeled->bytes.len) {
-            byte_vec shorter = peeled->bytes;
-            peeled->bytes = run.bytes;
-            peeled->is_cut = run.letters % 4 == 1;
-            lines_used = run.lines;
-            run.bytes = shorter;
-        }
-        run = (struct run){.bytes = {run.bytes.at, 0, run.bytes.cap}, .has_prefix = has_prefix};
-        if (fits && length >= MIN_BASE64_LEN)
-            decode(&run, word, length);
+    for (char *line; (line = line_reader_next(&reader)); lines++) {
+        struct base64_word word = last_word(line);
+        if (!run_continues_with(&run, word))
+            run_finish(&run, &longest);
+        if (run.lines || word.length >= MIN_BASE64_LEN)
+            run_add(&run, word);
     }
-    vec_free(&run.bytes);
-    peeled->lines_passed = lines - lines_used;
-    return peeled->bytes.len;
-}
-
-static void unescape(const char *text, byte_vec *out)
-{
-    static const char letters[] = "ntr", meanings[] = "\n\t\r";
-    for (; *text && *text != '"'; text++) {
-        char bytes[4] = {*text}, digits[5] = "";
-        size_t count = 1;
-        if (starts_with(text, "\\u") && strnlen(text, 6) == 6) {
-            count =
-                utf8_put(bytes, (uint32_t)strtoul(memcpy(digits, text + 2, 4), NULL, 16) & 0xffff);
-            text += 5;
-        } else if (*text == '\\' && text[1]) {
-            const char *letter = strchr(letters, *++text);
-            bytes[0] = *(letter ? meanings + (letter - letters) : text);
-        }
-        vec_append(out, bytes, count);
-    }
-    if (!out->len || *vec_last(out) != '\n')
-        vec_push(out, '\n');
-}
-
-/* Copies the key of the string that holds a dump's first line, up to that string's own quote. */
-static bool find_key(const char *line, char key[MAX_KEY_LEN])
-{
-    const char *start = strstr(line, "heap_v2/");
-    start = start ? start : strstr(line, "heap profile:");
-    const char *quote = start ? memrchr(line, '"', (size_t)(start - line)) : NULL;
-    if (!quote)
-        return false;
-    start = quote;
-    for (int quotes = 0; start > line && quote - start < MAX_KEY_LEN - 2 && quotes < 2;)
-        quotes += *--start == '"';
-    memcpy(key, start, (size_t)(quote - start) + 1);
-    key[quote - start + 1] = '\0';
-    return *key == '"';
-}
-
-bool peel_json(struct bytes text, struct peeled *peeled)
-{
-    CLEANUP(line_reader_close) struct line_reader reader;
-    char key[MAX_KEY_LEN];
-    bool has_key = false;
-    line_reader_open(&reader, text);
-    for (const char *line; (line = line_reader_next(&reader));) {
-        has_key = has_key || find_key(line, key);
-        const char *value = has_key ? strstr(line, key) : NULL;
-        if (value)
-            unescape(value + strlen(key), &peeled->bytes);
-        else
-            peeled->lines_passed++;
-    }
-    return has_key;
+    run_finish(&run, &longest);
+    /* No whole data ends with a single letter in its last group of four. */
+    return (struct embedded){longest.bytes, lines - longest.lines, longest.letters % 4 == 1};
 }

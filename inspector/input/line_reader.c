@@ -1,83 +1,56 @@
 #include "input/line_reader.h"
 
+#include <unistr.h>
+
 #include "base/text.h"
 
-enum { BYTE_ORDER_MARK = 0xfeff, END_OF_FILE_MARK = 0x1a };
+#define UTF8_BYTE_ORDER_MARK "\xef\xbb\xbf"
+enum { CTRL_Z = 0x1a, NO_BREAK_SPACE = 0xa0, SEARCH_BLOCK = 512 };
 
-static uint32_t unit_at(const uint8_t *bytes, size_t size, bool big_endian)
+void line_reader_open(struct line_reader *reader, struct bytes text)
 {
-    uint32_t unit = 0;
-    for (size_t i = 0; i < size; i++)
-        unit = unit << 8 | bytes[big_endian ? i : size - 1 - i];
-    return unit;
-}
-
-static void convert_wide(struct bytes file, size_t size, bool big_endian, byte_vec *out)
-{
-    for (size_t at = 0; at + size <= file.len; at += size) {
-        uint32_t character = unit_at(file.at + at, size, big_endian);
-        uint32_t next =
-            at + 2 * size <= file.len ? unit_at(file.at + at + size, size, big_endian) : 0;
-        if (character >> 10 == 0xd800 >> 10 && next >> 10 == 0xdc00 >> 10) {
-            character = 0x10000 + ((character & 0x3ff) << 10 | (next & 0x3ff));
-            at += size;
-        }
-        vec_reserve(out, 4);
-        out->len += utf8_put((char *)out->at + out->len, MIN(character, 0x10ffff));
-    }
-}
-
-void line_reader_open(struct line_reader *reader, struct bytes file)
-{
-    *reader = (struct line_reader){.rest = file};
-    /* Without a mark, the first character is ASCII, and its zero bytes show the encoding. */
-    for (size_t form = 0; file.len >= 4 && form < 4; form++) {
-        size_t size = form < 2 ? 4 : 2;
-        uint32_t first = unit_at(file.at, size, form % 2);
-        if (first == BYTE_ORDER_MARK || (first && first < 0x80)) {
-            convert_wide(file, size, form % 2, &reader->converted);
-            reader->rest = (struct bytes){reader->converted.at, reader->converted.len};
-            break;
-        }
-    }
-    while (reader->rest.len >= 3 && !memcmp(reader->rest.at, "\xef\xbb\xbf", 3))
-        reader->rest = (struct bytes){reader->rest.at + 3, reader->rest.len - 3};
-    /* DOS ends a file with Ctrl-Z, and a crash can leave zeros. */
-    while (reader->rest.len && (!reader->rest.at[reader->rest.len - 1] ||
-                                reader->rest.at[reader->rest.len - 1] == END_OF_FILE_MARK))
-        reader->rest.len--;
-    reader->has_odd_spaces = reader->rest.len && (memchr(reader->rest.at, 0xa0, reader->rest.len) ||
-                                                  memchr(reader->rest.at, 0xe2, reader->rest.len));
+    /* Where files were joined with cat, each dump may start with a mark of its own. */
+    size_t mark_len = strlen(UTF8_BYTE_ORDER_MARK);
+    while (text.len >= mark_len && !memcmp(text.at, UTF8_BYTE_ORDER_MARK, mark_len))
+        text = (struct bytes){text.at + mark_len, text.len - mark_len};
+    /* DOS ends a file with Ctrl-Z, and a crash of the machine can leave zeros at the end. */
+    while (text.len && (!text.at[text.len - 1] || text.at[text.len - 1] == CTRL_Z))
+        text.len--;
+    /* Every odd space has one of these two bytes, so most files can be copied without decoding. */
+    bool may_have_odd_spaces =
+        text.len && (memchr(text.at, 0xa0, text.len) || memchr(text.at, 0xe2, text.len));
+    *reader = (struct line_reader){.rest = text, .may_have_odd_spaces = may_have_odd_spaces};
 }
 
 void line_reader_close(struct line_reader *reader)
 {
-    vec_free(&reader->converted);
     vec_free(&reader->line);
 }
 
-static bool is_space(uint8_t byte)
+/* Returns the offset of the first CR or LF, or the length of the text. The search goes in blocks,
+ * so that a file with only one of the two is not searched to its end for each line. */
+static size_t find_line_end(struct bytes text)
 {
-    return byte == ' ' || byte == '\t' || byte == '\r';
+    for (size_t at = 0; at < text.len; at += SEARCH_BLOCK) {
+        const uint8_t *block = text.at + at;
+        size_t size = MIN(text.len - at, SEARCH_BLOCK);
+        const uint8_t *lf = memchr(block, '\n', size);
+        const uint8_t *cr = memchr(block, '\r', lf ? (size_t)(lf - block) : size);
+        if (cr || lf)
+            return (size_t)((cr ? cr : lf) - text.at);
+    }
+    return text.len;
 }
 
+/* A line ends with LF, CR, CR LF, or the CR CR LF of a file that was converted twice. */
 static struct bytes take_line(struct line_reader *reader)
 {
     struct bytes rest = reader->rest;
-    size_t length = 0;
-    /* In blocks, so that a file with only one of the two is not searched to its end each time. */
-    for (const uint8_t *end = NULL; !end && length < rest.len;) {
-        size_t block = MIN(rest.len - length, 512);
-        const uint8_t *feed = memchr(rest.at + length, '\n', block);
-        end = memchr(rest.at + length, '\r', feed ? (size_t)(feed - rest.at) - length : block);
-        end = end ? end : feed;
-        length = end ? (size_t)(end - rest.at) : length + block;
-    }
-    size_t next = length, returns = length;
-    while (returns < MIN(rest.len, length + 2) && rest.at[returns] == '\r')
-        returns++;
-    if (returns < rest.len && rest.at[returns] == '\n')
-        next = returns;
+    size_t length = find_line_end(rest), next = length, after_returns = length;
+    while (after_returns < MIN(rest.len, length + 2) && rest.at[after_returns] == '\r')
+        after_returns++;
+    if (after_returns < rest.len && rest.at[after_returns] == '\n')
+        next = after_returns;
     reader->ended_with_newline = next < rest.len;
     next += reader->ended_with_newline;
     reader->rest = (struct bytes){rest.at + next, rest.len - next};
@@ -85,35 +58,38 @@ static struct bytes take_line(struct line_reader *reader)
     return (struct bytes){rest.at, length};
 }
 
-/* The length of a no-break or other typographic space. A lone 0xa0 is Latin-1's. */
-static size_t odd_space_at(struct bytes line, size_t at)
+/* Web pages and chat programs put these in place of plain spaces: the no-break space, the spaces
+ * from the en quad to the zero-width space, and the narrow no-break space. */
+static bool is_odd_space(ucs4_t character)
 {
-    const uint8_t *bytes = line.at + at;
-    size_t left = line.len - at;
-    if (left >= 2 && bytes[0] == 0xc2 && bytes[1] == 0xa0)
-        return 2;
-    if (left >= 3 && bytes[0] == 0xe2 && bytes[1] == 0x80 && (bytes[2] <= 0x8b || bytes[2] == 0xaf))
-        return 3;
-    return bytes[0] == 0xa0 && (!at || bytes[-1] < 0x80);
+    return character == NO_BREAK_SPACE || (character >= 0x2000 && character <= 0x200b) ||
+           character == 0x202f;
 }
 
-static void copy_line(struct line_reader *reader, struct bytes line)
+static void copy_with_plain_spaces(struct line_reader *reader, struct bytes line)
 {
-    reader->line.len = 0;
-    if (!reader->has_odd_spaces)
-        vec_append(&reader->line, line.at, line.len);
-    for (size_t at = 0, odd; reader->has_odd_spaces && at < line.len; at += MAX(odd, 1)) {
-        odd = odd_space_at(line, at);
-        odd = odd || line.at[at] != 0xa0 ? odd : at && reader->line.at[reader->line.len - 1] == ' ';
-        vec_push(&reader->line, (char)(odd ? ' ' : line.at[at]));
+    for (size_t at = 0, size; at < line.len; at += size) {
+        ucs4_t character;
+        size = (size_t)u8_mbtouc(&character, line.at + at, line.len - at);
+        /* The byte 0xa0 starts no character in UTF-8. It is the no-break space of Latin-1. */
+        if (line.at[at] == NO_BREAK_SPACE || is_odd_space(character))
+            vec_push(&reader->line, ' ');
+        else
+            vec_append(&reader->line, line.at + at, size);
     }
 }
 
 char *line_reader_next(struct line_reader *reader)
 {
     while (reader->rest.len) {
-        copy_line(reader, take_line(reader));
-        while (reader->line.len && is_space((uint8_t)*vec_last(&reader->line)))
+        struct bytes line = take_line(reader);
+        reader->line.len = 0;
+        if (reader->may_have_odd_spaces)
+            copy_with_plain_spaces(reader, line);
+        else
+            vec_append(&reader->line, line.at, line.len);
+        while (reader->line.len &&
+               (*vec_last(&reader->line) == ' ' || *vec_last(&reader->line) == '\t'))
             reader->line.len--;
         if (!reader->line.len)
             continue;
@@ -122,7 +98,7 @@ char *line_reader_next(struct line_reader *reader)
              (nul = memchr(nul, 0, (size_t)(end - nul)));)
             *nul = '?';
         vec_push(&reader->line, '\0');
-        return reader->line.at + strspn(reader->line.at, " \t\r");
+        return reader->line.at + strspn(reader->line.at, " \t");
     }
     return NULL;
 }

@@ -38,6 +38,7 @@ static const struct other_format {
     {AT_START("ProblemType: Crash"), "an Apport report", "give the CoreDump that apport-unpack takes out of it"},
     {AT_START("v 10"), "heaptrack's data", "give what heaptrack_print --print-flamegraph writes"},
     {AT_START("desc: "), "Massif's output", "open it with ms_print"},
+    {NEAR_START("h\0e\0a\0p\0"), "UTF-16 text without a byte-order mark", "convert it to UTF-8, as with 'iconv -f UTF-16LE' or 'iconv -f UTF-16BE'"},
     {NEAR_START("\nmem_heap_B="), "Massif's output", "open it with ms_print"},
     {NEAR_START("\"dhatFileVersion\""), "DHAT's JSON", "open it with dh_view.html or Firefox Profiler"},
     {NEAR_START("\"node_fields\""), "a V8 heap snapshot", "open it in DevTools"},
@@ -92,5 +93,5 @@ bool other_format_refuse(struct bytes start, struct error *error)
     return fail(error,
                 "this is not a core dump, a jemalloc .heap file, a pprof profile or folded "
                 "stacks; give one of those, plain, compressed, in base64, or in a tar or zip "
-                "archive");
+                "archive, and with text in UTF-8 unless it has a byte-order mark");
 }

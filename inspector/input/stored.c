@@ -66,16 +66,15 @@ static bool read_folded(struct bytes text, struct profile *profile, struct error
     return true;
 }
 
-bool stored_read(const struct parcel *parcel, struct binary_cache *binaries,
+bool stored_read(const struct input_item *item, struct binary_cache *binaries,
                  struct profile *profile, const char **format, struct error *error)
 {
-    *format = parcel->kind == PARCEL_PPROF ? "pprof" : "folded";
-    if (!(parcel->kind == PARCEL_DUMP ? read_dump(parcel->content, binaries, profile, format, error)
-          : parcel->kind == PARCEL_PPROF
-              ? read_pprof(parcel->content.text, binaries, profile, error)
-              : read_folded(parcel->content.text, profile, error)))
+    *format = item->kind == INPUT_PPROF ? "pprof" : "folded";
+    if (!(item->kind == INPUT_HEAP_DUMP ? read_dump(item->content, binaries, profile, format, error)
+          : item->kind == INPUT_PPROF   ? read_pprof(item->content.text, binaries, profile, error)
+                                        : read_folded(item->content.text, profile, error)))
         return false;
-    if (parcel->kind != PARCEL_PPROF || profile->is_foreign)
+    if (item->kind != INPUT_PPROF || profile->is_foreign)
         empty_warnings_for_samples(profile);
     return true;
 }

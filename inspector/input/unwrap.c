@@ -9,58 +9,66 @@
 #include "base/files.h"
 #include "input/archive.h"
 #include "input/embedded.h"
-#include "input/line_reader.h"
+#include "input/encoding.h"
 #include "input/other_formats.h"
 #include "output/folded.h"
 #include "output/pprof.h"
 #include "target/core.h"
 #include "target/spool.h"
 
-enum { MAX_WRAPPINGS = 4, MAX_PARCELS = 10000, MAX_CORES = 64 };
-#define SMALL_BYTES (256ULL << 20)
+/* These limits keep a small file from costing unbounded time, memory or descriptors. */
+enum { MAX_WRAPPINGS = 4, MAX_ITEMS = 10000, MAX_CORES = 64 };
 #define MAX_KEPT_BYTES (2ULL << 30)
+/* An archive may unpack to this many bytes at any ratio. Beyond it, MAX_RATIO applies. */
+#define SMALL_BYTES (256ULL << 20)
 
+/* The state of the work on one file. */
 struct unwrapping {
-    struct parcels *parcels;
+    struct input_items *items;
     struct unwrap_options options;
     const struct stream *outermost;
-    uint64_t unpacked, kept; /* bytes, cores apart */
-    size_t cores, passed;
-    char *first_passed;
+    uint64_t unpacked; /* the bytes that came out of wrappings, not counting cores */
+    uint64_t kept;     /* the bytes in the buffers that items point into */
+    size_t cores;
+    size_t passed;      /* the files in archives that were neither cores nor profiles */
+    char *first_passed; /* the name of the first of those, and why it was passed over */
     bool is_in_core;
 };
 
-/* Where in the file the work has got to. */
-struct place {
+/* One level of wrapping. It is passed by value, so an inner level never changes an outer one. */
+struct nesting {
     struct unwrapping *work;
     const char *name;
     int64_t modified;
     int depth;
-    note_vec *notes;
-    bool *is_unknown; /* is set where a failure only means that nothing of ours is there */
+    note_vec *notes; /* are copied to each item that is found below this level */
+    /* Is set if a failure means only that there is no core or profile here. Inside an archive, such
+     * a file is passed over, while any other failure ends the work. */
+    bool *is_unknown;
 };
 
 // NOLINTBEGIN(misc-no-recursion): bounded by MAX_WRAPPINGS
-static bool unwrap_stream(struct place place, struct stream *stream, struct error *error);
+static bool unwrap_stream(struct nesting level, struct stream *stream, struct error *error);
 
-static bool add_parcel(struct place place, struct parcel parcel, struct error *error)
+static bool add_item(struct nesting level, struct input_item item, struct error *error)
 {
-    struct parcels *parcels = place.work->parcels;
-    parcel.name = parcel.name ? parcel.name : text_copy(place.name);
-    parcel.modified = place.modified;
-    notes_copy(&parcel.notes, place.notes);
-    vec_push(&parcels->list, parcel);
-    return (parcels->list.len <= MAX_PARCELS && place.work->cores <= MAX_CORES) ||
+    struct input_items *items = level.work->items;
+    item.name = item.name ? item.name : text_copy(level.name);
+    item.modified = level.modified;
+    notes_copy(&item.notes, level.notes);
+    vec_push(&items->list, item);
+    return (items->list.len <= MAX_ITEMS && level.work->cores <= MAX_CORES) ||
            fail(error, "it exceeds the limit of %s dumps or %d cores; unpack or split it",
-                human_count(MAX_PARCELS).text, MAX_CORES);
+                human_count(MAX_ITEMS).text, MAX_CORES);
 }
 
-static bool refuse_unknown(struct place place, struct bytes start, struct error *error)
+static bool refuse_unknown(struct nesting level, struct bytes start, struct error *error)
 {
-    *place.is_unknown = true;
+    *level.is_unknown = true;
     return other_format_refuse(start, error);
 }
 
+/* The read function of a stream whose source is a `struct bytes`. */
 static ssize_t read_bytes(void *context, void *buffer, size_t size)
 {
     struct bytes *rest = context;
@@ -71,97 +79,136 @@ static ssize_t read_bytes(void *context, void *buffer, size_t size)
     return (ssize_t)size;
 }
 
-static bool go_deeper(struct place *place, struct error *error)
+static bool go_deeper(struct nesting *level, struct error *error)
 {
-    place->work->parcels->is_wrapped = true;
-    return ++place->depth <= MAX_WRAPPINGS ||
+    level->work->items->is_wrapped = true;
+    return ++level->depth <= MAX_WRAPPINGS ||
            fail(error,
                 "it exceeds the limit of %d wrappings, such as archives and base64, inside "
                 "one another; unpack the outer ones",
                 MAX_WRAPPINGS);
 }
 
-static bool unwrap_inner(struct place place, struct bytes bytes, size_t lines_passed,
+/* Goes on with bytes that were found inside text. The items get copies of what they need. */
+static bool unwrap_inner(struct nesting level, struct bytes bytes, size_t lines_passed,
                          struct error *error)
 {
-    if (!go_deeper(&place, error))
+    if (!go_deeper(&level, error))
         return false;
     CLEANUP(stream_close)
     struct stream *stream = stream_open_source((struct stream_source){read_bytes, &bytes, NULL});
     if (lines_passed)
-        notes_add(place.notes, NOTE_PASSED_OVER, "passed over %zu line%s of text around the data",
+        notes_add(level.notes, NOTE_PASSED_OVER, "passed over %zu line%s of text around the data",
                   lines_passed, plural(lines_passed));
-    return unwrap_stream(place, stream, error);
+    return unwrap_stream(level, stream, error);
 }
 
-static bool unwrap_encoded(struct place place, struct bytes text, struct error *error)
+/* Handles text that is no profile itself, but may hold one in JSON or in base64. */
+static bool unwrap_embedded(struct nesting level, struct bytes text, struct error *error)
 {
-    struct peeled peeled = {0};
-    bool is_found = peel_json(text, &peeled);
-    if (!is_found) {
-        peeled.lines_passed = 0;
-        is_found = peel_base64(text, &peeled);
+    struct embedded embedded;
+    if (!embedded_decode_json(text, &embedded, error)) {
+        *level.is_unknown = true;
+        return false;
     }
-    if (peeled.is_cut)
-        notes_add(place.notes, NOTE_INPUT_CUT, "the base64 data is cut short; copy it again");
-    bool is_read =
-        is_found && unwrap_inner(place, (struct bytes){peeled.bytes.at, peeled.bytes.len},
-                                 peeled.lines_passed, error);
-    vec_free(&peeled.bytes);
-    /* Any long word passes for base64. */
-    if (!is_found || (!is_read && *place.is_unknown && peeled.lines_passed))
-        return refuse_unknown(place, text, error);
-    return is_read;
+    bool is_json = embedded.bytes.len;
+    if (!is_json)
+        embedded = embedded_decode_base64(text);
+    AUTO_VEC byte_vec data = embedded.bytes;
+    if (!data.len)
+        return refuse_unknown(level, text, error);
+    if (embedded.is_cut)
+        notes_add(level.notes, NOTE_INPUT_CUT, "%s; copy it again",
+                  is_json ? "a record of the JSON log is cut or malformed"
+                          : "the base64 data is cut short");
+    if (unwrap_inner(level, (struct bytes){data.at, data.len}, embedded.lines_passed, error))
+        return true;
+    /* Any long word passes for base64. If there was other text, that text is what to name. */
+    if (*level.is_unknown && embedded.lines_passed)
+        return refuse_unknown(level, text, error);
+    return false;
 }
 
-static bool add_dumps(struct place place, const dump_text_vec *dumps, struct error *error)
+static bool add_dumps(struct nesting level, const dump_text_vec *dumps, struct error *error)
 {
     vec_each (dump, dumps) {
-        struct parcel parcel = {PARCEL_DUMP, .core.fd = -1, .content = *dump};
+        struct input_item item = {INPUT_HEAP_DUMP, .core.fd = -1, .content = *dump};
         if (dumps->len > 1)
-            parcel.name = text_format("%s#%zu", place.name, (size_t)(dump - dumps->at) + 1);
-        if (!add_parcel(place, parcel, error))
+            item.name = text_format("%s#%zu", level.name, (size_t)(dump - dumps->at) + 1);
+        if (!add_item(level, item, error))
             return false;
     }
     return true;
 }
 
-/* Sets `is_needed` if a parcel points into the bytes. */
-static bool unwrap_content(struct place place, struct bytes bytes, bool *is_needed,
-                           struct error *error)
+static bool add_whole(struct nesting level, enum input_kind kind, struct bytes content,
+                      struct error *error)
 {
-    size_t lines, banner = peel_banner(bytes, &lines);
-    struct parcel parcel = {PARCEL_PPROF, .core.fd = -1, .content.text = bytes};
-    if (banner)
-        return unwrap_inner(place, (struct bytes){bytes.at + banner, bytes.len - banner}, lines,
-                            error);
-    CLEANUP(line_reader_close) struct line_reader reader = {0};
-    AUTO_VEC dump_text_vec dumps = {0};
-    /* Text can start like a pprof file, but has no zero byte unless it is wide. */
-    bool may_be_pprof = pprof_sniff(bytes) && memchr(bytes.at, 0, bytes.len);
-    line_reader_open(&reader, bytes);
-    if (!may_be_pprof || reader.converted.len)
-        heap_find_dumps(reader.rest, MAX_PARCELS + 1, &dumps);
-    if (!dumps.len && !may_be_pprof) {
-        if (folded_sniff(reader.rest))
-            parcel.kind = PARCEL_FOLDED;
-        else if (!pprof_sniff(bytes) || bytes.at[1] >= ' ' || bytes.at[1] == '\n')
-            return unwrap_encoded(place, reader.rest, error);
-    }
-    if (dumps.len && reader.converted.len) {
-        vec_push(&place.work->parcels->buffers, reader.converted.at);
-        place.work->kept += reader.converted.len;
-        reader.converted = (byte_vec){0};
-    } else {
-        *is_needed = true;
-    }
-    return dumps.len ? add_dumps(place, &dumps, error) : add_parcel(place, parcel, error);
+    return add_item(level, (struct input_item){kind, .core.fd = -1, .content.text = content},
+                    error);
 }
 
+/* Sets `is_needed` if an item points into `text`. */
+static bool unwrap_text(struct nesting level, struct bytes text, bool *is_needed,
+                        struct error *error)
+{
+    AUTO_VEC dump_text_vec dumps = {0};
+    heap_find_dumps(text, MAX_ITEMS + 1, &dumps);
+    *is_needed = true;
+    if (dumps.len)
+        return add_dumps(level, &dumps, error);
+    if (folded_sniff(text))
+        return add_whole(level, INPUT_FOLDED, text, error);
+    /* A pprof file that is cut early may have no zero byte yet. Its second byte is the length of a
+     * short record, where text has a printable character or a newline. */
+    if (pprof_sniff(text) && text.at[1] < ' ' && text.at[1] != '\n')
+        return add_whole(level, INPUT_PPROF, text, error);
+    *is_needed = false;
+    return unwrap_embedded(level, text, error);
+}
+
+/* Takes over a buffer that items point into. */
+static void keep_buffer(struct unwrapping *work, uint8_t *buffer, size_t size)
+{
+    vec_push(&work->items->buffers, buffer);
+    work->kept += size;
+}
+
+/* Handles a file that is whole in memory, and is neither a core nor an archive. Sets `is_needed` if
+ * an item points into `bytes`. */
+static bool unwrap_content(struct nesting level, struct bytes bytes, bool *is_needed,
+                           struct error *error)
+{
+    size_t lines, banner = embedded_find_binary(bytes, &lines);
+    if (banner)
+        return unwrap_inner(level, (struct bytes){bytes.at + banner, bytes.len - banner}, lines,
+                            error);
+    /* Text can start like a pprof file, but a whole pprof file has a zero byte: the length of its
+     * first string, which is empty. */
+    if (pprof_sniff(bytes) && memchr(bytes.at, 0, bytes.len)) {
+        *is_needed = true;
+        return add_whole(level, INPUT_PPROF, bytes, error);
+    }
+    struct bytes text;
+    uint8_t *converted;
+    if (!encoding_to_utf8(bytes, &text, &converted, error)) {
+        *level.is_unknown = true;
+        return false;
+    }
+    bool is_text_needed, is_read = unwrap_text(level, text, &is_text_needed, error);
+    *is_needed = is_text_needed && !converted;
+    if (is_text_needed && converted)
+        keep_buffer(level.work, converted, text.len);
+    else
+        free(converted);
+    return is_read;
+}
+
+/* Counts bytes that were unpacked from an archive, and fails once there are too many. */
 static bool spend(void *context, uint64_t bytes, struct error *error)
 {
-    struct unwrapping *work = ((struct place *)context)->work;
-    uint64_t given = MAX(stream_consumed(work->outermost), work->parcels->mapped.len);
+    struct unwrapping *work = ((struct nesting *)context)->work;
+    uint64_t given = MAX(stream_consumed(work->outermost), work->items->mapped.len);
     work->unpacked += work->is_in_core ? 0 : bytes;
     if (work->kept > MAX_KEPT_BYTES)
         return fail(error,
@@ -176,17 +223,17 @@ static bool spend(void *context, uint64_t bytes, struct error *error)
 
 static bool visit_member(void *context, const struct archive_member *member, struct error *error)
 {
-    struct place *outer = context;
+    struct nesting *outer = context;
     struct unwrapping *work = outer->work;
     CLEANUP(notes_free) note_vec notes = {0};
     bool is_unknown = false;
     const char *own_name = member->name + (starts_with(member->name, "./") ? 2 : 0);
     AUTO_FREE char *name = text_format("%s/%.1024s", outer->name, own_name);
     notes_copy(&notes, outer->notes);
-    /* macOS adds one of these for each file. */
+    /* macOS adds a file "._NAME" with the attributes of each file. */
     if (starts_with(path_base(name), "._") ||
         unwrap_stream(
-            (struct place){work, name, member->modified, outer->depth, &notes, &is_unknown},
+            (struct nesting){work, name, member->modified, outer->depth, &notes, &is_unknown},
             member->stream, error))
         return true;
     if (is_unknown && !work->passed++)
@@ -194,13 +241,13 @@ static bool visit_member(void *context, const struct archive_member *member, str
     return is_unknown || fail_in(error, name + 1);
 }
 
-static bool unwrap_archive(struct place place, struct stream *stream, struct error *error)
+static bool unwrap_archive(struct nesting level, struct stream *stream, struct error *error)
 {
-    struct unwrapping *work = place.work;
-    work->parcels->is_archive = true;
-    return go_deeper(&place, error) &&
-           archive_visit(stream, &(struct archive_visitor){visit_member, spend, &place},
-                         &work->parcels->notes, error);
+    struct unwrapping *work = level.work;
+    work->items->is_archive = true;
+    return go_deeper(&level, error) &&
+           archive_visit(stream, &(struct archive_visitor){visit_member, spend, &level},
+                         &work->items->notes, error);
 }
 
 static bool is_elf(struct bytes start)
@@ -208,35 +255,37 @@ static bool is_elf(struct bytes start)
     return start.len >= SELFMAG && !memcmp(start.at, ELFMAG, SELFMAG);
 }
 
-static bool unwrap_core(struct place place, struct stream *stream, struct error *error)
+/* A core is read at random, so a stream of it is first copied to a temporary file. */
+static bool unwrap_core(struct nesting level, struct stream *stream, struct error *error)
 {
     struct bytes start = stream_peek(stream);
     if (!core_check_header(start, error)) {
-        *place.is_unknown = start.len >= sizeof(Elf64_Ehdr) && start.at[EI_NIDENT] != ET_CORE;
+        *level.is_unknown = start.len >= sizeof(Elf64_Ehdr) && start.at[EI_NIDENT] != ET_CORE;
         return false;
     }
     CLEANUP(core_file_close)
     struct core_file file = {.fd = open_temporary(error),
-                             .is_packed = place.work->options.reads_little};
-    place.work->is_in_core = true;
-    place.work->cores++;
+                             .is_packed = level.work->options.reads_little};
+    level.work->is_in_core = true;
+    level.work->cores++;
     bool is_spooled =
-        file.fd >= 0 && spool_core(stream, &file, place.work->options.progress, place.notes, error);
-    place.work->is_in_core = false;
+        file.fd >= 0 && spool_core(stream, &file, level.work->options.progress, level.notes, error);
+    level.work->is_in_core = false;
     return is_spooled &&
-           add_parcel(place, (struct parcel){PARCEL_CORE, .core = core_file_copy(&file)}, error);
+           add_item(level, (struct input_item){INPUT_CORE, .core = core_file_copy(&file)}, error);
 }
 
-/* Whether it is worth reading to its end. Wide text has zeros, but never four in a row. */
+/* Tells from its first bytes whether a file is worth reading to its end. Four zeros in a row mark
+ * binary data, since even text in UTF-32 has fewer. */
 static bool may_hold_profile(struct bytes start)
 {
     size_t lines, head = MIN(start.len, 256);
     return start.len && !other_format_is_certain(start) &&
-           (pprof_sniff(start) || peel_banner(start, &lines) ||
+           (pprof_sniff(start) || embedded_find_binary(start, &lines) ||
             !memmem(start.at, head, "\0\0\0\0", 4) || memmem(start.at, head, "heap", 4));
 }
 
-static bool unwrap_stream(struct place place, struct stream *stream, struct error *error)
+static bool unwrap_stream(struct nesting level, struct stream *stream, struct error *error)
 {
     struct bytes start = stream_peek(stream);
     if (codec_for(start) && stream_compression(stream))
@@ -244,42 +293,43 @@ static bool unwrap_stream(struct place place, struct stream *stream, struct erro
                     "it exceeds the limit of %d layers of compression; decompress the outer ones",
                     MAX_LAYERS);
     if (is_elf(start))
-        return unwrap_core(place, stream, error);
+        return unwrap_core(level, stream, error);
     if (archive_sniff(start))
-        return unwrap_archive(place, stream, error);
+        return unwrap_archive(level, stream, error);
     if (!may_hold_profile(start))
-        return stream_ending(stream, error) == STREAM_WHOLE && refuse_unknown(place, start, error);
+        return stream_ending(stream, error) == STREAM_WHOLE && refuse_unknown(level, start, error);
     AUTO_VEC byte_vec copy = {0};
     bool is_needed = false;
-    if (!spool_profile(stream, &copy, place.notes, error) ||
-        (place.depth && !spend(&place, copy.len, error)))
+    if (!spool_profile(stream, &copy, level.notes, error) ||
+        (level.depth && !spend(&level, copy.len, error)))
         return false;
     copy.at = alloc_resize(copy.at, copy.len, 1);
-    bool is_read = unwrap_content(place, (struct bytes){copy.at, copy.len}, &is_needed, error);
+    bool is_read = unwrap_content(level, (struct bytes){copy.at, copy.len}, &is_needed, error);
     if (is_needed) {
-        vec_push(&place.work->parcels->buffers, copy.at);
-        place.work->kept += copy.len;
+        keep_buffer(level.work, copy.at, copy.len);
         copy.at = NULL;
     }
-    /* What is cut is not recognized for that very reason. */
+    /* If the stream is cut or damaged, that may be why its content was not recognized. The error
+     * then names the damage, and the file is not passed over. */
     if (!is_read && stream_ending(stream, error) != STREAM_WHOLE)
-        *place.is_unknown = false;
+        *level.is_unknown = false;
     return is_read;
 }
 // NOLINTEND(misc-no-recursion)
 
+/* Turns an archive without any item into an error, and notes the files that were passed over. */
 static bool conclude(struct unwrapping *work, bool is_read, struct error *error)
 {
     AUTO_FREE char *first_passed = work->first_passed;
-    struct parcels *parcels = work->parcels;
-    if (is_read && !parcels->list.len && parcels->notes.len)
-        return fail(error, "%s", parcels->notes.at[0].text);
-    if (is_read && !parcels->list.len)
+    struct input_items *items = work->items;
+    if (is_read && !items->list.len && items->notes.len)
+        return fail(error, "%s", items->notes.at[0].text);
+    if (is_read && !items->list.len)
         return fail(error, "the archive holds no core or heap profile%s%s",
                     first_passed ? "; its first file is " : ", and no other file; make it again",
                     first_passed ? first_passed : "");
     if (work->passed)
-        notes_add(&parcels->notes, NOTE_PASSED_OVER,
+        notes_add(&items->notes, NOTE_PASSED_OVER,
                   "passed over %zu other file%s in the archive; if the program is among them, "
                   "unpack it and give it with --exe",
                   work->passed, plural(work->passed));
@@ -292,53 +342,53 @@ static bool unwrap(struct unwrapping *work, struct stream *stream, int file, str
 {
     CLEANUP(notes_free) note_vec notes = {0};
     bool is_unknown = false, is_needed = false;
-    struct place place = {work, "", timespec_nanos(status.st_mtim), 0, &notes, &is_unknown};
+    struct nesting level = {work, "", timespec_nanos(status.st_mtim), 0, &notes, &is_unknown};
     struct bytes start = stream_peek(stream);
     work->outermost = stream;
     if (file >= 0 && is_elf(start))
-        return add_parcel(place, (struct parcel){PARCEL_CORE, .core.fd = dup(file)}, error);
+        return add_item(level, (struct input_item){INPUT_CORE, .core.fd = dup(file)}, error);
     void *mapped = file >= 0 && !archive_sniff(start) && may_hold_profile(start)
                        ? mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, file, 0)
                        : MAP_FAILED;
     if (mapped == MAP_FAILED)
-        return conclude(work, unwrap_stream(place, stream, error), error);
-    work->parcels->mapped = (struct bytes){mapped, (size_t)status.st_size};
-    return conclude(work, unwrap_content(place, work->parcels->mapped, &is_needed, error), error);
+        return conclude(work, unwrap_stream(level, stream, error), error);
+    work->items->mapped = (struct bytes){mapped, (size_t)status.st_size};
+    return conclude(work, unwrap_content(level, work->items->mapped, &is_needed, error), error);
 }
 
-bool unwrap_file(struct parcels *parcels, int fd, struct unwrap_options options,
+bool unwrap_file(struct input_items *items, int fd, struct unwrap_options options,
                  struct error *error)
 {
     struct stat status;
-    *parcels = (struct parcels){0};
+    *items = (struct input_items){0};
     if (fstat(fd, &status) || !S_ISREG(status.st_mode))
         status = (struct stat){0};
     bool is_at_start = status.st_size && !lseek(fd, 0, SEEK_CUR);
     CLEANUP(stream_close) struct stream *stream = stream_open(fd);
-    return unwrap(&(struct unwrapping){.parcels = parcels, .options = options}, stream,
+    return unwrap(&(struct unwrapping){.items = items, .options = options}, stream,
                   is_at_start && !stream_compression(stream) ? fd : -1, status, error);
 }
 
-bool unwrap_bytes(struct parcels *parcels, struct bytes bytes, struct error *error)
+bool unwrap_bytes(struct input_items *items, struct bytes bytes, struct error *error)
 {
-    *parcels = (struct parcels){0};
+    *items = (struct input_items){0};
     CLEANUP(stream_close)
     struct stream *stream = stream_open_source((struct stream_source){read_bytes, &bytes, NULL});
-    return unwrap(&(struct unwrapping){.parcels = parcels}, stream, -1, (struct stat){0}, error);
+    return unwrap(&(struct unwrapping){.items = items}, stream, -1, (struct stat){0}, error);
 }
 
-void parcels_free(struct parcels *parcels)
+void input_items_free(struct input_items *items)
 {
-    vec_each (parcel, &parcels->list) {
-        free(parcel->name);
-        core_file_close(&parcel->core);
-        notes_free(&parcel->notes);
+    vec_each (item, &items->list) {
+        free(item->name);
+        core_file_close(&item->core);
+        notes_free(&item->notes);
     }
-    vec_each (buffer, &parcels->buffers)
+    vec_each (buffer, &items->buffers)
         free(*buffer);
-    if (parcels->mapped.at)
-        munmap((void *)parcels->mapped.at, parcels->mapped.len);
-    vec_free(&parcels->list);
-    vec_free(&parcels->buffers);
-    notes_free(&parcels->notes);
+    if (items->mapped.at)
+        munmap((void *)items->mapped.at, items->mapped.len);
+    vec_free(&items->list);
+    vec_free(&items->buffers);
+    notes_free(&items->notes);
 }

@@ -48,16 +48,39 @@ def test_the_public_file():
         lambda text: text.replace("\n", "\r").encode(),
         lambda text: text.encode("utf-8-sig"),
         lambda text: text.replace("\n", "\r\n").encode("utf-16"),
-        lambda text: text.encode("utf-16-be"),
+        lambda text: ("\ufeff" + text).encode("utf-16-be"),
+        lambda text: text.encode("utf-32"),
         lambda text: ("\n\n" + text.replace("\n", " \n\n")).encode(),
         lambda text: text.rstrip().encode(),
         lambda text: gzip.compress(text.encode("utf-16")),
     ],
-    ids=["crlf", "cr", "bom", "utf-16", "utf-16-be", "blank lines", "no last newline", "gzip"],
+    ids=[
+        "crlf",
+        "cr",
+        "bom",
+        "utf-16",
+        "utf-16-be",
+        "utf-32",
+        "blank lines",
+        "no last newline",
+        "gzip",
+    ],
 )
 def test_files_as_people_pass_them_on(dump, tmp_path, change):
     (tmp_path / "passed.txt").write_bytes(change(dump.read_text()))
     assert report(tmp_path / "passed.txt") == report(dump)
+
+
+def test_text_that_cannot_be_decoded_is_refused_with_the_cause(tmp_path):
+    text = raw_heap({("fill", "main"): 4096}).decode()
+    for data, cause in (
+        (text.encode("utf-16-le"), "UTF-16 text without a byte-order mark"),
+        (text.encode("utf-16-be"), "UTF-16 text without a byte-order mark"),
+        ("main;fill 8\n".encode("utf-16-le"), "UTF-8 unless it has a byte-order mark"),
+        (("\ud800" + text).encode("utf-16", "surrogatepass"), "is not valid UTF-16"),
+    ):
+        (tmp_path / "file").write_bytes(data)
+        assert cause in refusal(tmp_path / "file")
 
 
 def test_a_cut_heap_file_is_partial(dump):

@@ -81,6 +81,8 @@ WRAPPINGS = {
     "no-break spaces": lambda data: data.replace(b" ", b"\xc2\xa0"),
     "Latin-1 spaces": lambda data: data.replace(b"  t", b"\xa0\xa0t"),
     "json string": lambda data: json.dumps({"profile": data.decode()}),
+    "indented json": lambda data: json.dumps({"a": [{"profile": data.decode()}]}, indent=2),
+    "json lines": lambda data: json.dumps({"lines": data.decode().splitlines()}),
     "bzip2": bz2.compress,
     "base64": base64.encodebytes,
     "one line of base64": lambda data: base64.urlsafe_b64encode(gzip.compress(data)),
@@ -101,6 +103,14 @@ def test_a_dump_inside_other_text(text, read, name):
 @pytest.mark.parametrize("name", WRAPPINGS)
 def test_wrappings(text, read, name):
     assert read(WRAPPINGS[name](text.encode())) == read(text)
+
+
+def test_json_that_is_cut(text, read):
+    log = "".join(f"app | {json.dumps({'log': line})}\n" for line in text.splitlines())
+    assert read(log) == read(text)
+    data = read(log[:-9], status=3)
+    assert data["total"] == read(text)["total"] and "JSON log is cut" in " ".join(data["warnings"])
+    assert "JSON around this dump is cut" in read(json.dumps({"log": text})[:-9], how=refusal)
 
 
 def test_a_core_in_an_archive(start, read):

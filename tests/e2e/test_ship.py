@@ -75,7 +75,8 @@ def test_package(start, tmp_path):
     (package,) = (ROOT / "build").glob(f"heapinspect_{run('--version').stdout.split()[1]}_*.deb")
     call("dpkg-deb", "-x", package, tmp_path / "root")
     assert_does_its_job(tmp_path / "root/usr/bin/heapinspect", start("known").core())
-    assert "libdw1" in call("dpkg-deb", "-f", package, "Depends").stdout
+    depends = call("dpkg-deb", "-f", package, "Depends").stdout
+    assert "libdw1" in depends and "libseccomp2" in depends and "libunistring" not in depends
     assert (tmp_path / "root/usr/share/man/man1/heapinspect.1.gz").exists()
 
 
@@ -98,6 +99,9 @@ def test_static_file_in_an_empty_root(root, start, tmp_path):
     call("zstd", start("known").core(), "-o", jail / "core.zst")
     call("chroot", jail, f"/{tool.name}", "core.zst", "-o", "heap.pb.gz")
     known.assert_exact(Profile((jail / "heap.pb.gz").read_bytes()).sites())
+    (jail / "wide.txt").write_text("main;f\u00fcll 2048\n", "utf-16")
+    folded = call("chroot", jail, f"/{tool.name}", "wide.txt", "-f", "folded").stdout
+    assert folded == "main;f\u00fcll 2048\n"
     assert "without debuginfod" in call(tool, "--version").stdout
 
 

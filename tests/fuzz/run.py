@@ -106,7 +106,7 @@ def write_seeds(folder):
     seeds["heap"].append(
         b"> heap profile: 2: 64 [3: 96] @ heap/16\n> 2: 64 [3: 96] @ 0x11\n> # 0x10 f+0x1 a.go:2\n"
     )
-    seeds["intake"] = [*wrapped(seeds["heap"][0]), *seeds["heap"], *seeds["pprof"]]
+    seeds["input"] = [*wrapped(seeds["heap"][0]), *seeds["heap"], *seeds["pprof"]]
     for name, inputs in seeds.items():
         (folder / f"{name}.corpus").mkdir(exist_ok=True)
         for i, data in enumerate(inputs):
@@ -141,7 +141,7 @@ def main():
             list(
                 pool.map(
                     lambda name: fuzz(folder, name, seconds),
-                    sys.argv[3:] or ["core", "tables", "heap", "pprof", "intake"],
+                    sys.argv[3:] or ["core", "tables", "heap", "pprof", "input"],
                 )
             )
         )

@@ -2,92 +2,74 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/audit.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <sched.h>
-#include <stddef.h>
+#include <seccomp.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 
-#include "base/vec.h"
+#include "base/alloc.h"
 
-#ifdef __aarch64__
-#define OUR_ARCHITECTURE AUDIT_ARCH_AARCH64
-#else
-#define OUR_ARCHITECTURE AUDIT_ARCH_X86_64
-#endif
-#define REFUSE (SECCOMP_RET_ERRNO | ENOSYS)
+/* With ENOSYS, the C library falls back to an older call, as from clone3 to clone. */
+#define REFUSE SCMP_ACT_ERRNO(ENOSYS)
 
+/* libseccomp leaves out the calls that an architecture lacks, such as stat on aarch64. */
 // clang-format off
-static const unsigned allowed[] = {
-    SYS_read, SYS_readv, SYS_pread64, SYS_write, SYS_writev, SYS_lseek, SYS_close, SYS_dup, SYS_dup3, SYS_memfd_create,
-    SYS_faccessat, SYS_ftruncate,
-    SYS_fstat, SYS_newfstatat, SYS_fstatfs, SYS_readlinkat, SYS_getdents64,
-    SYS_mmap, SYS_munmap, SYS_mremap, SYS_mprotect, SYS_madvise, SYS_brk,
-    SYS_futex, SYS_set_robust_list, SYS_sched_getaffinity, SYS_sched_yield, SYS_gettid, SYS_getpid,
-    SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_rt_sigreturn, SYS_sigaltstack, SYS_restart_syscall,
-    SYS_clock_gettime, SYS_clock_nanosleep, SYS_nanosleep, SYS_getrandom, SYS_sysinfo,
-    SYS_sendto, SYS_recvmsg, SYS_exit, SYS_exit_group,
-#ifdef SYS_rseq
-    SYS_rseq,
-#endif
-#ifdef SYS_readlink
-    SYS_readlink, SYS_access, SYS_stat, SYS_lstat,
-#endif
+static const int allowed[] = {
+    /* Descriptors that the process already has. */
+    SCMP_SYS(read), SCMP_SYS(readv), SCMP_SYS(pread64), SCMP_SYS(write), SCMP_SYS(writev),
+    SCMP_SYS(lseek), SCMP_SYS(close), SCMP_SYS(dup), SCMP_SYS(dup3), SCMP_SYS(ftruncate),
+    SCMP_SYS(sendto), SCMP_SYS(recvmsg),
+    /* Facts about files. */
+    SCMP_SYS(access), SCMP_SYS(faccessat), SCMP_SYS(stat), SCMP_SYS(lstat), SCMP_SYS(fstat),
+    SCMP_SYS(newfstatat), SCMP_SYS(fstatfs), SCMP_SYS(readlink), SCMP_SYS(readlinkat),
+    SCMP_SYS(getdents64),
+    /* Memory. */
+    SCMP_SYS(mmap), SCMP_SYS(munmap), SCMP_SYS(mremap), SCMP_SYS(mprotect), SCMP_SYS(madvise),
+    SCMP_SYS(brk), SCMP_SYS(memfd_create),
+    /* Threads and signals. */
+    SCMP_SYS(futex), SCMP_SYS(set_robust_list), SCMP_SYS(rseq), SCMP_SYS(sched_getaffinity),
+    SCMP_SYS(sched_yield), SCMP_SYS(gettid), SCMP_SYS(getpid), SCMP_SYS(rt_sigaction),
+    SCMP_SYS(rt_sigprocmask), SCMP_SYS(rt_sigreturn), SCMP_SYS(sigaltstack),
+    SCMP_SYS(restart_syscall), SCMP_SYS(exit), SCMP_SYS(exit_group),
+    /* The time, and facts about the machine. */
+    SCMP_SYS(clock_gettime), SCMP_SYS(clock_nanosleep), SCMP_SYS(nanosleep), SCMP_SYS(getrandom),
+    SCMP_SYS(sysinfo),
 };
 // clang-format on
 
-/* A call that is allowed only if these bits of one argument have this value. */
+/* Each of these calls is allowed only if the masked bits of one argument have the given value. */
 static const struct {
-    unsigned call, argument, bits, value;
+    int call;
+    unsigned argument, mask, value;
 } conditional[] = {
-    {SYS_openat, 2, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY}, /* for /proc, and for libdw */
-#ifdef SYS_open
-    {SYS_open, 1, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY}, /* the same, with musl */
-#endif
-    {SYS_clone, 0, CLONE_THREAD, CLONE_THREAD},
-    {SYS_fcntl, 1, ~(unsigned)F_GETFL, 0}, /* the commands up to F_GETFL concern only ourselves */
+    /* Files may be opened for reading, which /proc and libdw need. musl uses the older call. */
+    {SCMP_SYS(openat), 2, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY},
+    {SCMP_SYS(open), 1, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY},
+    /* Threads may be started, but processes may not. */
+    {SCMP_SYS(clone), 0, CLONE_THREAD, CLONE_THREAD},
+    /* The commands 0 to 3, which are F_DUPFD, F_GETFD, F_SETFD and F_GETFL, affect nobody else. */
+    {SCMP_SYS(fcntl), 1, ~(unsigned)F_GETFL, 0},
 };
 
-typedef VEC(struct sock_filter) instruction_vec;
-
-static void load(instruction_vec *code, size_t offset)
+static bool add_rules(scmp_filter_ctx filter)
 {
-    vec_push(code, BPF_STMT(BPF_LD | BPF_W | BPF_ABS, (unsigned)offset));
-}
-
-static void answer(instruction_vec *code, unsigned verdict)
-{
-    vec_push(code, BPF_STMT(BPF_RET | BPF_K, verdict));
-}
-
-static void skip_unless(instruction_vec *code, unsigned value, uint8_t count)
-{
-    vec_push(code, BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, 0, count));
+    if (seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, REFUSE))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(allowed); i++)
+        if (seccomp_rule_add(filter, SCMP_ACT_ALLOW, allowed[i], 0))
+            return false;
+    for (size_t i = 0; i < COUNT_OF(conditional); i++) {
+        struct scmp_arg_cmp condition = {conditional[i].argument, SCMP_CMP_MASKED_EQ,
+                                         conditional[i].mask, conditional[i].value};
+        if (seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, conditional[i].call, 1, &condition))
+            return false;
+    }
+    return true;
 }
 
 bool system_calls_restrict(void)
 {
-    AUTO_VEC instruction_vec code = {0};
-    load(&code, offsetof(struct seccomp_data, arch));
-    vec_push(&code, BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, OUR_ARCHITECTURE, 1, 0));
-    answer(&code, REFUSE);
-    load(&code, offsetof(struct seccomp_data, nr));
-    for (size_t i = 0; i < COUNT_OF(allowed); i++) {
-        skip_unless(&code, allowed[i], 1);
-        answer(&code, SECCOMP_RET_ALLOW);
-    }
-    for (size_t i = 0; i < COUNT_OF(conditional); i++) {
-        skip_unless(&code, conditional[i].call, 5);
-        load(&code,
-             offsetof(struct seccomp_data, args) + sizeof(uint64_t) * conditional[i].argument);
-        vec_push(&code, BPF_STMT(BPF_ALU | BPF_AND | BPF_K, conditional[i].bits));
-        skip_unless(&code, conditional[i].value, 1);
-        answer(&code, SECCOMP_RET_ALLOW);
-        answer(&code, REFUSE);
-    }
-    answer(&code, REFUSE);
-    struct sock_fprog program = {(unsigned short)code.len, code.at};
-    return !prctl(PR_SET_SECCOMP, (long)SECCOMP_MODE_FILTER, &program) || prctl(PR_GET_SECCOMP) < 0;
+    scmp_filter_ctx filter = seccomp_init(REFUSE);
+    bool is_installed = filter && add_rules(filter) && !seccomp_load(filter);
+    seccomp_release(filter);
+    return is_installed || prctl(PR_GET_SECCOMP) < 0;
 }

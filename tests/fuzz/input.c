@@ -10,10 +10,10 @@ static int open_nothing(void *context, const char *path, bool in_target)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    CLEANUP(parcels_free) struct parcels parcels;
+    CLEANUP(input_items_free) struct input_items items;
     struct error error;
-    if (!unwrap_bytes(&parcels, (struct bytes){data, size}, &error) ||
-        vec_last(&parcels.list)->kind == PARCEL_CORE)
+    if (!unwrap_bytes(&items, (struct bytes){data, size}, &error) ||
+        vec_last(&items.list)->kind == INPUT_CORE)
         return 0;
     /* No path that the input makes up is opened. */
     struct locate_options options = {.open_for_us = open_nothing};
@@ -21,7 +21,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     CLEANUP(profile_free) struct profile profile;
     const char *format;
     binary_cache_open(&binaries, &options, &error);
-    if (stored_read(vec_last(&parcels.list), &binaries, &profile, &format, &error))
+    if (stored_read(vec_last(&items.list), &binaries, &profile, &format, &error))
         write_somehow(&profile, size);
     return 0;
 }
