@@ -7,31 +7,40 @@
 #include "heap/glibc/lists.h"
 #include "heap/glibc/mapped.h"
 
+/* These bound the walk if the ring of arenas or a chain of heaps is damaged. */
 enum { MAX_ARENAS = 4095, MAX_HEAPS = 1 << 20 };
+/* The range of heap alignments to try, as powers of two, and the budget of a walk's searches for a
+ * sound header. */
 enum { MIN_HEAP_SHIFT = 20, MAX_HEAP_SHIFT = 36, MAX_SEARCH_STEPS = 1 << 27 };
 
-struct heap_header {
-    uint64_t arena, previous, size, writable;
+/* The first four members of glibc's heap_info, which starts each heap of a non-main arena. */
+struct heap_info {
+    uint64_t arena, prev, size, mprotect_size;
 };
 
-/* A process with one thread takes no locks. But while its malloc is at work, the arena is in a
- * register that outlives calls, or in that of the first argument. */
-static bool is_at_work_in(const struct walk *walk, const struct thread *thread, uint64_t arena)
+/* Returns whether the thread seems to be working on the arena. A process with one thread takes no
+ * locks, so the mutex does not tell. But while malloc or free runs, a pointer into the arena is in
+ * a callee-saved register or in the register of the first argument. */
+static bool is_inside_malloc(const struct walk *walk, const struct thread *thread, uint64_t arena)
 {
+    /* Masks of DWARF register numbers: rbx, rbp and r12 to r15; rdi; x19 to x28; x0. */
     enum {
-        X86_KEPT = 1 << 3 | 1 << 6 | 0xf << 12,
-        X86_FIRST = 1 << 5,
-        ARM_KEPT = 0x3ff << 19,
-        ARM_FIRST = 1
+        X86_CALLEE_SAVED = 1 << 3 | 1 << 6 | 0xf << 12,
+        X86_FIRST_ARGUMENT = 1 << 5,
+        ARM_CALLEE_SAVED = 0x3ff << 19,
+        ARM_FIRST_ARGUMENT = 1
     };
     const struct heap *heap = &walk->glibc->heap;
     unsigned machine = heap->scope->target->machine;
     const struct module *module = modules_find(heap->scope->modules, heap->module.start);
-    uint64_t values[MAX_REGISTERS] = {0}, candidates = machine == EM_X86_64 ? X86_KEPT : ARM_KEPT;
+    uint64_t values[MAX_REGISTERS] = {0},
+             candidates = machine == EM_X86_64 ? X86_CALLEE_SAVED : ARM_CALLEE_SAVED;
     if (!module || !range_has(heap->module, thread_instruction(thread, machine)) ||
         thread_is_in_system_call(thread, machine))
         return false;
-    candidates |= module->is_main ? 0 : machine == EM_X86_64 ? X86_FIRST : ARM_FIRST;
+    candidates |= module->is_main        ? 0
+                  : machine == EM_X86_64 ? X86_FIRST_ARGUMENT
+                                         : ARM_FIRST_ARGUMENT;
     candidates &= thread_dwarf_registers(thread, machine, values);
     for (unsigned i = 0; i < MAX_REGISTERS; i++)
         if ((candidates >> i & 1) && values[i] - arena < arena_bytes(walk->glibc))
@@ -44,18 +53,19 @@ static bool read_arena(struct walk *walk, uint64_t address)
     const thread_vec *threads = &walk->glibc->heap.scope->target->threads;
     struct arena arena = {.address = address, .number = (unsigned)walk->arenas.len};
     uint64_t bins = address + walk->glibc->bins_offset;
-    uint32_t start[2];
-    if ((arena.number && !arena_heap_header(walk->memory, address)) ||
+    uint32_t start[2]; /* malloc_state's mutex and flags */
+    if ((arena.number && !arena_heap_info_size(walk->memory, address)) ||
         !memory_read(walk->memory, address, start, sizeof start) ||
         !memory_uint(walk->memory, bins - TOP_BEFORE_BINS, sizeof arena.top, &arena.top) ||
         !memory_read(walk->memory, bins + BINS * BIN_BYTES, &arena.tail, sizeof arena.tail))
         return false;
-    arena.is_busy = start[0] || (threads->len == 1 && is_at_work_in(walk, threads->at, address));
+    arena.is_busy = start[0] || (threads->len == 1 && is_inside_malloc(walk, threads->at, address));
     arena.is_contiguous = !(start[1] & IS_NOT_CONTIGUOUS);
     vec_push(&walk->arenas, arena);
     return true;
 }
 
+/* Lists the arenas by following malloc_state's `next` from the main arena. */
 static void read_ring(struct walk *walk)
 {
     CLEANUP(map_free) struct map seen = {0};
@@ -78,12 +88,13 @@ static void visit(struct walk *walk, const struct arena *arena, struct range ran
                 &(struct chunk){.range = range, .state = state, .arena = arena->number});
 }
 
-/* Where something else has moved the break, glibc leaves a fence, and counts the gap as its own. */
-static uint64_t walk_break(struct walk *walk, const struct arena *arena, struct range range)
+/* Walks the main arena's contiguous heap, and returns the bytes that it spans. Where other code has
+ * called sbrk, glibc leaves fenceposts before the gap but still counts the gap in system_mem. */
+static uint64_t walk_brk_heap(struct walk *walk, const struct arena *arena, struct range range)
 {
     uint64_t address = align_up(range.start, CHUNK_UNIT), end = address;
     while (address < range.end) {
-        struct run run = {arena, {address, range.end}, arena->is_contiguous};
+        struct chunk_run run = {arena, {address, range.end}, arena->is_contiguous};
         end = chunks_walk(walk, run);
         vec_push(&walk->regions, {address, end});
         if (range_has((struct range){address, end}, arena->top))
@@ -94,6 +105,7 @@ static uint64_t walk_break(struct walk *walk, const struct arena *arena, struct 
     return end - range.start;
 }
 
+/* Walks the main arena's memory, and returns the bytes that were found. */
 static uint64_t walk_main_heap(struct walk *walk, const struct arena *arena)
 {
     const struct mappings *mappings = &walk->glibc->heap.scope->target->mappings;
@@ -107,60 +119,65 @@ static uint64_t walk_main_heap(struct walk *walk, const struct arena *arena)
     struct range range = {start, start + bytes};
     if (arena->is_contiguous)
         return range_has(range, arena->top) && mappings_find(mappings, range.end - 1)
-                   ? walk_break(walk, arena, range)
+                   ? walk_brk_heap(walk, arena, range)
                    : 0;
     range.end = mapping->range.end;
     uint64_t found =
-        chunks_walk(walk, (struct run){arena, {align_up(start, CHUNK_UNIT), range.end}, false}) -
+        chunks_walk(walk,
+                    (struct chunk_run){arena, {align_up(start, CHUNK_UNIT), range.end}, false}) -
         start;
     vec_push(&walk->regions, {start, start + found});
     return found + mapped_walk_main_heaps(walk, arena, bytes - MIN(found, bytes));
 }
 
-static bool read_heap(const struct walk *walk, const struct arena *arena, uint64_t address,
-                      struct heap_header *header)
+static bool read_heap_info(const struct walk *walk, const struct arena *arena, uint64_t address,
+                           struct heap_info *header)
 {
     return address % PAGE == 0 && memory_read(walk->memory, address, header, sizeof *header) &&
            header->arena == arena->address && header->size >= PAGE && header->size % PAGE == 0 &&
-           header->size <= header->writable && header->writable <= 1ULL << MAX_HEAP_SHIFT;
+           header->size <= header->mprotect_size && header->mprotect_size <= 1ULL << MAX_HEAP_SHIFT;
 }
 
-/* Heaps are aligned to their largest size, which huge pages change. */
+/* Returns the heap that holds the arena's top chunk, or 0. A heap is aligned to its largest size.
+ * That is usually 64 MiB, which is tried first, but the huge-page tunables change it. */
 static uint64_t heap_of_top(const struct walk *walk, const struct arena *arena)
 {
-    struct heap_header header;
+    struct heap_info header;
     for (unsigned shift = MIN_HEAP_SHIFT - 1; shift <= MAX_HEAP_SHIFT; shift++) {
         uint64_t heap =
             align_down(arena->top, 1ULL << (shift < MIN_HEAP_SHIFT ? USUAL_HEAP_SHIFT : shift));
-        if (read_heap(walk, arena, heap, &header) && arena->top - heap < header.size)
+        if (read_heap_info(walk, arena, heap, &header) && arena->top - heap < header.size)
             return heap;
     }
     return 0;
 }
 
-/* A core from gcore does not say that a mapping is inaccessible, but then its end tells. */
-static uint64_t end_of_reserve(const struct walk *walk, uint64_t heap, struct heap_header header)
+/* Returns the end of the inaccessible address space that the heap can still grow into. A core from
+ * gcore does not mark that mapping as inaccessible, so it is also recognized by ending on the 64
+ * MiB border. */
+static uint64_t end_of_reserve(const struct walk *walk, uint64_t heap, struct heap_info header)
 {
-    uint64_t start = heap + header.writable, usual = heap + (1ULL << USUAL_HEAP_SHIFT);
+    uint64_t start = heap + header.mprotect_size, usual = heap + (1ULL << USUAL_HEAP_SHIFT);
     const struct mapping *next = mappings_find(&walk->glibc->heap.scope->target->mappings, start);
     bool is_reserve = next && next->range.start == start && start < usual &&
                       !mapping_is_file(next) && (!next->access || next->range.end == usual);
     return is_reserve ? MIN(next->range.end, usual) : start;
 }
 
-static uint64_t walk_thread_heaps(struct walk *walk, const struct arena *arena, struct map *seen)
+/* Walks a non-main arena's heaps from the newest to the oldest, and returns their bytes. */
+static uint64_t walk_non_main_heaps(struct walk *walk, const struct arena *arena, struct map *seen)
 {
     uint64_t bytes = 0, header_size = arena->address % PAGE;
-    struct heap_header header;
+    struct heap_info header;
     for (uint64_t heap = heap_of_top(walk, arena);
-         seen->len < MAX_HEAPS && read_heap(walk, arena, heap, &header) && map_add(seen, heap);
-         heap = header.previous) {
+         seen->len < MAX_HEAPS && read_heap_info(walk, arena, heap, &header) && map_add(seen, heap);
+         heap = header.prev) {
         uint64_t first =
             align_up(heap + header_size +
                          (heap + header_size == arena->address ? arena_bytes(walk->glibc) : 0),
                      CHUNK_UNIT);
         visit(walk, arena, (struct range){heap, first}, CHUNK_OWN);
-        chunks_walk(walk, (struct run){arena, {first, heap + header.size}, true});
+        chunks_walk(walk, (struct chunk_run){arena, {first, heap + header.size}, true});
         uint64_t end = end_of_reserve(walk, heap, header);
         visit(walk, arena, (struct range){heap + header.size, end}, CHUNK_RESERVED);
         vec_push(&walk->regions, {heap, end});
@@ -169,12 +186,13 @@ static uint64_t walk_thread_heaps(struct walk *walk, const struct arena *arena, 
     return bytes;
 }
 
+/* Walks one arena, and checks the result against its system_mem and its bins. */
 static void walk_arena(struct walk *walk, const struct arena *arena, struct map *seen)
 {
     unsigned breaks = walk->breaks;
     walk->free.len = 0;
     uint64_t expected = arena->tail.bytes, bytes = arena->number
-                                                       ? walk_thread_heaps(walk, arena, seen)
+                                                       ? walk_non_main_heaps(walk, arena, seen)
                                                        : walk_main_heap(walk, arena);
     if (MAX(bytes, expected) - MIN(bytes, expected) >=
         (arena->number || arena->is_contiguous ? 1 : PAGE)) {
@@ -187,7 +205,7 @@ static void walk_arena(struct walk *walk, const struct arena *arena, struct map 
     }
     if (breaks == walk->breaks)
         lists_check_bins(walk, arena);
-    /* It may have taken a whole fast bin in hand, whose chunks then look live. */
+    /* The busy thread may have detached a whole fastbin, whose chunks then look live. */
     if (breaks == walk->breaks && arena->is_busy &&
         walk->glibc->bins_offset == BINS_WITH_FAST_BINS) {
         walk->faults =
@@ -200,15 +218,16 @@ static void walk_arena(struct walk *walk, const struct arena *arena, struct map 
     }
 }
 
-static void note_like_cache(void *context, const struct chunk *chunk)
+static void add_tcache_candidate(void *context, const struct chunk *chunk)
 {
-    if (chunk->state == CHUNK_LIVE && lists_may_be_cache(chunk->range.end - chunk->range.start))
+    if (chunk->state == CHUNK_LIVE && lists_is_tcache_size(chunk->range.end - chunk->range.start))
         vec_push((u64_vec *)context, chunk->range.start);
 }
 
-/* The child of a fork may have given the stack of a vanished thread to a new one. Only a walk then
- * finds the cache, and a walk needs the caches, so it takes two. */
-static void list_like_caches(struct walk *walk)
+/* Lists the used chunks that have the size of a tcache. In the child of a fork, a new thread may
+ * have reused the stack and TLS of a vanished thread, so that only a walk can find the old tcache.
+ * The real walk needs the tcaches first, so this is a separate walk. */
+static void list_tcache_candidates(struct walk *walk)
 {
     CLEANUP(map_free) struct map seen = {0};
     CLEANUP(notes_free) note_vec notes = {0};
@@ -216,13 +235,13 @@ static void list_like_caches(struct walk *walk)
     struct walk first = {.glibc = walk->glibc,
                          .memory = walk->memory,
                          .foreign = walk->foreign,
-                         .visit = note_like_cache,
-                         .context = &walk->like_caches,
+                         .visit = add_tcache_candidate,
+                         .context = &walk->tcache_candidates,
                          .notes = &notes,
                          .settings = walk->settings,
                          .budget = MAX_SEARCH_STEPS};
     vec_each (arena, &walk->arenas)
-        arena->number ? walk_thread_heaps(&first, arena, &seen) : walk_main_heap(&first, arena);
+        arena->number ? walk_non_main_heaps(&first, arena, &seen) : walk_main_heap(&first, arena);
 }
 
 void arenas_walk(struct walk *walk)
@@ -234,7 +253,7 @@ void arenas_walk(struct walk *walk)
     walk->budget = MAX_SEARCH_STEPS;
     read_ring(walk);
     if (target->is_forked && (walk->arenas.len > 1 || target->threads.len > 1))
-        list_like_caches(walk);
+        list_tcache_candidates(walk);
     lists_read(walk);
     vec_each (arena, &walk->arenas)
         walk_arena(walk, arena, &seen);
@@ -245,6 +264,7 @@ void arenas_walk(struct walk *walk)
                    "%zu objects in glibc's caches are not where its heaps have them, so they were "
                    "freed twice, or a header is damaged",
                    walk->cached.len + walk->fast.len - walk->listed_met);
-    /* Its bins point at headers, which are the last words of other objects. */
+    /* Keep `main_arena` from counting as a root. Its bins point at chunk headers, and a header
+     * overlaps the last word of the object before it. */
     vec_push(&walk->regions, {main_arena, main_arena + arena_bytes(walk->glibc)});
 }

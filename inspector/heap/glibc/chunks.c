@@ -4,28 +4,35 @@
 #include "base/text.h"
 #include "base/units.h"
 
-enum { WINDOW = 32 << 10, FENCE = 16, CHUNKS_THAT_PROVE = 32 };
+enum {
+    WINDOW_BYTES = 32 << 10, /* read at once, to save a call for each small chunk */
+    FENCEPOST_SIZE = 16,     /* a header alone, which is less than any real chunk */
+    CHUNKS_THAT_PROVE =
+        32 /* more consistent headers in a row than a program's data would imitate */
+};
 
+/* The start of a struct malloc_chunk. */
 struct header {
-    uint64_t size_before; /* if the chunk before is free */
-    uint64_t word;
+    uint64_t prev_size; /* valid only if the previous chunk is free */
+    uint64_t word;      /* mchunk_size: the size, with PREV_INUSE, IS_MMAPPED and NON_MAIN_ARENA */
 };
 
 struct reader {
     const struct memory *memory;
-    struct run run;
+    struct chunk_run run;
     struct range window;
     bool has_failed;
-    uint8_t bytes[WINDOW];
+    uint8_t bytes[WINDOW_BYTES];
 };
 
-/* Headers that lie close together are read at once. */
+/* Returns the header at `address`, or zeros with `has_failed` set. Headers that lie close together
+ * are read a window at a time. After a long jump only the header itself is read. */
 static struct header read_header(struct reader *reader, uint64_t address)
 {
     struct header header = {0};
     if (!range_has(reader->window, address)) {
         bool is_near = address - reader->window.end < PAGE;
-        uint64_t end = MIN(align_up(address + 1, is_near ? WINDOW : CHUNK_HEADER),
+        uint64_t end = MIN(align_up(address + 1, is_near ? WINDOW_BYTES : CHUNK_HEADER),
                            align_up(reader->run.range.end, CHUNK_HEADER));
         if (end <= address || !memory_read(reader->memory, address, reader->bytes, end - address)) {
             reader->has_failed = !memory_read(reader->memory, address, &header, sizeof header);
@@ -39,12 +46,14 @@ static struct header read_header(struct reader *reader, uint64_t address)
     return header;
 }
 
-static uint64_t last_header(const struct run *run)
+/* Returns the highest address at which the run can have a header. */
+static uint64_t last_header(const struct chunk_run *run)
 {
     return range_has(run->range, run->arena->top) ? run->arena->top : run->range.end - CHUNK_HEADER;
 }
 
-static bool is_possible(const struct run *run, uint64_t address, uint64_t word)
+/* Returns whether `word` could be the mchunk_size of a chunk at `address` in this run. */
+static bool is_possible(const struct chunk_run *run, uint64_t address, uint64_t word)
 {
     uint64_t size = chunk_size(word);
     return size >= MIN_CHUNK_SIZE && size % CHUNK_UNIT == 0 && size <= last_header(run) - address &&
@@ -52,11 +61,12 @@ static bool is_possible(const struct run *run, uint64_t address, uint64_t word)
            (run->arena->number || !(word & IS_OF_THREAD_ARENA));
 }
 
-/* Where an arena moved on, it left two chunks that are too small to be real, or in a thread's heap
- * one and an empty header. Returns their end, or 0. */
-static uint64_t end_of_fence(struct reader *reader, uint64_t address, uint64_t word)
+/* When an arena goes on in other memory, glibc closes the old run with fenceposts. The main arena
+ * gets two chunks of FENCEPOST_SIZE, and a non-main heap gets one small chunk and a header of size
+ * 0. Returns the end of the fenceposts that start at `address`, or 0 if none do. */
+static uint64_t end_of_fenceposts(struct reader *reader, uint64_t address, uint64_t word)
 {
-    const struct run *run = &reader->run;
+    const struct chunk_run *run = &reader->run;
     uint64_t size = chunk_size(word);
     if (run->arena->number)
         return size && size <= MIN_CHUNK_SIZE && address + size + CHUNK_HEADER == run->range.end &&
@@ -65,27 +75,29 @@ static uint64_t end_of_fence(struct reader *reader, uint64_t address, uint64_t w
                    ? run->range.end
                    : 0;
     uint64_t end = address;
-    while (size == FENCE && end < address + 3 * FENCE && end < run->range.end &&
-           chunk_size(read_header(reader, end).word) == FENCE)
-        end += FENCE;
-    return end >= address + 2 * FENCE ? end : 0;
+    while (size == FENCEPOST_SIZE && end < address + 3 * FENCEPOST_SIZE && end < run->range.end &&
+           chunk_size(read_header(reader, end).word) == FENCEPOST_SIZE)
+        end += FENCEPOST_SIZE;
+    return end >= address + 2 * FENCEPOST_SIZE ? end : 0;
 }
 
-/* Whether the next header agrees with this one. Two free chunks are never neighbours. */
-static bool is_consistent(const struct run *run, uint64_t word, struct header next)
+/* Returns whether the next header agrees with this one. A used chunk of a non-main arena has
+ * NON_MAIN_ARENA set. A free chunk has its size in the next prev_size, and never follows another
+ * free chunk. */
+static bool is_consistent(const struct chunk_run *run, uint64_t word, struct header next)
 {
     if (next.word & FOLLOWS_USED)
         return !run->arena->number || (word & IS_OF_THREAD_ARENA);
-    return next.size_before == chunk_size(word) && (word & FOLLOWS_USED);
+    return next.prev_size == chunk_size(word) && (word & FOLLOWS_USED);
 }
 
-static bool leads_on(struct walk *walk, struct reader *reader, uint64_t address)
+static bool starts_sound_chain(struct walk *walk, struct reader *reader, uint64_t address)
 {
-    const struct run *run = &reader->run;
+    const struct chunk_run *run = &reader->run;
     struct header header = read_header(reader, address);
     for (unsigned count = 0; walk->budget && walk->budget--; count++) {
         if (count == CHUNKS_THAT_PROVE || address == run->arena->top ||
-            (count && end_of_fence(reader, address, header.word)))
+            (count && end_of_fenceposts(reader, address, header.word)))
             return true;
         if (!is_possible(run, address, header.word))
             return false;
@@ -97,13 +109,13 @@ static bool leads_on(struct walk *walk, struct reader *reader, uint64_t address)
     return false;
 }
 
-bool chunks_start_at(struct walk *walk, struct run run)
+bool chunks_start_at(struct walk *walk, struct chunk_run run)
 {
     struct reader reader = {.memory = walk->memory, .run = run};
-    return leads_on(walk, &reader, run.range.start);
+    return starts_sound_chain(walk, &reader, run.range.start);
 }
 
-uint64_t chunks_find_start(struct walk *walk, struct run run)
+uint64_t chunks_find_start(struct walk *walk, struct chunk_run run)
 {
     struct reader near = {.memory = walk->memory, .run = run}, far = near;
     uint64_t last = last_header(&run);
@@ -111,7 +123,7 @@ uint64_t chunks_find_start(struct walk *walk, struct run run)
          address += CHUNK_UNIT) {
         walk->budget--;
         if (is_possible(&run, address, read_header(&near, address).word) &&
-            leads_on(walk, &far, address))
+            starts_sound_chain(walk, &far, address))
             return address;
         if (near.has_failed)
             address = align_up(address + 1, PAGE) - CHUNK_UNIT;
@@ -119,14 +131,14 @@ uint64_t chunks_find_start(struct walk *walk, struct run run)
     return range_has(run.range, run.arena->top) ? run.arena->top : run.range.end;
 }
 
-struct stride {
+struct walker {
     struct walk *walk;
     struct reader reader;
-    struct chunk last; /* its range is empty at the start */
-    size_t next[3];    /* in each of the walk's sorted lists */
+    struct chunk last; /* the chunk that was visited last; its range is empty at the start */
+    size_t next[3];    /* the positions in the walk's sorted `cached`, `fast` and `caches` */
 };
 
-static void emit(struct stride *self, struct range range, enum chunk_state state)
+static void emit(struct walker *self, struct range range, enum chunk_state state)
 {
     self->last = (struct chunk){range,
                                 {range.start + CHUNK_HEADER, range.end + CHUNK_OVERHEAD},
@@ -136,7 +148,9 @@ static void emit(struct stride *self, struct range range, enum chunk_state state
     self->walk->visit(self->walk->context, &self->last);
 }
 
-static enum chunk_state state_of_used(struct stride *self, uint64_t address)
+/* Classifies a chunk that the headers call used: it may be in a tcache or a fastbin, or be a tcache
+ * itself. */
+static enum chunk_state state_of_used(struct walker *self, uint64_t address)
 {
     static const enum chunk_state states[] = {CHUNK_CACHED, CHUNK_FAST, CHUNK_CACHE};
     const u64_vec *lists[] = {&self->walk->cached, &self->walk->fast, &self->walk->caches};
@@ -152,7 +166,8 @@ static enum chunk_state state_of_used(struct stride *self, uint64_t address)
     return CHUNK_LIVE;
 }
 
-static void note_break(struct stride *self, uint64_t address, uint64_t skipped)
+/* Reports the bad header at `address`, and names the chunk before it as the likely cause. */
+static void report_damage(struct walker *self, uint64_t address, uint64_t skipped)
 {
     const struct chunk *last = &self->last;
     const struct arena *arena = self->reader.run.arena;
@@ -176,36 +191,41 @@ static void note_break(struct stride *self, uint64_t address, uint64_t skipped)
                is_absent ? "take a whole core if you can" : before);
 }
 
-static uint64_t pass_damage(struct stride *self, uint64_t address)
+/* Visits the bytes from the bad header at `address` to the next sound chunk as CHUNK_UNKNOWN, and
+ * returns the address of that chunk. */
+static uint64_t skip_damage(struct walker *self, uint64_t address)
 {
-    struct run rest = self->reader.run;
+    struct chunk_run rest = self->reader.run;
     rest.range.start = address + CHUNK_UNIT;
     uint64_t next = MAX(chunks_find_start(self->walk, rest), rest.range.start);
-    note_break(self, address, next - address);
+    report_damage(self, address, next - address);
     self->walk->unknown_bytes += next - address;
     emit(self, (struct range){address, next}, CHUNK_UNKNOWN);
     return next;
 }
 
-static uint64_t take_top(struct stride *self, uint64_t address, uint64_t word)
+static uint64_t visit_top(struct walker *self, uint64_t address, uint64_t word)
 {
-    const struct run *run = &self->reader.run;
-    uint64_t size = chunk_size(word), room = run->range.end - address;
-    bool is_sound = (word & FOLLOWS_USED) &&
-                    (run->is_exact ? size == room : size >= MIN_CHUNK_SIZE && size <= room);
-    /* The top of a heap that grows moves on after its arena has been read. */
+    const struct chunk_run *run = &self->reader.run;
+    uint64_t size = chunk_size(word), available = run->range.end - address;
+    bool is_sound =
+        (word & FOLLOWS_USED) &&
+        (run->is_exact ? size == available : size >= MIN_CHUNK_SIZE && size <= available);
+    /* In a process that runs on, the top chunk may have moved since its arena was read. That is not
+     * damage. */
     if (!is_sound && self->last.state != CHUNK_UNKNOWN &&
         !self->walk->glibc->heap.scope->target->runs_on)
-        note_break(self, address, 0);
-    emit(self, (struct range){address, address + (is_sound ? size : room)}, CHUNK_TOP);
+        report_damage(self, address, 0);
+    emit(self, (struct range){address, address + (is_sound ? size : available)}, CHUNK_TOP);
     return self->last.range.end;
 }
 
-/* The size in this header leads to one that makes no sense, so either may be the damaged one. It is
- * this one if sound chunks start within what it claims, and lead past its end. */
-static bool has_wrong_size(struct stride *self, uint64_t address, uint64_t end)
+/* The size in the header at `address` leads to a bad header at `end`, so either header may be the
+ * damaged one. Returns true if it is the first: that is so if sound chunks start inside the claimed
+ * size and step over `end`. */
+static bool has_wrong_size(struct walker *self, uint64_t address, uint64_t end)
 {
-    struct run rest = self->reader.run;
+    struct chunk_run rest = self->reader.run;
     rest.range.start = address + MIN_CHUNK_SIZE;
     uint64_t next = chunks_find_start(self->walk, rest);
     if (next >= end)
@@ -215,9 +235,9 @@ static bool has_wrong_size(struct stride *self, uint64_t address, uint64_t end)
     return next > end;
 }
 
-uint64_t chunks_walk(struct walk *walk, struct run run)
+uint64_t chunks_walk(struct walk *walk, struct chunk_run run)
 {
-    AUTO_FREE struct stride *self = alloc_zeroed(1, sizeof *self);
+    AUTO_FREE struct walker *self = alloc_zeroed(1, sizeof *self);
     struct reader *reader = &self->reader;
     self->walk = walk;
     reader->memory = walk->memory;
@@ -226,31 +246,32 @@ uint64_t chunks_walk(struct walk *walk, struct run run)
     while (address < run.range.end) {
         uint64_t word = read_header(reader, address).word, end = address + chunk_size(word), fence;
         if (address == run.arena->top)
-            return take_top(self, address, word);
-        if (chunk_size(word) <= MIN_CHUNK_SIZE && (fence = end_of_fence(reader, address, word))) {
+            return visit_top(self, address, word);
+        if (chunk_size(word) <= MIN_CHUNK_SIZE &&
+            (fence = end_of_fenceposts(reader, address, word))) {
             emit(self, (struct range){address, fence}, CHUNK_OWN);
             return fence;
         }
         if (!is_possible(&run, address, word)) {
-            address = pass_damage(self, address);
+            address = skip_damage(self, address);
             continue;
         }
         struct header next = read_header(reader, end);
         bool is_free = !(next.word & FOLLOWS_USED) && is_consistent(&run, word, next);
         bool next_is_sound = is_consistent(&run, word, next) &&
                              (is_possible(&run, end, next.word) || end == run.arena->top ||
-                              end_of_fence(reader, end, next.word));
+                              end_of_fenceposts(reader, end, next.word));
         bool lacks_flag = !is_free && run.arena->number && !(word & IS_OF_THREAD_ARENA) &&
                           (next.word & FOLLOWS_USED) && is_possible(&run, end, next.word);
         if (!next_is_sound && (lacks_flag || has_wrong_size(self, address, end))) {
-            address = pass_damage(self, address);
+            address = skip_damage(self, address);
             continue;
         }
         if (is_free)
             vec_push(&walk->free, address);
         emit(self, (struct range){address, end},
              is_free ? CHUNK_FREE : state_of_used(self, address));
-        address = next_is_sound || end == run.arena->top ? end : pass_damage(self, end);
+        address = next_is_sound || end == run.arena->top ? end : skip_damage(self, end);
     }
     return address;
 }

@@ -3,14 +3,36 @@
 #include "base/text.h"
 #include "base/units.h"
 
-enum { MAX_ODD_BINS = 8, NEAR = 16 << 10, MAX_SEARCHED = 1 << 30 };
 enum {
-    SMALL_CACHE_BINS = 64,
-    MAX_CACHED_SIZE = 8 << 20,
-    MAX_ARENAS_UNTESTED = 1 << 16,
-    MMAP_THRESHOLD_OFFSET = 16,
-    ARENA_TEST_OFFSET = 24
+    /* A corrupted heap must still be found, so a few bins may hold impossible links. */
+    MAX_DAMAGED_BINS = 8,
+    /* malloc.c defines both `mp_` and `main_arena`, so they lie close together. Searching no
+       further keeps a static program's own data from passing for `mp_`. */
+    MAX_MALLOC_PAR_DISTANCE = 16 << 10,
+    /* Bounds the time spent on a module with a huge .bss. */
+    MAX_SEARCHED_BYTES = 1 << 30
 };
+
+/* The largest plausible values of malloc_par's tcache_bins, tcache_max_bytes and arena_test. */
+enum { TCACHE_SMALL_BINS = 64, MAX_TCACHE_MAX_BYTES = 8 << 20, MAX_ARENA_TEST = 1 << 16 };
+
+/* The offsets of malloc_par's mmap_threshold and arena_test, the same in 2.28 to 2.43. */
+enum { MMAP_THRESHOLD_OFFSET = 16, ARENA_TEST_OFFSET = 24 };
+
+/* The offsets of the members of malloc_par that move from release to release. */
+struct malloc_par_layout {
+    unsigned n_mmaps, sbrk_base;
+};
+
+/* 2.28 and 2.31. */
+static const struct malloc_par_layout without_huge_pages = {.n_mmaps = 40, .sbrk_base = 72};
+/* 2.36 and 2.41, which have thp_pagesize, hp_pagesize and hp_flags before n_mmaps. */
+static const struct malloc_par_layout with_huge_pages = {.n_mmaps = 60, .sbrk_base = 96};
+/* 2.43, which also has thp_mode. */
+static const struct malloc_par_layout with_thp_mode = {.n_mmaps = 68, .sbrk_base = 104};
+
+/* sizeof(heap_info): 2.31 has four words, and 2.36 adds `pagesize` and padding. */
+enum { SHORT_HEAP_INFO = 32, LONG_HEAP_INFO = 48 };
 
 struct search {
     const struct memory *memory;
@@ -19,34 +41,41 @@ struct search {
     struct arena_tail tail;
 };
 
-/* An empty bin points at where it would start if it were a chunk. */
+/* A bin is a pair of links, fd and bk. In an empty bin both point at the bin itself, treated as a
+ * chunk whose header would lie just before the links. */
 static bool is_empty_bin(uint64_t address, const uint64_t *words)
 {
     return words[0] == address - CHUNK_HEADER && words[1] == words[0];
 }
 
+/* Returns whether malloc_state's array of bins could start at `address`. */
 static bool has_bins(const struct memory *memory, uint64_t address)
 {
     uint64_t bins[BINS][2];
-    size_t odd = 0;
+    size_t damaged = 0;
     if (!memory_read(memory, address, bins, sizeof bins))
         return false;
     for (size_t i = 0; i < BINS; i++)
-        odd += !is_empty_bin(address + i * BIN_BYTES, bins[i]) &&
-               (bins[i][0] < PAGE || bins[i][1] < PAGE || (bins[i][0] | bins[i][1]) % CHUNK_UNIT ||
-                (bins[i][0] | bins[i][1]) >= ADDRESS_LIMIT);
-    return odd <= MAX_ODD_BINS && is_empty_bin(address + (BINS - 1) * BIN_BYTES, bins[BINS - 1]);
+        damaged +=
+            !is_empty_bin(address + i * BIN_BYTES, bins[i]) &&
+            (bins[i][0] < PAGE || bins[i][1] < PAGE || (bins[i][0] | bins[i][1]) % CHUNK_UNIT ||
+             (bins[i][0] | bins[i][1]) >= ADDRESS_LIMIT);
+    return damaged <= MAX_DAMAGED_BINS &&
+           is_empty_bin(address + (BINS - 1) * BIN_BYTES, bins[BINS - 1]);
 }
 
-uint64_t arena_heap_header(const struct memory *memory, uint64_t arena)
+uint64_t arena_heap_info_size(const struct memory *memory, uint64_t arena)
 {
     uint64_t header = arena % PAGE;
-    return (header == 32 || header == 48) && memory_pointer(memory, arena - header) == arena
+    return (header == SHORT_HEAP_INFO || header == LONG_HEAP_INFO) &&
+                   memory_pointer(memory, arena - header) == arena
                ? header
                : 0;
 }
 
-/* The next arena is this one itself, or one with its bins in the same place. */
+/* Returns the offset of `bins` in malloc_state, or 0 if no known offset fits. Under the right
+ * offset, `next` leads either back to this arena or to another arena that has its bins at the same
+ * offset. */
 static unsigned prove_bins_offset(const struct search *search)
 {
     static const unsigned offsets[] = {BINS_WITH_FAST_BINS, BINS_WITHOUT, BINS_BEFORE_2_27};
@@ -54,7 +83,7 @@ static unsigned prove_bins_offset(const struct search *search)
     for (size_t i = 0; i < COUNT_OF(offsets); i++) {
         uint64_t end = next + offsets[i] + BINS * BIN_BYTES;
         if (next == search->bins - offsets[i] ||
-            (arena_heap_header(search->memory, next) &&
+            (arena_heap_info_size(search->memory, next) &&
              has_bins(search->memory, next + offsets[i]) &&
              memory_read(search->memory, end, after, sizeof after) && !is_empty_bin(end, after)))
             return offsets[i];
@@ -62,7 +91,8 @@ static unsigned prove_bins_offset(const struct search *search)
     return 0;
 }
 
-/* The last bin is never used. */
+/* A visitor for memory_scan(), which stops at the main arena. glibc never uses the last bin, so
+ * that bin is always empty. */
 static bool match_last_bin(void *context, uint64_t address, const uint64_t *words)
 {
     struct search *search = context;
@@ -76,68 +106,75 @@ static bool match_last_bin(void *context, uint64_t address, const uint64_t *word
     return !search->glibc->bins_offset;
 }
 
-/* These stand before the address of the first break. Huge pages added fields before them. */
-struct counters {
-    uint32_t count, limit, most, is_fixed;
+/* The four ints of malloc_par that start at n_mmaps. */
+struct mmap_counters {
+    uint32_t n_mmaps, n_mmaps_max, max_n_mmaps, no_dyn_threshold;
 };
 
-/* It is set when the main arena first grows. */
-static bool is_first_break(const struct search *search, uint64_t address)
+/* Returns whether `address` is a possible value of sbrk_base, which is null until the main arena
+ * first grows. */
+static bool is_sbrk_base(const struct search *search, uint64_t address)
 {
     const struct mapping *mapping =
         mappings_find(&search->glibc->heap.scope->target->mappings, address);
     return search->tail.max_bytes ? mapping && !mapping_is_file(mapping) : !address;
 }
 
-static bool fits_settings(const struct search *search, uint64_t first_break, unsigned from_start,
-                          unsigned from_counters)
+/* Tests whether `first_break` is the address of `mp_.sbrk_base` under `layout`, and if so records
+ * where `mp_` is. */
+static bool fits_malloc_par(const struct search *search, uint64_t first_break,
+                            struct malloc_par_layout layout)
 {
-    struct counters counters;
-    uint64_t bytes[2],
-        arena_test = memory_pointer(search->memory, first_break - from_start + ARENA_TEST_OFFSET);
-    if (!memory_read(search->memory, first_break - from_counters, &counters, sizeof counters) ||
+    struct mmap_counters counters;
+    uint64_t start = first_break - layout.sbrk_base;
+    uint64_t arena_test = memory_pointer(search->memory, start + ARENA_TEST_OFFSET);
+    uint64_t bytes[2]; /* mmapped_mem and max_mmapped_mem, which lie just before sbrk_base */
+    if (!memory_read(search->memory, start + layout.n_mmaps, &counters, sizeof counters) ||
         !memory_read(search->memory, first_break - sizeof bytes, bytes, sizeof bytes) ||
-        !arena_test || arena_test > MAX_ARENAS_UNTESTED || counters.is_fixed > 1 ||
-        counters.count > counters.most + 1 || (bytes[0] | bytes[1]) % CHUNK_UNIT ||
-        bytes[1] >= ADDRESS_LIMIT || !counters.most != !bytes[1] ||
-        !is_first_break(search, memory_pointer(search->memory, first_break)))
+        !arena_test || arena_test > MAX_ARENA_TEST || counters.no_dyn_threshold > 1 ||
+        counters.n_mmaps > counters.max_n_mmaps + 1 || (bytes[0] | bytes[1]) % CHUNK_UNIT ||
+        bytes[1] >= ADDRESS_LIMIT || !counters.max_n_mmaps != !bytes[1] ||
+        !is_sbrk_base(search, memory_pointer(search->memory, first_break)))
         return false;
-    search->glibc->settings = first_break - from_start;
+    search->glibc->settings = start;
     search->glibc->first_break = first_break;
     search->glibc->mapped[0] =
-        (struct mapped_counters){first_break - from_counters, first_break - sizeof bytes};
+        (struct mapped_counters){start + layout.n_mmaps, first_break - sizeof bytes};
     return true;
 }
 
-static bool fits_some_settings(const struct search *search, uint64_t first_break)
+/* Tries the layouts that can go with the arena's layout, which either has fastbins or does not. */
+static bool fits_some_malloc_par(const struct search *search, uint64_t first_break)
 {
     if (search->glibc->bins_offset == BINS_WITHOUT)
-        return fits_settings(search, first_break, 104, 36) ||
-               fits_settings(search, first_break, 96, 36);
-    return fits_settings(search, first_break, 72, 32) || fits_settings(search, first_break, 96, 36);
+        return fits_malloc_par(search, first_break, with_thp_mode) ||
+               fits_malloc_par(search, first_break, with_huge_pages);
+    return fits_malloc_par(search, first_break, without_huge_pages) ||
+           fits_malloc_par(search, first_break, with_huge_pages);
 }
 
-/* Without caches, the first break is the last of the settings. */
-static bool match_settings_without_caches(void *context, uint64_t address, const uint64_t *words)
+/* Without a tcache, sbrk_base is the last member of malloc_par. It is recognized by its value:
+ * sbrk_base plus the arena's system_mem is the end of the top chunk. */
+static bool match_malloc_par_without_tcache(void *context, uint64_t address, const uint64_t *words)
 {
     const struct search *search = context;
     uint64_t top = memory_pointer(search->memory, search->bins - TOP_BEFORE_BINS);
     return words[0] + search->tail.bytes !=
                top + chunk_size(memory_pointer(search->memory, top + CHUNK_OVERHEAD)) ||
-           !fits_some_settings(search, address);
+           !fits_some_malloc_par(search, address);
 }
 
-/* The first break is followed by the number of a thread cache's bins, their largest size, and how
- * many objects each may hold. */
-static bool match_settings(void *context, uint64_t address, const uint64_t *words)
+/* Recognizes the members that follow sbrk_base: tcache_bins, tcache_max_bytes and tcache_count. */
+static bool match_malloc_par(void *context, uint64_t address, const uint64_t *words)
 {
     const struct search *search = context;
     uint64_t bins = words[0], largest = words[1], first_break = address - WORD;
-    if (bins > SMALL_CACHE_BINS || words[2] > UINT16_MAX ||
+    if (bins > TCACHE_SMALL_BINS || words[2] > UINT16_MAX ||
         largest + MIN_CHUNK_SIZE < bins * CHUNK_UNIT ||
-        largest > (bins < SMALL_CACHE_BINS ? bins * CHUNK_UNIT + MIN_CHUNK_SIZE : MAX_CACHED_SIZE))
+        largest >
+            (bins < TCACHE_SMALL_BINS ? bins * CHUNK_UNIT + MIN_CHUNK_SIZE : MAX_TCACHE_MAX_BYTES))
         return true;
-    return !fits_some_settings(search, first_break);
+    return !fits_some_malloc_par(search, first_break);
 }
 
 struct glibc_settings glibc_read_settings(const struct glibc *glibc, const struct memory *memory)
@@ -166,7 +203,7 @@ bool glibc_find_in(const struct heap_scope *scope, const struct module *module, 
                                      .module = module->range,
                                      .profiling = PROFILING_NOT_BUILT,
                                      .is_proved = true}};
-    data.end = MIN(data.end, data.start + MAX_SEARCHED);
+    data.end = MIN(data.end, data.start + MAX_SEARCHED_BYTES);
     memory_scan(memory, data, match_last_bin, &search);
     glibc->heap.anchor = search.bins;
 
@@ -176,11 +213,11 @@ bool glibc_find_in(const struct heap_scope *scope, const struct module *module, 
     glibc->main_arena = search.bins - glibc->bins_offset;
     glibc->heap.has_census = true;
     glibc->has_no_caches = starts_with(path_base(module->path), DEBUGGING_MALLOC);
-    /* Both are defined in one file, and a program's own data is not to pass for either. */
-    memory_scan(
-        memory,
-        (struct range){MAX(data.start, search.bins - NEAR), MIN(data.end, search.bins + NEAR)},
-        glibc->has_no_caches ? match_settings_without_caches : match_settings, &search);
+
+    memory_scan(memory,
+                (struct range){MAX(data.start, search.bins - MAX_MALLOC_PAR_DISTANCE),
+                               MIN(data.end, search.bins + MAX_MALLOC_PAR_DISTANCE)},
+                glibc->has_no_caches ? match_malloc_par_without_tcache : match_malloc_par, &search);
     return search.tail.max_bytes || search.tail.next != glibc->main_arena ||
            glibc_read_settings(glibc, memory).mapped_count;
 }

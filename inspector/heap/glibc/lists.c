@@ -4,8 +4,15 @@
 #include "base/units.h"
 #include "heap/thread_storage.h"
 
-enum { LINK_SHIFT = 12, LINKS_THAT_PROVE = 16, SMALL_BINS = 64, MAX_LISTED = 1 << 28 };
-enum { STACK_BYTES_SEARCHED = 512, MAX_TLS_SEARCHED = 1 << 20 };
+enum {
+    SAFE_LINKING_SHIFT = 12,    /* as in glibc's PROTECT_PTR */
+    TCACHE_SMALL_BINS = 64,     /* the bins that each hold one size */
+    LINKS_THAT_PROVE = 16,      /* more sound links in a row than chance would give */
+    STACK_BYTES_SEARCHED = 512, /* the innermost frames of a thread that may be exiting */
+    MAX_LISTED = 1 << 28,       /* bounds our memory if the lists are damaged */
+    MAX_TLS_SEARCHED = 1 << 20  /* bounds the search if a module claims a huge TLS block */
+};
+/* A chunk less than this far above the start of a brk heap is taken to belong to that heap. */
 
 #define MAX_BREAK_BYTES (1ULL << 40)
 
@@ -14,7 +21,8 @@ struct lister {
     struct map seen;
 };
 
-/* 0 unless a chunk of an arena may start there. */
+/* Returns the size of the chunk at `chunk`, or 0 if its header is impossible for a chunk in an
+ * arena. */
 static uint64_t size_at(const struct memory *memory, uint64_t chunk)
 {
     uint64_t header = chunk % CHUNK_UNIT ? 0 : memory_pointer(memory, chunk + WORD),
@@ -25,52 +33,61 @@ static uint64_t size_at(const struct memory *memory, uint64_t chunk)
                : 0;
 }
 
-/* From 2.43 on, the large bins of a cache take mapped chunks too. */
-static bool is_of_bin(const struct memory *memory, uint64_t chunk, size_t bin)
+/* Returns whether the chunk's size suits this bin of a tcache or of the fastbins. From 2.43 on, the
+ * large bins of a tcache take mmapped chunks too. */
+static bool belongs_in_bin(const struct memory *memory, uint64_t chunk, size_t bin)
 {
-    if (bin < SMALL_BINS)
+    if (bin < TCACHE_SMALL_BINS)
         return size_at(memory, chunk) == MIN_CHUNK_SIZE + bin * CHUNK_UNIT;
     uint64_t header = chunk % CHUNK_UNIT ? 0 : memory_pointer(memory, chunk + WORD);
-    return chunk_size(header) >= MIN_CHUNK_SIZE + SMALL_BINS * CHUNK_UNIT &&
+    return chunk_size(header) >= MIN_CHUNK_SIZE + TCACHE_SMALL_BINS * CHUNK_UNIT &&
            chunk_size(header) % CHUNK_UNIT == 0 && header < ADDRESS_LIMIT;
 }
 
+/* A singly linked list: one bin of a tcache, or one fastbin. */
 struct list {
-    uint64_t place; /* of its head */
-    uint64_t bias;  /* a cache's links point past the header */
+    uint64_t place;       /* the address of its head pointer */
+    uint64_t link_offset; /* tcache links point at the user data, fastbin links at the header */
     size_t bin;
-    const char *name;
+    const char *name; /* for messages */
     const struct arena *arena;
 };
 
-/* From 2.32 on, a link is mixed with its own address. */
-static uint64_t next_link(const struct memory *memory, uint64_t place, bool is_mixed)
+/* Reads the link at `place`. From 2.32 on, safe-linking protects each link by an XOR with its own
+ * address shifted right. The heads of the lists are not protected. */
+static uint64_t reveal_link(const struct memory *memory, uint64_t place, bool is_protected)
 {
-    return memory_pointer(memory, place) ^ (is_mixed ? place >> LINK_SHIFT : 0);
+    return memory_pointer(memory, place) ^ (is_protected ? place >> SAFE_LINKING_SHIFT : 0);
 }
 
-/* Read the wrong way, a link may lead to a chunk by chance, but not many in a row. */
-static unsigned count_sound_links(const struct memory *memory, struct list list, bool is_mixed)
+/* Counts the links that lead to chunks of the right size, up to LINKS_THAT_PROVE. A list that ends
+ * properly gets the full count. Comparing the counts with and without safe-linking shows which the
+ * library uses, so that its release need not be known. */
+static unsigned count_sound_links(const struct memory *memory, struct list list, bool is_protected)
 {
     uint64_t link = memory_pointer(memory, list.place);
     unsigned count = 0;
-    for (; link && count < LINKS_THAT_PROVE && is_of_bin(memory, link - list.bias, list.bin);
+    for (; link && count < LINKS_THAT_PROVE &&
+           belongs_in_bin(memory, link - list.link_offset, list.bin);
          count++)
-        link = next_link(memory, link - list.bias + CHUNK_HEADER, is_mixed);
+        link = reveal_link(memory, link - list.link_offset + CHUNK_HEADER, is_protected);
     return link ? count : LINKS_THAT_PROVE;
 }
 
+/* Appends the list's chunks to `chunks`, up to the first bad link or the first chunk that was seen
+ * before. */
 static void follow_list(struct lister *self, struct list list, u64_vec *chunks)
 {
     const struct memory *memory = self->walk->memory;
     uint64_t before = list.place;
-    bool is_mixed = count_sound_links(memory, list, true) >= count_sound_links(memory, list, false);
+    bool is_protected =
+        count_sound_links(memory, list, true) >= count_sound_links(memory, list, false);
     for (uint64_t link = memory_pointer(memory, list.place); link && self->seen.len < MAX_LISTED;) {
-        uint64_t chunk = link - list.bias, place = chunk + CHUNK_HEADER;
-        bool is_sound = is_of_bin(memory, chunk, list.bin);
+        uint64_t chunk = link - list.link_offset, place = chunk + CHUNK_HEADER;
+        bool is_sound = belongs_in_bin(memory, chunk, list.bin);
         if (!is_sound || !map_add(&self->seen, chunk)) {
             self->walk->is_unbounded = true;
-            /* A link that leads nowhere is no address to print: it is what the program wrote. */
+            /* A link that leads nowhere must not be printed: it is data that the program wrote. */
             bool is_in_heap = is_sound || (chunk % CHUNK_UNIT == 0 &&
                                            memory_uint(memory, chunk, 1, &(uint64_t){0}));
             walk_fault(self->walk, list.arena, chunk,
@@ -82,46 +99,52 @@ static void follow_list(struct lister *self, struct list list, u64_vec *chunks)
             return;
         }
         vec_push(chunks, chunk);
-        link = next_link(memory, before = place, is_mixed);
+        link = reveal_link(memory, before = place, is_protected);
     }
 }
 
-struct cache {
-    uint64_t chunk, heads;
-    size_t bins, sound, unsound;
+/* A candidate for a tcache_perthread_struct. */
+struct tcache {
+    uint64_t chunk, heads;       /* the addresses of its chunk and of its `entries` array */
+    size_t bins, sound, unsound; /* how many bins it has, and how many heads are good and bad */
 };
 
-/* A cache has a count for each bin, and then their heads. It may have been given a unit too many.
- */
+/* A tcache_perthread_struct has a counter for each bin, followed by the bins' heads. Its chunk has
+ * 0x250 bytes where the counters are bytes (2.28), 0x290 in 2.31 to 2.41, and 0x300 or 0x310
+ * in 2.43, which has 12 large bins. malloc may have given it one CHUNK_UNIT more than that. */
 static const struct {
     unsigned size, count_bytes, bins;
-} shapes[] = {{0x250, 1, 64}, {0x290, 2, 64}, {0x300, 2, 76}, {0x310, 2, 76}};
+} tcache_layouts[] = {{0x250, 1, 64}, {0x290, 2, 64}, {0x300, 2, 76}, {0x310, 2, 76}};
 
-bool lists_may_be_cache(uint64_t size)
+bool lists_is_tcache_size(uint64_t size)
 {
-    for (size_t i = 0; i < COUNT_OF(shapes); i++)
-        if (size - shapes[i].size <= CHUNK_UNIT)
+    for (size_t i = 0; i < COUNT_OF(tcache_layouts); i++)
+        if (size - tcache_layouts[i].size <= CHUNK_UNIT)
             return true;
     return false;
 }
 
-static bool read_cache(const struct memory *memory, uint64_t address, struct cache *cache)
+/* Reads a candidate whose user data is at `address`. Returns false if its chunk has the wrong size.
+ */
+static bool read_tcache(const struct memory *memory, uint64_t address, struct tcache *tcache)
 {
     uint64_t size = size_at(memory, address - CHUNK_HEADER);
-    *cache = (struct cache){.chunk = address - CHUNK_HEADER};
-    for (size_t i = 0; i < COUNT_OF(shapes) && !cache->bins; i++) {
-        cache->heads = address + (uint64_t)shapes[i].count_bytes * shapes[i].bins;
-        cache->bins = size - shapes[i].size <= CHUNK_UNIT ? shapes[i].bins : 0;
+    *tcache = (struct tcache){.chunk = address - CHUNK_HEADER};
+    for (size_t i = 0; i < COUNT_OF(tcache_layouts) && !tcache->bins; i++) {
+        tcache->heads = address + (uint64_t)tcache_layouts[i].count_bytes * tcache_layouts[i].bins;
+        tcache->bins = size - tcache_layouts[i].size <= CHUNK_UNIT ? tcache_layouts[i].bins : 0;
     }
-    for (size_t bin = 0; bin < cache->bins; bin++) {
-        uint64_t head = memory_pointer(memory, cache->heads + WORD * bin);
+    for (size_t bin = 0; bin < tcache->bins; bin++) {
+        uint64_t head = memory_pointer(memory, tcache->heads + WORD * bin);
         if (head)
-            ++*(is_of_bin(memory, head - CHUNK_HEADER, bin) ? &cache->sound : &cache->unsound);
+            ++*(belongs_in_bin(memory, head - CHUNK_HEADER, bin) ? &tcache->sound
+                                                                 : &tcache->unsound);
     }
-    return cache->bins;
+    return tcache->bins;
 }
 
-/* A thread has a cache for each copy of the library, in a heap of that copy's. */
+/* With dlmopen, a thread has one tcache for each copy of glibc. Returns whether `chunk` lies in a
+ * heap of the copy that is being walked. */
 static bool is_of_this_copy(const struct walk *walk, uint64_t chunk)
 {
     const struct glibc *glibc = walk->glibc;
@@ -136,58 +159,61 @@ static bool is_of_this_copy(const struct walk *walk, uint64_t chunk)
     return false;
 }
 
-struct cache_search {
+struct tcache_search {
     const struct walk *walk;
-    bool is_surely_ours; /* the words are the C library's alone */
-    struct cache best;
+    bool is_libc_tls; /* only libc's own TLS is searched, so even a damaged tcache is accepted */
+    struct tcache best;
 };
 
-static bool consider(void *context, uint64_t address, const uint64_t *words)
+/* A visitor for memory_scan(), which keeps the candidate with the most sound heads. */
+static bool consider_tcache(void *context, uint64_t address, const uint64_t *words)
 {
     (void)address;
-    struct cache_search *search = context;
-    struct cache cache;
-    if (read_cache(search->walk->memory, words[0], &cache) &&
-        is_of_this_copy(search->walk, cache.chunk) && cache.sound >= search->best.sound &&
-        (cache.unsound <= cache.sound || search->is_surely_ours))
-        search->best = cache;
+    struct tcache_search *search = context;
+    struct tcache tcache;
+    if (read_tcache(search->walk->memory, words[0], &tcache) &&
+        is_of_this_copy(search->walk, tcache.chunk) && tcache.sound >= search->best.sound &&
+        (tcache.unsound <= tcache.sound || search->is_libc_tls))
+        search->best = tcache;
     return true;
 }
 
-/* A thread that ends lets go of its cache before it empties it. */
-static void check_ending(struct lister *self, const struct thread *thread)
+/* An exiting thread clears its tcache pointer before it frees the cached chunks. Reports a fault if
+ * a thread without a tcache still has one in its registers or at the top of its stack. */
+static void check_exiting_thread(struct lister *self, const struct thread *thread)
 {
     struct walk *walk = self->walk;
-    struct cache_search search = {.walk = walk};
+    struct tcache_search search = {.walk = walk};
     for (size_t i = 0; thread->has_registers && i < MAX_REGISTERS; i++)
-        consider(&search, 0, &thread->registers[i]);
+        consider_tcache(&search, 0, &thread->registers[i]);
     if (thread->has_registers)
         memory_scan(walk->memory,
                     (struct range){thread->in_stack, thread->in_stack + STACK_BYTES_SEARCHED},
-                    consider, &search);
+                    consider_tcache, &search);
     if (search.best.sound && !search.best.unsound && !sorted_has(&walk->caches, search.best.chunk))
         walk_fault(walk, NULL, search.best.chunk,
                    "thread %d was ending, so freed objects in its cache count as live",
                    thread->tid);
 }
 
-static struct list list_of_bin(const struct cache *cache, size_t bin)
+static struct list list_of_bin(const struct tcache *tcache, size_t bin)
 {
-    return (struct list){cache->heads + WORD * bin, CHUNK_HEADER, bin, "a thread's cache", NULL};
+    return (struct list){tcache->heads + WORD * bin, CHUNK_HEADER, bin, "a thread's cache", NULL};
 }
 
-static void follow_cache(struct lister *self, const struct cache *cache)
+static void follow_tcache(struct lister *self, const struct tcache *tcache)
 {
-    if (!cache->bins || !map_add(&self->seen, cache->chunk))
+    if (!tcache->bins || !map_add(&self->seen, tcache->chunk))
         return;
-    vec_push(&self->walk->caches, cache->chunk);
-    for (size_t bin = 0; bin < cache->bins; bin++)
-        follow_list(self, list_of_bin(cache, bin), &self->walk->cached);
+    vec_push(&self->walk->caches, tcache->chunk);
+    for (size_t bin = 0; bin < tcache->bins; bin++)
+        follow_list(self, list_of_bin(tcache, bin), &self->walk->cached);
 }
 
-/* False if the thread's TLS cannot be read. A thread without a cache has one without bins. */
-static bool find_cache(const struct walk *walk, struct tls_place place, const struct thread *thread,
-                       struct cache *cache)
+/* Searches the thread's TLS for the pointer to its tcache, whose offset differs between builds.
+ * Returns false if the TLS cannot be read. `tcache->bins` is 0 if the thread has no tcache. */
+static bool find_tcache(const struct walk *walk, struct tls_place place,
+                        const struct thread *thread, struct tcache *tcache)
 {
     const struct heap *heap = &walk->glibc->heap;
     const struct target *target = heap->scope->target;
@@ -198,49 +224,53 @@ static bool find_cache(const struct walk *walk, struct tls_place place, const st
             ? (struct range){block, block + MIN(module->header.tls.end - module->header.tls.start,
                                                 MAX_TLS_SEARCHED)}
             : target_thread_storage(target, thread);
-    struct cache_search search = {.walk = walk,
-                                  .is_surely_ours = block && module && !module->is_main};
+    struct tcache_search search = {.walk = walk,
+                                   .is_libc_tls = block && module && !module->is_main};
     bool is_read = range.end && !thread_memory_is_blank(walk->memory, thread) &&
-                   memory_scan(walk->memory, range, consider, &search);
-    *cache = search.best;
+                   memory_scan(walk->memory, range, consider_tcache, &search);
+    *tcache = search.best;
     return is_read;
 }
 
-/* No thread vouches for this cache, so every list has to be sound, and agree with its count. */
-static bool is_cache_by_shape(const struct memory *memory, const struct cache *cache)
+/* Tests a candidate that no thread points at. Every list must then be sound and agree with its
+ * counter. */
+static bool is_tcache_by_shape(const struct memory *memory, const struct tcache *tcache)
 {
-    size_t count_bytes = (cache->heads - cache->chunk - CHUNK_HEADER) / MAX(cache->bins, 1);
-    for (size_t bin = 0; bin < cache->bins; bin++) {
-        struct list list = list_of_bin(cache, bin);
+    size_t count_bytes = (tcache->heads - tcache->chunk - CHUNK_HEADER) / MAX(tcache->bins, 1);
+    for (size_t bin = 0; bin < tcache->bins; bin++) {
+        struct list list = list_of_bin(tcache, bin);
         uint64_t count;
-        /* With more bins, a count is that of the free places. */
-        if (!memory_uint(memory, cache->chunk + CHUNK_HEADER + bin * count_bytes, count_bytes,
+        /* In the layouts with large bins, a counter gives the slots that are left, so it is not
+         * compared. */
+        if (!memory_uint(memory, tcache->chunk + CHUNK_HEADER + bin * count_bytes, count_bytes,
                          &count) ||
-            (cache->bins == SMALL_BINS && !count != !memory_pointer(memory, list.place)) ||
+            (tcache->bins == TCACHE_SMALL_BINS && !count != !memory_pointer(memory, list.place)) ||
             (count_sound_links(memory, list, true) < LINKS_THAT_PROVE &&
-             (cache->bins > SMALL_BINS ||
+             (tcache->bins > TCACHE_SMALL_BINS ||
               count_sound_links(memory, list, false) < LINKS_THAT_PROVE)))
             return false;
     }
-    return cache->sound && !cache->unsound;
+    return tcache->sound && !tcache->unsound;
 }
 
-/* A thread that ends gives up its cache. Those that a fork left behind never did. */
-static void read_vanished_caches(struct lister *self, struct tls_place place)
+/* An exiting thread frees its tcache. But in the child of a fork, the parent's other threads vanish
+ * without doing so, and their tcaches still hold freed chunks. */
+static void read_vanished_tcaches(struct lister *self, struct tls_place place)
 {
     const struct walk *walk = self->walk;
-    struct cache cache;
+    struct tcache tcache;
     vec_each (pointer, &walk->glibc->heap.scope->target->vanished)
-        if (find_cache(walk, place, &(struct thread){.thread_pointer = *pointer}, &cache) &&
-            !cache.unsound)
-            follow_cache(self, &cache);
-    vec_each (chunk, &walk->like_caches)
-        if (read_cache(walk->memory, *chunk + CHUNK_HEADER, &cache) &&
-            is_cache_by_shape(walk->memory, &cache))
-            follow_cache(self, &cache);
+        if (find_tcache(walk, place, &(struct thread){.thread_pointer = *pointer}, &tcache) &&
+            !tcache.unsound)
+            follow_tcache(self, &tcache);
+    vec_each (chunk, &walk->tcache_candidates)
+        if (read_tcache(walk->memory, *chunk + CHUNK_HEADER, &tcache) &&
+            is_tcache_by_shape(walk->memory, &tcache))
+            follow_tcache(self, &tcache);
 }
 
-static void read_caches(struct lister *self)
+/* Finds and follows the tcache of every thread, and reports the threads for which that fails. */
+static void read_tcaches(struct lister *self)
 {
     struct walk *walk = self->walk;
     const struct heap *heap = &walk->glibc->heap;
@@ -251,20 +281,20 @@ static void read_caches(struct lister *self)
     AUTO_VEC u32_vec without = {0};
     for (uint32_t i = 0; i < target->threads.len; i++) {
         const struct thread *thread = &target->threads.at[i];
-        struct cache cache;
-        if (!find_cache(walk, place, thread, &cache))
+        struct tcache tcache;
+        if (!find_tcache(walk, place, thread, &tcache))
             walk_fault(
                 walk, NULL, thread->thread_pointer,
                 "the cache of thread %d cannot be found, so freed objects in it count as live",
                 thread->tid);
-        if (!cache.bins)
+        if (!tcache.bins)
             vec_push(&without, i);
-        follow_cache(self, &cache);
+        follow_tcache(self, &tcache);
     }
-    read_vanished_caches(self, place);
+    read_vanished_tcaches(self, place);
     sort_unique(&walk->caches);
     vec_each (index, &without)
-        check_ending(self, &target->threads.at[*index]);
+        check_exiting_thread(self, &target->threads.at[*index]);
     if (!target->threads.len)
         walk_fault(walk, NULL, 0,
                    "the core lists no threads, so freed objects in their caches count as live; "
@@ -275,7 +305,7 @@ void lists_read(struct walk *walk)
 {
     struct lister self = {.walk = walk};
     if (!walk->glibc->has_no_caches)
-        read_caches(&self);
+        read_tcaches(&self);
     vec_each (arena, &walk->arenas)
         for (size_t bin = 0; walk->glibc->bins_offset == BINS_WITH_FAST_BINS && bin < FAST_BINS;
              bin++)

@@ -6,11 +6,13 @@
 #include "base/units.h"
 #include "heap/glibc/chunks.h"
 
-enum { ON_HUGE_PAGES = 1, USUAL_THRESHOLD = 128 << 10, MAX_ALIGNMENT = 1 << 30 };
+/* ON_HUGE_PAGES is a flag that may be set in an mmapped chunk's prev_size. MAX_ALIGNMENT bounds the
+ * search for the header of an aligned chunk. */
+enum { ON_HUGE_PAGES = 1, DEFAULT_MMAP_THRESHOLD = 128 << 10, MAX_ALIGNMENT = 1 << 30 };
 
 typedef VEC(struct chunk) chunk_vec;
 
-/* A new vector: anonymous memory that no allocator is known to have. */
+/* Returns the anonymous memory that no allocator is known to own. The caller frees the vector. */
 static range_vec list_unclaimed(const struct walk *walk)
 {
     const struct target *target = walk->glibc->heap.scope->target;
@@ -24,7 +26,7 @@ static range_vec list_unclaimed(const struct walk *walk)
         if ((!mapping_is_file(mapping) || starts_with(mapping->path, "/anon_hugepage")) &&
             !starts_with(mapping->path, "[stack") && !starts_with(mapping->path, "[v"))
             vec_push(&anonymous, mapping->range);
-    /* A program may have changed the protection of part of a chunk. */
+    /* Merge adjacent mappings, since mprotect may have split a chunk's mapping. */
     ranges_merge(&anonymous);
     vec_each (range, &anonymous)
         for (struct range part; ranges_next_outside(&claimed, range, &part);)
@@ -33,44 +35,49 @@ static range_vec list_unclaimed(const struct walk *walk)
     return unclaimed;
 }
 
-/* A header starts with its distance from the start of the mapping. From 2.43 on, its size leaves
- * out a last header. */
-static bool read_at(const struct memory *memory, struct range room, uint64_t lead,
+/* Tests for the header of an mmapped chunk, `lead` bytes into a mapping that starts at
+ * `available.start`. Such a header has `lead` as its prev_size, and IS_MMAPPED as its only flag.
+ * From 2.43 on, its size stops one header short of the end of the mapping. */
+static bool read_at(const struct memory *memory, struct range available, uint64_t lead,
                     struct chunk *chunk)
 {
     uint64_t words[2];
-    if (!memory_read(memory, room.start + lead, words, sizeof words) ||
+    if (!memory_read(memory, available.start + lead, words, sizeof words) ||
         (words[0] & ~(uint64_t)ON_HUGE_PAGES) != lead || (words[1] & CHUNK_FLAGS) != IS_MAPPED ||
         chunk_size(words[1]) >= ADDRESS_LIMIT || chunk_size(words[1]) < MIN_CHUNK_SIZE)
         return false;
-    uint64_t end = room.start + lead + chunk_size(words[1]), spare = -end % PAGE;
-    if ((spare && spare != CHUNK_HEADER) || end + spare > room.end)
+    uint64_t end = available.start + lead + chunk_size(words[1]), spare = -end % PAGE;
+    if ((spare && spare != CHUNK_HEADER) || end + spare > available.end)
         return false;
-    *chunk = (struct chunk){{room.start, end + spare},
-                            {room.start + lead + CHUNK_HEADER, end + (spare ? CHUNK_OVERHEAD : 0)},
-                            CHUNK_LIVE,
-                            0,
-                            true};
+    *chunk =
+        (struct chunk){{available.start, end + spare},
+                       {available.start + lead + CHUNK_HEADER, end + (spare ? CHUNK_OVERHEAD : 0)},
+                       CHUNK_LIVE,
+                       0,
+                       true};
     return true;
 }
 
-/* An aligned request leaves the first header as it was, and has a second one further in. */
-static bool read_chunk(const struct memory *memory, struct range room, struct chunk *chunk)
+/* Reads the mmapped chunk at `available.start`. memalign leaves the first header as it was and
+ * writes the real one further in, so each possible alignment is tried. */
+static bool read_chunk(const struct memory *memory, struct range available, struct chunk *chunk)
 {
-    if (!read_at(memory, (struct range){room.start, ADDRESS_LIMIT}, 0, chunk))
+    if (!read_at(memory, (struct range){available.start, ADDRESS_LIMIT}, 0, chunk))
         return false;
-    uint64_t size = chunk->range.end - room.start;
+    uint64_t size = chunk->range.end - available.start;
     for (uint64_t alignment = 2 * CHUNK_UNIT; alignment < MIN(size, MAX_ALIGNMENT);
          alignment *= 2) {
-        uint64_t lead = align_up(room.start + CHUNK_HEADER, alignment) - CHUNK_HEADER - room.start;
-        if (read_at(memory, room, lead < MIN_CHUNK_SIZE ? lead + alignment : lead, chunk) ||
-            (lead < MIN_CHUNK_SIZE && read_at(memory, room, lead, chunk)))
+        uint64_t lead =
+            align_up(available.start + CHUNK_HEADER, alignment) - CHUNK_HEADER - available.start;
+        if (read_at(memory, available, lead < MIN_CHUNK_SIZE ? lead + alignment : lead, chunk) ||
+            (lead < MIN_CHUNK_SIZE && read_at(memory, available, lead, chunk)))
             return true;
     }
-    return chunk->range.end <= room.end;
+    return chunk->range.end <= available.end;
 }
 
-/* The next page that may have been written. */
+/* Returns the first page from `page` on that may hold data. `known` caches the last region that was
+ * looked up. */
 static uint64_t next_page(const struct walk *walk, uint64_t page, struct region *known)
 {
     const struct memory *memory = walk->memory;
@@ -84,26 +91,28 @@ static uint64_t next_page(const struct walk *walk, uint64_t page, struct region 
     return page;
 }
 
-/* realloc moves a chunk by whole pages, so its second header may then be at the end of any page.
- * The pages between the two headers were never written. */
-static bool read_moved_chunk(const struct walk *walk, struct range room, struct chunk *chunk)
+/* Reads an aligned chunk that realloc has moved. It moves by whole pages, so its real header may be
+ * at the end of any page. The pages between its two headers were never written. */
+static bool read_moved_chunk(const struct walk *walk, struct range available, struct chunk *chunk)
 {
     struct chunk first;
     struct region known = {0};
-    if (!read_at(walk->memory, (struct range){room.start, ADDRESS_LIMIT}, 0, &first))
+    if (!read_at(walk->memory, (struct range){available.start, ADDRESS_LIMIT}, 0, &first))
         return false;
-    uint64_t end = MIN(MIN(first.range.end, room.end), room.start + MAX_ALIGNMENT);
-    for (uint64_t page = room.start; page < end; page = next_page(walk, page + PAGE, &known)) {
-        uint64_t lead = page + PAGE - CHUNK_HEADER - room.start;
-        if (read_at(walk->memory, room, lead, chunk))
+    uint64_t end = MIN(MIN(first.range.end, available.end), available.start + MAX_ALIGNMENT);
+    for (uint64_t page = available.start; page < end; page = next_page(walk, page + PAGE, &known)) {
+        uint64_t lead = page + PAGE - CHUNK_HEADER - available.start;
+        if (read_at(walk->memory, available, lead, chunk))
             return true;
-        if (memory_pointer(walk->memory, room.start + lead + CHUNK_OVERHEAD))
+        if (memory_pointer(walk->memory, available.start + lead + CHUNK_OVERHEAD))
             break;
     }
     return false;
 }
 
-/* Unless `is_thorough`, only at the start of each mapping and right after each chunk. */
+/* Replaces `found` by the chunks in the unclaimed memory. The quick probe looks only at the start
+ * of each mapping and right after each chunk. The thorough probe looks at every page that holds
+ * data. */
 static void probe(const struct walk *walk, const range_vec *unclaimed, bool is_thorough,
                   chunk_vec *found)
 {
@@ -113,11 +122,11 @@ static void probe(const struct walk *walk, const range_vec *unclaimed, bool is_t
         struct region known = {0};
         for (uint64_t page = range->start; page < range->end;) {
             struct chunk chunk;
-            struct range room = {page, range->end};
+            struct range available = {page, range->end};
             const struct mapping *mapping = mappings_find(mappings, page);
             if (mapping && (mapping->access & (MAY_READ | ACCESS_UNKNOWN)) &&
-                ((is_thorough && read_moved_chunk(walk, room, &chunk)) ||
-                 read_chunk(walk->memory, room, &chunk))) {
+                ((is_thorough && read_moved_chunk(walk, available, &chunk)) ||
+                 read_chunk(walk->memory, available, &chunk))) {
                 vec_push(found, chunk);
                 page = chunk.range.end;
             } else if (is_thorough && mapping && mapping->access) {
@@ -137,17 +146,25 @@ static uint64_t bytes_of(const chunk_vec *chunks)
     return bytes;
 }
 
-static bool agrees(const struct walk *walk, const chunk_vec *chunks)
+static bool agrees_with_counters(const struct walk *walk, const chunk_vec *chunks)
 {
-    /* 2.43 adds a header too many each time that it remaps one. */
+    /* In 2.43, mmapped_mem gains one header too many each time that a chunk is remapped. */
     bool may_drift = walk->glibc->bins_offset == BINS_WITHOUT;
     uint64_t bytes = bytes_of(chunks), expected = walk->settings.mapped_bytes;
     return walk->settings.is_known && chunks->len == walk->settings.mapped_count &&
            (may_drift ? bytes <= expected : bytes == expected);
 }
 
-/* What speaks against a chunk, where data may only look like its header. */
-enum { IS_SMALL = 1, SPANS_MAPPINGS = 2, IS_THE_EXCESS = 4, STANDS_ALONE = 8, DOUBTS = 16 };
+/* Reasons to suspect that a chunk is only data that looks like a header. IS_THE_EXCESS: its size is
+ * exactly what was found beyond mmapped_mem. STANDS_ALONE: it touches neither another chunk nor an
+ * end of its mapping. */
+enum {
+    IS_SMALL = 1,
+    SPANS_MAPPINGS = 2,
+    IS_THE_EXCESS = 4,
+    STANDS_ALONE = 8,
+    DOUBT_COMBINATIONS = 16
+};
 
 static unsigned doubts_about(const struct walk *walk, const chunk_vec *all,
                              const struct chunk *chunk, uint64_t excess)
@@ -158,23 +175,25 @@ static unsigned doubts_about(const struct walk *walk, const chunk_vec *all,
     bool has_neighbour = range.start == around.start || range.end == around.end ||
                          (chunk > all->at && chunk[-1].range.end == range.start) ||
                          (chunk < vec_last(all) && chunk[1].range.start == range.end);
-    return (range.end - range.start < USUAL_THRESHOLD ? IS_SMALL : 0U) |
+    return (range.end - range.start < DEFAULT_MMAP_THRESHOLD ? IS_SMALL : 0U) |
            (range.end > around.end ? SPANS_MAPPINGS : 0U) |
            (range.end - range.start == excess ? IS_THE_EXCESS : 0U) |
            (has_neighbour ? 0U : STANDS_ALONE);
 }
 
-/* Leaves out doubtful ones, if that makes the rest agree with the counters. */
-static bool weed(const struct walk *walk, chunk_vec *found)
+/* Tries each combination of doubts, beginning with none, and drops the chunks that have one of
+ * those doubts if the rest then agree with glibc's counters. Returns false, with `found` unchanged,
+ * if no combination does. */
+static bool drop_false_chunks(const struct walk *walk, chunk_vec *found)
 {
     AUTO_VEC chunk_vec kept = {0};
     uint64_t excess = bytes_of(found) - walk->settings.mapped_bytes;
-    for (unsigned doubts = 0; doubts < DOUBTS; doubts++) {
+    for (unsigned doubts = 0; doubts < DOUBT_COMBINATIONS; doubts++) {
         kept.len = 0;
         vec_each (chunk, found)
             if (!(doubts_about(walk, found, chunk, excess) & doubts))
                 vec_push(&kept, *chunk);
-        if (!agrees(walk, &kept))
+        if (!agrees_with_counters(walk, &kept))
             continue;
         found->len = 0;
         vec_append(found, kept.at, kept.len);
@@ -205,11 +224,12 @@ void mapped_walk_chunks(struct walk *walk)
 {
     AUTO_VEC range_vec unclaimed = list_unclaimed(walk);
     AUTO_VEC chunk_vec found = {0};
-    if (!agrees(walk, &found))
+    if (!agrees_with_counters(walk, &found))
         probe(walk, &unclaimed, false, &found);
-    if (!agrees(walk, &found) || walk->settings.mapped_bytes - bytes_of(&found) >= PAGE)
+    if (!agrees_with_counters(walk, &found) ||
+        walk->settings.mapped_bytes - bytes_of(&found) >= PAGE)
         probe(walk, &unclaimed, true, &found);
-    if (!weed(walk, &found))
+    if (!drop_false_chunks(walk, &found))
         note_disagreement(walk, &found);
     vec_each (chunk, &found) {
         if (sorted_has(&walk->cached, chunk->usable.start - CHUNK_HEADER)) {
@@ -231,7 +251,7 @@ uint64_t mapped_walk_main_heaps(struct walk *walk, const struct arena *arena, ui
             continue;
         for (uint64_t page = next_page(walk, range->start, &known);
              page < range->end && bytes < missing;) {
-            struct run run = {arena, {page, range->end}, false};
+            struct chunk_run run = {arena, {page, range->end}, false};
             uint64_t words[2], end = page + PAGE;
             if (memory_read(walk->memory, page, words, sizeof words) && !words[0] &&
                 (words[1] & CHUNK_FLAGS) == FOLLOWS_USED && chunks_start_at(walk, run)) {

@@ -3,7 +3,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-enum { MAX_FAULTS_TOLD = 8 };
+/* One overflow can cause many faults, and the first few are the useful ones. */
+enum { MAX_FAULTS_REPORTED = 8 };
 
 void walk_fault(struct walk *walk, const struct arena *arena, uint64_t address, const char *format,
                 ...)
@@ -29,7 +30,7 @@ void walk_fault(struct walk *walk, const struct arena *arena, uint64_t address, 
                   "so some objects may be missing or counted twice; 'heapinspect arenas' lists the "
                   "mappings",
                   walk->glibc->copies);
-    else if (walk->breaks <= MAX_FAULTS_TOLD)
+    else if (walk->breaks <= MAX_FAULTS_REPORTED)
         notes_add(walk->notes, NOTE_CHUNKS_DAMAGED, "%s%s", text, remark);
     else
         notes_add(walk->notes, NOTE_CHUNKS_DAMAGED,
@@ -43,6 +44,6 @@ void walk_free(struct walk *walk)
     vec_free(&walk->cached);
     vec_free(&walk->fast);
     vec_free(&walk->caches);
-    vec_free(&walk->like_caches);
+    vec_free(&walk->tcache_candidates);
     vec_free(&walk->free);
 }

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "heap/jemalloc/explain.h"
 #include "heap/jemalloc/layout/find.h"
-#include "heap/jemalloc/layout/hallmarks.h"
+#include "heap/jemalloc/layout/signatures.h"
 #include "heap/jemalloc/pages/address.h"
 #include "heap/jemalloc/pages/allocated.h"
 #include "heap/jemalloc/pages/count.h"

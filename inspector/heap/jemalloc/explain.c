@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "heap/jemalloc/jemalloc.h"
-#include "heap/jemalloc/layout/hallmarks.h"
+#include "heap/jemalloc/layout/signatures.h"
 #include "heap/jemalloc/prof/records.h"
 
 static const struct elf_file *file_of(const struct heap *heap)

@@ -2,16 +2,20 @@
 
 #include "base/map.h"
 #include "base/sort.h"
-#include "heap/jemalloc/layout/hallmarks.h"
+#include "heap/jemalloc/layout/signatures.h"
 #include "unwind/elf/code.h"
 
+/* The offsets of name, nchildren, children and ctl in ctl_named_node_t, and its size, in 5.1.0
+ * to 5.3.1. The node's first word is the flag `named`. */
 enum { NODE_NAME = 8, NODE_COUNT = 16, NODE_CHILDREN = 24, NODE_HANDLER = 32, NODE_SIZE = 40 };
+/* MAX_CHILDREN rejects data that only looks like a node. A stripped file does not say where a
+ * handler ends, so only its first HANDLER_BYTES and its first MAX_CALLS callees are searched. */
 enum { MAX_CHILDREN = 256, HANDLER_BYTES = 256, MAX_CALLS = 4 };
 
 /* The file as it would be if it were loaded at its link-time addresses. */
 struct image {
     const struct elf_file *file;
-    struct map relocations; /* from a place to an index into `addends` */
+    struct map relocations; /* from a relocated address to an index into `addends` */
     u64_vec addends;
 };
 
@@ -55,7 +59,7 @@ static uint64_t child_handler(const struct image *image, uint64_t node, const ch
 
 struct operand_search {
     const struct image *image;
-    bool wants_flag; /* a byte that a callee loads */
+    bool wants_flag; /* look for a byte that a callee loads, not for the handler's own operand */
     unsigned depth, calls;
     uint64_t found;
 };
@@ -96,6 +100,7 @@ static void search_function(struct operand_search *search, uint64_t start)
                         search);
 }
 
+/* Returns the variable that the handler of the node's child `name` reads, or 0. */
 static uint64_t operand_of(const struct image *image, uint64_t node, const char *name, bool is_flag)
 {
     struct operand_search search = {.image = image, .wants_flag = is_flag};
@@ -117,7 +122,8 @@ static void read_node(const struct image *image, uint64_t node, u64_vec found[RO
         operands[ROOT_BT_MAX] = operand_of(image, node, "prof_bt_max", false);
     } else if (is_named(image, node, "prof") && child_handler(image, node, "lg_sample")) {
         operands[ROOT_LG_PROF_SAMPLE] = operand_of(image, node, "lg_sample", false);
-        /* The flag is read a call deeper, so its place beside the period must confirm it. */
+        /* prof.active is read one call deeper, in prof_active_get(). That search is less sure, so
+         * the flag must also lie just after lg_prof_sample. */
         uint64_t active = operand_of(image, node, "active", true);
         if (active - operands[ROOT_LG_PROF_SAMPLE] < 32)
             operands[ROOT_PROF_ACTIVE] = active;
@@ -129,12 +135,14 @@ static void read_node(const struct image *image, uint64_t node, u64_vec found[RO
 
 static void find_all(const struct elf_file *file, u64_vec found[ROOTS])
 {
-    /* Without the profiler the handlers are empty, and a search would run on into the next. */
+    /* Without the profiler the handlers are empty, and a search would run on into the next
+     * function. */
     if (!file_has_profiler(file))
         return;
     struct image image = {.file = file};
     read_relocations(&image);
-    /* A program that is not position-independent keeps the tree among its constants. */
+    /* Search every segment: a program that is not position-independent has the tree in its
+     * read-only data. An inner node is named, has children, and has no handler. */
     for (size_t i = 0; i < file->header.segment_count; i++) {
         const struct elf_segment *segment = &file->header.segments[i];
         uint64_t start = align_up(segment->range.start, 8);
@@ -154,8 +162,8 @@ void ctl_find_roots(const struct elf_file *file, uint64_t bias, uint64_t anchor,
 {
     u64_vec found[ROOTS] = {0};
     find_all(file, found);
-    /* Each jemalloc's nodes are in the same order in every list, and opt_prof is near its tables.
-     */
+    /* Every list has the jemallocs in the same order, so the nearest opt_prof gives the index for
+     * all of them. */
     const u64_vec *flags = &found[ROOT_OPT_PROF];
     size_t which = 0;
     while (which < flags->len && flags->at[which] != nearest(flags, anchor - bias))

@@ -1,12 +1,14 @@
 #include "heap/jemalloc/layout/diagnose.h"
 
-#include "heap/jemalloc/layout/hallmarks.h"
+#include "heap/jemalloc/layout/signatures.h"
 #include "heap/jemalloc/pages/base.h"
 
+/* At one probe for each 2 MiB, this covers 512 GiB of mappings. */
 enum { MAX_BLOCKS_TRIED = 1 << 18 };
 
-/* Globals that were overwritten with zeros look as they did before the first allocation. But then a
- * first base is left over. In a process, looking for it would fill its page tables. */
+/* Searches a core for the base of arena 0. Globals that were overwritten with zeros look as they
+ * did before the first allocation, but then that base still exists. A live process is not searched,
+ * because the probes would fill its page tables. */
 static bool has_base_elsewhere(const struct search *search)
 {
     const struct target *target = search->scope->target;
@@ -24,6 +26,7 @@ static bool has_base_elsewhere(const struct search *search)
     return false;
 }
 
+/* Explains why bt2gctx is not a valid table. */
 static enum profiling without_tables(const struct search *search, struct reader reader)
 {
     const uint64_t *root = reader.layout->root;
@@ -38,7 +41,8 @@ static enum profiling without_tables(const struct search *search, struct reader 
         return PROFILING_LOST;
     if (!candidates->instances.len && on != FLAG_SET && candidates->pointers.len < 2)
         return PROFILING_NOT_STARTED;
-    /* Only a profiler that is on fills the table that this period comes from. */
+    /* Such a period comes from prof_shifted_unbiased_cnt, which is filled only when the profiler is
+     * on. */
     bool has_period = period_read(reader) && !root[ROOT_LG_PROF_SAMPLE];
     bool flag_is_spoiled = on == FLAG_UNKNOWN && root[ROOT_OPT_PROF];
     return on == FLAG_SET || has_period || flag_is_spoiled ? PROFILING_LOST : PROFILING_OFF;
@@ -58,7 +62,8 @@ enum profiling diagnose_profiling(const struct search *search, const struct tria
     }
     if (trial->tables == MISFITS && layout->release)
         return PROFILING_UNKNOWN_LAYOUT;
-    /* Without a thread to confirm it, an empty table of 5.2 may be one of its log's. */
+    /* 5.2 has two more ckh tables, for its allocation log. Unless a tdata confirms it, an empty
+     * table may be one of those. */
     bool is_guess = !layout_has(layout, TCTX_CURBYTES_UNBIASED) && !trial->has_threads;
     if (layout->release && (is_guess || (table.count && trial_is_baseless(trial))))
         return PROFILING_LOST;

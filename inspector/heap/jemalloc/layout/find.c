@@ -8,11 +8,16 @@
 #include "heap/jemalloc/layout/symbols.h"
 #include "heap/jemalloc/pages/page_map.h"
 
-/* The array of arenas and the smallest root of a page map take this much .bss. */
+/* A module with less data than MIN_DATA_SIZE cannot hold both `arenas` and the smallest rtree root.
+ * The largest rtree root has 2^18 pointers, and a mutex before them. */
 enum { MIN_DATA_SIZE = 96 << 10, MAX_PAGE_MAP_SIZE = (2 << 20) + 4096, MAX_JEMALLOCS = 16 };
+/* These bound the time spent on a module with a huge .bss. The bound is lower if the module has
+ * symbols and none of them is jemalloc's, since it then hardly holds one. */
 #define MAX_SCANNED_BYTES (4ULL << 30)
 #define MAX_SCANNED_DESPITE_SYMBOLS (64ULL << 20)
 
+/* Fills in the globals that symbols did not give, from the ctl tree and from the candidates nearest
+ * to `anchor`. */
 static void fill_options(const struct search *search, struct layout *layout, uint64_t anchor)
 {
     uint64_t *root = layout->root;
@@ -20,12 +25,14 @@ static void fill_options(const struct search *search, struct layout *layout, uin
         ctl_find_roots(search->binary->file, search->module->bias, anchor, layout);
     if (!root[ROOT_UNBIASED_COUNTS])
         root[ROOT_UNBIASED_COUNTS] = nearest(&search->candidates.unbiased_counts, anchor);
-    /* 5.3's table of unbiased sizes looks the same at a period of 1, and is then the same. */
+    /* At a period of 1, prof_unbiased_sz of 5.3 looks like sz_index2size_tab. It then has the same
+     * contents, so either will do. */
     if (!root[ROOT_SIZE_CLASSES])
         root[ROOT_SIZE_CLASSES] = nearest(&search->candidates.size_classes, anchor);
 }
 
-/* Of several in a module, the right one has the profiler's own table among its pages. */
+/* Chooses the module's instance that goes with `roots`: the one with the same `arenas`, or whose
+ * rtree holds bt2gctx's cells, or else the nearest. */
 static struct instance choose_instance(const struct search *search, const struct layout *roots,
                                        uint64_t anchor)
 {
@@ -48,7 +55,8 @@ static struct instance choose_instance(const struct search *search, const struct
     return chosen;
 }
 
-/* Without its page map there is still a census to give, of metadata and of how much is missing. */
+/* Returns whether the heap's extents can be read, and learns how. A core whose rtree is lost still
+ * gets a census, of its metadata and of how much is missing. */
 static bool prove_census(const struct search *search, struct layout *layout)
 {
     if (!layout_has_all(layout, EXTENT_BITS, EXTENT_REQUESTED))
@@ -62,7 +70,8 @@ static bool prove_census(const struct search *search, struct layout *layout)
     return true;
 }
 
-/* Commits between 5.3.0 and 5.3.1 have the structs of the later one, but not this behaviour. */
+/* Commits between 5.3.0 and 5.3.1 have the structs of 5.3.1, but not its rounding of large sizes.
+ * The name of the option in the file tells them apart. */
 static void confirm_quirks(const struct search *search, struct layout *layout)
 {
     const struct elf_file *file = search->binary ? search->binary->file : NULL;
@@ -71,9 +80,12 @@ static void confirm_quirks(const struct search *search, struct layout *layout)
             elf_file_has_constant(file, "disable_large_size_classes");
 }
 
-/* What a table that looks like bt2gctx turns out to be, from the least convincing. */
+/* What a table that looks like bt2gctx turns out to be. The order matters: later values are more
+ * convincing. */
 enum evidence { TABLE_IS_EMPTY, TABLE_MISFITS, TABLE_IS_THE_PROFILERS };
 
+/* Returns whether the target has confirmed the layout, so that a later search could learn no more.
+ */
 static bool is_proved(const struct heap *heap, const struct trial *trial)
 {
     if (heap_has_tables(heap))
@@ -82,6 +94,8 @@ static bool is_proved(const struct heap *heap, const struct trial *trial)
            trial->arenas && heap->has_census;
 }
 
+/* Completes one jemalloc from the globals that are known. `anchor` is an address among its globals.
+ */
 static struct jemalloc identify(const struct search *search, struct layout roots, uint64_t anchor,
                                 enum evidence *evidence)
 {
@@ -151,7 +165,7 @@ void jemalloc_find_by_shape(const struct search *search, bool is_known, jemalloc
     struct jemalloc doubtful;
     enum evidence evidence, best_evidence = TABLE_IS_EMPTY;
     bool has_doubtful = false;
-    /* 5.2 has two more such tables, for its log of allocations. */
+    /* Try every table, since 5.2 has two more ckh tables, for its allocation log. */
     vec_each (table, &candidates->tables) {
         struct jemalloc jemalloc =
             identify(search, (struct layout){.root[ROOT_BT2GCTX] = *table}, *table, &evidence);
@@ -165,8 +179,8 @@ void jemalloc_find_by_shape(const struct search *search, bool is_known, jemalloc
     }
     if (found->len == before && has_doubtful && (candidates->instances.len || is_known))
         vec_push(found, doubtful);
-    /* Each instance is a jemalloc, but one that was found above may have failed to claim its own.
-     */
+    /* Each unclaimed instance is a jemalloc without a profiler table. Stop at the number of
+     * instances, because a jemalloc that was found above may have failed to claim its own. */
     vec_each (instance, &candidates->instances)
         if (found->len - before < candidates->instances.len &&
             !is_claimed(found, instance_anchor(instance)))
@@ -223,7 +237,8 @@ void jemalloc_find(const struct heap_scope *scope, jemalloc_vec *found)
     const struct mappings *mappings = &scope->target->mappings;
     vec_each (module, &scope->modules->list) {
         struct range data = module_data(module, mappings);
-        /* Without its first page, the size of a module's .bss may show only in its file. */
+        /* If a core lacks a module's first page, only the file gives the size of its .bss. So the
+         * main program is always tried. */
         bool may_hold = data.end - data.start >= MIN_DATA_SIZE || is_named_jemalloc(module);
         if ((!may_hold && !module->is_main) || found->len >= MAX_JEMALLOCS)
             continue;

@@ -6,22 +6,23 @@
 #include "heap/jemalloc/pages/base.h"
 
 enum {
-    ARENA_WORDS = (160 << 10) / 8,
-    BASE_WORDS = (16 << 10) / 8,
-    MAX_BEFORE_RING = 32 << 10,
-    MIN_STRIDE_SIZE = 128,
+    ARENA_WORDS = (160 << 10) / 8, /* arena_t.base is at 80,648 in 5.3.1, so this is ample */
+    BASE_WORDS = (16 << 10) / 8,   /* base_t.resident is at 3,920 in 5.3.1 */
+    MAX_BEFORE_RING = 32 << 10,    /* the ring of tcaches is at 11,984 in 5.3.1 */
+    MIN_STRIDE_WORDS = 128,        /* a set of extents is larger than this */
     MAX_PADDING_WORDS = 10,
-    START_WORDS = 6
+    START_WORDS = 6 /* what starts_page_allocator() reads */
 };
-/* The members of base_s around its mutex, and the part of a mutex that is not the C library's. */
+/* Before 5.3, base_t.blocks follows a malloc_mutex_t and 32 bytes of other members. A
+ * malloc_mutex_t has 64 bytes of profile data and a pthread mutex; 5.2 adds the flag `locked`. */
 enum {
     BASE_AROUND_MUTEX_BEFORE_5_3 = 32,
     MUTEX_PROFILE_BYTES = 64,
     PTHREAD_MUTEX_X86 = 40,
     PTHREAD_MUTEX_ARM = 48
 };
-/* In arena_stats_s, `internal` and six counters of large objects come before the page allocator's.
- */
+/* In arena_stats_t of 5.3, `internal` and six counters of large objects come just before
+ * pa_shard_stats. */
 enum { INTERNAL_BEFORE_PAGE_STATS = 56 };
 
 struct word_search {
@@ -46,8 +47,8 @@ uint64_t arena_find_base_pointer(const struct memory *memory, uint64_t address_i
     return search.found;
 }
 
-/* The first arena. A page that cannot be read is zeros. */
-struct specimen {
+/* A copy of arena 0. A page that cannot be read is left as zeros. */
+struct arena_copy {
     uint64_t address;
     struct base base;
     struct range module;
@@ -56,7 +57,7 @@ struct specimen {
 
 static bool copy_word(void *context, uint64_t address, const uint64_t *words)
 {
-    struct specimen *arena = context;
+    struct arena_copy *arena = context;
     arena->words[(address - arena->address) / 8] = words[0];
     return true;
 }
@@ -73,7 +74,9 @@ static void add_size(void *context, const struct block *block)
     sums[1] += block->pages.end - block->pages.start - block->unused;
 }
 
-/* base_s ends with its counters: allocated, in 5.3.1 two parts of that, resident and mapped. */
+/* Returns the offset of base_t.allocated, or ABSENT. base_t ends with its counters: allocated,
+ * in 5.3.1 two parts of that, resident, and mapped. `mapped` is found first, as the sum of the
+ * blocks' sizes. */
 static int32_t find_base_allocated(const struct memory *memory, struct base base)
 {
     uint64_t words[BASE_WORDS], sums[2] = {0};
@@ -87,18 +90,20 @@ static int32_t find_base_allocated(const struct memory *memory, struct base base
     return ABSENT;
 }
 
-/* A set of idle extents ends with its list, its count of pages and its state. */
+/* A set of free extents (eset_t, or extents_t before 5.3) ends with its LRU list, its count of
+ * pages and its state. */
 static bool ends_set(const uint64_t *state_word, uint32_t state)
 {
     return (uint32_t)state_word[0] == state &&
            (state_word[-2] ? is_pointer(state_word[-2]) && state_word[-1] : !state_word[-1]);
 }
 
-/* The sets of dirty, muzzy and retained extents lie at equal distances. Returns that, in words, or
- * 0. */
+/* The sets of dirty, muzzy and retained extents lie at equal distances. Given the index of the
+ * first set's state, sets the offsets of the three counts and returns the distance in words, or
+ * returns 0. */
 static size_t find_idle_sets(const uint64_t *words, size_t dirty, size_t end, int32_t *at)
 {
-    for (size_t stride = MIN_STRIDE_SIZE;
+    for (size_t stride = MIN_STRIDE_WORDS;
          ends_set(words + dirty, EXTENT_DIRTY) && dirty + 2 * stride < end; stride++) {
         if (!ends_set(words + dirty + stride, EXTENT_MUZZY) ||
             !ends_set(words + dirty + 2 * stride, EXTENT_RETAINED))
@@ -110,25 +115,26 @@ static size_t find_idle_sets(const uint64_t *words, size_t dirty, size_t end, in
     return 0;
 }
 
-/* pa_shard_s ends with pointers to the arena's statistics, to the page map and to the base. */
-static bool ends_page_allocator(const struct specimen *arena, size_t at)
+/* pa_shard_t ends with pointers to the arena's statistics, to the emap and to the base. */
+static bool ends_page_allocator(const struct arena_copy *arena, size_t at)
 {
     return arena->words[at] == arena->base.address &&
            range_has(arena->module, arena->words[at - 1]) &&
            arena->words[at - 2] - arena->address < 8 * at;
 }
 
-/* It starts with a pointer to a global, its count of active pages, two flags and a table of
- * functions. In a program at a low address, a counter can pass for any one of those pointers. */
-static bool starts_page_allocator(const struct specimen *arena, size_t at)
+/* pa_shard_t starts with a pointer to a global, nactive, two flags and a table of functions. Three
+ * pointers are tested, because in a program at a low address a counter can pass for any one of
+ * them. */
+static bool starts_page_allocator(const struct arena_copy *arena, size_t at)
 {
     const uint64_t *words = arena->words + at;
     return range_has(arena->module, words[0]) && words[2] <= UINT16_MAX &&
            range_has(arena->module, words[3]) && range_has(arena->module, words[5]);
 }
 
-/* From 5.3 on. */
-static bool infer_page_allocator(const struct specimen *arena, int32_t *at)
+/* Infers the offsets of 5.3 and later. Returns false if the arena has no pa_shard_t. */
+static bool infer_page_allocator(const struct arena_copy *arena, int32_t *at)
 {
     const uint64_t *words = arena->words;
     size_t start = 0, end = 2;
@@ -154,9 +160,9 @@ static bool infer_page_allocator(const struct specimen *arena, int32_t *at)
     for (size_t tail = start + 2; tail + 2 < end; tail++) {
         if (words[tail] != EXTENT_DIRTY || words[tail + 1] != EXTENT_DIRTY || words[tail + 2] != 1)
             continue;
-        for (size_t dirty = tail - MIN_STRIDE_SIZE; dirty > start + 2 && dirty < tail; dirty--) {
+        for (size_t dirty = tail - MIN_STRIDE_WORDS; dirty > start + 2 && dirty < tail; dirty--) {
             size_t stride = find_idle_sets(words, dirty, end, at);
-            if (stride > 2 * (tail - dirty) && stride < 2 * (tail - dirty) + MIN_STRIDE_SIZE)
+            if (stride > 2 * (tail - dirty) && stride < 2 * (tail - dirty) + MIN_STRIDE_WORDS)
                 return true;
         }
     }
@@ -164,8 +170,9 @@ static bool infer_page_allocator(const struct specimen *arena, int32_t *at)
     return true;
 }
 
-/* Before 5.3, the count of active pages, a list and a mutex come just before the three sets. */
-static bool infer_older_arena(const struct specimen *arena, size_t mutex_bytes, int32_t *at)
+/* Infers the offsets of 5.1 and 5.2, where nactive, a list and a mutex come just before the three
+ * sets. */
+static bool infer_older_arena(const struct arena_copy *arena, size_t mutex_bytes, int32_t *at)
 {
     const uint64_t dirty_and_delayed = 1ULL << 32 | EXTENT_DIRTY;
     size_t end = 0;
@@ -192,7 +199,7 @@ struct arena_offsets infer_arena(const struct memory *memory, uint64_t arenas, s
     struct arena_offsets found = {ARENA_UNKNOWN, {0}};
     for (enum field field = 0; field < FIELDS; field++)
         found.at[field] = ABSENT;
-    AUTO_FREE struct specimen *arena = alloc_zeroed(1, sizeof *arena);
+    AUTO_FREE struct arena_copy *arena = alloc_zeroed(1, sizeof *arena);
     arena->address = memory_pointer(memory, arenas);
     arena->module = module;
     if (!is_pointer(arena->address) || !base_around(memory, arena->address, &arena->base))
@@ -236,7 +243,8 @@ int32_t infer_cache_ring(struct reader reader)
         /* The first thread's cache joins the first arena before the thread itself does. */
         bool has_threads =
             is_pointer(arenas[i]) && (!i || (uint32_t)memory_pointer(reader.memory, arenas[i]));
-        /* The first words point at the last thread, and not at a ring. */
+        /* Skip the arena's first three words. They include last_thd, which points at a thread and
+         * not at the ring. */
         if (has_threads)
             memory_scan(reader.memory, (struct range){arenas[i] + 24, arenas[i] + before},
                         match_ring, &search);

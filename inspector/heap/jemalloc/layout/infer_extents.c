@@ -2,21 +2,24 @@
 
 #include "heap/jemalloc/pages/extents.h"
 
+/* The first CLASSES_READ entries of sz_index2size_tab are read. The search for padding ends once
+ * LARGE_TRIED large objects have shown none. */
 enum { CLASSES_READ = 160, MIN_CLASS_SIZE = 8, LARGE_TRIED = 64 };
-/* With the target's own table of size classes, this many sound objects and slabs settle a reading.
- * The census then holds every other extent against it. */
+/* With the target's own table of size classes, this many sound objects and slabs settle a decoding.
+ * The census later checks every other extent against it. */
 enum { FITS_THAT_SETTLE = 256 };
 /* A search for the padding before any census ends after this many extents, to keep profiles quick.
  */
-enum { MAX_RUNS_FOR_A_GLANCE = 1 << 16 };
-/* In a running process a few records change while they are read, and a core may be damaged. Up to
- * the first share, no other reading is tried. Beyond the second, the best one is refused. */
+enum { MAX_RUNS_FOR_QUICK_SEARCH = 1 << 16 };
+/* In a running process a few records change while they are read, and a core may be damaged. So up
+ * to the first share of misfits, no other decoding is tried. Beyond the second share, even the best
+ * decoding is refused. */
 enum { HARMLESS_MISFITS_PER_HUNDRED = 1, MAX_MISFITS_PER_HUNDRED = 20 };
 
-/* The first is that of 5.3, and the second that of 5.1 and 5.2. Commits between those releases
- * added a flag or a bit at a time. */
-static const struct extent_bits readings[] = {{17, 20, 28}, {16, 18, 26}, {16, 19, 27},
-                                              {17, 19, 27}, {15, 17, 25}, {18, 21, 29}};
+/* The first decoding is that of 5.3, and the second that of 5.1 and 5.2. The others are for the
+ * commits between those releases, which added one flag or bit at a time. */
+static const struct extent_bits decodings[] = {{17, 20, 28}, {16, 18, 26}, {16, 19, 27},
+                                               {17, 19, 27}, {15, 17, 25}, {18, 21, 29}};
 static const uint64_t quanta[] = {16, 8, 32, 64};
 
 static void count_classes(struct layout *layout)
@@ -32,7 +35,7 @@ static void count_classes(struct layout *layout)
     }
 }
 
-/* Powers of two up to the quantum, then four classes to each doubling. */
+/* The classes are powers of two up to the quantum, and then four for each doubling. */
 void size_classes_compute(struct layout *layout, uint64_t quantum)
 {
     uint64_t size = MIN_CLASS_SIZE;
@@ -44,7 +47,8 @@ void size_classes_compute(struct layout *layout, uint64_t quantum)
     count_classes(layout);
 }
 
-/* 5.1 keeps the table among its constants, which a core lacks. */
+/* Reads sz_index2size_tab from the target. This fails on a core of 5.1, where the table is a
+ * constant and so is not dumped. */
 static bool size_classes_read(const struct memory *memory, struct layout *layout)
 {
     layout->classes = (struct size_classes){0};
@@ -64,11 +68,11 @@ static bool bitmap_agrees(struct reader reader, const struct extent *slab)
     return free_regions == slab->regions - slab->used;
 }
 
-/* How the extents of a heap fare under one reading. */
+/* How well the extents of a heap fit one decoding. */
 struct score {
     struct reader reader;
     bool has_own_classes;
-    size_t max_misfits; /* beyond which it has lost to another reading */
+    size_t max_misfits; /* beyond this, an earlier decoding is better */
     size_t extents, fits, misfits;
 };
 
@@ -78,7 +82,8 @@ static bool is_convincing(const struct score *score)
     return score->misfits <= allowed;
 }
 
-/* An idle extent is no evidence: it keeps the flags and the class of its last use. */
+/* Only active extents count as fits. A free extent keeps the flags and the class of its last use.
+ */
 static bool score_extent(void *context, struct run run)
 {
     struct score *score = context;
@@ -98,21 +103,22 @@ static bool score_extent(void *context, struct run run)
     return !is_settled && score->misfits <= score->max_misfits;
 }
 
-/* 5.3 moved an extent's serial number out of its bits, which is when the other fields moved. */
-static struct extent_bits nth_reading(const struct layout *layout, size_t index)
+/* Returns the decodings in the order to try them. 5.3 moved the serial number out of e_bits and
+ * shifted the other fields, so a layout without e_sn tries the older decoding first. */
+static struct extent_bits nth_decoding(const struct layout *layout, size_t index)
 {
-    return readings[index < 2 && !layout_has(layout, EXTENT_SN) ? 1 - index : index];
+    return decodings[index < 2 && !layout_has(layout, EXTENT_SN) ? 1 - index : index];
 }
 
-/* The reading of the layout's own release comes first, with the target's own size classes. Another
- * replaces it only by explaining more extents and contradicting fewer. */
-static bool choose_reading(const struct memory *memory, struct layout *layout)
+/* The decoding of the layout's own release is tried first, with the target's own size classes.
+ * Another replaces it only by having both more fits and fewer misfits. */
+static bool choose_decoding(const struct memory *memory, struct layout *layout)
 {
     struct layout trial = *layout;
     struct score best = {.misfits = SIZE_MAX};
     trial.padding = PADDING_UNKNOWN;
-    for (size_t i = 0; i < COUNT_OF(readings); i++) {
-        trial.bits = nth_reading(layout, i);
+    for (size_t i = 0; i < COUNT_OF(decodings); i++) {
+        trial.bits = nth_decoding(layout, i);
         for (size_t table = 0; table <= COUNT_OF(quanta); table++) {
             if (table)
                 size_classes_compute(&trial, quanta[table - 1]);
@@ -136,10 +142,10 @@ static bool choose_reading(const struct memory *memory, struct layout *layout)
 
 struct padding_search {
     struct reader reader;
-    size_t runs_left, padded, bare;
+    size_t runs_left, padded, unpadded;
 };
 
-static bool weigh_padding(void *context, struct run run)
+static bool count_padding(void *context, struct run run)
 {
     struct padding_search *search = context;
     const struct layout *layout = search->reader.layout;
@@ -149,15 +155,15 @@ static bool weigh_padding(void *context, struct run run)
         !extent.is_slab) {
         uint64_t size = extent_size(&extent),
                  needed = align_up(layout->classes.size[extent.size_class], page);
-        /* A sampled small object takes its own pages, or else always those of the smallest large
-         * one. */
+        /* A sampled small object takes either just the pages that it needs, or always the pages of
+         * the smallest large class. Where both would give this size, the extent shows nothing. */
         bool is_ambiguous = size == smallest_large && needed + page == size;
         bool is_padded =
             extent.address != extent.pages.start || (size > needed && size != smallest_large);
         if (!is_ambiguous)
-            *(is_padded ? &search->padded : &search->bare) += 1;
+            *(is_padded ? &search->padded : &search->unpadded) += 1;
     }
-    return search->padded < 2 && search->bare < LARGE_TRIED && --search->runs_left;
+    return search->padded < 2 && search->unpadded < LARGE_TRIED && --search->runs_left;
 }
 
 static void search_for_padding(const struct memory *memory, struct layout *layout, size_t max_runs)
@@ -165,10 +171,10 @@ static void search_for_padding(const struct memory *memory, struct layout *layou
     struct padding_search search = {.reader = {memory, layout}, .runs_left = max_runs};
     if (layout->padding != PADDING_UNKNOWN)
         return;
-    page_map_each_run(memory, layout->map, weigh_padding, &search);
-    /* An object that is rounded to pages can look bare though it is padded, but never the reverse.
-     */
-    if (search.padded || search.bare)
+    page_map_each_run(memory, layout->map, count_padding, &search);
+    /* One padded object decides: an object that is rounded to pages can look unpadded though it is
+     * padded, but never the reverse. */
+    if (search.padded || search.unpadded)
         layout->padding = search.padded ? PADDING_PAGE : PADDING_NONE;
 }
 
@@ -182,17 +188,18 @@ static enum padding padding_by_option(struct reader reader)
     uint64_t pad;
     if (memory_uint(reader.memory, reader.layout->root[ROOT_LARGE_PAD], 8, &pad) && pad)
         return PADDING_PAGE;
-    /* Zeros may be damage, so the objects have to confirm them. */
+    /* A zero in either variable may be damage, so only the objects can show that there is no
+     * padding. */
     return flag_read(reader, ROOT_OPT_CACHE_OBLIVIOUS) == FLAG_SET ? PADDING_PAGE : PADDING_UNKNOWN;
 }
 
 bool infer_extents(const struct memory *memory, struct layout *layout)
 {
-    if (!choose_reading(memory, layout)) {
+    if (!choose_decoding(memory, layout)) {
         layout->bits = (struct extent_bits){0};
         return false;
     }
     layout->padding = padding_by_option((struct reader){memory, layout});
-    search_for_padding(memory, layout, MAX_RUNS_FOR_A_GLANCE);
+    search_for_padding(memory, layout, MAX_RUNS_FOR_QUICK_SEARCH);
     return true;
 }

@@ -1,16 +1,19 @@
-/* Checks the expected way to read an extent's record against the records themselves, and finds
- * another if they contradict it. A wrong reading gives slabs that their class does not divide,
- * counts that their bitmaps deny, and objects that do not fill their pages. */
+/* Works out how to decode e_bits of an extent's record (edata_t, or extent_t before 5.3). The
+ * positions of its bit fields are macros, which not even DWARF records. So the expected decoding is
+ * tested on the real records, and others are tried if it fails. A wrong decoding gives slabs that
+ * their size class does not divide, free counts that contradict the bitmaps, and objects that do
+ * not fill their pages. */
 #pragma once
 
 #include "heap/jemalloc/layout/layout.h"
 
-/* For a layout that has a page map. Sets its bits and its size classes, and its padding if anything
- * shows it. False, with the bits left as zeros, if no reading fits. */
+/* Sets the layout's `bits` and `classes`, and its `padding` if an option or a large object shows
+ * it. The layout must have a page map. Returns false, with `bits` all zero, if no decoding fits. */
 bool infer_extents(const struct memory *memory, struct layout *layout);
 
-/* Sets a padding that is still unknown, if there is a large object by now. */
+/* If the layout's `padding` is still unknown, searches the whole page map for a large object that
+ * shows it. */
 void infer_padding(const struct memory *memory, struct layout *layout);
 
-/* The classes of a build with this quantum, for the layout's page size. */
+/* Sets the layout's `classes` to those of a build with this quantum and the layout's page size. */
 void size_classes_compute(struct layout *layout, uint64_t quantum);

@@ -6,6 +6,9 @@
 #include "heap/jemalloc/pages/arenas.h"
 #include "heap/jemalloc/pages/base.h"
 
+/* The limits bound the time spent on a program that keeps many pointers into jemalloc's metadata.
+ * `arenas` is read ARENAS_AT_ONCE entries at a time, so that a missing page costs only its own
+ * entries. */
 enum { MAX_INSTANCES = 16, MAX_ROOTS_TRIED = 256, MAX_ARRAYS_TRIED = 8, ARENAS_AT_ONCE = 8 };
 
 struct finder {
@@ -28,11 +31,12 @@ static bool in_blocks(const range_vec *blocks, size_t first, uint64_t address)
     return false;
 }
 
-/* The static a0 points at the first arena too, but no array follows it. */
+/* Returns whether the array `arenas` starts at `address`. The static `a0` also points at arena 0,
+ * but is followed by other variables. */
 static bool starts_arenas(const struct memory *memory, uint64_t address)
 {
     uint64_t arenas[MAX_ARENAS + ARENAS_AT_ONCE] = {0};
-    size_t sound = 1, strangers = 0;
+    size_t sound = 1, stray = 0;
     if (address % 64)
         return false;
     /* A page of it may be missing from a core, but not most of it. */
@@ -43,16 +47,16 @@ static bool starts_arenas(const struct memory *memory, uint64_t address)
                       : ARENAS_AT_ONCE;
     if (absent > MAX_ARENAS / 4)
         return false;
-    for (unsigned i = 1; i < MAX_ARENAS && strangers <= sound; i++) {
+    for (unsigned i = 1; i < MAX_ARENAS && stray <= sound; i++) {
         struct base base;
         if (arenas[i])
-            *(base_around(memory, arenas[i], &base) && base.arena == i ? &sound : &strangers) += 1;
+            *(base_around(memory, arenas[i], &base) && base.arena == i ? &sound : &stray) += 1;
     }
-    return strangers <= sound;
+    return stray <= sound;
 }
 
-/* Other structs lie in the first block too. The arena is the last to start before a pointer to the
- * base. */
+/* Returns the address of `arenas`, or 0. Globals point at other structs in the base's first block
+ * too. Arena 0 is the last of those structs that starts before the block's pointer to the base. */
 static uint64_t find_arenas(const struct finder *finder, struct base base)
 {
     uint64_t inside = arena_find_base_pointer(finder->memory, base.address), arena = 0;
@@ -67,7 +71,8 @@ static uint64_t find_arenas(const struct finder *finder, struct base base)
     return 0;
 }
 
-/* A stray pointer to a leaf makes a second root, but one with that leaf alone. */
+/* Returns the rtree root with the most nodes. A stray pointer to a leaf implies a second root, but
+ * one that has only that leaf. */
 static struct page_map find_root(const struct finder *finder, size_t first_block, bool is_lone)
 {
     struct page_map best = {0}, map;
@@ -86,7 +91,8 @@ static struct page_map find_root(const struct finder *finder, size_t first_block
     return best;
 }
 
-/* Only with three levels is the pointer for a usual address near the start of the root. */
+/* Lone pointers are tried first. Only in an rtree of three levels does the entry for a usual
+ * address lie near the start of the root. */
 static struct page_map find_page_map(const struct finder *finder, size_t first_block)
 {
     struct page_map map = find_root(finder, first_block, true);
@@ -111,8 +117,8 @@ static void find_by_bases(struct finder *finder, instance_vec *found)
     }
 }
 
-/* Where the first block is damaged. Without its chain, there is no telling a second jemalloc from a
- * stray pointer. */
+/* The fallback for when the base's first block is damaged. It finds at most one instance, because
+ * without the chain of blocks a second jemalloc cannot be told from a stray pointer. */
 static void find_by_page_map(const struct finder *finder, instance_vec *found)
 {
     struct finder anywhere = *finder;

@@ -1,27 +1,30 @@
-/* Finds the jemallocs in a module by the pointers in its data. Each has one first base, so none is
- * found twice, and the nodes of its page map lie in that base's blocks, where the program's arrays
- * do not. */
+/* Finds the jemallocs in a module from the pointers in its data. An instance is identified by the
+ * base of its arena 0, so none is found twice. The nodes of its rtree lie in that base's blocks,
+ * which tells them from the program's own arrays. */
 #pragma once
 
 #include "heap/jemalloc/layout/layout.h"
 
+/* A word in a module's data that may point at jemalloc's metadata. */
 struct pointer {
     uint64_t address, value;
-    bool is_lone; /* a long run of zeros comes before it, as in the root of a page map */
+    bool is_lone; /* a long run of zeros comes before it, as in the root of an rtree */
 };
 typedef VEC(struct pointer) pointer_vec;
 
-/* Damage can leave either half unknown, as 0. */
+/* The two globals that a census needs. Damage can leave either one unknown, as 0. */
 struct instance {
-    uint64_t arenas; /* the address of the array */
+    uint64_t arenas; /* the address of the array `arenas` */
     struct page_map map;
 };
 typedef VEC(struct instance) instance_vec;
 
-/* `pointers` are in the order of their addresses. */
+/* Appends the instances whose globals lie in `data` to `found`. `pointers` must be sorted by
+ * address. */
 void instances_find(const struct memory *memory, const pointer_vec *pointers, struct range data,
                     instance_vec *found);
 
+/* Returns an address that identifies the instance, or 0 if nothing of it is known. */
 static inline uint64_t instance_anchor(const struct instance *instance)
 {
     return instance->map.root ? instance->map.root : instance->arenas;

@@ -1,14 +1,19 @@
 #include "heap/jemalloc/layout/layout.h"
 
+#include <assert.h>
+
 #include "base/text.h"
 #include "unwind/types/types.h"
 
+/* ANY and ARRAY stand in for a member's size. MAX_ARENA_BYTES rejects impossible offsets in DWARF.
+ */
 enum { NO = ABSENT, ANY = 0, ARRAY = 255, MAX_ARENA_BYTES = 16 << 20 };
 
+/* How to find one field in DWARF, and its offset in each built-in layout. */
 struct field_row {
     const char *structure, *member; /* alternatives are separated by '|' */
-    uint8_t size;
-    bool optional;
+    uint8_t size;                   /* that the member must have, or ANY, or ARRAY */
+    bool optional;                  /* some releases or builds lack it */
     int32_t known[KNOWN_LAYOUTS];
 };
 
@@ -132,6 +137,7 @@ const char *const layout_sources[] = {"prof.c", "prof_data.c", "jemalloc.c", "ar
 
 void layout_set_known(struct layout *layout, size_t index)
 {
+    assert(index < KNOWN_LAYOUTS);
     for (size_t field = 0; field < FIELDS; field++)
         layout->at[field] = rows[field].known[index];
     layout->release = releases[index];
@@ -182,13 +188,15 @@ bool layout_set_from_types(struct layout *layout, const struct types *types)
     layout->release = NULL;
     for (enum field field = 0; field < FIELDS; field++)
         layout->at[field] = find_field(types, field);
-    /* Commits between 5.3.0 and 5.3.1 have the structs of the later one, but not this option. */
+    /* Test for the option itself: commits between 5.3.0 and 5.3.1 have the structs of 5.3.1 without
+     * it. */
     layout->quirks =
         (struct quirks){.large_sizes_in_pages = layout->root[ROOT_NO_LARGE_CLASSES],
                         .samples_first_allocation = layout_has(layout, TCTX_CURBYTES_UNBIASED)};
     if (!layout_has_all(layout, 0, MUTEX_LOCK))
         return false;
-    /* ckh_t has no tag of its own, so it was measured where a tdata holds one. */
+    /* ckh_t has no struct tag, so its members were looked up inside a tdata's bt2tctx. Make them
+     * relative to the ckh_t. */
     for (enum field field = CKH_COUNT; field <= CKH_TAB; field++)
         layout->at[field] -= layout->at[TDATA_BT2TCTX];
     for (enum field field = TCTX_TDATA; field <= TCTX_STATE; field++)

@@ -18,8 +18,8 @@ static void try_tables(const struct search *search, struct trial *trial)
     trial->tables = shape_fit_tables(reader);
 }
 
-static enum kinship kinship(const struct arena_offsets *arena, size_t known,
-                            const struct layout *layout)
+static enum arena_match match_arena(const struct arena_offsets *arena, size_t known,
+                                    const struct layout *layout)
 {
     if (arena->kind == ARENA_WITH_PAGE_ALLOCATOR && known <= LAYOUT_5_3_0)
         return arena->at[ARENA_INTERNAL] == layout->at[ARENA_INTERNAL] ? SAME_RELEASE : SAME_SERIES;
@@ -34,7 +34,7 @@ static struct trial try_known(const struct search *search, const struct layout *
 {
     struct trial trial = {.layout = *roots};
     layout_set_known(&trial.layout, known);
-    trial.arenas = kinship(arena, known, &trial.layout);
+    trial.arenas = match_arena(arena, known, &trial.layout);
     for (enum field field = ARENA_CACHES; field <= BASE_ALLOCATED; field++)
         if (arena->at[field] != ABSENT || !trial.arenas)
             trial.layout.at[field] = arena->at[field];
@@ -54,7 +54,7 @@ static bool try_dwarf(const struct search *search, struct trial *trial)
     return layout_has_all(layout, 0, MUTEX_LOCK) || layout_has_all(layout, EXTENT_BITS, BIN_INFO);
 }
 
-/* Records that lead all the way round outweigh a thread's, and that outweighs the arenas. */
+/* Tables that fit outweigh a sound tdata, and a sound tdata outweighs a matching arena. */
 static int rank(const struct trial *trial)
 {
     return (trial->tables == FITS) * 8 + trial->has_threads * 4 + (int)trial->arenas;
@@ -65,7 +65,8 @@ bool trial_is_baseless(const struct trial *trial)
     return !rank(trial);
 }
 
-/* Without its arenas to tell them apart, 5.1 may have been taken for 5.2. */
+/* Only their arenas tell 5.1 from 5.2. If the arena did not match, drop the fields in which the two
+ * differ. */
 static void drop_unconfirmed_fields(struct layout *layout)
 {
     if (layout_has(layout, TCTX_CURBYTES_UNBIASED))
@@ -93,7 +94,8 @@ struct trial rank_layouts(const struct search *search, const struct layout *root
         return described;
     if (!best.arenas)
         drop_unconfirmed_fields(&best.layout);
-    /* The bins of one series would be misread as those of the other. */
+    /* Without any evidence, do not read the tcaches: cache_bin_t of 5.3 would be misread as that
+     * of 5.2, or the reverse. */
     if (trial_is_baseless(&best))
         best.layout.at[BIN_SIZE] = ABSENT;
     else

@@ -1,4 +1,4 @@
-/* What is known of one module while its jemallocs are looked for. */
+/* What is known about one module while it is searched for jemallocs. */
 #pragma once
 
 #include "heap/heap.h"
@@ -8,8 +8,8 @@ struct search {
     const struct heap_scope *scope;
     const struct memory *memory;
     struct module *module;
-    struct binary *binary; /* or null */
-    struct types *types;   /* or null */
-    struct range data;
+    struct binary *binary; /* null if the module's file was not found */
+    struct types *types;   /* null without DWARF */
+    struct range data;     /* the module's .data and .bss */
     struct candidates candidates;
 };

@@ -4,7 +4,11 @@
 
 #include "base/sort.h"
 
+/* These bound the memory and the time for a module whose own data is full of pointers. */
 enum { MAX_CANDIDATES = 1 << 20, MAX_TABLES = 64, NEAREST_TRIED = 2048 };
+/* TABLE_BYTES is about the size of a table with a word for each size class. A pointer is lone after
+ * LONE_GAP bytes of zeros. Up to PROBES entries are followed to test a layout, and PROOFS sound
+ * ones settle it. */
 enum { TABLE_BYTES = 2048, LONE_GAP = 4096, PROBES = 64, PROOFS = 8 };
 
 struct pass {
@@ -22,6 +26,8 @@ static bool is_table(const struct pass *pass, const uint64_t *words)
            range_has(pass->module, layout_get(&pass->usual, bytes, CKH_KEYCOMP, 8));
 }
 
+/* sz_index2size_tab starts with 8 and 16 and ascends. From the 13th entry on, it doubles every four
+ * entries. */
 static bool is_size_classes(const uint64_t *words)
 {
     if (words[0] != 8 || words[1] != 16)
@@ -32,7 +38,8 @@ static bool is_size_classes(const uint64_t *words)
     return true;
 }
 
-/* The tail of a table can look like the start of another. */
+/* Adds a candidate unless it lies within `extent` bytes of the previous one, because the tail of a
+ * table can look like the start of another. */
 static void add_table(u64_vec *list, uint64_t address, uint64_t extent)
 {
     if (list->len < MAX_TABLES && (!list->len || address - *vec_last(list) >= extent))
@@ -43,7 +50,8 @@ static bool visit(void *context, uint64_t address, const uint64_t *words)
 {
     struct pass *pass = context;
     struct candidates *candidates = pass->candidates;
-    /* A table's first word is the state of a generator, which is never zero. */
+    /* The scan skips zeros. It still sees each ckh_t, whose first word, prng_state, is never zero.
+     */
     if (is_table(pass, words))
         add_table(&candidates->tables, address, 0);
     else if (period_of_unbiased_counts(words))
@@ -77,7 +85,8 @@ void candidates_free(struct candidates *candidates)
     vec_free(&candidates->instances);
 }
 
-/* Tries the pointers from `anchor` outwards: jemalloc's globals lie together. */
+/* Tries the pointers from `anchor` outwards, since jemalloc's globals lie together. Returns the
+ * address of the first that fits, or 0. */
 static uint64_t find_near(struct reader reader, const struct candidates *candidates,
                           uint64_t anchor,
                           bool (*fits)(struct reader reader, struct pointer pointer))
@@ -111,6 +120,9 @@ uint64_t shape_find_tdatas(struct reader reader, const struct candidates *candid
 
 uint64_t shape_find_old_period(struct reader reader)
 {
+    /* The two arrangements of .bss that are known for gcc's builds of 5.1 and 5.2. Each gives the
+     * distance from lg_prof_sample up to bt2gctx, and the offset from lg_prof_sample of the first
+     * nonzero byte after the flag at ACTIVE, which must be text. */
     static const struct {
         uint64_t below_bt2gctx;
         size_t prefix;
@@ -137,20 +149,22 @@ struct probe {
     int good, bad, seen;
 };
 
-static enum verdict follow_record(const struct probe *probe, uint64_t address, uint64_t key)
+/* Checks that the tctx at `address`, its gctx and its tdata agree with each other and with the
+ * table's `key`. */
+static enum read_status follow_record(const struct probe *probe, uint64_t address, uint64_t key)
 {
     struct reader reader = probe->reader;
     struct tctx tctx;
     struct gctx gctx;
     struct tdata tdata;
-    enum verdict verdict;
-    if ((verdict = tctx_read(reader, address, &tctx)) != SOUND)
-        return verdict;
+    enum read_status status;
+    if ((status = tctx_read(reader, address, &tctx)) != SOUND)
+        return status;
     if (tctx.gctx + layout_offset(reader.layout, GCTX_BT) != key)
         return MALFORMED;
-    if ((verdict = gctx_read(reader, tctx.gctx, &gctx)) != SOUND ||
-        (verdict = tdata_read(reader, tctx.tdata, &tdata)) != SOUND)
-        return verdict;
+    if ((status = gctx_read(reader, tctx.gctx, &gctx)) != SOUND ||
+        (status = tdata_read(reader, tctx.tdata, &tdata)) != SOUND)
+        return status;
     bool counts =
         tdata.expired || (counters_are_possible(reader.layout, tctx.live, probe->period) &&
                           counters_are_possible(reader.layout, tctx.accumulated, probe->period) &&
@@ -159,14 +173,14 @@ static enum verdict follow_record(const struct probe *probe, uint64_t address, u
                                                                                     : MALFORMED;
 }
 
-static bool tally(struct probe *probe, enum verdict verdict)
+static bool tally(struct probe *probe, enum read_status status)
 {
-    probe->good += verdict == SOUND;
-    probe->bad += verdict == MALFORMED;
+    probe->good += status == SOUND;
+    probe->bad += status == MALFORMED;
     return ++probe->seen < PROBES;
 }
 
-/* A cell that was overwritten says nothing of the layout. */
+/* A cell that was overwritten says nothing about the layout, and is skipped. */
 static bool is_cell(uint64_t key, uint64_t data)
 {
     return is_pointer(key) && is_pointer(data);
@@ -183,8 +197,8 @@ static bool probe_stack(void *context, uint64_t key, uint64_t data)
     struct gctx gctx;
     if (!is_cell(key, data))
         return true;
-    enum verdict verdict = gctx_read(probe->reader, data, &gctx);
-    return tally(probe, verdict == SOUND ? follow_record(probe, gctx.tctxs, key) : verdict);
+    enum read_status status = gctx_read(probe->reader, data, &gctx);
+    return tally(probe, status == SOUND ? follow_record(probe, gctx.tctxs, key) : status);
 }
 
 static void probe_thread(void *context, uint64_t address, const struct tdata *tdata)

@@ -43,8 +43,8 @@ static bool has_prefixed(const struct named_roots *roots, enum root root)
 
 const struct named_root *named_roots_next_anchor(const struct named_roots *roots, size_t *position)
 {
-    /* Without the profiler a linker may drop opt_prof, but never the page map. A prefix tells
-     * either from a variable of the program's own. */
+    /* Without the profiler a linker may drop opt_prof, but never the rtree. Only a prefixed name
+     * counts, since the program may have a variable of the same bare name. */
     enum root wanted = has_prefixed(roots, ROOT_OPT_PROF) ? ROOT_OPT_PROF : ROOT_RTREE;
     while (*position < roots->list.len) {
         const struct named_root *found = &roots->list.at[(*position)++];

@@ -6,11 +6,14 @@
 #include "heap/jemalloc/jemalloc.h"
 #include "heap/jemalloc/pages/arenas.h"
 
+/* These keep the time nearly independent of the heap's size. About RECORDS_READ extents are
+ * sampled. If the rtree has more than MAX_RUNS_WALKED runs, addresses are probed instead, first few
+ * and then many. */
 enum { RECORDS_READ = 4096, MAX_RUNS_WALKED = 1 << 15, FEW_PROBES = 1024, MANY_PROBES = 2048 };
 
-/* Each extent is read with a known chance, and stands for the inverse of it. The chance grows with
- * its size, but has a floor: after a peak, most pages may belong to a few extents that hold
- * nothing. */
+/* A Horvitz-Thompson estimate: each extent is read with a known probability, and is weighted by its
+ * inverse. The probability grows with the extent's size. It has a floor, because after a peak most
+ * pages may belong to a few free extents. */
 struct estimate {
     struct reader reader;
     double runs, bytes; /* of the whole map */
@@ -58,8 +61,9 @@ static bool may_be_heap(const struct mapping *mapping)
     return !mapping_is_file(mapping) && (mapping->access & MAY_WRITE);
 }
 
-/* Even to count the runs of a large heap takes long. If it is dense, evenly spread addresses tell
- * as much. False if they hit too little that is allocated. */
+/* Estimates from `count` evenly spread addresses, since even counting the runs of a large heap
+ * takes long. This works if the heap is dense. Returns false unless the standard error is under a
+ * thirtieth of the estimate. */
 static bool probe(struct estimate *estimate, const struct mappings *mappings, uint64_t count)
 {
     *estimate = (struct estimate){.reader = estimate->reader, .runs = estimate->runs};

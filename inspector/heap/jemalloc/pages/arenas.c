@@ -2,7 +2,9 @@
 
 #include "heap/jemalloc/pages/base.h"
 
+/* Bounds the walk if a ring of tcaches is damaged. */
 enum { MAX_CACHES = 1 << 18 };
+/* Counters are reduced to this range, so that sums of damaged counters cannot overflow. */
 #define MAX_COUNTED_BYTES (1ULL << 48)
 
 bool arena_recognize(struct reader reader, uint64_t address)
@@ -33,7 +35,8 @@ static bool visit_arena(struct reader reader, unsigned index, uint64_t address,
     struct block_sum blocks = {visitor, 0};
     bool whole =
         blocks_each(reader.memory, member_read(reader, base, BASE_BLOCKS), add_block, &blocks);
-    /* Without statistics both counters stay 0, and the blocks themselves have to tell. */
+    /* In a build without statistics base_t.allocated stays 0, and the blocks' own sizes are used.
+     */
     uint64_t allocated = member_read(reader, base, BASE_ALLOCATED);
     struct arena arena = {.address = address,
                           .index = index,
@@ -65,7 +68,7 @@ struct arenas_read arenas_each(struct reader reader, const struct target *target
     for (unsigned i = 0; i < MAX_ARENAS; i++) {
         if (!arenas[i])
             continue;
-        uint64_t threads;
+        uint64_t threads; /* nthreads[0], the first member of arena_t */
         bool is_arena = memory_uint(reader.memory, arenas[i], 4, &threads) &&
                         arena_recognize(reader, arenas[i]);
         read.arenas &= is_arena && visit_arena(reader, i, arenas[i], visitor);

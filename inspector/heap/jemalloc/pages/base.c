@@ -1,18 +1,21 @@
 #include "heap/jemalloc/pages/base.h"
 
-/* A block's header ends with an extent record, whose size follows the page size. */
+/* A block's header ends with an edata_t, whose size depends on the page size. The base_t follows at
+ * the next cache line, and has its member `blocks` within MAX_BEFORE_LIST bytes. */
 enum { MIN_HEADER_SIZE = 128, MAX_HEADER_SIZE = 2048, CACHE_LINE = 64, MAX_BEFORE_LIST = 512 };
 #define MAX_BLOCK_SIZE (1ULL << 40)
 
 bool block_read(const struct memory *memory, uint64_t address, struct block *block)
 {
+    /* base_block_t's size and next, and then its edata_t's e_bits, e_addr and e_bsize. */
     struct {
         uint64_t size, next, bits, free_start, free_size;
     } header;
     if (address % BLOCK_ALIGNMENT || !memory_read(memory, address, &header, sizeof header))
         return false;
     *block = (struct block){{address, address + header.size}, header.next, header.free_size};
-    /* A thread that is cutting a piece off may have stored only one half of what is left. */
+    /* The free start and the free size are not checked against each other. A thread that is
+     * allocating may have updated only one of them. */
     return header.size && header.size < MAX_BLOCK_SIZE && header.size % BLOCK_ALIGNMENT == 0 &&
            header.next % BLOCK_ALIGNMENT == 0 && header.free_start > address &&
            header.free_start <= block->pages.end && header.free_size < header.size;
@@ -31,8 +34,8 @@ bool blocks_each(const struct memory *memory, uint64_t newest,
     return false;
 }
 
-/* One whose header is lost passes too, but the small numbers before the list, in the upper half of
- * a word, do not. */
+/* Returns whether `word` could point at a block, even one whose header is lost. The small numbers
+ * that come before base_t.blocks, in the upper half of a word, do not pass. */
 static bool may_be_block(const struct memory *memory, uint64_t word)
 {
     return block_read(memory, word, &(struct block){0}) ||
@@ -47,8 +50,8 @@ bool base_around(const struct memory *memory, uint64_t address, struct base *bas
     if (!block_read(memory, start, &block) || block.next ||
         !memory_read(memory, start, words, sizeof words))
         return false;
-    /* The rest of the header is zeros. A base starts with its arena's number and its hooks, and its
-     * first pointer to a block is its list. */
+    /* The rest of the header is zeros. A base_t starts with its arena's index and its hooks, and
+     * its first pointer to a block is `blocks`. */
     size_t at = MIN_HEADER_SIZE / 8;
     while (at < MAX_HEADER_SIZE / 8 && !words[at + 1])
         at += CACHE_LINE / 8;

@@ -1,14 +1,14 @@
 #include "heap/jemalloc/pages/caches.h"
 
 enum {
-    CHUNK = 512,
-    MAX_STACK_BYTES = 1 << 17,
-    MAX_CACHED_SIZE = 1 << 30,
-    BINS_TO_RECOGNIZE = 8,
-    MAX_BETWEEN_BINS = 256
+    CHUNK = 512,               /* pointers that are read at once */
+    MAX_STACK_BYTES = 1 << 17, /* the largest plausible stack of one bin */
+    MAX_CACHED_SIZE = 1 << 30, /* no bins are expected for larger classes */
+    BINS_TO_RECOGNIZE = 8,     /* adjacent bins that other data would hardly imitate */
+    MAX_BETWEEN_BINS = 256     /* from the small to the large bins, before 5.3 */
 };
 
-/* A stack of pointers, which grows down from its end. */
+/* A cache_bin_t: a stack of `count` pointers, which grows down from `end`. */
 struct bin {
     uint64_t end, count;
 };
@@ -70,8 +70,9 @@ static bool visit_pointers(struct reader reader, struct bin bin, uint64_t size,
     return true;
 }
 
-/* How many bins there are depends on the release, on tcache_max and on the thread. So they are read
- * for as long as their stacks follow one another. A bin that is switched off is empty. */
+/* The number of bins depends on the release, on tcache_max and on the thread. So bins are read for
+ * as long as their stacks follow one another. A disabled bin is empty. `large_bins` is 0 from 5.3
+ * on, where all bins are in one array. */
 static bool visit_cache(struct reader reader, uint64_t bins, uint64_t large_bins,
                         const struct cache_visitor *visitor)
 {
@@ -106,7 +107,8 @@ bool caches_each_listed(struct reader reader, uint64_t first, size_t *budget,
         whole &= visit_cache(reader, member_read(reader, cache, CACHE_BINS),
                              member_read(reader, cache, CACHE_BINS_LARGE), visitor);
         cache = member_read(reader, cache, CACHE_NEXT);
-        /* A ring that misses its start comes back to a checkpoint, set at each power of two. */
+        /* Brent's cycle detection: a damaged ring that misses its start comes back to the
+         * checkpoint, which moves at each power of two. */
         if (cache == first || !cache || cache == checkpoint)
             return whole && cache == first;
         if (!(steps & (steps - 1)))
@@ -137,7 +139,9 @@ static bool find_arena(void *context, uint64_t address, const uint64_t *words)
     return !attachment->exists;
 }
 
-/* A thread that ends empties its bins and leaves its arena, which follows the pointers to them. */
+/* Tells the tcache of a thread that vanished in a fork from that of a thread that exited. An
+ * exiting thread empties its bins, and clears the pointer to its arena that follows the
+ * descriptor's pointers to the bins. */
 static bool is_in_use(const struct storage_search *search, uint64_t bins, bool is_split)
 {
     const struct layout *layout = search->reader.layout;

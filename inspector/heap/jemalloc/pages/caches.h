@@ -1,5 +1,5 @@
-/* Thread caches, which hold objects that the program has freed and the slabs still count as used.
- */
+/* Reads jemalloc's tcaches. A tcache holds objects that the program has freed, but that their slabs
+ * or extents still count as used. The functions here allocate nothing. */
 #pragma once
 
 #include "heap/jemalloc/layout/layout.h"
@@ -7,22 +7,29 @@
 
 /* Each callback may be null, and may be given an address twice. */
 struct cache_visitor {
+    /* Receives each cached object, with its usable size. */
     void (*cached)(void *context, uint64_t size, uint64_t address);
-    void (*stacks)(void *context,
-                   uint64_t address); /* inside the object that holds a cache's pointers */
+    /* Receives an address inside the object in which a tcache keeps its pointers. */
+    void (*stacks)(void *context, uint64_t address);
     void *context;
 };
 
-/* Whether a descriptor in an arena's ring of caches is here. */
+/* Returns whether a cache_bin_array_descriptor_t, a member of an arena's ring of tcaches, is at
+ * `descriptor`. */
 bool cache_recognize(struct reader reader, uint64_t descriptor);
 
-/* These allocate nothing, and return false if a cache could not be read. `budget` bounds the caches
- * of all rings together. */
+/* Visits the ring that starts at the descriptor `first`. Each further tcache takes one from
+ * `*budget`, which bounds all rings together. Returns false if the ring is broken or a tcache
+ * cannot be read. */
 bool caches_each_listed(struct reader reader, uint64_t first, size_t *budget,
                         const struct cache_visitor *visitor);
-/* A build without statistics keeps no rings, but each cache lies in its thread's TLS. */
+
+/* Visits the tcaches that are found in the threads' TLS. This serves builds without statistics,
+ * which keep no rings. Returns false if a tcache cannot be read, or a core lacks a thread's TLS. */
 bool caches_each_in_threads(struct reader reader, const struct target *target,
                             const struct cache_visitor *visitor);
-/* The child of a fork has the caches of its parent's other threads, and has them in no ring. */
+
+/* Visits the tcaches of the threads that vanished in a fork. The child still has them, but in no
+ * ring. Returns false if one cannot be read. */
 bool caches_each_vanished(struct reader reader, const struct target *target,
                           const struct cache_visitor *visitor);

@@ -2,9 +2,11 @@
 
 #include "base/sort.h"
 
+/* Runs are sorted in batches of 2^BATCH_BITS. In e_bits of 5.1.0 to 5.3.1, the arena's index takes
+ * the low ARENA_BITS, and the slab flag follows. */
 enum { BATCH_BITS = 20, ARENA_BITS = 12, SLAB_BIT = 12, LG_SMALLEST_REGION = 3 };
-/* The number of classes stands for none. It depends on the quantum and the page, and is above this.
- */
+/* jemalloc marks an extent without a class by the number of classes, SC_NSIZES. That number depends
+ * on the quantum and the page size, but is not below this. */
 enum { LAST_REAL_CLASS = 224 };
 
 static size_t record_bytes(const struct layout *layout)
@@ -39,17 +41,17 @@ static bool parse_slab(const struct layout *layout, uint64_t bits, struct extent
 
 static bool parse_object(const struct layout *layout, const uint8_t *bytes, struct extent *extent)
 {
-    uint64_t room = extent_size(extent) - large_pad(layout);
-    /* Some round a large object up to pages and not to its class, but never below the class before.
-     */
+    uint64_t available = extent_size(extent) - large_pad(layout);
+    /* 5.3.1 rounds a large object up to pages and not to its class, but never down to the class
+     * before. */
     if (extent->size_class >= layout->classes.small &&
-        room > layout->classes.size[extent->size_class - 1])
-        extent->usable = MIN(extent->usable, room);
+        available > layout->classes.size[extent->size_class - 1])
+        extent->usable = MIN(extent->usable, available);
     extent->regions = extent->used = 1;
     extent->tctx = layout_get(layout, bytes, EXTENT_TCTX, 8);
     extent->time = layout_get(layout, bytes, EXTENT_TIME, 8);
     extent->requested = layout_get(layout, bytes, EXTENT_REQUESTED, 8);
-    return extent->usable <= room;
+    return extent->usable <= available;
 }
 
 bool extent_read(struct reader reader, uint64_t record, struct extent *extent)
@@ -113,7 +115,8 @@ uint64_t extent_counted_bytes(const struct layout *layout, const struct extent *
     if (extent->state != EXTENT_ACTIVE || extent->is_slab ||
         extent->size_class >= layout->classes.small)
         return extent->used * extent->usable;
-    /* Up to 5.3.0 it always becomes a large object; since then only if its pages make it one. */
+    /* Up to 5.3.0, a sampled small object always counts as the smallest large class. Since then it
+     * does only if it takes that many pages. */
     uint64_t smallest_large = PAGES_IN_SMALLEST_LARGE * layout_page_size(layout);
     return extent_size(extent) - large_pad(layout) >= smallest_large ? smallest_large : 0;
 }
@@ -141,7 +144,8 @@ struct batch {
     struct extent_losses losses;
 };
 
-/* Reuse scatters the records, so they are read in their own order and not in that of the pages. */
+/* Visits the batch in the order of the records' addresses, since reuse scatters the records. The
+ * sort key is the record's 8 KiB block, with the run's index in the low bits. */
 static void flush(struct batch *batch)
 {
     AUTO_VEC u64_vec order = {0};

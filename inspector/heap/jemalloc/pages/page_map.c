@@ -1,7 +1,12 @@
 #include "heap/jemalloc/pages/page_map.h"
 
+/* jemalloc uses two levels for up to 36 significant bits. It packs a leaf's entry into one word if
+ * the class fits above the pointer. */
 enum { MAX_BITS_OF_TWO_LEVELS = 36, CLASS_BITS = 8, RECORD_ALIGNMENT = 64 };
-enum { PAGES_TRIED_SINGLY = 16 }; /* which is cheaper than to start a scan */
+/* Looking up this many pages one by one is cheaper than starting a scan. */
+enum { PAGES_TRIED_SINGLY = 16 };
+/* A scan reads no more nodes than would cover this much memory, which bounds it on a damaged map.
+ */
 #define MAX_MAPPED_BYTES (16ULL << 40)
 
 struct levels page_map_levels(struct page_map map)
@@ -22,7 +27,7 @@ struct range page_map_root(struct page_map map)
     return (struct range){map.root, map.root + (8ULL << page_map_levels(map).bits[0])};
 }
 
-/* Flags lie below the address, and the class above it. */
+/* In a packed entry, flags lie below the pointer and the size class above it. */
 uint64_t page_map_record(struct page_map map, uint64_t entry)
 {
     return align_down(entry & (UINT64_MAX >> (64 - map.address_bits)), RECORD_ALIGNMENT);
@@ -46,7 +51,7 @@ struct scan {
     struct levels levels;
     bool (*take)(void *context, struct run run);
     void *context;
-    struct map *leaves; /* if these are wanted, and not what is in them */
+    struct map *leaves; /* if set, the leaves are listed here and not read */
     struct run run;
     uint64_t from, nodes_left;
     bool stopped, unreadable;

@@ -3,7 +3,7 @@
 #include "base/sort.h"
 #include "base/text.h"
 
-/* About what a thread's cache can hold with the default options. */
+/* About what one tcache can hold with the default options. */
 #define CACHE_BYTES (5ULL << 20)
 
 struct ledger *ledger_open(struct reader reader, const struct target *target)
@@ -33,7 +33,8 @@ struct balance {
     bool lacks_arena;
 };
 
-/* An extent in transit has left one count, and may or may not have reached the next. */
+/* Compares each arena's counts with the extents that were found. An extent in transit has left one
+ * count and may or may not have reached the next, so it excuses that many missing bytes. */
 static struct balance balance_counts(const struct ledger *ledger)
 {
     const struct layout *layout = ledger->reader.layout;
@@ -79,8 +80,8 @@ static bool add_gap(void *context, struct run run)
     return true;
 }
 
-/* Bytes between two extents of one mapping that are neither an extent nor a block. The kernel may
- * have merged another's mapping in between, so this is the weaker check. */
+/* Returns the bytes between two extents of one mapping that are neither an extent nor a block. This
+ * is the weaker check, because the kernel may have merged someone else's mapping in between. */
 static uint64_t measure_gaps(struct ledger *ledger)
 {
     struct tiling tiling = {.ledger = ledger};
@@ -100,7 +101,8 @@ static void note_extents(struct ledger *ledger, struct balance balance, note_vec
             "%s extent%s (about %s) %s left out: the records are missing, damaged or in mid-update",
             human_count((double)losses.extents).text, losses.extents == 1 ? "" : "s",
             human_bytes((double)losses.bytes).text, losses.extents == 1 ? "is" : "are");
-    /* A map without a single entry cannot be recognized, and then the counters show it. */
+    /* An rtree without a single entry cannot be recognized. That is no loss if the counters confirm
+     * that nothing is missing. */
     if (losses.map_is_unreadable &&
         (ledger->reader.layout->map.root || !balance.is_checked || balance.missing))
         notes_add(notes, NOTE_EXTENTS_LOST,

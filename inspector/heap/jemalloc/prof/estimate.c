@@ -4,9 +4,11 @@
 #include "profile/edit.h"
 #include "profile/sampling.h"
 
+/* The shifted_unbiased counters hold eight times the count. MIN_LARGE_SIZE is the smallest large
+ * size class with pages of 4 KiB. */
 enum { COUNT_SHIFT = 8, MIN_LARGE_SIZE = 16 << 10 };
 
-/* jemalloc's classes: four to each doubling. */
+/* Rounds up to one of jemalloc's size classes, of which each doubling has four. */
 static double size_class_above(double size)
 {
     double step = exp2(ceil(log2(size)) - 3);
@@ -28,7 +30,9 @@ static bool may_overcount(const struct prof_tables *tables, struct counters coun
            counters.bytes > MIN_LARGE_SIZE;
 }
 
-/* `whole` is the sum over the stack's threads, whose mean size jeprof scales by. */
+/* Estimates the objects and bytes that a record stands for. 5.3 keeps unbiased counters. Older
+ * releases are scaled as jeprof does it, by the mean size in `whole`, the sum over all the stack's
+ * threads. */
 static struct weights estimate(const struct prof_tables *tables, struct counters counters,
                                struct counters whole)
 {
@@ -51,6 +55,8 @@ static bool has_weights(const struct prof_tables *tables, size_t record)
     return tables->weights.len && tables->weights.at[record].objects > 0;
 }
 
+/* Returns an upper bound in bytes. A size class is at most a quarter larger than an object in it.
+ */
 static double max_overcount(const struct prof_tables *tables)
 {
     double most = 0;
@@ -116,7 +122,8 @@ static void warn_of_state(const struct prof_tables *tables, note_vec *notes)
                   "lg_prof_sample");
 }
 
-/* One of the samples was certain to be taken, and so stands for itself alone. */
+/* Corrects an estimate for one sample that was certain to be taken, and so stands only for itself.
+ */
 static void unscale_one(struct weights *estimate, struct counters counters)
 {
     if (!counters.objects)
@@ -126,7 +133,7 @@ static void unscale_one(struct weights *estimate, struct counters counters)
     estimate->bytes += ((double)counters.bytes - estimate->bytes) * share;
 }
 
-/* A name that the program gave jemalloc comes before the kernel's. */
+/* A name that the program set with thread.prof.name takes precedence over the kernel's name. */
 static uint32_t label_thread(const struct heap *heap, const struct prof_thread *thread,
                              const struct sample_labels *labels, struct profile *profile)
 {
@@ -175,6 +182,7 @@ void estimate_into(const struct heap *heap, struct samples *samples,
     size_t first_sample = profile->samples.len;
     uint32_t first_location = (uint32_t)profile->locations.len;
     uint32_t first_frame = (uint32_t)profile->frames.len, lost = NONE;
+    /* Every frame is a return address. One byte less lies inside the call instruction. */
     vec_each (address, &tables->addresses)
         vec_push(&profile->locations, {.address = *address ? *address - 1 : 0, .mapping = NONE});
     move_frames(tables, first_location, profile);

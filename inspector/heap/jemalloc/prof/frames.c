@@ -6,6 +6,8 @@
 #include "heap/jemalloc/layout/symbols.h"
 #include "unwind/elf/code.h"
 
+/* A larger function is not searched for opt_prof. A stack of 5.3 starts with four frames of
+ * jemalloc's, and no known release has more. */
 enum { MAX_FUNCTION_BYTES = 256 << 10, MAX_GUESSED_FRAMES = 4 };
 
 /* What is known of the jemalloc inside one binary, each part found on first use. */
@@ -15,7 +17,7 @@ struct frame_judge {
     bool has_functions;
     range_vec functions;
     u64_vec opt_prof;
-    struct map verdict_of_function;
+    struct map is_own_by_function;
 };
 
 bool frames_is_library(const char *path)
@@ -35,7 +37,7 @@ void frames_close(struct frame_judge *judge)
     texts_free(&judge->prefixes);
     vec_free(&judge->functions);
     vec_free(&judge->opt_prof);
-    map_free(&judge->verdict_of_function);
+    map_free(&judge->is_own_by_function);
     free(judge);
 }
 
@@ -114,17 +116,18 @@ bool frames_own_address(struct frame_judge *judge, uint64_t address)
     if (!rank || !range_has(judge->functions.at[rank - 1], address))
         return false;
     struct range function = judge->functions.at[rank - 1];
-    uint32_t *verdict = map_at(&judge->verdict_of_function, function.start);
-    if (*verdict == NONE) {
+    uint32_t *is_own = map_at(&judge->is_own_by_function, function.start);
+    if (*is_own == NONE) {
         struct reference_search search = {file, &judge->opt_prof, false};
         if (function.end - function.start <= MAX_FUNCTION_BYTES)
             code_each_reference(file, function, check_reference, &search);
-        *verdict = search.found;
+        *is_own = search.found;
     }
-    return *verdict;
+    return *is_own;
 }
 
-/* The profiler takes one frame up to 5.2 and three from 5.3 on; then comes the entry point. */
+/* The profiler takes one frame up to 5.2, and three from 5.3 on. The entry point follows, and it
+ * differs between stacks, so an odd count is rounded up. */
 uint32_t frames_guess_depth(uint32_t shared)
 {
     return MIN(shared + shared % 2, MAX_GUESSED_FRAMES);

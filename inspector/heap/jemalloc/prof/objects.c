@@ -23,7 +23,9 @@ static void exclude_cached(void *context, uint64_t size, uint64_t address)
     exclude_own(context, address);
 }
 
-/* free() leaves an extent's tctx as it was, and jemalloc's own large blocks inherit one. */
+/* e_prof_tctx alone does not prove a live sample: free() leaves it set in a cached object, and
+ * jemalloc's own large blocks inherit it from a recycled edata_t. The values 0 and 1 mean that the
+ * object is not sampled. */
 static void collect(void *context, const struct extent *extent)
 {
     struct collection *self = context;
@@ -36,7 +38,7 @@ static void collect(void *context, const struct extent *extent)
                  {extent->address, extent->usable, extent->requested, extent->time, record});
 }
 
-/* A new array: what was found for each record. */
+/* Sums the objects from index `first` on by their record. The caller frees the array. */
 static struct counters *sum_by_record(const struct prof_tables *tables, const object_vec *objects,
                                       size_t first)
 {

@@ -7,6 +7,7 @@
 /* The profiler's globals lie this close together, even with the page map's root among them. */
 enum { NEAR_BYTES = 4 << 20 };
 
+/* The offsets of the ring's links in prof_recent_t of 5.3. */
 enum { RECENT_NEXT = 16, RECENT_PREVIOUS = 24 };
 
 struct listing {
@@ -25,7 +26,8 @@ static bool add(struct listing *self, uint64_t address)
     return true;
 }
 
-/* A record stays in its stack's tree for a moment after it has left its thread's table. */
+/* Adds a gctx's tree of tctx. A tctx stays in that tree for a moment after it has left its thread's
+ * table. */
 static void add_records(struct listing *self, uint64_t root)
 {
     size_t next = self->addresses->len;
@@ -72,7 +74,8 @@ static void add_table(struct listing *self, uint64_t address,
         ckh_each(self->reader, &table, visit, self);
 }
 
-/* Under prof_recent_alloc_max, a sampled extent leads to its record, and that to a ring of all. */
+/* With prof_recent_alloc_max, the word after a sampled extent's e_prof_tctx points at a
+ * prof_recent_t, which is linked in a ring with all the others. */
 static void add_recent(void *context, const struct extent *extent)
 {
     struct listing *self = context;
@@ -113,7 +116,7 @@ void prof_list_own_objects(const struct heap *heap, const struct memory *memory,
     if (heap->has_census && keeps_recent(&self, first))
         extents_each(self.reader, add_recent, &self);
 
-    /* The log of allocations has tables of the same shape. */
+    /* The allocation log has ckh tables of its own, which are found by shape. */
     struct candidates near = {0};
     if (range_has(heap->module, stacks))
         candidates_scan(&near, memory,

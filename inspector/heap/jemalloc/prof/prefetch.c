@@ -1,5 +1,6 @@
 #include "heap/jemalloc/prof/prefetch.h"
 
+/* The limits keep a tree that is damaged, or in mid-rotation, from prolonging the pause. */
 enum { MAX_TREE_DEPTH = 64, MAX_TREE_NODES = 1 << 16, NAME_BYTES = 256 };
 
 struct prefetch {
@@ -7,7 +8,7 @@ struct prefetch {
     bool some_thread_is_locked, someone_wants_bt2gctx;
     uint64_t longest_gctx, last_tdata;
     const struct prof_tables *learned;
-    uint64_t first_new_uid; /* of the thread in hand */
+    uint64_t first_new_uid; /* the current thread's first tctx_uid since prof_learn() */
 };
 
 static bool want(const struct prefetch *self, uint64_t address, uint64_t size)
@@ -72,7 +73,8 @@ static bool want_tree(void *context, uint64_t key, uint64_t data)
         if (tctx_read(self->reader, path[--pending], &tctx) != SOUND ||
             pending + 1 >= MAX_TREE_DEPTH)
             continue;
-        /* A stripped jemalloc shows where its tree of threads is only once that has a thread. */
+        /* In a stripped jemalloc, `tdatas` cannot be found while it is empty. Reach the tdata
+         * through the tctx instead. */
         struct tdata tdata;
         if (!self->reader.layout->root[ROOT_TDATAS] && tctx.tdata != self->last_tdata &&
             tdata_read(self->reader, self->last_tdata = tctx.tdata, &tdata) == SOUND)
@@ -91,7 +93,8 @@ static void look_at_locks(void *context, uint64_t address, const struct tdata *t
     self->someone_wants_bt2gctx |= tdata->wants_bt2gctx;
 }
 
-/* Reading each stack for its length would cost more than the few extra pages do. */
+/* Returns the size of a gctx with the deepest possible stack. Reading each gctx for its real length
+ * would cost more than the few extra pages do. */
 static uint64_t longest_gctx(struct reader reader)
 {
     return layout_offset(reader.layout, GCTX_VEC) + 8 * MIN(frame_limit_read(reader), MAX_FRAMES);
@@ -114,7 +117,8 @@ void prof_prefetch_records(struct reader reader, const u64_vec *records)
     }
 }
 
-/* These come first: after an OOM kill, a page of a file can silently revert. */
+/* The globals are copied first, because after an OOM kill a modified page of a file can silently
+ * revert to the file's contents. */
 static void want_roots(struct prefetch *self)
 {
     for (enum root i = ROOT_BT2GCTX; i <= ROOT_UNBIASED_COUNTS; i++)
@@ -146,7 +150,8 @@ void prof_prefetch_news(struct reader reader, const struct prof_tables *learned)
 {
     struct prefetch self = {.reader = reader, .learned = learned};
     want_roots(&self);
-    /* They are asked for together, so a later call finds the last one there. */
+    /* The known tctxs are asked for together. If the last one is there already, an earlier call has
+     * fetched them all. */
     if (learned->known.len &&
         !want(&self, vec_last(&learned->known)->tctx, offset(&self, TCTX_SIZE)))
         vec_each (record, &learned->known)

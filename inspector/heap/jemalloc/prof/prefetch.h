@@ -1,17 +1,23 @@
-/* Copying the profiler's tables out of a process, as opposed to understanding them. */
+/* Copies the profiler's tables out of a process without interpreting them, so that a pause stays
+ * short. These functions call memory_want() on the reader's memory, and allocate nothing
+ * themselves. */
 #pragma once
 
 #include "heap/jemalloc/prof/records.h"
 
-/* Asks the reader's memory for every page that prof_walk will read, a level at a time, so that they
- * come in large batches. It allocates nothing. Unless `thorough`, it leaves out what only the
- * stacks' trees lead to, which is slow and matters only while a thread resizes its table. */
+/* Asks for every page that prof_walk() will read, one level of pointers at a time, so that the
+ * pages come in large batches. Unless `thorough`, it skips what only the gctxs' trees lead to.
+ * Those trees are slow to follow, and matter only while a thread is resizing its bt2tctx. */
 void prof_prefetch(struct reader reader, bool thorough);
 
-/* Asks for these records, and for all that they lead to. */
+/* Asks for the tctxs at these addresses, and for their gctxs and tdatas. */
 void prof_prefetch_records(struct reader reader, const u64_vec *records);
 
-/* A quick look at the locks: true if a walk now could not be proved complete. */
+/* Returns whether the locks that are held now would keep a walk from being proved complete.
+ * `reads_stacks` says whether that walk will read bt2gctx too, as prof_walk() does and
+ * prof_walk_news() does not. */
 bool prof_is_busy(struct reader reader, bool reads_stacks);
-/* Only the threads' records, and the stacks of those that were made since prof_learn. */
+
+/* Asks for the pages that prof_walk_news() will read: all tdatas and tctxs, but only the gctxs of
+ * tctxs that were made since prof_learn() filled `learned`. */
 void prof_prefetch_news(struct reader reader, const struct prof_tables *learned);

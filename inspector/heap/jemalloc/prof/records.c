@@ -2,9 +2,14 @@
 
 #include <math.h>
 
+/* A bucket of a ckh has four cells, and lg_minbuckets of the profiler's tables is 5, in 5.1.0
+ * to 5.3.1. LG_MAX_BUCKETS gives twice as many cells as MAX_RECORDS. */
 enum { LG_CELLS_IN_BUCKET = 2, LG_MIN_BUCKETS = 5, LG_MAX_BUCKETS = 23, CACHE_LINE = 64 };
+/* The values of prof_tctx_state_t. */
 enum { STATE_INITIALIZING, STATE_NOMINAL, STATE_DUMPING, STATE_PURGATORY };
 enum { MIN_OBJECT_SIZE = 8, MAX_TREE_DEPTH = 64, CHUNK_CELLS = 256 };
+/* Larger counters are taken for garbage: live bytes must fit into the address space, and sums of
+ * cumulative bytes must not overflow. */
 #define MAX_LIVE_BYTES (1ULL << 48)
 #define MAX_ACCUMULATED_BYTES (1ULL << 58)
 
@@ -27,7 +32,7 @@ bool ckh_parse(const struct layout *layout, const uint8_t *bytes, struct ckh *ck
            ckh->hash && layout_get(layout, bytes, CKH_KEYCOMP, 8);
 }
 
-enum verdict ckh_read(struct reader reader, uint64_t address, struct ckh *ckh)
+enum read_status ckh_read(struct reader reader, uint64_t address, struct ckh *ckh)
 {
     uint8_t bytes[MAX_RECORD_BYTES];
     int32_t last = 0;
@@ -38,20 +43,21 @@ enum verdict ckh_read(struct reader reader, uint64_t address, struct ckh *ckh)
     return ckh_parse(reader.layout, bytes, ckh) ? SOUND : MALFORMED;
 }
 
-static enum verdict read_record(struct reader reader, uint64_t address, uint8_t *bytes, size_t size)
+static enum read_status read_record(struct reader reader, uint64_t address, uint8_t *bytes,
+                                    size_t size)
 {
     if (!is_pointer(address))
         return MALFORMED;
     return memory_read(reader.memory, address, bytes, size) ? SOUND : UNREADABLE;
 }
 
-enum verdict gctx_read(struct reader reader, uint64_t address, struct gctx *gctx)
+enum read_status gctx_read(struct reader reader, uint64_t address, struct gctx *gctx)
 {
     const struct layout *layout = reader.layout;
     uint8_t bytes[MAX_RECORD_BYTES];
-    enum verdict verdict = read_record(reader, address, bytes, layout_offset(layout, GCTX_VEC));
-    if (verdict != SOUND)
-        return verdict;
+    enum read_status status = read_record(reader, address, bytes, layout_offset(layout, GCTX_VEC));
+    if (status != SOUND)
+        return status;
     *gctx = (struct gctx){layout_get(layout, bytes, GCTX_LOCK, 8),
                           layout_get(layout, bytes, GCTX_TCTXS, 8),
                           (uint32_t)layout_get(layout, bytes, GCTX_BT_LEN, 4)};
@@ -93,12 +99,12 @@ bool tctx_parse(const struct layout *layout, const uint8_t *bytes, struct tctx *
            (is_pointer(tctx->tdata) && (state == STATE_NOMINAL || state == STATE_DUMPING));
 }
 
-enum verdict tctx_read(struct reader reader, uint64_t address, struct tctx *tctx)
+enum read_status tctx_read(struct reader reader, uint64_t address, struct tctx *tctx)
 {
     uint8_t bytes[MAX_RECORD_BYTES];
-    enum verdict verdict =
+    enum read_status status =
         read_record(reader, address, bytes, layout_offset(reader.layout, TCTX_SIZE));
-    return verdict != SOUND || tctx_parse(reader.layout, bytes, tctx) ? verdict : MALFORMED;
+    return status != SOUND || tctx_parse(reader.layout, bytes, tctx) ? status : MALFORMED;
 }
 
 size_t tdata_bytes(const struct layout *layout)
@@ -106,13 +112,13 @@ size_t tdata_bytes(const struct layout *layout)
     return MIN(layout_offset(layout, TDATA_SIZE), MAX_RECORD_BYTES / 2);
 }
 
-enum verdict tdata_read(struct reader reader, uint64_t address, struct tdata *tdata)
+enum read_status tdata_read(struct reader reader, uint64_t address, struct tdata *tdata)
 {
     const struct layout *layout = reader.layout;
     uint8_t bytes[MAX_RECORD_BYTES] = {0};
-    enum verdict verdict = read_record(reader, address, bytes, tdata_bytes(layout));
-    if (verdict != SOUND)
-        return verdict;
+    enum read_status status = read_record(reader, address, bytes, tdata_bytes(layout));
+    if (status != SOUND)
+        return status;
     uint64_t attached = layout_get(layout, bytes, TDATA_ATTACHED, 1);
     uint64_t expired = layout_get(layout, bytes, TDATA_EXPIRED, 1);
     uint64_t right = layout_get(layout, bytes, TDATA_RIGHT, 8);
@@ -122,7 +128,7 @@ enum verdict tdata_read(struct reader reader, uint64_t address, struct tdata *td
         .discrim = layout_get(layout, bytes, TDATA_THR_DISCRIM, 8),
         .left = layout_get(layout, bytes, TDATA_LEFT, 8),
         .right = right & ~1ULL,
-        /* In every release, this counter lies just before the table. */
+        /* In every release, tctx_uid_next lies just before bt2tctx. */
         .next_uid = load_u64(bytes + MAX(layout->at[TDATA_BT2TCTX], 8) - 8),
         .name = layout_has(layout, TDATA_NAME_ARRAY)
                     ? address + layout_offset(layout, TDATA_NAME_ARRAY)
@@ -156,7 +162,9 @@ bool counters_are_possible(const struct layout *layout, struct counters counters
         return false;
     if (period == 1 && counters.shifted_unbiased_objects != objects * MIN_OBJECT_SIZE)
         return false;
-    /* An object stands for at least a period, and at most a period more than its size class. */
+    /* A sampled object stands for at least one period of bytes, and at most one period more than
+     * its size class. The factor 1.25 allows for 5.3.1's rounding, and the others for rounding to
+     * whole bytes. */
     double periods = (double)objects * (double)period, unbiased = (double)counters.unbiased_bytes;
     double classes =
         (double)bytes * (layout->quirks.large_sizes_in_pages || !layout->release ? 1.25 : 1);
@@ -165,7 +173,8 @@ bool counters_are_possible(const struct layout *layout, struct counters counters
 
 bool mutex_is_held(struct reader reader, uint64_t mutex)
 {
-    /* The first word of the pthread mutex is right in glibc; jemalloc's own flag lags. */
+    /* Test the first word of glibc's pthread mutex. jemalloc's own flag `locked` is set late or not
+     * at all. */
     uint64_t word;
     return !memory_uint(reader.memory, mutex + layout_offset(reader.layout, MUTEX_LOCK), 4,
                         &word) ||
@@ -183,7 +192,8 @@ bool ckh_each(struct reader reader, const struct ckh *ckh,
             readable = false;
             continue;
         }
-        /* Whether a cell is used is a coin toss, so they are packed without a branch. */
+        /* Pack the used cells without a branch, since whether a cell is used cannot be predicted.
+         */
         size_t used = 0;
         for (size_t i = 0; i < count; i++) {
             uint64_t key = cells[i][0], data = cells[i][1];

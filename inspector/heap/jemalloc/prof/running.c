@@ -5,6 +5,7 @@
 #include "heap/jemalloc/prof/prefetch.h"
 #include "heap/jemalloc/prof/walk.h"
 
+/* These bound the retries on a busy process: of the whole reading, and of one thread's table. */
 enum { MAX_ROUNDS = 4, MAX_READS = 200 };
 
 struct listing {
@@ -27,9 +28,9 @@ static bool same_table(const struct tdata *a, const struct tdata *b)
     return a->bt2tctx.tab == b->bt2tctx.tab && a->bt2tctx.cells == b->bt2tctx.cells;
 }
 
-/* A free lock means that the table just seen is filled; the same table afterwards means that no
- * resize began. An insertion can still move one entry past the reader, so two such reads are made.
- */
+/* Lists the tctxs in one thread's bt2tctx. A read is good if the lock was free before it, so that
+ * the table was filled, and the table is the same after it, so that no resize began. An insertion
+ * can still move one entry past the reader, so two good reads are made. */
 static void list_thread(void *context, uint64_t address, const struct tdata *first)
 {
     struct listing *listing = context;
@@ -39,7 +40,7 @@ static void list_thread(void *context, uint64_t address, const struct tdata *fir
         size_t kept = listing->records->len;
         bool good = !mutex_is_held(listing->reader, before.lock) &&
                     ckh_each(listing->reader, &before.bt2tctx, list_record, listing);
-        /* A thread's record goes only when it has no objects left. */
+        /* jemalloc frees a tdata only when it has no objects left, so nothing is lost here. */
         if (tdata_read(listing->reader, address, &after) != SOUND || after.uid != before.uid)
             return;
         if (good && same_table(&before, &after)) {
@@ -71,7 +72,8 @@ static void walk_fresh_copy(const struct heap *heap, struct page_cache *copy,
     prof_walk(reader, records, tables);
 }
 
-/* A record that is freed and made anew between the readings of its counters and of its stack. */
+/* Drops the records that have no stack. They were freed and made anew between the reading of their
+ * counters and that of their stack. */
 static void drop_stackless(struct prof_tables *tables)
 {
     size_t kept = 0;
@@ -94,7 +96,7 @@ static void read_round(const struct heap *heap, struct page_cache *copy, struct 
     walk_fresh_copy(heap, copy, &records, tables);
     tables_keep_confirmed(tables, &first);
 
-    /* Races make the walks disagree with themselves in passing; true damage stays the same. */
+    /* Races give different errors in each walk. Only real damage is the same in both. */
     if (samples->damage != first.samples.damage)
         samples->damage = 0;
     bool is_scaled = samples->period || tables->has_unbiased || !tables->records.len;

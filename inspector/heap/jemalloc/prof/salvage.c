@@ -18,8 +18,9 @@ static bool is_ours(const struct search *search, uint64_t code_address)
     return !search->code.end || range_has(search->code, code_address);
 }
 
-static unsigned count_witnesses(const struct search *search, struct reader reader,
-                                const struct tctx *tctx)
+/* Returns how many of the tctx's gctx and tdata are sound and belong to this jemalloc. */
+static unsigned count_confirmations(const struct search *search, struct reader reader,
+                                    const struct tctx *tctx)
 {
     struct gctx gctx;
     struct tdata tdata;
@@ -36,7 +37,8 @@ static void try_record(struct search *search, struct candidate *candidate, uint6
 {
     const struct layout *layout = &candidate->layout;
     struct reader reader = {search->memory, layout};
-    /* The anchor is the pointer to the thread, since a scan passes over zeros. */
+    /* The scan skips zeros, so a tctx is recognized at its pointer to its tdata, which is not zero.
+     */
     uint64_t anchor = layout_offset(layout, TCTX_TDATA), start = address - anchor;
     struct tctx tctx;
     bool in_view = !anchor && layout_offset(layout, TCTX_SIZE) <= SCAN_LOOKAHEAD * sizeof *words;
@@ -46,10 +48,10 @@ static void try_record(struct search *search, struct candidate *candidate, uint6
     if (!tctx_counts(&tctx) || !counters_are_possible(layout, tctx.live, 0) ||
         candidate->found.len == MAX_RECORDS)
         return;
-    unsigned witnesses = count_witnesses(search, reader, &tctx);
-    if (witnesses)
+    unsigned confirmations = count_confirmations(search, reader, &tctx);
+    if (confirmations)
         vec_push(&candidate->found, start);
-    candidate->votes += witnesses;
+    candidate->votes += confirmations;
 }
 
 static bool visit(void *context, uint64_t address, const uint64_t *words)

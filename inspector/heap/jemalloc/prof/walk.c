@@ -4,10 +4,13 @@
 #include "base/window.h"
 #include "heap/jemalloc/prof/walk_state.h"
 
+/* With fewer stacks, a second thread would cost more to start than it saves. */
 enum { STACKS_WORTH_A_THREAD = 4096 };
+/* Bounds the cells of all tables together, since damage can make each table claim to be huge. */
 #define MAX_CELLS (1ULL << 28)
 
-/* Where a thread's record is lost, a later generation of it shows that prof.reset expired it. */
+/* A lost tdata cannot say whether prof.reset expired it. But a later tdata of the same thread, with
+ * a higher thr_discrim, shows that it did. This drops the records of such tdatas. */
 static void drop_superseded(struct walk *walk)
 {
     struct prof_tables *tables = walk->tables;
@@ -27,7 +30,8 @@ static void drop_superseded(struct walk *walk)
     tables->records.len = kept;
 }
 
-/* The least period that explains 5.3's unbiased counters. Any small object pins it down. */
+/* Returns the smallest period that explains 5.3's unbiased counters, or 0. Any small object pins
+ * the period down. */
 static uint64_t infer_period(const struct walk *walk)
 {
     for (uint64_t period = 1; period < 1ULL << 48; period *= 2) {
@@ -65,7 +69,7 @@ static void walk_free(struct walk *walk)
     map_free(&walk->stack_of_gctx);
     map_free(&walk->known_locks);
     u64_vec *lists[] = {&walk->listed,      &walk->linked, &walk->expanded,
-                        &walk->stack_locks, &walk->wanted, &walk->wanted_in_vain};
+                        &walk->stack_locks, &walk->wanted, &walk->wanted_by_dropped};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         vec_free(lists[i]);
 }
@@ -75,8 +79,8 @@ static void attach_stacks(struct walk *walk)
     for (size_t i = 0; i < walk->wanted.len; i++)
         if (walk->tables->records.at[i].stack == NONE)
             walk->tables->records.at[i].stack = walk_stack_of(walk, walk->wanted.at[i]);
-    for (size_t i = 0; !walk->by_threads_alone && i < walk->wanted_in_vain.len; i++)
-        walk_stack_of(walk, walk->wanted_in_vain.at[i]);
+    for (size_t i = 0; !walk->by_threads_alone && i < walk->wanted_by_dropped.len; i++)
+        walk_stack_of(walk, walk->wanted_by_dropped.at[i]);
     vec_free(&walk->wanted);
 }
 
@@ -86,7 +90,7 @@ static void conclude(struct walk *walk)
     drop_superseded(walk);
     if (!tables->samples.period && tables->has_unbiased && tables->records.len)
         tables->samples.period = infer_period(walk);
-    prof_judge(walk);
+    prof_validate(walk);
     tables->samples.record_count = tables->records.len;
     tables->samples.thread_count = tables->threads.len;
 }
@@ -113,7 +117,8 @@ static void load_one_side(void *context, size_t side, size_t worker)
     (side ? walk_listed_records : walk_listed_stacks)((struct walk *)context + side);
 }
 
-/* The two tables are read side by side where the memory allows it, each into a walk of its own. */
+/* Reads bt2gctx and the threads' tables, each into a walk of its own, and merges the walks. The two
+ * run in parallel if the memory can be shared between threads. */
 static void load_both_sides(struct walk *walk)
 {
     CLEANUP(tables_free) struct prof_tables of_stacks = {.frame_limit = walk->tables->frame_limit};
@@ -142,7 +147,7 @@ static void load_both_sides(struct walk *walk)
             vec_push(&walk->stack_locks, *lock);
     walk->listed_stacks = sides->listed_stacks;
     walk->bt2gctx = sides->bt2gctx;
-    walk->bt2gctx_verdict = sides->bt2gctx_verdict;
+    walk->bt2gctx_status = sides->bt2gctx_status;
     walk->bad_stack_cells = sides->bad_stack_cells;
     walk->unreadable += sides->unreadable;
     walk->too_large |= sides->too_large;
@@ -170,7 +175,8 @@ void prof_learn(struct reader reader, struct page_cache *scratch, struct prof_ta
     vec_free(&tables->records);
     vec_free(&tables->accumulated);
 
-    /* What the threads' side takes is counted again later. */
+    /* Keep only bt2gctx's share of the profiler's own memory. prof_walk_news() counts the threads'
+     * share again. */
     struct ckh stacks;
     bool has_table = ckh_read(reader, reader.layout->root[ROOT_BT2GCTX], &stacks) == SOUND;
     tables->samples.own_bytes = has_table ? stacks.cells * CELL_BYTES : 0;
@@ -210,7 +216,7 @@ void prof_walk_news(struct reader reader, struct prof_tables *learned, struct pr
         if (next < learned->known.len && is_as_learned(&walk, i, learned, &learned->known.at[next]))
             tables->records.at[i].stack = learned->known.at[next].stack;
     }
-    /* No stack counts as listed, so each of the others is read from the copy. */
+    /* Read the stacks that were not learned from the copy. */
     attach_stacks(&walk);
     conclude(&walk);
 }

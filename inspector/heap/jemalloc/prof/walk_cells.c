@@ -1,6 +1,8 @@
-/* The hash tables that a walk starts from. */
+/* Reads the ckh tables that a walk starts from. */
 #include "heap/jemalloc/prof/walk_state.h"
 
+/* A table may have SPARE_CELLS more than twice its count in use before it is given up as garbage.
+ * BATCH records are fetched at a time. */
 enum { SPARE_CELLS = 1024, BATCH = 4096 };
 
 struct cell_sink {
@@ -25,7 +27,8 @@ static bool take_cell(void *context, uint64_t key, uint64_t data)
     } else {
         sink->bad++;
     }
-    /* A wrong size would have us read the heap as cells. */
+    /* Stop early, because a damaged lg_curbuckets would have us read the rest of the heap as cells.
+     */
     return sink->good + sink->bad <= 2 * sink->expected + SPARE_CELLS &&
            sink->addresses->len < MAX_RECORDS;
 }

@@ -1,7 +1,8 @@
-/* The threads' side of a walk: their records, by whichever route they are found. */
+/* The threads' side of a walk: reads tdatas and tctxs, by whichever route they are found. */
 #include "base/sort.h"
 #include "heap/jemalloc/prof/walk_state.h"
 
+/* What led to a tctx. The order matters: earlier origins are more trusted. */
 enum origin { FROM_TABLE, FROM_TREE, FROM_HINT, ORIGINS };
 enum { MAX_NAME_BYTES = 256 };
 
@@ -41,11 +42,11 @@ static uint32_t thread_of(struct walk *walk, const struct tctx *tctx)
     if (index != NONE || walk->threads.len >= MAX_THREADS)
         return index;
     struct tdata tdata;
-    enum verdict verdict = tdata_read(walk->reader, tctx->tdata, &tdata);
-    walk->unreadable += verdict == UNREADABLE;
-    if (verdict != SOUND)
+    enum read_status status = tdata_read(walk->reader, tctx->tdata, &tdata);
+    walk->unreadable += status == UNREADABLE;
+    if (status != SOUND)
         tdata = (struct tdata){.uid = tctx->thr_uid, .discrim = tctx->thr_discrim};
-    return add_thread(walk, tctx->tdata, &tdata, verdict != SOUND);
+    return add_thread(walk, tctx->tdata, &tdata, status != SOUND);
 }
 
 static void follow_links(struct walk *walk, const struct tctx *tctx)
@@ -58,8 +59,10 @@ static void follow_links(struct walk *walk, const struct tctx *tctx)
         vec_push(&walk->linked, tctx->right);
 }
 
-/* A thread that holds its lock may have updated only some of the counters: one object's worth. */
-static bool mend_counters(const struct walk *walk, struct counters *counters, bool locked)
+/* Returns whether the counters can be used. A thread that holds its lock may have updated only some
+ * of them, by one object. Such counters are accepted, and are zeroed if one of them is zero
+ * already. */
+static bool accept_counters(const struct walk *walk, struct counters *counters, bool locked)
 {
     if (counters_are_possible(walk->reader.layout, *counters, walk->tables->samples.period))
         return true;
@@ -71,7 +74,8 @@ static bool mend_counters(const struct walk *walk, struct counters *counters, bo
     return true;
 }
 
-/* Returns whether it is kept, as yet without its stack. */
+/* Adds a live tctx to the tables, as yet without its stack. Returns false if it is expired or
+ * impossible. */
 static bool keep_record(struct walk *walk, uint64_t address, struct tctx *tctx)
 {
     struct prof_tables *tables = walk->tables;
@@ -86,8 +90,8 @@ static bool keep_record(struct walk *walk, uint64_t address, struct tctx *tctx)
     tables->samples.own_bytes += walk_rounded_size(layout_offset(walk->reader.layout, TCTX_SIZE));
     if (tables->threads.at[thread].expired)
         return false;
-    if (!mend_counters(walk, &tctx->live, state->locked) ||
-        !mend_counters(walk, &tctx->accumulated, state->locked)) {
+    if (!accept_counters(walk, &tctx->live, state->locked) ||
+        !accept_counters(walk, &tctx->accumulated, state->locked)) {
         walk->bad_counters++;
         return false;
     }
@@ -96,7 +100,7 @@ static bool keep_record(struct walk *walk, uint64_t address, struct tctx *tctx)
         return false;
     if (tctx->accumulated.objects)
         vec_push(&tables->accumulated, tctx->accumulated);
-    /* Only a thread's first record has the number 0. */
+    /* Keep 0 for a thread's very first tctx, even if the low half of a later tctx_uid is 0. */
     uint32_t uid = (uint32_t)tctx->uid ? (uint32_t)tctx->uid : tctx->uid != 0;
     vec_push(&tables->records,
              {address, uid, NONE, thread,
@@ -108,7 +112,7 @@ static void count_record(struct walk *walk, uint64_t address, struct tctx *tctx)
 {
     bool is_kept = keep_record(walk, address, tctx);
     if (walk->defers_stacks) {
-        vec_push(is_kept ? &walk->wanted : &walk->wanted_in_vain, tctx->gctx);
+        vec_push(is_kept ? &walk->wanted : &walk->wanted_by_dropped, tctx->gctx);
         return;
     }
     uint32_t stack = walk_stack_of(walk, tctx->gctx);
@@ -120,10 +124,10 @@ static void count_record(struct walk *walk, uint64_t address, struct tctx *tctx)
 static bool load_record(struct walk *walk, uint64_t address, enum origin origin)
 {
     struct tctx tctx;
-    enum verdict verdict = tctx_read(walk->reader, address, &tctx);
-    walk->unreadable += verdict == UNREADABLE && origin != FROM_HINT;
-    walk->bad_links += verdict != SOUND && origin == FROM_TREE;
-    if (verdict != SOUND)
+    enum read_status status = tctx_read(walk->reader, address, &tctx);
+    walk->unreadable += status == UNREADABLE && origin != FROM_HINT;
+    walk->bad_links += status != SOUND && origin == FROM_TREE;
+    if (status != SOUND)
         return false;
     /* The links of a record that was freed are stale. */
     if (tctx_counts(&tctx) || origin == FROM_TREE)
@@ -142,7 +146,7 @@ static bool load_record(struct walk *walk, uint64_t address, enum origin origin)
     return false;
 }
 
-/* The sorted values of `a` that the sorted `b` lacks. */
+/* Appends the values of `a` that `b` lacks. Both must be sorted. */
 static void add_difference(u64_vec *result, const u64_vec *a, const u64_vec *b)
 {
     size_t next = 0;
@@ -188,8 +192,8 @@ static void load_once(struct walk *walk, struct backlog *backlog, uint64_t addre
     *tried |= is_live ? every_origin : this_origin;
 }
 
-/* What is left once the threads' tables are done: usually nothing, but each record can lead to
- * more. */
+/* Usually nothing is left once the threads' tables are read. But each tctx that is found here can
+ * lead to more. */
 void walk_other_records(struct walk *walk, const u64_vec *hints)
 {
     AUTO_VEC u64_vec hinted = {0}, only_linked = {0};

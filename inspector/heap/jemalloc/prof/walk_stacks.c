@@ -1,15 +1,19 @@
-/* The stacks' side of a walk. */
+/* The stacks' side of a walk: reads gctxs and their return addresses. */
 #include "base/sort.h"
 #include "heap/jemalloc/prof/walk_state.h"
 
+/* LOST marks a gctx that was tried and cannot be read. The usual values only size the first
+ * allocations and fetches. */
 enum { LOST = NONE - 1, USUAL_DEPTH = 32, USUAL_ADDRESSES = 500 };
+/* Bounds the frames of all stacks together to 1 GiB of our memory. */
 #define MAX_FRAMES_IN_ALL (1ULL << 28)
 
 static void add_frames(struct prof_tables *tables, const uint64_t *addresses, uint32_t depth)
 {
     uint32_t *indexes = vec_extend(&tables->frames, depth);
     for (uint32_t i = 0; i < depth; i++) {
-        /* Nearly all are known, and this copy of the map stays in registers. */
+        /* Nearly all addresses are known already. The inner loop handles those, with a copy of the
+         * map that can stay in registers. */
         for (const struct map known = tables->index_of_address;
              i < depth && (indexes[i] = map_get(&known, addresses[i])) != NONE;)
             i++;
@@ -23,13 +27,13 @@ static uint32_t load_stack(struct walk *walk, uint64_t address)
     struct prof_tables *tables = walk->tables;
     uint64_t vec = layout_offset(walk->reader.layout, GCTX_VEC), frames[MAX_FRAMES];
     struct gctx gctx;
-    enum verdict verdict = gctx_read(walk->reader, address, &gctx);
-    if (verdict == SOUND &&
+    enum read_status status = gctx_read(walk->reader, address, &gctx);
+    if (status == SOUND &&
         !memory_read(walk->reader.memory, address + vec, frames, gctx.depth * sizeof *frames))
-        verdict = UNREADABLE;
-    walk->unreadable += verdict == UNREADABLE;
+        status = UNREADABLE;
+    walk->unreadable += status == UNREADABLE;
     walk->too_large |= tables->frames.len > MAX_FRAMES_IN_ALL;
-    if (verdict != SOUND || tables->frames.len > MAX_FRAMES_IN_ALL)
+    if (status != SOUND || tables->frames.len > MAX_FRAMES_IN_ALL)
         return LOST;
 
     vec_push(&tables->stacks, {address, (uint32_t)tables->frames.len, gctx.depth});
@@ -44,13 +48,13 @@ static uint32_t load_stack(struct walk *walk, uint64_t address)
     return (uint32_t)tables->stacks.len - 1;
 }
 
-/* In address order, each block of a core is read once. */
+/* The gctxs are read in address order, so that each block of a core is read once. */
 void walk_load_stacks(struct walk *walk, u64_vec *addresses)
 {
     sort_unique(addresses);
     map_reserve(&walk->tables->index_of_address, USUAL_ADDRESSES);
     vec_reserve(&walk->tables->stacks, addresses->len);
-    /* Room that stays unused costs nothing, and to grow would copy them all. */
+    /* Reserve generously: untouched pages cost nothing, while growing would copy all the frames. */
     vec_reserve(&walk->tables->frames, addresses->len * 2 * USUAL_DEPTH);
     vec_each (address, addresses) {
         walk_fetch_batch(walk, addresses, address,
@@ -63,9 +67,9 @@ void walk_load_stacks(struct walk *walk, u64_vec *addresses)
 
 void walk_listed_stacks(struct walk *walk)
 {
-    walk->bt2gctx_verdict =
+    walk->bt2gctx_status =
         ckh_read(walk->reader, walk->reader.layout->root[ROOT_BT2GCTX], &walk->bt2gctx);
-    if (walk->bt2gctx_verdict != SOUND)
+    if (walk->bt2gctx_status != SOUND)
         return;
     AUTO_VEC u64_vec addresses = {0};
     walk->bad_stack_cells = walk_read_table(walk, &walk->bt2gctx, &addresses, true);

@@ -1,17 +1,18 @@
+/* Decides whether a walk over the profiler's tables is complete, and describes what it lost. */
 #include "base/sort.h"
 #include "base/text.h"
 #include "heap/jemalloc/prof/walk_state.h"
 
-struct findings {
+struct loss_counts {
     uint64_t locked_threads, lost_threads;
     uint64_t stray_threads;              /* that the tree of threads lacks */
     uint64_t missing_records, bad_cells; /* in threads that were not changing their table */
     uint64_t lost_stacks;                /* records that are counted, but without their stack */
 };
 
-static struct findings sum_up(const struct walk *walk)
+static struct loss_counts sum_up(const struct walk *walk)
 {
-    struct findings sum = {0};
+    struct loss_counts sum = {0};
     for (size_t i = 0; i < walk->threads.len; i++) {
         const struct thread_state *thread = &walk->threads.at[i];
         sum.stray_threads += !thread->in_tree;
@@ -39,8 +40,9 @@ static bool bt2gctx_may_be_changing(const struct walk *walk)
 {
     if (walk->reader.layout->root[ROOT_BT2GCTX_MTX])
         return root_lock_is_held(walk, ROOT_BT2GCTX_MTX);
-    /* Stripped, the lock cannot be found. A thread flags that it wants it, unless it never
-     * sampled; then a table that is being refilled shows as one that is too empty. */
+    /* In a stripped jemalloc, bt2gctx_mtx cannot be found. A thread that wants it sets `enq` in its
+     * tdata, unless the thread has never sampled. In that case a table that is being refilled shows
+     * by being emptier than jemalloc would leave it. */
     const struct ckh *table = &walk->bt2gctx;
     return walk->someone_wants_bt2gctx || (!table->is_smallest && table->count < table->cells / 8);
 }
@@ -55,20 +57,22 @@ static bool any_stack_is_locked(const struct walk *walk)
 
 static bool stacks_route_is_whole(const struct walk *walk)
 {
-    return !walk->by_threads_alone && walk->bt2gctx_verdict == SOUND &&
+    return !walk->by_threads_alone && walk->bt2gctx_status == SOUND &&
            !bt2gctx_may_be_changing(walk) && !walk->bad_stack_cells && !walk->unlisted_stacks &&
            !walk->bad_links && !walk->unlinked && !any_stack_is_locked(walk);
 }
 
-static bool threads_route_is_whole(const struct walk *walk, const struct findings *sum)
+static bool threads_route_is_whole(const struct walk *walk, const struct loss_counts *sum)
 {
-    /* A rotation can hide a leaf and leave a valid tree; the other route would show that thread. */
+    /* A rotation can hide a leaf and still leave a valid tree. If tdatas_mtx is held, the route
+     * through the stacks must be there to show such a thread. */
     return walk->tree_is_sound && !sum->stray_threads && !sum->locked_threads &&
            !(root_lock_is_held(walk, ROOT_TDATAS_MTX) &&
              (walk->by_threads_alone || bt2gctx_may_be_changing(walk)));
 }
 
-static void describe_losses(const struct walk *walk, const struct findings *sum, uint64_t spoiled)
+static void describe_losses(const struct walk *walk, const struct loss_counts *sum,
+                            uint64_t spoiled)
 {
     note_vec *notes = &walk->tables->samples.notes;
     const char *cause = walk->unreadable ? "could not be read" : "were overwritten";
@@ -94,18 +98,18 @@ static void describe_losses(const struct walk *walk, const struct findings *sum,
                   human_count(MAX_RECORDS).text);
 }
 
-void prof_judge(const struct walk *walk)
+void prof_validate(const struct walk *walk)
 {
     struct prof_tables *tables = walk->tables;
-    struct findings sum = sum_up(walk);
+    struct loss_counts sum = sum_up(walk);
     /* jemalloc frees a record with its last object, unless it keeps cumulative counts. */
     uint64_t spoiled = walk->bad_counters + (tables->samples.accumulates ? 0 : walk->empty_records);
     bool proved = threads_route_is_whole(walk, &sum) || stacks_route_is_whole(walk);
     bool has_losses =
         spoiled || sum.missing_records || sum.lost_stacks || sum.lost_threads || walk->too_large;
-    /* One cell may be in mid-update under a lock that cannot be seen. */
+    /* Where bt2gctx_mtx cannot be seen, one cell may be in mid-update under it. */
     uint64_t tolerated = walk->reader.layout->root[ROOT_BT2GCTX_MTX] ? 0 : 1;
-    uint64_t bad_cells = sum.bad_cells + (walk->bt2gctx_verdict != SOUND);
+    uint64_t bad_cells = sum.bad_cells + (walk->bt2gctx_status != SOUND);
     if (walk->bad_stack_cells > tolerated && !bt2gctx_may_be_changing(walk))
         bad_cells += walk->bad_stack_cells;
 
@@ -128,8 +132,8 @@ void prof_judge(const struct walk *walk)
         notes_add(&tables->samples.notes, NOTE_TABLES_DAMAGED,
                   "the profiler's tables are %s; %s records were recovered, and an unknown number "
                   "may be missing",
-                  walk->unreadable || walk->bt2gctx_verdict == UNREADABLE ? "partly missing"
-                                                                          : "damaged",
+                  walk->unreadable || walk->bt2gctx_status == UNREADABLE ? "partly missing"
+                                                                         : "damaged",
                   human_count((double)tables->records.len).text);
     if (!tables->samples.period && !tables->has_unbiased && tables->records.len)
         notes_add(&tables->samples.notes, NOTE_PERIOD_UNKNOWN,

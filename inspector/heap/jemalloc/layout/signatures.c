@@ -1,8 +1,8 @@
-#include "heap/jemalloc/layout/hallmarks.h"
+#include "heap/jemalloc/layout/signatures.h"
 
 enum { MAX_VERSION_BYTES = 64 };
 
-/* The next place of `text` from `from` on, or null. */
+/* Returns the next occurrence of `text` from `from` on, or null. A null `from` means the start. */
 static const char *find(struct bytes all, const char *from, const char *text, size_t size)
 {
     from = from ? from : (const char *)all.at;
