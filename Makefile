@@ -17,7 +17,7 @@ DEFINES := -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -Iinspector -I. -is
 # libdeflate is optional: it unpacks compressed debug sections faster than zlib does.
 DEFLATE := $(shell $(PKG_CONFIG) --exists libdeflate 2>/dev/null && echo libdeflate)
 MODULES := libdw libelf libprotobuf-c libevent_extra libevent_core libzstd liblz4 liblzma zlib \
-    libseccomp jansson nettle $(DEFLATE)
+    libseccomp yajl nettle $(DEFLATE)
 # libarchive is loaded only when an archive turns up.
 # libiberty, bzip2 and libunistring have no pkg-config files.
 DEFINES += $(if $(DEFLATE),-DHAVE_LIBDEFLATE) \
@@ -75,8 +75,10 @@ fuzzers:
 	$(MAKE) $(JOBS) BUILD=$(BUILD)/fuzz CC=clang CFLAGS='-O1 -g' VARIANT='$(SANITIZE) -fsanitize=fuzzer-no-link' \
 	    $(addprefix $(BUILD)/fuzz/,$(FUZZERS))
 
+# The static archive of YAJL has a name of its own.
 static:
 	$(MAKE) $(JOBS) BUILD=$(BUILD)/static VARIANT='-DSTATIC_BUILD -ffunction-sections' \
+	    LIBS='$(LIBS:-lyajl=-lyajl_s)' \
 	    LDFLAGS='$(LDFLAGS) -static -s -Wl,--gc-sections' LDLIBS='-larchive -lnettle -lzstd -llz4 -llzma -lbz2 -lz' all
 	cp $(BUILD)/static/heapinspect $(BUILD)/heapinspect-static
 	@echo "$(BUILD)/heapinspect-static is ready; it leaves out debuginfod"

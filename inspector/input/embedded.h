@@ -26,5 +26,5 @@ struct embedded embedded_decode_base64(struct bytes text);
  * the key. That string and all later strings under the same key are joined as lines.
  *
  * Succeeds with an empty result if no string holds a dump. Fails, with nothing to free, if the dump
- * starts inside an object that cannot be parsed. */
+ * starts in a string that cannot be parsed. */
 bool embedded_decode_json(struct bytes text, struct embedded *result, struct error *error);

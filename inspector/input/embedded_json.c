@@ -1,31 +1,22 @@
-/* Finds a heap dump in the strings of JSON objects. Jansson parses the objects. This file only says
- * where an object may start, since a log can have other text before and between them. */
-#include <jansson.h>
-#include <limits.h>
+/* Finds a heap dump in the strings of JSON objects. YAJL parses the objects. It streams, so no tree
+ * is built from untrusted input. This file only says where an object may start, since a log can
+ * have other text before and between its records. */
+#include <yajl/yajl_parse.h>
 
 #include "input/embedded.h"
 #include "input/line_reader.h"
 
-/* Jansson builds a tree, in which "{}," takes some 200 bytes. This limit on one object keeps a file
- * of such values from using up the memory. */
-enum { MAX_ALLOCATIONS = 1 << 22 };
-
-/* Jansson passes no context to its allocator. */
-static _Thread_local size_t allocations_left;
-
-static void *allocate_within_limit(size_t size)
-{
-    if (!allocations_left)
-        return NULL;
-    allocations_left--;
-    return malloc(size);
-}
-
 struct json_search {
     struct embedded found;
-    char *key;             /* of the dump's strings; null until the dump's first line is seen */
-    size_t strings;        /* how many were added to `found` */
-    const uint8_t *unused; /* the end of the last object that gave a string */
+    bool has_dump;
+    byte_vec dump_key; /* the key of the string that held the dump's first line */
+
+    /* These describe the object that is being parsed. */
+    yajl_handle parser;
+    byte_vec key; /* the latest one, which also serves the strings of an array */
+    size_t depth;
+    size_t used;       /* the offset after the last string that went into `found`, or 0 */
+    bool awaits_value; /* the latest key is the dump's, and no string has followed it yet */
 };
 
 static bool mentions_dump(const void *text, size_t length)
@@ -34,71 +25,90 @@ static bool mentions_dump(const void *text, size_t length)
                       memmem(text, length, "heap profile:", strlen("heap profile:")));
 }
 
-static void add_string(struct json_search *search, const char *key, const json_t *string)
+static bool is_at_dump_key(const struct json_search *search)
 {
-    const char *text = json_string_value(string);
-    size_t length = json_string_length(string);
-    if (!search->key && mentions_dump(text, length))
-        search->key = text_copy(key);
-    if (!search->key || strcmp(key, search->key) != 0)
-        return;
+    return search->has_dump && search->key.len == search->dump_key.len &&
+           (!search->key.len || !memcmp(search->key.at, search->dump_key.at, search->key.len));
+}
+
+/* Each callback returns whether the parser is to go on. */
+
+static int on_key(void *context, const unsigned char *key, size_t length)
+{
+    struct json_search *search = context;
+    search->key.len = 0;
+    vec_append(&search->key, key, length);
+    search->awaits_value = is_at_dump_key(search);
+    return true;
+}
+
+static int on_string(void *context, const unsigned char *text, size_t length)
+{
+    struct json_search *search = context;
+    if (!search->has_dump && mentions_dump(text, length)) {
+        search->has_dump = true;
+        vec_append(&search->dump_key, search->key.at, search->key.len);
+    }
+    if (!is_at_dump_key(search))
+        return true;
     vec_append(&search->found.bytes, text, length);
     /* Docker keeps the newline of each line, and most other loggers drop it. */
     if (!length || text[length - 1] != '\n')
         vec_push(&search->found.bytes, '\n');
-    search->strings++;
+    search->used = yajl_get_bytes_consumed(search->parser);
+    search->awaits_value = false;
+    return true;
 }
 
-/* A string in an array counts under the key of the array. */
-// NOLINTNEXTLINE(misc-no-recursion): Jansson parses no deeper than JSON_PARSER_MAX_DEPTH
-static void visit_value(struct json_search *search, const char *key, json_t *value)
+static int on_object_start(void *context)
 {
-    if (json_is_string(value))
-        add_string(search, key, value);
-    for (size_t i = 0; i < json_array_size(value); i++)
-        visit_value(search, key, json_array_get(value, i));
-    for (void *member = json_object_iter(value); member;
-         member = json_object_iter_next(value, member))
-        visit_value(search, json_object_iter_key(member), json_object_iter_value(member));
+    ((struct json_search *)context)->depth++;
+    return true;
 }
 
-/* Counts the lines from the last object that was used up to `end`, where the next one starts or the
- * text ends. A line that holds part of such an object is not counted. */
-static void count_lines_passed(struct json_search *search, struct bytes text, const uint8_t *end)
+static int on_object_end(void *context)
 {
-    const uint8_t *start = search->unused;
-    if (start > text.at)
-        start = memchr(start, '\n', (size_t)(end - start));
-    if (start && end < text.at + text.len)
-        end = memrchr(start, '\n', (size_t)(end - start));
-    if (!start || !end)
-        return;
+    return --((struct json_search *)context)->depth > 0;
+}
+
+/* Parses the object at the start of `rest`, and returns whether it was whole. `length` is set to
+ * the number of bytes to step over, which is at least 1. */
+static bool parse_object(struct json_search *search, struct bytes rest, size_t *length)
+{
+    static const yajl_callbacks callbacks = {.yajl_string = on_string,
+                                             .yajl_start_map = on_object_start,
+                                             .yajl_map_key = on_key,
+                                             .yajl_end_map = on_object_end};
+    search->depth = search->used = 0;
+    search->awaits_value = false;
+    if (!(search->parser = yajl_alloc(&callbacks, NULL, search)))
+        out_of_memory();
+    /* A path in a dump may hold any bytes. */
+    yajl_config(search->parser, yajl_dont_validate_strings, 1);
+    bool is_whole = yajl_parse(search->parser, rest.at, rest.len) == yajl_status_client_canceled;
+    *length = MAX(yajl_get_bytes_consumed(search->parser), 1);
+    yajl_free(search->parser);
+    /* If the parser ran on from a record that is cut into a later line, that line may start a sound
+     * record, so it is read again. No string is taken twice. */
+    const uint8_t *newline = is_whole ? NULL : memrchr(rest.at, '\n', *length);
+    if (newline)
+        *length = MAX((size_t)(newline - rest.at) + 1, search->used);
+    return is_whole;
+}
+
+/* Counts the lines of `text` that lie wholly between two offsets and are not blank. */
+static size_t count_lines_between(struct bytes text, size_t from, size_t to)
+{
+    while (from > 0 && from < to && text.at[from - 1] != '\n')
+        from++;
+    while (to < text.len && to > from && text.at[to - 1] != '\n')
+        to--;
     CLEANUP(line_reader_close) struct line_reader reader;
-    line_reader_open(&reader, (struct bytes){start, (size_t)(end - start)});
+    line_reader_open(&reader, (struct bytes){text.at + from, to - from});
+    size_t lines = 0;
     while (line_reader_next(&reader))
-        search->found.lines_passed++;
-}
-
-/* Parses the object at the start of `rest`, and sets `length` to the bytes that were read, which is
- * at least 1. Returns null if the object is malformed or too large. */
-static json_t *parse_object(struct bytes rest, size_t *length)
-{
-    json_error_t outcome;
-    allocations_left = MAX_ALLOCATIONS;
-    json_set_alloc_funcs(allocate_within_limit, free);
-    json_t *object =
-        json_loadb((const char *)rest.at, MIN(rest.len, INT_MAX),
-                   JSON_DISABLE_EOF_CHECK | JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, &outcome);
-    *length = MIN((size_t)MAX(outcome.position, 1), rest.len);
-    return object;
-}
-
-/* Returns how much of a malformed object to step over. If the parser ran on into a later line, that
- * line may start a sound record, so it is read again. No line is parsed more than twice. */
-static size_t length_to_skip(const uint8_t *start, size_t length)
-{
-    const uint8_t *newline = memrchr(start, '\n', length - 1);
-    return newline ? (size_t)(newline - start) + 1 : length;
+        lines++;
+    return lines;
 }
 
 bool embedded_decode_json(struct bytes text, struct embedded *result, struct error *error)
@@ -106,34 +116,30 @@ bool embedded_decode_json(struct bytes text, struct embedded *result, struct err
     *result = (struct embedded){0};
     if (!mentions_dump(text.at, text.len))
         return true;
-    struct json_search search = {.unused = text.at};
-    const uint8_t *end = text.at + text.len;
+    struct json_search search = {0};
     bool has_unreadable_dump = false;
-    size_t length;
-    for (const uint8_t *at = text.at; (at = memchr(at, '{', (size_t)(end - at))); at += length) {
-        json_t *object = parse_object((struct bytes){at, (size_t)(end - at)}, &length);
-        if (!object) {
-            length = length_to_skip(at, length);
-            has_unreadable_dump |= mentions_dump(at, length);
-            search.found.is_cut |= search.key && memmem(at, length, search.key, strlen(search.key));
+    size_t end_of_used = 0;
+    for (size_t at = 0, length; at < text.len; at += length) {
+        length = 1;
+        if (text.at[at] != '{')
             continue;
+        if (!parse_object(&search, (struct bytes){text.at + at, text.len - at}, &length)) {
+            has_unreadable_dump |= mentions_dump(text.at + at, length);
+            search.found.is_cut |= search.awaits_value;
         }
-        size_t strings_before = search.strings;
-        visit_value(&search, "", object);
-        json_decref(object);
-        if (search.strings > strings_before) {
-            count_lines_passed(&search, text, at);
-            search.unused = at + length;
+        if (search.used) {
+            search.found.lines_passed += count_lines_between(text, end_of_used, at);
+            end_of_used = at + length;
         }
     }
-    free(search.key);
-    if (search.strings) {
-        count_lines_passed(&search, text, end);
+    vec_free(&search.key);
+    vec_free(&search.dump_key);
+    if (!search.has_dump && has_unreadable_dump)
+        return fail(error,
+                    "the JSON string that holds this dump is cut or malformed; copy it again");
+    if (search.has_dump) {
         *result = search.found;
-        return true;
+        result->lines_passed += count_lines_between(text, end_of_used, text.len);
     }
-    return !has_unreadable_dump ||
-           fail(error,
-                "the JSON around this dump is cut, malformed or has millions of values; copy "
-                "it again, or take the dump out of it, as with 'jq -r'");
+    return true;
 }

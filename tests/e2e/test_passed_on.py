@@ -110,7 +110,9 @@ def test_json_that_is_cut(text, read):
     assert read(log) == read(text)
     data = read(log[:-9], status=3)
     assert data["total"] == read(text)["total"] and "JSON log is cut" in " ".join(data["warnings"])
-    assert "JSON around this dump is cut" in read(json.dumps({"log": text})[:-9], how=refusal)
+    assert "JSON string that holds this dump is cut" in read(
+        json.dumps({"log": text})[:-9], how=refusal
+    )
 
 
 def test_a_core_in_an_archive(start, read):
