@@ -10,7 +10,10 @@
 #include "base/text.h"
 #include "target/core_notes.h"
 
+/* The cache has BLOCKS blocks of BLOCK_SIZE bytes. The limits keep a damaged header from making us
+ * allocate without bound. */
 enum { BLOCK_SIZE = 8 << 10, BLOCKS = 64, MAX_SEGMENTS = 1 << 21, MAX_NOTE_BYTES = 128 << 20 };
+/* Larger offsets and sizes are rejected, so that their sums cannot overflow. */
 #define MAX_CORE_BYTES (1ULL << 48)
 
 struct core_block {
@@ -20,7 +23,8 @@ struct core_block {
 
 typedef VEC(Elf64_Phdr) header_vec;
 
-/* The headers promise these bytes, so a failure is the disk's and says nothing of the process. */
+/* Reads bytes that the file is known to have. A failure is therefore the disk's fault, and is
+ * recorded so that it is not taken for memory that the process lacked. */
 static bool read_stored(struct core *core, void *out, size_t size, uint64_t offset)
 {
     if (core_file_read(&core->file, out, size, offset))
@@ -77,7 +81,8 @@ static bool read_shared(void *self, uint64_t address, void *buffer, size_t size)
     return read_segments(self, address, buffer, size, false);
 }
 
-/* A hole of a sparse file is zeros. What the file does not reach, or never had, is absent. */
+/* A hole in a sparse file counts as zeros. What lies beyond the end of the file, or was never
+ * dumped, is absent. */
 static struct region region_at(void *self, uint64_t address)
 {
     struct core *core = self;
@@ -131,8 +136,9 @@ static uint64_t count_segments(const struct core_file *file, const Elf64_Ehdr *h
     Elf64_Shdr extension;
     if (header->e_shoff && core_file_read(file, &extension, sizeof extension, header->e_shoff))
         return extension.sh_info;
-    /* The true count is in the file's last bytes, which a cut loses. The kernel's notes follow
-     * the table directly, so their offset gives it too. */
+    /* With PN_XNUM, the real count is in a section header at the end of the file, which a cut core
+     * lacks. The kernel puts its notes right after the table of segments, so their offset gives the
+     * count too. */
     Elf64_Phdr notes;
     if (!core_file_read(file, &notes, sizeof notes, header->e_phoff) ||
         notes.p_offset < header->e_phoff)
@@ -191,7 +197,8 @@ static int by_address(const void *left, const void *right)
 
 static void add_segments(struct core *core, const header_vec *table, byte_vec *notes)
 {
-    /* Segments that share bytes of the file would let a small core cost a very long scan. */
+    /* Bound the total of the stored bytes. Otherwise segments that share bytes of the file could
+     * make a small core take very long to scan. */
     uint64_t unclaimed = 2 * core->file.size;
     vec_each (header, table) {
         uint64_t stored = 0;
@@ -255,7 +262,7 @@ bool core_open(struct core *core, struct core_file file, struct error *error)
                    .self = core},
         .machine = header.e_machine,
         .page_size = 4096,
-        /* A spooled core has no link, and its time says nothing of the crash. */
+        /* A spooled core is an unlinked temporary file, whose time is not that of the crash. */
         .time_nanos = status.st_nlink ? timespec_nanos(status.st_mtim) : 0,
     };
     AUTO_VEC byte_vec notes = {0};

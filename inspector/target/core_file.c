@@ -6,7 +6,9 @@
 #include "base/files.h"
 #include "base/units.h"
 
-enum { BLOCK = CORE_FILE_BLOCK, ACCELERATION = 8, MAX_LOOK_LEN = 4096 };
+/* ACCELERATION is LZ4's trade of size for speed. One search for the end of a hole looks at no more
+ * than MAX_HOLE_BLOCKS blocks. */
+enum { BLOCK = CORE_FILE_BLOCK, ACCELERATION = 8, MAX_HOLE_BLOCKS = 4096 };
 
 static uint64_t start_of(const struct core_file *file, uint64_t block)
 {
@@ -51,7 +53,7 @@ uint64_t core_file_end_of_hole(const struct core_file *file, uint64_t offset)
         off_t data = lseek(file->fd, (off_t)offset, SEEK_DATA);
         return data >= 0 ? (uint64_t)data : errno == ENXIO ? UINT64_MAX : offset;
     }
-    uint64_t block = offset / BLOCK, last = MIN(file->ends.len, block + MAX_LOOK_LEN);
+    uint64_t block = offset / BLOCK, last = MIN(file->ends.len, block + MAX_HOLE_BLOCKS);
     while (block < last && file->ends.at[block] == start_of(file, block))
         block++;
     return MAX(block * BLOCK, offset);

@@ -6,7 +6,8 @@
 #include "base/sort.h"
 #include "target/link_map.h"
 
-/* Offsets in the kernel's elf_prstatus and elf_prpsinfo, which both architectures share. */
+/* The offsets of pr_cursig, pr_pid and pr_reg in the kernel's elf_prstatus, and of pr_flag, pr_pid,
+ * pr_fname and pr_psargs in its elf_prpsinfo. They are the same on x86-64 and aarch64. */
 enum {
     STATUS_SIGNAL = 12,
     STATUS_TID = 32,
@@ -47,6 +48,8 @@ static void read_process(struct target *target, struct bytes note)
         target->command[end - 1] = '\0';
 }
 
+/* Parses NT_FILE: a count, a unit, three words for each mapping, and then the paths. The kernel's
+ * unit for offsets is the page, and gcore's is the byte. */
 static void read_files(struct bytes note, struct mappings *files)
 {
     struct cursor names = cursor_at(note, 0);

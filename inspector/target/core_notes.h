@@ -1,7 +1,9 @@
-/* Learns from a core what process it was, and which files it had mapped. */
+/* Reads a core's notes: which process it was, its threads, and the files that it had mapped. */
 #pragma once
 
 #include "target/core.h"
 
-/* `notes` is the content of the PT_NOTE segments; it may be cut or empty. */
+/* Fills in the identity, the threads and the mappings of `core->target`. The core's segments must
+ * have been read. `notes` is the content of the PT_NOTE segments. It may be cut or empty, and
+ * whatever it lacks stays zero. */
 void core_describe(struct core *core, struct bytes notes);

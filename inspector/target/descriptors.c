@@ -16,7 +16,8 @@ static void add_descriptor(struct descriptors *descriptors, int folder, const ch
     descriptors->has_ring |= !strcmp(link, "anon_inode:[io_uring]");
     if (!strcmp(link, "anon_inode:[eventpoll]"))
         vec_push(&descriptors->epolls, number);
-    /* Other files are left alone, since a look at one may wait for its file system. */
+    /* Only files in memory are examined, because stat() on another file may wait for its file
+     * system. */
     if ((starts_with(link, "/memfd:") || starts_with(link, "/dev/shm/")) &&
         !fstatat(folder, name, &status, 0))
         *map_at(&descriptors->of_inode, status.st_ino) = number;
@@ -56,7 +57,7 @@ static bool read_numbers(const struct process *process, const char *path, const 
         return false;
     }
     AUTO_FREE char *line = NULL;
-    for (size_t room = 0; getline(&line, &room, file) > 0;)
+    for (size_t capacity = 0; getline(&line, &capacity, file) > 0;)
         if (starts_with(line, start) && strstr(line, mark))
             vec_push(numbers, strtoull(strstr(line, mark) + strlen(mark), NULL, 16));
     bool is_whole = !ferror(file);

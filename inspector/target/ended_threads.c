@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+/* A link is glibc's list_t, with `next` and `prev`. MAX_LINKS bounds the walk of a damaged list. */
 enum { LINK_BYTES = 16, MAX_LINKS = 1 << 20 };
 
 struct search {
@@ -12,7 +13,8 @@ struct search {
     thread_memory_vec ended;
 };
 
-/* glibc's lists are rings, in which each link is the previous one of its next. */
+/* Queues `link` if it looks like a member of a ring: the `prev` of its `next` must point back at
+ * it. */
 static void offer_link(struct search *self, uint64_t link)
 {
     uint64_t next = memory_pointer(self->memory, link);
@@ -32,7 +34,8 @@ static void add_thread(struct search *self, struct thread_memory thread, bool ha
         offer_link(self, link);
 }
 
-/* From 2.42 on, or without guards, many stacks share a mapping. */
+/* Finds adjacent stacks from the top of `rest` downwards. Many stacks share one mapping from
+ * glibc 2.42 on, and wherever they have no guard pages. */
 static void search_down(struct search *self, struct range rest)
 {
     for (struct thread_memory found; rest.start < rest.end; rest.end = found.guard) {
@@ -43,7 +46,8 @@ static void search_down(struct search *self, struct range rest)
     }
 }
 
-/* A look at a running process's untouched pages costs it page tables, so it needs a guard. */
+/* Searches the anonymous mappings for stacks. Reading an untouched page of a running process costs
+ * it page tables, so there only mappings with a guard page are tried. */
 static void search_mappings(struct search *self)
 {
     const struct mappings *mappings = &self->target->mappings;
@@ -57,7 +61,8 @@ static void search_mappings(struct search *self)
     }
 }
 
-/* A link that is in no descriptor is a list's head, and the heads lie side by side. */
+/* A link that lies in no struct pthread is the head of a list. glibc keeps the heads of its lists
+ * of stacks side by side, so the head's neighbours are tried too. */
 static void follow_links(struct search *self)
 {
     while (self->links.len) {

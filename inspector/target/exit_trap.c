@@ -8,9 +8,14 @@
 #include "base/files.h"
 #include "target/ptrace.h"
 
-enum { MAX_TRIED = 64 };
-#define SEIZE_PATIENCE 0.05
-#define EXEC_PATIENCE 0.5
+/* Bounds one search for threads to trace, in a process that has thousands. */
+enum { MAX_THREADS_TRIED = 64 };
+/* Seconds. A seize blocks during an exec, and the exec may be waiting for a thread that we hold. */
+#define SEIZE_TIMEOUT 0.05
+/* Seconds to wait for an exec to show itself, or for a new child to stop. */
+#define EXEC_TIMEOUT 0.5
+/* Where threads come and go, the traced ones may all end before they are replaced. So for this long
+ * after a traced thread has ended, the main thread is traced too. */
 #define SETTLING_SECONDS 60.0
 
 static int leader_of(const struct exit_trap *trap)
@@ -44,7 +49,7 @@ static void forget(struct exit_trap *trap, int tid)
             trap->others[i] = 0;
 }
 
-struct recruiting {
+struct attach_search {
     struct exit_trap *trap;
     int leaving; /* a thread that is held at its own exit */
     int refused;
@@ -52,14 +57,13 @@ struct recruiting {
     bool found_survivor;
 };
 
-static bool seize(struct recruiting *self, int tid)
+static bool seize(struct attach_search *self, int tid)
 {
     const struct process *process = self->trap->process;
     if (tid == self->leaving || !process_thread_will_live(process, tid))
         return false;
     unsigned forks = tid == leader_of(self->trap) ? 0 : PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK;
-    int failure =
-        thread_seize(tid, PTRACE_O_TRACEEXIT | PTRACE_O_TRACEEXEC | forks, SEIZE_PATIENCE);
+    int failure = thread_seize(tid, PTRACE_O_TRACEEXIT | PTRACE_O_TRACEEXEC | forks, SEIZE_TIMEOUT);
     if (failure == EPERM) {
         /* A traced thread that calls exec takes over the main thread's id. */
         char status[STATUS_BYTES];
@@ -85,32 +89,33 @@ static bool is_parent(const struct exit_trap *trap, int tid)
     return false;
 }
 
-/* The list starts with the oldest threads, which are the least likely to end by themselves. */
-static bool recruit_other(void *context, int tid)
+/* A visitor for process_each_thread(). The oldest threads come first, and they are the least likely
+ * to end by themselves. */
+static bool attach_other(void *context, int tid)
 {
-    struct recruiting *self = context;
+    struct attach_search *self = context;
     struct exit_trap *trap = self->trap;
     if (tid != leader_of(trap) && !exit_trap_traces(trap, tid) && !is_parent(trap, tid) &&
         seize(self, tid))
         trap->others[trap->others[0] != 0] = tid;
-    return !(trap->others[0] && trap->others[1]) && ++self->tried < MAX_TRIED;
+    return !(trap->others[0] && trap->others[1]) && ++self->tried < MAX_THREADS_TRIED;
 }
 
-static void recruit(struct recruiting *self)
+static void attach_threads(struct attach_search *self)
 {
     struct exit_trap *trap = self->trap;
     /* Where many threads fork, only the main one is safe. */
     bool all_fork = trap->parent_count > COUNT_OF(trap->parents) && trap->has_leader;
     if (!all_fork && (!trap->others[0] || !trap->others[1]))
-        process_each_thread(trap->process, recruit_other, self);
+        process_each_thread(trap->process, attach_other, self);
     if (!trap->has_leader && !trusts_others(trap))
         trap->has_leader = seize(self, leader_of(trap));
 }
 
 bool exit_trap_keep(struct exit_trap *trap, struct error *error)
 {
-    struct recruiting self = {.trap = trap};
-    recruit(&self);
+    struct attach_search self = {.trap = trap};
+    attach_threads(&self);
     return exit_trap_is_armed(trap) || !self.refused ||
            process_explain_refusal(trap->process, self.refused, error);
 }
@@ -135,11 +140,11 @@ static bool find_survivor(void *context, int tid)
     return !search->state;
 }
 
-/* An exec ends the other threads just as exit(0) does. But its own thread lives, and sleeps until
- * they are gone. */
+/* Tells an exec from exit(0), both of which end the other threads with status 0. In an exec the
+ * calling thread lives on, and sleeps until the others are gone. */
 static bool is_exec(const struct exit_trap *trap, int leaving)
 {
-    for (double deadline = clock_seconds() + EXEC_PATIENCE;; sleep_seconds(1e-4)) {
+    for (double deadline = clock_seconds() + EXEC_TIMEOUT;; sleep_seconds(1e-4)) {
         struct survivor_search search = {trap, leaving, 0};
         process_each_thread(trap->process, find_survivor, &search);
         if (!search.state || search.state == 'D' || clock_seconds() > deadline)
@@ -147,15 +152,16 @@ static bool is_exec(const struct exit_trap *trap, int leaving)
     }
 }
 
-/* A thread that ends by itself is held until another has taken its place. */
+/* Replaces a traced thread that is ending by itself, while that thread is still held. Returns false
+ * if it is the last thread, so that the process is dying. */
 static bool has_successor(struct exit_trap *trap, int leaving)
 {
-    struct recruiting self = {.trap = trap, .leaving = leaving};
+    struct attach_search self = {.trap = trap, .leaving = leaving};
     forget(trap, leaving);
     trap->last_thread_exit = clock_seconds();
     if (trap->has_leader)
         return true;
-    recruit(&self);
+    attach_threads(&self);
     return self.found_survivor || exit_trap_is_armed(trap);
 }
 
@@ -177,30 +183,31 @@ static void handle_exit(struct exit_trap *trap, int tid, struct thread_report re
     trap->wait_status = status;
 }
 
-static void free_child(int child)
+static void detach_child(int child)
 {
     struct thread_report report = {THREAD_RUNNING, 0, 0};
-    for (double deadline = clock_seconds() + EXEC_PATIENCE;
+    for (double deadline = clock_seconds() + EXEC_TIMEOUT;
          child && (report = thread_poll(child)).event == THREAD_RUNNING &&
          clock_seconds() < deadline;)
         sleep_seconds(2e-5);
     thread_detach(child, report);
 }
 
-/* It is let go once another has taken its place. */
+/* Stops tracing a thread that has forked or got a SIGCHLD, once another thread has taken its place.
+ */
 static void handle_parent(struct exit_trap *trap, int tid, struct thread_report report)
 {
-    struct recruiting self = {.trap = trap};
+    struct attach_search self = {.trap = trap};
     if (report.event == THREAD_FORKED)
-        free_child(thread_new_child(tid));
+        detach_child(thread_new_child(tid));
     trap->parents[trap->parent_count++ % COUNT_OF(trap->parents)] = tid;
     bool was_leader = tid == leader_of(trap);
     forget(trap, tid);
     if (!was_leader)
-        recruit(&self);
+        attach_threads(&self);
     if (exit_trap_is_armed(trap) || was_leader) {
         thread_detach(tid, report);
-        recruit(&self);
+        attach_threads(&self);
     } else {
         trap->others[0] = tid;
         thread_resume(tid, report);
@@ -235,7 +242,8 @@ static void handle(struct exit_trap *trap, int tid)
                (!is_leader && report.event == THREAD_SIGNAL && report.signal == SIGCHLD)) {
         handle_parent(trap, tid, report);
     } else if (is_leader && report.event == THREAD_SIGNAL && trusts_others(trap)) {
-        /* It has stopped anyway, so letting it go costs nothing. */
+        /* The main thread is no longer needed. It has stopped anyway, so detaching costs nothing.
+         */
         trap->has_leader = false;
         thread_detach(tid, report);
     } else {

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "target/process.h"
 
+/* How deep to descend when listing a cgroup, and when searching for a unit by its name alone. */
 enum { MAX_DEPTH = 16, DEPTH_OF_UNITS = 5, STAT_BYTES = 256 };
 
 static void read_in_proc(uint32_t pid, const char *name, char *text, size_t size)
@@ -80,7 +81,8 @@ void family_free(struct family *family)
     map_free(&family->parents);
 }
 
-/* A new string. */
+/* Returns the path of the next folder in `listing`, which the caller frees. After the last one,
+ * closes the listing and returns null. */
 static char *next_subgroup(DIR *listing, const char *folder)
 {
     for (const struct dirent *entry; listing && (entry = readdir(listing));)
@@ -123,7 +125,7 @@ static bool list_within(const char *folder, u32_vec *found, unsigned depth)
     FILE *file = fopen(path, "re");
     if (!file)
         return false;
-    for (size_t room = 0; getline(&line, &room, file) > 0;)
+    for (size_t capacity = 0; getline(&line, &capacity, file) > 0;)
         if (strtoul(line, NULL, 10))
             vec_push(found, (uint32_t)strtoul(line, NULL, 10));
     fclose(file);

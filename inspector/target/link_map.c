@@ -8,9 +8,12 @@
 #include "base/sort.h"
 #include "base/text.h"
 
-/* Offsets in glibc's and musl's r_debug and link_map. */
+/* The offsets of r_debug.r_map, and of link_map's l_addr, l_name and l_next. They are ABI, and the
+ * same in glibc and musl. */
 enum { DEBUG_MAP = 8, LINK_BIAS = 0, LINK_NAME = 8, LINK_NEXT = 24 };
-/* Words from l_tls_initimage, whose own place differs in each release. */
+/* The distances in words from l_tls_initimage to l_tls_blocksize, l_tls_offset and l_tls_modid in
+ * glibc's link_map. The offset of l_tls_initimage itself differs in each release, so it is searched
+ * for in the first LINK_WORDS words. */
 enum {
     TLS_BLOCK_SIZE = 2,
     TLS_OFFSET = 5,
@@ -18,6 +21,7 @@ enum {
     LINK_WORDS = 192,
     MAX_TLS_OFFSET = 1 << 30
 };
+/* These bound the walks of a damaged list and a damaged dynamic section. */
 enum { MAX_IMAGES = 1 << 14, MAX_DYNAMIC_ENTRIES = 1024 };
 
 struct image {

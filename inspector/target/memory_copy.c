@@ -9,7 +9,10 @@
 #include "base/sort.h"
 #include "base/text.h"
 
+/* ENTRIES of the pagemap are read at once. One task of memory_copy_reserve() touches TOUCH_STEP
+ * bytes. */
 enum { ENTRIES = 8192, PIECE_BYTES = 1 << 20, PIECES_IN_DRY_RUN = 32, TOUCH_STEP = 32 << 20 };
+/* Bits of an entry of /proc/PID/pagemap. */
 #define PRESENT (1ULL << 63)
 #define SWAPPED (1ULL << 62)
 #define SHARED (1ULL << 61) /* with a file, or with other processes */
@@ -25,7 +28,8 @@ static bool is_the_kernels(const struct mapping *mapping)
     return starts_with(mapping->path, "[v");
 }
 
-/* Its unwritten pages are those of the file. */
+/* Returns whether the mapping's unwritten pages have contents, from a file or from the kernel, and
+ * are not simply zeros. */
 static bool has_backing(const struct mapping *mapping)
 {
     return is_the_kernels(mapping) || !is_shared_memory(mapping);
@@ -198,7 +202,7 @@ struct copying {
     double deadline;
     progress_function *progress;
     bool takes_files;
-    size_t stride; /* of a rehearsal */
+    size_t stride; /* in a dry run, the distance between the sampled pieces */
     atomic_uint_least64_t done;
     atomic_bool is_late;
 };

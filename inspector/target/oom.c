@@ -36,8 +36,8 @@ void oom_watch_update(struct oom_watch *watch, const struct process *process)
 {
     cgroup_of_process(process->folder, &watch->group);
     struct oom_counts now = read_counts(watch->group);
-    /* The counters rise just before the signal is sent, so the newest could already hold the kill.
-     */
+    /* Compare with the update before this one. The counters rise just before the signal is sent, so
+     * this update could already include the kill. */
     uint64_t group = hash_bytes(watch->group.folder, strlen(watch->group.folder)) | 1;
     watch->before = group == watch->latest_group ? watch->latest : now;
     watch->latest = now;

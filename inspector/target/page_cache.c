@@ -8,7 +8,9 @@
 #include "base/sort.h"
 #include "base/units.h"
 
+/* A chunk is 2 MiB, one huge page. The cache holds at most 8 GiB. */
 enum { CHUNK_PAGES = 512, CHUNK_BYTES = CHUNK_PAGES * PAGE, MAX_PAGES = 1 << 21 };
+/* With fewer chunks to fetch, threads would cost more to start than they save. */
 enum { CHUNKS_WORTH_THREADS = 4 };
 _Static_assert(CHUNK_PAGES <= IOV_MAX, "a chunk is fetched in one call");
 

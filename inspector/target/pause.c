@@ -16,8 +16,10 @@
 #define TRACER_NAME "heapinspect-p"
 #define POLL_SECONDS 20e-6
 #define ZOMBIE_CHECK_SECONDS 1e-3
-#define RIVAL_SECONDS 2.0 /* for another tracer to finish its own pause */
+#define OTHER_TRACER_SECONDS 2.0 /* how long to wait for another heapinspect's pause */
 
+/* The clock is read after every CLOCK_STEP interrupts. Up to FEW_THREADS, no time is set aside for
+ * letting the threads go. */
 enum { CLOCK_STEP = 64, FEW_THREADS = 64 };
 
 struct held_thread {
@@ -52,7 +54,7 @@ static bool seize_if_new(void *context, int tid)
     return !tracer->refused && failure != ETIMEDOUT;
 }
 
-/* False if the time runs out. */
+/* Waits until the thread has stopped or ended. Returns false if the deadline passes. */
 static bool await_stop(struct tracer *tracer, struct held_thread *thread)
 {
     for (double start = clock_seconds();
@@ -73,7 +75,9 @@ static bool await_stop(struct tracer *tracer, struct held_thread *thread)
     return true;
 }
 
-/* A listing can miss a thread that starts meanwhile; the kernel's own count cannot. */
+/* Compares the stopped threads with the kernel's own count, since a listing can miss a thread that
+ * starts meanwhile. Against a process that makes threads nonstop, this was the only rule that left
+ * none running in 600 trials. */
 static bool all_are_stopped(const struct tracer *tracer)
 {
     char status[STATUS_BYTES];
@@ -107,8 +111,9 @@ static bool stop_all(struct tracer *tracer)
     return false;
 }
 
-/* A thread that never stopped cannot be detached, and would stop later with no one to let it go.
- * But the kernel frees all tracees when their tracer ends, so the tracer is a thread of its own. */
+/* The body of the tracing thread. A thread that has not stopped cannot be detached, and would stop
+ * later with nobody to let it go. But the kernel releases all tracees when their tracer ends, so
+ * the tracer is a short-lived thread. */
 static void *trace(void *context)
 {
     struct tracer *tracer = context;
@@ -118,7 +123,7 @@ static void *trace(void *context)
     /* A seize alone stops nothing, so the first round is not part of the pause. */
     tracer->deadline = clock_seconds() + pause->limit;
     process_each_thread(tracer->process, seize_if_new, tracer);
-    /* Letting go takes about as long as stopping, and the target feels that too. */
+    /* Letting the threads go takes about as long as stopping them, and is part of the pause. */
     size_t count = tracer->threads.len;
     double start = clock_seconds(),
            release = count > FEW_THREADS ? (double)count * SECONDS_FOR_A_THREAD / 2 : 0;
@@ -137,7 +142,8 @@ static void *trace(void *context)
         pause->timed_out = !tracer->refused;
     }
 
-    /* The first thread let go may take our processor, so the clock is read before each. */
+    /* A thread that is let go may take our processor. So the clock is read before each detach, and
+     * not after the last. */
     double end = clock_seconds();
     vec_each (thread, &tracer->threads) {
         if (thread->report.event == THREAD_GONE)
@@ -169,9 +175,9 @@ static int run_tracer(struct tracer *tracer)
     return failure;
 }
 
-/* Another heapinspect holds a process only for a moment, and may be gone before we ask who it is.
- */
-static bool may_be_rival(const struct process *process, int tid)
+/* Returns whether tracing may have been refused only because another heapinspect was pausing the
+ * process. That tracer may be gone already when we ask who it is. */
+static bool may_be_other_heapinspect(const struct process *process, int tid)
 {
     char status[STATUS_BYTES], name[32] = "";
     process_thread_file(process, tid, "status", status, sizeof status);
@@ -187,7 +193,7 @@ bool pause_process(const struct process *process, struct pause *pause, struct er
     struct tracer tracer;
     size_t count;
     int failure;
-    for (double deadline = clock_seconds() + RIVAL_SECONDS;; sleep_seconds(
+    for (double deadline = clock_seconds() + OTHER_TRACER_SECONDS;; sleep_seconds(
              1e-3 * (double)(1 + hash_word((uint64_t)clock_nanos(CLOCK_MONOTONIC)) % 16))) {
         tracer = (struct tracer){.process = process, .pause = pause};
         failure = run_tracer(&tracer);
@@ -195,7 +201,7 @@ bool pause_process(const struct process *process, struct pause *pause, struct er
         vec_free(&tracer.threads);
         map_free(&tracer.index_of_tid);
         if (!tracer.refused || tracer.has_begun || clock_seconds() > deadline ||
-            !may_be_rival(process, tracer.refused))
+            !may_be_other_heapinspect(process, tracer.refused))
             break;
     }
     if (!failure && !tracer.refused && !tracer.has_begun)

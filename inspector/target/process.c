@@ -32,7 +32,8 @@ size_t process_read(const struct process *process, struct iovec local, const str
     return done;
 }
 
-/* To read a page of shared memory that is not there would allocate it, at the process's cost. */
+/* Returns whether the range includes a page of shared memory that is not resident. Reading such a
+ * page would allocate it, and charge it to the process. */
 static bool would_allocate(const struct process *process, uint64_t address, size_t size)
 {
     const struct target *target = &process->target;
@@ -54,10 +55,13 @@ static bool read_memory(void *self, uint64_t address, void *buffer, size_t size)
 
 enum { STAT_START = 22 };
 
-/* That of a glibc thread, or on aarch64 a place a little below it; 0 if it is not known. */
+/* Returns a glibc thread's thread pointer, or on aarch64 an address a little below it. Returns 0 if
+ * it is not known. */
 static uint64_t thread_pointer(int tid)
 {
-    /* The list of robust mutexes starts in the thread's descriptor, and this call needs no stop. */
+    /* get_robust_list() needs no stop, and gives the address of robust_head in glibc's struct
+     * pthread. On x86-64 that member is at 0x2e0 (checked in 2.36), and the struct starts at the
+     * thread pointer. */
     uint64_t head = 0, into_descriptor = OUR_MACHINE == EM_X86_64 ? 0x2e0 : 0;
     size_t size;
     return syscall(SYS_get_robust_list, tid, &head, &size) || !head ? 0 : head - into_descriptor;
@@ -134,7 +138,7 @@ bool process_has_same_image(const struct process *process)
            memory_pointer(&process->target.memory, process->image_address) == process->image;
 }
 
-/* False if the caller may not look. */
+/* Reads the auxiliary vector. Returns false only if permission is denied. */
 static bool read_auxv(struct process *process, uint64_t *program_headers)
 {
     char auxv[1024];
@@ -163,9 +167,9 @@ static void read_name(struct process *process)
 static void read_mappings(struct target *target, FILE *maps)
 {
     AUTO_FREE char *line = NULL;
-    size_t room = 0;
+    size_t capacity = 0;
     mappings_free(&target->mappings);
-    for (ssize_t length; maps && (length = getline(&line, &room, maps)) > 0;) {
+    for (ssize_t length; maps && (length = getline(&line, &capacity, maps)) > 0;) {
         line[length - 1] = '\0';
         mappings_add_line(&target->mappings, line);
     }
@@ -174,7 +178,7 @@ static void read_mappings(struct target *target, FILE *maps)
         fclose(maps);
 }
 
-static void take_stock(struct process *process)
+static void read_state(struct process *process)
 {
     /* The image comes first: an exec after this shows as a change. */
     process->image = memory_pointer(&process->target.memory, process->image_address);
@@ -195,7 +199,7 @@ bool process_refresh(struct process *process, struct error *error)
 {
     struct target *target = &process->target;
     if (process->files[FILE_MAPS] >= 0) {
-        take_stock(process);
+        read_state(process);
         return target->mappings.list.len || ended(process, error);
     }
     /* The thread that was being read may be held at its death, while the others vanish. */
@@ -218,7 +222,7 @@ bool process_refresh(struct process *process, struct error *error)
         return process_explain_refusal(process, process->reader, error);
     target->program_headers = headers;
     target->is_forked = process_thread_stat(process, target->pid, STAT_FLAGS) & TASK_IS_FORKED;
-    take_stock(process);
+    read_state(process);
     return true;
 }
 

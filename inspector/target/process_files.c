@@ -37,9 +37,11 @@ ssize_t process_thread_file(const struct process *process, int tid, const char *
 }
 
 enum { STAT_BYTES = 1536, STAT_PENDING = 31, STAT_EXIT_CODE = 52 };
+/* The kernel's PF_EXITING and PF_SIGNALED, in the field STAT_FLAGS. */
 enum { FLAG_EXITING = 0x4, FLAG_SIGNALED = 0x400 };
 
-/* The name in the second field may hold spaces and brackets. */
+/* Fields are counted from the last ')', because the name in the second field may hold spaces and
+ * brackets. */
 const char *stat_field(const char *text, unsigned field)
 {
     const char *at = strrchr(text, ')');
@@ -120,7 +122,7 @@ uint64_t *process_resident_by_mapping(const struct process *process)
     uint64_t *resident = NULL;
     const struct mapping *mapping = NULL;
     AUTO_FREE char *line = NULL;
-    for (size_t room = 0; getline(&line, &room, file) > 0;) {
+    for (size_t capacity = 0; getline(&line, &capacity, file) > 0;) {
         char *end;
         uint64_t start = strtoull(line, &end, 16);
         resident = resident ? resident : alloc_zeroed(mappings->list.len, sizeof *resident);

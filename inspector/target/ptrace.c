@@ -25,8 +25,8 @@ int thread_timer_signal(void)
     return SIGRTMAX - 1;
 }
 
-/* The kernel restarts an interrupted seize whatever the handler's flags, so it is left by a jump.
- */
+/* The kernel restarts an interrupted seize whatever the handler's flags are, so the handler leaves
+ * it with a jump. */
 static void abandon_seize(int signal)
 {
     (void)signal;
@@ -34,12 +34,12 @@ static void abandon_seize(int signal)
         siglongjmp(*waiting_seize, 1);
 }
 
-int thread_seize(int tid, unsigned options, double patience)
+int thread_seize(int tid, unsigned options, double timeout)
 {
     struct sigaction action = {.sa_handler = abandon_seize, .sa_flags = SA_NODEFER | SA_RESTART};
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = thread_timer_signal()};
     event.sigev_notify_thread_id = gettid();
-    /* The system call's timers allocate nothing in user space. */
+    /* Use the system calls directly, because libc's timers may allocate. */
     int timer;
     sigaction(event.sigev_signo, &action, NULL);
     bool has_timer = !syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer);
@@ -50,7 +50,7 @@ int thread_seize(int tid, unsigned options, double patience)
         waiting_seize = &jump;
         if (has_timer)
             syscall(SYS_timer_settime, timer, 0,
-                    &(struct itimerspec){.it_value = seconds_timespec(patience)}, NULL);
+                    &(struct itimerspec){.it_value = seconds_timespec(timeout)}, NULL);
         result = ptrace(PTRACE_SEIZE, tid, 0L, (long)options) ? errno : 0;
     }
     waiting_seize = NULL;
@@ -65,7 +65,8 @@ struct thread_report thread_poll(int tid)
     siginfo_t info = {0};
     if (waitid(P_PID, (id_t)tid, &info, WEXITED | WNOHANG | WNOWAIT | __WALL))
         return (struct thread_report){THREAD_GONE, 0, -1};
-    /* Until an exec is collected the kernel refuses every request, as the id may have changed. */
+    /* Consume the stop of an exec. Until then the kernel refuses every request, because the
+     * thread's ID may have changed. */
     if (info.si_code == CLD_TRAPPED && info.si_status >> 8 == PTRACE_EVENT_EXEC)
         waitid(P_PID, (id_t)tid, &info, WSTOPPED | WNOHANG | __WALL);
     if (!info.si_pid)

@@ -1,14 +1,16 @@
-/* The few ptrace calls that are used, each in the form that cannot harm the target:
- * PTRACE_ATTACH leaves it stopped if we die, and waitpid loses a signal if we do. */
+/* The few ptrace calls that we use, each in a form that cannot harm the target if we are killed.
+ * PTRACE_ATTACH would leave the target stopped, so PTRACE_SEIZE is used. waitpid() would lose a
+ * pending signal, so stops are looked at with WNOWAIT. */
 #pragma once
 
 #include <stdbool.h>
 
 #include "target/thread.h"
 
-/* Returns 0, or an errno. While the process is in exec, a seize waits, perhaps for threads that we
- * ourselves hold; after `patience` seconds it gives ETIMEDOUT. */
-int thread_seize(int tid, unsigned options, double patience);
+/* Starts tracing a thread, with the PTRACE_O_ `options`, without stopping it. Returns 0 or an
+ * errno. A seize blocks while the process is in an exec, which may be waiting for threads that we
+ * hold; so it gives up with ETIMEDOUT after `timeout` seconds. */
+int thread_seize(int tid, unsigned options, double timeout);
 
 enum thread_event {
     THREAD_RUNNING,
@@ -16,8 +18,8 @@ enum thread_event {
     THREAD_SIGNAL,     /* about to receive `signal` */
     THREAD_GROUP_STOP, /* stopped by job control */
     THREAD_TRAP,       /* stopped by us, or woken from a group stop */
-    THREAD_EXITING,
-    THREAD_FORKED, /* and its child is traced too */
+    THREAD_EXITING,    /* at PTRACE_EVENT_EXIT, with its memory still there */
+    THREAD_FORKED,     /* it has forked, and its child is traced too */
 };
 
 struct thread_report {
@@ -26,28 +28,36 @@ struct thread_report {
     int wait_status; /* for THREAD_GONE; -1 if there was none to collect */
 };
 
-/* Looks without waiting, and leaves a stop unconsumed. */
+/* Returns the state of a traced thread, without waiting. A stop is not consumed, so it is reported
+ * again until the thread is resumed or detached. */
 struct thread_report thread_poll(int tid);
 
+/* Asks a traced thread to stop. thread_poll() tells when it has. */
 void thread_interrupt(int tid);
-/* Lets a stopped thread go on as it would have, still traced. Does nothing if it has meanwhile been
- * killed, so that its exit stop is not lost. */
+
+/* Lets a stopped thread go on as it would have, still traced. `report` must describe its stop. This
+ * does nothing if the thread has been killed meanwhile, so that its exit stop is not lost. */
 void thread_resume(int tid, struct thread_report report);
+
+/* Stops tracing a stopped thread, and delivers the signal that `report` says it was about to
+ * receive. */
 void thread_detach(int tid, struct thread_report report);
 
-/* For a thread that is stopped. */
+/* Reads the general registers of a stopped thread. On failure, `thread` stays as it is. */
 void thread_read_registers(struct thread *thread, unsigned machine);
-/* Those, its vector registers, and its exact thread pointer. */
+
+/* Reads a stopped thread's general registers, its vector registers and its exact thread pointer. */
 void thread_read_all_registers(struct thread *thread, unsigned machine);
 
-/* For THREAD_FORKED. */
+/* For a thread at THREAD_FORKED: returns the PID of the child, or 0. */
 int thread_new_child(int tid);
 
-/* For THREAD_EXITING: its wait status, and whether it is leaving by itself through exit(2), or with
- * all the others through exit_group(2). */
+/* For a thread at THREAD_EXITING: these return its wait status, whether it is leaving alone through
+ * exit(2), and whether it has called exit_group(2). */
 int thread_exit_status(int tid);
 bool thread_exits_alone(int tid);
 bool thread_exits_group(int tid);
 
-/* The signal that ends a seize's wait. It is not to be blocked or passed on. */
+/* Returns the signal that thread_seize() uses for its timeout. Callers must neither block nor
+ * forward it. */
 int thread_timer_signal(void);

@@ -1,3 +1,4 @@
+/* Works out why the kernel refuses access to a process, and what the user can do about it. */
 #include <linux/capability.h>
 #include <stdio.h>
 

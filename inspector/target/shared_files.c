@@ -7,10 +7,12 @@
 #include "base/sort.h"
 #include "base/text.h"
 
+/* The limits bound our descriptors and the time of a scan. BLOCK_BYTES is the unit of st_blocks. */
 enum { MAX_FILES = 256, BLOCK_BYTES = 512 };
 #define MAX_STORED_BYTES (1ULL << 30)
 
-/* Only a privileged reader may open a mapping itself. Others need a descriptor or a path. */
+/* Only a privileged reader may open /proc/PID/map_files. Others go through one of the process's
+ * descriptors, or through the file's path. */
 static int open_file(const struct process *process, const struct descriptors *descriptors,
                      const struct mapping *mapping)
 {
@@ -39,7 +41,7 @@ void shared_files_open(shared_file_vec *files, const struct process *process,
                        const struct descriptors *descriptors)
 {
     shared_files_close(files);
-    uint64_t room = MAX_STORED_BYTES;
+    uint64_t bytes_left = MAX_STORED_BYTES;
     size_t opened = 0;
     vec_each (mapping, &process->target.mappings.list) {
         if (!mapping->is_shared || !(mapping->access & MAY_WRITE))
@@ -52,9 +54,9 @@ void shared_files_open(shared_file_vec *files, const struct process *process,
                               ? UINT64_MAX
                               : MIN((uint64_t)status.st_blocks * BLOCK_BYTES,
                                     mapping->range.end - mapping->range.start);
-        if (stored > room)
+        if (stored > bytes_left)
             close_indirect(&fd);
-        room -= fd < 0 ? 0 : stored;
+        bytes_left -= fd < 0 ? 0 : stored;
         opened += fd >= 0;
         vec_push(files, {mapping->range, mapping->offset, fd, is_device});
     }

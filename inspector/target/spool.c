@@ -11,11 +11,15 @@
 
 enum { BATCH = 128 * CORE_FILE_BLOCK };
 #define MIB (1ULL << 20)
+/* Spooling stops when the disk has less than this left, or less than 5% if that is smaller. */
 #define SPARE_DISK (64 * MIB)
+/* These stop a decompression bomb: how much may come before the core's headers give its length, how
+ * much after that length, and the greatest length. */
 #define MAX_HEADER_BYTES (128 * MIB)
 #define MAX_TRAILING_BYTES (256 * MIB)
 #define MAX_SPOOLED_BYTES (4096 * (1024 * MIB))
 #define MAX_PROFILE_BYTES (1024 * MIB)
+/* Up to this size a profile may expand by any ratio. */
 #define SMALL_PROFILE_BYTES (32 * MIB)
 
 /* Filling the disk to its last byte would harm whatever else runs on the machine. */
@@ -44,7 +48,7 @@ static bool disk_failure(struct error *error)
 }
 
 /* One batch is unpacked while the one before it is stored. */
-struct relay {
+struct pipeline {
     struct stream *stream;
     struct core_file *file;
     uint8_t *next;
@@ -53,14 +57,14 @@ struct relay {
     int error_number;
 };
 
-static void run_leg(void *context, size_t leg, size_t worker)
+static void run_stage(void *context, size_t stage, size_t worker)
 {
     (void)worker;
-    struct relay *relay = context;
-    if (!leg)
-        relay->next_size = stream_take(relay->stream, relay->next, BATCH);
-    else if (!has_room(relay->file->fd) || !core_file_append(relay->file, relay->last))
-        relay->error_number = errno;
+    struct pipeline *pipeline = context;
+    if (!stage)
+        pipeline->next_size = stream_take(pipeline->stream, pipeline->next, BATCH);
+    else if (!has_room(pipeline->file->fd) || !core_file_append(pipeline->file, pipeline->last))
+        pipeline->error_number = errno;
 }
 
 bool spool_core(struct stream *stream, struct core_file *file, progress_function *progress,
@@ -69,15 +73,15 @@ bool spool_core(struct stream *stream, struct core_file *file, progress_function
     if (!core_check_header(stream_peek(stream), error))
         return false;
     AUTO_FREE uint8_t *batches = alloc_resize(NULL, 2, BATCH);
-    struct relay relay = {.stream = stream, .file = file, .next = batches};
+    struct pipeline pipeline = {.stream = stream, .file = file, .next = batches};
     if (progress)
         progress("reading the core", 0, 0);
-    run_leg(&relay, 0, 0);
-    for (uint64_t promised = 0; relay.next_size;) {
-        relay.last = (struct bytes){relay.next, relay.next_size};
-        relay.next = relay.next == batches ? batches + BATCH : batches;
-        parallel_for(2, run_leg, &relay);
-        if ((errno = relay.error_number))
+    run_stage(&pipeline, 0, 0);
+    for (uint64_t promised = 0; pipeline.next_size;) {
+        pipeline.last = (struct bytes){pipeline.next, pipeline.next_size};
+        pipeline.next = pipeline.next == batches ? batches + BATCH : batches;
+        parallel_for(2, run_stage, &pipeline);
+        if ((errno = pipeline.error_number))
             return disk_failure(error);
         uint64_t done = file->size;
         promised = promised ? promised : core_promised_size(file);

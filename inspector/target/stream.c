@@ -1,5 +1,7 @@
 #include "target/stream.h"
 
+#include <assert.h>
+
 #include <errno.h>
 
 #include "base/files.h"
@@ -42,7 +44,7 @@ static void fill_from_codec(struct stream *stream, uint8_t *buffer, size_t size)
         if (!buffers.in.len)
             buffers.in = stream_next(stream->below);
         if (stream->between_frames && buffers.in.len && !buffers.in.at[0]) {
-            buffers.in.at++; /* padding, which xz and tape-minded tools add */
+            buffers.in.at++; /* xz and tape archivers pad between frames with zeros */
             buffers.in.len--;
             continue;
         }
@@ -79,6 +81,7 @@ struct bytes stream_next(struct stream *stream)
 
 size_t stream_take(struct stream *stream, uint8_t *buffer, size_t size)
 {
+    assert(size >= BUFFER_SIZE);
     size_t done = stream->filled;
     memcpy(buffer, stream->buffer, done);
     stream->filled = 0;
@@ -141,7 +144,7 @@ uint64_t stream_consumed(const struct stream *stream)
 
 enum stream_end stream_ending(const struct stream *stream, struct error *error)
 {
-    /* Trouble in a lower layer is the cause of any above it. */
+    /* Report the lowest layer that failed, since it caused any failure above it. */
     const struct stream *cause = stream;
     while ((stream = stream->below))
         if (stream->end != STREAM_WHOLE)

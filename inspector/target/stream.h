@@ -1,4 +1,5 @@
-/* The bytes of a file or a pipe, with any layers of compression taken off. */
+/* Reads a file or a pipe from start to end, and removes up to MAX_LAYERS layers of compression,
+ * which are recognized by their first bytes. */
 #pragma once
 
 #include <sys/types.h>
@@ -13,29 +14,40 @@ enum stream_end { STREAM_WHOLE, STREAM_CUT, STREAM_DAMAGED, STREAM_UNREADABLE };
 struct stream;
 
 struct stream_source {
-    /* As read_up_to. */
+    /* Fills the buffer unless the data ends. Returns the number of bytes, or -1 with errno set. */
     ssize_t (*read)(void *context, void *buffer, size_t size);
     void *context;
-    const struct stream *outer; /* which it is unpacked from, or null */
+    const struct stream *outer; /* the stream that this source is unpacked from, or null */
 };
 
+/* Opens a stream over a function. This reads the first bytes, but cannot fail: stream_ending()
+ * reports any error. The caller closes the stream. */
 struct stream *stream_open_source(struct stream_source source);
-/* `fd` stays the caller's. */
+
+/* Opens a stream over `fd`, as stream_open_source() does. The stream does not close `fd`. */
 struct stream *stream_open(int fd);
+
+/* Frees the stream and sets `*stream` to null. It may be null already. */
 void stream_close(struct stream **stream);
 
-/* The first bytes, without using them up: at least STREAM_PEEK, unless the stream is shorter. */
+/* Returns the next bytes without consuming them. There are at least STREAM_PEEK, unless the stream
+ * ends sooner. */
 struct bytes stream_peek(struct stream *stream);
-/* The next run of bytes, which lasts until the next call. It is empty at the end. */
+
+/* Consumes and returns the next bytes, which stay valid until the next call on the stream. The
+ * result is empty at the end. */
 struct bytes stream_next(struct stream *stream);
 
-/* The same, straight into a buffer of a megabyte or more, which is filled unless the stream ends.
- */
+/* Reads the next bytes straight into `buffer`, which must hold 1 MiB or more, and returns how many
+ * there were. The buffer is filled unless the stream ends. */
 size_t stream_take(struct stream *stream, uint8_t *buffer, size_t size);
 
-/* Null for plain input. */
+/* Returns the name of the innermost compression, such as "zstd", or null for plain input. */
 const char *stream_compression(const struct stream *stream);
-/* How many bytes have been read from the outermost source. */
+
+/* Returns how many bytes have been read from the underlying file or pipe. */
 uint64_t stream_consumed(const struct stream *stream);
-/* Why it ended. For anything but a whole stream, `error` says so in words. */
+
+/* Returns why a stream that has been read to its end ended. Unless the result is STREAM_WHOLE, this
+ * also sets `error`. */
 enum stream_end stream_ending(const struct stream *stream, struct error *error);

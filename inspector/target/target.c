@@ -5,6 +5,8 @@
 
 #include "base/cursor.h"
 
+/* On aarch64, the thread pointer of a running process is known only roughly: it may be too low by
+ * up to the size of struct pthread. */
 enum { ARM_DESCRIPTOR_BYTES = 0x800 };
 
 void target_free(struct target *target)
@@ -27,7 +29,8 @@ uint64_t auxv_value(const void *auxv, size_t size, uint64_t type)
     return 0;
 }
 
-/* The random bytes themselves would tell runs apart better, but they are the stack's canary. */
+/* The AT_RANDOM bytes themselves would tell runs apart better. But they are the stack's canary,
+ * which must not appear in our output. */
 uint64_t auxv_image(const void *auxv, size_t size)
 {
     uint64_t places[] = {auxv_value(auxv, size, AT_RANDOM), auxv_value(auxv, size, AT_PHDR),

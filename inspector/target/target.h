@@ -1,4 +1,5 @@
-/* A process as a core or /proc shows it. */
+/* A target is the process under inspection, as either a core (core.h) or /proc (process.h) shows
+ * it. */
 #pragma once
 
 #include "base/mappings.h"
@@ -6,14 +7,15 @@
 #include "base/run.h"
 #include "target/thread.h"
 
-/* The kernel's flag for a task that has not called exec since its fork. */
+/* The kernel's PF_FORKNOEXEC: the task has not called exec since its fork. */
 enum { TASK_IS_FORKED = 0x40 };
 
-/* What a process has asked the kernel to keep for it, and to hand back with an event. */
+/* Words that a process has given the kernel, to get them back with an event. Such a word may be the
+ * only pointer to an object. */
 struct kernel_pointers {
     u64_vec of_epoll, of_timers;
-    bool are_known; /* a core has none of them */
-    bool has_ring;  /* of io_uring's, whose pending requests nobody can list */
+    bool are_known; /* false for a core, which does not record them */
+    bool has_ring;  /* the process uses io_uring, whose pending requests cannot be listed */
 };
 
 struct target {
@@ -29,12 +31,12 @@ struct target {
     char name[32];
     char command[256];
     struct run_id run;
-    thread_vec threads;          /* in a core, the one that made it comes first */
-    u64_vec vanished;            /* the thread pointers of those that a fork may have left behind */
-    uint64_t tls_size;           /* of all modules together; whoever knows the modules sets it */
-    uint64_t resident;           /* bytes; 0 where it is not known */
+    thread_vec threads; /* in a core, the one that made it comes first */
+    u64_vec vanished;   /* thread pointers of the threads that a fork may have left behind */
+    uint64_t tls_size;  /* of all modules together; whoever knows the modules sets it */
+    uint64_t resident;  /* bytes; 0 where it is not known */
     uint64_t resident_anonymous; /* the part of that which no file backs */
-    int64_t time_nanos;
+    int64_t time_nanos;          /* when it was read, or the core was written, since 1970; or 0 */
     bool is_live;
     bool runs_on;           /* nothing holds it still while it is read */
     bool is_forked;         /* it has not called exec since its fork */
@@ -45,18 +47,23 @@ struct target {
     note_vec notes;
 };
 
+/* Frees the mappings, the threads and the notes. core_close() and process_close() call this. */
 void target_free(struct target *target);
 
-/* A thread's static TLS. Beyond it lies its stack, with stale pointers to what other threads own.
- */
+/* Returns the range of the thread's static TLS, which is empty if its thread pointer is unknown.
+ * The range excludes the stack next to it, which has stale pointers to what other threads own. */
 struct range target_thread_storage(const struct target *target, const struct thread *thread);
 
-/* For a run_id, from the auxiliary vector. */
+/* Returns a hash of the addresses in an auxiliary vector, for the `image` of a run_id. Returns 0 if
+ * the vector lacks AT_RANDOM. */
 uint64_t auxv_image(const void *auxv, size_t size);
 
-/* The value of one AT_ entry of an auxiliary vector, or 0. */
+/* Returns the value of one AT_ entry of an auxiliary vector, or 0 if there is none. */
 uint64_t auxv_value(const void *auxv, size_t size, uint64_t type);
 
+/* Returns a static name for an ELF machine number, or "unknown". */
 const char *machine_name(unsigned machine);
-/* "SIGSEGV", or "signal 40". The text lasts until the next call. */
+
+/* Returns a name such as "SIGSEGV" or "signal 40". The text is valid until the thread's next call.
+ */
 const char *signal_name(int signal);

@@ -2,6 +2,8 @@
 
 #include <elf.h>
 
+/* The length of x86-64's user_regs_struct in words, and the indexes of orig_rax, rip, rsp and
+ * fs_base. */
 enum {
     X86_REGISTERS = 27,
     X86_SYSTEM_CALL = 15,
@@ -9,7 +11,9 @@ enum {
     X86_STACK_POINTER = 19,
     X86_FS_BASE = 21
 };
+/* The length of aarch64's user_pt_regs in words, and the indexes of x8, sp and pc. */
 enum { ARM_REGISTERS = 34, ARM_SYSTEM_CALL = 8, ARM_STACK_POINTER = 31, ARM_INSTRUCTION = 32 };
+/* The offset of xmm0 in the FXSAVE area, and the DWARF number of rsp. */
 enum { X86_FIRST_VECTOR = 160, X86_DWARF_STACK_POINTER = 7 };
 
 void thread_set_registers(struct thread *thread, unsigned machine, struct bytes registers)
@@ -35,8 +39,8 @@ void thread_set_vectors(struct thread *thread, unsigned machine, struct bytes re
 
 bool thread_is_in_system_call(const struct thread *thread, unsigned machine)
 {
-    /* epoll, read, select, poll, waitid, futex, the sleeps, tgkill, the waits for a signal, accept,
-     * the receives and wait4. */
+    /* aarch64's numbers for epoll_pwait, read, pselect, ppoll, waitid, futex, the sleeps, tgkill,
+     * the waits for a signal, accept, the receives and wait4. */
     static const uint16_t waits[] = {22,  63,  72,  73,  95,  98,  101, 115,
                                      131, 133, 137, 202, 207, 212, 242, 260};
     if (!thread->has_registers || machine == EM_X86_64)
@@ -62,6 +66,7 @@ uint64_t thread_instruction(const struct thread *thread, unsigned machine)
 uint64_t thread_dwarf_registers(const struct thread *thread, unsigned machine,
                                 uint64_t values[MAX_REGISTERS])
 {
+    /* For each DWARF register number, its index in user_regs_struct. */
     static const uint8_t x86_places[] = {10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0};
     bool is_x86 = machine == EM_X86_64;
     size_t count = is_x86 ? COUNT_OF(x86_places) : ARM_STACK_POINTER + 1;

@@ -1,4 +1,4 @@
-/* A thread of a target. */
+/* One thread of a target, and its registers. `machine` is always EM_X86_64 or EM_AARCH64. */
 #pragma once
 
 #include <stdbool.h>
@@ -13,30 +13,39 @@ struct thread {
     char name[THREAD_NAME_BYTES]; /* "" if it is not known: a core has only the main thread's */
     uint64_t thread_pointer;      /* which leads to its TLS; 0 if it is not known */
     uint64_t in_stack;            /* an address in its stack, or 0 */
-    bool has_registers;           /* those of a process are known once it has been stopped */
+    bool has_registers; /* in a running process, true only once the thread has been stopped */
     uint64_t registers[MAX_REGISTERS]; /* in the order of NT_PRSTATUS */
     uint64_t vectors[VECTOR_WORDS];    /* the low 16 bytes of each vector register, or zeros */
-    uint64_t blocked_at; /* without registers: where it waits in the kernel, with `in_stack` as its
-                            stack pointer */
+    /* For a thread without registers: the instruction at which it waits in the kernel, or 0. If
+     * this is set, `in_stack` is its stack pointer. */
+    uint64_t blocked_at;
 };
 typedef VEC(struct thread) thread_vec;
 
-/* Also sets what follows from them. Too few bytes change nothing. */
+/* Stores the registers from NT_PRSTATUS, and sets `in_stack` and, on x86-64, `thread_pointer`. If
+ * there are too few bytes, nothing changes. */
 void thread_set_registers(struct thread *thread, unsigned machine, struct bytes registers);
 
-/* From NT_FPREGSET. */
+/* Stores the vector registers from NT_FPREGSET. If there are too few bytes, nothing changes. */
 void thread_set_vectors(struct thread *thread, unsigned machine, struct bytes registers);
 
-/* On aarch64 the registers do not say, so there it is a guess from those of the usual waits. */
+/* Returns whether the thread is in a system call; a thread without registers is assumed to be. On
+ * aarch64 the registers do not tell, so the result is true if x8 holds the number of a usual
+ * blocking call. */
 bool thread_is_in_system_call(const struct thread *thread, unsigned machine);
 
+/* Returns whether the thread's registers show a call of epoll_wait() or one of its variants. */
 bool thread_waits_in_epoll(const struct thread *thread, unsigned machine);
 
-/* On x86-64 no vector register outlives a call, so those of a thread in a system call are stale. */
+/* Returns whether the vector registers may hold live pointers. On x86-64 none survives a function
+ * call, so those of a thread in a system call are stale. */
 bool thread_vectors_matter(const struct thread *thread, unsigned machine);
 
-/* The instruction that it was about to run, or 0. */
+/* Returns the address of the instruction that the thread was about to run, or 0 if it is unknown.
+ */
 uint64_t thread_instruction(const struct thread *thread, unsigned machine);
-/* Its general registers, by DWARF's numbers. Returns a bit for each that is known. */
+
+/* Stores the general registers in `values`, indexed by their DWARF numbers. Returns a mask with a
+ * bit for each register that is known. */
 uint64_t thread_dwarf_registers(const struct thread *thread, unsigned machine,
                                 uint64_t values[MAX_REGISTERS]);

@@ -1,7 +1,9 @@
 #include "target/thread_memory.h"
 
-/* struct pthread starts at the thread pointer on x86-64, and ends at it on aarch64. These are its
- * sizes up to glibc 2.43, rounded up, and how far into it the stack is recorded on aarch64. */
+/* glibc's struct pthread starts at the thread pointer on x86-64, and ends at it on aarch64. The
+ * _DESCRIPTOR values are its sizes up to glibc 2.43, rounded up. ARM_CONTROL_BLOCK is the tcbhead_t
+ * that follows it on aarch64, and ARM_BEFORE_STACK is the offset of `stackblock` there. The _LINK
+ * values are the offset of `list`. */
 enum {
     X86_DESCRIPTOR = 0x940,
     ARM_DESCRIPTOR = 0x780,
@@ -11,9 +13,9 @@ enum {
     ARM_LINK = 0xc0
 };
 enum {
-    MIN_STACK_SIZE = 16 << 10,
-    SURPLUS_TLS = 16 << 10,
-    VECTOR_ENTRY = 16,
+    MIN_STACK_SIZE = 16 << 10, /* PTHREAD_STACK_MIN on x86-64 */
+    SURPLUS_TLS = 16 << 10,    /* allowed between a descriptor and the top of its stack */
+    VECTOR_ENTRY = 16,         /* sizeof(dtv_t) */
     MAX_SEARCHED = 256 << 10
 };
 
@@ -36,7 +38,8 @@ struct stack_search {
     struct range stack;
 };
 
-/* A descriptor has the start, the size and the guard's size of the block that it lies in. */
+/* Recognizes the descriptor's members stackblock, stackblock_size and guardsize, which describe the
+ * block that the descriptor itself lies in. */
 static bool match_stack(void *context, uint64_t address, const uint64_t *words)
 {
     struct stack_search *search = context;
@@ -93,7 +96,7 @@ static struct thread_memory around_record(const struct target *target, const str
         return (struct thread_memory){0};
     uint64_t pointer = search.record - ARM_BEFORE_STACK + ARM_DESCRIPTOR;
     if (target->machine == EM_X86_64) {
-        /* Here the first word points at itself. */
+        /* On x86-64 the descriptor is aligned to 64 bytes, and its first word points at itself. */
         for (pointer = align_down(search.record, 64); memory_pointer(memory, pointer) != pointer;
              pointer -= 64)
             if (search.record - pointer > X86_DESCRIPTOR)
