@@ -7,9 +7,12 @@
 #include "base/parallel.h"
 #include "unwind/dwarf/debug_section.h"
 
-enum { HEADER_ROOM = 4096, NAME_ROOM = SECTION_NAME_ROOM, WORTH_A_THREAD = 256 << 10 };
+/* A section under MIN_THREADED_BYTES is not worth starting a thread for. */
+enum { HEADER_BYTES = 4096, NAME_BYTES = SECTION_NAME_ROOM, MIN_THREADED_BYTES = 256 << 10 };
 
-/* Each unit has a part of its own in the first three, which are therefore of use in part. */
+/* The order matters, and the enum below indexes this list. The first three sections have a separate
+ * part for each unit, so a prefix of them is useful. The first NEEDED_FOR_NAMES suffice for
+ * everything but stack frames. */
 static const char *const needed[] = {"info",    "line",     "abbrev",   "str",         "line_str",
                                      "aranges", "ranges",   "rnglists", "str_offsets", "addr",
                                      "loc",     "loclists", "frame",    "types"};
@@ -21,9 +24,9 @@ static void write_headers(uint8_t *copy, const struct elf_file *file,
     struct {
         Elf64_Ehdr file;
         Elf64_Shdr sections[COUNT_OF(needed) + 2];
-        char names[COUNT_OF(needed) + 2][NAME_ROOM];
+        char names[COUNT_OF(needed) + 2][NAME_BYTES];
     } top = {.file = *elf64_getehdr(file->elf)};
-    _Static_assert(sizeof top <= HEADER_ROOM, "the headers must end before the first section");
+    _Static_assert(sizeof top <= HEADER_BYTES, "the headers must end before the first section");
 
     uint16_t count = 2;
     top.sections[1] = (Elf64_Shdr){.sh_type = SHT_STRTAB,
@@ -32,8 +35,8 @@ static void write_headers(uint8_t *copy, const struct elf_file *file,
     for (const struct debug_section *part = parts; part < parts + COUNT_OF(needed); part++) {
         if (!part->size)
             continue;
-        snprintf(top.names[count], NAME_ROOM, ".debug_%s", part->name);
-        top.sections[count] = (Elf64_Shdr){.sh_name = (uint32_t)count * NAME_ROOM,
+        snprintf(top.names[count], NAME_BYTES, ".debug_%s", part->name);
+        top.sections[count] = (Elf64_Shdr){.sh_name = (uint32_t)count * NAME_BYTES,
                                            .sh_type = SHT_PROGBITS,
                                            .sh_offset = (uint64_t)(part->place - copy),
                                            .sh_size = part->size};
@@ -57,7 +60,7 @@ static bool finish_some(struct debug_section *parts, size_t first, size_t end)
     uint64_t bytes = 0;
     for (size_t i = first; i < end; i++)
         bytes += parts[i].is_whole ? 0 : parts[i].size;
-    if (!parts[INFO].has_thread && bytes > 4 * WORTH_A_THREAD)
+    if (!parts[INFO].has_thread && bytes > 4 * MIN_THREADED_BYTES)
         parallel_for(end - first, finish_one, parts + first);
     bool is_sound = true;
     for (size_t i = first; i < end; i++)
@@ -68,7 +71,7 @@ static bool finish_some(struct debug_section *parts, size_t first, size_t end)
 static bool make_copy(struct debug_image *image, bool is_lazy)
 {
     struct debug_section *parts = image->unfinished;
-    size_t size = HEADER_ROOM;
+    size_t size = HEADER_BYTES;
     for (size_t i = 0; i < COUNT_OF(needed); i++)
         size += align_up(parts[i].size + 1, 8);
     uint8_t *copy = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -77,14 +80,15 @@ static bool make_copy(struct debug_image *image, bool is_lazy)
     if (!is_lazy)
         madvise(copy, size, MADV_HUGEPAGE);
     image->copy = (struct bytes){copy, size};
-    for (size_t i = 0, used = HEADER_ROOM; i < COUNT_OF(needed); i++) {
+    for (size_t i = 0, used = HEADER_BYTES; i < COUNT_OF(needed); i++) {
         parts[i].place = copy + used;
         used += align_up(parts[i].size + 1, 8);
     }
     write_headers(copy, image->file, parts);
     bool has_thread =
-        !is_lazy && parts[INFO].size >= WORTH_A_THREAD && debug_section_start(&parts[INFO]);
-    /* All waits for that section, so its thread is spared even its page faults. */
+        !is_lazy && parts[INFO].size >= MIN_THREADED_BYTES && debug_section_start(&parts[INFO]);
+    /* Everything waits for .debug_info, so this thread takes its page faults for the decompressing
+     * thread. */
     if (has_thread)
         alloc_populate(parts[INFO].place, parts[INFO].size);
     return finish_some(parts, is_lazy ? BY_UNIT : has_thread ? LINE : INFO, COUNT_OF(needed));
@@ -131,7 +135,7 @@ bool debug_image_finish(struct debug_image *image)
         return true;
     bool is_sound = finish_some(image->unfinished, INFO, BY_UNIT);
     forget_sections(image);
-    /* Zeros give no names, where damaged bytes could give wrong ones. */
+    /* Zero a damaged copy: zeros give no names, while damaged bytes could give wrong ones. */
     if (!is_sound)
         madvise((void *)image->copy.at, image->copy.len, MADV_DONTNEED);
     /* The packed bytes need not stay resident. */
@@ -154,7 +158,8 @@ static uint64_t reach_record(struct debug_section *part, uint64_t start)
     return debug_section_reach(part, end) ? end : 0;
 }
 
-/* Where the abbreviations of the unit at `start` begin; UINT64_MAX if that cannot be told. */
+/* Returns debug_abbrev_offset of the unit at `start`, or UINT64_MAX. It is at byte 8 of the unit's
+ * header from DWARF 5 on, and at byte 6 before. */
 static uint64_t abbreviations_of(struct debug_section *info, uint64_t start)
 {
     if (!debug_section_reach(info, start + 12))
@@ -169,7 +174,8 @@ bool debug_image_reach_unit(struct debug_image *image, uint64_t unit)
     uint64_t end = unit < parts[INFO].size / 3 ? reach_record(&parts[INFO], unit) : 0;
     if (!end)
         return false;
-    /* A linker puts the next unit's table after this one's. */
+    /* A linker puts the next unit's abbreviations right after this unit's, which gives their end.
+     */
     uint64_t own = abbreviations_of(&parts[INFO], unit), next = abbreviations_of(&parts[INFO], end);
     return next > own && next - own >= sizeof end_of_table &&
            debug_section_reach(&parts[ABBREV], next) &&

@@ -1,35 +1,41 @@
-/* The opened DWARF of one binary. */
+/* The opened DWARF of one binary. This header hides libdw from the code outside unwind/. */
 #pragma once
 
 #include "unwind/elf/elf_file.h"
 
 struct debug_info;
 
-/* One of its entries, for those who do not see libdw. */
+/* A reference to one DIE, which is valid while its debug_info is open. */
 struct debug_entry {
     void *bytes, *unit;
 };
 
-/* Names and types need less than the layout of stack frames does. With the first, only addresses
- * can be looked up, and the units are unpacked only as far as they need. */
+/* How much of the DWARF is needed. The order matters: each value includes those before it.
+ * DEBUG_ADDRESSES allows only lookups of addresses, and decompresses units as they are needed.
+ * DEBUG_NAMES adds types and variables. DEBUG_FRAMES_TOO adds location lists and .debug_frame. */
 enum debug_extent { DEBUG_ADDRESSES, DEBUG_NAMES, DEBUG_FRAMES_TOO };
 
-/* Steps through the files that may be the .dwo file of this name, then gives null. `position`
- * starts at 0. Calls never overlap. */
+/* Supplies the .dwo files of split DWARF. `next` returns each candidate for the file `name` in
+ * turn, and then null; the caller closes each. `*position` starts at 0. Calls are never concurrent.
+ */
 struct split_finder {
     struct elf_file *(*next)(void *context, const char *name, const char *build_folder,
                              size_t *position);
     void *context;
 };
 
-/* `shared` is the dwz file, or null. Both files must outlive the result, which is null if the
- * DWARF cannot be read. */
+/* Opens the DWARF of `file`. `shared` is its dwz file, or null. Both files must outlive the result.
+ * Returns null if the DWARF cannot be read. */
 struct debug_info *debug_info_open(const struct elf_file *file, const struct elf_file *shared,
                                    struct split_finder finder, enum debug_extent extent);
-/* Must come before any use but the lookup of addresses. It makes one of DEBUG_ADDRESSES as good as
- * one of DEBUG_NAMES. */
+
+/* Finishes decompressing. Call this before any use but the lookup of addresses. DWARF that was
+ * opened for DEBUG_ADDRESSES is then as good as DWARF for DEBUG_NAMES. */
 void debug_info_complete(struct debug_info *info);
+
+/* Frees the DWARF and sets `*info` to null. It may be null already. */
 void debug_info_close(struct debug_info **info);
 
-/* What lookups have run into so far, to follow a module's name; null if nothing. */
+/* Returns a static phrase for what has gone wrong in lookups so far, such as "its DWARF is
+ * damaged", or null if nothing has. */
 const char *debug_info_problem(const struct debug_info *info);

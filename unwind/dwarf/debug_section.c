@@ -10,6 +10,8 @@
 #include "base/alloc.h"
 #include "base/parallel.h"
 
+/* COMPRESS_ZSTD is ELFCOMPRESS_ZSTD, which older headers lack. A section that claims to expand more
+ * than RATIO_OF_ZEROS times, a little more than zlib achieves on zeros, is refused. */
 enum { COMPRESS_ZSTD = 2, RATIO_OF_ZEROS = 1100 };
 
 struct debug_section debug_section_find(const struct elf_file *file, const char *name)
@@ -85,7 +87,8 @@ bool debug_section_finish(struct debug_section *section)
     return !section->has_failed;
 }
 
-/* zlib can stop anywhere, but takes about three times as long for each byte. */
+/* zlib can stop anywhere, but takes about three times as long for each byte as libdeflate does. So
+ * it is used only within the first third. */
 bool debug_section_reach(struct debug_section *section, uint64_t end)
 {
     if (section->is_whole)

@@ -1,4 +1,5 @@
-/* What the readers of DWARF share. Nothing outside unwind/ includes this. */
+/* The inside of struct debug_info, and helpers for all readers of DWARF. Nothing outside unwind/
+ * includes this. */
 #pragma once
 
 #include <dwarf.h>
@@ -10,7 +11,8 @@
 #include "unwind/dwarf/debug_info.h"
 #include "unwind/dwarf/split_units.h"
 
-/* libdw's handles cannot be shared between threads, but the bytes behind them can. */
+/* One worker's handles. libdw's handles cannot be shared between threads, but the bytes behind them
+ * can. */
 struct debug_reader {
     Elf *elf, *shared_elf;
     Dwarf *dwarf, *shared_dwarf;
@@ -18,27 +20,35 @@ struct debug_reader {
 
 struct unit_range {
     struct range range;
-    Dwarf_Off unit; /* the offset of its header */
+    Dwarf_Off unit; /* the offset of the unit's header */
 };
 
 struct debug_info {
     struct debug_image image, shared;
     struct debug_reader readers[MAX_WORKERS];
-    VEC(struct unit_range) ranges;
+    VEC(struct unit_range) ranges; /* the index of unit_index.h */
     bool indexed, lacks_split_files, is_damaged;
     struct split_units split;
 };
 
+/* Returns the libdw handle of this worker, opening it on first use, or null if libdw refuses the
+ * file. `worker` is 0 outside parallel_for(). */
 Dwarf *debug_info_reader(struct debug_info *info, size_t worker);
 
+/* Sets `entry` to the top DIE of the unit whose header is at offset `unit`. Returns false if there
+ * is none. */
 bool unit_entry(struct debug_info *info, size_t worker, Dwarf_Off unit, Dwarf_Die *entry);
 
-/* The entry that holds a unit's content: the unit itself, or its other half in a .dwo file. */
+/* Sets `content` to the DIE that holds the unit's content: `unit` itself, or its split unit in a
+ * .dwo file. Returns false if that file is not found. */
 bool unit_content(struct debug_info *info, size_t worker, Dwarf_Die *unit, Dwarf_Die *content);
 
-/* Linkers leave the entries of code that they dropped at address 0 or near it. */
+/* Returns whether the link-time `address` is in the file's code. A linker leaves the DWARF of code
+ * that it has dropped at address 0 or near it. */
 bool is_live_code(const struct elf_file *file, uint64_t address);
 
+/* These read the attribute `name` of a DIE, also through DW_AT_abstract_origin and
+ * DW_AT_specification. If it is missing, they return null, `otherwise` or false. */
 static inline const char *die_text(Dwarf_Die *die, unsigned name)
 {
     Dwarf_Attribute attribute;

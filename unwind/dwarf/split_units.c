@@ -91,7 +91,8 @@ static struct elf_file *find_file(const struct split_units *split, Dwarf_Die *sk
     }
 }
 
-/* Where the link does not fit, or /proc is missing, libdw looks in the usual places by itself. */
+/* If "fd/N" is longer than the name, or /proc is missing, the name is left alone, and libdw
+ * searches the usual places. */
 static bool link_unit(Dwarf_Die *skeleton, const struct elf_file *file, Dwarf_Die *content)
 {
     char *name = (char *)file_name(skeleton), link[16], saved[sizeof link];

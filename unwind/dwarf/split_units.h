@@ -1,9 +1,9 @@
-/* Leads libdw to the .dwo file of a skeleton unit, wherever we found that.
+/* Makes libdw open the .dwo file that we have found for a skeleton unit.
  *
- * libdw has no call for this. It opens the name in the skeleton, from the folder that the
- * descriptor of the skeleton's file leads to. So it gets a private mapping of that file whose
- * descriptor leads to /proc/self, and for the moment of the search the name in there reads "fd/N".
- */
+ * libdw has no call for this. It opens the name that the skeleton gives, relative to the folder of
+ * the skeleton's file, which it learns from that file's descriptor. So libdw gets a private mapping
+ * of the file, with a descriptor that points into /proc/self. While libdw searches, the name in
+ * that mapping is overwritten with "fd/N", where N is our descriptor of the .dwo file. */
 #pragma once
 
 #include <elfutils/libdw.h>
@@ -26,10 +26,14 @@ struct split_units {
     struct split_reader readers[MAX_WORKERS];
 };
 
+/* Initializes `split`, which is released with split_units_close(). Nothing is opened yet. */
 void split_units_open(struct split_units *split, struct split_finder finder);
 void split_units_close(struct split_units *split);
 
-/* False if the unit is no skeleton. */
+/* Returns whether the unit's content is in a .dwo file. */
 bool unit_is_skeleton(Dwarf_Die *unit);
+
+/* Sets `content` to the top DIE of the split unit that belongs to `skeleton`. Returns false if no
+ * .dwo file has it. Different workers may call this at once. */
 bool split_unit_find(struct split_units *split, const struct debug_image *image, size_t worker,
                      Dwarf_Die *skeleton, Dwarf_Die *content);

@@ -5,15 +5,16 @@
 #include "base/cursor.h"
 #include "base/vec.h"
 
-enum { MAX_CODES = 1 << 20, MAX_ATTRIBUTES = 1024, FETCHED_AHEAD = 1024 };
-/* Beside the number of bytes that a form takes, if that is fixed. */
+/* The limits bound our tables if the DWARF is damaged. */
+enum { MAX_CODES = 1 << 20, MAX_ATTRIBUTES = 1024, PREFETCH_BYTES = 1024 };
+/* What size_of_form() returns for a form that has no fixed size. */
 enum { SIZE_VARIES = -1, SIZE_UNKNOWN = -2 };
 
-/* What all entries with one abbreviation have in common. */
-struct shape {
+/* How to step over a DIE that has this abbreviation. */
+struct abbreviation {
     uint32_t fixed;             /* bytes before the first form whose size varies */
-    uint32_t first_form, forms; /* from that one on */
-    uint32_t sibling;           /* where its 4 bytes are among the fixed ones, or NONE */
+    uint32_t first_form, forms; /* the remaining forms, in the skimmer's `forms` */
+    uint32_t sibling;           /* the offset of DW_AT_sibling in the fixed bytes, or NONE */
     bool is_known, has_code, is_namespace;
 };
 
@@ -22,9 +23,9 @@ struct skimmer {
     struct bytes bytes; /* from its header on */
     Dwarf_Half version;
     uint8_t address_size, offset_size;
-    VEC(struct shape) shapes; /* by code */
-    u32_vec forms;
-    bool has_leapt;
+    VEC(struct abbreviation) abbreviations; /* by code */
+    u32_vec forms;                          /* 0 stands for a DW_AT_sibling */
+    bool has_skipped_children;
 };
 
 // clang-format off
@@ -85,52 +86,54 @@ static void skip_value(const struct skimmer *self, struct cursor *cursor, uint64
             continue;
 }
 
-static struct shape learn_shape(struct skimmer *self, Dwarf_Die entry)
+static struct abbreviation learn_abbreviation(struct skimmer *self, Dwarf_Die entry)
 {
     int tag = dwarf_tag(&entry);
-    struct shape shape = {.first_form = (uint32_t)self->forms.len,
-                          .sibling = NONE,
-                          .is_known = tag != DW_TAG_invalid,
-                          .is_namespace = tag == DW_TAG_namespace};
+    struct abbreviation abbreviation = {.first_form = (uint32_t)self->forms.len,
+                                        .sibling = NONE,
+                                        .is_known = tag != DW_TAG_invalid,
+                                        .is_namespace = tag == DW_TAG_namespace};
     unsigned name, form;
-    for (size_t i = 0; shape.is_known && !dwarf_getabbrevattr(entry.abbrev, i, &name, &form, NULL);
-         i++) {
+    for (size_t i = 0;
+         abbreviation.is_known && !dwarf_getabbrevattr(entry.abbrev, i, &name, &form, NULL); i++) {
         int size = size_of_form(self, form);
-        shape.is_known = i < MAX_ATTRIBUTES;
-        shape.has_code |=
+        abbreviation.is_known = i < MAX_ATTRIBUTES;
+        abbreviation.has_code |=
             tag == DW_TAG_subprogram && (name == DW_AT_low_pc || name == DW_AT_ranges);
-        if (name == DW_AT_sibling && form == DW_FORM_ref4 && !shape.forms)
-            shape.sibling = shape.fixed;
-        if (size >= 0 && !shape.forms) {
-            shape.fixed += (uint32_t)size;
+        if (name == DW_AT_sibling && form == DW_FORM_ref4 && !abbreviation.forms)
+            abbreviation.sibling = abbreviation.fixed;
+        if (size >= 0 && !abbreviation.forms) {
+            abbreviation.fixed += (uint32_t)size;
         } else {
             vec_push(&self->forms, name == DW_AT_sibling && form == DW_FORM_ref4 ? 0 : form);
-            shape.forms++;
+            abbreviation.forms++;
         }
     }
-    return shape;
+    return abbreviation;
 }
 
-static const struct shape *shape_of(struct skimmer *self, uint64_t code, Dwarf_Die entry)
+static const struct abbreviation *abbreviation_of(struct skimmer *self, uint64_t code,
+                                                  Dwarf_Die entry)
 {
     if (code >= MAX_CODES)
         return NULL;
-    while (self->shapes.len <= code)
-        vec_push(&self->shapes, {0});
-    struct shape *shape = &self->shapes.at[code];
-    if (!shape->is_known)
-        *shape = learn_shape(self, entry);
-    return shape->is_known ? shape : NULL;
+    while (self->abbreviations.len <= code)
+        vec_push(&self->abbreviations, {0});
+    struct abbreviation *abbreviation = &self->abbreviations.at[code];
+    if (!abbreviation->is_known)
+        *abbreviation = learn_abbreviation(self, entry);
+    return abbreviation->is_known ? abbreviation : NULL;
 }
 
 /* Steps over an entry's values, and returns the place of its sibling in the unit, or 0. */
-static uint64_t skip_values(const struct skimmer *self, const struct shape *shape,
+static uint64_t skip_values(const struct skimmer *self, const struct abbreviation *abbreviation,
                             struct cursor *cursor)
 {
-    const uint8_t *fixed = cursor_take(cursor, shape->fixed);
-    uint64_t sibling = fixed && shape->sibling != NONE ? load_u32(fixed + shape->sibling) : 0;
-    for (uint32_t i = 0; i < shape->forms; i++) {
-        uint32_t form = vec_at(&self->forms, shape->first_form + i);
+    const uint8_t *fixed = cursor_take(cursor, abbreviation->fixed);
+    uint64_t sibling =
+        fixed && abbreviation->sibling != NONE ? load_u32(fixed + abbreviation->sibling) : 0;
+    for (uint32_t i = 0; i < abbreviation->forms; i++) {
+        uint32_t form = vec_at(&self->forms, abbreviation->first_form + i);
         if (form)
             skip_value(self, cursor, form);
         else
@@ -141,32 +144,34 @@ static uint64_t skip_values(const struct skimmer *self, const struct shape *shap
 
 enum ending { AT_THE_END, WHEN_TOLD, AT_DAMAGE };
 
-/* Children simply follow their parent, so no depth is kept. */
-static enum ending skim(struct skimmer *self, uint64_t start, bool may_leap,
+/* Visits the DIEs in the order in which they are stored. A DIE's children directly follow it, so
+ * the depth need not be tracked. */
+static enum ending skim(struct skimmer *self, uint64_t start, bool may_skip_children,
                         bool (*visit)(void *context, Dwarf_Die *function), void *context)
 {
     struct cursor cursor = cursor_at(self->bytes, start);
     while (cursor.left) {
         Dwarf_Die entry = {.addr = (void *)cursor.at, .cu = self->unit};
-        __builtin_prefetch(cursor.at + MIN(cursor.left, FETCHED_AHEAD));
+        __builtin_prefetch(cursor.at + MIN(cursor.left, PREFETCH_BYTES));
         uint64_t code = cursor_varint(&cursor);
         if (!code)
             continue;
-        const struct shape *shape = shape_of(self, code, entry);
-        if (!shape)
+        const struct abbreviation *abbreviation = abbreviation_of(self, code, entry);
+        if (!abbreviation)
             return AT_DAMAGE;
-        uint64_t sibling = skip_values(self, shape, &cursor);
-        if (shape->has_code && !visit(context, &entry))
+        uint64_t sibling = skip_values(self, abbreviation, &cursor);
+        if (abbreviation->has_code && !visit(context, &entry))
             return WHEN_TOLD;
-        if (may_leap && !shape->is_namespace && sibling > self->bytes.len - cursor.left) {
+        if (may_skip_children && !abbreviation->is_namespace &&
+            sibling > self->bytes.len - cursor.left) {
             cursor = cursor_at(self->bytes, sibling);
-            self->has_leapt = true;
+            self->has_skipped_children = true;
         }
     }
     return cursor.overrun ? AT_DAMAGE : AT_THE_END;
 }
 
-/* Empty if its header claims more than the section has. */
+/* Returns the bytes of the unit, or none if its header claims more than the section has. */
 static struct bytes bytes_of(Dwarf_Die *unit, size_t offset_size)
 {
     const uint8_t *header = (const uint8_t *)unit->addr - dwarf_cuoffset(unit);
@@ -189,9 +194,9 @@ bool unit_each_function(Dwarf_Die *unit, bool (*visit)(void *context, Dwarf_Die 
         return false;
     self.bytes = bytes_of(&top, self.offset_size);
     enum ending ending = skim(&self, dwarf_cuoffset(&top), true, visit, context);
-    if (ending == AT_THE_END && self.has_leapt)
+    if (ending == AT_THE_END && self.has_skipped_children)
         ending = skim(&self, dwarf_cuoffset(&top), false, visit, context);
-    vec_free(&self.shapes);
+    vec_free(&self.abbreviations);
     vec_free(&self.forms);
     return ending != AT_DAMAGE;
 }

@@ -18,7 +18,7 @@ static void add_range(struct debug_info *info, uint64_t start, uint64_t end, Dwa
         vec_push(&info->ranges, {{start, end}, unit});
 }
 
-/* The compiler's own list spares a look at each of thousands of units. */
+/* Builds the index from .debug_aranges, which spares a look at each of thousands of units. */
 static void index_from_aranges(struct debug_info *info)
 {
     for (struct cursor section = cursor_at(info->image.aranges, 0); section.left;) {
@@ -37,7 +37,8 @@ static void index_from_aranges(struct debug_info *info)
     vec_sort(&info->ranges, by_start);
 }
 
-/* clang writes no such list, so an address that is not in it may still have a unit. */
+/* Builds the index from the units themselves. clang writes no .debug_aranges, so an address that is
+ * not listed there may still have a unit. */
 static void index_from_units(struct debug_info *info)
 {
     Dwarf_Die unit;

@@ -12,6 +12,8 @@ static uint64_t sign_extend(uint64_t value, unsigned bits)
 
 static void scan_x86(struct bytes code, uint64_t start, reference_visitor *visit, void *context)
 {
+    /* The opcodes of lea, mov, movzx, cmp and test with a memory operand. The last three also take
+     * an immediate byte. */
     static const char readers[] = "\x8d\x8a\x8b\xb6\x38\x3a\x84\x39\x3b\x80\x83\xf6";
     static const char with_immediate[] = "\x80\x83\xf6";
     for (size_t i = 0; i + 6 <= code.len; i++) {
@@ -20,13 +22,13 @@ static void scan_x86(struct bytes code, uint64_t start, reference_visitor *visit
         size_t operand = i + 2, end = i + 6;
         uint64_t base = start;
         if (opcode == 0xc7 && code.at[i + 1] >> 3 == 0x18) {
-            base = -end; /* in a program at a fixed place, the linker puts the address itself */
+            base = -end; /* mov of an immediate: a non-PIE program has the address itself */
         } else if (opcode == 0xe8) {
             kind = CALLS;
             operand--;
             end--;
         } else if ((code.at[i + 1] & 0xc7) != 0x05 || !opcode || !strchr(readers, opcode)) {
-            continue; /* no read that is relative to the instruction pointer */
+            continue; /* not a read relative to rip */
         } else if (opcode == 0x8a || (opcode == 0xb6 && i && code.at[i - 1] == 0x0f)) {
             kind = LOADS_BYTE;
         } else if (opcode == 0x8b) {
@@ -39,7 +41,8 @@ static void scan_x86(struct bytes code, uint64_t start, reference_visitor *visit
     }
 }
 
-/* An address takes two instructions: adrp for its page, then an add or a load. */
+/* An address takes two instructions: adrp for its page, then an add or a load. The patterns below
+ * are, in order, adrp, bl, add, ldrb, and ldr of 4 or 8 bytes. */
 static void scan_arm(struct bytes code, uint64_t start, reference_visitor *visit, void *context)
 {
     uint64_t pages[32] = {0};
@@ -74,7 +77,8 @@ void code_each_reference(const struct elf_file *file, struct range range, refere
         scan_arm(code, range.start, visit, context);
 }
 
-/* The length of "call *operand" from its opcode on. */
+/* Returns the length of the instruction "call *operand" at `opcode`, or 0 if it is another
+ * instruction. */
 static size_t indirect_call_length(const uint8_t *opcode)
 {
     unsigned mode = opcode[1] >> 6, base = opcode[1] & 7;

@@ -7,6 +7,8 @@
 #include "base/codecs.h"
 #include "base/vec.h"
 
+/* MAX_EMBEDDED_BYTES stops a decompression bomb. MAX_DESCRIPTORS stays well below the usual limit
+ * of 1,024 open files. */
 enum { MAX_EMBEDDED_BYTES = 256 << 20, MAX_DESCRIPTORS = 384 };
 
 static void read_description(struct elf_file *file)
@@ -56,8 +58,8 @@ struct elf_file *elf_file_open(int fd, const char *path)
     char real[PATH_MAX];
     AUTO_FREE char *link = text_format("/proc/self/fd/%d", fd);
     ssize_t length = readlink(link, real, sizeof real);
-    /* A descriptor only spares libdw a copy, and a process may have more libraries than we may
-     * open. */
+    /* A process may have more libraries than we may keep open. Keeping the descriptor only spares
+     * libdw a copy. */
     if (fd >= MAX_DESCRIPTORS)
         close_indirect(&fd);
     struct elf_file contents = {.bytes = {bytes, (size_t)status.st_size},

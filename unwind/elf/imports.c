@@ -2,7 +2,7 @@
 
 #include "unwind/elf/symtab.h"
 
-/* 0 if there is none. */
+/* Returns the index of the undefined dynamic symbol `name`, or 0. */
 static size_t find_undefined(const struct elf_file *file, const char *name)
 {
     struct symtab table = symtab_open(file, SHT_DYNSYM);

@@ -36,7 +36,8 @@ bool symtab_next(const struct symtab *table, size_t *position, struct symbol *sy
     return false;
 }
 
-/* Among aliases, the one that a programmer would have typed. */
+/* Prefers the smaller symbol. Among aliases, prefers the name that a programmer would have typed: a
+ * global one, with the fewest leading underscores. */
 static bool is_better(const struct symbol *a, const struct symbol *b)
 {
     if (!b->name || a->size != b->size)

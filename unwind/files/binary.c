@@ -6,7 +6,8 @@ struct binary *binary_open(struct locator *locator, struct elf_file *file, const
 {
     struct binary *binary = alloc_zeroed(1, sizeof *binary);
     *binary = (struct binary){.locator = locator, .path = text_copy(path), .file = file};
-    /* Nearly every stack ends in the C library's start-up code, whose units come first. */
+    /* Nearly every stack ends in the C library's start-up code, whose units come first. So libc's
+     * DWARF is decompressed only as far as lookups need. */
     binary->extent = starts_with(path_base(path), "libc.so") ? DEBUG_ADDRESSES : DEBUG_NAMES;
     return binary;
 }
@@ -34,7 +35,7 @@ void binary_close(struct binary **binary)
     *binary = NULL;
 }
 
-/* The file with the most to say. */
+/* Returns the separate debug file if one is needed and found, and otherwise the binary itself. */
 static const struct elf_file *richest_file(struct binary *binary)
 {
     binary_await(binary); /* libelf's handles are not for two threads */

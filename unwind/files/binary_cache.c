@@ -8,7 +8,7 @@ struct search {
     const struct modules *modules;
     struct module *module;
     const u64_vec *returns;
-    bool wants_code; /* a debug file cannot be checked well, and is a last resort */
+    bool wants_code; /* skip debug files for now: they cannot be checked well */
 };
 
 bool binary_cache_open(struct binary_cache *binaries, const struct locate_options *options,
@@ -110,7 +110,8 @@ static bool try_open_binaries(struct search *search)
     return false;
 }
 
-/* Only these links still reach a file that was deleted or replaced. */
+/* Tries /proc/PID/map_files and /proc/PID/exe, the only ways to a file that was deleted or
+ * replaced. */
 static bool try_proc_links(struct search *search)
 {
     const struct module *module = search->module;

@@ -1,13 +1,15 @@
-/* Downloads by build ID, through elfutils' client and its cache. */
+/* Downloads files by build ID, through elfutils' debuginfod client and its cache. */
 #pragma once
 
 #include <stdbool.h>
 
-/* Whether DEBUGINFOD_URLS names a server. Without it no connection is ever opened. */
+/* Returns whether DEBUGINFOD_URLS names a server. Without it, no connection is ever opened. */
 bool debuginfod_is_configured(void);
 
-/* Null if downloads can work; otherwise why not. */
+/* Returns a static message that says why downloads cannot work, or null if they can. */
 const char *debuginfod_obstacle(void);
 
-/* Returns a descriptor and a new string with its path, or -1. */
+/* Downloads the debug file or the executable with this hexadecimal build ID, which may take long.
+ * Returns a descriptor and sets `*path`; the caller closes the one and frees the other. Returns -1
+ * on failure. */
 int debuginfod_fetch(const char *build_id, bool debug_file, char **path);

@@ -5,7 +5,8 @@
 #include "base/units.h"
 #include "unwind/elf/code.h"
 
-/* A signal can interrupt any instruction, so a true stack has a few addresses after no call. */
+/* One return address in this many may follow no call. A signal can interrupt any instruction, so
+ * real stacks have a few such addresses. */
 enum { RETURNS_PER_MISS = 200 };
 
 static const uint64_t page_sizes[] = {4 << 10, 16 << 10, 64 << 10};
@@ -33,9 +34,10 @@ static struct mapping mapped_code(const struct module *module)
     return code;
 }
 
-/* A debug file keeps its segments' addresses and sizes, but not their offsets. */
-static bool place_by_code(struct mapping code, const struct elf_file *file, bool is_certain,
-                          uint64_t *bias)
+/* Finds the segment that `code` maps. A debug file keeps its segments' addresses and sizes but not
+ * their offsets, so there only the size is compared. */
+static bool find_bias_by_code(struct mapping code, const struct elf_file *file, bool is_certain,
+                              uint64_t *bias)
 {
     for (size_t i = 0; i < file->header.segment_count * COUNT_OF(page_sizes); i++) {
         const struct elf_segment *segment = &file->header.segments[i / COUNT_OF(page_sizes)];
@@ -70,8 +72,8 @@ static bool ends_alike(const struct module *module, const struct elf_file *file,
     return false;
 }
 
-static bool place(const struct module *module, const struct elf_file *file, bool is_certain,
-                  struct fit *fit)
+static bool find_bias(const struct module *module, const struct elf_file *file, bool is_certain,
+                      struct fit *fit)
 {
     struct mapping code = mapped_code(module);
     bool placed = true;
@@ -80,7 +82,7 @@ static bool place(const struct module *module, const struct elf_file *file, bool
     if (module->has_header)
         fit->bias = module->bias;
     else if (code.range.end)
-        placed = place_by_code(code, file, is_certain, &fit->bias);
+        placed = find_bias_by_code(code, file, is_certain, &fit->bias);
     else
         fit->bias = elf_header_bias(&file->header, module->range.start - module->mappings->offset);
     return (placed && (is_certain || module->has_header || ends_alike(module, file, fit->bias))) ||
@@ -131,16 +133,17 @@ static bool check(const struct modules *modules, const struct module *module,
                       *build_id ? build_id : "missing", module->build_id);
     if (module->build_id[0]) {
         fit->match = MATCH_CERTAIN;
-        return place(module, file, true, fit);
+        return find_bias(module, file, true, fit);
     }
     bool same_file = modules->live_pid && file->inode == module->mappings->inode;
     fit->match = same_file ? MATCH_CERTAIN : MATCH_PLAUSIBLE;
     if (!file->has_code && !modules->memory)
-        return place(module, file, false, fit);
+        return find_bias(module, file, false, fit);
     if (!file->has_code)
         return refuse(fit,
                       "it is a debug file, and without a build ID only a binary can be checked");
-    return place(module, file, module->is_second_view, fit) && pages_agree(modules, file, fit) &&
+    return find_bias(module, file, module->is_second_view, fit) &&
+           pages_agree(modules, file, fit) &&
            (same_file || !returns || returns_agree(file, returns, fit));
 }
 

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "unwind/files/debuginfod.h"
 
+/* Bounds the search if --debug-dir names a huge tree, such as /. */
 enum { MAX_INDEXED_ENTRIES = 1000000 };
 #define DEBUG_ROOT "/usr/lib/debug"
 
@@ -158,7 +159,8 @@ struct elf_file *locate_by_download(const struct locator *locator, const char *b
     return keep_if_right(elf_file_open(fd, path ? path : "debuginfod"), build_id, debug_file);
 }
 
-/* A new string. A relative name starts from the file itself, not from a link to it. */
+/* Returns the folder of the file itself, not of a link to it, since relative names in DWARF start
+ * from there. The caller frees the string. */
 static char *real_folder(const struct elf_file *file)
 {
     return path_folder(file->real_path ? file->real_path : file->path);
@@ -218,7 +220,8 @@ struct elf_file *locate_split_unit(struct locator *locator, const struct elf_fil
     return file;
 }
 
-/* A debug link carries a checksum, which stands in where there is no build ID. */
+/* Closes the file unless it belongs to `binary`. The checksum of the debug link decides where there
+ * is no build ID. */
 static struct elf_file *keep_if_linked(struct elf_file *file, const struct elf_file *binary,
                                        uint64_t checksum)
 {

@@ -3,9 +3,12 @@
 #include "base/sort.h"
 #include "base/text.h"
 
+/* A module's code comes within NEAR_MAPPINGS of its first mapping, and its segments lie at most
+ * SEGMENT_GAP apart. */
 enum { NEAR_MAPPINGS = 8, MAX_MODULES = 1 << 14, SEGMENT_GAP = 2 << 20 };
 
-/* Data files and devices are never read. */
+/* Returns whether the same file has an executable mapping nearby. Testing that first keeps us from
+ * ever reading a mapped data file or device. */
 static bool code_follows(const struct mappings *mappings, const struct mapping *first)
 {
     size_t left = (size_t)(mappings->list.at + mappings->list.len - first);
@@ -15,7 +18,8 @@ static bool code_follows(const struct mappings *mappings, const struct mapping *
     return false;
 }
 
-/* A program may also map an ELF file just to read it. Then its last segment is out of place. */
+/* Tells a loaded module from an ELF file that the program has mapped just to read it. In such a
+ * mapping, the last segment is not where the header puts it. */
 static bool is_loaded(const struct module *module, const struct mappings *mappings)
 {
     const struct elf_segment *last = &module->header.segments[module->header.segment_count - 1];
@@ -54,7 +58,8 @@ static bool continues(const struct module *module, const struct mapping *mapping
                                mapping->range.start - module->range.end <= SEGMENT_GAP);
 }
 
-/* Some cores list only the mappings that they hold, and so no more of a library than its data. */
+/* Some cores list only the mappings that they hold, which for a library is just its data. So a
+ * private, writable mapping of a .so file counts too. */
 static bool has_code(const struct module *module)
 {
     struct mapping code;

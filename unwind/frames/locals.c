@@ -5,6 +5,7 @@
 #include "unwind/dwarf/unit_index.h"
 #include "unwind/frames/expression.h"
 
+/* These bound the recursion and the memory if the DWARF is damaged. */
 enum { MAX_NESTING = 512, MAX_VARIABLES = 1 << 14 };
 #define MAX_VARIABLE_SIZE (1ULL << 32)
 
@@ -55,7 +56,8 @@ static struct expression expression_at(Dwarf_Die *die, unsigned name, uint64_t a
     return found;
 }
 
-/* Of a class that is only declared here, the first word at least is the variable's. */
+/* Returns the variable's size. If its class is only declared in this unit, assumes one word, which
+ * surely belongs to it. */
 static uint64_t size_of(Dwarf_Die *variable)
 {
     Dwarf_Attribute attribute;

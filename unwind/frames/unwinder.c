@@ -3,9 +3,13 @@
 #include "unwind/dwarf/debug_units.h"
 #include "unwind/frames/expression.h"
 
+/* The limits on frames end the walk of a stack that damage has made circular. MAX_FRAMES_IN_ALL is
+ * for all threads together. */
 enum { MAX_VDSO_BYTES = 64 << 10, MAX_SIGNAL_FRAMES = 256, MAX_FRAMES_IN_ALL = 1 << 24 };
-/* On aarch64: where the kernel's signal frame has x0, and the code that returns through it. */
+/* The offset of x0 in aarch64's signal frame: after siginfo_t, ucontext_t's members before
+ * uc_mcontext, and fault_address. ARM_LINK is x30. */
 enum { ARM_SIGNAL_REGISTERS = 128 + 176 + 8, ARM_LINK = 30 };
+/* The instructions "mov x8, #139; svc #0", which call rt_sigreturn. */
 #define ARM_SIGNAL_RETURN 0xd4000001d2801168ULL
 #define ARM_ADDRESS_MASK ((1ULL << 48) - 1) /* above that, a return address may be signed */
 
@@ -14,6 +18,7 @@ struct convention {
     uint64_t preserved; /* a bit for each register that a callee must give back */
 };
 
+/* In DWARF numbers, x86-64 preserves rbx, rbp and r12 to r15, and aarch64 preserves x19 to x29. */
 static const struct convention x86 = {16, 7, 6, 0xf048}, arm = {32, 31, 29, 0x3ff80000};
 
 struct unwinder {
@@ -122,13 +127,14 @@ static void load_register(const struct unwinder *self, struct stack_frame *frame
         set_register(frame, number, value, address);
 }
 
-/* False if the rule calls it undefined, as that of an outermost frame does its return address. */
+/* Recovers one register of the caller. Returns false if the rule calls it undefined, which is how
+ * the outermost frame marks its return address. */
 static bool restore(const struct unwinder *self, Dwarf_Frame *rule, const struct stack_frame *frame,
                     unsigned number, bool is_kept, struct stack_frame *caller)
 {
-    Dwarf_Op room[3], *operations;
+    Dwarf_Op scratch[3], *operations;
     size_t count;
-    if (dwarf_frame_register(rule, (int)number, room, &operations, &count))
+    if (dwarf_frame_register(rule, (int)number, scratch, &operations, &count))
         return true;
     struct value_location where = {is_kept ? IN_REGISTER : NOWHERE, number};
     if (count)
@@ -143,9 +149,10 @@ static bool restore(const struct unwinder *self, Dwarf_Frame *rule, const struct
     return count || !operations;
 }
 
+/* How the caller of a frame was found. The order matters: values from STEP_END on end the walk. */
 enum step { STEP_CALL, STEP_SIGNAL, STEP_GUESS, STEP_END, STEP_LOST };
 
-/* Each step sets the frame's top, and the caller's registers and return address. */
+/* Each step_ function sets the frame's `top`, and the caller's registers and return address. */
 static enum step step_by_rule(const struct unwinder *self, Dwarf_Frame *rule,
                               struct stack_frame *frame, struct stack_frame *caller)
 {
@@ -189,7 +196,8 @@ static bool is_code(const struct unwinder *self, uint64_t address)
     return mapping && mapping_may_hold_code(mapping);
 }
 
-/* A call through a wild pointer crashes before the callee has done anything. */
+/* Steps out of a frame that has not yet run an instruction, as after a call through a wild pointer.
+ */
 static enum step step_from_entry(const struct unwinder *self, struct stack_frame *frame,
                                  struct stack_frame *caller)
 {
@@ -248,7 +256,8 @@ struct unwound unwind(struct unwinder *self, struct stack_frame frame,
         result.is_whole = taken == STEP_END;
         if (!visit(context, &frame) || taken >= STEP_END)
             break;
-        /* Only a signal can lead to another stack, and only a leaf can have no frame. */
+        /* The stack pointer must rise. Only a signal can lead to another stack, and only an
+         * interrupted function can have an empty frame. */
         if (taken == STEP_SIGNAL ? ++signals > MAX_SIGNAL_FRAMES
                                  : caller.bottom < frame.bottom + !was_interrupted)
             break;

@@ -21,7 +21,7 @@ struct demangling {
     char **names;
 };
 
-/* Its name is set later. */
+/* Adds a frame without its `name`, which name_frames() sets later. */
 static void add_frame(struct batch *batch, struct source_frame source)
 {
     struct address_names *names = batch->names;
@@ -76,8 +76,9 @@ static void add_address(void *context, size_t index, const struct source_frame *
     const char *symbol = batch->symbols[index].name;
     for (size_t i = 0; i < count; i++) {
         struct source_frame frame = frames[i];
-        /* gcc gives C++ functions of internal linkage no mangled name, and constructors one that
-         * is in no symbol table. */
+        /* For the outermost frame, prefer the symbol table's mangled name. In gcc's DWARF, C++
+         * functions of internal linkage have no mangled name, and constructors have one that is in
+         * no symbol table. */
         if (i + 1 == count && symbol && (!frame.symbol || is_mangled(symbol)))
             frame.symbol = symbol;
         add_frame(batch, frame);

@@ -1,12 +1,15 @@
-/* The names of one binary's addresses. Each is looked up once, however many profiles ask. */
+/* A cache of the names of one binary's addresses. Each address is looked up once, however many
+ * profiles ask for it. */
 #pragma once
 
 #include "base/intern.h"
 #include "unwind/dwarf/debug_info.h"
 #include "unwind/elf/symtab.h"
 
+/* One function at an address. Inlining gives an address several. `name` is demangled, and
+ * `system_name` is the symbol. */
 struct frame {
-    const char *name, *system_name, *file; /* never null; the names are empty if unknown */
+    const char *name, *system_name, *file; /* never null; empty if unknown */
     uint32_t line, start_line;
 };
 
@@ -15,6 +18,7 @@ struct frames {
     size_t len;
 };
 
+/* This starts as all zeros. */
 struct address_names {
     struct intern strings;
     u32_vec demangled; /* by the index of the symbol in `strings` */
@@ -29,11 +33,17 @@ struct name_sources {
     struct debug_info *dwarf; /* or null */
 };
 
-/* A new vector: those of the link-time addresses that were never looked up, sorted. */
+/* Returns those of the link-time addresses that were never looked up, sorted and without
+ * duplicates. The caller frees the vector. */
 u64_vec address_names_missing(const struct address_names *names, const u64_vec *addresses);
-/* Looks up what address_names_missing gave. */
+
+/* Looks up `addresses`, which must come from address_names_missing(), and stores their names. The
+ * sources are not needed afterwards. */
 void address_names_add(struct address_names *names, const u64_vec *addresses,
                        struct name_sources sources);
-/* Empty for an address that is inside no function. */
+
+/* Returns the frames of an address. There are none if it is in no known function, or was never
+ * looked up. The array is valid until the next address_names_add(), and the strings until the cache
+ * is freed. */
 struct frames address_names_get(const struct address_names *names, uint64_t address);
 void address_names_free(struct address_names *names);

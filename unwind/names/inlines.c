@@ -33,7 +33,8 @@ static struct call describe(Dwarf_Die *die, uint32_t caller)
     return call;
 }
 
-/* Takes from `caller` the addresses that this entry covers. NONE if there are none. */
+/* Moves the addresses that `die` covers from `caller` to a new call. Returns that call, or NONE if
+ * it covers none. */
 static uint32_t claim(struct walk *walk, Dwarf_Die *die, uint32_t caller)
 {
     const u64_vec *addresses = walk->addresses;

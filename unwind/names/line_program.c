@@ -133,7 +133,8 @@ static bool read_header(struct program *program, struct line_table *table)
     return true;
 }
 
-/* A row holds until the address of the next. */
+/* Gives the previous row to the addresses below this row's, since a row holds until the next one
+ * starts. */
 static inline void add_row(const struct program *program, struct search *search, struct machine row)
 {
     const u64_vec *addresses = search->addresses;

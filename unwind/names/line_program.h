@@ -1,7 +1,8 @@
-/* DWARF line programs, versions 2 to 5.
+/* Runs DWARF line programs, of versions 2 to 5.
  *
  * libdw stores and sorts every row of a unit, and so mixes the rows of code that the linker dropped
- * with those of live code. This runs the program once past sorted addresses, and keeps no rows. */
+ * with those of live code. This reader runs the program once against sorted addresses, and stores
+ * no rows. */
 #pragma once
 
 #include "base/vec.h"
@@ -22,18 +23,22 @@ struct line_table {
 struct line_row {
     uint32_t file, line;
     bool found;
-    uint64_t program; /* the offset of the one that has it */
+    uint64_t program; /* the offset of the line program that has the row */
 };
 
-/* Fills `table`, which starts as zeros, and the missing row of each address that the program
- * covers. False if its header is damaged. */
+/* Runs the line program at `offset`. `rows` has an element for each of the sorted `addresses`; each
+ * that is not yet `found` is filled in if the program covers it. `table` must start as zeros, gets
+ * the program's files, and is freed by the caller. Returns false if the program's header is
+ * damaged. */
 bool lines_lookup(const struct debug_image *image, uint64_t offset, const char *build_folder,
                   const u64_vec *addresses, struct line_row *rows, struct line_table *table);
 
-/* The same for each program in turn, for as long as the image is busy with its units. */
+/* Fills in `rows` from one line program after another, for as long as another thread is still
+ * decompressing the units. This uses time that would otherwise be spent waiting. */
 void lines_look_ahead(const struct debug_image *image, const u64_vec *addresses,
                       struct line_row *rows);
 
-/* Null for a number that the table does not have. */
+/* Returns the path of file number `file`, which belongs to the table, or null if there is no such
+ * file. */
 const char *line_table_path(struct line_table *table, uint64_t file);
 void line_table_free(struct line_table *table);

@@ -20,7 +20,7 @@ struct unit_job {
 struct lookup {
     struct debug_info *info;
     VEC(struct unit_job) jobs;
-    struct line_row *early_rows; /* beside all the addresses */
+    struct line_row *early_rows; /* from lines_look_ahead(), indexed like all the addresses */
 };
 
 static void read_unit(void *context, size_t index, size_t worker)
@@ -74,7 +74,7 @@ static void report_unit(struct unit_job *job, source_visitor *visit, void *conte
     }
 }
 
-static void forget_findings(struct unit_job *job)
+static void free_results(struct unit_job *job)
 {
     vec_free(&job->calls);
     line_table_free(&job->lines);
@@ -82,7 +82,8 @@ static void forget_findings(struct unit_job *job)
     free(job->rows);
 }
 
-/* An entry may refer to one in a later unit, as under link-time optimization. */
+/* Returns whether a name may be missing because a DIE refers to a unit that is not decompressed
+ * yet, as happens with link-time optimization. */
 static bool may_lack_later_units(const struct lookup *lookup)
 {
     vec_each (job, &lookup->jobs) {
@@ -118,7 +119,7 @@ static void read_units(struct lookup *lookup)
     if (!info->image.unfinished || !may_lack_later_units(lookup))
         return;
     vec_each (job, &lookup->jobs)
-        forget_findings(job);
+        free_results(job);
     debug_info_complete(info);
     parallel_for(lookup->jobs.len, read_unit, lookup);
 }
@@ -129,7 +130,7 @@ void debug_info_lookup(struct debug_info *info, const u64_vec *addresses, source
     size_t count = addresses->len;
     AUTO_FREE struct line_row *early_rows = alloc_zeroed(count, sizeof *early_rows);
     lines_look_ahead(&info->image, addresses, early_rows);
-    /* A miss changes the index, so all are tried before any is placed. */
+    /* A miss rebuilds the index, so look up every address before assigning any to a unit. */
     for (size_t i = 0; i < count && !info->indexed; i++)
         unit_index_find(info, addresses->at[i]);
     struct lookup lookup = {.info = info, .early_rows = early_rows};
@@ -153,7 +154,7 @@ void debug_info_lookup(struct debug_info *info, const u64_vec *addresses, source
         info->lacks_split_files |= job->lacks_split_file;
         vec_free(&job->addresses);
         vec_free(&job->indexes);
-        forget_findings(job);
+        free_results(job);
     }
     vec_free(&lookup.jobs);
 }

@@ -1,4 +1,5 @@
-/* What DWARF says of an address. A unit is read only when an address falls into it. */
+/* Looks up the functions, files and lines of addresses in DWARF. A unit is read only if an address
+ * falls into it. */
 #pragma once
 
 #include "base/vec.h"
@@ -10,10 +11,13 @@ struct source_frame {
     uint32_t line, start_line;
 };
 
-/* Frames are innermost first, and last until the call returns. */
+/* Receives the frames of the address with this `index`, innermost first. They are valid only during
+ * the call. */
 typedef void source_visitor(void *context, size_t index, const struct source_frame *frames,
                             size_t count);
 
-/* Calls `visit` once for each of the sorted link-time addresses that DWARF knows. */
+/* Calls `visit` once for each of the sorted link-time addresses that the DWARF knows, in no fixed
+ * order. Units are read in parallel, but `visit` runs on the caller's thread. debug_info_problem()
+ * reports damage afterwards. */
 void debug_info_lookup(struct debug_info *info, const u64_vec *addresses, source_visitor *visit,
                        void *context);

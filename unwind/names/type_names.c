@@ -18,7 +18,8 @@ static const char *const spellings[][2] = {
     {"short int", "short"},
 };
 
-/* Each is left out where it ends a list of arguments, and does not start it. */
+/* The beginnings of default template arguments. Such an argument is dropped if it is the last in
+ * its list and not the first. */
 static const char *const defaults[] = {
     "std::allocator<",      "std::less<",           "std::hash<",        "std::equal_to<",
     "std::char_traits<",    "std::default_delete<", "(__gnu_cxx::_Lock", "__gnu_cxx::_S_atomic",
@@ -66,7 +67,7 @@ static const char *skip_rust_path(const char *path)
     return path;
 }
 
-/* Returns what follows it. */
+/* Appends the tidy form of the word at `word`, and returns the text after it. */
 static const char *copy_word(char_vec *out, const char *word)
 {
     for (size_t i = 0; i < COUNT_OF(spellings); i++) {
@@ -97,7 +98,8 @@ static bool is_default(const char_vec *out, size_t comma)
     return false;
 }
 
-/* `marks` has the place of each open bracket, and of each comma after it. */
+/* Ends a list of arguments, and drops its trailing defaults. `marks` has the offset in `out` of
+ * each open bracket, and of each comma after it. */
 static void close_arguments(char_vec *out, u64_vec *marks, char bracket)
 {
     while (bracket == '>' && marks->len && has_at(out, *vec_last(marks), ",") &&
@@ -147,7 +149,8 @@ char *type_name_tidy(const char *name)
     return out.at;
 }
 
-/* Of its words, in any order: "const int" is "int const". */
+/* Hashes a name so that the order of the words within an argument does not matter: "const int"
+ * equals "int const". */
 static uint64_t fingerprint(const char *name)
 {
     AUTO_FREE char *tidy = type_name_tidy(name);

@@ -1,13 +1,17 @@
-/* Names of types as a programmer writes them. */
+/* Writes the names of types as a programmer would. */
 #pragma once
 
 #include <stdbool.h>
 
-/* A new string, without inline namespaces, default arguments or the paths of Rust's own types. */
+/* Returns `name` without inline namespaces, default template arguments, or the paths of Rust's
+ * standard types. For example, "std::vector<long int, std::allocator<long int> >" becomes
+ * "std::vector<long>". The caller frees the string. */
 char *type_name_tidy(const char *name);
 
-/* Compilers and the demangler spell one type in several ways. */
+/* Returns whether two names mean the same type. Compilers and the demangler spell one type in
+ * several ways. */
 bool type_names_agree(const char *a, const char *b);
 
-/* A new string: a template's first argument. Null if it has none. */
+/* Returns the first template argument in `name`, which the caller frees, or null if there is none.
+ */
 char *type_name_first_argument(const char *name);

@@ -7,6 +7,7 @@
 #include "unwind/types/templates.h"
 
 enum { MAX_NESTING = 64 };
+/* This bit in a variable's key keeps offsets in the TLS block apart from addresses. */
 #define THREAD_LOCAL (1ULL << 62)
 #define SIZES_DIFFER UINT64_MAX
 
@@ -15,17 +16,17 @@ struct unit {
     bool is_shared; /* it is in the dwz file */
 };
 
-struct place {
+struct indexed_die {
     uint64_t key; /* a variable's address, or the hash of a type's name */
     Dwarf_Off offset;
     uint64_t size;
     uint32_t unit;
 };
-typedef VEC(struct place) place_vec;
+typedef VEC(struct indexed_die) indexed_die_vec;
 
-/* What one thread has found. In the end the first has all. */
-struct findings {
-    place_vec variables, types;
+/* What one worker has found. catalog_open() merges them all into the first. */
+struct worker_index {
+    indexed_die_vec variables, types;
     struct map type_of_name;
     piece_vec pieces;
     uint32_t unit;
@@ -34,7 +35,7 @@ struct findings {
 struct catalog {
     struct debug_info *info;
     VEC(struct unit) units;
-    struct findings findings[MAX_WORKERS];
+    struct worker_index worker_index[MAX_WORKERS];
 };
 
 static bool read_address(Dwarf_Attribute *location, const Dwarf_Op *operation, uint64_t *address)
@@ -65,7 +66,8 @@ bool variable_locate(Dwarf_Die *variable, bool *is_thread_local, piece_vec *piec
     size_t count;
     pieces->len = 0;
     *is_thread_local = false;
-    /* Most are on a stack, and libdw keeps each expression that it has parsed. */
+    /* Reject variables on the stack or in registers by their first opcode. They are the majority,
+     * and libdw keeps every expression that it has parsed. */
     if (!dwarf_attr(variable, DW_AT_location, &location) || dwarf_formblock(&location, &block) ||
         !block.length || (block.data[0] >= DW_OP_lit0 && block.data[0] <= DW_OP_bregx) ||
         dwarf_getlocation(&location, &operations, &count))
@@ -93,7 +95,7 @@ bool variable_locate(Dwarf_Die *variable, bool *is_thread_local, piece_vec *piec
     return pieces->len;
 }
 
-static void add_variable(struct findings *found, Dwarf_Die *die)
+static void add_variable(struct worker_index *found, Dwarf_Die *die)
 {
     bool is_thread_local;
     variable_locate(die, &is_thread_local, &found->pieces);
@@ -103,15 +105,16 @@ static void add_variable(struct findings *found, Dwarf_Die *die)
                                          dwarf_dieoffset(die), 0, found->unit});
 }
 
-/* The earliest unit's wins, whichever thread read it. */
-static void add_type(struct findings *found, struct place type)
+/* The definition in the earliest unit wins, so that the result does not depend on which worker read
+ * it. */
+static void add_type(struct worker_index *found, struct indexed_die type)
 {
     uint32_t *index = map_at(&found->type_of_name, type.key);
     if (*index == NONE) {
         *index = (uint32_t)found->types.len;
         vec_push(&found->types, type);
     }
-    struct place *known = &vec_at(&found->types, *index);
+    struct indexed_die *known = &vec_at(&found->types, *index);
     uint64_t size = known->size == type.size ? type.size : SIZES_DIFFER;
     *known = type.unit < known->unit ? type : *known;
     known->size = size;
@@ -122,7 +125,7 @@ static uint64_t hash_in(uint64_t scope, const char *name, size_t length)
     return scope * 31 + hash_bytes(name, length);
 }
 
-static void read_function(struct findings *found, Dwarf_Die *scope, unsigned depth)
+static void read_function(struct worker_index *found, Dwarf_Die *scope, unsigned depth)
 {
     Dwarf_Die die;
     for (bool more = depth < MAX_NESTING && !dwarf_child(scope, &die); more;
@@ -134,9 +137,11 @@ static void read_function(struct findings *found, Dwarf_Die *scope, unsigned dep
     }
 }
 
-/* The standard library's classes are most of the DWARF, and no one declares what is inside them. */
-static void read_scope(struct findings *found, Dwarf_Die *scope, uint64_t hash, bool is_standard,
-                       unsigned depth)
+/* Indexes the children of `scope`, whose qualified name has this `hash`. The classes of the
+ * standard library are not entered: they are most of the DWARF, and no program forward-declares
+ * what is inside them. */
+static void read_scope(struct worker_index *found, Dwarf_Die *scope, uint64_t hash,
+                       bool is_standard, unsigned depth)
 {
     Dwarf_Die die;
     bool is_class = tag_is_aggregate(dwarf_tag(scope));
@@ -158,8 +163,8 @@ static void read_scope(struct findings *found, Dwarf_Die *scope, uint64_t hash, 
         uint64_t own = hash_in(hash, name, strlen(name)) + template_fingerprint(&die);
         uint64_t size = is_alias ? 0 : die_number(&die, DW_AT_byte_size, SIZES_DIFFER);
         if (size != SIZES_DIFFER)
-            add_type(found,
-                     (struct place){own + is_alias, dwarf_dieoffset(&die), size, found->unit});
+            add_type(found, (struct indexed_die){own + is_alias, dwarf_dieoffset(&die), size,
+                                                 found->unit});
         if (tag == DW_TAG_namespace || (!is_standard && !is_alias))
             read_scope(found, &die, own,
                        is_standard || !strcmp(name, "std") || !strcmp(name, "__gnu_cxx"),
@@ -182,9 +187,9 @@ static void read_unit(void *context, size_t number, size_t worker)
 {
     struct catalog *catalog = context;
     Dwarf_Die content;
-    catalog->findings[worker].unit = (uint32_t)number;
+    catalog->worker_index[worker].unit = (uint32_t)number;
     if (open_unit(catalog, (uint32_t)number, worker, &content))
-        read_scope(&catalog->findings[worker], &content, 0, false, 0);
+        read_scope(&catalog->worker_index[worker], &content, 0, false, 0);
 }
 
 static void list_units(struct catalog *catalog, Dwarf *dwarf, bool is_shared)
@@ -197,11 +202,11 @@ static void list_units(struct catalog *catalog, Dwarf *dwarf, bool is_shared)
 
 static int by_key(const void *left, const void *right)
 {
-    const struct place *a = left, *b = right;
+    const struct indexed_die *a = left, *b = right;
     return a->key != b->key ? COMPARE(a->key, b->key) : COMPARE(b->unit, a->unit);
 }
 
-static void findings_free(struct findings *found)
+static void worker_index_free(struct worker_index *found)
 {
     vec_free(&found->variables);
     vec_free(&found->types);
@@ -212,16 +217,16 @@ static void findings_free(struct findings *found)
 struct catalog *catalog_open(struct debug_info *info)
 {
     struct catalog *catalog = alloc_zeroed(1, sizeof *catalog);
-    struct findings *all = catalog->findings;
+    struct worker_index *all = catalog->worker_index;
     catalog->info = info;
     list_units(catalog, debug_info_reader(info, 0), false);
     list_units(catalog, info->readers[0].shared_dwarf, true);
     parallel_for(catalog->units.len, read_unit, catalog);
-    for (struct findings *found = all + 1; found < all + MAX_WORKERS; found++) {
+    for (struct worker_index *found = all + 1; found < all + MAX_WORKERS; found++) {
         vec_append(&all->variables, found->variables.at, found->variables.len);
         vec_each (type, &found->types)
             add_type(all, *type);
-        findings_free(found);
+        worker_index_free(found);
     }
     vec_sort(&all->variables, by_key);
     return catalog;
@@ -231,22 +236,23 @@ void catalog_close(struct catalog *catalog)
 {
     if (!catalog)
         return;
-    findings_free(catalog->findings);
+    worker_index_free(catalog->worker_index);
     vec_free(&catalog->units);
     free(catalog);
 }
 
-static bool open_place(const struct catalog *catalog, const struct place *place, Dwarf_Die *die)
+static bool open_indexed_die(const struct catalog *catalog, const struct indexed_die *indexed_die,
+                             Dwarf_Die *die)
 {
     Dwarf_Die unit;
-    return open_unit(catalog, place->unit, 0, &unit) &&
-           dwarf_offdie(dwarf_cu_getdwarf(unit.cu), place->offset, die);
+    return open_unit(catalog, indexed_die->unit, 0, &unit) &&
+           dwarf_offdie(dwarf_cu_getdwarf(unit.cu), indexed_die->offset, die);
 }
 
 bool catalog_find_type(struct catalog *catalog, struct type_key key, Dwarf_Die *found)
 {
     const char *name = key.name;
-    const struct findings *all = catalog->findings;
+    const struct worker_index *all = catalog->worker_index;
     uint64_t hash = 0;
     for (size_t length; (length = scopes_first_part(name)); name += length + (name[length] ? 2 : 0))
         hash = hash_in(hash, name, length);
@@ -254,15 +260,15 @@ bool catalog_find_type(struct catalog *catalog, struct type_key key, Dwarf_Die *
     if (index == NONE && key.may_be_alias)
         index = map_get(&all->type_of_name, hash + 1);
     return index != NONE && vec_at(&all->types, index).size != SIZES_DIFFER &&
-           open_place(catalog, &all->types.at[index], found);
+           open_indexed_die(catalog, &all->types.at[index], found);
 }
 
 bool catalog_next_variable(struct catalog *catalog, uint64_t address, bool is_thread_local,
                            size_t *position, Dwarf_Die *found)
 {
-    const place_vec *variables = &catalog->findings->variables;
+    const indexed_die_vec *variables = &catalog->worker_index->variables;
     uint64_t key = address | (is_thread_local ? THREAD_LOCAL : 0);
     size_t rank = vec_rank(variables, key, key);
     return ++*position <= rank && !((variables->at[rank - *position].key ^ key) & THREAD_LOCAL) &&
-           open_place(catalog, &variables->at[rank - *position], found);
+           open_indexed_die(catalog, &variables->at[rank - *position], found);
 }

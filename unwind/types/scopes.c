@@ -5,6 +5,8 @@
 #include "unwind/names/type_names.h"
 #include "unwind/types/templates.h"
 
+/* These bound the recursion and the length of names, for damaged DWARF and for deeply nested
+ * templates. */
 enum { MAX_NESTING = 64, MAX_DEPTH = 24, MAX_NAME_BYTES = 4096 };
 
 void scopes_free(struct scopes *scopes)
@@ -33,7 +35,7 @@ static die_vec children_of(struct scopes *scopes, Dwarf_Die *parent)
     return list;
 }
 
-/* Null for a function or a block, which a type's name leaves out. */
+/* Returns null for a function or a block, which a type's name leaves out. */
 static const char *scope_name(Dwarf_Die *scope)
 {
     int tag = dwarf_tag(scope);
@@ -42,7 +44,7 @@ static const char *scope_name(Dwarf_Die *scope)
     return !name && tag == DW_TAG_namespace ? ANONYMOUS_NAMESPACE : name;
 }
 
-/* A new string, for the type of `owner`. */
+/* Returns the name of the type of `owner`, which the caller frees. */
 static char *spell_type(struct scopes *scopes, Dwarf_Die *owner)
 {
     Dwarf_Die die;
@@ -88,7 +90,8 @@ const char *scopes_own_name(struct scopes *scopes, Dwarf_Die *die)
     uint32_t known = map_get(&scopes->spelling_of_entry, (uintptr_t)die->addr);
     if (known != NONE)
         return intern_get(&scopes->spellings, known);
-    /* An argument may be a class that is nested in this one. */
+    /* Store the bare name first, to end the recursion if an argument is a class nested in this one.
+     */
     *map_at(&scopes->spelling_of_entry, (uintptr_t)die->addr) =
         intern_text(&scopes->spellings, dwarf_diename(die));
     AUTO_FREE char *list = text_copy("");

@@ -1,5 +1,5 @@
-/* The namespaces and classes around an entry. DWARF has no way up, so each scope that is passed on
- * the way down lists its children once. */
+/* Finds the namespaces and classes around a DIE. DWARF has no link from a child to its parent, so
+ * the search goes down from the unit, and caches the children of each scope that it passes. */
 #pragma once
 
 #include "base/intern.h"
@@ -9,10 +9,11 @@
 
 typedef VEC(Dwarf_Die) die_vec;
 
+/* The cache. It starts as all zeros, and points into the DWARF. */
 struct scopes {
     struct map list_of_parent;
     VEC(die_vec) lists;
-    /* The names that scopes_own_name has put together, and how deeply it is at work. */
+    /* The names that scopes_own_name() has built, and the depth of its recursion. */
     struct map spelling_of_entry;
     struct intern spellings;
     unsigned depth;
@@ -20,15 +21,17 @@ struct scopes {
 
 void scopes_free(struct scopes *scopes);
 
-/* The entry's own name, with the arguments of a template that the compiler left out of it; null if
- * the entry has no name. It lasts as long as `scopes`. */
+/* Returns the DIE's unqualified name, with any template arguments that the compiler left out of it,
+ * or null if it has no name. The string stays valid until `scopes` is freed. */
 const char *scopes_own_name(struct scopes *scopes, Dwarf_Die *die);
 
-/* A new string, such as "shop::Order". `name` is the entry's own. */
+/* Returns `name`, the DIE's own name, with the scopes around the DIE, such as "shop::Order". The
+ * caller frees the string. */
 char *scopes_qualify(struct scopes *scopes, Dwarf_Die *die, const char *name);
 
-/* Finds a class's entry in a unit by the name that the demangler gives. */
+/* Sets `found` to the class in `unit` that has this qualified name, as the demangler spells it.
+ * Returns false if there is none. */
 bool scopes_find_class(struct scopes *scopes, Dwarf_Die *unit, const char *name, Dwarf_Die *found);
 
-/* The length of a qualified name up to its first "::" outside brackets. */
+/* Returns the length of a qualified name up to its first "::" outside brackets. */
 size_t scopes_first_part(const char *name);

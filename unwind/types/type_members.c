@@ -4,7 +4,8 @@
 
 enum { MAX_MEMBERS = 1 << 14, MAX_ALIGNMENT = 1 << 16 };
 
-/* A virtual base's place is "dup, deref, N, minus, deref, plus". */
+/* Sets the member's offset. The location of a virtual base is the expression "dup, deref, N, minus,
+ * deref, plus", and N becomes its `value`. */
 static void place_member(Dwarf_Die *die, struct type_member *member)
 {
     Dwarf_Attribute location;
@@ -97,18 +98,18 @@ static uint64_t alignment_within(const struct type *type, unsigned depth)
     if (record->alignment || !type->number || depth > MAX_NESTING)
         return MAX(record->alignment, 1);
     record->alignment = 1;
-    uint64_t most = type->form == TYPE_OPAQUE  ? 8
-                    : type->form == TYPE_ARRAY ? alignment_within(type_target(type), depth + 1)
-                    : type->form < TYPE_ARRAY  ? MIN(type->size, 16)
-                                               : 1;
+    uint64_t alignment = type->form == TYPE_OPAQUE  ? 8
+                         : type->form == TYPE_ARRAY ? alignment_within(type_target(type), depth + 1)
+                         : type->form < TYPE_ARRAY  ? MIN(type->size, 16)
+                                                    : 1;
     const member_vec *members = type_members(type);
     vec_each (member, members) {
         uint64_t own = alignment_within(member->type, depth + 1);
-        most = MAX(most, own);
+        alignment = MAX(alignment, own);
     }
-    /* A packed struct has less than its members ask for. */
-    most = die_number(&record->die, DW_AT_alignment, most) | type->size | MAX_ALIGNMENT;
-    return record->alignment = most & -most;
+    /* The alignment must divide the size, which lowers it for a packed struct. */
+    alignment = die_number(&record->die, DW_AT_alignment, alignment) | type->size | MAX_ALIGNMENT;
+    return record->alignment = alignment & -alignment;
 }
 
 uint64_t type_alignment(const struct type *type)

@@ -1,4 +1,4 @@
-/* What stands behind a `struct type`, for the two halves of type_table.h. */
+/* The private data behind a `struct type`, which type_table.c and type_members.c share. */
 #pragma once
 
 #include "unwind/dwarf/debug_units.h"
@@ -7,7 +7,7 @@
 enum { MAX_NESTING = 32 };
 
 struct record {
-    struct type type;
+    struct type type; /* must come first, so that the pointers convert */
     struct type_table *table;
     struct debug_info *info;
     Dwarf_Die die, alias; /* the second is the typedef that names an unnamed type */
@@ -18,6 +18,7 @@ struct record {
     uint64_t alignment;
 };
 
-/* The type of an entry; void if it has none. */
+/* Returns the record for the DW_AT_type of `owner`, or that of void if it has none. `depth` counts
+ * the recursion, and starts at 0. */
 struct record *record_follow(struct type_table *table, struct debug_info *info, Dwarf_Die *owner,
                              unsigned depth);

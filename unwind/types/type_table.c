@@ -7,6 +7,8 @@
 #include "unwind/types/templates.h"
 #include "unwind/types/type_record.h"
 
+/* The limits bound our memory if the DWARF is damaged. Variables may overlap, so the nearest
+ * NEIGHBOURS_TRIED below an address are tried. */
 enum { MAX_TYPES = 1 << 22, NEIGHBOURS_TRIED = 8, MAX_NAME_LEN = 16 << 10 };
 #define MAX_TYPE_SIZE (1ULL << 40)
 
@@ -85,7 +87,7 @@ static void find_definition(struct record *model)
     }
 }
 
-static bool peel(struct record *model)
+static bool strip_qualifiers(struct record *model)
 {
     for (unsigned depth = 0; depth < MAX_NESTING; depth++) {
         int tag = dwarf_tag(&model->die);
@@ -138,7 +140,7 @@ static struct record *record_of(struct type_table *table, struct debug_info *inf
                                 unsigned depth)
 {
     struct record model = {.table = table, .info = info, .die = *die};
-    if (depth > MAX_NESTING || table->records.len > MAX_TYPES || !peel(&model))
+    if (depth > MAX_NESTING || table->records.len > MAX_TYPES || !strip_qualifiers(&model))
         return vec_at(&table->records, 0);
     uintptr_t key = (uintptr_t)model.die.addr;
     uint32_t known = map_get(&table->record_of_entry, key);
@@ -202,7 +204,8 @@ const struct type *type_of_variable(struct type_table *table, struct debug_info 
          position < NEIGHBOURS_TRIED &&
          catalog_next_variable(catalog, address, is_thread_local, &position, &die);) {
         const struct type *type = &record_follow(table, info, &die, 0)->type;
-        /* The size of a class that is only declared may still be known by its name. */
+        /* The size of a class that is only declared is unknown. Allow it three words, since a
+         * caller may still know the class by its name. */
         uint64_t size = type->form == TYPE_OPAQUE ? 3 * sizeof(uint64_t) : type->size;
         variable_locate(&die, &(bool){false}, pieces);
         vec_each (piece, pieces)

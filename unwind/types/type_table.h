@@ -1,11 +1,14 @@
-/* The types of a process's programs. Each is read from DWARF when it is first met, without its
- * typedefs and qualifiers, and lasts as long as the table. No function here gives a null type
- * unless it says so. */
+/* The types of a process's binaries. A type is read from DWARF when it is first needed, with its
+ * typedefs and qualifiers removed. Types and their names stay valid until the table is closed, and
+ * every debug_info that was passed in must stay open as long. No function returns null unless its
+ * comment says so. A table is for one thread at a time. */
 #pragma once
 
 #include "unwind/dwarf/debug_info.h"
 #include "unwind/types/variable.h"
 
+/* The order matters: the scalars are adjacent, the forms before TYPE_ARRAY have no parts, and those
+ * from TYPE_STRUCT on have members. */
 enum type_form {
     TYPE_OPAQUE, /* void, or one that is declared and nowhere defined */
     TYPE_FUNCTION,
@@ -21,7 +24,7 @@ enum type_form {
 
 struct type {
     enum type_form form;
-    uint32_t number; /* from 0 */
+    uint32_t number; /* its index in the table; 0 is void */
     uint64_t size;
     uint64_t count; /* of an array's elements, in all its dimensions; 0 if it is open */
 };
@@ -30,10 +33,10 @@ enum member_role {
     MEMBER_DATA,
     MEMBER_BITS,
     MEMBER_BASE,
-    MEMBER_VIRTUAL_BASE, /* its offset is `value` bytes before the vtable */
+    MEMBER_VIRTUAL_BASE, /* the word `value` bytes before the vtable holds its offset */
     MEMBER_TAG,          /* of a Rust enum, whose variants follow */
     MEMBER_VARIANT,      /* present if the tag is `value` */
-    MEMBER_LAST_VARIANT, /* present if no other is */
+    MEMBER_LAST_VARIANT, /* present if the tag matches no other variant */
 };
 
 struct type_member {
@@ -47,31 +50,51 @@ typedef VEC(struct type_member) member_vec;
 struct type_table;
 
 struct type_table *type_table_open(void);
+
+/* Frees the table with all its types, and sets `*table` to null. It may be null already. */
 void type_table_close(struct type_table **table);
 
+/* Returns the type with this `number`, which must exist. */
 const struct type *type_numbered(const struct type_table *table, uint32_t number);
+
+/* Returns the type of a variable's DIE, or void if it has none. */
 const struct type *type_of_entry(struct type_table *table, struct debug_info *info,
                                  struct debug_entry variable);
 
-/* These four give null if there is none. Addresses are those of link time. */
+/* Returns the type or typedef with this qualified name, or null if there is none or several differ.
+ */
 const struct type *type_named(struct type_table *table, struct debug_info *info, const char *name);
-/* Of the global or thread-local variable around an address, whose pieces replace `pieces`. */
+
+/* Returns the type of the global that contains the link-time `address`, or null. For a thread-local
+ * variable, `address` is an offset in the TLS block. `pieces` is replaced by the variable's pieces.
+ */
 const struct type *type_of_variable(struct type_table *table, struct debug_info *info,
                                     uint64_t address, bool is_thread_local, piece_vec *pieces);
-/* The C++ class of this demangled name, from the unit that has one of its methods. */
+
+/* Returns the C++ class with this demangled name, or null. It is looked for in the unit that
+ * contains `method`, the link-time address of one of its methods. */
 const struct type *type_of_class(struct type_table *table, struct debug_info *info,
                                  const char *name, uint64_t method);
-/* The concrete type behind a Rust `dyn` pointer. */
+
+/* Returns the concrete type behind a Rust `dyn` pointer with this link-time vtable. Returns null if
+ * it is unknown, or if several types share the vtable. */
 const struct type *type_of_rust_vtable(struct type_table *table, struct debug_info *info,
                                        uint64_t vtable);
 
-/* With its scopes, as the compiler wrote it. */
+/* Returns the qualified name, as the compiler wrote it. */
 const char *type_name(const struct type *type);
-/* What a pointer points to, or an array's element. */
+
+/* Returns the type that a pointer points at, or the type of an array's elements. */
 const struct type *type_target(const struct type *type);
+
+/* Returns the members and base classes of a struct or union. Any other type has none. */
 const member_vec *type_members(const struct type *type);
-/* A template's, counting types alone; or null. */
+
+/* Returns the template argument with this index, counting only arguments that are types, or null.
+ */
 const struct type *type_argument(const struct type *type, size_t index);
+
+/* Returns the alignment in bytes, as declared or as inferred from the members. It is at least 1. */
 uint64_t type_alignment(const struct type *type);
 
 static inline bool type_is_scalar(const struct type *type)
