@@ -1,24 +1,24 @@
-/* Single objects. */
+/* Descriptions of single heap objects and addresses. */
 #pragma once
 
 #include "base/memory.h"
 #include "profile/evidence.h"
 
-/* One that was sampled. */
+/* An object that the profiler sampled. */
 struct object {
-    uint64_t address, usable;
-    uint64_t requested, time; /* 0 where the allocator keeps none */
+    uint64_t address, usable; /* `usable` is its size as the allocator rounded it */
+    uint64_t requested, time; /* bytes asked for, and when in ns; 0 if the allocator keeps none */
     uint32_t record;          /* an index into the profiler's records, or a profile's samples */
 };
 typedef VEC(struct object) object_vec;
 
 enum place_kind {
-    PLACE_OUTSIDE,
+    PLACE_OUTSIDE, /* not in this heap */
     PLACE_OBJECT,
-    PLACE_CACHE,
+    PLACE_CACHE, /* a freed object in a thread's cache */
     PLACE_FREE,
     PLACE_METADATA,
-    PLACE_DAMAGED
+    PLACE_DAMAGED /* in a part of the heap that could not be decoded */
 };
 
 /* Where in a heap an address lies. */
@@ -33,8 +33,8 @@ struct place {
 struct address_answer {
     uint64_t address;
     struct place place;
-    const char *allocator; /* whose place it is, or else the first in the process */
-    const char *mapping;   /* the path of the one that holds it, "" if anonymous, or null */
+    const char *allocator; /* the allocator that has the address, or else the process's first */
+    const char *mapping;   /* the path of its mapping; "" if anonymous; null if it is unmapped */
     const char *type;      /* of a live object, or null */
     enum evidence evidence;
 };

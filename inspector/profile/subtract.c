@@ -13,7 +13,7 @@ static uint32_t import_string(const struct import *import, uint32_t string)
     return profile_string(import->to, profile_text(import->from, string));
 }
 
-/* Narrows `to` to the shared types, and notes where each is in `from`. */
+/* Narrows `to` to the types that both profiles have, and records the column of each in `from`. */
 static bool share_types(struct import *import)
 {
     struct profile *to = import->to;
@@ -130,7 +130,7 @@ bool profile_subtract(struct profile *after, struct profile *before, struct erro
     after->is_difference = true;
     if (before->time_nanos > 0 && after->time_nanos > before->time_nanos)
         after->duration_nanos = after->time_nanos - before->time_nanos;
-    /* The coarser of the two sets the noise. */
+    /* The profile with the longer period determines the noise. */
     after->period = MAX(after->period, before->period);
     vec_free(&import.mappings);
     vec_free(&import.locations);

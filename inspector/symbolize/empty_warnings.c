@@ -5,11 +5,13 @@
 #include "symbolize/foreign_frames.h"
 #include "symbolize/jit.h"
 
+/* A few short stacks are normal, and should not cause a warning. */
 #define MIN_SHARE 0.1
 #define UNWINDER_ADVICE                                                                            \
     "build jemalloc with --enable-prof-libunwind, and the program with unwinding tables"
 
-/* No unwinder gets past generated code, and the table says so itself. */
+/* Stacks that end in generated code do not count. No unwinder gets past such code, and another note
+ * says so. */
 static bool lacks_callers(const struct profile *profile, const struct sample *sample)
 {
     if (sample->depth != 1)

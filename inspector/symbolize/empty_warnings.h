@@ -1,8 +1,11 @@
+/* Warns when a profile of allocations says little, and explains why. */
 #pragma once
 
 #include "profile/profile.h"
 
-/* Warns if a profile of allocations says little, and why: it has no samples, no frames, or no
- * frames but the allocator's. */
+/* Adds a warning if over a tenth of the total has no frames, or has no frames beyond the allocator.
+ */
 void empty_warnings_for_stacks(struct profile *profile);
+
+/* Adds a warning if no sample has a value of the default type. */
 void empty_warnings_for_samples(struct profile *profile);

@@ -5,10 +5,13 @@
 #include "heap/allocator.h"
 #include "profile/edit.h"
 
+/* The limits bound the time that a pattern from a file can take. An allocator's frames are looked
+ * for only among the innermost MAX_ALLOCATOR_FRAMES. */
 enum { MAX_PATTERN_LEN = 4096, MAX_NESTING = 8, MAX_ALLOCATOR_FRAMES = 16, MAX_NAME_LEN = 1024 };
 
-/* Turns RE2's syntax into POSIX's. It refuses what the C library could take for ever over: counts,
- * back-references and repeated groups. Anchors go, since a whole name must match. */
+/* Translates RE2's syntax into POSIX's. It refuses what could take the C library exponential time:
+ * counts, back-references and repeated groups. Anchors are dropped, since the whole name must match
+ * anyway. */
 static bool translate(const char *pattern, byte_vec *out)
 {
     int depth = 0;
@@ -58,7 +61,7 @@ static bool compile(regex_t *compiled, const char *pattern)
     return !regcomp(compiled, (const char *)posix.at, REG_EXTENDED | REG_NOSUB);
 }
 
-/* A new string: the name without its parameters, as pprof matches it. */
+/* Returns the name without its parameters, as pprof matches it. The caller frees the string. */
 static char *bare_name(const char *name)
 {
     name += *name == '.';
@@ -69,7 +72,8 @@ static char *bare_name(const char *name)
     return text_copy_n(name, MIN((size_t)(end - name), MAX_NAME_LEN));
 }
 
-/* Sets each function that matches to `value`. */
+/* Sets `functions[i]` to `value` for each function that matches the pattern. Returns false if the
+ * pattern cannot be compiled. */
 static bool mark(const struct profile *profile, uint32_t pattern, bool value, bool *functions)
 {
     regex_t compiled;
@@ -123,8 +127,9 @@ bool location_is_allocators(const struct profile *profile, const struct location
 
 enum fate { STAYS, GOES, LOSES_INLINED_CALLS };
 
-/* A new array, by location. A function takes with it all that was inlined into it. */
-static uint8_t *judge_locations(struct profile *profile, const bool *functions)
+/* Returns the fate of each location, in an array that the caller frees. Dropping a function also
+ * drops all that was inlined into it. */
+static uint8_t *classify_locations(struct profile *profile, const bool *functions)
 {
     uint8_t *fates = alloc_zeroed(profile->locations.len, 1);
     vec_each (location, &profile->locations) {
@@ -143,18 +148,18 @@ static uint8_t *judge_locations(struct profile *profile, const bool *functions)
     return fates;
 }
 
-/* Cuts each stack at the outermost such frame among its first `reach`. As in pprof, those before
- * the program's first frame stay. */
-static void cut_stacks(struct profile *profile, const uint8_t *fates, uint32_t reach)
+/* Cuts each stack at the outermost dropped frame among its innermost `max_depth`. As in pprof,
+ * dropped frames at the outer end of the stack do not count. */
+static void cut_stacks(struct profile *profile, const uint8_t *fates, uint32_t max_depth)
 {
     vec_each (sample, &profile->samples) {
         const uint32_t *stack = profile_stack(profile, sample);
         uint32_t end = sample->depth;
         while (end && fates[stack[end - 1]] == GOES)
             end--;
-        /* A stack of nothing else keeps one frame. */
-        uint32_t cut = end || !sample->depth || reach == UINT32_MAX ? 0 : sample->depth - 1;
-        for (uint32_t i = MIN(end, reach); i-- && !cut;)
+        /* A stack that has only the allocator's frames keeps its outermost one. */
+        uint32_t cut = end || !sample->depth || max_depth == UINT32_MAX ? 0 : sample->depth - 1;
+        for (uint32_t i = MIN(end, max_depth); i-- && !cut;)
             cut = fates[stack[i]] == GOES ? i + 1 : fates[stack[i]] ? i : 0;
         sample->first_frame += cut;
         sample->depth -= cut;
@@ -171,7 +176,7 @@ static void honour_patterns(struct profile *profile)
                   "those frames stay; name them with --skip");
         return;
     }
-    AUTO_FREE uint8_t *fates = judge_locations(profile, functions);
+    AUTO_FREE uint8_t *fates = classify_locations(profile, functions);
     cut_stacks(profile, fates, UINT32_MAX);
 }
 
@@ -182,7 +187,7 @@ static void cut_allocators(struct profile *profile)
     for (uint32_t i = 0; i < profile->functions.entries.len; i++)
         functions[i] = is_allocators(profile, judge, profile_function(profile, i));
     own_frames()->close(judge);
-    AUTO_FREE uint8_t *fates = judge_locations(profile, functions);
+    AUTO_FREE uint8_t *fates = classify_locations(profile, functions);
     for (size_t i = 0; i < profile->locations.len; i++)
         if (is_in_allocators_library(profile, &profile->locations.at[i]))
             fates[i] = GOES;

@@ -8,6 +8,7 @@
 #include "base/files.h"
 #include "base/sort.h"
 
+/* Anyone may have written the map, so these bound the time that it can take. */
 enum { MAX_MAP_BYTES = 1 << 30, MAX_LINE_LEN = 4096, MAX_FRAMES_IN_SYMBOL = 4096 };
 #define SECOND 1000000000LL
 
@@ -32,7 +33,8 @@ static int by_address(const void *left, const void *right)
                    ((const struct generated *)right)->address);
 }
 
-/* Anyone can write to /tmp, and a PID comes back, so the file must be the process's own. */
+/* Anyone can write to /tmp, and PIDs are reused, so the map must be checked. Two seconds allow for
+ * the error in the process's start time. */
 static bool is_of_process(int fd, const struct jit_source *source)
 {
     struct stat status;

@@ -1,4 +1,4 @@
-/* Frames in code that the program generated. */
+/* Names the frames in code that the program generated at run time. */
 #pragma once
 
 #include <sys/types.h>
@@ -8,18 +8,21 @@
 
 #define FRAME_JIT "[JIT code]"
 
-/* Whose perf map is wanted. */
+/* The process whose perf map, /tmp/perf-PID.map, is wanted. */
 struct jit_source {
-    int own_pid; /* as the process knows itself */
+    int own_pid; /* its PID in its own namespace */
     bool is_live;
-    uid_t owner; /* this and the next only for a live one */
+    /* For a live process: the map must belong to this user or to root, and must not be older than
+     * the process. */
+    uid_t owner;
     int64_t started_nanos;
 };
 
-/* True until it is named, for one in executable memory that is no module's. */
+/* Returns whether the location is still unnamed, and lies in executable memory that belongs to no
+ * module. */
 bool location_is_generated(const struct profile *profile, const struct location *location);
 
-/* Names those from the perf map, and otherwise as FRAME_JIT. Without a locator or a source, no
- * map is looked for. */
+/* Names each such location from the perf map, or else as FRAME_JIT, and adds a note. If `locator`
+ * or `source` is null, no map is looked for. */
 void jit_name_frames(struct profile *profile, const struct locator *locator,
                      const struct jit_source *source);

@@ -11,7 +11,8 @@ static const struct elf_file *code_of(const struct placed_binary *placed,
     return binary && binary->file->has_code ? binary->file : NULL;
 }
 
-/* On aarch64 that code is the kernel's, in the vDSO. */
+/* Returns whether the location is the code that returns from a signal handler. On aarch64 that code
+ * is in the vDSO. */
 static bool is_signal_return(const struct profile *profile, const struct placed_binary *placed,
                              const struct location *location)
 {
@@ -22,7 +23,8 @@ static bool is_signal_return(const struct profile *profile, const struct placed_
            !strcmp(profile_text(profile, profile->mappings.at[location->mapping].path), "[vdso]");
 }
 
-/* A new array, by location; null if all follow a call. */
+/* Returns a flag for each location that follows no call, in an array that the caller frees. Returns
+ * null if there is no such location. */
 static bool *find_suspects(const struct profile *profile, const struct placed_binary *placed)
 {
     AUTO_FREE struct return_check *checks = alloc_zeroed(profile->mappings.len, sizeof *checks);
@@ -48,7 +50,7 @@ void stale_code_disown(struct profile *profile, const struct placed_binary *plac
     AUTO_FREE bool *is_stale = find_suspects(profile, placed);
     if (!is_stale)
         return;
-    /* A signal can interrupt any instruction. */
+    /* Excuse the frames that a signal interrupted, since that can happen at any instruction. */
     vec_each (sample, &profile->samples) {
         const uint32_t *stack = profile_stack(profile, sample);
         for (uint32_t i = 1; i < sample->depth; i++)

@@ -110,7 +110,7 @@ static void name_module(struct naming *naming, const struct modules *modules, st
             module->path, unnamed, locations->len, locations->len == 1 ? "" : "es");
 }
 
-/* A new array: the locations of each mapping. */
+/* Returns a vector of locations for each mapping. The caller frees the vectors and the array. */
 static u32_vec *group_by_mapping(const struct profile *profile)
 {
     u32_vec *groups = alloc_zeroed(profile->mappings.len, sizeof *groups);
@@ -168,7 +168,7 @@ static void warn_of_unverified(struct profile *profile, const struct modules *mo
         first->binary->file->path, others);
 }
 
-/* Returns a new array, beside the mappings. */
+/* Names the locations, and returns the binary of each mapping in an array that the caller frees. */
 static struct placed_binary *name_mappings(struct naming naming, const struct modules *modules)
 {
     const struct profile *profile = naming.profile;
@@ -213,7 +213,7 @@ void symbolize_raw(struct profile *profile, struct binary_cache *binaries, struc
     empty_warnings_for_stacks(profile);
 }
 
-/* Some writers give addresses as the linker chose them, and a mapping that says nothing. */
+/* Some programs write link-time addresses, with a mapping whose range means nothing. */
 static bool has_linked_addresses(const struct profile *profile,
                                  const struct profile_mapping *mapping, const u32_vec *locations)
 {

@@ -3,6 +3,9 @@
 #include "heap/allocator.h"
 #include "profile/edit.h"
 
+/* jemalloc puts at most four frames on a stack for a plain malloc; the limit leaves room for
+ * operator new and unoptimized builds. Addresses further apart than MAX_MODULE_SIZE are taken to be
+ * in different modules. */
 enum { MAX_ALLOCATOR_FRAMES = 10, MAX_MODULE_SIZE = 1 << 30 };
 enum owner { UNTRIED, PROGRAM, ALLOCATOR, ALLOCATOR_INLINED };
 
@@ -41,10 +44,10 @@ struct trimming {
     struct profile *profile;
     const struct placed_binary *placed;
     struct frame_judge **judges; /* by mapping, each opened on first use */
-    uint8_t *verdicts;
+    uint8_t *owners;
 };
 
-static enum owner judge_by_name(const struct profile *profile, struct frame_judge *judge,
+static enum owner owner_by_name(const struct profile *profile, struct frame_judge *judge,
                                 struct location *location)
 {
     for (uint32_t inner = location->line_count; inner; inner--) {
@@ -62,21 +65,21 @@ static enum owner judge_by_name(const struct profile *profile, struct frame_judg
     return PROGRAM;
 }
 
-static enum owner judge_location(struct trimming *self, uint32_t index)
+static enum owner owner_of_location(struct trimming *self, uint32_t index)
 {
     struct location *location = &self->profile->locations.at[index];
     struct placed_binary placed = self->placed[location->mapping];
     struct frame_judge **judge = &self->judges[location->mapping];
-    if (self->verdicts[index] != UNTRIED)
-        return self->verdicts[index];
+    if (self->owners[index] != UNTRIED)
+        return self->owners[index];
     if (!*judge)
         *judge = own_frames()->open(placed.binary);
     enum owner owner = PROGRAM;
     if (location->line_count)
-        owner = judge_by_name(self->profile, *judge, location);
+        owner = owner_by_name(self->profile, *judge, location);
     else if (placed.binary && own_frames()->owns_address(*judge, location->address - placed.bias))
         owner = ALLOCATOR;
-    self->verdicts[index] = (uint8_t)owner;
+    self->owners[index] = (uint8_t)owner;
     return owner;
 }
 
@@ -89,8 +92,8 @@ static bool trim_sample(struct trimming *self, struct sample *sample)
     for (uint32_t i = 0; mapping != NONE && i < MIN(sample->depth, MAX_ALLOCATOR_FRAMES) &&
                          profile->locations.at[stack[i]].mapping == mapping;
          i++) {
-        enum owner verdict = judge_location(self, stack[i]);
-        count = verdict == ALLOCATOR ? i + 1 : verdict == ALLOCATOR_INLINED ? i : count;
+        enum owner owner = owner_of_location(self, stack[i]);
+        count = owner == ALLOCATOR ? i + 1 : owner == ALLOCATOR_INLINED ? i : count;
     }
     drop_frames(sample, count);
     return count;
@@ -99,8 +102,8 @@ static bool trim_sample(struct trimming *self, struct sample *sample)
 void trim_linked_allocator(struct profile *profile, const struct placed_binary *placed)
 {
     AUTO_FREE struct frame_judge **judges = alloc_zeroed(profile->mappings.len, sizeof *judges);
-    AUTO_FREE uint8_t *verdicts = alloc_zeroed(profile->locations.len, 1);
-    struct trimming self = {profile, placed, judges, verdicts};
+    AUTO_FREE uint8_t *owners = alloc_zeroed(profile->locations.len, 1);
+    struct trimming self = {profile, placed, judges, owners};
     size_t cut = 0, nameless = 0;
     vec_each (sample, &profile->samples) {
         if (sample->depth && trim_sample(&self, sample))
@@ -120,7 +123,7 @@ void trim_linked_allocator(struct profile *profile, const struct placed_binary *
     profile_prune(profile);
 }
 
-/* Without a list of mappings, distance tells. */
+/* A profile may have no list of mappings, so the distance is tested too. */
 static bool are_in_one_module(const struct location *a, const struct location *b)
 {
     return a->mapping == b->mapping &&

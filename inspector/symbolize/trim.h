@@ -1,22 +1,25 @@
-/* Every stack that a profiler records starts inside its allocator. These cut that part, or leave
- * NOTE_UNCUT in the profile for as long as they cannot. */
+/* Removes the allocator's own frames, with which every stack from a profiler starts. While they
+ * cannot be recognized, the profile carries NOTE_UNCUT. */
 #pragma once
 
 #include "profile/profile.h"
 #include "unwind/files/binary.h"
 
-/* By module. True if that dealt with every stack. */
+/* Removes the leading frames that lie in the allocator's shared library. Returns true if every
+ * stack had such frames, so that trim_linked_allocator() is not needed. */
 bool trim_shared_allocator(struct profile *profile);
 
+/* The binary of one mapping, and its run-time minus link-time addresses. */
 struct placed_binary {
     struct binary *binary; /* or null */
     uint64_t bias;
 };
 
-/* For an allocator that is linked into a larger module: by name, or for a frame without one, by its
- * code. `placed` goes by mapping. */
+/* Removes the frames of an allocator that is linked into a larger module. They are recognized by
+ * name, or by their code if they have no name. `placed` has an element for each of the profile's
+ * mappings. */
 void trim_linked_allocator(struct profile *profile, const struct placed_binary *placed);
 
-/* For reports on a profile with NOTE_UNCUT: how many frames of each stack are likely the
+/* For a profile with NOTE_UNCUT: returns how many leading frames of each stack are likely the
  * allocator's. */
 uint32_t trim_guess_depth(const struct profile *profile);
