@@ -89,10 +89,15 @@ void notes_add_about(note_vec *notes, enum note_code code, const char *module, c
     va_end(arguments);
 }
 
+void notes_copy_one(note_vec *to, const struct note *note)
+{
+    append(to, note->code, note->module, note->key, note->text);
+}
+
 void notes_copy(note_vec *to, const note_vec *from)
 {
     vec_each (note, from)
-        append(to, note->code, note->module, note->key, note->text);
+        notes_copy_one(to, note);
 }
 
 void notes_free(note_vec *notes)

@@ -18,6 +18,7 @@ enum note_code {
 #define AS_ENUMERATOR(code, level, name) NOTE_##code,
     NOTE_CODES(AS_ENUMERATOR)
 #undef AS_ENUMERATOR
+        NOTE_CODE_COUNT
 };
 
 struct note {
@@ -42,6 +43,8 @@ void notes_add_about(note_vec *notes, enum note_code code, const char *module, c
 /* Appends a fact, whose text is "key: value". The code must be of LEVEL_FACT. */
 void notes_add_fact(note_vec *notes, enum note_code code, const char *key, const char *format, ...)
     PRINTF_LIKE(4, 5);
+/* Appends a copy of the note, unless `to` has it already. */
+void notes_copy_one(note_vec *to, const struct note *note);
 /* Appends copies of the notes in `from` that `to` does not have yet. */
 void notes_copy(note_vec *to, const note_vec *from);
 void notes_free(note_vec *notes);

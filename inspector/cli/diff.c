@@ -58,7 +58,7 @@ enum status command_diff(const struct options *options, struct binary_cache *bin
     if (options->inputs.len != 2)
         return usage_error(options->command, "give two inputs, BEFORE and AFTER");
     CLEANUP(output_close) struct output output;
-    enum status status = output_open(&output, options, false);
+    enum status status = output_open(&output, options, WRITES_ANY_FORMAT);
     if (status)
         return status;
     CLEANUP(profile_free) struct profile before = {0};

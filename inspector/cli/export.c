@@ -8,10 +8,11 @@
 enum status export_heap_graph(const struct options *options, struct binary_cache *binaries,
                               heap_graph_writer *write)
 {
-    /* Contents have a place only in text and JSON. */
+    /* The trace of one object, and the contents of objects, have no place in a profile. */
+    bool needs_report = options->has_address || options->shows_contents;
     CLEANUP(output_close) struct output output;
     enum status status =
-        output_open(&output, options, options->has_address || options->shows_contents);
+        output_open(&output, options, needs_report ? WRITES_REPORT : WRITES_ANY_FORMAT);
     if (status)
         return status;
     CLEANUP(input_close) struct input input;

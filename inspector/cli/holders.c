@@ -21,7 +21,7 @@ static enum status write_trace(struct output *output, const struct options *opti
     if (options->shows_contents && trace.path.len)
         trace.contents =
             intern_take(&trace.strings, contents_describe(paths->graph, options->address));
-    if (output_is(output, "json"))
+    if (output->format->id == FORMAT_JSON)
         trace_write_json(&trace, &heap_graph->notes, &options->view, output->stream);
     else
         trace_write_text(&trace, &options->view, output->style, output->stream);
@@ -36,28 +36,25 @@ static enum status write_paths(struct output *output, const struct options *opti
     struct options plain = *options;
     plain.view.focus = plain.view.skip = NULL;
     heap_graph_holders(heap_graph, paths, options->view.focus, profile);
-    bool is_json = output_is(output, "json"), is_plain_table = output_is(output, "text") &&
-                                                               options->view.by != BY_THREAD &&
-                                                               !options->view.sample_type;
-    if (options->view.focus || !(is_json || is_plain_table))
+    if (!output_wants_report(output))
         return output_profile(output, &plain, profile);
 
     CLEANUP(holders_free) struct holders holders;
-    struct error error;
     CLEANUP(dominators_close) struct dominators dominators;
     dominators_open(&dominators, paths);
     holders_rank(&holders, paths, &dominators, &heap_graph->origins);
+    struct error error;
     if (!view_apply(&plain.view, profile, &error))
         return report_failure(&error);
-    (is_json ? holders_write_json : holders_write_text)(
-        &holders, &(struct report){profile, &plain.view, output->style}, output->stream);
-    return output_finish(output, &profile->notes);
+    AUTO_DOCUMENT struct document *document = document_new();
+    holders_document(document, &holders, profile, &plain.view);
+    return output_document(output, document, &profile->notes);
 }
 
 static enum status rank_holders(struct output *output, const struct options *options,
                                 struct input *input, struct heap_graph *heap_graph)
 {
-    if (!output->format->write)
+    if (output->format->id == FORMAT_HEAPSNAPSHOT)
         return export_objects(output, heap_graph);
     CLEANUP(paths_close) struct paths paths;
     paths_open(&paths, &heap_graph->graph);

@@ -12,20 +12,19 @@
 static enum status write_leaks(struct output *output, const struct options *options,
                                struct heap_graph *heap_graph, const struct leaks *leaks)
 {
-    if (!output->format->write)
+    if (output->format->id == FORMAT_HEAPSNAPSHOT)
         return export_objects(output, heap_graph);
-    if (output_is(output, "json")) {
-        leaks_write_json(leaks, &heap_graph->notes, &options->view, output->stream);
-    } else if (output_is(output, "text")) {
-        leaks_write_text(leaks, &heap_graph->notes, &options->view, output->style, output->stream);
-    } else {
-        struct options unfocused = *options;
-        unfocused.view.focus = NULL;
-        leaks_into_profile(leaks, &heap_graph->allocations);
-        heap_graph_describe(heap_graph, &heap_graph->allocations);
-        return output_profile(output, &unfocused, &heap_graph->allocations);
+    if (output_wants_report(output)) {
+        AUTO_DOCUMENT struct document *document = document_new();
+        leaks_document(document, leaks, &heap_graph->notes, &options->view);
+        return output_document(output, document, &heap_graph->notes);
     }
-    return output_finish(output, &heap_graph->notes);
+    /* The groups are already those in focus. */
+    struct options unfocused = *options;
+    unfocused.view.focus = NULL;
+    leaks_into_profile(leaks, &heap_graph->allocations);
+    heap_graph_describe(heap_graph, &heap_graph->allocations);
+    return output_profile(output, &unfocused, &heap_graph->allocations);
 }
 
 static enum status group_leaks(struct output *output, const struct options *options,
@@ -35,8 +34,8 @@ static enum status group_leaks(struct output *output, const struct options *opti
     CLEANUP(leaks_free) struct leaks leaks;
     leaks_group(&leaks, &heap_graph->graph, &heap_graph->origins, options->view.focus);
     if (options->view.focus)
-        notes_add(&heap_graph->notes, NOTE_FOCUS,
-                  "focus: only what matches --focus counts as lost");
+        notes_add_fact(&heap_graph->notes, NOTE_FOCUS, "focus",
+                       "only what matches --focus counts as lost");
     if (options->shows_contents)
         leaks_add_contents(&leaks, &heap_graph->graph, &options->view);
     leaks_add_caveats(&heap_graph->notes);

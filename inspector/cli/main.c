@@ -164,7 +164,7 @@ int main(int count, char **arguments)
     if (meant) {
         say("'%s' is no command and no file; did you mean 'heapinspect %s'?", arguments[1],
             meant->name);
-        return count == 2 ? STATUS_FAILED : STATUS_USAGE;
+        return STATUS_USAGE;
     }
     int skipped = command != commands;
     CLEANUP(options_free) struct options options;

@@ -123,7 +123,6 @@ enum status command_objects(const struct options *options, struct binary_cache *
 
     CLEANUP(ages_close) struct ages ages;
     struct view view = options->view;
-    view.reach = output_is(&output, "json") ? REACH_USUAL : view.reach;
     ages_open(&ages, &input.profile, &objects, now, &view, &filter);
     describe(session, &ages, &objects, &input.profile);
     if (output_is(&output, "json"))

@@ -35,20 +35,34 @@ static int open_destination(struct output *output, bool has_contents)
     return dup(output->file.fd);
 }
 
-enum status output_open(struct output *output, const struct options *options, bool only_reports)
+/* The format is text unless -f or the ending of -o says otherwise. An unknown ending means pprof,
+ * but only for a command that can write it. */
+static const struct format *choose_format(const struct options *options, enum output_kinds kinds)
+{
+    const struct format *format = options->format;
+    if (!format)
+        return format_get(FORMAT_TEXT);
+    bool has_unknown_ending = !options->has_format && !ends_with(options->output, format->ending);
+    return has_unknown_ending && kinds != WRITES_ANY_FORMAT ? format_get(FORMAT_TEXT) : format;
+}
+
+static bool can_write(const struct output *output, enum output_kinds kinds)
+{
+    return kinds == WRITES_ANY_FORMAT || output_wants_report(output) ||
+           (kinds == WRITES_REPORT_OR_PAGE && output->format->id == FORMAT_HTML);
+}
+
+enum status output_open(struct output *output, const struct options *options,
+                        enum output_kinds kinds)
 {
     bool to_file = options->output && strcmp(options->output, "-") != 0;
     *output = (struct output){.path = to_file ? options->output : NULL,
-                              .format = options->format,
+                              .format = choose_format(options, kinds),
                               .file.fd = -1,
                               .folder = -1};
-    bool is_fallback = !options->has_format && !(to_file && ends_with(output->path, ".pb.gz"));
-    if (!output->format || (only_reports && is_fallback && output_is(output, "pprof")))
-        output->format = format_named("text");
-    if (only_reports && !output_is(output, "text") && !output_is(output, "json"))
+    if (!can_write(output, kinds))
         return usage_error(options->command, "this command writes %s, not %s",
-                           strcmp(options->command->name, "report") != 0 ? "text or json"
-                                                                         : "text, json or html",
+                           kinds == WRITES_REPORT ? "text or json" : "text, json or html",
                            output->format->name);
 
     int fd = open_destination(output, options->shows_contents);
@@ -59,7 +73,7 @@ enum status output_open(struct output *output, const struct options *options, bo
                            "%s is binary, and is not written to a terminal; add -o FILE",
                            output->format->name);
     output->style =
-        (struct output_style){to_file ? 0 : terminal_width(fd), output_is(output, "html")};
+        (struct output_style){to_file ? 0 : terminal_width(fd), output->format->id == FORMAT_HTML};
     return STATUS_COMPLETE;
 }
 

@@ -14,9 +14,19 @@ struct output {
     struct output_style style;
 };
 
-/* Comes before the work, so that a wrong path costs no pause. Without a choice, the format is text.
- * With `only_reports`, it must be text or json. The output needs closing even on failure. */
-enum status output_open(struct output *output, const struct options *options, bool only_reports);
+/* Which formats a command can write. */
+enum output_kinds {
+    WRITES_ANY_FORMAT,
+    WRITES_REPORT,         /* text or JSON */
+    WRITES_REPORT_OR_PAGE, /* text, JSON or HTML */
+};
+
+/* Chooses the format and opens the destination. Call it before the work, so that a wrong path costs
+ * the target no pause. If it fails, it has printed why, and returns the status to exit with. The
+ * output needs closing even then. */
+enum status output_open(struct output *output, const struct options *options,
+                        enum output_kinds kinds);
+/* Closes the output. A file that was not finished is removed. */
 void output_close(struct output *output);
 
 /* Completes what was written to the stream, and prints the warnings. */

@@ -6,7 +6,7 @@
 enum status command_profile(const struct options *options, struct binary_cache *binaries)
 {
     CLEANUP(output_close) struct output output;
-    enum status status = output_open(&output, options, false);
+    enum status status = output_open(&output, options, WRITES_ANY_FORMAT);
     if (status)
         return status;
     CLEANUP(profile_free) struct profile profile;

@@ -11,9 +11,9 @@ enum { BYTES_TO_FINISH = 2 << 20 };
 static enum status write_findings(struct output *output, const struct options *options,
                                   struct findings *findings)
 {
-    if (output_is(output, "json"))
+    if (output->format->id == FORMAT_JSON)
         findings_write_json(findings, &options->view, output->stream);
-    else if (output_is(output, "html"))
+    else if (output->format->id == FORMAT_HTML)
         findings_write_html(findings, &options->view, output->stream);
     else
         findings_write_text(findings, &options->view, output->style, output->stream);
@@ -57,7 +57,7 @@ static void fallback_close(struct fallback *self)
 enum status command_report(const struct options *options, struct binary_cache *binaries)
 {
     CLEANUP(output_close) struct output output;
-    enum status status = output_open(&output, options, options->format != format_named("html"));
+    enum status status = output_open(&output, options, WRITES_REPORT_OR_PAGE);
     if (status)
         return status;
     CLEANUP(input_close) struct input input;

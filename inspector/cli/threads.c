@@ -9,7 +9,7 @@
 enum status command_threads(const struct options *options, struct binary_cache *binaries)
 {
     CLEANUP(output_close) struct output output;
-    enum status status = output_open(&output, options, false);
+    enum status status = output_open(&output, options, WRITES_ANY_FORMAT);
     if (status)
         return status;
     CLEANUP(input_close) struct input input;
@@ -19,11 +19,11 @@ enum status command_threads(const struct options *options, struct binary_cache *
                        &error) ||
         !assemble_threads(&input.session, &capture, &input.profile, &error))
         return report_failure(&error);
-    if (!output_is(&output, "text") && !output_is(&output, "json"))
+    if (!output_wants_report(&output))
         return output_profile(&output, options, &input.profile);
     if (!view_apply(&options->view, &input.profile, &error))
         return report_failure(&error);
-    (output_is(&output, "json") ? threads_write_json : threads_write_text)(
-        &(struct report){&input.profile, &options->view, output.style}, output.stream);
-    return output_finish(&output, &input.profile.notes);
+    AUTO_DOCUMENT struct document *document = document_new();
+    threads_document(document, &input.profile, &options->view);
+    return output_document(&output, document, &input.profile.notes);
 }

@@ -30,7 +30,7 @@ static bool add_snapshot(struct study *study, const struct moment *moment,
     CLEANUP(profile_free) struct profile profile;
     struct view view = study->options->view;
     /* A site must keep its name from one snapshot to the next. */
-    view.reach = study->options->format == format_named("json") ? REACH_USUAL : REACH_BY_LIST;
+    view.wrapper_policy = WRAPPERS_BY_NAME;
     if (!view.sample_type && study->trend.paths.len)
         view.sample_type = profile_type_name(&study->last);
     if (moment->item ? !input_profile_of_item(moment->path, moment->item, study->options, binaries,
@@ -96,7 +96,7 @@ enum status command_trend(const struct options *options, struct binary_cache *bi
     if (!options->inputs.len)
         return usage_error(options->command, "give a folder of snapshots, or the files");
     CLEANUP(output_close) struct output output;
-    enum status status = output_open(&output, options, true);
+    enum status status = output_open(&output, options, WRITES_REPORT);
     if (status)
         return status;
     CLEANUP(timeline_free) struct timeline timeline = {0};
@@ -106,10 +106,7 @@ enum status command_trend(const struct options *options, struct binary_cache *bi
         !read_all(&study, &timeline.moments, binaries, &error))
         return report_failure(&error);
     trend_rank(&study.trend);
-    struct report report = {&study.last, &options->view, output.style};
-    if (output_is(&output, "json"))
-        trend_write_json(&study.trend, &report, &study.notes, output.stream);
-    else
-        trend_write_text(&study.trend, &report, &study.notes, output.stream);
-    return output_finish(&output, &study.notes);
+    AUTO_DOCUMENT struct document *document = document_new();
+    trend_document(document, &study.trend, &study.last, &study.notes, &options->view);
+    return output_document(&output, document, &study.notes);
 }

@@ -11,25 +11,24 @@ static enum status write_types(struct output *output, const struct options *opti
                                struct profile *profile, const struct heap_graph *heap_graph,
                                const struct type_groups *groups)
 {
-    if (output_is(output, "json")) {
-        types_write_json(groups, &heap_graph->notes, &options->view, output->stream);
-    } else if (output_is(output, "text")) {
-        types_write_text(groups, &heap_graph->notes, &options->view, output->style, output->stream);
-    } else {
-        struct options plain = *options;
-        plain.view.focus = plain.view.skip = NULL;
-        profile_init_heap(profile, false, 0);
-        heap_graph_describe(heap_graph, profile);
-        type_groups_into_profile(groups, profile);
-        return output_profile(output, &plain, profile);
+    if (output_wants_report(output)) {
+        AUTO_DOCUMENT struct document *document = document_new();
+        types_document(document, groups, &heap_graph->notes, &options->view);
+        return output_document(output, document, &heap_graph->notes);
     }
-    return output_finish(output, &heap_graph->notes);
+    /* The groups are already those in focus, and a type has no wrappers to skip. */
+    struct options plain = *options;
+    plain.view.focus = plain.view.skip = NULL;
+    profile_init_heap(profile, false, 0);
+    heap_graph_describe(heap_graph, profile);
+    type_groups_into_profile(groups, profile);
+    return output_profile(output, &plain, profile);
 }
 
 static enum status rank_types(struct output *output, const struct options *options,
                               struct input *input, struct heap_graph *heap_graph)
 {
-    if (!output->format->write)
+    if (output->format->id == FORMAT_HEAPSNAPSHOT)
         return export_objects(output, heap_graph);
     CLEANUP(paths_close) struct paths paths;
     CLEANUP(type_groups_free) struct type_groups groups;
@@ -40,7 +39,7 @@ static enum status rank_types(struct output *output, const struct options *optio
     if (options->shows_contents)
         type_groups_add_contents(&groups, &heap_graph->graph, &options->view);
     if (options->view.focus && groups.list.len)
-        notes_add(&heap_graph->notes, NOTE_FOCUS, "focus: the types that match --focus");
+        notes_add_fact(&heap_graph->notes, NOTE_FOCUS, "focus", "the types that match --focus");
     else if (options->view.focus)
         notes_add(
             &heap_graph->notes, NOTE_NOTHING_IN_FOCUS,

@@ -5,16 +5,16 @@
 #include "base/text.h"
 #include "output/escape.h"
 
-static struct document *new_with_names(struct intern *names)
+static struct document *new_within(struct inherited inherited)
 {
     struct document *document = alloc_zeroed(1, sizeof *document);
-    document->names = names;
+    document->inherited = inherited;
     return document;
 }
 
 struct document *document_new(void)
 {
-    return new_with_names(alloc_zeroed(1, sizeof(struct intern)));
+    return new_within((struct inherited){.names = alloc_zeroed(1, sizeof(struct intern))});
 }
 
 static void free_child(struct document *child)
@@ -68,12 +68,12 @@ void document_clear(struct document *document)
         free_part(part);
     vec_free(&document->parts);
     free(document->title);
-    *document = (struct document){.names = document->names};
+    *document = (struct document){.inherited = document->inherited};
 }
 
 void document_free(struct document **document)
 {
-    struct intern *names = (*document)->names;
+    struct intern *names = (*document)->inherited.names;
     free_child(*document);
     intern_free(names);
     free(names);
@@ -92,7 +92,7 @@ void document_set_title(struct document *document, const char *format, ...)
 /* Keys and labels repeat in each row of a table, so the document keeps one copy of each. */
 static const char *keep_name(struct document *document, const char *name)
 {
-    return name ? intern_copy(document->names, name) : NULL;
+    return name ? intern_copy(document->inherited.names, name) : NULL;
 }
 
 /* The result is valid until the next part is added. */
@@ -153,11 +153,29 @@ void document_add_item(struct document *document, const char *format, ...)
     va_end(arguments);
 }
 
+void document_add_note_as_fact(struct document *document, const struct note *note)
+{
+    const bool *omitted = document->inherited.omitted_facts;
+    if (note->level != LEVEL_FACT || note->code == NOTE_FOR_MACHINES ||
+        (omitted && omitted[note->code]))
+        return;
+    document_add(document, NULL, note->key ? note->key : "", value_text(note->value));
+}
+
 void document_add_facts(struct document *document, const note_vec *notes)
 {
     vec_each (note, notes)
-        if (note->level == LEVEL_FACT && note->code != NOTE_FOR_MACHINES)
-            document_add(document, NULL, note->key ? note->key : "", value_text(note->value));
+        document_add_note_as_fact(document, note);
+}
+
+void document_omit_facts_like(struct document *document, const note_vec *notes)
+{
+    struct intern *names = document->inherited.names;
+    bool omitted[NOTE_CODE_COUNT] = {0};
+    vec_each (note, notes)
+        omitted[note->code] = true;
+    uint32_t index = intern_bytes(names, omitted, sizeof omitted);
+    document->inherited.omitted_facts = intern_get(names, index);
 }
 
 void document_add_notes(struct document *document, const note_vec *notes)
@@ -185,7 +203,7 @@ void document_add_findings(struct document *document, const finding_vec *finding
 static struct document *add_child(struct document *document, enum part_kind kind,
                                   enum readers readers, const char *key, const char *title)
 {
-    struct document *child = new_with_names(document->names);
+    struct document *child = new_within(document->inherited);
     add_part(document, kind, readers, key, title)->child = child;
     return child;
 }
@@ -214,7 +232,7 @@ static struct document_table *add_rows(struct document *document, enum part_kind
                                        const char *key, const char *title)
 {
     struct document_table *table = alloc_zeroed(1, sizeof *table);
-    table->names = document->names;
+    table->inherited = document->inherited;
     add_named_part(document, kind, key, title)->table = table;
     return table;
 }
@@ -238,7 +256,7 @@ void document_add_streamed_table(struct document *document, const char *key,
 
 struct document *table_add_row(struct document_table *table)
 {
-    struct document *row = new_with_names(table->names);
+    struct document *row = new_within(table->inherited);
     vec_push(&table->rows, row);
     return row;
 }
@@ -248,6 +266,11 @@ size_t table_limit(struct document_table *table, size_t count, size_t top)
     size_t rows = top ? MIN(top, count) : count;
     table->left_out = count - rows;
     return rows;
+}
+
+void table_set_left_out(struct document_table *table, size_t count)
+{
+    table->left_out = count;
 }
 
 void table_limit_for_people(struct document_table *table, size_t top)

@@ -75,6 +75,11 @@ void document_add_fact(struct document *document, const char *label, const char 
 
 /* Shows people those of the notes that are facts. */
 void document_add_facts(struct document *document, const note_vec *notes);
+/* Shows people one note, if it is a fact. */
+void document_add_note_as_fact(struct document *document, const struct note *note);
+/* From now on, the two functions above pass over each fact whose code is among these notes, in this
+ * document and in those that are added to it. `report` uses this to name the process only once. */
+void document_omit_facts_like(struct document *document, const note_vec *notes);
 
 /* Gives scripts the keys that every report has: "partial", "facts", "warnings", "warning_codes" and
  * sometimes "comments". The warnings of the outermost document also go at the top of the page. The
@@ -145,6 +150,8 @@ struct document *table_add_row(struct document_table *table);
 /* Applies --top, of which 0 means all, to a table that could have `count` rows. Returns how many
  * rows the caller is to add. People are told how many were left out. */
 size_t table_limit(struct document_table *table, size_t count, size_t top);
+/* Tells people that --top left out `count` rows, where the caller has applied it in its own way. */
+void table_set_left_out(struct document_table *table, size_t count);
 /* Applies --top for people alone. The caller adds every row, and scripts get them all. */
 void table_limit_for_people(struct document_table *table, size_t top);
 
@@ -188,5 +195,6 @@ void document_add_flame_graph(struct document *document, const char *key,
 /* `width` is that of the terminal, or 0 for no limit. */
 void document_write_text(const struct document *document, size_t width, FILE *out);
 void document_write_json(const struct document *document, FILE *out);
+void document_write_html_parts(const struct document *document, FILE *out);
 /* The page is one file, and asks the network for nothing. */
 void document_write_html(const struct document *document, FILE *out);

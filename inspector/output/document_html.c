@@ -280,6 +280,11 @@ static void put_parts(struct page *page, const struct document *document)
             put_part(page, part);
 }
 
+void document_write_html_parts(const struct document *document, FILE *out)
+{
+    put_parts(&(struct page){out, document, NULL, true}, document);
+}
+
 void document_write_html(const struct document *document, FILE *out)
 {
     struct page page = {out, document, find_own_part(document, PART_FINDINGS), false};

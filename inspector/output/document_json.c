@@ -194,7 +194,7 @@ static void write_rows(struct writer *writer, const struct part *part)
         if (document_has_parts_for(*row, READERS_OF_JSON))
             write_object(writer, NULL, *row, part->kind == PART_SECTIONS);
     for (size_t index = 0; table->source.fill; index++) {
-        CLEANUP(document_clear) struct document row = {.names = table->names};
+        CLEANUP(document_clear) struct document row = {.inherited = table->inherited};
         if (!table->source.fill(table->source.context, index, &row))
             break;
         write_object(writer, NULL, &row, false);

@@ -39,16 +39,22 @@ struct part {
     };
 };
 
+/* What a document passes on to each document and table within it. */
+struct inherited {
+    struct intern *names;      /* The outermost document owns this. */
+    const bool *omitted_facts; /* By note code, or null. It is kept in `names`. */
+};
+
 struct document {
     VEC(struct part) parts;
-    struct intern *names; /* The outermost document owns this, and all within it share it. */
-    char *title;          /* of the page, or null */
-    const char *frames;   /* what a row links to, or null */
+    struct inherited inherited;
+    char *title;        /* of the page, or null */
+    const char *frames; /* what a row links to, or null */
 };
 
 struct document_table {
     VEC(struct document *) rows;
-    struct intern *names;
+    struct inherited inherited;
     size_t left_out;          /* how many rows were never added */
     size_t top_for_people;    /* 0 for all */
     struct row_source source; /* `fill` is null unless the table is streamed */

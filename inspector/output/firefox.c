@@ -1,7 +1,7 @@
 /* DHAT's JSON: the simplest input of Firefox Profiler that is weighted in bytes. */
 #include "base/text.h"
+#include "output/document.h"
 #include "output/format.h"
-#include "output/json_writer.h"
 #include "view/sites.h"
 
 bool firefox_check(const struct profile *profile, struct error *error)
@@ -12,13 +12,14 @@ bool firefox_check(const struct profile *profile, struct error *error)
            fail(error, "the firefox format cannot show a difference; use -f html");
 }
 
-static void write_frames(struct json *json, const struct sites *sites)
+/* Makes the table of frames. Entry 0 is the root, so the entry of a name is its id plus one. */
+static struct value frames_of(const struct sites *sites)
 {
     CLEANUP(map_free) struct map site_of_name = {0};
     vec_each (site, &sites->list)
         *map_at(&site_of_name, (uintptr_t)site->name) = (uint32_t)(site - sites->list.at);
-    json_open(json, "ftbl", '[');
-    json_string(json, NULL, "[root]");
+    struct value frames = value_list();
+    value_append(&frames, value_name("[root]"));
     for (uint32_t id = 0; id < names_count(&sites->names); id++) {
         /* With a line number, each line would become a function of its own. */
         const char *name = names_text(&sites->names, id);
@@ -27,41 +28,45 @@ static void write_frames(struct json *json, const struct sites *sites)
         AUTO_FREE char *raw =
             *file ? text_format("0x%x: %s (%s)", id + 1, name, file) : text_copy(name);
         AUTO_FREE char *frame = text_printable(raw);
-        json_string(json, NULL, frame);
+        value_append(&frames, value_name(frame));
     }
-    json_close(json, ']');
+    return frames;
+}
+
+static bool fill_stack(void *context, size_t index, struct document *row)
+{
+    /* The viewer has four tracks and opens on the first. A snapshot knows one moment only. */
+    static const char *const tracks[] = {"tb", "mb", "gb", "eb"};
+    const struct stacks *stacks = context;
+    if (index == stacks->tallies.len)
+        return false;
+    for (size_t track = 0; track < COUNT_OF(tracks); track++)
+        document_add(row, tracks[track], NULL, value_integer(stacks->tallies.at[index].value));
+    struct stack stack = stacks_get(stacks, index);
+    struct value frames = value_list();
+    for (size_t i = 0; i < stack.len; i++)
+        value_append(&frames, value_integer(stack.at[i] + 1));
+    document_add(row, "fs", NULL, frames);
+    return true;
 }
 
 void firefox_write(const struct report *report, FILE *out)
 {
     CLEANUP(sites_close) struct sites sites;
     CLEANUP(stacks_free) struct stacks stacks;
-    struct view usual = view_with_reach(report->view, REACH_USUAL);
-    sites_open(&sites, report->profile, &usual);
+    /* The stacks keep every frame, so each frame needs its file, whether it is a wrapper or not. */
+    struct view with_wrappers = *report->view;
+    with_wrappers.keep_wrappers = true;
+    sites_open(&sites, report->profile, &with_wrappers);
     stacks_group(&stacks, &sites.names, NULL);
     const char *process = profile_process(report->profile);
 
-    struct json json = {.out = out};
-    json_open(&json, NULL, '{');
-    json_integer(&json, "dhatFileVersion", 2);
-    json_string(&json, "cmd", process ? process : "heap");
-    json_integer(&json, "pid", report->profile->run.pid);
-    json_notes(&json, &report->profile->notes);
-    write_frames(&json, &sites);
-    json_open(&json, "pps", '[');
-    for (size_t i = 0; i < stacks.tallies.len; i++) {
-        /* The viewer has four tracks and opens on the first. A snapshot knows one moment only. */
-        static const char *const tracks[] = {"tb", "mb", "gb", "eb"};
-        struct stack stack = stacks_get(&stacks, i);
-        json_open(&json, NULL, '{');
-        for (size_t track = 0; track < COUNT_OF(tracks); track++)
-            json_integer(&json, tracks[track], stacks.tallies.at[i].value);
-        json_open(&json, "fs", '[');
-        for (size_t frame = 0; frame < stack.len; frame++)
-            json_integer(&json, NULL, stack.at[frame] + 1);
-        json_close(&json, ']');
-        json_close(&json, '}');
-    }
-    json_close(&json, ']');
-    json_close(&json, '}');
+    AUTO_DOCUMENT struct document *document = document_new();
+    document_add(document, "dhatFileVersion", NULL, value_integer(2));
+    document_add(document, "cmd", NULL, value_text(process ? process : "heap"));
+    document_add(document, "pid", NULL, value_integer(report->profile->run.pid));
+    document_add_notes(document, &report->profile->notes);
+    document_add(document, "ftbl", NULL, frames_of(&sites));
+    document_add_streamed_table(document, "pps", (struct row_source){fill_stack, NULL, &stacks});
+    document_write_json(document, out);
 }

@@ -1,7 +1,10 @@
 #include "output/format.h"
 
+#include <assert.h>
+
 #include "base/text.h"
 
+/* The rows are in the order of enum format_id. */
 static const struct format formats[] = {
     {FORMAT_PPROF, "pprof", ".pb.gz", true, NULL, pprof_write},
     {FORMAT_TEXT, "text", ".txt", false, NULL, text_write},
@@ -13,6 +16,12 @@ static const struct format formats[] = {
     {FORMAT_FIREFOX, "firefox", NULL, false, firefox_check, firefox_write},
     {FORMAT_HEAPSNAPSHOT, "heapsnapshot", ".heapsnapshot", false, NULL, NULL},
 };
+
+const struct format *format_get(enum format_id id)
+{
+    assert(formats[id].id == id);
+    return &formats[id];
+}
 
 const struct format *format_named(const char *name)
 {
@@ -27,5 +36,5 @@ const struct format *format_for_path(const char *path)
     for (size_t i = 0; i < COUNT_OF(formats); i++)
         if (formats[i].ending && ends_with(path, formats[i].ending))
             return &formats[i];
-    return &formats[0];
+    return format_get(FORMAT_PPROF);
 }

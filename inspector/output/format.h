@@ -35,6 +35,7 @@ struct format {
     void (*write)(const struct report *report, FILE *out);
 };
 
+const struct format *format_get(enum format_id id);
 /* Null for an unknown name. */
 const struct format *format_named(const char *name);
 /* pprof unless the ending says otherwise. */

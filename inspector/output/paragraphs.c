@@ -51,13 +51,3 @@ void facts_print(const note_vec *notes, struct output_style style, FILE *out)
         paragraph_print(note->text + key, key ? MAX(key, KEY_COLUMNS) : 0, style, out);
     }
 }
-
-void facts_open(note_vec *facts, const note_vec *notes, enum note_code later, uint64_t bytes,
-                uint64_t objects)
-{
-    vec_each (note, notes)
-        if (note->code != later)
-            notes_add(facts, note->code, "%s", note->text);
-    notes_add(facts, NOTE_DETAIL, "in use: %s in %s object%s", human_bytes((double)bytes).text,
-              human_count((double)objects).text, plural(objects));
-}

@@ -11,9 +11,6 @@ struct output_style {
     bool is_html;
 };
 
-/* Adds the notes, but for those of one code, and then a line on what is in use. */
-void facts_open(note_vec *facts, const note_vec *notes, enum note_code later, uint64_t bytes,
-                uint64_t objects);
 /* Prints the facts as "key: value" lines, folded to the width. */
 void facts_print(const note_vec *notes, struct output_style style, FILE *out);
 /* Prints a paragraph, folded to the width. */

@@ -1,6 +1,5 @@
 #include "output/summary.h"
 
-#include "output/escape.h"
 #include "profile/sampling.h"
 
 struct short_text summary_change(const struct profile *profile, double value)
@@ -9,6 +8,11 @@ struct short_text summary_change(const struct profile *profile, double value)
     snprintf(out.text, sizeof out.text, "%s%.38s", value > 0 ? "+" : "",
              profile_amount(profile, value).text);
     return out;
+}
+
+struct value summary_amount(const struct profile *profile, int64_t value)
+{
+    return value_shown_as(value_integer(value), "%s", profile_amount(profile, (double)value).text);
 }
 
 static const char *total_label(const struct profile *profile)
@@ -27,17 +31,18 @@ static void add_totals(const struct profile *profile, const struct tally *total,
     struct type_pair pair = sampling_pair(profile, profile->default_type);
     struct short_text value = profile_amount(profile, (double)total->value);
     if (profile->is_difference)
-        notes_add(facts, NOTE_DETAIL, "%s: %s before, %s after, a change of %s%s",
-                  total_label(profile), profile_amount(profile, (double)total->before).text,
-                  profile_amount(profile, (double)(total->before + total->value)).text,
-                  summary_change(profile, (double)total->value).text,
-                  total->value && tally_is_noise(total) ? " (within sampling noise)" : "");
+        notes_add_fact(facts, NOTE_DETAIL, total_label(profile),
+                       "%s before, %s after, a change of %s%s",
+                       profile_amount(profile, (double)total->before).text,
+                       profile_amount(profile, (double)(total->before + total->value)).text,
+                       summary_change(profile, (double)total->value).text,
+                       total->value && tally_is_noise(total) ? " (within sampling noise)" : "");
     else if (pair.objects == NONE || pair.objects == pair.type)
-        notes_add(facts, NOTE_DETAIL, "%s: %s (%s)", total_label(profile), value.text,
-                  profile_type_name(profile));
+        notes_add_fact(facts, NOTE_DETAIL, total_label(profile), "%s (%s)", value.text,
+                       profile_type_name(profile));
     else
-        notes_add(facts, NOTE_DETAIL, "%s: %s in %s object%s", total_label(profile), value.text,
-                  human_count((double)total->objects).text, plural((uint64_t)total->objects));
+        notes_add_fact(facts, NOTE_DETAIL, total_label(profile), "%s in %s object%s", value.text,
+                       human_count((double)total->objects).text, plural((uint64_t)total->objects));
 }
 
 static void add_sampling(const struct profile *profile, const struct tally *total, note_vec *facts)
@@ -46,22 +51,22 @@ static void add_sampling(const struct profile *profile, const struct tally *tota
         strcmp(profile_text(profile, profile->period_type.unit), "bytes") != 0)
         return;
     if (profile->period == 1)
-        notes_add(facts, NOTE_DETAIL,
-                  "sampling: every allocation (a period of 1 B), so the counts are exact");
+        notes_add_fact(facts, NOTE_DETAIL, "sampling",
+                       "every allocation (a period of 1 B), so the counts are exact");
     else if (total->samples < 0.5 && total->value)
-        notes_add(facts, NOTE_DETAIL, "sampling: a period of %s",
-                  human_bytes((double)profile->period).text);
+        notes_add_fact(facts, NOTE_DETAIL, "sampling", "a period of %s",
+                       human_bytes((double)profile->period).text);
     else if (total->samples < 0.5) /* three periods go unsampled one time in twenty */
-        notes_add(facts, NOTE_DETAIL,
-                  "sampling: a period of %s; there is no sample, so up to about %s may be unseen",
-                  human_bytes((double)profile->period).text,
-                  human_bytes(3 * (double)profile->period).text);
+        notes_add_fact(facts, NOTE_DETAIL, "sampling",
+                       "a period of %s; there is no sample, so up to about %s may be unseen",
+                       human_bytes((double)profile->period).text,
+                       human_bytes(3 * (double)profile->period).text);
     else
-        notes_add(facts, NOTE_DETAIL,
-                  "sampling: a period of %s; estimated from %s sample%s, give or take %s",
-                  human_bytes((double)profile->period).text, human_count(total->samples).text,
-                  plural(total->samples < 1.5 && total->samples > 0.5),
-                  profile_amount(profile, sampling_noise(total->variance)).text);
+        notes_add_fact(facts, NOTE_DETAIL, "sampling",
+                       "a period of %s; estimated from %s sample%s, give or take %s",
+                       human_bytes((double)profile->period).text, human_count(total->samples).text,
+                       plural(total->samples < 1.5 && total->samples > 0.5),
+                       profile_amount(profile, sampling_noise(total->variance)).text);
 }
 
 static bool names_the_source(enum note_code code)
@@ -74,13 +79,14 @@ void summary_facts(const struct profile *profile, const struct tally *total, not
 {
     vec_each (note, &profile->notes)
         if (names_the_source(note->code))
-            notes_add(facts, note->code, "%s", note->text);
+            notes_copy_one(facts, note);
     add_totals(profile, total, facts);
     add_sampling(profile, total, facts);
     notes_copy(facts, &profile->notes);
     notes_drop_code(facts, NOTE_FOR_MACHINES);
     if (notes_are_partial(&profile->notes))
-        notes_add(facts, NOTE_DETAIL, "partial: some memory may be missing; see the warnings");
+        notes_add_fact(facts, NOTE_DETAIL, "partial",
+                       "some memory may be missing; see the warnings");
 }
 
 char *summary_title(const struct profile *profile)
@@ -145,71 +151,10 @@ struct value summary_source_line(const struct profile *profile, const struct loc
     return value_source_line(file, profile->lines.at[location->first_line + line].number);
 }
 
-static void add_site(struct table *table, const struct site *site)
+struct value summary_stack(const struct names *names, struct stack stack)
 {
-    AUTO_FREE char *label = site_label(site);
-    table_add(table, "%s", label);
-    table_link(table, site->name);
-    summary_add_place(table, site->file, site->line);
-}
-
-size_t summary_top_sites(struct table *table, const struct sites *sites, const struct view *view)
-{
-    const struct profile *profile = sites->names.profile;
-    AUTO_FREE char *headings =
-        text_format("flat|share|cumulative|samples|%s|file", summary_group_name(profile, view));
-    table_open(table, "rrrrnp", headings);
-    size_t count = 0;
-    vec_each (site, &sites->list) {
-        if (!site->flat.value || count++ >= view_rows(view, SIZE_MAX))
-            continue;
-        table_add(table, "%s", profile_amount(profile, (double)site->flat.value).text);
-        table_add(table, "%.1f%%",
-                  sites->total.value ? 100.0 * (double)site->flat.value / (double)sites->total.value
-                                     : 0);
-        table_add(table, "%s", profile_amount(profile, (double)site->cumulative).text);
-        table_add(table, "%s",
-                  profile->period > 0 && sites->total.samples > 0
-                      ? human_count(site->flat.samples).text
-                      : "");
-        add_site(table, site);
-    }
-    return count - view_rows(view, count);
-}
-
-size_t summary_changes(struct table *table, const struct sites *sites, const struct view *view,
-                       int sign)
-{
-    const struct profile *profile = sites->names.profile;
-    AUTO_FREE char *headings =
-        text_format("change||before|after|%s|file", summary_group_name(profile, view));
-    table_open(table, "rlrrnp", headings);
-    size_t count = 0;
-    vec_each (site, &sites->list) {
-        if (site->flat.value * sign <= 0 || !tally_has_changed(&site->flat) ||
-            count++ >= view_rows(view, SIZE_MAX))
-            continue;
-        table_add(table, "%s", summary_change(profile, (double)site->flat.value).text);
-        table_add(table, "%s", tally_is_noise(&site->flat) ? "~noise" : "");
-        table_add(table, "%s", profile_amount(profile, (double)site->flat.before).text);
-        table_add(table, "%s",
-                  profile_amount(profile, (double)(site->flat.before + site->flat.value)).text);
-        add_site(table, site);
-    }
-    return count - view_rows(view, count);
-}
-
-void summary_add_wrappers(const struct sites *sites, note_vec *facts)
-{
-    enum { NAMED = 5, MAX = 60 };
-    const text_vec *found = &sites->wrappers.unusual;
-    AUTO_FREE char *list = text_copy("");
-    for (size_t i = 0; i < MIN(found->len, NAMED); i++) {
-        AUTO_FREE char *name = text_shortened(found->at[i], MAX, false);
-        text_append(&list, ", ", "%s", name);
-    }
-    if (found->len)
-        notes_add(facts, NOTE_DETAIL,
-                  "wrappers: callers are charged for %s%s; --keep-wrappers undoes that", list,
-                  found->len > NAMED ? " and others" : "");
+    struct value list = value_list();
+    for (size_t i = 0; i < stack.len; i++)
+        value_append(&list, value_name(names_text(names, stack.at[i])));
+    return list;
 }

@@ -6,6 +6,8 @@
 #include "output/table.h"
 #include "view/sites.h"
 
+/* Makes a value of the profile's default type, which people see in that type's unit. */
+struct value summary_amount(const struct profile *profile, int64_t value);
 /* A value of the profile's default type, with its sign. */
 struct short_text summary_change(const struct profile *profile, double value);
 
@@ -13,12 +15,6 @@ struct short_text summary_change(const struct profile *profile, double value);
 void summary_facts(const struct profile *profile, const struct tally *total, note_vec *facts);
 /* A new string, such as "Heap in use: server (pid 7)". */
 char *summary_title(const struct profile *profile);
-
-/* Both open the table, and return how many sites did not fit. */
-size_t summary_top_sites(struct table *table, const struct sites *sites, const struct view *view);
-/* `sign` is 1 for what grew, and -1 for what shrank. */
-size_t summary_changes(struct table *table, const struct sites *sites, const struct view *view,
-                       int sign);
 
 /* Adds a cell: "file.c:12", or nothing. */
 void summary_add_place(struct table *table, const char *file, uint32_t line);
@@ -28,6 +24,6 @@ void summary_add_line(struct table *table, const struct profile *profile,
 /* Makes the cell "file.c:12" for a location's line, counted from the innermost. */
 struct value summary_source_line(const struct profile *profile, const struct location *location,
                                  uint32_t line);
+/* Makes a list of the names in a stack, innermost first. */
+struct value summary_stack(const struct names *names, struct stack stack);
 const char *summary_group_name(const struct profile *profile, const struct view *view);
-/* Names the functions that the table passes over, beyond the usual ones. */
-void summary_add_wrappers(const struct sites *sites, note_vec *facts);

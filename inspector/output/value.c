@@ -109,6 +109,13 @@ struct value value_long_name(const char *name, const char *mark)
     return value_shown_as(value_name(name), "%s%s", shortened, mark);
 }
 
+struct value value_uncut(struct value value)
+{
+    assert(value.kind == VALUE_NAME || value.kind == VALUE_PATH);
+    value.kind = VALUE_TEXT;
+    return value;
+}
+
 struct value value_source_line(const char *file, uint32_t line)
 {
     return *file && line ? value_shown_as(value_path(file), "%s:%u", file, line) : value_path(file);

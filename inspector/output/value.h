@@ -80,6 +80,9 @@ struct value value_names(const name_vec *names);
  * It is for C++ types, whose names would push the next columns out of sight. */
 struct value value_long_name(const char *name, const char *mark);
 
+/* Returns `value`, a name or a path, as a text that a narrow terminal does not cut. */
+struct value value_uncut(struct value value);
+
 /* Makes a path that people see as "file.c:12", or as "file.c" if `line` is 0. */
 struct value value_source_line(const char *file, uint32_t line);
 

@@ -1,98 +1,113 @@
 #include "report/holders.h"
 
-#include "output/json.h"
-#include "output/summary.h"
+#include "output/profile_document.h"
 #include "report/graph_parts.h"
 
-/* Roots beyond --top go with their containers. Returns the rows that stay. */
-static size_t count_rows(const struct holders *holders, const struct view *view, size_t *left_out)
+/* People see the largest share, and scripts get them all. */
+static void add_shares(struct document *row, const char *key, const char *heading,
+                       const struct share shares[MAX_SHARES], bool is_shown)
 {
-    size_t roots = 0, rows = 0;
-    vec_each (holder, &holders->list) {
-        roots += !holder->inner;
-        rows += roots <= view_rows(view, SIZE_MAX);
-    }
-    *left_out = roots - view_rows(view, roots);
-    return rows;
-}
-
-static void add_first_share(struct table *table, const struct share *shares)
-{
-    table_add(table, "%s%s", shares[0].name ? shares[0].name : "", shares[1].name ? ", ..." : "");
-}
-
-static void add_row(struct table *table, const struct holders *holders, const struct holder *holder)
-{
-    table_add(table, "%s", human_bytes((double)holder->bytes).text);
-    table_add(table, "%.1f%%", 100.0 * (double)holder->bytes / (double)MAX(holders->live_bytes, 1));
-    table_add(table, "%s", human_bytes((double)holder->released).text);
-    table_add(table, "%s%s", holder->inner ? "  > " : "",
-              holder->inner ? holder->inner : holder->name);
-    table_link(table, holder->name);
-    AUTO_FREE char *mostly =
-        text_format("%s x %s", human_count((double)holder->main_objects).text, holder->main_type);
-    table_add_name(table, mostly, "");
-    /* A few stale words share a little of anything. */
-    bool is_shared = holder->bytes - holder->released > holder->bytes / 100;
-    add_first_share(table, is_shared ? holder->sharers : (struct share[MAX_SHARES]){0});
-    add_first_share(table, holder->sites);
-}
-
-void holders_write_text(const struct holders *holders, const struct report *report, FILE *out)
-{
-    CLEANUP(notes_free) note_vec facts = {0};
-    CLEANUP(table_close) struct table table;
-    size_t left_out, rows = count_rows(holders, report->view, &left_out);
-    summary_facts(
-        report->profile,
-        &(struct tally){.value = profile_total(report->profile, report->profile->default_type),
-                        .objects = (int64_t)holders->live_objects},
-        &facts);
-    facts_print(&facts, report->style, out);
-    table_open(&table, "rrrnlnn", "holds|share|retains|holder|mostly|shared with|allocated in");
-    for (size_t i = 0; i < rows; i++)
-        add_row(&table, holders, &holders->list.at[i]);
-    table_print_section(&table, "", left_out, report->style, out);
-    gap_print(report->style, out);
-    paragraph_print("Each byte is held by its strongest and nearest root. A holder retains what "
-                    "freeing it would release; others point to the rest.",
-                    0, report->style, out);
-}
-
-static void write_shares(struct json *json, const char *key, const struct share *shares)
-{
-    json_open(json, key, '[');
+    struct value largest = value_name(shares[0].name);
+    if (shares[1].name)
+        largest = value_shown_as(largest, "%s, ...", shares[0].name);
+    document_add(row, NULL, heading, value_if(is_shown, largest));
+    struct document_table *table = document_add_table(row, key, NULL);
     for (size_t i = 0; i < MAX_SHARES && shares[i].name; i++) {
-        json_open(json, NULL, '{');
-        json_string(json, "name", shares[i].name);
-        json_integer(json, "bytes", (int64_t)shares[i].bytes);
-        json_close(json, '}');
+        struct document *record = table_add_row(table);
+        document_add(record, "name", NULL, value_name(shares[i].name));
+        document_add(record, "bytes", NULL, value_bytes(shares[i].bytes));
     }
-    json_close(json, ']');
 }
 
-void holders_write_json(const struct holders *holders, const struct report *report, FILE *out)
+static void add_main_type(struct document *row, const struct holder *holder)
 {
-    struct json json = {.out = out};
-    size_t left_out, rows = count_rows(holders, report->view, &left_out);
-    json_open(&json, NULL, '{');
-    json_integer(&json, "live_objects", (int64_t)holders->live_objects);
-    json_integer(&json, "live_bytes", (int64_t)holders->live_bytes);
-    totals_write_json(&json, &holders->allocators);
-    json_profile_keys(&json, report);
-    json_open(&json, "holders", '[');
-    for (size_t i = 0; i < rows; i++) {
-        const struct holder *holder = &holders->list.at[i];
-        json_open(&json, NULL, '{');
-        json_string(&json, "name", holder->name);
-        json_bool(&json, "root", !holder->inner);
-        json_integer(&json, "objects", (int64_t)holder->objects);
-        json_integer(&json, "bytes", (int64_t)holder->bytes);
-        json_integer(&json, "retained", (int64_t)holder->released);
-        write_shares(&json, "shared_with", holder->sharers);
-        write_shares(&json, "allocated_in", holder->sites);
-        json_close(&json, '}');
+    AUTO_FREE char *text =
+        text_format("%s x %s", human_count((double)holder->main_objects).text, holder->main_type);
+    document_add(row, NULL, "mostly", value_uncut(value_long_name(text, "")));
+    struct document *mostly = document_add_record(row, "mostly");
+    document_add(mostly, "type", NULL, value_name(holder->main_type));
+    document_add(mostly, "objects", NULL, value_count(holder->main_objects));
+}
+
+static void add_row(struct document_table *table, const struct holders *holders,
+                    const struct holder *holder)
+{
+    struct document *row = table_add_row(table);
+    struct value name = value_name(holder->name);
+    if (holder->inner)
+        name = value_shown_as(name, "  > %s", holder->inner);
+    document_add(row, "bytes", "holds", value_bytes(holder->bytes));
+    document_add(row, "share", "share",
+                 value_share((double)holder->bytes / (double)MAX(holders->live_bytes, 1)));
+    document_add(row, "retained", "retains", value_bytes(holder->released));
+    document_add(row, "name", "holder", name);
+    document_add(row, "root", NULL, value_bool(!holder->inner));
+    document_add(row, "objects", NULL, value_count(holder->objects));
+    add_main_type(row, holder);
+    /* A few stale words share a little of anything, so people are not told of under 1%. */
+    bool is_shared = holder->bytes - holder->released > holder->bytes / 100;
+    add_shares(row, "shared_with", "shared with", holder->sharers, is_shared);
+    add_shares(row, "allocated_in", "allocated in", holder->sites, true);
+    row_link_to_frames(row, holder->name);
+}
+
+static bool is_focused(const struct profile *paths)
+{
+    return notes_find(&paths->notes, NOTE_FOCUS) ||
+           notes_find(&paths->notes, NOTE_NOTHING_IN_FOCUS);
+}
+
+/* The names of the roots that a profile's paths start from. */
+static void collect_roots(const struct profile *paths, struct intern *roots)
+{
+    vec_each (sample, &paths->samples) {
+        const struct location *root =
+            &paths->locations.at[profile_stack(paths, sample)[sample->depth - 1]];
+        intern_text(roots, profile_text(paths, profile_line_function(paths, root, 0)->name));
     }
-    json_close(&json, ']');
-    json_close(&json, '}');
+}
+
+/* --top counts roots. A root's containers follow it in the list, and stay or go with it. */
+static void add_table(struct document *document, const struct holders *holders,
+                      const struct profile *paths, const struct view *view)
+{
+    CLEANUP(intern_free) struct intern roots = {0};
+    bool has_focus = is_focused(paths), is_shown = false;
+    if (has_focus)
+        collect_roots(paths, &roots);
+    size_t roots_in_focus = roots.entries.len, count = 0;
+    struct document_table *table = document_add_table(document, "holders", "");
+    vec_each (holder, &holders->list) {
+        if (!holder->inner) {
+            bool is_in_focus = !has_focus || intern_text(&roots, holder->name) < roots_in_focus;
+            count += is_in_focus;
+            is_shown = is_in_focus && count <= view_rows(view, SIZE_MAX);
+        }
+        if (is_shown)
+            add_row(table, holders, holder);
+    }
+    table_set_left_out(table, count - view_rows(view, count));
+}
+
+void holders_document(struct document *document, const struct holders *holders,
+                      const struct profile *paths, const struct view *view)
+{
+    static const char graph_key[] = "holders";
+    graph_add_totals(document, holders->live_objects, holders->live_bytes, &holders->allocators);
+    /* The table of holders has the bytes of whole holders. If the user has asked for a part of
+     * them, for objects or for threads, people see the profile's table in its place. */
+    if (is_focused(paths) || view->sample_type || view->by == BY_THREAD) {
+        profile_document(document, paths, view, graph_key);
+        add_table(document_only_for(document, READERS_OF_JSON), holders, paths, view);
+        return;
+    }
+    profile_document(document_only_for(document, READERS_OF_JSON), paths, view, graph_key);
+    profile_add_facts(document, paths,
+                      &(struct tally){.value = profile_total(paths, paths->default_type),
+                                      .objects = (int64_t)holders->live_objects});
+    add_table(document, holders, paths, view);
+    document_add_paragraph(document,
+                           "Each byte is held by its strongest and nearest root. A holder retains "
+                           "what freeing it would release; others point to the rest.");
+    document_add_flame_graph(document, graph_key, paths, view);
 }

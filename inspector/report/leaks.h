@@ -1,16 +1,13 @@
-/* The report of `leaks`. */
+/* The report of `leaks`: the objects that nothing points to, in groups. */
 #pragma once
 
-#include <stdio.h>
-
 #include "graph/holdings.h"
-#include "output/table.h"
+#include "output/document.h"
 #include "view/view.h"
 
-/* Adds the facts that say how far the figures can be trusted. */
+/* Adds the facts that say how far the figures can be trusted. They belong in every format. */
 void leaks_add_caveats(note_vec *notes);
 
-void leaks_write_text(const struct leaks *leaks, const note_vec *notes, const struct view *view,
-                      struct output_style style, FILE *out);
-void leaks_write_json(const struct leaks *leaks, const note_vec *notes, const struct view *view,
-                      FILE *out);
+/* Adds the report. `notes` are those of the graph, after leaks_add_caveats. */
+void leaks_document(struct document *document, const struct leaks *leaks, const note_vec *notes,
+                    const struct view *view);

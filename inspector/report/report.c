@@ -4,8 +4,8 @@
 #include "output/flame.h"
 #include "output/json_writer.h"
 #include "output/page.h"
+#include "output/profile_document.h"
 #include "output/table.h"
-#include "output/text.h"
 #include "report/census.h"
 #include "report/holders.h"
 #include "report/leaks.h"
@@ -48,44 +48,40 @@ static void drop_facts_of_head(struct findings *findings)
                 notes_drop_code(own[i], note->code);
 }
 
-static void print_stacks(const struct report *report, FILE *out)
+static void add_part(struct document *document, const struct findings *findings, enum part part,
+                     const struct view *view)
 {
-    CLEANUP(sites_close) struct sites sites;
-    sites_open(&sites, report->profile, report->view);
-    text_write_facts(report, &sites, out);
-    if (report->style.is_html)
-        flame_write(report, parts[PART_STACKS].key, out);
-    text_write_tables(report, &sites, out);
+    CLEANUP(notes_free) note_vec notes = {0};
+    notes_copy(&notes, &findings->paths.notes);
+    notes_drop_code(&notes, NOTE_HOLDERS);
+    if (part == PART_STACKS) {
+        profile_document(document, &findings->stacks, view, parts[part].key);
+    } else if (part == PART_HOLDERS) {
+        holders_document(document, &findings->holders, &findings->paths, view);
+    } else if (part == PART_TYPES) {
+        types_add_facts(&findings->types, &notes);
+        types_document(document, &findings->types, &notes, view);
+    } else if (part == PART_LEAKS) {
+        leaks_add_caveats(&notes);
+        leaks_document(document, &findings->leaks, &notes, view);
+    } else {
+        threads_document(document, &findings->threads, view);
+    }
 }
 
 static void print_part(const struct findings *findings, enum part part, const struct view *view,
                        struct output_style style, FILE *out)
 {
-    CLEANUP(notes_free) note_vec notes = {0};
-    struct report of_paths = {&findings->paths, view, style};
-    switch (part) {
-    case PART_STACKS:
-        print_stacks(&(struct report){&findings->stacks, view, style}, out);
-        break;
-    case PART_HOLDERS:
-        holders_write_text(&findings->holders, &of_paths, out);
-        if (style.is_html)
-            flame_write(&of_paths, parts[part].key, out);
-        break;
-    case PART_TYPES:
-        types_add_facts(&findings->types, &notes);
-        types_write_text(&findings->types, &notes, view, style, out);
-        break;
-    case PART_LEAKS:
-        leaks_add_caveats(&notes);
-        leaks_write_text(&findings->leaks, &notes, view, style, out);
-        break;
-    case PART_ARENAS:
+    if (part == PART_ARENAS) {
         census_write_text(&findings->census, view, style, out);
-        break;
-    default:
-        threads_write_text(&(struct report){&findings->threads, view, style}, out);
+        return;
     }
+    AUTO_DOCUMENT struct document *document = document_new();
+    add_part(document, findings, part, view);
+    if (style.is_html)
+        document_write_html_parts(document, out);
+    else
+        document_write_text(document, style.width, out);
 }
 
 void findings_write_text(struct findings *findings, const struct view *view,
@@ -156,30 +152,20 @@ static bool begin_value(struct json *json, const char *key, bool is_there)
 void findings_write_json(const struct findings *findings, const struct view *view, FILE *out)
 {
     struct json json = {.out = out};
-    CLEANUP(notes_free) note_vec of_types = {0};
-    notes_copy(&of_types, &findings->paths.notes);
-    notes_drop_code(&of_types, NOTE_HOLDERS);
-    CLEANUP(notes_free) note_vec of_leaks = {0};
-    notes_copy(&of_leaks, &of_types);
     json_open(&json, NULL, '{');
     write_sentences(&json, "conclusions", &findings->conclusions);
     write_sentences(&json, "unknown", &findings->gaps);
     json_notes(&json, &findings->notes);
-    if (begin_value(&json, "profile", findings->has_stacks))
-        json_write(&(struct report){&findings->stacks, view, {0}}, out);
-    if (begin_value(&json, "arenas", findings->has_census))
-        census_write_json(&findings->census, out);
-    if (begin_value(&json, "holders", findings->has_graph))
-        holders_write_json(&findings->holders, &(struct report){&findings->paths, view, {0}}, out);
-    if (begin_value(&json, "leaks", findings->has_graph)) {
-        leaks_add_caveats(&of_leaks);
-        leaks_write_json(&findings->leaks, &of_leaks, view, out);
+    for (enum part part = 0; part < PARTS; part++) {
+        if (!begin_value(&json, parts[part].key, has_part(findings, part)))
+            continue;
+        if (part == PART_ARENAS) {
+            census_write_json(&findings->census, out);
+            continue;
+        }
+        AUTO_DOCUMENT struct document *document = document_new();
+        add_part(document, findings, part, view);
+        document_write_json(document, out);
     }
-    if (begin_value(&json, "types", findings->has_graph)) {
-        types_add_facts(&findings->types, &of_types);
-        types_write_json(&findings->types, &of_types, view, out);
-    }
-    if (begin_value(&json, "threads", findings->has_threads))
-        threads_write_json(&(struct report){&findings->threads, view, {0}}, out);
     json_close(&json, '}');
 }

@@ -1,38 +1,52 @@
 #include "report/threads.h"
 
-#include "output/json_writer.h"
 #include "output/summary.h"
 
-enum { THREADS_NAMED = 8, MAX_CYCLE_LEN = 8, MIN_REPEATS = 3 };
+enum { THREADS_NAMED = 8 };
+/* A recursion is folded if a cycle of up to 8 frames comes again at least 3 times. */
+enum { MAX_CYCLE_LEN = 8, MIN_REPEATS = 3 };
 
-struct identity {
+struct thread_labels {
     long long tid;
     const char *name; /* or null */
     bool has_crashed;
 };
 
-static struct identity identify(const struct profile *profile, const struct sample *sample)
+static struct thread_labels labels_of(const struct profile *profile, const struct sample *sample)
 {
     const struct label *tid = profile_find_label(profile, sample, LABEL_TID),
                        *name = profile_find_label(profile, sample, LABEL_THREAD);
-    return (struct identity){tid ? tid->number : 0, name ? profile_text(profile, name->text) : NULL,
-                             profile_find_label(profile, sample, LABEL_CRASHED)};
+    return (struct thread_labels){tid ? tid->number : 0,
+                                  name ? profile_text(profile, name->text) : NULL,
+                                  profile_find_label(profile, sample, LABEL_CRASHED)};
 }
 
-static void add_location(struct table *table, const struct names *names, uint32_t index,
-                         size_t *number)
+static void add_frame(struct document_table *table, struct value number, struct value function,
+                      struct value file)
+{
+    struct document *row = table_add_row(table);
+    document_add(row, NULL, "#", number);
+    document_add(row, NULL, "function", function);
+    document_add(row, NULL, "file", file);
+}
+
+/* Adds a row for each function at the location. `number` counts the rows of the stack. */
+static void add_location(struct document_table *table, const struct names *names, uint32_t index,
+                         int64_t *number)
 {
     const struct profile *profile = names->profile;
     const struct location *location = &profile->locations.at[index];
     for (uint32_t line = 0; line < MAX(location->line_count, 1); line++) {
-        table_add(table, "%zu", (*number)++);
-        table_add(table, "%s%s", names_text(names, names_at(names, index, line)),
-                  line + 1 < location->line_count ? " (inlined)" : "");
-        summary_add_line(table, profile, location, line);
+        bool is_inlined = line + 1 < location->line_count;
+        AUTO_FREE char *function =
+            text_format("%s%s", names_text(names, names_at(names, index, line)),
+                        is_inlined ? " (inlined)" : "");
+        add_frame(table, value_integer((*number)++), value_name(function),
+                  summary_source_line(profile, location, line));
     }
 }
 
-/* How many frames from `at` on only repeat the few before them, as a recursion's do. */
+/* Returns how many frames from `at` on only repeat the few before them, as a recursion's do. */
 static uint32_t count_repeats(const uint32_t *stack, uint32_t depth, uint32_t at)
 {
     for (uint32_t cycle = 1; cycle <= MIN(at, MAX_CYCLE_LEN); cycle++) {
@@ -45,99 +59,93 @@ static uint32_t count_repeats(const uint32_t *stack, uint32_t depth, uint32_t at
     return 0;
 }
 
-static void print_stack(const struct names *names, const struct sample *sample, const char *title,
-                        struct output_style style, FILE *out)
+static void add_stack(struct document_table *table, const struct names *names,
+                      const struct sample *sample)
 {
     const uint32_t *stack = profile_stack(names->profile, sample);
-    CLEANUP(table_close) struct table table;
-    table_open(&table, "rnp", "#|function|file");
-    size_t number = 0;
-    for (uint32_t at = 0, repeats; at < sample->depth; at += MAX(repeats, 1)) {
-        if (!(repeats = count_repeats(stack, sample->depth, at))) {
-            add_location(&table, names, stack[at], &number);
+    int64_t number = 0;
+    for (uint32_t at = 0; at < sample->depth;) {
+        uint32_t repeats = count_repeats(stack, sample->depth, at);
+        if (!repeats) {
+            add_location(table, names, stack[at++], &number);
             continue;
         }
-        table_add(&table, "%s", "");
-        table_add(&table, "(%s more frames like those above)", human_count(repeats).text);
-        table_add(&table, "%s", "");
+        AUTO_FREE char *text =
+            text_format("(%s more frames like those above)", human_count(repeats).text);
+        add_frame(table, value_if(false, value_integer(0)), value_name(text), value_path(NULL));
+        at += repeats;
     }
-    table_print_section(&table, title, 0, style, out);
 }
 
-/* A new string. */
+/* Returns a new string that names the threads, which `members` gives as indexes of samples. */
 static char *describe_group(const struct profile *profile, const u32_vec *members)
 {
     char *title = text_format("Thread%s", plural(members->len));
     for (size_t i = 0; i < MIN(members->len, THREADS_NAMED); i++) {
-        struct identity thread = identify(profile, &profile->samples.at[members->at[i]]);
-        AUTO_FREE char *name = text_printable(thread.name ? thread.name : "");
-        text_append(&title, i ? ", " : " ", "%lld%s%s%s%s", thread.tid, *name ? " (" : "", name,
-                    *name ? ")" : "", thread.has_crashed ? ", which crashed" : "");
+        struct thread_labels thread = labels_of(profile, &profile->samples.at[members->at[i]]);
+        text_append(&title, i ? ", " : " ", "%lld", thread.tid);
+        if (thread.name && *thread.name)
+            text_append(&title, " ", "(%s)", thread.name);
+        if (thread.has_crashed)
+            text_append(&title, ", ", "which crashed");
     }
     if (members->len > THREADS_NAMED)
         text_append(&title, " ", "and %zu more", members->len - THREADS_NAMED);
-    text_append(&title, "", ":\n");
     return title;
 }
 
-/* The workers of a pool wait alike, and are shown once. */
-void threads_write_text(const struct report *report, FILE *out)
+/* The workers of a pool wait alike, so people see their stack once. */
+static void add_distinct_stacks(struct document *document, const struct profile *profile,
+                                const struct view *view)
 {
-    const struct profile *profile = report->profile;
-    CLEANUP(notes_free) note_vec facts = {0};
     CLEANUP(intern_free) struct intern stacks = {0};
-    CLEANUP(names_close) struct names names;
     AUTO_FREE u32_vec *groups = alloc_zeroed(profile->samples.len, sizeof *groups);
-    notes_copy(&facts, &profile->notes);
-    notes_add(&facts, NOTE_DETAIL, "threads: %s", human_count((double)profile->samples.len).text);
-    facts_print(&facts, report->style, out);
-    names_open(&names, profile, BY_FUNCTION);
     for (uint32_t i = 0; i < profile->samples.len; i++) {
         const struct sample *sample = &profile->samples.at[i];
-        size_t size = identify(profile, sample).has_crashed ? 0 : sample->depth * sizeof(uint32_t);
+        /* The thread that crashed gets the empty key, and so a group of its own. */
+        size_t size = labels_of(profile, sample).has_crashed ? 0 : sample->depth * sizeof(uint32_t);
         uint32_t group = intern_bytes(&stacks, profile_stack(profile, sample), size);
         vec_push(&groups[group], i);
     }
-    size_t shown = view_rows(report->view, stacks.entries.len);
-    for (size_t i = 0; i < stacks.entries.len; i++) {
+    CLEANUP(names_close) struct names names;
+    names_open(&names, profile, BY_FUNCTION);
+    size_t count = stacks.entries.len, shown = view_rows(view, count);
+    for (size_t i = 0; i < shown; i++) {
         AUTO_FREE char *title = describe_group(profile, &groups[i]);
-        if (i < shown)
-            print_stack(&names, &profile->samples.at[vec_at(&groups[i], 0)], title, report->style,
-                        out);
-        vec_free(&groups[i]);
+        add_stack(document_add_table(document, NULL, title), &names,
+                  &profile->samples.at[vec_at(&groups[i], 0)]);
     }
-    if (shown < stacks.entries.len) {
-        AUTO_FREE char *rest =
-            text_format("(%zu more stacks; --top 0 shows all)", stacks.entries.len - shown);
-        gap_print(report->style, out);
-        paragraph_print(rest, 0, report->style, out);
+    if (shown < count)
+        document_add_paragraph(document, "(%zu more stacks; --top 0 shows all)", count - shown);
+    for (size_t i = 0; i < count; i++)
+        vec_free(&groups[i]);
+}
+
+static void add_each_thread(struct document *document, const struct profile *profile,
+                            const struct view *view)
+{
+    CLEANUP(names_close) struct names names;
+    AUTO_VEC u32_vec ids = {0};
+    names_open(&names, profile, view->by == BY_THREAD ? BY_FUNCTION : view->by);
+    struct document_table *table = document_add_table(document, "threads", NULL);
+    for (size_t i = 0; i < view_rows(view, profile->samples.len); i++) {
+        struct thread_labels thread = labels_of(profile, &profile->samples.at[i]);
+        struct document *row = table_add_row(table);
+        document_add(row, "tid", NULL, value_integer(thread.tid));
+        document_add(row, "name", NULL, value_name(thread.name));
+        document_add(row, "crashed", NULL, value_bool(thread.has_crashed));
+        names_of_stack(&names, &profile->samples.at[i], (struct stack_start){0}, &ids);
+        document_add(row, "stack", NULL, summary_stack(&names, (struct stack){ids.at, ids.len}));
     }
 }
 
-void threads_write_json(const struct report *report, FILE *out)
+void threads_document(struct document *document, const struct profile *threads,
+                      const struct view *view)
 {
-    const struct profile *profile = report->profile;
-    CLEANUP(names_close) struct names names;
-    AUTO_VEC u32_vec stack = {0};
-    struct json json = {.out = out};
-    names_open(&names, profile, report->view->by == BY_THREAD ? BY_FUNCTION : report->view->by);
-    json_open(&json, NULL, '{');
-    json_string(&json, "process", profile_process(profile));
-    json_notes(&json, &profile->notes);
-    json_open(&json, "threads", '[');
-    for (size_t i = 0; i < view_rows(report->view, profile->samples.len); i++) {
-        struct identity thread = identify(profile, &profile->samples.at[i]);
-        json_open(&json, NULL, '{');
-        json_integer(&json, "tid", thread.tid);
-        json_string(&json, "name", thread.name);
-        json_bool(&json, "crashed", thread.has_crashed);
-        json_open(&json, "stack", '[');
-        names_of_stack(&names, &profile->samples.at[i], (struct stack_start){0}, &stack);
-        vec_each (id, &stack)
-            json_string(&json, NULL, names_text(&names, *id));
-        json_close(&json, ']');
-        json_close(&json, '}');
-    }
-    json_close(&json, ']');
-    json_close(&json, '}');
+    document_add(document, "process", NULL, value_text(profile_process(threads)));
+    document_add_notes(document, &threads->notes);
+    document_add_facts(document, &threads->notes);
+    document_add(document, NULL, "threads", value_count(threads->samples.len));
+    add_distinct_stacks(document, threads, view);
+    add_each_thread(document, threads, view);
 }

@@ -1,7 +1,10 @@
-/* The report of `threads`, from a profile with a sample for each. */
+/* The report of `threads`: where each thread was. */
 #pragma once
 
-#include "output/format.h"
+#include "output/document.h"
+#include "view/view.h"
 
-void threads_write_text(const struct report *report, FILE *out);
-void threads_write_json(const struct report *report, FILE *out);
+/* Adds the report of a profile that has one sample for each thread. Scripts get each thread, and
+ * people see each distinct stack once. */
+void threads_document(struct document *document, const struct profile *threads,
+                      const struct view *view);

@@ -1,11 +1,11 @@
 #include "report/trend.h"
 
-#include "output/json_writer.h"
 #include "output/summary.h"
 
 enum { PLOT_COLUMNS = 16 };
 
-static void add_plot(struct table *table, const struct trend_site *site)
+/* Draws evenly spread values of the site as bars, from its lowest value to its highest. */
+static struct value plot_of(const struct trend_site *site)
 {
     static const char *const bars[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
     size_t count = site->values.len, columns = MIN(count, PLOT_COLUMNS), length = 0;
@@ -21,76 +21,86 @@ static void add_plot(struct table *table, const struct trend_site *site)
         length += (size_t)snprintf(plot + length, sizeof plot - length, "%s",
                                    bars[site->pattern == STAYS_FLAT ? 0 : (size_t)(height * 7.49)]);
     }
-    table_add(table, "%s", plot);
+    return value_text(plot);
 }
 
-void trend_write_text(const struct trend *trend, const struct report *report, const note_vec *notes,
-                      FILE *out)
+static struct value values_of(const struct trend_site *site)
 {
-    const struct profile *profile = report->profile;
-    CLEANUP(notes_free) note_vec facts = {0};
-    notes_copy(&facts, notes);
-    double span = *vec_last(&trend->times);
-    double unit = !trend->has_clock || span < 120 ? 1 : span < 7200 ? 60 : 3600;
-    const char *per = !trend->has_clock ? "snapshot" : unit == 1 ? "s" : unit == 60 ? "min" : "h";
-    notes_add(&facts, NOTE_DETAIL, "snapshots: %zu%s%s, from %s to %s", trend->paths.len,
-              trend->has_clock ? " over " : "", trend->has_clock ? human_seconds(span).text : "",
-              path_base(trend->paths.at[0]), path_base(*vec_last(&trend->paths)));
-    notes_add(&facts, NOTE_DETAIL, "total: from %s to %s (%s)",
-              profile_amount(profile, (double)trend->totals.at[0]).text,
-              profile_amount(profile, (double)*vec_last(&trend->totals)).text,
-              profile_type_name(profile));
-    facts_print(&facts, report->style, out);
-
-    CLEANUP(table_close) struct table table;
-    AUTO_FREE char *headings = text_format("growth|rate|last|plot|%s|file",
-                                           summary_group_name(report->profile, report->view));
-    table_open(&table, "lrrlnp", headings);
-    for (size_t i = 0; i < view_rows(report->view, trend->sites.len); i++) {
-        const struct trend_site *site = &trend->sites.at[i];
-        table_add(&table, "%s", trend_pattern_name(site->pattern));
-        table_add(&table, "%s/%s", summary_change(profile, site->slope * unit).text, per);
-        table_add(&table, "%s", profile_amount(profile, (double)*vec_last(&site->values)).text);
-        add_plot(&table, site);
-        table_add(&table, "%s", site->name);
-        summary_add_place(&table, site->file, site->line);
-    }
-    table_print_section(&table, "", trend->sites.len - view_rows(report->view, trend->sites.len),
-                        report->style, out);
+    struct value list = value_list();
+    vec_each (value, &site->values)
+        value_append(&list, value_integer(*value));
+    return list;
 }
 
-void trend_write_json(const struct trend *trend, const struct report *report, const note_vec *notes,
-                      FILE *out)
+/* The unit of time in which people see a rate. Scripts get it per second, or per snapshot. */
+struct rate_unit {
+    double seconds;
+    const char *name;
+};
+
+/* Chooses the largest unit that fits into the series at least twice. */
+static struct rate_unit choose_rate_unit(const struct trend *trend)
 {
-    struct json json = {.out = out};
-    json_open(&json, NULL, '{');
-    json_string(&json, "sample_type", profile_type_name(report->profile));
-    json_string(&json, "rate_per", trend->has_clock ? "second" : "snapshot");
-    json_notes(&json, notes);
-    json_open(&json, "snapshots", '[');
+    static const struct rate_unit units[] = {{1, "s"}, {60, "min"}, {3600, "h"}};
+    if (!trend->has_clock)
+        return (struct rate_unit){1, "snapshot"};
+    size_t chosen = 0;
+    while (chosen + 1 < COUNT_OF(units) &&
+           *vec_last(&trend->times) >= 2 * units[chosen + 1].seconds)
+        chosen++;
+    return units[chosen];
+}
+
+static void add_snapshots(struct document *document, const struct trend *trend,
+                          const struct profile *last)
+{
+    document_add_fact(document, "snapshots", "%zu%s%s, from %s to %s", trend->paths.len,
+                      trend->has_clock ? " over " : "",
+                      trend->has_clock ? human_seconds(*vec_last(&trend->times)).text : "",
+                      path_base(trend->paths.at[0]), path_base(*vec_last(&trend->paths)));
+    document_add_fact(document, "total", "from %s to %s (%s)",
+                      profile_amount(last, (double)trend->totals.at[0]).text,
+                      profile_amount(last, (double)*vec_last(&trend->totals)).text,
+                      profile_type_name(last));
+    struct document_table *table = document_add_table(document, "snapshots", NULL);
     for (size_t i = 0; i < trend->paths.len; i++) {
-        json_open(&json, NULL, '{');
-        json_string(&json, "path", trend->paths.at[i]);
-        json_number(&json, "time", trend->times.at[i]);
-        json_integer(&json, "total", trend->totals.at[i]);
-        json_close(&json, '}');
+        struct document *row = table_add_row(table);
+        document_add(row, "path", NULL, value_path(trend->paths.at[i]));
+        document_add(row, "time", NULL, value_seconds(trend->times.at[i]));
+        document_add(row, "total", NULL, value_integer(trend->totals.at[i]));
     }
-    json_close(&json, ']');
-    json_open(&json, "sites", '[');
-    for (size_t i = 0; i < view_rows(report->view, trend->sites.len); i++) {
+}
+
+static void add_sites(struct document *document, const struct trend *trend,
+                      const struct profile *last, const struct view *view)
+{
+    struct rate_unit unit = choose_rate_unit(trend);
+    struct document_table *table = document_add_table(document, "sites", "");
+    size_t rows = table_limit(table, trend->sites.len, view->top);
+    for (size_t i = 0; i < rows; i++) {
         const struct trend_site *site = &trend->sites.at[i];
-        json_open(&json, NULL, '{');
-        json_string(&json, "name", site->name);
-        json_string(&json, "growth", trend_pattern_name(site->pattern));
-        json_number(&json, "rate", site->slope);
-        json_string(&json, "file", site->file);
-        json_integer(&json, "line", site->line);
-        json_open(&json, "values", '[');
-        vec_each (value, &site->values)
-            json_integer(&json, NULL, *value);
-        json_close(&json, ']');
-        json_close(&json, '}');
+        struct document *row = table_add_row(table);
+        document_add(row, "growth", "growth", value_text(trend_pattern_name(site->pattern)));
+        document_add(row, "rate", "rate",
+                     value_shown_as(value_number(site->slope), "%s/%s",
+                                    summary_change(last, site->slope * unit.seconds).text,
+                                    unit.name));
+        document_add(row, NULL, "last", summary_amount(last, *vec_last(&site->values)));
+        document_add(row, "values", NULL, values_of(site));
+        document_add(row, NULL, "plot", plot_of(site));
+        document_add(row, "name", summary_group_name(last, view), value_name(site->name));
+        document_add(row, "file", "file", value_source_line(site->file, site->line));
+        document_add(row, "line", NULL, value_integer(site->line));
     }
-    json_close(&json, ']');
-    json_close(&json, '}');
+}
+
+void trend_document(struct document *document, const struct trend *trend,
+                    const struct profile *last, const note_vec *notes, const struct view *view)
+{
+    document_add(document, "sample_type", NULL, value_text(profile_type_name(last)));
+    document_add(document, "rate_per", NULL, value_text(trend->has_clock ? "second" : "snapshot"));
+    document_add_notes(document, notes);
+    document_add_facts(document, notes);
+    add_snapshots(document, trend, last);
+    add_sites(document, trend, last, view);
 }

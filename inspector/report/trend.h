@@ -1,11 +1,10 @@
-/* The report of `trend`. The profile of `report` is the last one, which gives the type and its
- * unit. */
+/* The report of `trend`: how each site moved over a series of snapshots. */
 #pragma once
 
-#include "output/format.h"
+#include "output/document.h"
 #include "view/trend.h"
 
-void trend_write_text(const struct trend *trend, const struct report *report, const note_vec *notes,
-                      FILE *out);
-void trend_write_json(const struct trend *trend, const struct report *report, const note_vec *notes,
-                      FILE *out);
+/* Adds the report of a trend that has been ranked. `last` is the newest snapshot, which gives the
+ * sample type and its unit. */
+void trend_document(struct document *document, const struct trend *trend,
+                    const struct profile *last, const note_vec *notes, const struct view *view);

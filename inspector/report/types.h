@@ -1,16 +1,13 @@
-/* The report of `types`. */
+/* The report of `types`: what the objects are. */
 #pragma once
 
-#include <stdio.h>
-
 #include "graph/holdings.h"
-#include "output/table.h"
+#include "output/document.h"
 #include "view/view.h"
 
-/* Adds the facts that say how much is typed, and how to type more. */
+/* Adds the facts that say how much is typed, and how to type more. They belong in every format. */
 void types_add_facts(const struct type_groups *groups, note_vec *notes);
 
-void types_write_text(const struct type_groups *groups, const note_vec *notes,
-                      const struct view *view, struct output_style style, FILE *out);
-void types_write_json(const struct type_groups *groups, const note_vec *notes,
-                      const struct view *view, FILE *out);
+/* Adds the report. `notes` are those of the graph, after types_add_facts. */
+void types_document(struct document *document, const struct type_groups *groups,
+                    const note_vec *notes, const struct view *view);

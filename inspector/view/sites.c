@@ -119,11 +119,9 @@ void sites_open(struct sites *sites, const struct profile *profile, const struct
         for (uint32_t frame = start.frame; frame < sample->depth; frame++)
             through[frames[frame]] += 2 * weight;
     }
-    if (view->by == BY_FUNCTION || view->by == BY_LINE) {
+    if (view_is_of_code(view)) {
         place_sites(sites, flat, through, counts);
-        /* What scripts read has no named callers. */
-        if (view->reach != REACH_USUAL)
-            name_callers(sites, counts);
+        name_callers(sites, counts);
     }
     for (uint32_t id = 0; id < names_count(names); id++) {
         struct site site = counts[id].site;

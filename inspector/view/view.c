@@ -13,7 +13,7 @@ static bool is_in_a_line(const struct profile *profile, const bool *functions, u
     return false;
 }
 
-/* The usual wrappers stay in a stack, unless they lie on the way to one of the user's. */
+/* Whether one of the user's wrappers is among the frames before `start`. */
 static bool passes_users_wrapper(const struct profile *profile, const bool *is_users,
                                  const struct sample *sample, struct stack_start start)
 {
@@ -24,22 +24,17 @@ static bool passes_users_wrapper(const struct profile *profile, const bool *is_u
     return false;
 }
 
-/* Returns whether any stack was cut. */
+/* Cuts the leading wrappers off the stacks. With --skip, it cuts only the stacks in which one of
+ * those wrappers is the user's. Returns whether any stack was cut. */
 static bool cut_wrappers(const struct view *view, struct profile *profile)
 {
     AUTO_FREE bool *is_users = functions_matching(profile, view->skip);
     bool has_cut = false;
-    CLEANUP(wrappers_free) struct wrappers usual;
-    CLEANUP(wrappers_free) struct wrappers all = {0};
-    struct view narrow = view_with_reach(view, REACH_USUAL);
+    CLEANUP(wrappers_free) struct wrappers wrappers;
     CLEANUP(map_free) struct map shortened = {0};
-    wrappers_find(&usual, profile, &narrow);
-    if (view->skip)
-        wrappers_find(&all, profile, view);
+    wrappers_find(&wrappers, profile, view);
     vec_each (sample, &profile->samples) {
-        struct stack_start start = wrappers_skip(&usual, sample);
-        if (view->skip && !passes_users_wrapper(profile, is_users, sample, start))
-            start = wrappers_skip(&all, sample);
+        struct stack_start start = wrappers_skip(&wrappers, sample);
         if (view->skip && !passes_users_wrapper(profile, is_users, sample, start))
             continue;
         has_cut = true;

@@ -6,23 +6,24 @@
 
 #include "base/alloc.h"
 
-/* Which functions are passed over as wrappers. */
-enum reach {
-    REACH_BY_HABIT, /* also those that behave like one in this profile */
-    REACH_BY_LIST,  /* the same in every profile */
-    REACH_USUAL,    /* only the usual ones, for the keys that scripts read */
+/* How a table recognizes the wrappers whose memory it charges to their callers. */
+enum wrapper_policy {
+    WRAPPERS_BY_NAME_OR_BEHAVIOUR, /* also the functions that act like one in this profile */
+    WRAPPERS_BY_NAME,              /* only the listed ones, which are the same in every profile */
 };
 
+/* What a row of a table, or a frame of a flame graph, stands for. */
 enum grouping { BY_FUNCTION, BY_LINE, BY_LIBRARY, BY_THREAD };
 
+/* All zeros is a valid view, which shows everything by function. */
 struct view {
     const char *sample_type; /* null for the profile's default */
-    regex_t *focus;          /* or null */
-    regex_t *skip;           /* or null */
-    bool keep_wrappers;
-    enum reach reach;
+    regex_t *focus;          /* only stacks with a function that matches; or null */
+    regex_t *skip;           /* the user's own wrappers, or null */
+    bool keep_wrappers;      /* no wrappers are passed over, except the user's own */
+    enum wrapper_policy wrapper_policy;
     enum grouping by;
-    size_t top; /* 0 for all */
+    size_t top; /* the most rows in a table, or 0 for all */
 };
 
 /* How many of `count` rows to show. */
@@ -31,9 +32,8 @@ static inline size_t view_rows(const struct view *view, size_t count)
     return view->top ? MIN(view->top, count) : count;
 }
 
-static inline struct view view_with_reach(const struct view *view, enum reach reach)
+/* Whether each row is a place in the code, which has a file and callers. */
+static inline bool view_is_of_code(const struct view *view)
 {
-    struct view changed = *view;
-    changed.reach = reach;
-    return changed;
+    return view->by == BY_FUNCTION || view->by == BY_LINE;
 }

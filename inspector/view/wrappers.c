@@ -1,5 +1,8 @@
-/* A wrapper is told by its name, or by its habits: it does nothing but allocate, from few places in
- * its code, for several callers, and in sizes that follow the caller. */
+/* A wrapper is recognized by its name, or by its behaviour: it does nothing but allocate, from few
+ * places in its code, for several callers, and in sizes that follow the caller.
+ *
+ * Wrappers nest, as pstrdup calls palloc. So the search goes in rounds. Each round looks at the
+ * innermost frame of each stack that is not yet known to be a wrapper. */
 #include "view/wrappers.h"
 
 #include "base/text.h"
@@ -7,7 +10,11 @@
 #include "symbolize/trim.h"
 #include "view/wrapper_names.h"
 
-enum { MAX_LAYERS = 10, MAX_HIDDEN_HELPERS = 3, SEVERAL = 3 };
+enum {
+    MAX_ROUNDS = 10,        /* Each round reads every sample, so this bounds the time. */
+    MAX_HIDDEN_HELPERS = 3, /* More unnamed frames in a row are likely the program's own work. */
+    SEVERAL = 3,            /* Ordinary functions often have two callers, or two sizes. */
+};
 
 static bool matches(const regex_t *pattern, const char *text)
 {
@@ -34,23 +41,18 @@ static bool is_standard_library(const char *file)
            strstr(file, "/library/alloc/src/") || strstr(file, "/library/core/src/");
 }
 
-static void compile(regex_t *pattern, const char *text)
-{
-    if (regcomp(pattern, text, REG_EXTENDED | REG_NOSUB))
-        out_of_memory();
-}
-
-static void add_usual(struct wrappers *wrappers)
+static void mark_runtime_wrappers(struct wrappers *wrappers)
 {
     const struct profile *profile = wrappers->profile;
-    CLEANUP(regfree) regex_t usual;
-    compile(&usual, usual_wrappers);
+    CLEANUP(regfree) regex_t listed;
+    wrapper_names_compile(&listed, WRAPPER_OF_RUNTIME);
     for (uint32_t i = 0; i < profile->functions.entries.len; i++)
         wrappers->functions[i] |=
             is_standard_library(profile_text(profile, profile_function(profile, i)->file)) ||
-            matches(&usual, function_name(profile, i));
+            matches(&listed, function_name(profile, i));
 }
 
+/* Brings `leading` up to date with the functions that have been marked. */
 static void count_leading(struct wrappers *wrappers)
 {
     const struct profile *profile = wrappers->profile;
@@ -92,33 +94,36 @@ static void few_add(struct few *few, uint32_t value)
         few->values[few->count++] = value;
 }
 
-/* What was seen of a function, or of an address without a name, at the start of stacks. */
-struct habits {
-    uint32_t actor, location;
+/* A site is a function, or an address that has no name. This is what one round saw of a site. */
+struct call_stats {
+    uint32_t site;     /* as site_at gives it */
+    uint32_t location; /* where it was first seen */
     struct few callers, sizes, places;
-    size_t starts, further_out;
+    size_t starts;      /* how many stacks start in it */
+    size_t further_out; /* how often it is further out in a stack */
     uint64_t weight;
-    bool is_helper; /* it has no name, and serves a known wrapper */
+    bool is_helper; /* It has no name, and a listed wrapper calls it. */
 };
 
-struct layer {
+struct search {
     struct wrappers *wrappers;
-    regex_t known, likely;
-    struct map by_actor;
-    VEC(struct habits) list;
+    regex_t listed, hints;
+    struct map by_site; /* to an index of `list`; each round fills both anew */
+    VEC(struct call_stats) list;
 };
 
-/* The name's string, or beyond the strings, the location. */
-static uint32_t actor_at(const struct profile *profile, uint32_t index, uint32_t line)
+/* Identifies the site of a location's line. A function goes by the index of its name among the
+ * profile's strings, and an address by a number beyond those. */
+static uint32_t site_at(const struct profile *profile, uint32_t index, uint32_t line)
 {
     const struct location *location = &profile->locations.at[index];
     return location->line_count ? profile_line_function(profile, location, line)->name
                                 : (uint32_t)profile->strings.entries.len + index;
 }
 
-static bool is_named(const struct profile *profile, uint32_t actor)
+static bool is_named(const struct profile *profile, uint32_t site)
 {
-    return actor < profile->strings.entries.len;
+    return site < profile->strings.entries.len;
 }
 
 static uint32_t caller_of(const struct profile *profile, const struct sample *sample,
@@ -126,15 +131,15 @@ static uint32_t caller_of(const struct profile *profile, const struct sample *sa
 {
     const uint32_t *stack = profile_stack(profile, sample);
     if (start.line + 1 < profile->locations.at[stack[start.frame]].line_count)
-        return actor_at(profile, stack[start.frame], start.line + 1);
-    return start.frame + 1 < sample->depth ? actor_at(profile, stack[start.frame + 1], 0) : NONE;
+        return site_at(profile, stack[start.frame], start.line + 1);
+    return start.frame + 1 < sample->depth ? site_at(profile, stack[start.frame + 1], 0) : NONE;
 }
 
 /* A stripped library names what it exports, and not the static functions behind that. */
-static bool serves_known_wrapper(const struct layer *layer, const struct sample *sample,
-                                 uint32_t start)
+static bool serves_listed_wrapper(const struct search *search, const struct sample *sample,
+                                  uint32_t start)
 {
-    const struct profile *profile = layer->wrappers->profile;
+    const struct profile *profile = search->wrappers->profile;
     const uint32_t *stack = profile_stack(profile, sample);
     for (uint32_t i = start; i < MIN(sample->depth, start + 1 + MAX_HIDDEN_HELPERS); i++) {
         const struct location *location = &profile->locations.at[stack[i]];
@@ -142,106 +147,123 @@ static bool serves_known_wrapper(const struct layer *layer, const struct sample 
             return false;
         if (location->line_count)
             return i > start &&
-                   matches(&layer->known, profile_text(profile, actor_at(profile, stack[i], 0)));
+                   matches(&search->listed, profile_text(profile, site_at(profile, stack[i], 0)));
     }
     return false;
 }
 
-static void observe(struct layer *layer, const struct sample *sample, struct type_pair pair)
+static void observe(struct search *search, const struct sample *sample, struct type_pair pair)
 {
-    const struct profile *profile = layer->wrappers->profile;
+    const struct profile *profile = search->wrappers->profile;
     const int64_t *values = profile_values(profile, sample);
-    struct stack_start start = wrappers_skip(layer->wrappers, sample);
+    struct stack_start start = wrappers_skip(search->wrappers, sample);
     uint32_t location = profile_stack(profile, sample)[start.frame],
-             actor = actor_at(profile, location, start.line),
+             site = site_at(profile, location, start.line),
              caller = caller_of(profile, sample, start);
     /* A stack of nothing but wrappers starts at its first again. */
-    if (caller == NONE || layer->wrappers->leading[location] > start.line)
+    if (caller == NONE || search->wrappers->leading[location] > start.line)
         return;
-    uint32_t *index = map_at(&layer->by_actor, actor);
+    uint32_t *index = map_at(&search->by_site, site);
     if (*index == NONE) {
-        *index = (uint32_t)layer->list.len;
-        vec_push(&layer->list,
-                 {actor, location, .is_helper = serves_known_wrapper(layer, sample, start.frame)});
+        *index = (uint32_t)search->list.len;
+        vec_push(&search->list,
+                 {site, location, .is_helper = serves_listed_wrapper(search, sample, start.frame)});
     }
-    struct habits *habits = &layer->list.at[*index];
-    habits->starts++;
-    habits->weight += (uint64_t)llabs(values[pair.type]);
-    few_add(&habits->callers, caller);
-    few_add(&habits->places, location);
+    struct call_stats *stats = &search->list.at[*index];
+    stats->starts++;
+    stats->weight += (uint64_t)llabs(values[pair.type]);
+    few_add(&stats->callers, caller);
+    few_add(&stats->places, location);
     /* Sizes count as one within a power of two, since a mean moves with the sampling. */
     if (pair.objects != NONE && pair.bytes != NONE && values[pair.objects] && values[pair.bytes])
-        few_add(&habits->sizes,
+        few_add(&stats->sizes,
                 (uint32_t)ilogb((double)values[pair.bytes] / (double)values[pair.objects]));
 }
 
-static bool acts_as_wrapper(const struct layer *layer, const struct habits *habits)
+static bool acts_as_wrapper(const struct search *search, const struct call_stats *stats)
 {
-    const struct profile *profile = layer->wrappers->profile;
-    bool has_sizes = habits->sizes.count >= SEVERAL;
-    if (!is_named(profile, habits->actor))
+    const struct profile *profile = search->wrappers->profile;
+    bool has_sizes = stats->sizes.count >= SEVERAL;
+    if (!is_named(profile, stats->site))
         return has_sizes;
-    if (matches(&layer->likely, profile_text(profile, habits->actor)))
-        return habits->callers.count > 1 || habits->sizes.count > 1;
+    if (matches(&search->hints, profile_text(profile, stats->site)))
+        return stats->callers.count > 1 || stats->sizes.count > 1;
     /* One that is inlined has a place in each caller. */
     bool has_few_places =
-        habits->places.count <= SEVERAL || profile->locations.at[habits->location].line_count > 1;
-    return has_sizes && habits->callers.count >= SEVERAL && has_few_places;
+        stats->places.count <= SEVERAL || profile->locations.at[stats->location].line_count > 1;
+    return has_sizes && stats->callers.count >= SEVERAL && has_few_places;
 }
 
 /* A function that also calls others that allocate has work of its own. */
-static void count_further_out(struct layer *layer)
+static void count_further_out(struct search *search)
 {
-    const struct profile *profile = layer->wrappers->profile;
+    const struct profile *profile = search->wrappers->profile;
     AUTO_FREE size_t *passes = alloc_zeroed(profile->locations.len, sizeof *passes);
     vec_each (sample, &profile->samples)
-        for (uint32_t i = wrappers_skip(layer->wrappers, sample).frame + 1; i < sample->depth; i++)
+        for (uint32_t i = wrappers_skip(search->wrappers, sample).frame + 1; i < sample->depth; i++)
             passes[profile_stack(profile, sample)[i]]++;
     for (uint32_t i = 0; i < profile->locations.len; i++) {
         for (uint32_t line = 0; passes[i] && line < MAX(profile->locations.at[i].line_count, 1);
              line++) {
-            uint32_t index = map_get(&layer->by_actor, actor_at(profile, i, line));
+            uint32_t index = map_get(&search->by_site, site_at(profile, i, line));
             if (index != NONE)
-                vec_at(&layer->list, index).further_out += passes[i];
+                vec_at(&search->list, index).further_out += passes[i];
         }
     }
 }
 
 static int by_weight(const void *left, const void *right)
 {
-    const struct habits *a = left, *b = right;
-    return a->weight != b->weight ? COMPARE(b->weight, a->weight) : COMPARE(a->actor, b->actor);
+    const struct call_stats *a = left, *b = right;
+    return a->weight != b->weight ? COMPARE(b->weight, a->weight) : COMPARE(a->site, b->site);
 }
 
-/* Returns whether the innermost frames that are left had any wrapper among them. */
-static bool peel(struct layer *layer, bool by_habit)
+static bool is_wrapper(const struct search *search, const struct call_stats *stats,
+                       enum wrapper_policy policy)
 {
-    struct wrappers *wrappers = layer->wrappers;
+    const struct profile *profile = search->wrappers->profile;
+    bool is_listed = is_named(profile, stats->site)
+                         ? matches(&search->listed, profile_text(profile, stats->site))
+                         : stats->is_helper;
+    if (is_listed || policy == WRAPPERS_BY_NAME)
+        return is_listed;
+    bool has_own_work = 4 * stats->further_out > stats->starts;
+    return !has_own_work && acts_as_wrapper(search, stats);
+}
+
+static void record_wrapper(struct wrappers *wrappers, const struct call_stats *stats)
+{
+    const struct profile *profile = wrappers->profile;
+    if (is_named(profile, stats->site)) {
+        vec_push(&wrappers->names, text_copy(profile_text(profile, stats->site)));
+        return;
+    }
+    wrappers->leading[stats->location] = 1;
+    if (!stats->is_helper)
+        vec_push(&wrappers->names,
+                 profile_address_name(profile, &profile->locations.at[stats->location]));
+}
+
+/* Returns whether the round found any wrapper. */
+static bool run_round(struct search *search, enum wrapper_policy policy)
+{
+    struct wrappers *wrappers = search->wrappers;
     const struct profile *profile = wrappers->profile;
     struct type_pair pair = sampling_pair(profile, profile->default_type);
     CLEANUP(map_free) struct map found = {0};
-    map_clear(&layer->by_actor);
-    layer->list.len = 0;
+    map_clear(&search->by_site);
+    search->list.len = 0;
     vec_each (sample, &profile->samples)
         if (sample->depth)
-            observe(layer, sample, pair);
-    if (by_habit)
-        count_further_out(layer);
-    vec_sort(&layer->list, by_weight);
-    vec_each (habits, &layer->list) {
-        bool has_name = is_named(profile, habits->actor),
-             is_known = has_name ? matches(&layer->known, profile_text(profile, habits->actor))
-                                 : habits->is_helper;
-        if (!is_known && !(by_habit && 4 * habits->further_out <= habits->starts &&
-                           acts_as_wrapper(layer, habits)))
+            observe(search, sample, pair);
+    if (policy == WRAPPERS_BY_NAME_OR_BEHAVIOUR)
+        count_further_out(search);
+    vec_sort(&search->list, by_weight);
+    vec_each (stats, &search->list) {
+        if (!is_wrapper(search, stats, policy))
             continue;
-        map_add(&found, habits->actor);
-        wrappers->leading[habits->location] |= !has_name;
-        if (!habits->is_helper)
-            vec_push(&wrappers->unusual,
-                     has_name
-                         ? text_copy(profile_text(profile, habits->actor))
-                         : profile_address_name(profile, &profile->locations.at[habits->location]));
+        map_add(&found, stats->site);
+        record_wrapper(wrappers, stats);
     }
     for (uint32_t i = 0; i < profile->functions.entries.len; i++)
         wrappers->functions[i] |= map_get(&found, profile_function(profile, i)->name) != NONE;
@@ -249,17 +271,17 @@ static bool peel(struct layer *layer, bool by_habit)
     return found.len;
 }
 
-static void add_unusual(struct wrappers *wrappers, bool by_habit)
+static void find_program_wrappers(struct wrappers *wrappers, enum wrapper_policy policy)
 {
-    struct layer layer = {.wrappers = wrappers};
-    compile(&layer.known, known_wrappers);
-    compile(&layer.likely, likely_wrappers);
-    for (int i = 0; i < MAX_LAYERS && peel(&layer, by_habit); i++)
+    struct search search = {.wrappers = wrappers};
+    wrapper_names_compile(&search.listed, WRAPPER_OF_PROGRAM);
+    wrapper_names_compile_hints(&search.hints);
+    for (int i = 0; i < MAX_ROUNDS && run_round(&search, policy); i++)
         continue;
-    regfree(&layer.known);
-    regfree(&layer.likely);
-    map_free(&layer.by_actor);
-    vec_free(&layer.list);
+    regfree(&search.listed);
+    regfree(&search.hints);
+    map_free(&search.by_site);
+    vec_free(&search.list);
 }
 
 void wrappers_find(struct wrappers *wrappers, const struct profile *profile,
@@ -273,15 +295,15 @@ void wrappers_find(struct wrappers *wrappers, const struct profile *profile,
                                                           ? trim_guess_depth(profile)
                                                           : 0};
     if (passes_any && profile->functions.entries.len)
-        add_usual(wrappers);
+        mark_runtime_wrappers(wrappers);
     count_leading(wrappers);
-    if (passes_any && view->reach != REACH_USUAL && profile->samples.len)
-        add_unusual(wrappers, view->reach == REACH_BY_HABIT);
+    if (passes_any && profile->samples.len)
+        find_program_wrappers(wrappers, view->wrapper_policy);
 }
 
 void wrappers_free(struct wrappers *wrappers)
 {
     free(wrappers->functions);
     free(wrappers->leading);
-    texts_free(&wrappers->unusual);
+    texts_free(&wrappers->names);
 }

@@ -11,16 +11,22 @@ struct stack_start {
 
 struct wrappers {
     const struct profile *profile;
-    bool *functions;   /* which of them are wrappers */
-    uint32_t *leading; /* for each location, how many of its lines are; 1 for one without a name */
-    uint32_t allocator_frames;
-    text_vec unusual; /* the names of those that are passed over beside the usual ones */
+    bool *functions; /* For each of the profile's functions, whether it is a wrapper. */
+    /* For each location, how many of its innermost lines are wrappers. It is 1 for a location that
+     * has no name and is a wrapper. */
+    uint32_t *leading;
+    uint32_t allocator_frames; /* How many frames are likely the allocator's own, if still there. */
+    text_vec names;            /* The program's own wrappers, which a report should name. */
 };
 
+/* Finds the wrappers that the view passes over. The profile must outlast the result. */
 void wrappers_find(struct wrappers *wrappers, const struct profile *profile,
                    const struct view *view);
+/* Returns the first frame of the sample's stack that is no wrapper. A stack of nothing but wrappers
+ * is kept whole. */
 struct stack_start wrappers_skip(const struct wrappers *wrappers, const struct sample *sample);
 void wrappers_free(struct wrappers *wrappers);
 
-/* A new array: which functions match. */
+/* Returns a new array that says of each of the profile's functions whether its name matches. A null
+ * pattern matches none. */
 bool *functions_matching(const struct profile *profile, const regex_t *pattern);

@@ -106,7 +106,7 @@ def test_the_census_as_a_profile(start, tmp_path):
         "allocated",
         "arena 0",
     ]
-    assert {site["name"]: site["change"] for site in report("diff", before, after)["sites"]}[
+    assert {site["name"]: site["flat"] for site in report("diff", before, after)["sites"]}[
         name
     ] == 32 * MIB
     assert name in run("arenas", "-p", process.pid, "-f", "svg").stdout

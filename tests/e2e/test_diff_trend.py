@@ -11,7 +11,7 @@ from support.tools import MIB, pprof_top, refusal, report, run
 
 
 def changes(data):
-    return {site["name"]: site["change"] for site in data["sites"] if site["change"]}
+    return {site["name"]: site["flat"] for site in data["sites"]}
 
 
 @pytest.mark.matrix

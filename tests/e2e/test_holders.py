@@ -132,6 +132,15 @@ def test_joined_to_allocation_stacks(ready):
     assert "make_tree" in run("holders", core, "--skip", "^take$").stdout
 
 
+def test_focus_narrows_the_rows_and_keeps_the_keys(ready):
+    core = ready(graphs.program("held.c"), 1000, conf="").core()
+    whole, focused = report("holders", core), report("holders", core, "--focus", "^list$")
+    assert focused.keys() == whole.keys() and len(whole["holders"]) > 1
+    assert focused["holders"] == [rows(whole)["list"]]
+    assert focused["holders"][0]["mostly"]["objects"] == 1000
+    assert report("holders", core, "--focus", "no_such_name")["holders"] == []
+
+
 def test_threads_are_a_label(ready):
     process = ready(graphs.program("held.c"), 100, conf="")
     sites = report("holders", "-p", process.pid, "--by", "thread")["sites"]
@@ -147,7 +156,7 @@ def test_it_is_a_profile(ready, tmp_path, stored):
         run("holders", core, "-o", file)
     assert pprof_top("-focus=^tree$", files[0]) == {"48 B": HELD_IN_C["tree"]}
     change = report("diff", files[0], files[2])
-    assert (change["sites"][0]["name"], change["sites"][0]["change"]) == ("list", 2000 * 32)
+    assert (change["sites"][0]["name"], change["sites"][0]["flat"]) == ("list", 2000 * 32)
     assert "list > 32 B" in run("diff", files[0], files[2]).stdout
     assert "heapinspect holders" in refusal("diff", stored, files[0])
     for name in ("svg", "html", "folded", "firefox"):

@@ -194,7 +194,7 @@ def test_as_jeprofs_users_type_it(text, tmp_path):
     dump = tmp_path / "x.heap"
     dump.write_text(text.replace(program, "/gone/app"))
     assert report(program, dump)["sites"][0]["name"] == "fill"
-    assert "fill" in {site["name"] for site in report("diff", program, dump, dump)["sites"]}
+    assert "fill" in {row["stack"][0] for row in report("diff", program, dump, dump)["stacks"]}
     several = run(dump, dump, status=2).stderr
     assert "diff" in several and "trend" in several
     assert "-f svg" in run("--svg", program, dump, status=2).stderr

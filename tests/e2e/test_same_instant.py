@@ -62,7 +62,7 @@ def test_a_sound_heap(kernel_cores, start, spawn, tmp_path):
         data = report(path)
         assert (flat(data), heap_coverage(data)) == (flat(first), heap_coverage(first)), name
         changes = report("diff", paths["paused"], path, "--by", "thread")["sites"]
-        assert not [site for site in changes if site["change"]], name
+        assert not changes, name
     for name in ("running", "final"):
         assert flat(report(paths[name], "--by", "thread")) == flat(
             report(paths["paused"], "--by", "thread")

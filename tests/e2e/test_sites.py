@@ -1,6 +1,7 @@
 """Tables that reach the program's own code: wrappers, unnamed frames and generated code."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import pytest
 
 from support import builds
 from support.heap_text import raw_heap
-from support.tools import MIB, flat, report, run
+from support.tools import MIB, report, run
 
 WAIT = 'write(1, "ok\\n", 3); pause();'
 HIDDEN = f"""#include <stdlib.h>
@@ -41,7 +42,7 @@ int main(int count, char **arguments) {{
 
 def own(stacks, *options):
     data = report("-", *options, input=raw_heap(stacks).decode())
-    return {site["name"]: site["flat"] for site in data["own_sites"]}
+    return {site["name"]: site["flat"] for site in data["sites"]}
 
 
 @pytest.mark.parametrize(
@@ -51,10 +52,10 @@ def test_listed_wrappers(wrapper):
     stacks = {(wrapper, "load", "main"): MIB}
     assert own(stacks) == {"load": MIB} and own(stacks, "--keep-wrappers") == {wrapper: MIB}
     assert own(stacks, "--skip", "^load$") == {"main": MIB}
-    assert flat(report("-", input=raw_heap(stacks).decode())) == {wrapper: (1, MIB)}
+    assert report("-", input=raw_heap(stacks).decode())["wrappers"] == [wrapper]
 
 
-def test_a_wrapper_is_told_by_its_habits():
+def test_a_wrapper_is_told_by_its_behaviour():
     sizes = {"parse": 100, "index": 4000, "cache": MIB}
     passing = {("grab", "obtain", caller, "main"): size for caller, size in sizes.items()}
     assert own({stack[1:]: size for stack, size in passing.items()}) == sizes
@@ -63,6 +64,17 @@ def test_a_wrapper_is_told_by_its_habits():
     assert own({("make_node", caller): 64 for caller in sizes}) == {"make_node": 192}
     busy = {("work", caller): size for caller, size in sizes.items()}
     assert "work" in own({**busy, ("step", "work", "parse"): 8, ("step", "work", "index"): 8})
+
+
+def test_the_sites_of_json_are_the_rows_of_the_table(tmp_path):
+    before, after = tmp_path / "before.heap", tmp_path / "after.heap"
+    before.write_bytes(raw_heap({(name, "main"): 4 * MIB for name in "abcde"}))
+    sizes = {"a": 9, "b": 7, "c": 4, "d": 3, "e": 2}
+    after.write_bytes(raw_heap({("palloc", name, "main"): n * MIB for name, n in sizes.items()}))
+    for arguments, expected in [((after,), "abcde"), (("diff", before, after, "--top", 1), "ae")]:
+        text = run(*arguments).stdout.partition("The main call paths")[0]
+        assert re.findall(r"  ([a-e])$", text, re.M) == list(expected)
+        assert [site["name"] for site in report(*arguments)["sites"]] == list(expected)
 
 
 def test_text_names_what_it_passed_over_and_the_main_paths():
@@ -74,7 +86,7 @@ def test_text_names_what_it_passed_over_and_the_main_paths():
 
 def test_an_unnamed_frame_has_its_nearest_named_caller(ready):
     pid = ready(builds.from_text("hidden", HIDDEN, "-s", "-rdynamic", "-w")).pid
-    first, second, *_ = report("-p", pid)["own_sites"]
+    first, second, *_ = report("-p", pid)["sites"]
     assert first["name"].startswith("hidden+0x") and first["named_caller"] == "open_table"
     assert (second["name"], second["flat"]) == ("read_config", 8 * MIB)
     assert f"{first['name']}, under open_table" in run("-p", pid).stdout

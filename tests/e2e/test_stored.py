@@ -92,17 +92,17 @@ def test_a_census_of_version_2_is_compared_with_a_new_one(start, tmp_path, name,
     old, new = STORED / f"2/census-{name}.pb.gz", tmp_path / "census.pb.gz"
     run("arenas", start("known", "small=16", jemalloc=jemalloc).core(), "-o", new)
     change = Profile(new.read_bytes()).total() - Profile(old.read_bytes()).total()
-    assert report("diff", old, new)["change"] == change > 0
+    assert report("diff", old, new)["total"] == change > 0
 
 
 def test_version_2_keeps_its_kinds():
     old = STORED / "2"
     for kind in ("census-jemalloc", "holders", "leaks", "types", "threads"):
         path = old / f"{kind}.pb.gz"
-        assert report("diff", path, path)["change"] == 0
+        assert report("diff", path, path)["total"] == 0
         assert kind.partition("-")[0] in refusal("diff", path, old / "profile.pb.gz")
     assert "itself a difference" in refusal("diff", old / "difference.pb.gz", old / "profile.pb.gz")
-    assert report("diff", STORED / "1/profile.pb.gz", old / "profile.pb.gz")["change"] == 3 * 64
+    assert report("diff", STORED / "1/profile.pb.gz", old / "profile.pb.gz")["total"] == 3 * 64
 
 
 def test_a_folder_that_watch_wrote_gives_its_trend():
@@ -114,7 +114,7 @@ def test_a_folder_that_watch_wrote_gives_its_trend():
 def test_version_1_keeps_its_kinds(start, tmp_path):
     old = STORED / "1"
     run("arenas", start("small=4", conf="").core(), "-o", tmp_path / "census.pb.gz")
-    assert report("diff", old / "census.pb.gz", tmp_path / "census.pb.gz")["change"] > 0
+    assert report("diff", old / "census.pb.gz", tmp_path / "census.pb.gz")["total"] > 0
     assert "census" in refusal("diff", old / "census.pb.gz", old / "profile.pb.gz")
     for name in ("difference", "difference-from-nothing", "census-difference"):
         assert "itself a difference" in refusal("diff", old / f"{name}.pb.gz", old / "census.pb.gz")
@@ -147,9 +147,9 @@ def test_a_comment_changes_no_kind(tmp_path, version, comments):
         plain = tmp_path / "plain.pb.gz"
     commented = with_comments(plain, tmp_path / "commented.pb.gz", *comments)
     data = report(commented)
-    assert "change" not in data and set(comments) <= set(data["facts"])
+    assert "before" not in data and set(comments) <= set(data["facts"])
     assert data["sites"] == report(plain)["sites"]
-    assert report("diff", plain, commented)["change"] == 0
+    assert report("diff", plain, commented)["total"] == 0
 
 
 def test_codes_are_stored_and_pprof_does_not_show_them(tmp_path):

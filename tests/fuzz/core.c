@@ -63,7 +63,8 @@ static void report_graph(struct session *session, FILE *out)
     CLEANUP(trace_free) struct trace trace;
     CLEANUP(profile_free) struct profile profile;
     leaks_group(&leaks, &heap_graph.graph, &heap_graph.origins, NULL);
-    leaks_write_text(&leaks, &heap_graph.notes, &view, (struct output_style){.width = 80}, out);
+    AUTO_DOCUMENT struct document *document = document_new();
+    leaks_document(document, &leaks, &heap_graph.notes, &view);
     paths_open(&paths, &heap_graph.graph);
     CLEANUP(dominators_close) struct dominators dominators;
     dominators_open(&dominators, &paths);
@@ -72,7 +73,8 @@ static void report_graph(struct session *session, FILE *out)
     path_profile_fill(&profile, &paths, &heap_graph.origins, NULL);
     if ((uint64_t)profile_total(&profile, INUSE_SPACE) != holders.live_bytes)
         abort();
-    holders_write_text(&holders, &(struct report){&profile, &view, {.width = 80}}, out);
+    holders_document(document, &holders, &profile, &view);
+    document_write_text(document, 80, out);
     struct address_answer answer = {
         .address = heap_graph.graph.count
                        ? index_range(&heap_graph.graph.index, heap_graph.graph.count / 2).start
@@ -91,9 +93,11 @@ static void report_threads_and_graph(struct session *session)
     CLEANUP(profile_free) struct profile threads = {0};
     struct error error;
     FILE *out = fopen("/dev/null", "w");
+    AUTO_DOCUMENT struct document *document = document_new();
     if (capture_take(session, WANT_THREADS, &capture, &error) &&
         assemble_threads(session, &capture, &threads, &error))
-        threads_write_text(&(struct report){&threads, &(struct view){0}, {.width = 80}}, out);
+        threads_document(document, &threads, &(struct view){0});
+    document_write_text(document, 80, out);
     report_graph(session, out);
     fclose(out);
 }

@@ -1,0 +1,460 @@
+#include "output/profile_document.h"
+
+#include "output/escape.h"
+#include "output/format.h"
+#include "output/summary.h"
+#include "profile/sampling.h"
+#include "view/call_paths.h"
+
+/* These keep the tables below the main one to about a screen. */
+enum { SITES_TRACED = 3, PATHS_OF_A_SITE = 3, CHANGED_STACKS_SHOWN = 10, CALLERS_SHOWN = 6 };
+enum { WRAPPERS_NAMED = 5, MAX_WRAPPER_COLUMNS = 60 };
+/* These keep the findings at the top of a page to a few lines. */
+enum { SITES_TOLD = 3, CALLERS_TOLD = 4, MAX_TOLD_COLUMNS = 160 };
+
+struct builder {
+    struct document *document;
+    const struct profile *profile;
+    const struct view *view;
+    struct sites sites;
+    u32_vec shown;        /* the ranks of the sites that have a row, in order */
+    size_t left_out[2];   /* how many sites --top leaves out; see side_of */
+    call_path_vec *paths; /* by rank, for each site up to the last that is shown */
+    size_t path_count;
+};
+
+/* A difference has a table for each side, and --top applies to each. A profile has only GREW. */
+enum side { GREW, SHRANK };
+
+static enum side side_of(const struct builder *self, const struct site *site)
+{
+    return self->profile->is_difference && site->flat.value < 0 ? SHRANK : GREW;
+}
+
+static void choose_sites(struct builder *self)
+{
+    size_t counts[2] = {0};
+    for (uint32_t rank = 0; rank < self->sites.list.len; rank++) {
+        const struct site *site = &self->sites.list.at[rank];
+        if (!site->flat.value || (self->profile->is_difference && !tally_has_changed(&site->flat)))
+            continue;
+        enum side side = side_of(self, site);
+        if (counts[side]++ < view_rows(self->view, SIZE_MAX))
+            vec_push(&self->shown, rank);
+        else
+            self->left_out[side]++;
+    }
+}
+
+static void builder_init(struct builder *self, struct document *document,
+                         const struct profile *profile, const struct view *view)
+{
+    *self = (struct builder){.document = document, .profile = profile, .view = view};
+    sites_open(&self->sites, profile, view);
+    choose_sites(self);
+    self->path_count = self->shown.len ? *vec_last(&self->shown) + 1 : 0;
+    self->paths = alloc_zeroed(self->path_count, sizeof *self->paths);
+    if (profile_is_of_allocations(profile) && view_is_of_code(view))
+        call_paths_find(&self->sites, self->path_count, self->paths);
+}
+
+static void builder_free(struct builder *self)
+{
+    for (size_t i = 0; i < self->path_count; i++)
+        vec_free(&self->paths[i]);
+    free(self->paths);
+    vec_free(&self->shown);
+    sites_close(&self->sites);
+}
+
+static struct value change(const struct profile *profile, int64_t value)
+{
+    return value_shown_as(value_integer(value), "%s", summary_change(profile, (double)value).text);
+}
+
+static struct value noise_mark(const struct tally *tally)
+{
+    return value_shown_as(value_bool(tally_is_noise(tally)), "%s",
+                          tally_is_noise(tally) ? "~noise" : "");
+}
+
+/* Gives scripts a sum under `key`, and the figures that go with it. */
+static void add_tally(struct document *record, const char *key, const struct tally *tally,
+                      bool is_difference)
+{
+    document_add(record, key, NULL, value_integer(tally->value));
+    document_add(record, "objects", NULL, value_integer(tally->objects));
+    document_add(record, "samples", NULL, value_number(tally->samples));
+    document_add(record, "noise", NULL, value_number(round(sampling_noise(tally->variance))));
+    if (!is_difference)
+        return;
+    document_add(record, "before", NULL, value_integer(tally->before));
+    document_add(record, "after", NULL, value_integer(tally->before + tally->value));
+    document_add(record, "within_noise", NULL, value_bool(tally_is_noise(tally)));
+}
+
+static void add_totals(const struct builder *self)
+{
+    struct document *document = self->document;
+    const struct profile *profile = self->profile;
+    const char *unit = profile_text(profile, profile->types.at[profile->default_type].unit);
+    document_add(document, "process", NULL, value_text(profile_process(profile)));
+    document_add(document, "sample_type", NULL, value_text(profile_type_name(profile)));
+    document_add(document, "unit", NULL, value_text(unit));
+    document_add(document, "period", NULL, value_integer(profile->period));
+    add_tally(document, "total", &self->sites.total, profile->is_difference);
+    struct document *totals = document_add_record(document, "totals");
+    for (uint32_t i = 0; i < profile->types.len; i++)
+        document_add(totals, profile_text(profile, profile->types.at[i].type), NULL,
+                     value_integer(profile_total(profile, i)));
+}
+
+void profile_add_facts(struct document *document, const struct profile *profile,
+                       const struct tally *total)
+{
+    CLEANUP(notes_free) note_vec facts = {0};
+    summary_facts(profile, total, &facts);
+    vec_each (fact, &facts) {
+        /* The page opens with the conclusions, and need not repeat them. */
+        bool is_conclusion = fact->code == NOTE_CONCLUSION;
+        document_add_note_as_fact(
+            is_conclusion ? document_only_for(document, READERS_OF_TEXT) : document, fact);
+    }
+}
+
+static void add_wrappers(const struct builder *self)
+{
+    const text_vec *names = &self->sites.wrappers.names;
+    struct value list = value_list();
+    AUTO_FREE char *first_few = text_copy("");
+    for (size_t i = 0; i < names->len; i++) {
+        value_append(&list, value_name(names->at[i]));
+        AUTO_FREE char *name = text_shortened(names->at[i], MAX_WRAPPER_COLUMNS, false);
+        if (i < WRAPPERS_NAMED)
+            text_append(&first_few, ", ", "%s", name);
+    }
+    list = value_shown_as(list, "callers are charged for %s%s; --keep-wrappers undoes that",
+                          first_few, names->len > WRAPPERS_NAMED ? " and others" : "");
+    document_add(self->document, "wrappers", "wrappers", value_shown_if(names->len, list));
+}
+
+static void add_paths_of_site(const struct builder *self, struct document *row, size_t rank)
+{
+    const call_path_vec *paths = &self->paths[rank];
+    struct document_table *table = document_add_table(row, "paths", NULL);
+    for (size_t i = 0; i < MIN(paths->len, PATHS_OF_A_SITE); i++) {
+        const struct call_path *path = &paths->at[i];
+        struct document *record = table_add_row(table);
+        document_add(record, "value", NULL, value_integer(path->value));
+        document_add(record, "callers", NULL,
+                     summary_stack(&self->sites.names, (struct stack){path->callers, path->count}));
+    }
+}
+
+static void add_figures_of_site(const struct builder *self, struct document *row,
+                                const struct site *site)
+{
+    const struct tally *total = &self->sites.total;
+    bool is_sampled = self->profile->period > 0 && total->samples > 0;
+    document_add(row, NULL, "flat", summary_amount(self->profile, site->flat.value));
+    document_add(row, "share", "share",
+                 value_share(total->value ? (double)site->flat.value / (double)total->value : 0));
+    document_add(row, "cumulative", "cumulative", summary_amount(self->profile, site->cumulative));
+    document_add(row, NULL, "samples", value_if(is_sampled, value_number(site->flat.samples)));
+}
+
+static void add_change_of_site(const struct builder *self, struct document *row,
+                               const struct site *site)
+{
+    const struct tally *flat = &site->flat;
+    document_add(row, NULL, "change", change(self->profile, flat->value));
+    document_add(row, NULL, "", noise_mark(flat));
+    document_add(row, NULL, "before", summary_amount(self->profile, flat->before));
+    document_add(row, NULL, "after", summary_amount(self->profile, flat->before + flat->value));
+    document_add(row, "cumulative", NULL, value_integer(site->cumulative));
+}
+
+static void add_site(const struct builder *self, struct document_table *table, size_t rank)
+{
+    const struct site *site = &self->sites.list.at[rank];
+    struct document *row = table_add_row(table);
+    AUTO_FREE char *label = site_label(site);
+    document_add(row, "name", NULL, value_name(site->name));
+    document_add(row, "named_caller", NULL, value_name(site->named_caller));
+    add_tally(row, "flat", &site->flat, self->profile->is_difference);
+    if (self->profile->is_difference)
+        add_change_of_site(self, row, site);
+    else
+        add_figures_of_site(self, row, site);
+    document_add(row, NULL, summary_group_name(self->profile, self->view), value_name(label));
+    document_add(row, "file", "file", value_source_line(site->file, site->line));
+    document_add(row, "line", NULL, value_integer(site->line));
+    add_paths_of_site(self, row, rank);
+    row_link_to_frames(row, site->name);
+}
+
+/* Adds a table of the sites on the sides from `first` to `last`. */
+static void add_sites(const struct builder *self, const char *key, const char *title,
+                      enum side first, enum side last)
+{
+    struct document_table *table = document_add_table(self->document, key, title);
+    vec_each (rank, &self->shown) {
+        enum side side = side_of(self, &self->sites.list.at[*rank]);
+        if (side >= first && side <= last)
+            add_site(self, table, *rank);
+    }
+    table_set_left_out(table, self->left_out[first]);
+}
+
+static void add_main_call_paths(const struct builder *self)
+{
+    struct document_table *table =
+        document_add_table(self->document, NULL, "The main call paths of the top sites");
+    for (size_t rank = 0; rank < MIN(self->path_count, SITES_TRACED); rank++) {
+        const struct site *site = &self->sites.list.at[rank];
+        for (size_t i = 0; i < MIN(self->paths[rank].len, PATHS_OF_A_SITE); i++) {
+            const struct call_path *path = &self->paths[rank].at[i];
+            bool is_first = !rank && !i, is_minor = path->value < self->sites.total.value / 100;
+            if (!path->count || (is_minor && !is_first))
+                continue;
+            AUTO_FREE char *callers = names_join(
+                &self->sites.names, (struct stack){path->callers, path->count}, path->count);
+            AUTO_FREE char *whole = text_format("%s < %s", site->name, callers);
+            struct document *row = table_add_row(table);
+            document_add(row, NULL, "part", summary_amount(self->profile, path->value));
+            document_add(row, NULL, "site < its callers", value_name(whole));
+            row_link_to_frames(row, site->name);
+        }
+    }
+}
+
+/* Returns a new string: a whole path of holders, or else the innermost `callers` of a stack. */
+static char *describe_stack(const struct builder *self, struct stack stack, size_t callers)
+{
+    return self->profile->kind == PROFILE_OF_HOLDERS
+               ? names_join_path(&self->sites.names, stack)
+               : names_join(&self->sites.names, stack, callers);
+}
+
+struct changed_stack {
+    const struct tally *tally;
+    size_t index;
+};
+
+static int by_change(const void *left, const void *right)
+{
+    const struct changed_stack *a = left, *b = right;
+    int order = COMPARE(llabs(b->tally->value), llabs(a->tally->value));
+    return order ? order : COMPARE(a->index, b->index);
+}
+
+/* Growth from one caller and shrinkage from another cancel out in their common site, so people also
+ * get the changes by stack, unless each site has only one stack that changed. */
+static void add_changed_stacks(struct builder *self)
+{
+    CLEANUP(stacks_free) struct stacks stacks;
+    CLEANUP(map_free) struct map changed_sites = {0};
+    AUTO_VEC VEC(struct changed_stack) changed = {0};
+    stacks_group(&stacks, &self->sites.names, &self->sites.wrappers);
+    for (size_t i = 0; i < stacks.tallies.len; i++) {
+        if (!tally_has_changed(&stacks.tallies.at[i]))
+            continue;
+        vec_push(&changed, {&stacks.tallies.at[i], i});
+        map_add(&changed_sites, stacks_get(&stacks, i).at[0]);
+    }
+    bool are_paths = self->profile->kind == PROFILE_OF_HOLDERS;
+    if (changed_sites.len == changed.len && !are_paths)
+        return;
+    vec_sort(&changed, by_change);
+    struct document_table *table = document_add_table(
+        self->document, NULL, are_paths ? "Largest changes by path" : "Largest changes by stack");
+    for (size_t i = 0; i < view_rows(self->view, MIN(changed.len, CHANGED_STACKS_SHOWN)); i++) {
+        struct stack stack = stacks_get(&stacks, changed.at[i].index);
+        AUTO_FREE char *text = describe_stack(self, stack, CALLERS_SHOWN);
+        struct document *row = table_add_row(table);
+        document_add(row, NULL, "change", change(self->profile, changed.at[i].tally->value));
+        document_add(row, NULL, "", noise_mark(changed.at[i].tally));
+        document_add(row, NULL, are_paths ? "path" : "stack, innermost first", value_name(text));
+        /* The caller is what tells this stack from the others of its site. */
+        size_t linked = !are_paths && stack.len > 1 ? 1 : 0;
+        row_link_to_frames(row, names_text(&self->sites.names, stack.at[linked]));
+    }
+}
+
+/* Every distinct stack, for scripts. The stacks are grouped when the first row is asked for. */
+struct stack_rows {
+    const struct profile *profile;
+    enum grouping by;
+    bool is_grouped;
+    struct names names;
+    struct stacks stacks;
+};
+
+static bool fill_stack_row(void *context, size_t index, struct document *row)
+{
+    struct stack_rows *rows = context;
+    if (!rows->is_grouped) {
+        names_open(&rows->names, rows->profile, rows->by);
+        stacks_group(&rows->stacks, &rows->names, NULL);
+        rows->is_grouped = true;
+    }
+    if (index == rows->stacks.tallies.len)
+        return false;
+    add_tally(row, "value", &vec_at(&rows->stacks.tallies, index), rows->profile->is_difference);
+    document_add(row, "stack", NULL, summary_stack(&rows->names, stacks_get(&rows->stacks, index)));
+    return true;
+}
+
+static void free_stack_rows(void *context)
+{
+    struct stack_rows *rows = context;
+    stacks_free(&rows->stacks);
+    names_close(&rows->names);
+    free(rows);
+}
+
+static void add_all_stacks(const struct builder *self)
+{
+    struct stack_rows *rows = alloc_zeroed(1, sizeof *rows);
+    *rows = (struct stack_rows){.profile = self->profile, .by = self->view->by};
+    document_add_streamed_table(self->document, "stacks",
+                                (struct row_source){fill_stack_row, free_stack_rows, rows});
+}
+
+static void add_report(struct builder *self, const char *graph_key)
+{
+    add_totals(self);
+    document_add_notes(self->document, &self->profile->notes);
+    profile_add_facts(self->document, self->profile, &self->sites.total);
+    add_wrappers(self);
+    document_add_flame_graph(self->document, graph_key, self->profile, self->view);
+    if (self->profile->is_difference) {
+        add_sites(self, "sites", NULL, GREW, SHRANK);
+        add_sites(self, NULL, "Grew", GREW, GREW);
+        add_sites(self, NULL, "Shrank", SHRANK, SHRANK);
+        if (self->view->by == BY_FUNCTION)
+            add_changed_stacks(self);
+    } else {
+        add_sites(self, "sites", "", GREW, GREW);
+        document_add_paragraph(document_only_for(self->document, READERS_OF_PAGE),
+                               "Flat is what a row has itself. Cumulative adds all that lies below "
+                               "it in the graph, such as the functions that it calls. Choose a row "
+                               "to see its frames.");
+        add_main_call_paths(self);
+    }
+    add_all_stacks(self);
+}
+
+void profile_document(struct document *document, const struct profile *profile,
+                      const struct view *view, const char *graph_key)
+{
+    CLEANUP(builder_free) struct builder self;
+    builder_init(&self, document, profile, view);
+    add_report(&self, graph_key);
+}
+
+static void tell(finding_vec *findings, const char *code, int64_t bytes, char *sentence)
+{
+    findings_add(findings, (struct finding){
+                               .code = code, .bytes = fabs((double)bytes), .sentence = sentence});
+}
+
+static const char *verb_for_site(const struct builder *self)
+{
+    if (self->view->by == BY_THREAD)
+        return "belongs to";
+    if (self->profile->kind == PROFILE_OF_HOLDERS)
+        return "is held by";
+    if (self->profile->kind == PROFILE_OF_THREADS)
+        return "of the threads were in";
+    return profile_is_of_allocations(self->profile) ? "comes from" : "is";
+}
+
+/* Tells of the top site, and of the next ones if each has a tenth of the total. */
+static void tell_top_sites(const struct builder *self, finding_vec *findings)
+{
+    int64_t total = self->sites.total.value;
+    for (size_t i = 0; i < MIN(self->sites.list.len, SITES_TOLD) && total > 0; i++) {
+        const struct site *site = &self->sites.list.at[i];
+        if (i && site->flat.value < total / 10)
+            continue;
+        AUTO_FREE char *label = site_label(site);
+        AUTO_FREE char *name = text_shortened(label, MAX_TOLD_COLUMNS, false);
+        tell(findings, "site", site->flat.value,
+             text_format("%.1f%% (%s) %s %s.", 100 * (double)site->flat.value / (double)total,
+                         profile_amount(self->profile, (double)site->flat.value).text,
+                         verb_for_site(self), name));
+    }
+}
+
+/* `sign` is 1 for the stack that grew most, and -1 for the one that shrank most. */
+static void tell_largest_change(const struct builder *self, const struct stacks *stacks, int sign,
+                                finding_vec *findings)
+{
+    const struct tally *most = NULL;
+    vec_each (tally, &stacks->tallies)
+        if (!tally_is_noise(tally) && sign * tally->value > (most ? sign * most->value : 0))
+            most = tally;
+    if (!most)
+        return;
+    struct stack stack = stacks_get(stacks, (size_t)(most - stacks->tallies.at));
+    AUTO_FREE char *path = describe_stack(self, stack, CALLERS_TOLD);
+    AUTO_FREE char *shown = text_shortened(path, MAX_TOLD_COLUMNS, false);
+    const char *what = sign > 0 ? "growth" : "fall";
+    tell(findings, what, most->value,
+         text_format("The largest %s is %s, in %s.", what,
+                     summary_change(self->profile, (double)most->value).text, shown));
+}
+
+static void tell_changes(struct builder *self, finding_vec *findings)
+{
+    const struct tally *total = &self->sites.total;
+    CLEANUP(stacks_free) struct stacks stacks;
+    stacks_group(&stacks, &self->sites.names, &self->sites.wrappers);
+    tell(findings, "change", total->value,
+         text_format("The total changed by %s%s.",
+                     summary_change(self->profile, (double)total->value).text,
+                     tally_is_noise(total) ? ", within sampling noise" : ""));
+    tell_largest_change(self, &stacks, 1, findings);
+    tell_largest_change(self, &stacks, -1, findings);
+}
+
+/* A stored census brings its own conclusions, which were ranked before it was stored. */
+static void add_opening_of_page(struct builder *self)
+{
+    CLEANUP(finding_vec_free) finding_vec findings = {0};
+    vec_each (note, &self->profile->notes)
+        if (note->code == NOTE_CONCLUSION)
+            tell(&findings, "census", 0, text_copy(note->value));
+    if (self->profile->is_difference)
+        tell_changes(self, &findings);
+    else if (!findings.len)
+        tell_top_sites(self, &findings);
+    AUTO_FREE char *title = summary_title(self->profile);
+    document_set_title(self->document, "%s", title);
+    document_add_findings(self->document, &findings, FINDINGS_AS_BULLETS);
+}
+
+void html_write(const struct report *report, FILE *out)
+{
+    AUTO_DOCUMENT struct document *document = document_new();
+    CLEANUP(builder_free) struct builder self;
+    builder_init(&self, document, report->profile, report->view);
+    add_opening_of_page(&self);
+    add_report(&self, "graph");
+    document_write_html(document, out);
+}
+
+void text_write(const struct report *report, FILE *out)
+{
+    AUTO_DOCUMENT struct document *document = document_new();
+    profile_document(document, report->profile, report->view, "graph");
+    document_write_text(document, report->style.width, out);
+}
+
+void json_write(const struct report *report, FILE *out)
+{
+    AUTO_DOCUMENT struct document *document = document_new();
+    profile_document(document, report->profile, report->view, "graph");
+    document_write_json(document, out);
+}
