@@ -15,7 +15,8 @@
 #define MADV_POPULATE_WRITE 23
 #endif
 
-enum { HUGE_PAGE = 2 << 20, LARGE = 4 << 20, SHARE = 8 << 20 };
+/* A block of LARGE bytes or more gets a mapping of its own, and huge pages. */
+enum { HUGE_PAGE = 2 << 20, LARGE = 4 << 20, BYTES_PER_JOB = 8 << 20 };
 
 static struct last_resort last_resort;
 
@@ -84,7 +85,7 @@ void *alloc_table(size_t count, size_t size)
     return in_huge_pages(alloc_zeroed(count, size), count * size);
 }
 
-/* A long call would keep other threads from mapping memory. */
+/* This works in steps, because one long call would keep other threads from mapping memory. */
 void alloc_populate(void *block, size_t size)
 {
     char *start = (char *)block - (uintptr_t)block % PAGE;
@@ -101,14 +102,15 @@ static void populate_share(void *context, size_t index, size_t worker)
 {
     (void)worker;
     const struct block *block = context;
-    alloc_populate(block->start + index * SHARE, MIN(block->size - index * SHARE, SHARE));
+    alloc_populate(block->start + index * BYTES_PER_JOB,
+                   MIN(block->size - index * BYTES_PER_JOB, BYTES_PER_JOB));
 }
 
 void *alloc_full_table(size_t count, size_t size)
 {
     struct block block = {alloc_table(count, size), count * size};
-    if (block.size > SHARE)
-        parallel_for((block.size + SHARE - 1) / SHARE, populate_share, &block);
+    if (block.size > BYTES_PER_JOB)
+        parallel_for((block.size + BYTES_PER_JOB - 1) / BYTES_PER_JOB, populate_share, &block);
     return block.start;
 }
 
@@ -122,9 +124,9 @@ char *text_copy(const char *text)
     return checked(strdup(text));
 }
 
-char *text_copy_n(const char *text, size_t most)
+char *text_copy_n(const char *text, size_t max_length)
 {
-    return checked(strndup(text, most));
+    return checked(strndup(text, max_length));
 }
 
 char *text_format_list(const char *format, va_list arguments)

@@ -5,7 +5,8 @@
 #include "base/cgroup.h"
 #include "base/files.h"
 
-/* Cached files count as used, but give way. */
+/* The cgroup counts cached files as used, but the kernel would drop them, so they count as free
+ * here. */
 static struct room room_in_group(const char *folder, bool is_unified)
 {
     uint64_t limit = read_kernel_number(folder, is_unified ? "memory.max" : "memory.limit_in_bytes",

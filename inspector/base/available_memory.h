@@ -1,18 +1,22 @@
+/* How much memory is left, for this process or for another. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
-/* How much more memory this process can take before the kernel refuses, or kills it: the least that
- * the machine, its cgroups and its own limits leave. */
+/* Returns how many more bytes this process can take before the kernel refuses or kills it. That is
+ * the least that the machine, its cgroups and its own resource limits leave. */
 uint64_t available_memory(void);
 
+/* A memory limit, and the bytes that are left under it. */
 struct room {
     uint64_t limit, left;
 };
 
-/* Under whichever leaves least of the machine and a process's cgroups. AT_FDCWD is this process. */
+/* Returns whichever limit leaves a process the least: that of the machine, or that of one of its
+ * cgroups. `folder_in_proc` is a descriptor of /proc/PID, or AT_FDCWD for this process. */
 struct room available_memory_of_process(int folder_in_proc);
 
-/* Whether a limit of this process's own makes its allocations fail before the kernel kills it. */
+/* Returns whether this process has RLIMIT_AS or RLIMIT_DATA set, so that an allocation can fail
+ * before the kernel would kill it. */
 bool available_memory_is_limited(void);

@@ -1,4 +1,4 @@
-/* A set of small numbers. */
+/* A bit set of small numbers. The caller must keep each index below the set's size. */
 #pragma once
 
 #include <stdbool.h>
@@ -6,12 +6,13 @@
 
 #include "base/alloc.h"
 
+/* Returns an empty set for the numbers below `count`, which the caller frees. */
 static inline uint64_t *bits_new(size_t count)
 {
     return alloc_zeroed(count / 64 + 1, sizeof(uint64_t));
 }
 
-/* Without an option that old processors lack, x86-64's built-in is a call. */
+/* Counts the set bits. On x86-64 without -mpopcnt, the built-in would be a slower library call. */
 static inline uint32_t bits_in_word(uint64_t word)
 {
 #if defined(__x86_64__) && !defined(__POPCNT__)
@@ -33,7 +34,7 @@ static inline void bits_remove(uint64_t *bits, size_t index)
     bits[index / 64] &= ~(1ULL << index % 64);
 }
 
-/* True if it is new. */
+/* Adds `index`, and returns whether it was new. */
 static inline bool bits_add(uint64_t *bits, size_t index)
 {
     bool is_new = !bits_has(bits, index);

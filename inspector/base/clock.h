@@ -1,9 +1,10 @@
+/* Clocks and sleeping. Deadlines throughout the program are values of clock_seconds(). */
 #pragma once
 
 #include <stdint.h>
 #include <time.h>
 
-/* A time in seconds that does not come. */
+/* A deadline that never comes. */
 #define NEVER 1e300
 
 static inline int64_t timespec_nanos(struct timespec time)
@@ -30,6 +31,7 @@ static inline struct timespec seconds_timespec(double seconds)
     return (struct timespec){whole, (long)((seconds - (double)whole) * 1e9)};
 }
 
+/* Sleeps for `seconds`, or until a signal handler runs. */
 static inline void sleep_seconds(double seconds)
 {
     struct timespec time = seconds_timespec(seconds);

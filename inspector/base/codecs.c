@@ -189,7 +189,7 @@ const struct codec *codec_for(struct bytes start)
         {"zstd", MAGIC("\x50\x2a\x4d\x18"), zstd_open, zstd_step, zstd_close},
         {"lz4", MAGIC("\x04\x22\x4d\x18"), lz4_open, lz4_step, lz4_close},
         {"xz", MAGIC("\3757zXZ\0"), xz_open, xz_step, xz_close},
-        /* Text can start with its three letters, but not go on as its first block does. */
+        /* Plain text can start with "BZh", so the magic number of the first block is tested too. */
         {"bzip2", MAGIC("BZh?1AY&SY"), bzip2_open, bzip2_step, bzip2_close},
     };
     for (size_t i = 0; i < COUNT_OF(codecs); i++)

@@ -4,11 +4,12 @@
 #include "base/cursor.h"
 #include "base/vec.h"
 
-/* What unpacks to more times its size than this is taken for a bomb. */
+/* Data that expands more than this many times is taken for a decompression bomb. */
 enum { MAX_RATIO = 500 };
 
 enum codec_result { CODEC_MORE, CODEC_FRAME_END, CODEC_DAMAGED };
 
+/* The input that is left, and the `room` bytes at `out` that are left for output. */
 struct codec_buffers {
     struct bytes in;
     uint8_t *out;
@@ -17,9 +18,10 @@ struct codec_buffers {
 
 struct codec {
     const char *name;
-    struct bytes magic; /* in which a ? is any byte */
+    struct bytes magic; /* how its data starts; '?' matches any byte */
     void *(*open)(void);
-    /* Advances both buffers. After the end of a frame, the next call starts another. */
+    /* Decompresses some input, and advances both buffers. After CODEC_FRAME_END, the next call
+     * starts another frame. */
     enum codec_result (*step)(void *state, struct codec_buffers *buffers);
     void (*close)(void *state);
 };
@@ -27,6 +29,7 @@ struct codec {
 /* The codec whose magic number starts these bytes, or null. */
 const struct codec *codec_for(struct bytes start);
 
-/* Appends what the first frame holds, up to about `limit` bytes; nothing if it is not compressed.
- */
+/* Appends the contents of the first frame of `packed` to `plain`, until `plain` has about `limit`
+ * bytes. It stops at damage without saying so, and appends nothing if `packed` is not
+ * compressed. */
 void codec_unpack(struct bytes packed, size_t limit, byte_vec *plain);

@@ -2,6 +2,8 @@
 
 #include "base/alloc.h"
 
+/* The limits size buffers on the stack. A file is read as memory at FILE_BASE, since address 0 can
+ * never be read. */
 enum { MAX_PROGRAM_HEADERS = 128, MAX_NOTE_BYTES = 1024, FILE_BASE = 4096 };
 
 void build_id_from_bytes(struct bytes id, char text[BUILD_ID_TEXT])

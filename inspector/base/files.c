@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 
+/* The kernel's own limit on the links in one path. */
 enum { MAX_LINKS = 40 };
 
 static struct short_text path_of_fd(int fd)
@@ -80,7 +81,8 @@ int open_regular(int root, const char *path)
     AUTO_CLOSE int handle = open_in_root(root, path, O_PATH | O_CLOEXEC);
     if (!is_regular(handle))
         return -1;
-    /* Through /proc the path cannot be swapped after the check; an empty chroot has no /proc. */
+    /* Reopen through /proc, so that the path cannot be swapped after the check. Fall back to the
+     * path where there is no /proc, as in an empty chroot. */
     int fd = open(path_of_fd(handle).text, O_RDONLY | O_CLOEXEC);
     if (fd < 0 && errno == ENOENT)
         fd = open_in_root(root, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);

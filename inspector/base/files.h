@@ -1,4 +1,5 @@
-/* Careful reading and writing of files. */
+/* Reading and writing files. Unless a comment says otherwise, failure gives false or -1 with errno
+ * set, interrupted calls are retried, and the caller closes each descriptor that it gets. */
 #pragma once
 
 #include <fcntl.h>
@@ -7,42 +8,59 @@
 #include "base/error.h"
 #include "base/vec.h"
 
-/* Opens `path` for reading only if it is a regular file: a device or a FIFO is never opened.
- * With a `root` other than AT_FDCWD, the path and its links resolve inside that folder.
- * Returns -1 and sets errno otherwise. */
+/* Opens `path` for reading, but only if it is a regular file. A path from a target may name a
+ * device or a FIFO, and even opening those can block or have effects. With a `root` other than
+ * AT_FDCWD, the path and its links are resolved inside that folder. */
 int open_regular(int root, const char *path);
 
+/* Reads exactly `size` bytes at `offset`. If the file ends first, returns false with errno
+ * unchanged. */
 bool read_all_at(int fd, void *buffer, size_t size, uint64_t offset);
-/* Returns less than `size` only at the end of the input, and -1 for an error. */
+
+/* Reads until the buffer is full or the input ends, and returns the number of bytes. */
 ssize_t read_up_to(int fd, void *buffer, size_t size);
 bool write_all(int fd, const void *bytes, size_t size);
 
-/* Reads a small file, such as one in /proc, into a NUL-terminated buffer. Returns its length. */
+/* Reads a small file, such as one in /proc, as a string that is cut to fit. Returns its length. On
+ * failure the buffer holds "". This allocates nothing. */
 ssize_t read_small_file(int folder, const char *path, char *buffer, size_t size);
-/* The number after `key` at the start of a line of `text`, or `otherwise`. */
+
+/* Returns the number that follows `key` at the start of a line of `text`, or `otherwise` if no line
+ * starts so. */
 uint64_t keyed_number(const char *text, const char *key, int base, uint64_t otherwise);
-/* The number after `key` in a small file of the kernel's. "max" is none. */
+
+/* Returns the decimal number after `key` in FOLDER/FILE; an empty key gives the file's first
+ * number. Returns `otherwise` if the file or the key is missing, or if the file says "max". */
 uint64_t read_kernel_number(const char *folder, const char *file, const char *key,
                             uint64_t otherwise);
 
-/* A private file without a name, which goes when it is closed. */
+/* Opens a new file for reading and writing in the folder `path`, relative to `folder`. The file has
+ * no name, so it disappears when it is closed. */
 int open_scratch(int folder, const char *path, mode_t mode);
-/* The same, in TMPDIR or else /var/tmp, since /tmp is often kept in memory. */
+
+/* Opens a scratch file in TMPDIR. Without TMPDIR, /var/tmp is tried first, since /tmp is often kept
+ * in memory. On failure, returns -1 with `error` set. */
 int open_temporary(struct error *error);
 
-/* A file that appears under its name whole, or not at all. */
+/* A file that appears under its name whole, or not at all. Open it, write to `fd`, commit it, and
+ * close it. */
 struct new_file {
     int fd, folder;
     char name[256];
-    char draft[48]; /* its name meanwhile, where the file system has no nameless files */
+    char draft[48]; /* its temporary name, if it has one */
 };
 
-/* `folder` stays the caller's. A link at `name` is replaced, not followed. */
+/* Starts a file that will be called `name` in `folder`, which must stay open. new_file_close() may
+ * be called even on failure. */
 bool new_file_open(struct new_file *file, int folder, const char *name, mode_t mode);
+
+/* Gives the file its name in one step. An existing file or link of that name is replaced, and a
+ * link is not followed. */
 bool new_file_commit(struct new_file *file);
-/* Discards the file unless it was committed. Keeps errno. */
+
+/* Closes the file, and discards it unless it was committed. This preserves errno. */
 void new_file_close(struct new_file *file);
 
-/* Sets how soon the kernel picks this process when memory runs out, from -1000 to 1000, if it may.
- */
+/* Sets this process's oom_score_adj, from -1000 (never killed) to 1000 (killed first). Lowering it
+ * needs a privilege, and failure is ignored. */
 void set_oom_score(int score);

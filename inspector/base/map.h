@@ -1,4 +1,5 @@
-/* A hash map from 64-bit keys to indexes. All zeros is empty. */
+/* A hash map from 64-bit keys to 32-bit values, which are usually indexes into a vector. A map of
+ * all zeros is empty. Keys cannot be removed one by one. */
 #pragma once
 
 #include <stdbool.h>
@@ -18,7 +19,11 @@ struct map {
 
 /* Makes room for `count` keys in all, so that adding them allocates nothing. */
 void map_reserve(struct map *map, size_t count);
+
+/* Removes all keys, and keeps the memory. */
 void map_clear(struct map *map);
+
+/* Frees the memory, and leaves the map empty. */
 void map_free(struct map *map);
 
 static inline uint64_t hash_word(uint64_t word)
@@ -27,6 +32,7 @@ static inline uint64_t hash_word(uint64_t word)
     return ((uint64_t)product ^ (uint64_t)(product >> 64)) * 0xd6e8feb86659fd93 >> 20;
 }
 
+/* Returns the slot that has `key`, or the free slot for it. The map must have slots. */
 static inline struct map_slot *map_probe(const struct map *map, uint64_t key)
 {
     size_t mask = map->cap - 1, i = hash_word(key) & mask;
@@ -35,7 +41,7 @@ static inline struct map_slot *map_probe(const struct map *map, uint64_t key)
     return &map->slots[i];
 }
 
-/* NONE if the key is absent. */
+/* Returns the key's value, or NONE if the key is absent. */
 static inline uint32_t map_get(const struct map *map, uint64_t key)
 {
     if (!map->slots)
@@ -44,7 +50,8 @@ static inline uint32_t map_get(const struct map *map, uint64_t key)
     return slot->used ? slot->value : NONE;
 }
 
-/* The place of the key's value, which is NONE for a new key. It lasts until the next addition. */
+/* Returns a pointer to the key's value, adding the key with the value NONE if it is new. The
+ * pointer is valid until the next map_at() or map_add(). */
 static inline uint32_t *map_at(struct map *map, uint64_t key)
 {
     if (map->len * 2 >= map->cap)
@@ -57,7 +64,7 @@ static inline uint32_t *map_at(struct map *map, uint64_t key)
     return &slot->value;
 }
 
-/* For use as a set: true if the key is new. */
+/* For a map that is used as a set: adds `key`, and returns whether it was new. */
 static inline bool map_add(struct map *map, uint64_t key)
 {
     uint32_t *value = map_at(map, key);
@@ -66,6 +73,7 @@ static inline bool map_add(struct map *map, uint64_t key)
     return is_new;
 }
 
+/* Joins two 32-bit numbers into one key. */
 static inline uint64_t key_pair(uint32_t high, uint32_t low)
 {
     return (uint64_t)high << 32 | low;

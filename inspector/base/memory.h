@@ -1,4 +1,7 @@
-/* All that a walker sees of a target, so a core, a process and a test's byte array are alike. */
+/* A target's address space, behind a table of functions. Code that walks a heap sees only this, so
+ * it works alike on a core, a process, a copy, and a test's array of bytes.
+ *
+ * Memory that is absent is never treated as zeros: a read of it fails. */
 #pragma once
 
 #include <stdbool.h>
@@ -12,25 +15,29 @@
 
 enum content { CONTENT_DATA, CONTENT_ZEROS, CONTENT_ABSENT };
 
-/* Memory of one content, up to `end`. Data may still hold zeros, or fail to read. */
+/* A stretch of memory of one kind, from the address that was asked about up to `end`. CONTENT_DATA
+ * may still hold zeros, or fail to read. */
 struct region {
     enum content content;
     uint64_t end;
 };
 
 struct memory {
-    /* Whole or not at all. Bytes that a core lacks are a failure, never zeros. */
+    /* Reads all `size` bytes, or returns false. Use memory_read(), which checks the address
+     * first. */
     bool (*read)(void *self, uint64_t address, void *buffer, size_t size);
-    /* Optional. Asks for a range ahead of its use, so that many can be fetched at once.
-     * True if it had been asked for already. */
+    /* May be null. Announces a range that will be read soon, so that many can be fetched at once.
+     * Returns true if it had been announced or fetched already. */
     bool (*want)(void *self, uint64_t address, size_t size);
-    /* Optional. What starts at this address, so that a scan can step over holes. */
+    /* May be null. Says what lies from `address` on, so that a scan can step over holes. */
     struct region (*region_at)(void *self, uint64_t address);
-    /* Optional. As `read`, where that keeps a cache: this one serves several threads at once. */
+    /* May be null. If `read` uses a cache and so is for one thread only, this is a `read` that
+     * several threads may call at once. */
     bool (*read_shared)(void *self, uint64_t address, void *buffer, size_t size);
     void *self;
 };
 
+/* The addresses from `start` up to, but not including, `end`. */
 struct range {
     uint64_t start, end;
 };
@@ -42,12 +49,13 @@ static inline bool range_has(struct range range, uint64_t address)
     return address >= range.start && address < range.end;
 }
 
-/* For sorting by start. */
+/* Compares two ranges by their start, for qsort(). */
 static inline int range_compare(const void *left, const void *right)
 {
     return COMPARE(((const struct range *)left)->start, ((const struct range *)right)->start);
 }
 
+/* These round to a multiple of `unit`, which must be a power of two. */
 static inline uint64_t align_down(uint64_t value, uint64_t unit)
 {
     return value & ~(unit - 1);
@@ -58,19 +66,22 @@ static inline uint64_t align_up(uint64_t value, uint64_t unit)
     return align_down(value + unit - 1, unit);
 }
 
+/* Reads exactly `size` bytes. Returns false, with `buffer` undefined, if any of them cannot be
+ * read. Address 0 always fails, so a null pointer needs no test of its own. */
 static inline bool memory_read(const struct memory *memory, uint64_t address, void *buffer,
                                size_t size)
 {
     return address && address < ADDRESS_LIMIT && memory->read(memory->self, address, buffer, size);
 }
 
+/* Announces a read; see `want`. Returns true if there is nothing new to fetch. */
 static inline bool memory_want(const struct memory *memory, uint64_t address, size_t size)
 {
     return !memory->want || !address || address >= ADDRESS_LIMIT ||
            memory->want(memory->self, address, size);
 }
 
-/* An unsigned number of up to 8 bytes. */
+/* Reads an unsigned number of up to 8 bytes. */
 static inline bool memory_uint(const struct memory *memory, uint64_t address, size_t size,
                                uint64_t *value)
 {
@@ -78,7 +89,8 @@ static inline bool memory_uint(const struct memory *memory, uint64_t address, si
     return memory_read(memory, address, value, size);
 }
 
-/* The same memory, for several threads at once. */
+/* Returns a view of the same memory that uses `read_shared`, if there is one, for reads from
+ * several threads. */
 static inline struct memory memory_shared(const struct memory *memory)
 {
     struct memory shared = *memory;
@@ -86,21 +98,24 @@ static inline struct memory memory_shared(const struct memory *memory)
     return shared;
 }
 
-/* A pointer to follow: null if it cannot be read. */
+/* Reads a pointer, and returns 0 if it cannot be read. Use memory_uint() where that must be told
+ * from a null pointer. */
 static inline uint64_t memory_pointer(const struct memory *memory, uint64_t address)
 {
     uint64_t value;
     return memory_uint(memory, address, 8, &value) ? value : 0;
 }
 
-/* Reads a string, cut to fit. False if it runs into memory that cannot be read. */
+/* Reads a string into `text`, cut to fit. Returns false if it runs into memory that cannot be read;
+ * `text` then holds what came before. */
 bool memory_string(const struct memory *memory, uint64_t address, char *text, size_t size);
 
 enum { SCAN_LOOKAHEAD = 32 };
 
-/* Calls `visit` for each aligned, non-zero word of the range, until it returns false. It may look
- * at words[0] to words[SCAN_LOOKAHEAD - 1]. Returns false if it passed memory that is absent or
- * unreadable: that is not known to be zeros. */
+/* Calls `visit` for each aligned word of the range that is not zero, in address order, until it
+ * returns false. `words[0]` is the word at `address`, and `visit` may look at SCAN_LOOKAHEAD words
+ * from there; those that cannot be read are zeros. Returns false if the scan passed over memory
+ * that is absent or unreadable. */
 bool memory_scan(const struct memory *memory, struct range range,
                  bool (*visit)(void *context, uint64_t address, const uint64_t *words),
                  void *context);

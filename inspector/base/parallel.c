@@ -23,8 +23,9 @@ static void *work(void *argument)
     return NULL;
 }
 
-/* The kernel may leave a new thread waiting behind its creator for milliseconds, while a processor
- * is idle. It is then free to move again. */
+/* Moves a new thread off our processor, and then lets it run anywhere again. The kernel may
+ * otherwise leave it waiting behind its creator for milliseconds, while another processor is
+ * idle. */
 static void send_elsewhere(pthread_t thread)
 {
     cpu_set_t allowed, others;

@@ -1,17 +1,22 @@
+/* Runs work on several processors. */
 #pragma once
 
 #include <pthread.h>
 #include <stddef.h>
 
+/* The most threads that parallel_for() uses. Callers size their arrays of per-worker state by
+ * this. */
 enum { MAX_WORKERS = 8 };
 
-/* pthread_create, with the stack that our limits on nesting need: musl's own is 128 KiB. */
+/* Starts a thread as pthread_create() does, and returns 0 or an errno. The thread gets a stack of 8
+ * MiB, which our limits on recursion assume; musl's default is 128 KiB. */
 int thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
 
-/* How many threads parallel_for uses for `count` jobs. */
+/* Returns how many threads parallel_for() uses for `count` jobs, which is at least 1. */
 size_t parallel_workers(size_t count);
 
-/* Runs jobs 0 to count - 1, in order of their start, and returns when all are done. Jobs with the
- * same `worker` never overlap. Where threads cannot be had, the caller's does all the work. */
+/* Runs `job` for each index from 0 to `count` - 1, and returns when all are done. Jobs start in the
+ * order of their indexes. `worker` is below parallel_workers(count), and jobs with the same
+ * `worker` never overlap. If no thread can be started, the calling thread runs them all. */
 void parallel_for(size_t count, void (*job)(void *context, size_t index, size_t worker),
                   void *context);

@@ -1,18 +1,19 @@
-/* Sorted arrays of addresses. */
+/* Sorting and searching arrays of addresses. */
 #pragma once
 
 #include <stdbool.h>
 
 #include "base/vec.h"
 
-/* Sorts in linear time and drops repeats. */
+/* Sorts the values with a radix sort, and drops duplicates. The vector's storage may move. */
 void sort_unique(u64_vec *values);
 
-/* The one of `values` that is nearest to `anchor`, or 0. They need not be sorted. */
+/* Returns the value that is nearest to `anchor`, or 0 if there are none. The values need not be
+ * sorted, and must not be 0. */
 uint64_t nearest(const u64_vec *values, uint64_t anchor);
 
-/* The index of the first element that is not below `key`, or `count`. Elements are `stride` bytes
- * apart, and `keys` points at the 64-bit key of the first. */
+/* Returns the index of the first element whose key is not below `key`, or `count`. The elements are
+ * sorted and lie `stride` bytes apart, and `keys` points at the 64-bit key of the first. */
 static inline size_t lower_bound_by(const void *keys, size_t count, size_t stride, uint64_t key)
 {
     size_t low = 0;
@@ -39,7 +40,8 @@ static inline bool sorted_has(const u64_vec *values, uint64_t value)
     return at < values->len && values->at[at] == value;
 }
 
-/* In a vector sorted by `member`: how many elements have it at or below `key`. */
+/* For a vector that is sorted by the 64-bit `member`: gives the number of elements in which it is
+ * at most `key`. So the last element that starts at or below an address has the index rank - 1. */
 #define vec_rank(v, member, key)                                                                   \
     ((v)->len && (key) != UINT64_MAX                                                               \
          ? lower_bound_by(&(v)->at->member, (v)->len, sizeof *(v)->at, (key) + 1)                  \

@@ -1,4 +1,4 @@
 #pragma once
 
-/* Every target has 64 bits, and pages of this size or a multiple. */
+/* Every supported target has 64-bit words, and pages of PAGE bytes or a multiple of that. */
 enum { WORD = 8, PAGE = 4096 };

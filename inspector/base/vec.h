@@ -1,4 +1,5 @@
-/* A growing array. All zeros is empty. Growth moves the elements, so keep indexes, not pointers. */
+/* A growable array. A vector of all zeros is empty. Growth moves the elements, so keep indexes and
+ * not pointers. The macros evaluate `v` more than once. */
 #pragma once
 
 #include <stdint.h>
@@ -29,12 +30,15 @@ static inline void *vec_grown(void *at, size_t *cap, size_t needed, size_t size)
     return alloc_resize(at, *cap, size);
 }
 
+/* Makes room for `more` elements beyond the present length. */
 #define vec_reserve(v, more)                                                                       \
     ((v)->at = vec_grown((v)->at, &(v)->cap, (v)->len + (more), sizeof *(v)->at))
 
-/* Adds `more` elements without values, and gives the first. */
+/* Appends `more` uninitialized elements, and gives a pointer to the first. `more` is evaluated more
+ * than once. */
 #define vec_extend(v, more) (vec_reserve(v, more), (v)->len += (more), (v)->at + (v)->len - (more))
 
+/* Appends one element, given as a value or as an initializer in braces. */
 #define vec_push(v, ...)                                                                           \
     do {                                                                                           \
         __typeof__(*(v)->at) pushed_ = __VA_ARGS__;                                                \
@@ -48,13 +52,15 @@ static inline void *vec_grown(void *at, size_t *cap, size_t needed, size_t size)
             memcpy(vec_extend(v, count_), source, count_ * sizeof *(v)->at);                       \
     } while (0)
 
+/* Loops with `item` pointing at each element. The vector must not grow during the loop. */
 #define vec_each(item, v)                                                                          \
     for (__auto_type item = (v)->at; item && item < (v)->at + (v)->len; item++)
 
 #define vec_sort(v, compare)                                                                       \
     ((v)->len > 1 ? qsort((v)->at, (v)->len, sizeof *(v)->at, compare) : (void)0)
 
-/* For an index that comes from elsewhere. One beyond the end is a bug of ours. */
+/* Gives an element, and aborts if the index is out of range. That would be a bug of ours, so an
+ * index from a target must be checked first. */
 #define vec_at(v, index) ((v)->at[vec_checked((v)->at, (v)->len, index)])
 
 static inline size_t vec_checked(const void *at, size_t len, size_t index)
@@ -64,10 +70,11 @@ static inline size_t vec_checked(const void *at, size_t len, size_t index)
     return index;
 }
 
+/* Gives a pointer to the last element. The vector must not be empty. */
 #define vec_last(v) (&(v)->at[(v)->len - 1])
 #define vec_free(v) (free((v)->at), (v)->at = NULL, (v)->len = (v)->cap = 0)
 
-/* For a local vector: its storage pointer comes first. */
+/* Frees a local vector when it goes out of scope. This works because `at` is its first member. */
 #define AUTO_VEC CLEANUP(free_indirect)
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

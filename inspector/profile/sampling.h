@@ -52,8 +52,8 @@ struct weights {
 void sampling_fill_values(int64_t *values, size_t count, struct weights live, struct weights all,
                           double *carry);
 
-/* Returns how many samples an estimate rests on, assuming that its objects all have the same size.
- */
+/* Returns how many samples an estimate rests on, assuming that its objects all have the same
+ * size. */
 uint64_t sampling_infer_count(int64_t objects, int64_t bytes, int64_t period);
 
 /* How far a value can be trusted: the number of samples behind it, and its variance. */

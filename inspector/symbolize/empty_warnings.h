@@ -3,8 +3,8 @@
 
 #include "profile/profile.h"
 
-/* Adds a warning if over a tenth of the total has no frames, or has no frames beyond the allocator.
- */
+/* Adds a warning if over a tenth of the total has no frames, or has no frames beyond the
+ * allocator. */
 void empty_warnings_for_stacks(struct profile *profile);
 
 /* Adds a warning if no sample has a value of the default type. */

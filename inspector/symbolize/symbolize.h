@@ -18,6 +18,6 @@ void symbolize_threads(struct profile *profile, struct binary_cache *binaries,
                        uint64_t page_size);
 
 /* For a profile that has its mappings already: names the locations of mappings that have no names
- * yet. With `improve`, also looks again at mappings that have a build ID and names, but no lines.
- */
+ * yet. With `improve`, also looks again at mappings that have a build ID and names, but no
+ * lines. */
 void symbolize_stored(struct profile *profile, struct binary_cache *binaries, bool improve);

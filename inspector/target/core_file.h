@@ -1,5 +1,5 @@
-/* The bytes of a core: either the user's file, or a temporary copy of a piped or compressed core.
- */
+/* The bytes of a core: either the user's file, or a temporary copy of a piped or compressed
+ * core. */
 #pragma once
 
 #include "base/cursor.h"

@@ -193,8 +193,8 @@ static void detach_child(int child)
     thread_detach(child, report);
 }
 
-/* Stops tracing a thread that has forked or got a SIGCHLD, once another thread has taken its place.
- */
+/* Stops tracing a thread that has forked or got a SIGCHLD, once another thread has taken its
+ * place. */
 static void handle_parent(struct exit_trap *trap, int tid, struct thread_report report)
 {
     struct attach_search self = {.trap = trap};
@@ -242,8 +242,8 @@ static void handle(struct exit_trap *trap, int tid)
                (!is_leader && report.event == THREAD_SIGNAL && report.signal == SIGCHLD)) {
         handle_parent(trap, tid, report);
     } else if (is_leader && report.event == THREAD_SIGNAL && trusts_others(trap)) {
-        /* The main thread is no longer needed. It has stopped anyway, so detaching costs nothing.
-         */
+        /* The main thread is no longer needed. It has stopped anyway, so detaching costs
+         * nothing. */
         trap->has_leader = false;
         thread_detach(tid, report);
     } else {

@@ -23,8 +23,8 @@ void family_free(struct family *family);
  * path, with or without /sys/fs/cgroup, or just its last part, such as "nginx.service". */
 char *cgroup_find(const char *name);
 
-/* Appends the PIDs in the cgroup and in all cgroups below it. Returns false if the cgroup is gone.
- */
+/* Appends the PIDs in the cgroup and in all cgroups below it. Returns false if the cgroup is
+ * gone. */
 bool cgroup_list(const char *folder, u32_vec *found);
 
 /* Returns the process's resident bytes, or 0 if it is gone. */

@@ -84,8 +84,8 @@ static int find_live_thread(const struct process *process)
 {
     struct reader_search search = {process, 0};
     process_each_thread(process, take_live_thread, &search);
-    /* A thread that calls exec takes the id of the main one, perhaps just after that was seen dead.
-     */
+    /* A thread that calls exec takes the id of the main one, perhaps just after that was seen
+     * dead. */
     if (!search.found)
         take_live_thread(&search, process->target.pid);
     return search.found;

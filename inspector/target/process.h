@@ -104,8 +104,8 @@ size_t process_read(const struct process *process, struct iovec local, const str
 void process_each_thread(const struct process *process, bool (*visit)(void *context, int tid),
                          void *context);
 
-/* Reads /proc/PID/task/TID/NAME into `buffer` as a string, cut to fit. Returns its length, or -1.
- */
+/* Reads /proc/PID/task/TID/NAME into `buffer` as a string, cut to fit. Returns its length, or
+ * -1. */
 ssize_t process_thread_file(const struct process *process, int tid, const char *name, char *buffer,
                             size_t size);
 enum { STAT_STATE = 3, STAT_PARENT = 4, STAT_FLAGS = 9 };

@@ -64,6 +64,6 @@ uint64_t auxv_value(const void *auxv, size_t size, uint64_t type);
 /* Returns a static name for an ELF machine number, or "unknown". */
 const char *machine_name(unsigned machine);
 
-/* Returns a name such as "SIGSEGV" or "signal 40". The text is valid until the thread's next call.
- */
+/* Returns a name such as "SIGSEGV" or "signal 40". The text is valid until the thread's next
+ * call. */
 const char *signal_name(int signal);

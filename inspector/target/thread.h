@@ -41,8 +41,8 @@ bool thread_waits_in_epoll(const struct thread *thread, unsigned machine);
  * call, so those of a thread in a system call are stale. */
 bool thread_vectors_matter(const struct thread *thread, unsigned machine);
 
-/* Returns the address of the instruction that the thread was about to run, or 0 if it is unknown.
- */
+/* Returns the address of the instruction that the thread was about to run, or 0 if it is
+ * unknown. */
 uint64_t thread_instruction(const struct thread *thread, unsigned machine);
 
 /* Stores the general registers in `values`, indexed by their DWARF numbers. Returns a mask with a

@@ -174,8 +174,8 @@ bool debug_image_reach_unit(struct debug_image *image, uint64_t unit)
     uint64_t end = unit < parts[INFO].size / 3 ? reach_record(&parts[INFO], unit) : 0;
     if (!end)
         return false;
-    /* A linker puts the next unit's abbreviations right after this unit's, which gives their end.
-     */
+    /* A linker puts the next unit's abbreviations right after this unit's, which gives their
+     * end. */
     uint64_t own = abbreviations_of(&parts[INFO], unit), next = abbreviations_of(&parts[INFO], end);
     return next > own && next - own >= sizeof end_of_table &&
            debug_section_reach(&parts[ABBREV], next) &&

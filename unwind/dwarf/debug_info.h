@@ -16,8 +16,8 @@ struct debug_entry {
 enum debug_extent { DEBUG_ADDRESSES, DEBUG_NAMES, DEBUG_FRAMES_TOO };
 
 /* Supplies the .dwo files of split DWARF. `next` returns each candidate for the file `name` in
- * turn, and then null; the caller closes each. `*position` starts at 0. Calls are never concurrent.
- */
+ * turn, and then null; the caller closes each. `*position` starts at 0. Calls are never
+ * concurrent. */
 struct split_finder {
     struct elf_file *(*next)(void *context, const char *name, const char *build_folder,
                              size_t *position);

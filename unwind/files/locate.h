@@ -31,8 +31,8 @@ struct locator {
     bool is_offline; /* never ask debuginfod, because the caller must not wait */
 };
 
-/* Initializes the locator. Returns false, with `error` set, if a path in `options` does not exist.
- */
+/* Initializes the locator. Returns false, with `error` set, if a path in `options` does not
+ * exist. */
 bool locator_open(struct locator *locator, const struct locate_options *options,
                   struct error *error);
 

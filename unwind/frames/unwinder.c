@@ -196,8 +196,8 @@ static bool is_code(const struct unwinder *self, uint64_t address)
     return mapping && mapping_may_hold_code(mapping);
 }
 
-/* Steps out of a frame that has not yet run an instruction, as after a call through a wild pointer.
- */
+/* Steps out of a frame that has not yet run an instruction, as after a call through a wild
+ * pointer. */
 static enum step step_from_entry(const struct unwinder *self, struct stack_frame *frame,
                                  struct stack_frame *caller)
 {

@@ -1,5 +1,5 @@
-/* Walks a thread's stack, with the call frame information (CFI) that libdw reads from each binary.
- */
+/* Walks a thread's stack, with the call frame information (CFI) that libdw reads from each
+ * binary. */
 #pragma once
 
 #include "unwind/files/binary_cache.h"
@@ -18,8 +18,8 @@ struct unwind_target {
     uint64_t vdso; /* the address of the vDSO, or 0 */
 };
 
-/* Returns an unwinder that caches CFI across threads. All that `target` points at must outlive it.
- */
+/* Returns an unwinder that caches CFI across threads. All that `target` points at must outlive
+ * it. */
 struct unwinder *unwinder_open(struct unwind_target target);
 
 /* Frees the unwinder and sets `*unwinder` to null. It may be null already. */

@@ -1,5 +1,5 @@
-/* Finds the function that contains each address of a unit, and the calls that were inlined there.
- */
+/* Finds the function that contains each address of a unit, and the calls that were inlined
+ * there. */
 #pragma once
 
 #include "unwind/dwarf/debug_units.h"

@@ -12,6 +12,6 @@ char *type_name_tidy(const char *name);
  * several ways. */
 bool type_names_agree(const char *a, const char *b);
 
-/* Returns the first template argument in `name`, which the caller frees, or null if there is none.
- */
+/* Returns the first template argument in `name`, which the caller frees, or null if there is
+ * none. */
 char *type_name_first_argument(const char *name);

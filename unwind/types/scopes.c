@@ -90,8 +90,8 @@ const char *scopes_own_name(struct scopes *scopes, Dwarf_Die *die)
     uint32_t known = map_get(&scopes->spelling_of_entry, (uintptr_t)die->addr);
     if (known != NONE)
         return intern_get(&scopes->spellings, known);
-    /* Store the bare name first, to end the recursion if an argument is a class nested in this one.
-     */
+    /* Store the bare name first, to end the recursion if an argument is a class nested in this
+     * one. */
     *map_at(&scopes->spelling_of_entry, (uintptr_t)die->addr) =
         intern_text(&scopes->spellings, dwarf_diename(die));
     AUTO_FREE char *list = text_copy("");

@@ -61,13 +61,13 @@ const struct type *type_numbered(const struct type_table *table, uint32_t number
 const struct type *type_of_entry(struct type_table *table, struct debug_info *info,
                                  struct debug_entry variable);
 
-/* Returns the type or typedef with this qualified name, or null if there is none or several differ.
- */
+/* Returns the type or typedef with this qualified name, or null if there is none or several
+ * differ. */
 const struct type *type_named(struct type_table *table, struct debug_info *info, const char *name);
 
 /* Returns the type of the global that contains the link-time `address`, or null. For a thread-local
- * variable, `address` is an offset in the TLS block. `pieces` is replaced by the variable's pieces.
- */
+ * variable, `address` is an offset in the TLS block. `pieces` is replaced by the variable's
+ * pieces. */
 const struct type *type_of_variable(struct type_table *table, struct debug_info *info,
                                     uint64_t address, bool is_thread_local, piece_vec *pieces);
 
@@ -90,8 +90,8 @@ const struct type *type_target(const struct type *type);
 /* Returns the members and base classes of a struct or union. Any other type has none. */
 const member_vec *type_members(const struct type *type);
 
-/* Returns the template argument with this index, counting only arguments that are types, or null.
- */
+/* Returns the template argument with this index, counting only arguments that are types, or
+ * null. */
 const struct type *type_argument(const struct type *type, size_t index);
 
 /* Returns the alignment in bytes, as declared or as inferred from the members. It is at least 1. */

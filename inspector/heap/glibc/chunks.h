@@ -1,5 +1,5 @@
-/* Walks a run of adjacent chunks from header to header, and resynchronizes after a damaged header.
- */
+/* Walks a run of adjacent chunks from header to header, and resynchronizes after a damaged
+ * header. */
 #pragma once
 
 #include "heap/glibc/walk.h"

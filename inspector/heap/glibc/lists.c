@@ -124,8 +124,8 @@ bool lists_is_tcache_size(uint64_t size)
     return false;
 }
 
-/* Reads a candidate whose user data is at `address`. Returns false if its chunk has the wrong size.
- */
+/* Reads a candidate whose user data is at `address`. Returns false if its chunk has the wrong
+ * size. */
 static bool read_tcache(const struct memory *memory, uint64_t address, struct tcache *tcache)
 {
     uint64_t size = size_at(memory, address - CHUNK_HEADER);

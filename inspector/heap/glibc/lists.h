@@ -14,6 +14,6 @@ void lists_read(struct walk *walk);
  * difference with walk_fault(). Call it right after walking the arena's chunks. */
 void lists_check_bins(struct walk *walk, const struct arena *arena);
 
-/* Returns whether, in some release, the chunk that holds a tcache_perthread_struct has this size.
- */
+/* Returns whether, in some release, the chunk that holds a tcache_perthread_struct has this
+ * size. */
 bool lists_is_tcache_size(uint64_t size);

@@ -84,8 +84,8 @@ static void confirm_quirks(const struct search *search, struct layout *layout)
  * convincing. */
 enum evidence { TABLE_IS_EMPTY, TABLE_MISFITS, TABLE_IS_THE_PROFILERS };
 
-/* Returns whether the target has confirmed the layout, so that a later search could learn no more.
- */
+/* Returns whether the target has confirmed the layout, so that a later search could learn no
+ * more. */
 static bool is_proved(const struct heap *heap, const struct trial *trial)
 {
     if (heap_has_tables(heap))
@@ -94,8 +94,8 @@ static bool is_proved(const struct heap *heap, const struct trial *trial)
            trial->arenas && heap->has_census;
 }
 
-/* Completes one jemalloc from the globals that are known. `anchor` is an address among its globals.
- */
+/* Completes one jemalloc from the globals that are known. `anchor` is an address among its
+ * globals. */
 static struct jemalloc identify(const struct search *search, struct layout roots, uint64_t anchor,
                                 enum evidence *evidence)
 {

@@ -8,8 +8,8 @@ enum { CLASSES_READ = 160, MIN_CLASS_SIZE = 8, LARGE_TRIED = 64 };
 /* With the target's own table of size classes, this many sound objects and slabs settle a decoding.
  * The census later checks every other extent against it. */
 enum { FITS_THAT_SETTLE = 256 };
-/* A search for the padding before any census ends after this many extents, to keep profiles quick.
- */
+/* A search for the padding before any census ends after this many extents, to keep profiles
+ * quick. */
 enum { MAX_RUNS_FOR_QUICK_SEARCH = 1 << 16 };
 /* In a running process a few records change while they are read, and a core may be damaged. So up
  * to the first share of misfits, no other decoding is tried. Beyond the second share, even the best
@@ -82,8 +82,8 @@ static bool is_convincing(const struct score *score)
     return score->misfits <= allowed;
 }
 
-/* Only active extents count as fits. A free extent keeps the flags and the class of its last use.
- */
+/* Only active extents count as fits. A free extent keeps the flags and the class of its last
+ * use. */
 static bool score_extent(void *context, struct run run)
 {
     struct score *score = context;

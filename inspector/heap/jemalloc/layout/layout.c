@@ -5,8 +5,8 @@
 #include "base/text.h"
 #include "unwind/types/types.h"
 
-/* ANY and ARRAY stand in for a member's size. MAX_ARENA_BYTES rejects impossible offsets in DWARF.
- */
+/* ANY and ARRAY stand in for a member's size. MAX_ARENA_BYTES rejects impossible offsets in
+ * DWARF. */
 enum { NO = ABSENT, ANY = 0, ARRAY = 255, MAX_ARENA_BYTES = 16 << 20 };
 
 /* How to find one field in DWARF, and its offset in each built-in layout. */

@@ -107,12 +107,12 @@ struct types;
  * field of the profiler is missing or impossible; the other fields are filled in all the same. */
 bool layout_set_from_types(struct layout *layout, const struct types *types);
 
-/* The names of jemalloc's source files whose DWARF has all that is needed. The list ends with null.
- */
+/* The names of jemalloc's source files whose DWARF has all that is needed. The list ends with
+ * null. */
 extern const char *const layout_sources[];
 
-/* Each of those files has this struct, which tells it from a program's own file of the same name.
- */
+/* Each of those files has this struct, which tells it from a program's own file of the same
+ * name. */
 #define LAYOUT_MARKER "malloc_mutex_s"
 
 /* Returns whether the layout has every field from `first` to `last` that is not optional. */

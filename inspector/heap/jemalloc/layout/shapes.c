@@ -50,8 +50,8 @@ static bool visit(void *context, uint64_t address, const uint64_t *words)
 {
     struct pass *pass = context;
     struct candidates *candidates = pass->candidates;
-    /* The scan skips zeros. It still sees each ckh_t, whose first word, prng_state, is never zero.
-     */
+    /* The scan skips zeros. It still sees each ckh_t, whose first word, prng_state, is never
+     * zero. */
     if (is_table(pass, words))
         add_table(&candidates->tables, address, 0);
     else if (period_of_unbiased_counts(words))

@@ -1,5 +1,5 @@
-/* Measures how many bytes the program has allocated, to show how much of the heap a profile covers.
- */
+/* Measures how many bytes the program has allocated, to show how much of the heap a profile
+ * covers. */
 #pragma once
 
 #include "heap/heap.h"

@@ -35,8 +35,8 @@ static bool visit_arena(struct reader reader, unsigned index, uint64_t address,
     struct block_sum blocks = {visitor, 0};
     bool whole =
         blocks_each(reader.memory, member_read(reader, base, BASE_BLOCKS), add_block, &blocks);
-    /* In a build without statistics base_t.allocated stays 0, and the blocks' own sizes are used.
-     */
+    /* In a build without statistics base_t.allocated stays 0, and the blocks' own sizes are
+     * used. */
     uint64_t allocated = member_read(reader, base, BASE_ALLOCATED);
     struct arena arena = {.address = address,
                           .index = index,

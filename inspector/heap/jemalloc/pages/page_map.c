@@ -5,8 +5,8 @@
 enum { MAX_BITS_OF_TWO_LEVELS = 36, CLASS_BITS = 8, RECORD_ALIGNMENT = 64 };
 /* Looking up this many pages one by one is cheaper than starting a scan. */
 enum { PAGES_TRIED_SINGLY = 16 };
-/* A scan reads no more nodes than would cover this much memory, which bounds it on a damaged map.
- */
+/* A scan reads no more nodes than would cover this much memory, which bounds it on a damaged
+ * map. */
 #define MAX_MAPPED_BYTES (16ULL << 40)
 
 struct levels page_map_levels(struct page_map map)

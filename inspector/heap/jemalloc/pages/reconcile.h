@@ -38,6 +38,6 @@ static inline void ledger_add_extent(struct ledger *ledger, const struct extent 
     ledger->arenas[extent->arena].found[extent->state] += extent_size(extent);
 }
 
-/* Adds a note for each thing that is missing or does not add up, and adds its size to `shortfall`.
- */
+/* Adds a note for each thing that is missing or does not add up, and adds its size to
+ * `shortfall`. */
 void ledger_reconcile(struct ledger *ledger, note_vec *notes, struct shortfall *shortfall);

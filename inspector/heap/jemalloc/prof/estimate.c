@@ -55,8 +55,8 @@ static bool has_weights(const struct prof_tables *tables, size_t record)
     return tables->weights.len && tables->weights.at[record].objects > 0;
 }
 
-/* Returns an upper bound in bytes. A size class is at most a quarter larger than an object in it.
- */
+/* Returns an upper bound in bytes. A size class is at most a quarter larger than an object in
+ * it. */
 static double max_overcount(const struct prof_tables *tables)
 {
     double most = 0;
@@ -122,8 +122,8 @@ static void warn_of_state(const struct prof_tables *tables, note_vec *notes)
                   "lg_prof_sample");
 }
 
-/* Corrects an estimate for one sample that was certain to be taken, and so stands only for itself.
- */
+/* Corrects an estimate for one sample that was certain to be taken, and so stands only for
+ * itself. */
 static void unscale_one(struct weights *estimate, struct counters counters)
 {
     if (!counters.objects)

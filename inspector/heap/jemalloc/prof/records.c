@@ -26,8 +26,8 @@ bool ckh_parse(const struct layout *layout, const uint8_t *bytes, struct ckh *ck
         .hash = layout_get(layout, bytes, CKH_HASH, 8),
         .is_smallest = lg_buckets == LG_MIN_BUCKETS,
     };
-    /* A shrinking table holds its old count for an instant, which is still within twice its size.
-     */
+    /* A shrinking table holds its old count for an instant, which is still within twice its
+     * size. */
     return is_pointer(ckh->tab) && ckh->tab % CACHE_LINE == 0 && ckh->count <= 2 * ckh->cells &&
            ckh->hash && layout_get(layout, bytes, CKH_KEYCOMP, 8);
 }
@@ -192,8 +192,8 @@ bool ckh_each(struct reader reader, const struct ckh *ckh,
             readable = false;
             continue;
         }
-        /* Pack the used cells without a branch, since whether a cell is used cannot be predicted.
-         */
+        /* Pack the used cells without a branch, since whether a cell is used cannot be
+         * predicted. */
         size_t used = 0;
         for (size_t i = 0; i < count; i++) {
             uint64_t key = cells[i][0], data = cells[i][1];

@@ -37,8 +37,8 @@ static void try_record(struct search *search, struct candidate *candidate, uint6
 {
     const struct layout *layout = &candidate->layout;
     struct reader reader = {search->memory, layout};
-    /* The scan skips zeros, so a tctx is recognized at its pointer to its tdata, which is not zero.
-     */
+    /* The scan skips zeros, so a tctx is recognized at its pointer to its tdata, which is not
+     * zero. */
     uint64_t anchor = layout_offset(layout, TCTX_TDATA), start = address - anchor;
     struct tctx tctx;
     bool in_view = !anchor && layout_offset(layout, TCTX_SIZE) <= SCAN_LOOKAHEAD * sizeof *words;

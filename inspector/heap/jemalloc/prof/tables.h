@@ -9,8 +9,8 @@
 /* One half of a prof_cnt_t: either the live or the cumulative counts. */
 struct counters {
     uint64_t objects, bytes; /* of the sampled objects themselves */
-    uint64_t shifted_unbiased_objects,
-        unbiased_bytes; /* 5.3's estimates; the first is 8 times the count */
+    /* The estimates that 5.3 keeps. The first is eight times the count. */
+    uint64_t shifted_unbiased_objects, unbiased_bytes;
 };
 
 /* One tdata. */
@@ -63,8 +63,8 @@ struct prof_tables {
     bool started_late;  /* sampling was off when the program began */
 
     u64_vec hash_tables; /* the address of each ckh's cells */
-    /* Only prof_learn() fills these, and it leaves `records` empty. `known` is sorted by address.
-     */
+    /* Only prof_learn() fills these, and it leaves `records` empty. `known` is sorted by
+     * address. */
     VEC(struct known_record) known;
     struct map thread_of_tdata;
 };

@@ -27,8 +27,8 @@ static bool take_cell(void *context, uint64_t key, uint64_t data)
     } else {
         sink->bad++;
     }
-    /* Stop early, because a damaged lg_curbuckets would have us read the rest of the heap as cells.
-     */
+    /* Stop early, because a damaged lg_curbuckets would have us read the rest of the heap as
+     * cells. */
     return sink->good + sink->bad <= 2 * sink->expected + SPARE_CELLS &&
            sink->addresses->len < MAX_RECORDS;
 }
