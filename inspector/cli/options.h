@@ -1,10 +1,12 @@
-/* The command line. */
+/* The command line. To add an option, give it a field in struct options and a row in options.c. */
 #pragma once
 
+#include "cli/option_values.h"
 #include "output/format.h"
 #include "snapshot/session.h"
 #include "view/view.h"
 
+/* These are the exit statuses, from 0 to 4, so their order is part of the interface. */
 enum status { STATUS_COMPLETE, STATUS_FAILED, STATUS_USAGE, STATUS_PARTIAL, STATUS_EXCEEDED };
 
 /* Options come in groups, and each command takes some of the groups. */
@@ -31,56 +33,81 @@ enum {
     FOR_ARENAS = 1 << 19,
 };
 
-struct pattern {
-    char *text;
-    regex_t compiled;
-};
-
+/* What the user asked for. Strings point into the program's arguments. A field whose option was not
+ * given is zero, unless options_parse gives it a default. */
 struct options {
     const struct command *command;
+    bool wants_help;
+
+    /* What to read. */
     name_vec inputs;
-    char **program; /* after "--" or --then; ends with null */
+    char **program; /* The command line after "--" or --then. It ends with null. */
     int pid;
-    const char *output, *folder;
-    const struct format *format; /* null if neither -f nor -o chooses one */
-    bool has_format;             /* by -f */
     struct capture_options capture;
     struct locate_options locate;
+
+    /* What to write. */
+    const char *output, *folder;
+    const struct format *format; /* It is null if neither -f nor -o chooses one. */
+    bool has_format;             /* Whether -f chose it. */
     struct view view;
     bool has_top;
-    struct pattern patterns[3];
+    struct pattern focus_pattern, skip_pattern; /* The view points to these. */
 
-    bool has_fail_above, has_address, keep_core, show_layout, wants_help;
-    uint64_t fail_above, address, min_size, keep, step;
-    double interval, min_age;
-    const char *preload, *listen, *allocator;
-    regex_t *thread;
+    /* For the commands that look at single objects. */
     name_vec given_types;
-    const char *cgroup;
-    uint64_t keep_older, max_size;
-    bool has_keep, has_keep_older, children, exec, holders, like_go;
     bool shows_contents, always_types, never_types;
+    bool has_address;
+    uint64_t address;
+
+    /* For diff and leaks. */
+    bool has_fail_above;
+    uint64_t fail_above;
+
+    /* For objects. */
+    uint64_t min_size;
+    double min_age;
+    regex_t *thread; /* It points into thread_pattern, or is null. */
+    struct pattern thread_pattern;
+
+    /* For arenas, and for info. */
+    const char *allocator;
+    bool show_layout;
+
+    /* For watch, and in the case of `holders` for core-handler too. */
+    const char *cgroup, *preload;
+    double interval;
+    uint64_t keep, keep_older, max_size, step;
+    bool has_keep, has_keep_older, children, exec, holders;
+
+    /* For core-handler, and for serve. */
+    bool keep_core;
+    const char *listen;
+    bool like_go;
 };
 
 struct command {
-    const char *name; /* "" for the one that is not named */
+    const char *name; /* It is "" for the default command. */
     const char *usage, *summary, *examples;
-    unsigned takes;
+    unsigned takes; /* The groups of options. */
+    /* Does the work, prints every message, and returns the exit status. */
     enum status (*run)(const struct options *options, struct binary_cache *binaries);
 };
 
-/* Reads the arguments after the command's name. False if the program is to end with `status`. */
+/* Reads the arguments, of which the first is the command's name. Returns false if the program is to
+ * end with `status`: either a usage error has been printed, or `wants_help` is set. The options
+ * need freeing in either case, and must not move, because the view points into them. */
 bool options_parse(struct options *options, const struct command *command, int count,
                    char **arguments, enum status *status);
 void options_free(struct options *options);
 
-/* For TAKES_ONE_INPUT: its path, or null for -p PID. */
+/* Returns the path of the input of a command that has TAKES_ONE_INPUT, or null for -p PID. */
 static inline const char *options_input(const struct options *options)
 {
     return options->inputs.len ? options->inputs.at[0] : NULL;
 }
 
+/* Prints the command's options and its examples. */
 void options_print_help(const struct command *command, FILE *out);
-/* Prints one line, and returns STATUS_USAGE. */
+/* Prints one line, which ends by pointing to the command's help, and returns STATUS_USAGE. */
 enum status usage_error(const struct command *command, const char *format, ...) PRINTF_LIKE(2, 3);
-bool parse_pid(const char *text, int *pid);

@@ -111,16 +111,11 @@ char *summary_title(const struct profile *profile)
 
 const char *summary_group_name(const struct profile *profile, const struct view *view)
 {
-    static const char *const names[] = {[BY_FUNCTION] = "function",
-                                        [BY_LINE] = "line",
-                                        [BY_LIBRARY] = "library",
-                                        [BY_THREAD] = "thread"};
-    if (profile->kind == PROFILE_OF_CENSUS && view->by != BY_THREAD)
-        return "state and size class";
-    if (profile->kind == PROFILE_OF_TYPES && view->by != BY_THREAD)
-        return "type";
-    return profile->kind == PROFILE_OF_HOLDERS && view->by != BY_THREAD ? "holder"
-                                                                        : names[view->by];
+    static const char *const of_kind[PROFILE_KINDS] = {[PROFILE_OF_CENSUS] = "state and size class",
+                                                       [PROFILE_OF_TYPES] = "type",
+                                                       [PROFILE_OF_HOLDERS] = "holder"};
+    const char *name = view->by == BY_THREAD ? NULL : of_kind[profile->kind];
+    return name ? name : grouping_name(view->by);
 }
 
 void summary_add_place(struct table *table, const char *file, uint32_t line)

@@ -13,7 +13,17 @@ enum wrapper_policy {
 };
 
 /* What a row of a table, or a frame of a flame graph, stands for. */
-enum grouping { BY_FUNCTION, BY_LINE, BY_LIBRARY, BY_THREAD };
+enum grouping { BY_FUNCTION, BY_LINE, BY_LIBRARY, BY_THREAD, GROUPINGS };
+
+/* Returns the word that --by takes, which is also the heading of a table's column. */
+static inline const char *grouping_name(enum grouping by)
+{
+    static const char *const names[GROUPINGS] = {[BY_FUNCTION] = "function",
+                                                 [BY_LINE] = "line",
+                                                 [BY_LIBRARY] = "library",
+                                                 [BY_THREAD] = "thread"};
+    return names[by];
+}
 
 /* All zeros is a valid view, which shows everything by function. */
 struct view {
@@ -26,7 +36,7 @@ struct view {
     size_t top; /* the most rows in a table, or 0 for all */
 };
 
-/* How many of `count` rows to show. */
+/* Returns how many of `count` rows --top leaves. */
 static inline size_t view_rows(const struct view *view, size_t count)
 {
     return view->top ? MIN(view->top, count) : count;

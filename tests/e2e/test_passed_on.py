@@ -200,6 +200,7 @@ def test_as_jeprofs_users_type_it(text, tmp_path):
     assert "-f svg" in run("--svg", program, dump, status=2).stderr
     for typed, meant in (("hodlers", "holders"), ("leak", "leaks"), ("dif", "diff")):
         assert f"'heapinspect {meant}'" in run(typed, dump, status=2).stderr
+        assert f"'heapinspect {meant}'" in run(typed, status=2).stderr
 
 
 @pytest.mark.parametrize("again", [1, 2, 3, 7])
