@@ -10,8 +10,7 @@
 
 /* How a finding competes for the reader's attention. */
 enum finding_rank {
-    FINDING_BY_BYTES, /* It is ordered by its bytes, and dropped if it is small beside the others.
-                       */
+    FINDING_BY_BYTES, /* It is ordered by its bytes, and dropped if it is small. */
     FINDING_ALWAYS,   /* It is ordered by its bytes, and never dropped. */
     FINDING_FIRST,    /* It qualifies all the others, so it comes before them. */
 };

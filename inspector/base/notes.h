@@ -6,6 +6,8 @@
 #include "base/note_codes.h"
 #include "base/vec.h"
 
+/* The order matters: a page lists warnings in it, and a stored comment is matched against the
+ * prefixes from the last level to the first. */
 enum note_level {
     LEVEL_FACT,    /* a line of the header, as "key: value" */
     LEVEL_WARNING, /* the counts are complete, but may mislead */
@@ -49,17 +51,21 @@ void notes_copy_one(note_vec *to, const struct note *note);
 void notes_copy(note_vec *to, const note_vec *from);
 void notes_free(note_vec *notes);
 
+/* Whether any note says that counts are missing. */
 bool notes_are_partial(const note_vec *notes);
-/* The first with this code, or null. */
+/* Returns the first note with this code, or null. */
 const struct note *notes_find(const note_vec *notes, enum note_code code);
-/* Such as "server (pid 7)"; null if no note tells. */
+/* Returns the value of the fact that names the process, such as "server (pid 7)", or null. */
 const char *notes_process(const note_vec *notes);
+/* These remove each note that has the code, the level or the module. The rest keep their order. */
 void notes_drop_code(note_vec *notes, enum note_code code);
 void notes_drop_level(note_vec *notes, enum note_level level);
 void notes_drop_about(note_vec *notes, const char *module);
 
-/* What stands before a note's text on standard error and in a stored profile. */
+/* Returns what stands before a note's text on standard error and in a stored profile. */
 const char *note_prefix(enum note_level level);
+/* Returns the stable name that JSON and stored profiles have for the code. */
 const char *note_code_name(enum note_code code);
-/* The code of that name and level, or else the level's own for a note of unknown origin. */
+/* Returns the code that has this name and level. A name that is not known, as from a newer release,
+ * gives the level's general code. */
 enum note_code note_code_named(const char *name, enum note_level level);

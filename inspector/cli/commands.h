@@ -1,3 +1,4 @@
+/* The commands. Each is the `run` of a row in main.c, and lives in the file of its name. */
 #pragma once
 
 #include "cli/options.h"
@@ -17,5 +18,6 @@ enum status command_leaks(const struct options *options, struct binary_cache *bi
 enum status command_types(const struct options *options, struct binary_cache *binaries);
 enum status command_threads(const struct options *options, struct binary_cache *binaries);
 
-/* Comes before the options are read, so that a mistake in them reaches the system log too. */
+/* Sends messages to the system log too. It is called before core-handler's options are read, so
+ * that a mistake in kernel.core_pattern is logged. */
 void core_handler_prepare(void);

@@ -22,7 +22,7 @@ static void describe_side(note_vec *notes, enum note_code code, const char *path
 {
     const char *side = code == NOTE_BEFORE ? "before" : "after",
                *process = profile_process(profile);
-    notes_add(notes, code, "%s: %s%s%s", side, path, process ? ", " : "", process ? process : "");
+    notes_add_fact(notes, code, side, "%s%s%s", path, process ? ", " : "", process ? process : "");
     vec_each (note, &profile->notes)
         if (note->level != LEVEL_FACT)
             notes_add_about(notes, note->code, note->module, "%s: %s", side, note->text);

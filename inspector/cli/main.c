@@ -106,7 +106,8 @@ static const struct command *find_command(const char *name)
     return commands;
 }
 
-/* Null unless the word is no file, and nearly the name of a command. */
+/* Returns the command that the word nearly names, or null. A file of that name is an input. A word
+ * of up to four letters may be one edit away, and a longer one two. */
 static const struct command *find_meant(const char *word)
 {
     const struct command *nearest = NULL;
@@ -132,8 +133,9 @@ static enum status run(const struct options *options)
     return options->command->run(options, &binaries);
 }
 
-/* A file that took the place of a closed stream would get its messages. The stand-ins fail as
- * closed ones do, and are closed again in a program that we start. */
+/* If standard output or error is closed, the next file that we open takes its number, and would get
+ * our messages. So each closed stream gets a stand-in, on which reads and writes fail as they did
+ * before. The stand-ins are closed again in a program that we start. */
 static void occupy_closed_streams(void)
 {
     int fd;

@@ -29,9 +29,10 @@ enum status output_open(struct output *output, const struct options *options,
 /* Closes the output. A file that was not finished is removed. */
 void output_close(struct output *output);
 
-/* Completes what was written to the stream, and prints the warnings. */
+/* Completes what was written to the stream, prints the warnings among the notes, and returns the
+ * exit status. */
 enum status output_finish(struct output *output, const note_vec *notes);
-/* Applies the view, writes the profile and finishes. */
+/* Applies the view to the profile, writes it in the output's format, and finishes. */
 enum status output_profile(struct output *output, const struct options *options,
                            struct profile *profile);
 

@@ -1,15 +1,17 @@
-/* What people type who know other tools, or whose fingers slip. */
+/* Helps users who mistype a command, or who type what jeprof or gdb would take. */
 #pragma once
 
 #include <stddef.h>
 
 #include "base/vec.h"
 
-/* How many letters must be added, dropped, changed or swapped; large for long words. */
+/* Returns how many letters must be added, dropped, changed or swapped to turn one word into the
+ * other. It returns SIZE_MAX for a word that is far longer than any command. */
 size_t suggestions_distance(const char *typed, const char *meant);
 
-/* What does the work of one of jeprof's options, or null. */
+/* If `option` is one of jeprof's, returns what does the same here. Otherwise it returns null. */
 const char *suggestions_instead_of(const char *option);
 
-/* Takes the program out of the inputs, where jeprof and gdb want it. Null if it is not there. */
+/* jeprof and gdb take the program beside the input. If the first or the last of several inputs is
+ * an executable, this removes it and returns its path. Otherwise it returns null. */
 const char *suggestions_take_program(name_vec *inputs);

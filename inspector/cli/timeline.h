@@ -6,23 +6,26 @@
 #include "input/unwrap.h"
 #include "profile/profile.h"
 
-struct moment {
+struct snapshot_file {
     char *path;
-    int64_t modified;  /* nanoseconds */
-    bool was_named;    /* by the user, and not just found in a folder */
-    struct run_id run; /* these two are known only of our own pprof files */
-    enum profile_kind kind;
-    const struct input_item *item; /* if it is one of several in a file; or null */
+    int64_t modified;       /* nanoseconds */
+    bool was_named;         /* The user named it; it was not just found in a folder. */
+    struct run_id run;      /* It is all zeros unless the file is one of our own pprof files. */
+    enum profile_kind kind; /* It is PROFILE_KINDS if it is not known. */
+    const struct input_item *item; /* Its content, if it is one of several in a file. */
 };
 
-typedef VEC(struct moment) moment_vec;
+typedef VEC(struct snapshot_file) snapshot_file_vec;
 
 struct timeline {
-    moment_vec moments;
+    snapshot_file_vec files;
     VEC(struct input_items) bundles;
 };
 
-/* Each input is a file, a folder, or an archive, which counts as a folder. */
+/* Lists the snapshots among the user's inputs, oldest first. An input is a file, a folder, or an
+ * archive, which counts as a folder. Files of other runs or kinds are left out, with a note. It
+ * fails if an input cannot be opened. `timeline` must start as zeros, and needs freeing even on
+ * failure. */
 bool timeline_list(const struct options *options, struct timeline *timeline, note_vec *notes,
                    struct error *error);
 void timeline_free(struct timeline *timeline);

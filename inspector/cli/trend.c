@@ -10,85 +10,85 @@
 
 enum { MIN_SNAPSHOTS = 2 };
 
-struct study {
+struct trend_state {
     const struct options *options;
     struct trend trend;
     struct profile last; /* which gives the type and its unit */
     note_vec notes;
 };
 
-static void study_free(struct study *study)
+static void trend_state_free(struct trend_state *state)
 {
-    trend_free(&study->trend);
-    profile_free(&study->last);
-    notes_free(&study->notes);
+    trend_free(&state->trend);
+    profile_free(&state->last);
+    notes_free(&state->notes);
 }
 
-static bool add_snapshot(struct study *study, const struct moment *moment,
+static bool add_snapshot(struct trend_state *state, const struct snapshot_file *file,
                          struct binary_cache *binaries, struct error *error)
 {
     CLEANUP(profile_free) struct profile profile;
-    struct view view = study->options->view;
+    struct view view = state->options->view;
     /* A site must keep its name from one snapshot to the next. */
     view.wrapper_policy = WRAPPERS_BY_NAME;
-    if (!view.sample_type && study->trend.paths.len)
-        view.sample_type = profile_type_name(&study->last);
-    if (moment->item ? !input_profile_of_item(moment->path, moment->item, study->options, binaries,
-                                              &profile, error)
-                     : !input_profile(moment->path, study->options, binaries, &profile, error))
+    if (!view.sample_type && state->trend.paths.len)
+        view.sample_type = profile_type_name(&state->last);
+    if (file->item ? !input_profile_of_item(file->path, file->item, state->options, binaries,
+                                            &profile, error)
+                   : !input_profile(file->path, state->options, binaries, &profile, error))
         return false;
     census_drop_retained_in_use(&profile);
-    profile_adopt_thread_names(&profile, &study->last);
+    profile_adopt_thread_names(&profile, &state->last);
     if (!view_apply(&view, &profile, error))
-        return fail_in(error, moment->path);
-    if (profile.is_difference || (study->trend.paths.len && profile.kind != study->last.kind))
-        return fail(error, "%s is not a snapshot of the same kind as the others%s", moment->path,
-                    moment->was_named ? "; leave it out" : "");
+        return fail_in(error, file->path);
+    if (profile.is_difference || (state->trend.paths.len && profile.kind != state->last.kind))
+        return fail(error, "%s is not a snapshot of the same kind as the others%s", file->path,
+                    file->was_named ? "; leave it out" : "");
     /* Memory that is missing from one snapshot would look like a fall. */
     bool is_nearly_whole = notes_find(&profile.notes, NOTE_NEARLY_WHOLE);
     bool is_partial = notes_are_partial(&profile.notes) && !is_nearly_whole;
     if (is_nearly_whole)
         notes_add(
-            &study->notes, NOTE_APPROXIMATE,
+            &state->notes, NOTE_APPROXIMATE,
             "some censuses lack up to 2%% of the heap, so do not trust a change that is smaller");
     vec_each (note, &profile.notes) {
         if (note->level == LEVEL_PARTIAL && is_partial)
-            notes_add(&study->notes, note->code, "%s is left out: %s", moment->path, note->text);
+            notes_add(&state->notes, note->code, "%s is left out: %s", file->path, note->text);
         else if (note->code == NOTE_SEVERAL_DUMPS)
-            notes_add(&study->notes, note->code,
+            notes_add(&state->notes, note->code,
                       "%s holds several dumps, and only its last is used; name it alone for all",
-                      moment->path);
+                      file->path);
         else if (note->level == LEVEL_SYMBOLS && !is_partial &&
                  note->code != NOTE_ADDRESSES_UNNAMED)
-            notes_add(&study->notes, note->code, "%s", note->text);
+            notes_add(&state->notes, note->code, "%s", note->text);
     }
     if (is_partial)
         return true;
-    trend_add(&study->trend, &profile, &view, moment->path, moment->modified);
-    struct profile older = study->last;
-    study->last = profile;
+    trend_add(&state->trend, &profile, &view, file->path, file->modified);
+    struct profile older = state->last;
+    state->last = profile;
     profile = older;
     return true;
 }
 
-static bool read_all(struct study *study, const moment_vec *moments, struct binary_cache *binaries,
-                     struct error *error)
+static bool read_all(struct trend_state *state, const snapshot_file_vec *files,
+                     struct binary_cache *binaries, struct error *error)
 {
-    vec_each (moment, moments) {
-        if (add_snapshot(study, moment, binaries, error))
+    vec_each (file, files) {
+        if (add_snapshot(state, file, binaries, error))
             continue;
-        if (moment->was_named)
+        if (file->was_named)
             return false;
-        notes_add(&study->notes, NOTE_PASSED_OVER, "passed over %s", error->message);
+        notes_add(&state->notes, NOTE_PASSED_OVER, "passed over %s", error->message);
     }
-    if (study->trend.paths.len >= MIN_SNAPSHOTS)
+    if (state->trend.paths.len >= MIN_SNAPSHOTS)
         return true;
-    report_warnings(&study->notes);
+    report_warnings(&state->notes);
     return fail(error,
                 "a trend needs at least two whole snapshots, and there %s; take more with "
                 "'heapinspect watch' or "
                 "jemalloc's lg_prof_interval",
-                study->trend.paths.len ? "is one" : "are none");
+                state->trend.paths.len ? "is one" : "are none");
 }
 
 enum status command_trend(const struct options *options, struct binary_cache *binaries)
@@ -100,13 +100,13 @@ enum status command_trend(const struct options *options, struct binary_cache *bi
     if (status)
         return status;
     CLEANUP(timeline_free) struct timeline timeline = {0};
-    CLEANUP(study_free) struct study study = {.options = options};
+    CLEANUP(trend_state_free) struct trend_state state = {.options = options};
     struct error error;
-    if (!timeline_list(options, &timeline, &study.notes, &error) ||
-        !read_all(&study, &timeline.moments, binaries, &error))
+    if (!timeline_list(options, &timeline, &state.notes, &error) ||
+        !read_all(&state, &timeline.files, binaries, &error))
         return report_failure(&error);
-    trend_rank(&study.trend);
+    trend_rank(&state.trend);
     AUTO_DOCUMENT struct document *document = document_new();
-    trend_document(document, &study.trend, &study.last, &study.notes, &options->view);
-    return output_document(&output, document, &study.notes);
+    trend_document(document, &state.trend, &state.last, &state.notes, &options->view);
+    return output_document(&output, document, &state.notes);
 }

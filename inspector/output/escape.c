@@ -3,12 +3,6 @@
 #include "base/alloc.h"
 #include "base/text.h"
 
-void put_printable(FILE *out, const char *text)
-{
-    AUTO_FREE char *printable = text_printable(text);
-    fputs(printable, out);
-}
-
 void put_json_string(FILE *out, const char *text)
 {
     putc_unlocked('"', out);
@@ -48,6 +42,8 @@ void put_element(FILE *out, const char *start, const char *text, const char *end
     fputs(end, out);
 }
 
+/* The ranges are Hangul, the CJK blocks, the full-width forms and the emoji. This is only an
+ * estimate, and an error costs no more than a crooked column. */
 static size_t character_columns(uint32_t c)
 {
     bool is_wide = (c >= 0x1100 && c <= 0x115f) || (c >= 0x2e80 && c <= 0xd7a3) ||

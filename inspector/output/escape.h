@@ -1,18 +1,19 @@
-/* A target's text stays text, whatever the medium. */
+/* Writes a target's text so that it stays text: it cannot end a string, open an element or drive a
+ * terminal. Each function accepts any bytes, and writes valid UTF-8. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdio.h>
 
-void put_printable(FILE *out, const char *text);
-/* With its quotes. */
+/* Writes a JSON string, with its quotes. */
 void put_json_string(FILE *out, const char *text);
-/* For the content or an attribute of an XML or HTML element. */
+/* Writes the content or an attribute's value of an XML or HTML element. */
 void put_markup(FILE *out, const char *text);
-/* The same, between two pieces of our own markup. */
+/* Writes `text` as put_markup does, between `start` and `end`, which are our own markup. */
 void put_element(FILE *out, const char *start, const char *text, const char *end);
 
-/* Columns on a terminal, for text that is already printable. */
+/* Returns how many columns of a terminal the text takes. It must already be printable. */
 size_t text_columns(const char *text);
-/* A new string of at most `columns`, with ".." for what is left out of its end or its start. */
+/* Returns a new string of at most `columns`. If the text is too wide, ".." stands for its end, or
+ * with `keep_end` for its start. */
 char *text_shortened(const char *text, size_t columns, bool keep_end);

@@ -2,6 +2,7 @@
 
 #include "output/escape.h"
 
+/* This bounds the size of a page, and the time that a browser takes to open it. */
 enum { MAX_NODES = 500000 };
 
 __asm__(".pushsection .rodata\n"
@@ -13,7 +14,7 @@ __asm__(".pushsection .rodata\n"
         ".byte 0\n"
         ".popsection");
 
-/* A new string. */
+/* Returns a new string that says how to read the graph, and what it leaves out. */
 static char *describe(const struct flame *flame)
 {
     const struct call_tree *tree = &flame->tree;
@@ -58,8 +59,8 @@ bool flame_is_noise(const struct tree_node *node)
     return tally_is_noise(&(struct tally){.value = node->value, .variance = node->variance});
 }
 
-/* Each is "NAME,DEPTH,WIDTH[,VALUE,BEFORE,NOISE]"; or NAME alone, for one that equals its parent.
- */
+/* Writes each node as "NAME,DEPTH,WIDTH[,VALUE,BEFORE,NOISE]". A node that is as wide as its
+ * parent, as most are, is written as NAME alone. */
 static void put_nodes(const struct flame *flame, FILE *out)
 {
     const struct tree_node *root = flame->tree.nodes.at;

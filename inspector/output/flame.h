@@ -4,6 +4,7 @@
 #include "output/format.h"
 #include "view/call_tree.h"
 
+/* The build embeds these from flame_tree.js and flame.js, and from page.css. */
 extern const char flame_script[], page_style[];
 
 struct flame {
@@ -14,13 +15,15 @@ struct flame {
     char *legend;
 };
 
+/* Lays out the report's profile, which must outlast the result. */
 void flame_open(struct flame *flame, const struct report *report);
 void flame_close(struct flame *flame);
 
 /* Whether a node of a difference has changed by no more than sampling could explain. */
 bool flame_is_noise(const struct tree_node *node);
 
-/* Writes the data in elements called `tag`. `key` stands for this graph in a URL. */
+/* Writes the names and the nodes, in elements called `tag`, for flame.js to read. `key` stands for
+ * this graph in a URL. */
 void flame_put_data(const struct flame *flame, const char *tag, const char *key, FILE *out);
-/* The whole of it, for a page. */
+/* Lays out the report's profile and writes its data, for an HTML page. */
 void flame_write(const struct report *report, const char *key, FILE *out);

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "profile/profile.h"
 
+/* Whether the text begins like folded stacks. */
 bool folded_sniff(struct bytes text);
-/* The profile needs freeing even on failure. */
+/* Reads the stacks into a new profile, which needs freeing even on failure. */
 bool folded_read(struct bytes text, struct profile *profile, struct error *error);

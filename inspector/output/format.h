@@ -6,6 +6,7 @@
 #include "output/table.h"
 #include "view/view.h"
 
+/* What a format is to write: a profile that view_apply has been applied to, and its view. */
 struct report {
     const struct profile *profile;
     const struct view *view;
@@ -27,21 +28,23 @@ enum format_id {
 struct format {
     enum format_id id;
     const char *name;
-    const char *ending; /* of a file name that chooses it, or null */
+    const char *ending; /* The ending of a file name that chooses it, or null. */
     bool is_binary;
-    /* Optional. Says why this profile cannot be written so. */
+    /* Fails if the format cannot hold this profile. It is null if the format can hold any. */
     bool (*check)(const struct profile *profile, struct error *error);
-    /* A failure to write shows in ferror(out). Null for a format of single objects. */
+    /* Writes the profile. A failure to write shows in ferror(out). FORMAT_HEAPSNAPSHOT has no such
+     * function, because it holds a graph of objects and no profile. */
     void (*write)(const struct report *report, FILE *out);
 };
 
 const struct format *format_get(enum format_id id);
-/* Null for an unknown name. */
+/* Returns the format that -f calls by this name, or null. */
 const struct format *format_named(const char *name);
-/* pprof unless the ending says otherwise. */
+/* Returns the format that the path's ending chooses, or pprof for an unknown ending. */
 const struct format *format_for_path(const char *path);
 #define FORMAT_NAMES "pprof, text, json, folded, svg, html, heap, firefox, heapsnapshot"
 
+/* These are the functions of the formats above. */
 void pprof_write(const struct report *report, FILE *out);
 void text_write(const struct report *report, FILE *out);
 void json_write(const struct report *report, FILE *out);

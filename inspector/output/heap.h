@@ -6,7 +6,7 @@
 #include "base/mappings.h"
 #include "profile/profile.h"
 
-/* From a dump's first line to the next dump, or to the end. */
+/* One dump within a text. It runs from the dump's first line to the next dump, or to the end. */
 struct dump_text {
     struct bytes text;
     size_t lines_above;
@@ -20,9 +20,10 @@ struct heap_file {
     bool is_legacy;
 };
 
-/* Finds the dumps in any UTF-8 text, up to `most`. */
+/* Appends up to `most` dumps that are found in any UTF-8 text. They point into the text. */
 void heap_find_dumps(struct bytes text, size_t most, dump_text_vec *dumps);
 
-/* Gives stacks as the profiler recorded them. Both results need freeing even on failure. */
+/* Reads one dump, with its stacks as the profiler recorded them. `file` gets what is needed to name
+ * the frames. Both results need freeing even on failure. */
 bool heap_read(struct dump_text dump, struct profile *profile, struct heap_file *file,
                struct error *error);

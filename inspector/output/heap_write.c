@@ -1,4 +1,5 @@
-/* jeprof scales each line by its mean size, so a line must hold the counts that it turns back into
+/* Writes a profile as jemalloc's heap_v2 text. That text holds sampled counts, which jeprof scales
+ * up by each line's mean size. So each line must hold the counts that jeprof will turn back into
  * our estimates. */
 #include "base/text.h"
 #include "output/format.h"
@@ -23,13 +24,16 @@ bool heap_check(const struct profile *profile, struct error *error)
                        "use -f pprof");
 }
 
-/* The bytes that `objects` samples must show to be scaled up to `estimate`. */
+/* Finds, by bisection, the bytes that `objects` samples must show to be scaled up to `estimate`. */
 static double bytes_for(double objects, double estimate, double period)
 {
     double low = 0, high = estimate;
     while (high - low > 0.25 && high - low > high * 1e-15) {
         double middle = (low + high) / 2;
-        *(middle * jeprof_scale(objects, middle, period) < estimate ? &low : &high) = middle;
+        if (middle * jeprof_scale(objects, middle, period) < estimate)
+            low = middle;
+        else
+            high = middle;
     }
     return fmax(round((low + high) / 2), 1);
 }
@@ -42,12 +46,16 @@ static struct lines split(double samples, struct weights estimate, double mean, 
     while (high - low > 1) {
         double bytes = floor((low + high) / 2), factor = jeprof_scale(many, bytes, period);
         double rest = bytes_for(1, estimate.bytes - bytes * factor, period);
-        *(many * factor + jeprof_scale(1, rest, period) > estimate.objects ? &low : &high) = bytes;
+        if (many * factor + jeprof_scale(1, rest, period) > estimate.objects)
+            low = bytes;
+        else
+            high = bytes;
     }
     double rest = bytes_for(1, estimate.bytes - high * jeprof_scale(many, high, period), period);
     return (struct lines){{{(uint64_t)many, (uint64_t)high}, {1, (uint64_t)rest}}};
 }
 
+/* Turns an estimate back into sampled counts. `sampled` is 0 if their number is not known. */
 static struct lines unscale(int64_t objects, int64_t bytes, uint64_t sampled, double period)
 {
     struct weights estimate = {(double)objects, (double)bytes};
@@ -64,7 +72,8 @@ static struct lines unscale(int64_t objects, int64_t bytes, uint64_t sampled, do
     if (period > 1 && samples > 1 && samples < 0x1p40 && shown < 0x1p50 &&
         miss > 1 + estimate.objects / 1000)
         return split(samples, estimate, shown / samples, period);
-    /* As 5.3 does at a period of 1, where only the tiniest objects are scaled at all. */
+    /* At a period of 1 only the tiniest objects are scaled at all. This writes what jemalloc 5.3
+     * writes for them. */
     if (period <= 1) {
         double chance = 1 / jeprof_scale(samples, estimate.bytes, period);
         bool matters = samples * (1 - chance) >= 0.5;

@@ -1,4 +1,4 @@
-/* What the text and the HTML report both show. */
+/* Puts a profile's figures and names into words, for its tables, its page and its picture. */
 #pragma once
 
 #include "base/text.h"
@@ -8,12 +8,13 @@
 
 /* Makes a value of the profile's default type, which people see in that type's unit. */
 struct value summary_amount(const struct profile *profile, int64_t value);
-/* A value of the profile's default type, with its sign. */
+/* Returns a change of the profile's default type in words, such as "+1.5 MiB". */
 struct short_text summary_change(const struct profile *profile, double value);
 
-/* Adds the lines of the header: the profile's own facts, its totals and its sampling period. */
+/* Adds the lines of the header to `facts`: where the profile came from, `total`, the sampling
+ * period, and then the profile's other notes, its warnings included. */
 void summary_facts(const struct profile *profile, const struct tally *total, note_vec *facts);
-/* A new string, such as "Heap in use: server (pid 7)". */
+/* Returns a new string, such as "Heap profile (inuse_space): server (pid 7)". */
 char *summary_title(const struct profile *profile);
 
 /* Adds a cell: "file.c:12", or nothing. */
@@ -26,4 +27,5 @@ struct value summary_source_line(const struct profile *profile, const struct loc
                                  uint32_t line);
 /* Makes a list of the names in a stack, innermost first. */
 struct value summary_stack(const struct names *names, struct stack stack);
+/* Returns what a row of the profile's table stands for, such as "function" or "holder". */
 const char *summary_group_name(const struct profile *profile, const struct view *view);

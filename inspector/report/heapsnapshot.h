@@ -5,4 +5,6 @@
 
 #include "graph/subgraph_data.h"
 
+/* Writes the objects in V8's format, which Chrome's DevTools opens. A failure shows in ferror(out).
+ */
 void heapsnapshot_write(const struct subgraph *subgraph, FILE *out);

@@ -6,6 +6,8 @@
  * years. */
 #define EARLIEST_REAL_TIME 1000000000000000000ULL
 #define MIN_LEAK_SECONDS 1.0
+/* A leak's objects must fill three of the four quarters of the span of their ages. Two bursts, such
+ * as one at start-up and one just now, fill only two. */
 enum { SPAN_PARTS = 4, MIN_BUSY_PARTS = 3 };
 
 static double age_of(const struct object *object, struct clocks now)
@@ -29,7 +31,7 @@ struct sample_facts {
     const char *thread;
 };
 
-/* A new array, beside the samples. */
+/* Returns a new array with an entry for each sample. */
 static struct sample_facts *describe_samples(struct ages *ages, const struct view *view,
                                              const struct object_filter *filter)
 {
@@ -85,8 +87,8 @@ static bool is_spread_like_a_leak(const struct aged_object *objects, size_t coun
                                   bool frees)
 {
     double youngest = objects[0].age, span = objects[count - 1].age - youngest;
-    /* A queue has objects of every age too, up to its length. Its site frees, if prof_accum can
-     * tell. */
+    /* A queue has objects of every age too, up to its length. So a site that is known to free, as
+     * prof_accum can tell, must span most of the heap's life. */
     if (!(span >= fmax(MIN_LEAK_SECONDS, heap_age * (frees ? 0.75 : 0.25))))
         return false;
     size_t in_part[SPAN_PARTS] = {0}, busy_parts = 0;
@@ -106,7 +108,8 @@ static size_t end_of_site(const struct ages *ages, size_t first)
     return end;
 }
 
-/* A new array, by name. It judges all of a site's objects, whatever the filters leave. */
+/* Returns a new array, by the id of a site's name. It runs before the filters of size and age, so
+ * that those do not change which site is a suspect. */
 static bool *find_suspects(const struct ages *ages, const struct sample_facts *facts,
                            double heap_age)
 {

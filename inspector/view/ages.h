@@ -6,20 +6,20 @@
 #include "view/names.h"
 
 struct aged_object {
-    struct object object; /* whose record is an index into the profile's samples */
+    struct object object; /* Its record is an index into the profile's samples. */
     double age;           /* seconds; NAN where jemalloc keeps no time */
     double weight;        /* how many objects it stands for */
-    uint32_t site;        /* a name */
+    uint32_t site;        /* The id of the site's name. */
     const char *thread;   /* null if it has no name */
 };
 
 struct site_ages {
     uint32_t name;
-    uint64_t objects, bytes; /* of the sampled ones */
-    struct weights estimate; /* of all that they stand for */
+    uint64_t objects, bytes; /* These count the sampled objects alone. */
+    struct weights estimate; /* This counts all that they stand for. */
     double youngest, median, oldest;
-    bool is_suspect; /* it has kept on allocating objects that stay */
-    bool comes_first;
+    bool is_suspect;  /* The site has kept on allocating objects that stay. */
+    bool comes_first; /* It is a suspect, and has at least 1% of the bytes. */
 };
 
 struct object_filter {
@@ -43,6 +43,8 @@ struct clocks {
     int64_t monotonic, real;
 };
 
+/* Gives each object that passes the filter and the view's focus its age and its site, and adds them
+ * up by site. The profile must outlast the result, and the objects are copied. */
 void ages_open(struct ages *ages, const struct profile *profile, const object_vec *objects,
                struct clocks now, const struct view *view, const struct object_filter *filter);
 void ages_close(struct ages *ages);

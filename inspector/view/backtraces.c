@@ -6,7 +6,7 @@
 #include "symbolize/symbolize.h"
 #include "view/names.h"
 
-/* Of a stack that has overflowed, these are kept. */
+/* A stack that has overflowed keeps its two ends, which show the recursion and how it began. */
 enum { INNERMOST_KEPT = 8192, OUTERMOST_KEPT = 1024, NAMES_IN_SUMMARY = 16 };
 _Static_assert((int)MAX_REGISTERS == (int)FRAME_REGISTERS,
                "a thread's registers are its first frame's");
@@ -92,7 +92,8 @@ static void add_thread(struct recording *self, const u64_vec *addresses, uint32_
     *profile_add_sample(profile, sample) = 1;
 }
 
-/* A debugger's core names the signal by which the debugger stopped the process. */
+/* Only a signal that dumps core means a crash. A debugger's core names the signal by which the
+ * debugger stopped the process. */
 static bool dumps_core(int signal)
 {
     return signal == SIGQUIT || signal == SIGILL || signal == SIGTRAP || signal == SIGABRT ||

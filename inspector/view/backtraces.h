@@ -1,24 +1,28 @@
-/* Where each thread was. */
+/* Unwinds the threads' stacks, to say where each thread was. */
 #pragma once
 
 #include "heap/heap.h"
 #include "profile/profile.h"
 #include "unwind/frames/unwinder.h"
 
+/* Opens an unwinder that reads the target's stacks from `memory`. Close it with unwinder_close. */
 struct unwinder *backtraces_unwinder(const struct heap_scope *scope, const struct memory *memory);
-/* Visits nothing if it is not known where the thread was. */
+/* Calls `visit` for each of the thread's frames, innermost first, until it returns false. It visits
+ * nothing if it is not known where the thread was. */
 struct unwound backtraces_walk(struct unwinder *unwinder, const struct target *target,
                                const struct thread *thread,
                                bool (*visit)(void *context, const struct stack_frame *frame),
                                void *context);
 
-/* The set of labels that names a thread. */
+/* Adds the set of labels that names a thread to the profile, and returns the set's index. */
 uint32_t backtraces_label(struct profile *profile, const struct thread *thread, bool has_crashed);
 
-/* Starts a profile with a sample for each of the threads, in their order. */
+/* Initializes a profile with a symbolized sample for each of the threads, in their order. A stack
+ * that cannot be followed to its end gets a marker frame and a warning. */
 void backtraces_into_profile(struct profile *profile, const struct heap_scope *scope,
                              const struct memory *memory, const thread_vec *threads);
 
-/* A new string of the thread's innermost functions, "inner < outer"; null if it has none. */
+/* Returns a new string of the thread's innermost functions, as "inner < outer". It returns null if
+ * the thread's registers are unknown. */
 char *backtraces_summary(const struct heap_scope *scope, const struct memory *memory,
                          const struct thread *thread);

@@ -6,11 +6,13 @@
 enum { CALLERS_IN_PATH = 6 };
 
 struct call_path {
-    uint32_t callers[CALLERS_IN_PATH],
-        count; /* names, innermost first, up to main, without wrappers */
+    /* The ids of the callers' names, innermost first and up to main. Wrappers are left out. */
+    uint32_t callers[CALLERS_IN_PATH];
+    uint32_t count;
     int64_t value;
 };
 typedef VEC(struct call_path) call_path_vec;
 
-/* Fills a vector for each of the first `count` sites, the largest path first. */
+/* Fills one of `paths`, which must be empty, for each of the first `count` sites. The largest path
+ * comes first. The caller frees the vectors. */
 void call_paths_find(const struct sites *sites, size_t count, call_path_vec *paths);

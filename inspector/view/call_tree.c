@@ -50,8 +50,11 @@ static void sort_stacks(struct builder *builder)
     qsort_r(builder->order.at, builder->order.len, sizeof(uint32_t), by_path, builder);
 }
 
-/* Goes through the sorted stacks with the open path on a stack of its own. A node that closes too
- * narrow is the last in the list but for its descendants, which are narrower and gone already. */
+/* Makes the nodes in one pass over the sorted stacks, and returns false if there are too many.
+ * `path` holds the nodes that are still open. An open node holds the running sums from when it was
+ * opened, and gets its own figures by subtraction when it closes. A node that closes too narrow can
+ * be dropped from the end of the list, because its descendants are narrower and have gone already.
+ */
 static bool lay_out(const struct builder *builder, struct call_tree *tree, size_t max_nodes)
 {
     uint32_t path[MAX_DEPTH + 1] = {0};

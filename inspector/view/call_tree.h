@@ -3,6 +3,7 @@
 
 #include "view/names.h"
 
+/* A deep recursion would otherwise make a graph that no browser can draw. */
 enum { MAX_DEPTH = 1024 };
 
 struct tree_node {
@@ -17,12 +18,14 @@ struct tree_node {
 struct call_tree {
     VEC(struct tree_node) nodes; /* each after its parent, and siblings by name */
     uint32_t depth;
-    uint64_t narrowest; /* 0 unless narrower nodes were left out */
-    size_t cut_stacks;  /* that are deeper than the tree */
-    /* Null unless nodes are missing for either reason: by name, all that passes through it. */
+    uint64_t narrowest; /* Nodes narrower than this were left out; 0 if none were. */
+    size_t cut_stacks;  /* How many stacks are deeper than MAX_DEPTH. */
+    /* For each name, the sum of all stacks that pass through it. A search needs this when nodes are
+     * missing for either reason, and otherwise it is null. */
     struct tally *totals;
 };
 
-/* Keeps about the `max_nodes` widest. */
+/* Builds the tree of all the stacks. If it would have more than about `max_nodes` nodes, the
+ * narrowest are left out. */
 void call_tree_build(struct call_tree *tree, struct names *names, size_t max_nodes);
 void call_tree_free(struct call_tree *tree);

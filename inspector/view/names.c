@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "profile/sampling.h"
 
+/* A path of holders can be as long as a linked list, and a cell of a table cannot. */
 enum { MAX_PATH_LEN = 64 };
 
 static char *line_name(const struct profile *profile, const struct location *location,

@@ -9,16 +9,18 @@
 struct names {
     const struct profile *profile;
     enum grouping by;
-    struct intern table;
-    u32_vec ids;   /* the names of each location in turn, innermost first */
-    u32_vec first; /* where each location's start, and one more for the end */
-    u32_vec of_labels;
+    struct intern table; /* A name's id is its index here. Id 0 is FRAME_UNKNOWN. */
+    u32_vec ids;         /* The names of each location's lines in turn, innermost first. */
+    u32_vec first;     /* Where each location begins in `ids`, and then where the last one ends. */
+    u32_vec of_labels; /* Under BY_THREAD, the thread's name for each set of labels. */
 };
 
+/* Names every frame of the profile, as `by` asks. The profile must outlast the names. */
 void names_open(struct names *names, const struct profile *profile, enum grouping by);
 void names_close(struct names *names);
 
-/* Replaces `stack` with the sample's names from `start` on, innermost first. It is never empty. */
+/* Replaces `stack` with the sample's names from `start` on, innermost first. The result is never
+ * empty. Under BY_THREAD, the thread's name is its outermost frame. */
 void names_of_stack(struct names *names, const struct sample *sample, struct stack_start start,
                     u32_vec *stack);
 
@@ -27,7 +29,7 @@ static inline const char *names_text(const struct names *names, uint32_t id)
     return intern_get(&names->table, id);
 }
 
-/* The name of a location's line, counted from the innermost. */
+/* Returns the id of the name of a location's line, counted from the innermost. */
 static inline uint32_t names_at(const struct names *names, uint32_t location, uint32_t line)
 {
     return names->ids.at[names->first.at[location] + line];
@@ -40,8 +42,11 @@ static inline size_t names_count(const struct names *names)
 
 /* A sum of the default type's values. In a comparison, `value` is the change. */
 struct tally {
-    int64_t value, before, objects;
-    double samples, variance;
+    int64_t value;
+    int64_t before; /* In a comparison, this is the sum on the earlier side. */
+    int64_t objects;
+    double samples;  /* How many sampled objects the sum rests on. */
+    double variance; /* The variance that sampling gives the sum. */
 };
 
 /* The distinct stacks of names, in the order of their first sample. */
@@ -50,7 +55,8 @@ struct stacks {
     VEC(struct tally) tallies;
 };
 
-/* `wrappers` may be null, to keep them. */
+/* Adds up the samples that have the same stack of names, and leaves out those whose value is 0.
+ * Each stack starts after its wrappers, unless `wrappers` is null. */
 void stacks_group(struct stacks *stacks, struct names *names, const struct wrappers *wrappers);
 void stacks_free(struct stacks *stacks);
 
@@ -65,16 +71,18 @@ static inline struct stack stacks_get(const struct stacks *stacks, size_t index)
     return (struct stack){entry->bytes, entry->size / sizeof(uint32_t)};
 }
 
-/* A new string of the first names: "inner < outer". */
+/* Returns a new string of at most `most` innermost names, as "inner < outer". */
 char *names_join(const struct names *names, struct stack stack, size_t most);
 
-/* A new string of all: "root > inner". */
+/* Returns a new string of up to 64 outermost names, as "root > inner". */
 char *names_join_path(const struct names *names, struct stack stack);
 
 struct type_pair;
+/* Adds one sample's values to the sum. `pair` is what sampling_pair gives for the default type. */
 void tally_add(struct tally *tally, const struct profile *profile, const struct sample *sample,
                const struct type_pair *pair);
 /* Whether a change could be the chance of sampling alone. */
 bool tally_is_noise(const struct tally *tally);
-/* Rounding moves the estimate of an unchanged stack by a byte or so. */
+/* Whether a change is more than rounding, which moves the estimate of an unchanged stack by a byte
+ * or so. */
 bool tally_has_changed(const struct tally *tally);

@@ -5,7 +5,7 @@
 
 struct counting {
     struct site site;
-    size_t last_sample; /* recursion must not count twice */
+    size_t last_sample; /* One more than the last sample counted, so recursion counts once. */
     uint64_t heaviest, through_caller;
 };
 
@@ -28,6 +28,7 @@ static void place_sites(const struct sites *sites, const uint64_t *flat, const u
         for (uint32_t line = 0; line < location->line_count; line++) {
             size_t at = sites->names.first.at[i] + line;
             struct counting *count = &counts[sites->names.ids.at[at]];
+            /* The top bit lets any line that allocates outweigh every line that only calls. */
             uint64_t weight = flat[at] ? flat[at] | 1ULL << 63 : through[i] / 2;
             if (weight <= count->heaviest)
                 continue;
@@ -39,7 +40,8 @@ static void place_sites(const struct sites *sites, const uint64_t *flat, const u
     }
 }
 
-/* Every thread starts in the C library, so a name from there says nothing. */
+/* Returns the first named frame from `from` outwards, or NONE. Every thread starts in the C
+ * library, so a name from there says nothing and is passed over. */
 static uint32_t nearest_named(const struct names *names, const struct sample *sample, uint32_t from)
 {
     const struct profile *profile = names->profile;

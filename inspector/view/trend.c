@@ -45,41 +45,64 @@ static double least_squares_slope(const int64_t *values, const double *times, si
     return spread > 0 ? together / spread : 0;
 }
 
+/* What a series of at least two values did. */
+struct movement {
+    double rises, falls;            /* The sums of all steps up, and of all steps down. */
+    double growth;                  /* How far the floor rose from the first value to the last. */
+    double even_part;               /* How far it would have risen in each part, at an even pace. */
+    double least_part, latest_part; /* How far it rose in its slowest part, and in its last. */
+    size_t real_steps;              /* The steps in which it rose at over a quarter of that pace. */
+};
+
+static struct movement measure(const int64_t *values, size_t count)
+{
+    struct movement movement = {.least_part = INFINITY};
+    AUTO_FREE double *floors = alloc_zeroed(count, sizeof *floors);
+    floors[count - 1] = (double)values[count - 1];
+    for (size_t i = count - 1; i; i--) {
+        double step = (double)(values[i] - values[i - 1]);
+        floors[i - 1] = fmin(floors[i], (double)values[i - 1]);
+        movement.rises += fmax(step, 0);
+        movement.falls += fmax(-step, 0);
+    }
+    size_t parts = MIN(PARTS, count - 1);
+    movement.growth = floors[count - 1] - floors[0];
+    movement.even_part = movement.growth / (double)parts;
+    for (size_t part = 0; part < parts; part++) {
+        movement.latest_part =
+            floors[(part + 1) * (count - 1) / parts] - floors[part * (count - 1) / parts];
+        movement.least_part = fmin(movement.least_part, movement.latest_part);
+    }
+    for (size_t i = 1; i < count; i++)
+        movement.real_steps += floors[i] - floors[i - 1] > movement.growth / (double)count / 4;
+    return movement;
+}
+
+/* tests/unit/test_trend.c has a series for each outcome. The fractions guard against an outcome
+ * that one odd snapshot, or the chance of sampling, could change. */
 static enum pattern_of_growth classify(const struct trend_site *site)
 {
     const int64_t *values = site->values.at;
-    size_t count = site->values.len, parts = MIN(PARTS, count - 1);
+    size_t count = site->values.len;
     if (count < 2)
         return STAYS_FLAT;
-    AUTO_FREE double *floors = alloc_zeroed(count, sizeof *floors);
-    double rises = 0, falls = 0;
-    floors[count - 1] = (double)values[count - 1];
-    for (size_t i = count - 1; i; i--) {
-        floors[i - 1] = fmin(floors[i], (double)values[i - 1]);
-        *(values[i] > values[i - 1] ? &rises : &falls) += fabs((double)(values[i] - values[i - 1]));
-    }
-    double net = rises - falls, noise = sampling_noise(site->variance), least = INFINITY,
-           latest = 0;
-    if (rises + falls <= noise / 1000 || (fabs(net) <= noise / 2 && fmax(rises, falls) <= noise))
+    struct movement moved = measure(values, count);
+    double net = moved.rises - moved.falls, noise = sampling_noise(site->variance);
+    bool is_only_rounding = moved.rises + moved.falls <= noise / 1000;
+    bool is_only_noise = fabs(net) <= noise / 2 && fmax(moved.rises, moved.falls) <= noise;
+    if (is_only_rounding || is_only_noise)
         return STAYS_FLAT;
-    if (net < 0 && rises < falls / 4)
+    if (net < 0 && moved.rises < moved.falls / 4)
         return SHRINKS;
-    double growth = floors[count - 1] - floors[0];
-    for (size_t part = 0; part < parts; part++) {
-        latest = floors[(part + 1) * (count - 1) / parts] - floors[part * (count - 1) / parts];
-        least = fmin(least, latest);
-    }
     /* A leak under a sawtooth still lifts the floor in each part; chance does so only a little. */
-    if (net > noise / 2 && least >= growth / (double)parts / 4 &&
-        growth >= falls / (double)count * 2)
+    bool rises_in_each_part = moved.least_part >= moved.even_part / 4;
+    bool outgrows_its_dips = moved.growth >= moved.falls / (double)count * 2;
+    if (net > noise / 2 && rises_in_each_part && outgrows_its_dips)
         return GROWS_STEADILY;
-    if (falls > rises / 4)
+    if (moved.falls > moved.rises / 4)
         return FLUCTUATES;
-    size_t steps = 0;
-    for (size_t i = 1; i < count; i++)
-        steps += floors[i] - floors[i - 1] > growth / (double)count / 4;
-    bool is_sustained = steps >= 2 && values[count - 1] > values[count - 2];
-    return latest >= growth / (double)parts && is_sustained ? GROWS_LATELY : LEVELLED_OFF;
+    bool is_still_rising = moved.real_steps >= 2 && values[count - 1] > values[count - 2];
+    return is_still_rising && moved.latest_part >= moved.even_part ? GROWS_LATELY : LEVELLED_OFF;
 }
 
 static int by_rank(const void *left, const void *right)
