@@ -1,7 +1,8 @@
 """check_layers.py [BUILD]: holds the code to the structure in docs/architecture.md.
 
 Each folder may include only the folders below it, directly or through another header. With the
-objects in BUILD, it also checks that no files call each other in a circle.
+objects in BUILD, it also checks that no files call each other in a circle. The code and the strings
+of graph/ may name no allocator and no language; a comment may, to say which case set a rule.
 """
 
 import re
@@ -20,7 +21,7 @@ UNWIND = {
     "unwind/frames",
 }
 BELOW_HEAP = {"base", "target", "profile", *UNWIND}
-BELOW_REPORT = {*BELOW_HEAP, "heap", "symbolize", "view", "snapshot", "graph", "output"}
+BELOW_REPORT = {*BELOW_HEAP, "heap", "symbolize", "view", "snapshot", "runtime", "graph", "output"}
 MAY_INCLUDE: dict[str, set[str]] = {
     "base": set(),
     "target": {"base"},
@@ -35,7 +36,8 @@ MAY_INCLUDE: dict[str, set[str]] = {
     "symbolize": {*BELOW_HEAP, "heap"},
     "snapshot": {*BELOW_HEAP, "heap"},
     "view": {*BELOW_HEAP, "heap", "symbolize"},
-    "graph": {*BELOW_HEAP, "heap", "symbolize", "view"},
+    "runtime": {*BELOW_HEAP, "heap", "symbolize"},
+    "graph": {*BELOW_HEAP, "heap", "symbolize", "view", "runtime"},
     "output": {"base", "profile", "view"},
     "input": {*BELOW_HEAP, "symbolize", "view", "output"},
     "report": BELOW_REPORT,
@@ -50,15 +52,31 @@ OWNERS_OF_HEADER: dict[str, set[str]] = {
     "archive_entry.h": {"input"},
     "profile.pb-c.h": {"output", "input"},
 }
-LIST_OF_ALLOCATORS = Path("inspector/heap/allocators.c")
+# In these layers each subfolder is one implementation of an interface. Only the list may include
+# one from outside, and only by the header that is named here.
+LISTS: dict[str, tuple[Path, str]] = {
+    "heap": (Path("inspector/heap/allocators.c"), "allocator.h"),
+    "runtime": (Path("inspector/runtime/runtimes.c"), "runtime.h"),
+}
+# The graph learns how the C library lays out a thread only through runtime/libc/.
+HIDDEN_FROM_GRAPH = {"target/thread_memory.h", "target/ended_threads.h", "heap/thread_storage.h"}
+FORBIDDEN_IN_GRAPH = re.compile(
+    r"jemalloc|tcmalloc|mimalloc|pymalloc|glibc|musl|postgres|tcache|python|cxx|c\+\+|std::|alloc::"
+    r"|_vptr|(?<![a-z])(?:rust|gnu|llvm|rtree)(?![a-z])",
+    re.IGNORECASE,
+)
+# Strings and characters are matched so that a comment cannot seem to start inside one.
+COMMENT_OR_LITERAL = re.compile(
+    r"""/\*.*?\*/|//[^\n]*|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'""", re.DOTALL
+)
 
 
 def layer_of(path: Path) -> str:
     return "/".join(path.parts[:2]) if path.parts[0] == "unwind" else path.parts[1]
 
 
-def allocator_of(path: Path) -> str | None:
-    return path.parts[2] if layer_of(path) == "heap" and len(path.parts) > 3 else None
+def implementation_of(path: Path) -> tuple[str, ...] | None:
+    return path.parts[1:3] if layer_of(path) in LISTS and len(path.parts) > 3 else None
 
 
 def own_header(name: str) -> Path | None:
@@ -78,9 +96,23 @@ def may_include(path: Path, name: str) -> bool:
     if not header:
         owners = [folders for start, folders in OWNERS_OF_HEADER.items() if name.startswith(start)]
         return not owners or layer in owners[0]
-    if allocator_of(header) and allocator_of(header) != allocator_of(path):
-        return path == LIST_OF_ALLOCATORS and header.name == "allocator.h"
+    if implementation_of(header) and implementation_of(header) != implementation_of(path):
+        return (path, header.name) == LISTS[layer_of(header)]
+    if layer == "graph" and name in HIDDEN_FROM_GRAPH:
+        return False
     return layer_of(header) in {layer, *MAY_INCLUDE[layer]}
+
+
+def find_forbidden_words(path: Path) -> list[str]:
+    def blank_comment(match: re.Match[str]) -> str:
+        return "\n" * match[0].count("\n") if match[0].startswith("/") else match[0]
+
+    code = COMMENT_OR_LITERAL.sub(blank_comment, path.read_text())
+    return [
+        f"{path}:{number}: graph/ may not name '{word}'; ask the inventory or a runtime"
+        for number, line in enumerate(code.splitlines(), 1)
+        for word in FORBIDDEN_IN_GRAPH.findall(line)
+    ]
 
 
 def find_circle(objects: dict[Path, Path]) -> list[str]:
@@ -111,6 +143,9 @@ def main() -> int:
         for name in sorted(includes(path))
         if not may_include(path, name)
     ]
+    for path in paths:
+        if layer_of(path) == "graph":
+            faults += find_forbidden_words(path)
     for build in sys.argv[1:]:
         sources = [path for path in paths if path.suffix == ".c"]
         faults += find_circle({path: build / path.with_suffix(".o") for path in sources})

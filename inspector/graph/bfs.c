@@ -46,10 +46,8 @@ static void defer(struct bfs *bfs, uint32_t source, enum edge_strength strength)
         vec_push(waiting, source);
 }
 
-static void follow_one(struct bfs *bfs, uint32_t place)
+static inline void follow_edges(struct bfs *bfs, uint32_t object)
 {
-    uint32_t object = bfs->graph->order[place];
-    fetch_ahead(bfs, place);
     graph_each_edge (edge, bfs->graph, object) {
         if (bits_has(bfs->claimed, edge_target(*edge)))
             continue;
@@ -59,6 +57,17 @@ static void follow_one(struct bfs *bfs, uint32_t place)
         else
             defer(bfs, object, strength);
     }
+}
+
+static void follow_one(struct bfs *bfs, uint32_t place)
+{
+    fetch_ahead(bfs, place);
+    follow_edges(bfs, bfs->graph->order[place]);
+}
+
+void bfs_revisit(struct bfs *bfs, uint32_t object)
+{
+    follow_edges(bfs, object);
 }
 
 /* It stops before an object whose edges would not fit. */

@@ -1,7 +1,6 @@
 /* The steps that lead from a real process to its graph. */
 #include "graph/graph.h"
 #include "graph/roots/find.h"
-#include "graph/typing/images.h"
 #include "graph/typing/typing.h"
 #include "graph/unreadable_ranges.h"
 
@@ -11,8 +10,7 @@ bool graph_build(struct graph *graph, const struct graph_source *source, struct 
                     error))
         return false;
     graph->scope = source->scope;
-    graph->runs_python = modules_include_python(source->scope->modules);
-    graph->has_cxx = images_have_cxx(source->scope);
+    graph->runtimes = runtimes_detect(source->scope);
     graph->types = type_table_open();
 
     CLEANUP(typed_roots_free) struct typed_roots typed = {0};

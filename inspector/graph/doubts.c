@@ -4,8 +4,6 @@
 #include "base/sort.h"
 #include "base/units.h"
 
-enum { COUNTS_BYTES = 2 * WORD, MAX_REFERENCES = 1 << 20 };
-
 struct doubter {
     struct graph *graph;
     const uint64_t *reached;
@@ -50,7 +48,7 @@ static bool contests(const struct graph *graph, const struct typing *typing, uin
                      uint32_t edge)
 {
     return edge_strength(edge) != EDGE_DOUBTFUL &&
-           bits_has(typing->has_dead_room, edge_target(edge)) &&
+           bits_has(typing->has_proved_spare, edge_target(edge)) &&
            !is_own_holder(graph, typing->claimants, edge_target(edge), source);
 }
 
@@ -71,34 +69,32 @@ static u64_vec list_contested(const struct graph *graph, const struct typing *ty
     return buffers;
 }
 
-static void doubt_dead_words(struct doubter *self, const struct typing *typing)
+static void doubt_contested_buffers(struct doubter *self, const struct typing *typing)
 {
-    const range_vec *dead = &self->graph->dead;
+    const range_vec *proved = &self->graph->stale.proved;
     AUTO_VEC u64_vec contested = list_contested(self->graph, typing);
-    vec_each (words, &typing->unproved)
-        doubt_targets(self, *words);
+
     vec_each (buffer, &contested) {
         struct range range = index_range(&self->graph->index, (uint32_t)*buffer);
-        for (size_t i = vec_rank(dead, end, range.start);
-             i < dead->len && dead->at[i].start < range.end; i++)
-            doubt_targets(self, (struct range){MAX(dead->at[i].start, range.start),
-                                               MIN(dead->at[i].end, range.end)});
+        for (size_t i = vec_rank(proved, end, range.start);
+             i < proved->len && proved->at[i].start < range.end; i++)
+            doubt_targets(self, (struct range){MAX(proved->at[i].start, range.start),
+                                               MIN(proved->at[i].end, range.end)});
     }
 }
 
-/* Rust points at the value that follows the two counts of an Arc. If the value is empty, that is
- * the start of the next object, and nothing tells which of the two is meant. */
+/* A pointer just past an object makes an edge only where no other object starts. But if the object
+ * is a header before an empty value, that is how its owner points at it, even if another does start
+ * there. */
 static void doubt_empty_boxes(struct doubter *self)
 {
     const struct graph *graph = self->graph;
     for (uint32_t object = 0; object + 1 < graph->count; object++) {
-        if (bits_has(self->reached, object) || graph_size(graph, object) != COUNTS_BYTES)
+        if (bits_has(self->reached, object) || graph_size(graph, object) > MAX_HEADER_ONLY_SIZE)
             continue;
         struct range range = index_range(&graph->index, object);
-        uint64_t counts[2];
         if (index_find(&graph->index, range.end).object != NONE &&
-            memory_read(graph->memory, range.start, counts, sizeof counts) &&
-            counts[0] - 1 < MAX_REFERENCES && counts[1] - 1 < MAX_REFERENCES)
+            runtimes_is_header_only(graph->memory, range))
             doubt(self, object, 0, "[pointer just past it]");
     }
 }
@@ -119,11 +115,11 @@ static void doubt_orphaned_caches(struct doubter *self)
 void doubts_add_roots(struct graph *graph, const struct typing *typing, const uint64_t *reached)
 {
     struct doubter self = {graph, reached, bits_new(graph->count), {0}};
-    scanner_open(&self.scanner, &graph->index, graph->memory);
+    scanner_open(&self.scanner, &graph->index, graph->memory, &graph->runtimes);
     self.scanner.memory = *graph->memory;
     self.scanner.keeps_places = true;
-    if (graph->dead.len)
-        doubt_dead_words(&self, typing);
+    if (graph->stale.proved.len && typing->has_proved_spare)
+        doubt_contested_buffers(&self, typing);
     doubt_empty_boxes(&self);
     doubt_orphaned_caches(&self);
     scanner_close(&self.scanner);

@@ -4,11 +4,13 @@
 
 #include "base/parallel.h"
 #include "base/sort.h"
-#include "graph/python.h"
-#include "graph/stale_edges.h"
+#include "graph/spare_guesses.h"
+#include "graph/typing/provisional.h"
 
+/* A job scans about JOB_BYTES of spans. Spans that lie at most MAX_GAP apart are read together. */
 enum { JOB_BYTES = 4 << 20, MAX_GAP = 4096 };
-/* Some wait for their turn in a second copy. */
+/* An edge takes 4 bytes. One more allows for the jobs that finish early, and keep a copy of their
+ * edges until the jobs before them are done. USUAL_EDGES for each object are reserved at first. */
 enum { BYTES_FOR_AN_EDGE = sizeof(uint32_t) + 1, USUAL_EDGES = 8 };
 
 struct job {
@@ -20,12 +22,11 @@ struct job {
 
 struct collection {
     struct graph *graph;
-    const u64_vec *taken;
-    progress_function *progress;
+    const struct link_options *options;
+    const uint64_t *may_be_rescanned; /* a set, or null */
     VEC(struct job) jobs;
     struct scanner scanners[MAX_WORKERS];
-    struct python_types python[MAX_WORKERS];
-    struct spare_room spare;
+    buffer_hint *hints;
     uint64_t bytes, max_edges;
     atomic_uint_least64_t bytes_done, edge_count;
     /* Jobs append their edges in turn, or leave them for the one whose turn comes before. */
@@ -89,6 +90,14 @@ static void hand_in(struct collection *self, size_t number, const u32_vec *edges
     pthread_mutex_unlock(&self->lock);
 }
 
+/* A program may keep pointers in a buffer of bytes, so even text has edges, if weak ones. */
+static enum edge_strength strongest_edge_from(const struct type_info *type_info, uint64_t size)
+{
+    if (!type_info->is_text)
+        return EDGE_START;
+    return size < MIN_TEXT_MEASURED ? EDGE_DOUBTFUL : EDGE_INTERIOR;
+}
+
 static void run_job(void *context, size_t number, size_t worker)
 {
     struct collection *self = context;
@@ -98,12 +107,13 @@ static void run_job(void *context, size_t number, size_t worker)
     if (self->edge_count > self->max_edges)
         return;
     if (!scanner->buffer) {
-        scanner_open(scanner, index, self->graph->memory);
-        scanner->spare = &self->spare;
-        scanner->dead = &self->graph->dead;
-        scanner->has_cxx = self->graph->has_cxx;
-        scanner->python = self->graph->runs_python ? &self->python[worker] : NULL;
+        const struct stale_words *stale = &self->graph->stale;
+        scanner_open(scanner, index, self->graph->memory, &self->graph->runtimes);
+        scanner->hints = self->hints;
+        scanner->proved_stale = &stale->proved;
+        scanner->guessed_stale = stale->guessed.len ? &stale->guessed : NULL;
     }
+    const u64_vec *root_objects = self->options->root_objects;
     scanner->edges.len = 0;
     const struct indexed_span *run = job->first;
     for (struct object_cursor each = index_cursor(index, job->first, job->end);
@@ -113,31 +123,32 @@ static void run_job(void *context, size_t number, size_t worker)
         run = each.slot.span < run ? run : end_of_run(each.slot.span, job->end);
         self->graph->first_edge[object] = (uint32_t)scanner->edges.len;
         scanner->used = type_info->used;
-        /* A program may keep pointers in a buffer of bytes. */
-        scanner->strongest = !type_info->is_text                  ? EDGE_START
-                             : each.slot.size < MIN_TEXT_MEASURED ? EDGE_DOUBTFUL
-                                                                  : EDGE_INTERIOR;
-        if (!self->taken->len || !sorted_has(self->taken, object))
+        scanner->strongest = strongest_edge_from(type_info, each.slot.size);
+        /* With an edge for every pointer, their number does not depend on their strengths. */
+        scanner->keeps_places = self->may_be_rescanned && bits_has(self->may_be_rescanned, object);
+        scanner->places.len = 0;
+        if (!root_objects || !root_objects->len || !sorted_has(root_objects, object))
             scan_object(scanner, each.slot, span_end(run - 1));
     }
     self->edge_count += scanner->edges.len;
     if (self->edge_count <= self->max_edges)
         hand_in(self, number, &scanner->edges);
     self->bytes_done += job->bytes;
-    if (!worker && self->progress)
-        self->progress("scanning the heap", self->bytes_done, self->bytes);
+    if (!worker && self->options->progress)
+        self->options->progress("scanning the heap", self->bytes_done, self->bytes);
 }
 
-bool edges_collect(struct graph *graph, const u64_vec *taken, uint64_t room,
-                   progress_function *progress, uint64_t *needed)
+bool edges_collect(struct graph *graph, const struct link_options *options, uint64_t available,
+                   uint64_t *needed)
 {
     struct collection self = {.graph = graph,
-                              .taken = taken,
-                              .progress = progress,
+                              .options = options,
+                              .may_be_rescanned =
+                                  options->typing ? options->typing->may_be_rescanned : NULL,
                               .lock = PTHREAD_MUTEX_INITIALIZER,
-                              .max_edges = MIN(room / BYTES_FOR_AN_EDGE, UINT32_MAX)};
+                              .max_edges = MIN(available / BYTES_FOR_AN_EDGE, UINT32_MAX)};
     graph->first_edge = alloc_table(graph->count + 1, sizeof *graph->first_edge);
-    self.spare.of_object = alloc_table(graph->count, sizeof *self.spare.of_object);
+    self.hints = alloc_table(graph->count, sizeof *self.hints);
     plan_jobs(&self);
     /* Room that stays unused costs nothing, and an array that moves loses its huge pages. */
     reserve_edges(&self, MIN(self.bytes / 8, (uint64_t)USUAL_EDGES * graph->count));
@@ -151,13 +162,27 @@ bool edges_collect(struct graph *graph, const u64_vec *taken, uint64_t room,
         vec_each (absent, &self.scanners[i].absent)
             vec_push(&graph->absent_objects, *absent);
         scanner_close(&self.scanners[i]);
-        python_types_free(&self.python[i]);
     }
     vec_each (job, &self.jobs)
         vec_free(&job->edges);
     vec_free(&self.jobs);
     if (fits)
-        stale_edges_demote(graph, &self.spare);
-    free(self.spare.of_object);
+        spare_guesses_apply(graph, self.hints);
+    free(self.hints);
     return fits;
+}
+
+void edges_rescan(struct graph *graph, struct scanner *scanner, uint32_t object)
+{
+    if (!scanner->buffer) {
+        scanner_open(scanner, &graph->index, graph->memory, &graph->runtimes);
+        scanner->proved_stale = &graph->stale.proved;
+        scanner->keeps_places = true;
+    }
+    scanner->edges.len = scanner->places.len = 0;
+    scan_object(scanner, index_find(&graph->index, index_range(&graph->index, object).start), 0);
+    /* The numbers differ only if the process has run on since the first scan. */
+    uint32_t first = graph->first_edge[object], count = graph->first_edge[object + 1] - first;
+    for (size_t i = 0; i < MIN(count, scanner->edges.len); i++)
+        graph->edges[first + i] = scanner->edges.at[i];
 }

@@ -1,12 +1,15 @@
 #include "graph/graph.h"
 
+#include <assert.h>
+
 #include "base/available_memory.h"
 #include "base/bits.h"
 #include "base/text.h"
 #include "graph/edges.h"
 #include "graph/owners.h"
 
-/* Its kind, first edge, claimant, owner, place in the order, path, dominators and thread. */
+/* An object takes 4 bytes in each of eight arrays: its class, first edge, claimant, owner, place in
+ * the order, path, dominators and thread. A span takes its entry in the index, and its bits. */
 enum { BYTES_FOR_AN_OBJECT = 32, BYTES_FOR_A_SPAN = 64 };
 
 static void assign_classes(struct graph *graph)
@@ -19,16 +22,6 @@ static void assign_classes(struct graph *graph)
         size = each.slot.size;
         graph->class_of[each.slot.object] = class;
     }
-}
-
-static void forget_links(struct graph *graph)
-{
-    free(graph->first_edge);
-    free(graph->edges);
-    free(graph->owner);
-    free(graph->order);
-    graph->first_edge = graph->edges = graph->owner = graph->order = NULL;
-    graph->absent_objects.len = 0;
 }
 
 static void add_up_allocators(struct graph *graph)
@@ -82,7 +75,7 @@ static void note_overlaps(struct graph *graph)
 static void add_roots_in_blocks(struct graph *graph)
 {
     CLEANUP(scanner_close) struct scanner scanner;
-    scanner_open(&scanner, &graph->index, graph->memory);
+    scanner_open(&scanner, &graph->index, graph->memory, &graph->runtimes);
     scanner.keeps_places = true;
     vec_each (rest, &graph->index.block_rests)
         scan_range(&scanner, *rest, NONE);
@@ -100,7 +93,7 @@ static void add_roots_in_blocks(struct graph *graph)
 bool graph_open(struct graph *graph, const struct memory *memory, const struct inventory *inventory,
                 bool runs_on, struct error *error)
 {
-    *graph = (struct graph){.memory = memory};
+    *graph = (struct graph){.memory = memory, .runtimes = runtimes_detect(NULL)};
     uint64_t objects = 0, available = available_memory();
     vec_each (word, &inventory->live)
         objects += (uint64_t)__builtin_popcountll(*word);
@@ -124,19 +117,11 @@ bool graph_open(struct graph *graph, const struct memory *memory, const struct i
 
 bool graph_link(struct graph *graph, const struct link_options *options, struct error *error)
 {
-    struct typing untyped = {0}, *typing = options->typing ? options->typing : &untyped;
-    const u64_vec none = {0}, *taken = options->root_objects ? options->root_objects : &none;
-    uint64_t for_edges;
-    for (size_t roots = graph->roots.len, pass = 0;
-         !pass || (pass == 1 && loans_call_lost(typing, graph)); pass++) {
-        forget_links(graph);
-        graph->roots.len = roots;
-        if (!edges_collect(graph, taken, graph->bytes_available - graph->bytes_needed,
-                           options->progress, &for_edges))
-            return refuse_for_memory(graph->count, graph->bytes_needed + for_edges,
-                                     graph->bytes_available, error);
-        owners_assign(graph, typing, options->earlier, options->objects_in_a_job);
-    }
+    assert(!graph->edges);
+    uint64_t for_edges, available = graph->bytes_available;
+    if (!edges_collect(graph, options, available - graph->bytes_needed, &for_edges))
+        return refuse_for_memory(graph->count, graph->bytes_needed + for_edges, available, error);
+    owners_assign(graph, options);
     return true;
 }
 
@@ -152,10 +137,13 @@ void graph_free(struct graph *graph)
 {
     index_close(&graph->index);
     free(graph->class_of);
-    forget_links(graph);
+    free(graph->first_edge);
+    free(graph->edges);
+    free(graph->owner);
+    free(graph->order);
     classes_close(&graph->classes);
     type_table_close(&graph->types);
-    vec_free(&graph->dead);
+    stale_words_free(&graph->stale);
     vec_free(&graph->stacks_in_use);
     vec_free(&graph->roots);
     vec_free(&graph->absent_roots);

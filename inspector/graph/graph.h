@@ -1,5 +1,19 @@
-/* The live objects, what points at each, and which one pointer owns it. It is flat arrays, and
- * nothing that walks it recurses. */
+/* The live objects, what points at each, and which one pointer owns it. The graph is flat arrays,
+ * and nothing that walks it recurses. It knows no allocator and no language: the first come through
+ * the inventory, and the second through the runtimes.
+ *
+ * A graph is made in these passes. graph_build runs the first four for a real process. A test needs
+ * only graph_open, roots of its own, graph_link and graph_finish.
+ *
+ * 1. graph_open numbers the objects.
+ * 2. roots_find lists the words outside the heap that point into it.
+ * 3. typing_run gives objects their types, and finds stale words.
+ * 4. graph_link scans every object for edges, and then decides each object's owner.
+ * 5. type_guess_all, which is optional, guesses the types of lost objects and of text.
+ * 6. graph_finish settles what counts as lost.
+ *
+ * After that the graph is only read. query.h has the questions about one object, and paths.h leads
+ * to those about groups of them. */
 #pragma once
 
 #include "base/progress.h"
@@ -10,37 +24,56 @@
 #include "heap/heap.h"
 
 struct graph {
-    const struct heap_scope *scope; /* null in a graph that has no target */
+    /* These hold from graph_open on. */
     const struct memory *memory;
     struct object_index index;
-    uint64_t bytes_needed, bytes_available;
-    bool runs_python, has_cxx, has_typed_roots;
-    uint32_t count;
-    uint32_t *class_of; /* of each object */
-    struct object_classes classes;
-    struct type_table *types;
-    range_vec dead;          /* words that own nothing, such as spare capacity and weak pointers */
-    range_vec stacks_in_use; /* the parts of the threads' stacks that are in use */
+    uint32_t count; /* of the objects, which are numbered in address order */
+    uint64_t bytes_needed, bytes_available; /* of our own memory; the first is without the edges */
+    note_vec notes;                         /* any pass may add to them */
 
-    uint32_t *first_edge; /* of each object, and one more for the end */
-    uint32_t *edges;
+    /* graph_build sets these before it looks for roots. Without a target, `scope` and `types` are
+     * null, and no runtime counts as present. */
+    const struct heap_scope *scope;
+    struct runtime_set runtimes;
+    struct type_table *types;
+
+    /* These hold once the roots are found. The typing removes the roots that are proved stale, and
+     * later passes append those of the classes ROOT_UNSETTLED and ROOT_DOUBTFUL. */
     root_vec roots;
     struct root_names root_names;
+    range_vec stacks_in_use; /* the parts of the threads' stacks that hold their frames */
+    range_vec absent_roots;  /* where roots may be, but the memory could not be read */
+    bool has_typed_roots;    /* DWARF describes a variable that points into the heap */
 
-    /* Of each object: another, or `count` plus the index of a root, or NONE for a direct leak. */
+    /* From graph_open on, each object has the class of its size. The typing refines that,
+     * graph_link may revoke a provisional type, and the classes are final after type_guess_all. */
+    uint32_t *class_of;
+    struct object_classes classes;
+    /* These are sorted once the typing ends. They are the input of graph_link, which does not
+     * remove the guesses of a type that it revokes. From then on the strengths of the edges are
+     * what counts. */
+    struct stale_words stale;
+
+    /* These hold from graph_link on. The edges of an object are those from its `first_edge` up to
+     * that of the next object, in the order of their words. No edge leads to its own object. */
+    uint32_t *first_edge; /* of each object, and one more for the end */
+    uint32_t *edges;
+    range_vec absent_objects; /* the parts of live objects that could not be read */
+    /* Of each object: another object, or `count` plus the index of a root, or NONE for a direct
+     * leak. */
     uint32_t *owner;
-    uint32_t *order;  /* all objects, each after its owner */
-    uint32_t reached; /* those in `order` from here on are possibly lost */
-    uint32_t lost;    /* and those from here on are proved to be lost */
-    /* Why no leak can be proved, as a clause that follows "but"; or null. */
-    const char *doubt;
+    /* All objects, each after its owner. Those before `reached` are reachable, those from there up
+     * to `lost` are possibly lost, and the rest are lost. */
+    uint32_t *order;
+    uint32_t reached, lost;
 
+    /* These hold from graph_finish on. With a doubt, it has moved `lost` up to `count`, and given
+     * every direct leak a root of the class ROOT_DOUBTFUL. */
+    const char *doubt; /* why no leak can be proved, as a clause that follows "but"; or null */
     struct allocator_totals allocators;
-    range_vec absent_roots, absent_objects;
-    note_vec notes;
 };
 
-/* What one pass over a running process did not reach. */
+/* An object that one pass over a running process did not reach, with a hash of its content. */
 struct suspect {
     uint64_t address, content;
 };
@@ -51,34 +84,54 @@ struct graph_source {
     const heap_vec *heaps;
     const struct memory *memory;
     const struct inventory *inventory;
-    const suspect_vec
-        *earlier; /* or null; if given, only those that are unchanged can be possibly lost */
+    /* Null, or the suspects of an earlier pass, in address order. An object that is not reached is
+     * then possibly lost only if it is among them and unchanged. */
+    const suspect_vec *earlier;
     progress_function *progress; /* or null */
-    const name_vec *given_types; /* as FIELD=TYPE; or null */
+    const name_vec *given_types; /* each as FIELD=TYPE; or null */
 };
 
-/* Indexes the objects. `runs_on` excuses spans that overlap. It needs freeing even on failure. */
+/* Opens the graph of a real process, finds its roots and types, and links it. The scope and the
+ * memory must outlast the graph, but the inventory need not. It fails if the graph would not fit
+ * this machine, if the heap is impossibly large, or if a given type does not exist. The graph needs
+ * graph_free even then. */
+bool graph_build(struct graph *graph, const struct graph_source *source, struct error *error);
+
+/* Numbers the live objects of the inventory, and adds the roots that lie in the blocks of nested
+ * heaps. Spans that overlap give a partial note, unless `runs_on` says that the process ran on
+ * while they were listed. Lifetimes and failures are as for graph_build. */
 bool graph_open(struct graph *graph, const struct memory *memory, const struct inventory *inventory,
                 bool runs_on, struct error *error);
 
 /* All zeros serves a graph without a target. */
 struct link_options {
-    struct typing *typing;       /* or null */
-    const u64_vec *root_objects; /* sorted: those whose content is among the roots; or null */
+    struct typing *typing; /* what typing_run left; or null */
+    const u64_vec
+        *root_objects; /* sorted numbers of objects whose words are roots already; or null */
     const suspect_vec *earlier;  /* as in struct graph_source */
     progress_function *progress; /* or null */
-    uint32_t objects_in_a_job;   /* of the search for owners; 0 for the usual number */
+    uint32_t
+        objects_in_a_job; /* of the search for owners, whose result does not depend on it; or 0 */
 };
 
-/* Finds the edges and the owners. The roots must be in the order of roots_order. */
+/* Finds the edges and the owners, once. The roots must be as roots_order leaves them, and the stale
+ * words sorted. It fails if the edges would not fit this machine, and the graph can then only be
+ * freed. */
 bool graph_link(struct graph *graph, const struct link_options *options, struct error *error);
 
-/* Opens the graph of a real process, finds its roots and types, and links it. It needs freeing even
- * on failure. */
-bool graph_build(struct graph *graph, const struct graph_source *source, struct error *error);
-/* Settles what counts as lost. With a `doubt`, or one of the graph's own, nothing does. */
+/* Settles what counts as lost, and adds up each allocator. With a `doubt`, or one that the graph
+ * has found itself, every leak is only possible. The text must outlast every result of the graph.
+ */
 void graph_finish(struct graph *graph, const char *doubt);
+
+/* Leaves the graph all zeros, and accepts one that is. */
 void graph_free(struct graph *graph);
+
+/* The process as the runtimes read it. The graph must have a target. */
+static inline struct image graph_image(const struct graph *graph)
+{
+    return (struct image){graph->scope, graph->memory};
+}
 
 static inline const struct object_class *graph_class(const struct graph *graph, uint32_t object)
 {

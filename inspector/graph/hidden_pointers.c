@@ -22,7 +22,7 @@ static bool is_of_system(const char *path)
 static bool module_may_call(const struct graph *graph, struct module *module, const char *function)
 {
     const struct heap_scope *scope = graph->scope;
-    if (path_is_c_library(module->path) || starts_with(path_base(module->path), "libjemalloc"))
+    if (path_is_c_library(module->path) || image_is_allocator(module))
         return false;
     struct binary *binary = binary_cache_match(scope->binaries, scope->modules, module, NULL);
     if (!binary || !binary->file->has_code)
@@ -127,42 +127,4 @@ uint64_t hidden_pointers_find_unlisted(const struct graph *graph)
                         (struct range){each.slot.start, each.slot.start + each.slot.size},
                         find_hole, &search);
     return search.found;
-}
-
-struct state_search {
-    const struct graph *graph;
-    u64_vec states;
-};
-
-static bool add_state(void *context, uint64_t address, const uint64_t *words)
-{
-    (void)address;
-    vec_push(&((struct state_search *)context)->states, words[0]);
-    return true;
-}
-
-/* The states that no thread has are listed in a mapping of their own. */
-static bool add_listed_states(void *context, uint64_t address, const uint64_t *words)
-{
-    (void)address;
-    struct state_search *search = context;
-    const struct mapping *list =
-        words[0] % PAGE ? NULL : mappings_find(&search->graph->scope->target->mappings, words[0]);
-    if (list && !mapping_is_file(list) && !index_find(&search->graph->index, words[0]).size)
-        memory_scan(search->graph->memory,
-                    (struct range){words[0], MIN(words[0] + PAGE, list->range.end)}, add_state,
-                    search);
-    return true;
-}
-
-u64_vec hidden_pointers_list_droppable(const struct graph *graph)
-{
-    const struct target *target = graph->scope->target;
-    struct state_search search = {.graph = graph};
-    vec_each (module, &graph->scope->modules->list)
-        if (path_is_c_library(module->path) || (module->is_main && !module->header.dynamic))
-            memory_scan(graph->memory, module_data(module, &target->mappings), add_listed_states,
-                        &search);
-    sort_unique(&search.states);
-    return search.states;
 }

@@ -11,7 +11,3 @@ const char *hidden_pointers_in_kernel(const struct graph *graph);
 
 /* The start of memory that the program uses, and that a core from gcore does not list; or 0. */
 uint64_t hidden_pointers_find_unlisted(const struct graph *graph);
-
-/* A new, sorted vector of addresses in the pages where glibc keeps the state of getrandom. The
- * kernel may drop those pages at any time, so they are in no core and hold nothing of worth. */
-u64_vec hidden_pointers_list_droppable(const struct graph *graph);

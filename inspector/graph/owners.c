@@ -1,21 +1,57 @@
 #include "graph/owners.h"
 
+#include <assert.h>
+
 #include "base/sort.h"
 #include "graph/bfs.h"
 #include "graph/doubts.h"
+#include "graph/edges.h"
 
+/* Two passes over a running process compare this much of an object. */
 enum { HASHED_BYTES = 256 };
 
-static void claim_for_roots(struct bfs *bfs, size_t first, size_t end, enum edge_strength strength)
+struct assignment {
+    struct bfs bfs;
+    struct typing *typing;
+    uint32_t checked; /* the objects before this place in the order have had their claims checked */
+    struct scanner scanner;
+};
+
+/* Checks the provisional claims on the objects that have just got their owners. Returns whether
+ * that made any edges stronger, in which case the search has more to do. */
+static bool check_provisional_claims(struct assignment *self)
 {
+    struct graph *graph = self->bfs.graph;
+    bool has_changed = false;
+    for (; self->typing->is_provisional && self->checked < self->bfs.count; self->checked++) {
+        uint32_t object = graph->order[self->checked];
+        if (!provisional_check_owner(self->typing, graph, object))
+            continue;
+        edges_rescan(graph, &self->scanner, object);
+        bfs_revisit(&self->bfs, object);
+        has_changed = true;
+    }
+    return has_changed;
+}
+
+/* Lets those roots of a range that have this strength claim their targets, and all that those lead
+ * to. Roots of one priority set out together. */
+static void claim_for_roots(struct assignment *self, size_t first, size_t end,
+                            enum edge_strength strength)
+{
+    struct bfs *bfs = &self->bfs;
     const struct graph *graph = bfs->graph;
     for (size_t i = first; i < end; i++) {
         const struct root *root = &graph->roots.at[i];
         enum edge_strength own = bfs_strength(bfs, graph->count + (uint32_t)i, root->edge);
         if (own == strength || (own == EDGE_SLACK && strength == EDGE_INTERIOR))
             bfs_claim(bfs, edge_target(root->edge), graph->count + (uint32_t)i);
-        if (i + 1 == end || root[1].priority != root->priority)
+        if (i + 1 < end && root[1].priority == root->priority)
+            continue;
+        /* An object that is only possibly reachable contradicts no claim. */
+        do
             bfs_spread(bfs, MAX(strength, EDGE_SLACK));
+        while (strength != EDGE_DOUBTFUL && check_provisional_claims(self));
     }
 }
 
@@ -43,14 +79,14 @@ static void give_head_start(struct bfs *bfs)
         graph->order[bfs->count++] = *object;
 }
 
-static void claim_by_class(struct bfs *bfs, size_t first)
+static void claim_by_class(struct assignment *self, size_t first)
 {
-    const root_vec *roots = &bfs->graph->roots;
+    const root_vec *roots = &self->bfs.graph->roots;
     for (size_t end = first; first < roots->len; first = end) {
         while (end < roots->len && roots->at[end].class == roots->at[first].class)
             end++;
-        claim_for_roots(bfs, first, end, EDGE_START);
-        claim_for_roots(bfs, first, end, EDGE_INTERIOR);
+        claim_for_roots(self, first, end, EDGE_START);
+        claim_for_roots(self, first, end, EDGE_INTERIOR);
     }
 }
 
@@ -97,8 +133,9 @@ static u32_vec list_unclaimed(const struct bfs *bfs)
 }
 
 /* What is lost stays where it is, and never changes. Anything else was caught in passing. */
-static void claim_unsettled(struct bfs *bfs, const suspect_vec *earlier)
+static void claim_unsettled(struct assignment *self, const suspect_vec *earlier)
 {
+    struct bfs *bfs = &self->bfs;
     struct graph *graph = bfs->graph;
     size_t first = graph->roots.len;
     uint32_t name =
@@ -114,7 +151,7 @@ static void claim_unsettled(struct bfs *bfs, const suspect_vec *earlier)
             vec_push(&graph->roots,
                      {0, edge_make(*object, EDGE_START), name, NONE, 0, ROOT_UNSETTLED});
     }
-    claim_by_class(bfs, first);
+    claim_by_class(self, first);
 }
 
 /* An object that starts a flood cannot be reached from those that started earlier ones. So in the
@@ -138,13 +175,14 @@ static void claim_from_heads(struct bfs *bfs, const u32_vec *objects)
 }
 
 /* The doubtful edges only tell which objects are possibly lost. Their own links order them. */
-static void claim_doubtful(struct bfs *bfs, const struct typing *typing)
+static void claim_doubtful(struct assignment *self)
 {
+    struct bfs *bfs = &self->bfs;
     struct graph *graph = bfs->graph;
     if (bfs->count == graph->count)
         return;
-    doubts_add_roots(graph, typing, bfs->claimed);
-    claim_for_roots(bfs, 0, graph->roots.len, EDGE_DOUBTFUL);
+    doubts_add_roots(graph, self->typing, bfs->claimed);
+    claim_for_roots(self, 0, graph->roots.len, EDGE_DOUBTFUL);
     bfs_spread(bfs, EDGE_DOUBTFUL);
     AUTO_VEC u32_vec doubtful = {0};
     vec_append(&doubtful, graph->order + graph->reached, bfs->count - graph->reached);
@@ -164,28 +202,36 @@ void owners_doubt_until(struct graph *graph, uint32_t end)
     }
 }
 
-void owners_assign(struct graph *graph, const struct typing *typing, const suspect_vec *earlier,
-                   uint32_t objects_in_a_job)
+void owners_assign(struct graph *graph, const struct link_options *options)
 {
-    struct bfs bfs = {.graph = graph,
-                      .claimants = typing->claimants,
-                      .claimed = bits_new(graph->count),
-                      .objects_in_a_job =
-                          objects_in_a_job ? objects_in_a_job : USUAL_OBJECTS_IN_A_JOB};
+    struct typing untyped = {0};
+    struct assignment self = {.typing = options->typing ? options->typing : &untyped};
+    struct bfs *bfs = &self.bfs;
+    *bfs = (struct bfs){.graph = graph,
+                        .claimants = self.typing->claimants,
+                        .claimed = bits_new(graph->count),
+                        .objects_in_a_job = options->objects_in_a_job ? options->objects_in_a_job
+                                                                      : USUAL_OBJECTS_IN_A_JOB};
     graph->owner = alloc_full_table(graph->count, sizeof *graph->owner);
     graph->order = alloc_full_table(graph->count, sizeof *graph->order);
-    give_head_start(&bfs);
-    claim_by_class(&bfs, 0);
-    if (earlier)
-        claim_unsettled(&bfs, earlier);
-    graph->lost = graph->reached = bfs.count;
-    claim_doubtful(&bfs, typing);
-    owners_doubt_until(graph, bfs.count);
-    AUTO_VEC u32_vec lost = list_unclaimed(&bfs);
-    claim_from_heads(&bfs, &lost);
-    free(bfs.claimed);
+
+    give_head_start(bfs);
+    claim_by_class(&self, 0);
+    if (options->earlier)
+        claim_unsettled(&self, options->earlier);
+    graph->lost = graph->reached = bfs->count;
+
+    claim_doubtful(&self);
+    owners_doubt_until(graph, bfs->count);
+
+    AUTO_VEC u32_vec lost = list_unclaimed(bfs);
+    claim_from_heads(bfs, &lost);
+    assert(bfs->count == graph->count);
+
+    scanner_close(&self.scanner);
+    free(bfs->claimed);
     for (enum edge_strength strength = 0; strength < EDGE_STRENGTHS; strength++)
-        vec_free(&bfs.waiting[strength]);
+        vec_free(&bfs->waiting[strength]);
 }
 
 static int by_address(const void *left, const void *right)

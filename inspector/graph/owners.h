@@ -1,18 +1,19 @@
-/* Gives each object its one owner. The strongest roots claim first, and within a class the
- * strongest edges, and then the shortest path. */
+/* Gives each object its one owner, in a single search. The strongest class of roots claims first.
+ * Within a class the strongest edges claim first, and among those the shortest path wins. */
 #pragma once
 
-#include "graph/typing/provisional.h"
+#include "graph/graph.h"
 
-/* `earlier` may be null. */
-void owners_assign(struct graph *graph, const struct typing *typing, const suspect_vec *earlier,
-                   uint32_t objects_in_a_job);
+/* Fills the graph's `owner`, `order`, `reached` and `lost`. It adds the roots of the classes
+ * ROOT_UNSETTLED and ROOT_DOUBTFUL, and revokes the provisional types that an owner contradicts. */
+void owners_assign(struct graph *graph, const struct link_options *options);
 
-/* Makes the lost objects before this place in the order possibly lost. */
+/* Makes the lost objects before the place `end` in the order possibly lost. */
 void owners_doubt_until(struct graph *graph, uint32_t end);
 
-/* The objects that were not reached. It is a new vector, in address order. */
+/* Returns a new vector of the objects that were not reached, in address order. */
 suspect_vec owners_list_suspects(const struct graph *graph);
 
-/* A new set: what the objects between these places in the order point at. */
+/* Returns a new set of the objects that those between two places in the order point at. Doubtful
+ * edges do not count. */
 uint64_t *owners_find_targets(const struct graph *graph, uint32_t first, uint32_t end);

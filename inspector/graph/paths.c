@@ -65,6 +65,15 @@ static void absorb(struct folding *self, uint32_t into, uint32_t from)
     nodes[into].is_mixed = self->has_mixed = true;
 }
 
+/* A type that an object names itself, or that is guessed, recurs along a path without being one
+ * structure: a dictionary of dictionaries is two levels. */
+static bool type_is_declared(const struct type_info *type_info)
+{
+    enum evidence evidence = type_info->evidence;
+    return type_info->name && (evidence == EVIDENCE_VTABLE || evidence == EVIDENCE_DWARF ||
+                               evidence == EVIDENCE_CONTAINER || evidence == EVIDENCE_GIVEN);
+}
+
 static uint32_t step(struct folding *self, uint32_t from, uint32_t from_name, uint32_t object)
 {
     struct paths *paths = self->paths;
@@ -73,7 +82,7 @@ static uint32_t step(struct folding *self, uint32_t from, uint32_t from_name, ui
     if (next != NONE)
         return next;
     const struct type_info *type_info = graph_type_info(paths->graph, object);
-    bool is_declared = type_info->name && type_info->evidence < EVIDENCE_PYTHON;
+    bool is_declared = type_is_declared(type_info);
     uint32_t holder = find_first_holder(paths, from, class->label);
     struct path_node parent = vec_at(&paths->nodes, holder);
     next = is_declared    ? find_recursion(self, from, name)

@@ -3,19 +3,19 @@
 #include "base/ranges.h"
 #include "base/sort.h"
 #include "base/units.h"
-#include "graph/python.h"
 
-enum {
-    SHORT_STRING_BYTES = 16,
-    TAG_SHIFT = 48,
-    WORTH_A_LOOK_FOR_HOLES = 64 << 10,
-    BLOCK_WORDS = 8
-};
+/* Unless the heap itself lies higher, the bits from TAG_SHIFT up are taken for a tag. */
+enum { TAG_SHIFT = 48 };
+/* A larger object may be mostly pages that were never written, which need not be read. */
+enum { WORTH_A_LOOK_FOR_HOLES = 64 << 10 };
+/* Data without pointers is skipped a cache line at a time. */
+enum { BLOCK_WORDS = 8 };
 
 void scanner_open(struct scanner *scanner, const struct object_index *index,
-                  const struct memory *memory)
+                  const struct memory *memory, const struct runtime_set *runtimes)
 {
     *scanner = (struct scanner){.index = index,
+                                .runtimes = runtimes,
                                 .memory = memory_shared(memory),
                                 .slack = UINT64_MAX,
                                 .buffer = alloc_zeroed(SCAN_WINDOW, 1)};
@@ -30,46 +30,28 @@ void scanner_close(struct scanner *scanner)
     vec_free(&scanner->unread);
 }
 
-/* Objects have no headers, so one that ends is where the next starts. A vector keeps its start, its
- * last and its end, and an iterator of a deque its place, its start and its end. Returns a bit for
- * each of the next words that is such an end. A pair alone proves nothing: that is any array. */
-static unsigned find_ends(const struct scanner *scanner, const uint64_t *words, size_t at,
-                          size_t count, uint64_t size)
+/* Whether one of the two words after a pointer could be an end or a size of the pointer's target.
+ */
+static bool may_describe_target(const uint64_t *word, size_t after, struct slot target)
 {
-    uint64_t start = words[at];
-    /* The links of a node lead to its neighbours, which have its own size. */
-    if (size == scanner->size && at + 1 < count &&
-        (words[at + 1] == start || words[at + 1] == start + size))
-        return 0;
-    if (at + 2 < count && words[at + 2] == start + size && words[at + 1] - start <= size)
-        return words[at + 1] == start + size ? 6 : 4;
-    return at && at + 1 < count && words[at + 1] == start + size && words[at - 1] - start < size
-               ? 2
-               : 0;
+    return (after >= 1 && word[1] - target.start <= target.size) ||
+           (after >= 2 && (word[2] - target.start <= target.size || word[2] - 1 < target.size));
 }
 
-/* Notes the buffer of a vector, or of libstdc++'s string. Returns a bit for the string's last word,
- * which it leaves as it found it. */
-static unsigned find_buffer(const struct scanner *scanner, const uint64_t *words, size_t left,
-                            struct slot slot)
+/* Asks the runtimes what container the words look like, and records a buffer that they find. */
+static struct word_pattern match_words(const struct scanner *scanner,
+                                       struct pointer_context pointer, uint32_t target)
 {
-    if (left < 3)
-        return 0;
-    if (words[1] - slot.start <= words[2] - slot.start && slot_fits(slot, words[2] - slot.start))
-        spare_room_note(scanner->spare, slot.object, BUFFER_OF_VECTOR, words[1] - slot.start);
-    if (words[1] > words[2] || words[2] < SHORT_STRING_BYTES || !slot_fits(slot, words[2] + 1))
-        return 0;
-    spare_room_note(scanner->spare, slot.object, BUFFER_OF_STRING, words[1]);
-    return 1 << 3;
+    struct word_pattern pattern = scanner->runtimes->match_words(&pointer);
+    if (pattern.content && scanner->hints && target != NONE &&
+        pattern.used < UINT32_MAX / BUFFER_CONTENTS)
+        atomic_store_explicit(&scanner->hints[target],
+                              (uint32_t)pattern.used * BUFFER_CONTENTS + pattern.content,
+                              memory_order_relaxed);
+    return pattern;
 }
 
-/* A short string points at the two words in which it keeps its text. Returns a bit for each. */
-static unsigned find_short_string(uint64_t address, const uint64_t *words, size_t left)
-{
-    return left >= 4 && words[0] == address + 2 * WORD && words[1] < SHORT_STRING_BYTES ? 3 << 2
-                                                                                        : 0;
-}
-
+/* Whether the address is that of a boundary tag, which overlaps the last word of this slot. */
 static bool is_last_word(struct slot slot, uint64_t address)
 {
     return slot.size && slot.span->has_boundary_tags && address == slot.start + slot.size - WORD &&
@@ -111,15 +93,30 @@ static uint32_t find_object_before(const struct object_index *index, struct slot
     return index_find(index, address - 1).object;
 }
 
+static uint64_t address_mask(const struct object_index *index)
+{
+    return (index->extent.end + 1) >> TAG_SHIFT ? ADDRESS_LIMIT - 1 : (1ULL << TAG_SHIFT) - 1;
+}
+
+bool scan_may_point_into(const struct object_index *index, uint64_t word)
+{
+    return (word & address_mask(index)) - index->extent.start <=
+           index->extent.end - index->extent.start;
+}
+
+/* This is the innermost loop of the whole graph: it sees every word of the heap. */
 __attribute__((flatten)) void scan_words(struct scanner *scanner, uint64_t address,
                                          const uint64_t *words, size_t count, uint32_t self)
 {
     const struct object_index *index = scanner->index;
     const struct range extent = {index->extent.start, index->extent.end + 1};
-    const uint64_t untag = extent.end >> TAG_SHIFT ? ADDRESS_LIMIT - 1 : (1ULL << TAG_SHIFT) - 1;
-    const enum edge_strength of_an_end = scanner->has_cxx ? EDGE_DOUBTFUL : EDGE_INTERIOR;
+    const uint64_t untag = address_mask(index);
+    /* In a process without the runtime of the patterns, words may look like a container by chance.
+     */
+    const enum edge_strength of_an_end =
+        scanner->runtimes->trusts_patterns ? EDGE_DOUBTFUL : EDGE_INTERIOR;
     uint32_t last = NONE;
-    unsigned ends = 0, unused = 0; /* a bit for each word from this one on */
+    unsigned ends = 0, unused = 0; /* as in struct word_pattern, from this word on */
     for (size_t i = 0; i < count; i++, ends >>= 1, unused >>= 1) {
         if ((words[i] & untag) - extent.start >= extent.end - extent.start) {
             if (i % BLOCK_WORDS == BLOCK_WORDS - 1 && !(ends | unused))
@@ -133,11 +130,17 @@ __attribute__((flatten)) void scan_words(struct scanner *scanner, uint64_t addre
         if (strength == EDGE_INTERIOR && self != NONE &&
             is_old_link(index, slot, address, words, i, count))
             strength = EDGE_DOUBTFUL;
-        if (strength == EDGE_START) {
-            ends |= find_ends(scanner, words, i, count, slot.size);
-            unused |= find_buffer(scanner, words + i, count - i, slot);
+        bool is_at_start = strength == EDGE_START;
+        if ((is_at_start && may_describe_target(words + i, count - i - 1, slot)) ||
+            words[i] - (address + WORD * i) <= MAX_SELF_DISTANCE) {
+            struct pointer_context pointer = {
+                words + i,     i,
+                count - i - 1, address + WORD * i,
+                scanner->size, {slot.start, is_at_start ? slot.size : 0, slot_rounding(slot)}};
+            struct word_pattern pattern = match_words(scanner, pointer, slot.object);
+            ends |= pattern.ends;
+            unused |= pattern.unused;
         }
-        unused |= find_short_string(address + WORD * i, words + i, count - i);
         if (strength != EDGE_DOUBTFUL && !(ends & 1) &&
             ((unused & 1) || address + WORD * i >= scanner->slack))
             strength = EDGE_SLACK;
@@ -171,16 +174,39 @@ static void read_window(struct scanner *scanner, struct range window)
     }
 }
 
+/* Words that are proved stale are zeroed in the buffer, so that the scan need not know of them. */
 static void load_window(struct scanner *scanner, struct range window)
 {
     read_window(scanner, window);
-    const range_vec *dead = scanner->dead;
-    for (size_t i = dead ? vec_rank(dead, end, window.start) : 0;
-         dead && i < dead->len && dead->at[i].start < window.end; i++) {
-        uint64_t start = MAX(dead->at[i].start, window.start);
+    if (scanner->guessed_stale)
+        scanner->next_guess = vec_rank(scanner->guessed_stale, end, window.start);
+    const range_vec *proved = scanner->proved_stale;
+    if (!proved)
+        return;
+    for (size_t i = vec_rank(proved, end, window.start);
+         i < proved->len && proved->at[i].start < window.end; i++) {
+        uint64_t start = MAX(proved->at[i].start, window.start);
         memset(scanner->buffer + (start - window.start) / WORD, 0,
-               MIN(dead->at[i].end, window.end) - start);
+               MIN(proved->at[i].end, window.end) - start);
     }
+}
+
+static void scan_buffered(struct scanner *scanner, struct range range, uint32_t self)
+{
+    scan_words(scanner, range.start, scanner->buffer + (range.start - scanner->window.start) / WORD,
+               (range.end - range.start) / WORD, self);
+}
+
+/* A stale copy of a container says nothing of its buffer, so it leaves no hint. */
+static void scan_guessed_stale(struct scanner *scanner, struct range range, uint32_t self)
+{
+    enum edge_strength strongest = scanner->strongest;
+    buffer_hint *hints = scanner->hints;
+    scanner->strongest = EDGE_DOUBTFUL;
+    scanner->hints = NULL;
+    scan_buffered(scanner, range, self);
+    scanner->strongest = strongest;
+    scanner->hints = hints;
 }
 
 static void scan_in_window(struct scanner *scanner, struct range range, uint32_t self)
@@ -189,8 +215,21 @@ static void scan_in_window(struct scanner *scanner, struct range range, uint32_t
         if (unread->start < range.end && range.start < unread->end)
             ranges_add(&scanner->absent, (struct range){MAX(unread->start, range.start),
                                                         MIN(unread->end, range.end)});
-    scan_words(scanner, range.start, scanner->buffer + (range.start - scanner->window.start) / WORD,
-               (range.end - range.start) / WORD, self);
+    const range_vec *guessed = scanner->guessed_stale;
+    for (; guessed && scanner->next_guess < guessed->len; scanner->next_guess++) {
+        struct range guess = guessed->at[scanner->next_guess];
+        if (guess.start >= range.end)
+            break;
+        if (guess.end <= range.start)
+            continue;
+        struct range stale = {MAX(guess.start, range.start), MIN(guess.end, range.end)};
+        scan_buffered(scanner, (struct range){range.start, stale.start}, self);
+        scan_guessed_stale(scanner, stale, self);
+        range.start = stale.end;
+        if (guess.end > range.end)
+            break;
+    }
+    scan_buffered(scanner, range, self);
 }
 
 static struct range whole_words(struct range range)
@@ -217,17 +256,6 @@ void scan_range(struct scanner *scanner, struct range range, uint32_t self)
     }
 }
 
-static uint64_t end_of_python_object(struct scanner *scanner, struct slot slot)
-{
-    const uint64_t *words = scanner->buffer + (slot.start - scanner->window.start) / WORD;
-    struct python_object object = python_recognize(scanner->python, &scanner->memory, words, slot);
-    struct slot items = index_find(scanner->index, object.items);
-    if (items.start == object.items && object.item_count <= items.size / WORD)
-        spare_room_note(scanner->spare, items.object, BUFFER_OF_PYTHON_LIST,
-                        WORD * object.item_count);
-    return slot.start + (object.size ? align_up(object.size, WORD) : align_down(slot.size, WORD));
-}
-
 void scan_object(struct scanner *scanner, struct slot slot, uint64_t ahead)
 {
     struct range range = whole_words((struct range){slot.start, slot.start + slot.size});
@@ -249,14 +277,5 @@ void scan_object(struct scanner *scanner, struct slot slot, uint64_t ahead)
                    count);
         scanner->warmed = range.start + WORD * count;
     }
-    uint64_t end = scanner->python && range.start == slot.start
-                       ? MIN(end_of_python_object(scanner, slot), range.end)
-                       : range.end;
-    scan_in_window(scanner, (struct range){range.start, end}, self);
-    if (end == range.end)
-        return;
-    enum edge_strength strongest = scanner->strongest;
-    scanner->strongest = EDGE_DOUBTFUL;
-    scan_in_window(scanner, (struct range){end, range.end}, self);
-    scanner->strongest = strongest;
+    scan_in_window(scanner, range, self);
 }

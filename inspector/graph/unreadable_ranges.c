@@ -136,7 +136,10 @@ void unreadable_ranges_note(struct graph *graph, const range_vec *claimed)
         vec_append(&context.claimed, claimed->at, claimed->len);
         ranges_merge(&context.claimed);
         context.may_hide = has_lost && hidden_pointers_may_call(graph, "madvise");
-        context.droppable = context.may_hide ? hidden_pointers_list_droppable(graph) : (u64_vec){0};
+        if (context.may_hide)
+            graph->runtimes.threads->list_droppable(graph_image(graph), &context.claimed,
+                                                    &context.droppable);
+        sort_unique(&context.droppable);
     }
     struct gap roots = measure(&context, &graph->absent_roots, false),
                objects = measure(&context, &graph->absent_objects, true);

@@ -94,7 +94,7 @@ static inline void toy_open(struct toy *toy)
     graph_free(graph);
     assert_true(graph_open(graph, &toy->memory, &toy->inventory, toy->runs_on, &(struct error){0}));
     CLEANUP(scanner_close) struct scanner scanner;
-    scanner_open(&scanner, &graph->index, graph->memory);
+    scanner_open(&scanner, &graph->index, graph->memory, &graph->runtimes);
     for (size_t i = 0; i < toy->roots.len; i++) {
         const struct toy_root *root = &toy->roots.at[i];
         uint64_t address = TOY_GLOBALS + 8 * i;

@@ -62,9 +62,9 @@ u64_vec roots_find(struct graph *graph, const heap_vec *heaps, const struct inve
     /* Growing and sorting them takes three times their size, and the graph needs the rest. */
     uint64_t room = available_memory();
     search.max_roots = MIN(room / (6 * sizeof(struct root)), MAX_OBJECTS);
-    scanner_open(&search.scanner, &graph->index, graph->memory);
+    scanner_open(&search.scanner, &graph->index, graph->memory, &graph->runtimes);
     search.scanner.keeps_places = true;
-    search.scanner.has_cxx = graph->has_cxx;
+
     variables_scan_thread_local(&search);
     roots_settle(&search);
     stacks_scan(&search);

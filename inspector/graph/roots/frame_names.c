@@ -2,8 +2,8 @@
 
 #include "base/sort.h"
 #include "base/text.h"
-#include "graph/typing/images.h"
 #include "heap/allocator.h"
+#include "runtime/image.h"
 #include "symbolize/module_notes.h"
 #include "unwind/frames/locals.h"
 #include "view/backtraces.h"

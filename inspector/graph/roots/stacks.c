@@ -3,27 +3,19 @@
 #include "base/ranges.h"
 #include "base/text.h"
 #include "graph/roots/frame_names.h"
-#include "target/ended_threads.h"
-#include "target/thread_memory.h"
 
 /* A leaf function may keep values this far below its stack pointer. */
-enum { RED_ZONE = 128, FIRST_KEYS_BYTES = 32 * 16, KEY_BLOCKS_BYTES = 32 * 8 };
+enum { RED_ZONE = 128 };
 
-/* The list of blocks of keys comes right after the first such block, and starts with it. */
-static bool find_keys(void *context, uint64_t address, const uint64_t *words)
+/* The values of a thread's keys are variables. Any other word of its descriptor may be stale. */
+static void scan_descriptor(struct root_search *search, struct thread_layout layout,
+                            uint32_t thread)
 {
-    if (words[0] == address - FIRST_KEYS_BYTES)
-        *(struct range *)context = (struct range){words[0], address + KEY_BLOCKS_BYTES};
-    return words[0] != address - FIRST_KEYS_BYTES;
-}
-
-static void scan_descriptor(struct root_search *search, struct range descriptor, uint32_t thread)
-{
-    struct range keys = {descriptor.end, descriptor.end};
+    struct range descriptor = layout.descriptor, keys = layout.keys;
     struct root rest = {.name = roots_name(search, STORAGE_THREAD_LOCAL, "thread descriptor"),
                         .thread = thread,
                         .class = ROOT_STACK};
-    memory_scan(search->graph->memory, descriptor, find_keys, &keys);
+
     roots_scan(search, keys,
                (struct root){.name = roots_name(search, STORAGE_THREAD_LOCAL, "pthread keys"),
                              .thread = thread,
@@ -128,7 +120,8 @@ static void scan_thread(struct root_search *search, struct frame_namer *namer, u
 static void scan_ended_threads(struct root_search *search)
 {
     const struct graph *graph = search->graph;
-    AUTO_VEC thread_memory_vec ended = ended_threads_list(graph->scope->target, graph->memory);
+    AUTO_VEC thread_layout_vec ended = {0};
+    graph->runtimes.threads->list_ended(graph_image(graph), &ended);
     vec_each (thread, &ended) {
         roots_scan(search, thread->descriptor,
                    (struct root){
@@ -164,14 +157,9 @@ void stacks_scan(struct root_search *search)
     AUTO_VEC range_vec stacks = {0};
     CLEANUP(map_free) struct map seen = {0};
     for (uint32_t i = 0; i < target->threads.len; i++) {
-        struct thread_memory found =
-            thread_memory_find(target, search->graph->memory, &target->threads.at[i]);
-        if (thread_memory_is_blank(search->graph->memory, &target->threads.at[i]))
-            notes_add(&search->graph->notes, NOTE_ROOTS_MISSING,
-                      "the core has only zeros for the stacks of some threads, as an older gcore "
-                      "writes for glibc 2.42 and later, so what only they point to looks lost; use "
-                      "the kernel's core, or -p PID");
-        scan_descriptor(search, found.descriptor, i);
+        struct thread_layout found = search->graph->runtimes.threads->find(
+            graph_image(search->graph), &target->threads.at[i], &search->graph->notes);
+        scan_descriptor(search, found, i);
         vec_push(&stacks, map_add(&seen, found.stack.end) ? found.stack : (struct range){0});
     }
     roots_settle(search);

@@ -3,8 +3,7 @@
 #include "base/sort.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "graph/typing/images.h"
-#include "heap/thread_storage.h"
+#include "runtime/image.h"
 #include "unwind/names/demangle.h"
 
 /* Without symbols, this many close pointers to objects of one size are taken for an array. */
@@ -28,20 +27,7 @@ static char *variable_name(const char *symbol)
     for (char *dot;
          (dot = strrchr(name, '.')) && dot > name && !dot[1 + strspn(dot + 1, "0123456789")];)
         *dot = '\0';
-    /* An ABI tag is no part of the name that was written. */
-    for (char *tag, *end; (tag = strstr(name, "[abi:")) && (end = strchr(tag, ']'));)
-        memmove(tag, end + 1, strlen(end + 1) + 1);
-    /* Rust's thread_local! hides the storage inside the variable. */
-    static const char *const insides[] = {"::{{constant}}", "::{constant#", "::{K#", "::__getit",
-                                          "::__RUST_STD_INTERNAL"};
-    for (size_t i = 0; i < COUNT_OF(insides); i++)
-        if (strstr(name, insides[i]))
-            *strstr(name, insides[i]) = '\0';
-    /* So does lazy_static!, inside "<NAME as Deref>::deref". */
-    if (*name == '<' && ends_with(name, "::__stability::LAZY") && strstr(name, " as ")) {
-        *strstr(name, " as ") = '\0';
-        memmove(name, name + 1, strlen(name));
-    }
+    runtimes_shorten_variable_name(name);
     return name;
 }
 
@@ -184,36 +170,53 @@ static void scan_block(struct root_search *search, struct words *words, struct r
     roots->len = kept;
 }
 
-void variables_scan_thread_local(struct root_search *search)
+/* A block that overlaps a free slot, or runs over the end of a live one, is stale or damaged. */
+static bool is_sound_block(const struct graph *graph, struct range block)
+{
+    struct slot slot = index_find(&graph->index, block.start);
+    return mappings_find(&graph->scope->target->mappings, block.start) &&
+           (!slot.size || (slot.object != NONE && block.end <= slot.start + slot.size));
+}
+
+static void scan_tls_of_module(struct root_search *search, struct module *module, uint64_t size,
+                               const tls_block_vec *blocks)
 {
     struct graph *graph = search->graph;
-    const struct target *target = graph->scope->target;
+    AUTO_VEC root_vec on_the_heap = {0};
+    struct words words = {module, true, graph->roots.len, {0}};
+    for (uint32_t thread = 0; thread < blocks->len; thread++) {
+        struct range block = {blocks->at[thread].address, blocks->at[thread].address + size};
+        if (!is_sound_block(graph, block))
+            continue;
+        scan_block(search, &words, block, block.start, thread);
+        uint32_t object = index_find(&graph->index, block.start).object;
+        if (object != NONE && blocks->at[thread].is_dynamic)
+            vec_push(
+                &on_the_heap,
+                {.edge = edge_make(object, EDGE_START), .thread = thread, .class = ROOT_VARIABLE});
+    }
+    name_words(search, &words);
+    vec_each (root, &on_the_heap) {
+        root->name =
+            roots_name(search, STORAGE_THREAD_LOCAL, "variables of %s", path_base(module->path));
+        vec_push(&graph->roots, *root);
+        vec_push(&search->taken_objects, edge_target(root->edge));
+    }
+}
+
+void variables_scan_thread_local(struct root_search *search)
+{
+    const struct graph *graph = search->graph;
     uint64_t budget = MAX_TLS_IN_ALL;
     vec_each (module, &graph->scope->modules->list) {
         uint64_t size = module->has_header ? module->header.tls.end - module->header.tls.start : 0;
-        struct tls_place place =
-            size ? storage_of_module(graph->scope, graph->memory, module) : (struct tls_place){0};
-        /* Those of a library that was loaded late are on the heap. */
-        AUTO_VEC root_vec blocks = {0};
-        struct words words = {module, true, graph->roots.len, {0}};
-        for (uint32_t i = 0; place.number && i < target->threads.len && budget > size + PAGE; i++) {
-            uint64_t block = thread_tls_block(target, graph->memory, &target->threads.at[i], place);
-            struct slot slot = index_find(&graph->index, block);
-            budget -= size + PAGE;
-            if (!mappings_find(&target->mappings, block) ||
-                (slot.size && (slot.object == NONE || block + size > slot.start + slot.size)))
-                continue;
-            scan_block(search, &words, (struct range){block, block + size}, block, i);
-            if (slot.size && !place.offset)
-                vec_push(&blocks, {.edge = edge_make(slot.object, EDGE_START), .thread = i});
-        }
-        name_words(search, &words);
-        vec_each (block, &blocks) {
-            block->name = roots_name(search, STORAGE_THREAD_LOCAL, "variables of %s",
-                                     path_base(module->path));
-            vec_push(&graph->roots, *block);
-            vec_push(&search->taken_objects, edge_target(block->edge));
-        }
+        if (!size || size >= budget)
+            continue;
+        AUTO_VEC tls_block_vec blocks = {0};
+        size_t threads = MIN(graph->scope->target->threads.len, budget / (size + PAGE));
+        graph->runtimes.threads->list_tls_blocks(graph_image(graph), module, threads, &blocks);
+        budget -= blocks.len * (size + PAGE);
+        scan_tls_of_module(search, module, size, &blocks);
     }
 }
 

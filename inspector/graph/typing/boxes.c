@@ -8,16 +8,17 @@ static struct source mark_weak(struct typer *typer, const struct step *step, uin
                                struct source source)
 {
     for (size_t i = 0; i < step->part_count; i++)
-        claim_dead_words(typer,
-                         (struct range){address + step->parts[i], address + step->parts[i] + WORD},
-                         !source.is_doubtful);
+        claim_stale_words(typer,
+                          (struct range){address + step->parts[i], address + step->parts[i] + WORD},
+                          !source.is_doubtful);
     source.holder = NONE;
     return source;
 }
 
 void control_follow(struct typer *typer, struct slot slot, struct dynamic_type *dynamic)
 {
-    if (dynamic->role != CLASS_OF_SHARED_NEW || control_is_expired(typer, slot, dynamic->header))
+    if (dynamic->role != DYNAMIC_BLOCK_WITH_POINTER ||
+        control_is_expired(typer, slot, dynamic->header))
         return;
     uint64_t value = cache_word(&typer->cache, slot.start + dynamic->header);
     struct claim claim = {.slot = index_find(&typer->graph->index, value),
@@ -50,9 +51,9 @@ void shared_follow(struct typer *typer, struct step *step, uint64_t address,
     if (step->container->is_weak && !is_expired)
         source = mark_weak(typer, step, address, source);
     if (is_expired && !is_inside)
-        claim_dead_words(typer,
-                         (struct range){address + step->parts[1], address + step->parts[1] + WORD},
-                         !source.is_doubtful);
+        claim_stale_words(typer,
+                          (struct range){address + step->parts[1], address + step->parts[1] + WORD},
+                          !source.is_doubtful);
     else if (!is_inside)
         pointer_follow(typer, (struct pending){address + step->parts[1], object, step, source},
                        RANK_DYNAMIC);

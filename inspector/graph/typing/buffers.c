@@ -2,8 +2,8 @@
 
 #include "base/units.h"
 
-enum { GNU_BLOCK = 512, LLVM_BLOCK = 4096, LLVM_MIN_IN_BLOCK = 16 };
-enum { ITERATOR_BLOCK = 24, EMPTY_BUCKET = 0x80 };
+/* A SwissTable's control byte has this bit if its bucket is empty or deleted. */
+enum { EMPTY_BUCKET = 0x80 };
 
 static struct claim claim_of(struct typer *typer, struct step *step, struct slot slot,
                              struct source source, const char *suffix)
@@ -19,13 +19,11 @@ struct occupancy {
     uint64_t capacity, first, length;
 };
 
-/* Rust's drain, extend and collect leave the length behind for as long as the caller's code runs.
- */
+/* Its elements may then lie anywhere in the buffer, so no word of that is called stale. */
 static bool may_be_in_mid_operation(struct typer *typer, const struct step *step,
                                     const struct container_state *state, struct slot slot)
 {
-    enum shape shape = step->container->shape;
-    return (shape == SHAPE_COUNTED || shape == SHAPE_RING) && !step->is_text &&
+    return step->container->length_may_lag && !step->is_text &&
            (state->is_busy || slot_is_busy(typer, slot));
 }
 
@@ -40,8 +38,7 @@ static void follow_buffer(struct typer *typer, struct step *step,
     uint64_t stride = state->stride, start = slot.start + state->offset,
              upper = MIN(use.length, use.capacity - use.first), wrapped = use.length - upper;
     if (outcome == CLAIM_GRANTED && !may_be_in_mid_operation(typer, step, state, slot)) {
-        /* A task can wait inside the drain of a ring, and has no pointer into its buffer then. */
-        bool is_at_rest = step->container->shape != SHAPE_RING;
+        bool is_at_rest = !step->container->may_be_suspended;
         claim_unused(typer, slot,
                      (struct range){start + wrapped * stride, start + use.first * stride},
                      is_at_rest);
@@ -68,7 +65,7 @@ void sequence_follow(struct typer *typer, struct step *step, uint64_t address,
     uint64_t end = state->slot.start + state->slot.size;
     for (size_t i = 1; step->container->shape == SHAPE_RANGE && i < step->part_count; i++)
         if (state->parts[i] == end && !source.is_doubtful)
-            claim_dead_words(
+            claim_stale_words(
                 typer, (struct range){address + step->parts[i], address + step->parts[i] + WORD},
                 true);
 }
@@ -79,13 +76,19 @@ struct deque {
     uint64_t in_a_block, first, length;
 };
 
-static struct deque read_gnu_deque(struct typer *typer, const struct step *step, uint64_t address,
-                                   const struct container_state *state)
+static uint64_t elements_in_a_block(const struct step *step, const struct container_state *state)
+{
+    return MAX(step->container->block_bytes / state->stride, step->container->min_in_block);
+}
+
+static struct deque read_iterator_deque(struct typer *typer, const struct step *step,
+                                        uint64_t address, const struct container_state *state)
 {
     struct read_cache *cache = &typer->cache;
-    struct deque deque = {{cache_word(cache, address + step->parts[2] + ITERATOR_BLOCK),
-                           cache_word(cache, address + step->parts[3] + ITERATOR_BLOCK) + WORD},
-                          .in_a_block = MAX(GNU_BLOCK / state->stride, 1)};
+    struct deque deque = {
+        {cache_word(cache, address + step->parts[2] + step->container->map_link),
+         cache_word(cache, address + step->parts[3] + step->container->map_link) + WORD},
+        .in_a_block = elements_in_a_block(step, state)};
     uint64_t last = (state->parts[3] - cache_word(cache, deque.blocks.end - WORD)) / state->stride;
     deque.first = (state->parts[2] - cache_word(cache, deque.blocks.start)) / state->stride;
     deque.length = ((deque.blocks.end - deque.blocks.start) / WORD - 1) * deque.in_a_block + last -
@@ -97,10 +100,10 @@ void deque_follow(struct typer *typer, struct step *step, uint64_t address,
                   const struct container_state *state, struct source source)
 {
     struct slot map = state->slot;
-    struct deque deque = step->container->shape == SHAPE_GNU_DEQUE
-                             ? read_gnu_deque(typer, step, address, state)
+    struct deque deque = step->container->shape == SHAPE_ITERATOR_DEQUE
+                             ? read_iterator_deque(typer, step, address, state)
                              : (struct deque){{state->parts[1], state->parts[2]},
-                                              MAX(LLVM_BLOCK / state->stride, LLVM_MIN_IN_BLOCK),
+                                              elements_in_a_block(step, state),
                                               state->parts[3],
                                               state->parts[4]};
     uint64_t room = (deque.blocks.end - deque.blocks.start) / WORD * deque.in_a_block;

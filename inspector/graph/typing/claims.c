@@ -50,8 +50,9 @@ static bool settle_conflict(struct typer *typer, struct claim claim, struct obje
 
 static struct provisional_claim *provisional_of(struct typer *typer, uint32_t object)
 {
-    uint32_t index =
-        typer->ranks[object] == RANK_LIKELY ? map_get(&typer->provisional_of_object, object) : NONE;
+    uint32_t index = typer->ranks[object] == RANK_LIKELY
+                         ? map_get(&typer->result->provisional_of_object, object)
+                         : NONE;
     struct provisional_claim *provisional =
         index == NONE ? NULL : &vec_at(&typer->result->provisional_claims, index);
     return provisional && !provisional->is_revoked ? provisional : NULL;
@@ -76,7 +77,7 @@ bool claim_object(struct typer *typer, struct claim claim)
         return false;
     struct provisional_claim *provisional = wins ? provisional_of(typer, object) : NULL;
     if (provisional)
-        provisional_revoke(typer->result, graph, provisional);
+        provisional_revoke(graph, provisional);
     *claimant = holder == NONE ? *claimant : holder;
     typer->ranks[object] = (uint8_t)MAX(claim.rank, old_rank);
     set_class(typer, object, wins ? claim.type_info : old.type_info,
@@ -92,30 +93,26 @@ enum outcome claim_buffer(struct typer *typer, struct claim claim, uint64_t leng
         struct provisional_claim *provisional = provisional_of(typer, object);
         if (!provisional || claim.rank != RANK_LIKELY || provisional->length == length)
             return CLAIM_REFUSED;
-        provisional_revoke(typer->result, typer->graph, provisional);
+        provisional_revoke(typer->graph, provisional);
         bool is_same = typer->graph->classes.type_infos.at[claim.type_info].name ==
                        graph_type_info(typer->graph, object)->name;
         return is_same ? CLAIM_DISPUTED : CLAIM_REFUSED;
     }
     if (claim.rank == RANK_LIKELY) {
-        *map_at(&typer->provisional_of_object, object) =
+        *map_at(&typer->result->provisional_of_object, object) =
             (uint32_t)typer->result->provisional_claims.len;
-        vec_push(&typer->result->provisional_claims, {.object = object,
-                                                      .type_info = claim.type_info,
-                                                      .length = length,
-                                                      .first_dead = typer->graph->dead.len});
+        vec_push(&typer->result->provisional_claims,
+                 {.object = object,
+                  .type_info = claim.type_info,
+                  .length = length,
+                  .first_stale = typer->graph->stale.guessed.len});
     }
     return CLAIM_GRANTED;
 }
 
-void claim_dead_words(struct typer *typer, struct range range, bool is_proved)
+void claim_stale_words(struct typer *typer, struct range range, bool is_proved)
 {
-    range = (struct range){align_up(range.start, 8), align_down(range.end, 8)};
-    if (range.start >= range.end || range.end >= ADDRESS_LIMIT)
-        return;
-    vec_push(&typer->graph->dead, range);
-    if (!is_proved)
-        vec_push(&typer->result->unproved, range);
+    stale_words_add(&typer->graph->stale, range, is_proved);
 }
 
 void claim_unused(struct typer *typer, struct slot slot, struct range range, bool is_at_rest)
@@ -126,11 +123,11 @@ void claim_unused(struct typer *typer, struct slot slot, struct range range, boo
     struct provisional_claim *provisional = provisional_of(typer, slot.object);
     bool is_proved =
         is_at_rest && typer->ranks[slot.object] > RANK_DECLARED && !slot_is_busy(typer, slot);
-    claim_dead_words(typer, range, is_proved);
+    claim_stale_words(typer, range, is_proved);
     if (is_proved && type_info->is_array)
-        bits_add(typer->result->has_dead_room, slot.object);
+        bits_add(typer->result->has_proved_spare, slot.object);
     if (provisional)
-        provisional->dead_count = typer->graph->dead.len - provisional->first_dead;
+        provisional->stale_count = typer->graph->stale.guessed.len - provisional->first_stale;
 }
 
 void claim_spare(struct typer *typer, struct slot slot, uint64_t bytes)
@@ -147,6 +144,12 @@ void claim_values(struct typer *typer, struct values values)
 {
     if (values.count && values.plan->steps.len)
         vec_push(&typer->work, values);
+}
+
+uint32_t name_control_block(struct typer *typer, const char *object_name)
+{
+    AUTO_FREE char *name = typer->graph->runtimes.vtables->name_control_block(object_name);
+    return classes_name(&typer->graph->classes, "%s", name);
 }
 
 uint32_t type_info_of_plan(struct typer *typer, struct plan *plan, enum plan_use use,
@@ -170,7 +173,7 @@ uint32_t type_info_of_plan(struct typer *typer, struct plan *plan, enum plan_use
     else if (use == AS_EXPIRED)
         type_info.name = classes_name(classes, "%s (expired)", name);
     else if (use == AS_CONTROL)
-        type_info.name = classes_name(classes, "std::shared_ptr<%s> control block", name);
+        type_info.name = name_control_block(typer, name);
     return *known = classes_add_type_info(classes, type_info);
 }
 

@@ -54,7 +54,7 @@ struct typer {
     uint8_t *ranks;
     struct map root_of_pair;       /* from a root's name and its target */
     struct map type_info_of_field; /* for what an untyped field hides */
-    struct map provisional_of_object;
+
     VEC(struct values) work;
     pending_vec queues[QUEUES], spare_queue;
     uint32_t *last_queued; /* of each object: the type of the last pointer to it; or null */
@@ -88,7 +88,7 @@ void claim_unused(struct typer *typer, struct slot slot, struct range range, boo
 void claim_spare(struct typer *typer, struct slot slot, uint64_t bytes);
 
 /* They own nothing. Unless that is proved, what only they point to is possibly lost. */
-void claim_dead_words(struct typer *typer, struct range range, bool is_proved);
+void claim_stale_words(struct typer *typer, struct range range, bool is_proved);
 
 static inline bool slot_is_busy(const struct typer *typer, struct slot slot)
 {
@@ -98,6 +98,10 @@ static inline bool slot_is_busy(const struct typer *typer, struct slot slot)
 /* Has the values in a claimed object followed. */
 void claim_values(struct typer *typer, struct values values);
 
+/* Returns the name of a shared object's control block, as a number in the graph's classes. */
+uint32_t name_control_block(struct typer *typer, const char *object_name);
+
+/* Returns the type_info for objects that hold the plan's type in this way. It is made once. */
 uint32_t type_info_of_plan(struct typer *typer, struct plan *plan, enum plan_use use,
                            enum evidence evidence);
 /* A container has a main part, and may have an index. A suffix such as " node" tells them apart. */

@@ -2,7 +2,11 @@
 
 #include "base/units.h"
 
+/* A pointer may have a tag above its 48 bits. A table's elements are padded to their alignment, and
+ * no B-tree that fits in memory is anywhere near MAX_HEIGHT. */
 enum { TAG_SHIFT = 48, MAX_TABLE_PADDING = 128, MAX_HEIGHT = 32 };
+/* An optimizer may do away with parts of a local container. These bits say which could be read. */
+enum { KNOWS_START = 1, KNOWS_LENGTH = 2, KNOWS_CAPACITY = 4, KNOWS_FIRST_INDEX = 8 };
 
 enum validity pointer_validity(struct typer *typer, uint64_t value)
 {
@@ -39,11 +43,12 @@ static bool check_sequence(struct container_state *state, enum shape shape, unsi
     bool is_range = shape == SHAPE_RANGE;
     if (!stride)
         return false;
-    state->length = is_range ? (parts[1] - parts[0]) / stride : parts[1];
-    state->capacity = is_range ? (parts[2] - parts[0]) / stride : parts[2];
-    state->lacks_length = !(known & 2) || (shape == SHAPE_RING && !(known & 8));
-    state->length = state->lacks_length ? 0 : state->length;
-    if (!(known & 4))
+    struct sequence sequence = sequence_decode(shape, parts, stride);
+    state->capacity = sequence.capacity;
+    state->lacks_length =
+        !(known & KNOWS_LENGTH) || (shape == SHAPE_RING && !(known & KNOWS_FIRST_INDEX));
+    state->length = state->lacks_length ? 0 : sequence.length;
+    if (!(known & KNOWS_CAPACITY))
         state->capacity = state->slot.size / stride;
     else if (is_range && (parts[2] - parts[0]) % stride)
         return false;
@@ -56,10 +61,13 @@ static bool check_string(struct typer *typer, struct container_state *state, enu
 {
     struct slot slot = state->slot;
     uint64_t stride = state->stride, end;
-    state->length = state->offset ? cache_word(&typer->cache, slot.start) : state->parts[1];
-    state->capacity = state->offset                ? cache_word(&typer->cache, slot.start + WORD)
-                      : shape == SHAPE_LLVM_STRING ? state->parts[2] - 2
-                                                   : state->parts[2];
+    if (shape == SHAPE_PREFIXED_STRING) {
+        state->parts[1] = cache_word(&typer->cache, slot.start);
+        state->parts[2] = cache_word(&typer->cache, slot.start + WORD);
+    }
+    struct sequence text = sequence_decode(shape, state->parts, stride);
+    state->length = text.length;
+    state->capacity = text.capacity;
     return state->length <= state->capacity && state->capacity < slot.size &&
            array_fits(state->offset, state->capacity + 1, stride, slot) &&
            cache_uint(&typer->cache, state->parts[0] + state->length * stride, stride, &end) &&
@@ -81,7 +89,7 @@ static bool check_table(struct container_state *state)
 static bool check_box(struct typer *typer, const struct step *step, struct container_state *state)
 {
     if (step->is_dynamic) {
-        const struct type *type = vtables_rust_type(&typer->vtables, state->parts[1]);
+        const struct type *type = vtables_wide_type(&typer->vtables, state->parts[1]);
         state->element = type ? plan_of(&typer->planner, type) : NULL;
         state->stride = type ? type->size : 0;
     }
@@ -104,12 +112,12 @@ static bool check(struct typer *typer, const struct step *step, struct container
     case SHAPE_RING:
         return check_sequence(state, shape, known);
     case SHAPE_STRING:
-    case SHAPE_LLVM_STRING:
-    case SHAPE_OLD_STRING:
+    case SHAPE_FLAGGED_STRING:
+    case SHAPE_PREFIXED_STRING:
         return check_string(typer, state, shape);
-    case SHAPE_GNU_DEQUE:
+    case SHAPE_ITERATOR_DEQUE:
         return state->stride && array_fits(0, parts[1], WORD, slot);
-    case SHAPE_LLVM_DEQUE:
+    case SHAPE_INDEXED_DEQUE:
         return state->stride && parts[0] <= parts[1] && parts[1] <= parts[2] &&
                parts[2] <= slot.start + slot.size;
     case SHAPE_NODES:
@@ -140,16 +148,17 @@ struct container_state container_read(struct typer *typer, struct step *step, ui
         state.element = plan_of(&typer->planner, step->type);
         state.stride = state.element->size;
     }
-    if (shape == SHAPE_OLD_STRING || shape == SHAPE_NODES)
+    if (shape == SHAPE_PREFIXED_STRING || shape == SHAPE_NODES)
         state.offset = step->container->header;
-    /* The rest of a short string is its text. */
-    if (!(known & 1) || (shape == SHAPE_LLVM_STRING && state.parts[2] % 2 == 0) ||
-        (shape > SHAPE_RING && known + 1 != 1U << step->part_count))
+    bool may_lack_parts = shape == SHAPE_RANGE || shape == SHAPE_COUNTED || shape == SHAPE_RING;
+    if (!(known & KNOWS_START) ||
+        (shape == SHAPE_FLAGGED_STRING && sequence_decode(shape, state.parts, 1).is_inline) ||
+        (!may_lack_parts && known + 1 != 1U << step->part_count))
         return state;
     uint64_t pointer = state.parts[0];
     struct slot slot = index_find(&typer->graph->index, pointer);
     bool is_at_start = shape == SHAPE_SWISS_TABLE ||
-                       pointer == slot.start + (shape == SHAPE_OLD_STRING ? state.offset : 0);
+                       pointer == slot.start + (shape == SHAPE_PREFIXED_STRING ? state.offset : 0);
     /* An empty list points at itself. */
     if (slot.object == NONE || !is_at_start || address - slot.start < slot.size) {
         state.validity =

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "graph/typing/containers.h"
+#include "runtime/runtimes.h"
 
 enum { MAX_LINE_LEN = 600, MAX_TEXT_LEN = 64, ELEMENTS_SHOWN = 4, WORDS_SHOWN = 8 };
 enum { MAX_DEPTH = 12, MAX_VISITS = 4096 };
@@ -74,27 +74,34 @@ static void put_pointer(struct line *line, const struct type *type, uint64_t add
     }
 }
 
-/* Returns false for one that is better shown by its members. */
+static void put_string(struct line *line, enum shape shape, const uint64_t *values,
+                       uint64_t address)
+{
+    struct sequence text = sequence_decode(shape, values, 1);
+    /* The header of a prefixed string is not read, since its terminator serves as well. */
+    put_text(line, text.is_inline ? address + 1 : values[0],
+             shape == SHAPE_PREFIXED_STRING ? UINT64_MAX : text.length);
+}
+
+/* Returns false unless the type is a container that is better not shown by its members. */
 static bool put_container(struct line *line, const struct type *type, uint64_t address)
 {
-    static const struct container rust_string = {
-        .shape = SHAPE_STRING, .parts = {"ptr", "len"}, .is_text = true};
-    struct part parts[MAX_PARTS];
-    const struct container *row = container_match(type, parts);
-    if (row && row->shape == SHAPE_WRAPPER && row->is_text && member_find(type, "ptr", &parts[0]) &&
-        member_find(type, "len", &parts[1]))
-        row = &rust_string;
-    if (!row || row->shape >= SHAPE_OPTIONAL)
+    struct part parts[MAX_PARTS] = {0};
+    const struct container *row = runtimes_find_container(type, parts);
+    if (!row)
         return false;
-    uint64_t start = number_at(line, address + parts[0].offset, WORD),
-             first = number_at(line, address, 1);
-    if (row->shape == SHAPE_LLVM_STRING && first % 2 == 0)
-        put_text(line, address + 1, first / 2);
-    else if (row->is_text)
-        put_text(line, start,
-                 row->parts[1] ? number_at(line, address + parts[1].offset, WORD) : UINT64_MAX);
-    else if (index_find(&line->graph->index, start).object != NONE)
-        put(line, "<at %#llx>", (unsigned long long)start);
+    bool wraps_text = row->shape == SHAPE_WRAPPER && row->is_text &&
+                      member_find(type, row->inner_parts[0], &parts[0]) &&
+                      member_find(type, row->inner_parts[1], &parts[1]);
+    if (row->shape >= SHAPE_OPTIONAL && !wraps_text)
+        return false;
+    uint64_t values[MAX_PARTS];
+    for (size_t i = 0; i < MAX_PARTS; i++)
+        values[i] = number_at(line, address + parts[i].offset, WORD);
+    if (row->is_text)
+        put_string(line, wraps_text ? SHAPE_STRING : row->shape, values, address);
+    else if (index_find(&line->graph->index, values[0]).object != NONE)
+        put(line, "<at %#llx>", (unsigned long long)values[0]);
     else
         put(line, "<>");
     return true;
@@ -139,7 +146,7 @@ static bool is_shown(const struct type_member *member)
 {
     bool is_empty = member->type->form == TYPE_STRUCT && !type_members(member->type)->len;
     return (member->role == MEMBER_DATA || member->role == MEMBER_BASE) && !is_empty &&
-           !starts_with(member->name, "_vptr");
+           !runtimes_is_vtable_member(member->name);
 }
 
 static void put_struct(struct line *line, const struct type *type, uint64_t address, unsigned depth)
@@ -148,7 +155,7 @@ static void put_struct(struct line *line, const struct type *type, uint64_t addr
     size_t count = 0, shown = 0;
     vec_each (member, members)
         count += is_shown(member);
-    bool is_wrapper = count == 1 && name_is_of_library(type_name(type));
+    bool is_wrapper = count == 1 && runtimes_is_library_type(type_name(type));
     put(line, "%s", is_wrapper ? "" : "{");
     vec_each (member, members) {
         if (!is_shown(member))

@@ -1,7 +1,7 @@
 #include "graph/typing/given.h"
 
 #include "base/text.h"
-#include "graph/typing/images.h"
+#include "runtime/image.h"
 
 #define NOT_GIVEN (NONE - 1)
 

@@ -59,11 +59,13 @@ struct leaf_layout {
     uint64_t capacity;
 };
 
-static bool find_layout(const struct type *leaf, struct leaf_layout *layout)
+static bool find_layout(const struct step *step, struct leaf_layout *layout)
 {
-    if (!member_find(leaf, "keys", &layout->columns[0]) ||
-        !member_find(leaf, "vals", &layout->columns[1]) ||
-        !member_find(leaf, "len", &layout->length))
+    const struct type *leaf = step->type;
+    const char *const *members = step->container->inner_parts;
+    if (!member_find(leaf, members[0], &layout->columns[0]) ||
+        !member_find(leaf, members[1], &layout->columns[1]) ||
+        !member_find(leaf, members[2], &layout->length))
         return false;
     layout->capacity = layout->columns[0].type->count;
     /* An element is a MaybeUninit of the key or the value. */
@@ -95,7 +97,7 @@ void b_tree_follow(struct typer *typer, struct step *step, const struct containe
                    struct source source)
 {
     struct leaf_layout layout;
-    if (!find_layout(step->type, &layout))
+    if (!find_layout(step, &layout))
         return;
     struct claim claim = {.type_info =
                               type_info_of_part(typer, step, false, " node", (struct type_info){0}),

@@ -100,7 +100,7 @@ static void describe_pointer(struct step *step, const member_vec *members, size_
     const struct type_member *pointer = &members->at[index];
     size_t count = 0;
     step->may_be_end = is_end(pointer);
-    if (starts_with(pointer->name, "_vptr"))
+    if (runtimes_is_vtable_member(pointer->name))
         step->action = DO_CHECK;
     for (size_t attempt = 0; attempt < 2 * COUNTER_REACH && count < MAX_COUNTERS; attempt++) {
         size_t other = attempt % 2 ? index - attempt / 2 - 1 : index + attempt / 2 + 1;
@@ -117,11 +117,9 @@ static struct position position_of(struct planner *planner, struct plan *plan,
 {
     struct position position = {.offset = member->offset};
     const char *name = member->name, *owner = type_name(plan->type);
-    if (!*name || !plan_of(planner, member->type)->steps.len || name_is_of_library(owner))
+    if (!*name || !plan_of(planner, member->type)->steps.len || runtimes_is_library_type(owner))
         return position;
-    /* Rust numbers the fields of a tuple. */
-    if (starts_with(name, "__") && name[2] && !name[2 + strspn(name + 2, "0123456789")])
-        name += 2;
+    name = runtimes_written_member_name(name);
     position.label = classes_name(planner->classes, ".%s", name);
     if (!ends_with(owner, "(unnamed)"))
         position.field =
@@ -161,7 +159,7 @@ static void plan_struct(struct planner *planner, struct plan *plan)
         /* Rust orders fields as it likes. */
         position.is_last = i && i + 1 == members->len && member->offset >= member[-1].offset;
         plan->is_polymorphic |=
-            member->role == MEMBER_VIRTUAL_BASE || starts_with(member->name, "_vptr") ||
+            member->role == MEMBER_VIRTUAL_BASE || runtimes_is_vtable_member(member->name) ||
             (member->role == MEMBER_BASE && plan_of(planner, member->type)->is_polymorphic);
         if (member->role == MEMBER_VIRTUAL_BASE)
             add_nested(planner, plan,
@@ -201,7 +199,7 @@ static void plan_pointer(struct plan *plan)
     const struct type *target = type_target(plan->type);
     vec_push(&plan->steps, {.action = target->form == TYPE_FUNCTION ? DO_CHECK : DO_POINTER,
                             .type = target,
-                            .owns = starts_with(type_name(plan->type), "alloc::boxed::Box<")});
+                            .owns = runtimes_is_owning_pointer(type_name(plan->type))});
 }
 
 static void plan_alternatives(struct planner *planner, struct plan *plan,
@@ -231,20 +229,12 @@ static void plan_wrapper(struct planner *planner, struct plan *plan, const struc
     }
 }
 
-static uint64_t character_size(const char *name)
-{
-    AUTO_FREE char *character = type_name_first_argument(name);
-    if (!character || !strcmp(character, "wchar_t") || !strcmp(character, "char32_t"))
-        return 4;
-    return !strcmp(character, "char16_t") ? 2 : 1;
-}
-
 /* The pointer to what has no size of its own is two words. */
 static void widen(struct step *step, struct part pointer)
 {
     struct part data, extra;
-    if (!member_find(pointer.type, "data_ptr|pointer", &data) ||
-        !member_find(pointer.type, "length|vtable", &extra))
+    if (!member_find(pointer.type, step->container->inner_parts[0], &data) ||
+        !member_find(pointer.type, step->container->inner_parts[1], &extra))
         return;
     step->parts[0] = pointer.offset + data.offset;
     step->parts[1] = pointer.offset + extra.offset;
@@ -261,7 +251,7 @@ static const struct type *element_of_allocator(const struct type *container,
     for (size_t i = 0; i < MAX_CASES && type_argument(container, i); i++)
         allocator = type_argument(container, i);
     const struct type *element = allocator ? type_argument(allocator, 0) : NULL;
-    return element && name_is_internal(type_name(declared)) ? element : declared;
+    return element && runtimes_is_internal_type(type_name(declared)) ? element : declared;
 }
 
 static void plan_container(struct planner *planner, struct plan *plan, const struct container *row,
@@ -271,9 +261,9 @@ static void plan_container(struct planner *planner, struct plan *plan, const str
     struct step step = {.action = DO_CONTAINER,
                         .container = row,
                         .type = type_argument(plan->type, row->element),
-                        .stride = row->is_text ? character_size(name) : 0,
+                        .stride = row->is_text ? row->character_size(name) : 0,
                         .is_text = row->is_text,
-                        .owns = *name != '&' && *name != '*',
+                        .owns = !row->is_borrowed,
                         .name = plan_name(planner, plan)};
     for (; step.part_count < MAX_PARTS && row->parts[step.part_count]; step.part_count++)
         step.parts[step.part_count] = parts[step.part_count].offset;
@@ -288,8 +278,8 @@ static void plan_container(struct planner *planner, struct plan *plan, const str
         step.type = type_target(parts[1].type);
     if (!step.type && row->shape == SHAPE_RANGE && parts[0].type->form == TYPE_POINTER)
         step.type = type_target(parts[0].type);
-    if (row->shape == SHAPE_WIDE || row->shape == SHAPE_COUNTED_BOX)
-        step.is_text = strstr(name, "<str,") || !strcmp(name, "&str");
+    if (row->points_to_text)
+        step.is_text = row->points_to_text(name);
     plan->size = row->size ? row->size : plan->size;
     if (step.type || row->is_text)
         vec_push(&plan->steps, step);
@@ -300,8 +290,8 @@ static void fill(struct planner *planner, struct plan *plan)
     struct part parts[MAX_PARTS];
     enum type_form form = plan->type->form;
     bool is_named = form == TYPE_OPAQUE || form >= TYPE_STRUCT;
-    const struct container *row = is_named ? container_match(plan->type, parts) : NULL;
-    plan->is_internal = is_named && name_is_internal(type_name(plan->type));
+    const struct container *row = is_named ? runtimes_find_container(plan->type, parts) : NULL;
+    plan->is_internal = is_named && runtimes_is_internal_type(type_name(plan->type));
     if (row && row->shape >= SHAPE_OWNER)
         plan_wrapper(planner, plan, row);
     else if (row && row->shape < SHAPE_OPTIONAL)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "graph/object_classes.h"
-#include "graph/typing/containers.h"
+#include "runtime/runtimes.h"
 
 enum action {
     DO_POINTER,

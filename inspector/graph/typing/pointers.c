@@ -14,9 +14,8 @@ enum {
 
 bool control_is_expired(struct typer *typer, struct slot slot, uint64_t header)
 {
-    /* libc++ has the longer header, and counts from -1. */
-    uint64_t count = cache_word(&typer->cache, slot.start + WORD);
-    return header > 2 * WORD ? count == UINT64_MAX : !(uint32_t)count;
+    return typer->graph->runtimes.vtables->is_expired(header,
+                                                      cache_word(&typer->cache, slot.start + WORD));
 }
 
 static uint32_t type_info_of_dynamic(struct typer *typer, struct dynamic_type *dynamic,
@@ -30,8 +29,8 @@ static uint32_t type_info_of_dynamic(struct typer *typer, struct dynamic_type *d
         dynamic->name = plan_name(&typer->planner, plan_of(&typer->planner, dynamic->type));
     const char *name = classes_text(classes, dynamic->name);
     struct type_info type_info = {.name = dynamic->name, .evidence = EVIDENCE_VTABLE};
-    if (dynamic->role >= CLASS_OF_SHARED_NEW) {
-        type_info.name = classes_name(classes, "std::shared_ptr<%s> control block", name);
+    if (dynamic->role >= DYNAMIC_BLOCK_WITH_POINTER) {
+        type_info.name = name_control_block(typer, name);
     } else if (is_expired) {
         type_info.name = classes_name(classes, "%s (expired)", name);
     } else if (dynamic->type) {
@@ -54,10 +53,10 @@ struct dynamic_type *claim_by_vtable(struct typer *typer, struct claim claim)
     if (!claim_object(typer, claim))
         return dynamic;
     if (is_expired)
-        claim_dead_words(typer,
-                         (struct range){slot.start + dynamic->header, slot.start + slot.size},
-                         !slot_is_busy(typer, slot));
-    else if (dynamic->type && dynamic->role <= CLASS_OF_MAKE_SHARED)
+        claim_stale_words(typer,
+                          (struct range){slot.start + dynamic->header, slot.start + slot.size},
+                          !slot_is_busy(typer, slot));
+    else if (dynamic->type && dynamic->role <= DYNAMIC_BLOCK_WITH_OBJECT)
         claim_values(typer, (struct values){slot.start + dynamic->offset,
                                             1,
                                             plan_of(&typer->planner, dynamic->type),
@@ -98,7 +97,7 @@ static bool take_after_cookie(struct typer *typer, struct pointer_target *target
 {
     uint64_t offset = target->value - target->claim.slot.start;
     if (target->plan->type->form == TYPE_POINTER || type_is_scalar(target->plan->type) ||
-        !target->plan->size || !typer->graph->has_cxx ||
+        !target->plan->size || !typer->graph->runtimes.has_array_cookies ||
         offset != MAX(WORD, type_alignment(target->plan->type)))
         return false;
     uint64_t count = cache_word(&typer->cache, target->value - WORD);

@@ -1,57 +1,60 @@
 #include "graph/typing/provisional.h"
 
-#include "base/ranges.h"
+#include <assert.h>
 
-void provisional_revoke(struct typing *typing, struct graph *graph,
-                        struct provisional_claim *provisional)
+static void take_back_spare(struct graph *graph, struct provisional_claim *claim)
 {
-    range_vec *dead = typing->lent.len ? &typing->lent : &graph->dead;
-    for (size_t i = 0; i < provisional->dead_count; i++)
-        vec_at(dead, provisional->first_dead + i) = (struct range){0};
-    struct type_info *type_info = &vec_at(&graph->classes.type_infos, provisional->type_info);
-    type_info->spare -= MIN(provisional->spare, type_info->spare);
-    provisional->is_revoked = true;
+    struct type_info *type_info = &vec_at(&graph->classes.type_infos, claim->type_info);
+    assert(!claim->is_revoked);
+    type_info->spare -= MIN(claim->spare, type_info->spare);
+    claim->is_revoked = true;
 }
 
-void loans_settle(struct typing *typing, struct graph *graph)
+void provisional_revoke(struct graph *graph, struct provisional_claim *claim)
 {
-    vec_each (provisional, &typing->provisional_claims) {
-        size_t first = typing->lent.len;
-        provisional->dead_count = provisional->is_revoked ? 0 : provisional->dead_count;
-        vec_append(&typing->lent, graph->dead.at + provisional->first_dead,
-                   provisional->dead_count);
-        provisional->first_dead = first;
-    }
-    ranges_merge(&graph->dead);
+    for (size_t i = 0; i < claim->stale_count; i++)
+        vec_at(&graph->stale.guessed, claim->first_stale + i) = (struct range){0};
+    take_back_spare(graph, claim);
 }
 
-static void revive(struct graph *graph, range_vec *revived)
+void provisional_settle(struct typing *typing, struct graph *graph)
 {
-    AUTO_VEC range_vec dead = graph->dead;
-    graph->dead = (range_vec){0};
-    ranges_merge(revived);
-    vec_each (range, &dead)
-        for (struct range part; ranges_next_outside(revived, range, &part);)
-            vec_push(&graph->dead, part);
-}
-
-bool loans_call_lost(struct typing *typing, struct graph *graph)
-{
-    AUTO_VEC range_vec revived = {0};
-    bool has_effect = false;
-    vec_each (provisional, &typing->provisional_claims) {
-        uint32_t object = provisional->object, claimant = typing->claimants[object];
-        const struct root *root = graph_root_of(graph, object);
-        /* Any word on a stack may be a copy of the variable's own. */
-        if (provisional->is_revoked || claimant == NONE || graph->owner[object] == claimant ||
-            (root && root->class != ROOT_VARIABLE))
+    stale_words_sort(&graph->stale);
+    if (!typing->provisional_claims.len)
+        return;
+    typing->is_provisional = bits_new(graph->count);
+    typing->may_be_rescanned = bits_new(graph->count);
+    vec_each (claim, &typing->provisional_claims) {
+        if (claim->is_revoked)
             continue;
-        has_effect |= provisional->dead_count || graph_type_info(graph, object)->is_text;
-        vec_append(&revived, typing->lent.at + provisional->first_dead, provisional->dead_count);
-        provisional_revoke(typing, graph, provisional);
-        graph->class_of[object] = graph_class(graph, object)->bare;
+        bits_add(typing->is_provisional, claim->object);
+        if (claim->stale_count || graph_type_info(graph, claim->object)->is_text)
+            bits_add(typing->may_be_rescanned, claim->object);
     }
-    if (revived.len)
-        revive(graph, &revived);
-    return has_effect;
+}
+
+bool provisional_check_owner(struct typing *typing, struct graph *graph, uint32_t object)
+{
+    if (!bits_has(typing->is_provisional, object))
+        return false;
+    uint32_t claimant = typing->claimants[object];
+    const struct root *root = graph_root_of(graph, object);
+    /* Any word on a stack may be a copy of the variable's own pointer. */
+    bool may_be_same_holder = root && root->class != ROOT_VARIABLE;
+    if (claimant == NONE || graph->owner[object] == claimant || may_be_same_holder)
+        return false;
+    take_back_spare(graph, &vec_at(&typing->provisional_claims,
+                                   map_get(&typing->provisional_of_object, object)));
+    graph->class_of[object] = graph_class(graph, object)->bare;
+    return bits_has(typing->may_be_rescanned, object);
+}
+
+void typing_free(struct typing *typing)
+{
+    free(typing->claimants);
+    vec_free(&typing->provisional_claims);
+    map_free(&typing->provisional_of_object);
+    free(typing->is_provisional);
+    free(typing->may_be_rescanned);
+    free(typing->has_proved_spare);
 }

@@ -4,7 +4,7 @@
 #include "base/units.h"
 #include "graph/typing/read_cache.h"
 
-enum { SHAPE_WORDS = 32, MAX_MODELS = 256, MIN_MODELS = 4, MAX_SHAPES_OF_A_SIZE = 256 };
+enum { SIGNATURE_WORDS = 32, MAX_MODELS = 256, MIN_MODELS = 4, MAX_SIGNATURES_OF_A_SIZE = 256 };
 enum { MIN_SCORE = 3, MIN_TEXT_LEN = 6, TEXT_CHECKED = 256 };
 #define DISPUTED (NONE - 1)
 
@@ -22,10 +22,10 @@ enum word_form {
 };
 
 /* What each word may be, in the reachable objects of one type and size. */
-struct shape {
+struct signature {
     uint32_t type_info, next; /* of the same size */
     uint32_t models, words;
-    uint16_t forms[SHAPE_WORDS];
+    uint16_t forms[SIGNATURE_WORDS];
 };
 
 struct guesser {
@@ -36,8 +36,8 @@ struct guesser {
     struct map has_lost; /* sizes */
     /* Each gives an identity, or says that there are several. */
     struct map of_site, of_holder;
-    struct map shape_of_type, first_shape, guess_of_name;
-    VEC(struct shape) shapes;
+    struct map signature_of_type, first_signature, guess_of_name;
+    VEC(struct signature) signatures;
 };
 
 static enum word_form classify(const struct graph *graph, uint64_t word, struct range object)
@@ -59,9 +59,9 @@ static enum word_form classify(const struct graph *graph, uint64_t word, struct 
                                                           : WORD_OTHER;
 }
 
-static void read_forms(struct guesser *self, struct range object, uint16_t forms[SHAPE_WORDS])
+static void read_forms(struct guesser *self, struct range object, uint16_t forms[SIGNATURE_WORDS])
 {
-    for (size_t i = 0; i < SHAPE_WORDS && object.start + WORD * i < object.end; i++)
+    for (size_t i = 0; i < SIGNATURE_WORDS && object.start + WORD * i < object.end; i++)
         forms[i] = (uint16_t)classify(self->graph,
                                       cache_word(&self->cache, object.start + WORD * i), object);
 }
@@ -81,26 +81,26 @@ static void vote(struct guesser *self, struct map *votes, uint64_t key, uint32_t
             : DISPUTED;
 }
 
-static void learn_shape(struct guesser *self, uint32_t object)
+static void learn_signature(struct guesser *self, uint32_t object)
 {
     const struct object_class *class = graph_class(self->graph, object);
     uint64_t used = graph_type_info(self->graph, object)->used;
-    uint32_t *index = map_at(&self->shape_of_type, key_pair(class->name, class->bare));
+    uint32_t *index = map_at(&self->signature_of_type, key_pair(class->name, class->bare));
     if (*index == NONE) {
-        uint32_t *first = map_at(&self->first_shape, class->bare);
-        vec_push(&self->shapes, {.type_info = class->type_info,
-                                 .next = *first,
-                                 .words = (uint32_t)MIN(used / WORD, SHAPE_WORDS)});
-        *first = *index = (uint32_t)self->shapes.len - 1;
+        uint32_t *first = map_at(&self->first_signature, class->bare);
+        vec_push(&self->signatures, {.type_info = class->type_info,
+                                     .next = *first,
+                                     .words = (uint32_t)MIN(used / WORD, SIGNATURE_WORDS)});
+        *first = *index = (uint32_t)self->signatures.len - 1;
     }
-    struct shape *shape = &vec_at(&self->shapes, *index);
+    struct signature *signature = &vec_at(&self->signatures, *index);
     /* The first few, and then ever fewer of the others. */
-    if (++shape->models > MAX_MODELS && hash_word(object) % shape->models >= MAX_MODELS)
+    if (++signature->models > MAX_MODELS && hash_word(object) % signature->models >= MAX_MODELS)
         return;
-    uint16_t forms[SHAPE_WORDS] = {0};
+    uint16_t forms[SIGNATURE_WORDS] = {0};
     read_forms(self, index_range(&self->graph->index, object), forms);
-    for (size_t i = 0; i < shape->words; i++)
-        shape->forms[i] |= forms[i];
+    for (size_t i = 0; i < signature->words; i++)
+        signature->forms[i] |= forms[i];
 }
 
 static uint64_t holder_key(const struct graph *graph, uint32_t object)
@@ -122,15 +122,15 @@ static void learn(struct guesser *self, uint32_t object)
     if (holder_key(self->graph, object) >> 32)
         vote(self, &self->of_holder, holder_key(self->graph, object), class->type_info);
     if (type_info->used)
-        learn_shape(self, object);
+        learn_signature(self, object);
 }
 
 /* A word counts if it tells this type from others: most of all, one that is always a pointer. */
-static bool has_shape(const struct shape *shape, const uint16_t *forms)
+static bool has_signature(const struct signature *signature, const uint16_t *forms)
 {
     unsigned score = 0;
-    for (size_t i = 0; i < shape->words; i++) {
-        uint16_t seen = shape->forms[i], form = forms[i];
+    for (size_t i = 0; i < signature->words; i++) {
+        uint16_t seen = signature->forms[i], form = forms[i];
         bool is_pointer = (seen & WORD_POINTER) && !(seen & ~(WORD_POINTER | WORD_ZERO));
         if (!(form & seen) && !(form == WORD_ZERO && (seen & (WORD_SMALL | WORD_TO_HEAP))))
             return false;
@@ -141,22 +141,22 @@ static bool has_shape(const struct shape *shape, const uint16_t *forms)
     return score >= MIN_SCORE;
 }
 
-static uint32_t match_shape(struct guesser *self, uint32_t object)
+static uint32_t match_signature(struct guesser *self, uint32_t object)
 {
     uint32_t found = NONE,
-             index = map_get(&self->first_shape, graph_class(self->graph, object)->bare);
-    uint16_t forms[SHAPE_WORDS] = {0};
+             index = map_get(&self->first_signature, graph_class(self->graph, object)->bare);
+    uint16_t forms[SIGNATURE_WORDS] = {0};
     if (index != NONE)
         read_forms(self, index_range(&self->graph->index, object), forms);
-    for (size_t tried = 0; index != NONE; index = vec_at(&self->shapes, index).next) {
-        const struct shape *shape = &vec_at(&self->shapes, index);
-        if (++tried > MAX_SHAPES_OF_A_SIZE)
+    for (size_t tried = 0; index != NONE; index = vec_at(&self->signatures, index).next) {
+        const struct signature *signature = &vec_at(&self->signatures, index);
+        if (++tried > MAX_SIGNATURES_OF_A_SIZE)
             return NONE;
-        if (!has_shape(shape, forms))
+        if (!has_signature(signature, forms))
             continue;
-        if (found != NONE || shape->models < MIN_MODELS)
+        if (found != NONE || signature->models < MIN_MODELS)
             return NONE;
-        found = shape->type_info;
+        found = signature->type_info;
     }
     return found;
 }
@@ -180,7 +180,7 @@ static void guess_lost(struct guesser *self, uint32_t object)
                                   key_pair(origin->sample, graph_class(self->graph, object)->bare))
                         : NONE;
     like = like < DISPUTED ? like : map_get(&self->of_holder, holder_key(self->graph, object));
-    like = like < DISPUTED ? like : match_shape(self, object);
+    like = like < DISPUTED ? like : match_signature(self, object);
     if (like < DISPUTED)
         assume(self, object, vec_at(&self->graph->classes.type_infos, like));
 }
@@ -235,9 +235,9 @@ void type_guess_all(struct graph *graph, const struct origins *origins, bool los
     find_text(&self, lost_only);
     read_cache_close(&self.cache);
     free(self.is_lost);
-    struct map *maps[] = {&self.has_lost,      &self.of_site,     &self.of_holder,
-                          &self.shape_of_type, &self.first_shape, &self.guess_of_name};
+    struct map *maps[] = {&self.has_lost,          &self.of_site,         &self.of_holder,
+                          &self.signature_of_type, &self.first_signature, &self.guess_of_name};
     for (size_t i = 0; i < COUNT_OF(maps); i++)
         map_free(maps[i]);
-    vec_free(&self.shapes);
+    vec_free(&self.signatures);
 }

@@ -2,8 +2,8 @@
 
 #include "base/ranges.h"
 #include "graph/typing/boxes.h"
+#include "graph/typing/described.h"
 #include "graph/typing/pointers.h"
-#include "graph/typing/python_names.h"
 #include "graph/typing/queues.h"
 #include "graph/typing/walk.h"
 
@@ -96,7 +96,7 @@ static void yield_to_variables(struct typer *typer)
         const struct root *root = &graph->roots.at[i];
         uint32_t object = edge_target(root->edge), *claimant = &typer->result->claimants[object];
         if (edge_strength(root->edge) != EDGE_START || *claimant >= graph->count ||
-            typer->ranks[object] == RANK_OWNED || ranges_find(&graph->dead, root->address))
+            typer->ranks[object] == RANK_OWNED || stale_words_has(&graph->stale, root->address))
             continue;
         *claimant = graph->count + i;
         graph->class_of[object] = classes_change(&graph->classes, graph->class_of[object],
@@ -104,18 +104,25 @@ static void yield_to_variables(struct typer *typer)
     }
 }
 
-static void drop_dead_roots(struct typing *typing, struct graph *graph)
+/* The roots were found before any word was known to be stale, so the rule of stale_words.h is
+ * applied to them here. A stale root is no claimant either. */
+static void drop_stale_roots(struct typing *typing, struct graph *graph)
 {
     size_t count = graph->roots.len;
     AUTO_FREE uint32_t *moved = alloc_zeroed(count, sizeof *moved);
+    bool has_changed = false;
     graph->roots.len = 0;
     for (size_t i = 0; i < count; i++) {
-        bool is_dead = ranges_find(&graph->dead, graph->roots.at[i].address);
-        moved[i] = is_dead ? NONE : graph->count + (uint32_t)graph->roots.len;
-        if (!is_dead)
-            graph->roots.at[graph->roots.len++] = graph->roots.at[i];
+        struct root root = graph->roots.at[i];
+        bool is_stale = stale_words_has(&graph->stale, root.address);
+        moved[i] = is_stale ? NONE : graph->count + (uint32_t)graph->roots.len;
+        has_changed |= is_stale;
+        if (is_stale)
+            root.edge = edge_make(edge_target(root.edge), EDGE_DOUBTFUL);
+        if (!ranges_find(&graph->stale.proved, root.address))
+            graph->roots.at[graph->roots.len++] = root;
     }
-    for (uint32_t object = 0; graph->roots.len < count && object < graph->count; object++)
+    for (uint32_t object = 0; has_changed && object < graph->count; object++)
         if (typing->claimants[object] - graph->count < count)
             typing->claimants[object] = moved[typing->claimants[object] - graph->count];
 }
@@ -130,7 +137,7 @@ static void typer_close(struct typer *typer)
     free(typer->last_queued);
     map_free(&typer->root_of_pair);
     map_free(&typer->type_info_of_field);
-    map_free(&typer->provisional_of_object);
+
     vec_free(&typer->work);
     vec_free(&typer->busy);
     vec_free(&typer->spare_queue);
@@ -150,23 +157,23 @@ bool typing_run(struct typing *typing, struct graph *graph, struct typed_roots *
     if (!given_open(&typer.given, graph, given, error))
         return false;
     read_cache_open(&typer.cache, graph, roots->list.len ? MAX_CACHED : 0);
-    if (graph->has_cxx)
+    if (graph->runtimes.has_vtables)
         vtables_scan(&typer.vtables, &typer.cache);
     if (roots->list.len || typer.vtables.starts.len) {
         typer.ranks = alloc_table(graph->count, sizeof *typer.ranks);
         typing->claimants = alloc_full_table(graph->count, sizeof *typing->claimants);
         memset(typing->claimants, 0xff, graph->count * sizeof *typing->claimants);
-        typing->has_dead_room = bits_new(graph->count);
+        typing->has_proved_spare = bits_new(graph->count);
         typer.busy = busy_list(graph);
         walk_roots(&typer, roots);
         walk_vtables(&typer);
         walk_all(&typer, QUEUE_UNTYPED);
-        loans_settle(typing, graph);
+        provisional_settle(typing, graph);
         yield_to_variables(&typer);
-        drop_dead_roots(typing, graph);
+        drop_stale_roots(typing, graph);
     }
-    if (graph->runs_python)
-        python_name_objects(graph, &typer.cache);
+    for (size_t i = 0; i < graph->runtimes.object_rule_count; i++)
+        described_objects_type(graph, graph->runtimes.objects[i], &typer.cache);
     given_note(&typer.given, &graph->notes);
     if (!typer.budget)
         notes_add(&graph->notes, NOTE_TYPES_CUT,
@@ -192,13 +199,4 @@ void typing_finish(const struct typing *typing, struct graph *graph)
             graph->class_of[object] =
                 classes_change(&graph->classes, class->bare, class->type_info, 0);
     }
-}
-
-void typing_free(struct typing *typing)
-{
-    free(typing->claimants);
-    vec_free(&typing->provisional_claims);
-    vec_free(&typing->lent);
-    vec_free(&typing->unproved);
-    free(typing->has_dead_room);
 }

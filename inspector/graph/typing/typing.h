@@ -11,4 +11,3 @@ bool typing_run(struct typing *typing, struct graph *graph, struct typed_roots *
 
 /* Comes after the owners. An object that went to another holder loses the name of the field. */
 void typing_finish(const struct typing *typing, struct graph *graph);
-void typing_free(struct typing *typing);

@@ -1,7 +1,7 @@
 #include "graph/typing/validate.h"
 
 #include "graph/typing/container_state.h"
-#include "graph/typing/images.h"
+#include "runtime/image.h"
 
 enum { MAX_STEPS = 512, ELEMENTS_VALIDATED = 8, FURTHEST_BASE = 1 << 24 };
 
@@ -147,7 +147,8 @@ struct step *validate_choose(struct typer *typer, struct step *choice, uint64_t 
 uint64_t virtual_base_offset(struct typer *typer, const struct step *step, uint64_t base)
 {
     uint64_t offset, vtable = cache_word(&typer->cache, base + step->offset);
-    return image_word(typer->graph, vtable - step->value, &offset) && offset < FURTHEST_BASE
+    return image_word(graph_image(typer->graph), vtable - step->value, &offset) &&
+                   offset < FURTHEST_BASE
                ? offset
                : 0;
 }

@@ -21,20 +21,34 @@ static void follow_container(struct typer *typer, struct step *step, uint64_t ad
     struct container_state state = container_read(typer, step, address);
     enum shape shape = step->container->shape;
     state.is_busy = busy_has(&typer->busy, (struct range){address, address});
-    if (shape == SHAPE_NODES && state.validity != VALIDITY_BAD)
-        nodes_follow(typer, step, address, &state, source);
-    else if (state.validity != VALIDITY_GOOD)
+    /* An empty hash table may still have its buckets. */
+    if (state.validity == VALIDITY_BAD ||
+        (state.validity == VALIDITY_NEUTRAL && shape != SHAPE_NODES))
         return;
-    else if (shape <= SHAPE_OLD_STRING)
-        sequence_follow(typer, step, address, &state, source);
-    else if (shape <= SHAPE_LLVM_DEQUE)
+    switch (shape) {
+    case SHAPE_NODES:
+        nodes_follow(typer, step, address, &state, source);
+        break;
+    case SHAPE_ITERATOR_DEQUE:
+    case SHAPE_INDEXED_DEQUE:
         deque_follow(typer, step, address, &state, source);
-    else if (shape == SHAPE_SWISS_TABLE)
+        break;
+    case SHAPE_SWISS_TABLE:
         swiss_table_follow(typer, step, &state, source);
-    else if (shape == SHAPE_B_TREE)
+        break;
+    case SHAPE_B_TREE:
         b_tree_follow(typer, step, &state, source);
-    else
-        (shape == SHAPE_SHARED ? shared_follow : box_follow)(typer, step, address, &state, source);
+        break;
+    case SHAPE_SHARED:
+        shared_follow(typer, step, address, &state, source);
+        break;
+    case SHAPE_COUNTED_BOX:
+    case SHAPE_WIDE:
+        box_follow(typer, step, address, &state, source);
+        break;
+    default:
+        sequence_follow(typer, step, address, &state, source);
+    }
 }
 
 static void meet_container(struct typer *typer, struct step *step, uint64_t address,
