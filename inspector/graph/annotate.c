@@ -36,7 +36,7 @@ void census_add_types(struct census *census, const struct graph *graph)
     }
     vec_each (part, &census->by_class) {
         uint32_t best = map_get(&largest, part->size);
-        /* One of a few is not what the class is made of. */
+        /* A type that has under a tenth of the objects is not what the size class is made of. */
         if (best == NONE || counts[best] < part->usage.live_objects / 10)
             continue;
         const struct object_class *class = &classes->list.at[best];

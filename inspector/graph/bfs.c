@@ -12,11 +12,12 @@ struct candidate {
 
 struct job {
     uint32_t next, end;               /* places in the order */
-    VEC(struct candidate) candidates; /* and then those that made a claim */
+    VEC(struct candidate) candidates; /* after take_candidates, only those that made a claim */
 };
 
-/* Nearly all the time goes into waiting for memory, so processors share that: they find the leads,
- * one takes them in order, and they write the owners. The result is that of one processor. */
+/* Nearly all the time goes into waiting for memory, so the processors share that. They find the
+ * candidates side by side, one of them takes the candidates in order, and all of them write the
+ * owners. The result is the same as with one processor. */
 struct batch {
     struct bfs *bfs;
     struct job jobs[MAX_JOBS];
@@ -70,7 +71,8 @@ void bfs_revisit(struct bfs *bfs, uint32_t object)
     follow_edges(bfs, object);
 }
 
-/* It stops before an object whose edges would not fit. */
+/* Lists the candidates of one job. It stops before an object whose edges would not fit, and
+ * take_candidates follows the rest one by one. */
 static void find_candidates(void *context, size_t index, size_t worker)
 {
     (void)worker;
@@ -86,7 +88,7 @@ static void find_candidates(void *context, size_t index, size_t worker)
             capacity - job.candidates.len)
             break;
         fetch_ahead(bfs, job.next);
-        /* Without a branch, which would be a coin toss. */
+        /* This is written without a branch, which the processor could not predict. */
         graph_each_edge (edge, graph, object) {
             uint32_t target = edge_target(*edge);
             job.candidates.at[job.candidates.len] =

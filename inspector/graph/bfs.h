@@ -1,4 +1,5 @@
-/* Gives objects their owners breadth first, along the strongest edges first. */
+/* A breadth-first search that gives objects their owners. It follows all edges to starts before any
+ * weaker edge. The graph's `order` is its queue. */
 #pragma once
 
 #include "base/bits.h"
@@ -12,10 +13,12 @@ struct bfs {
     const uint32_t *claimants;
     uint64_t *claimed;
     uint32_t objects_in_a_job;
-    uint32_t count, expanded;        /* of `order` */
-    u32_vec waiting[EDGE_STRENGTHS]; /* objects that have edges of this grade yet to follow */
+    uint32_t count, expanded; /* `order` has `count` objects, and the edges of the first `expanded`
+                                 have been followed */
+    u32_vec waiting[EDGE_STRENGTHS]; /* objects that have edges of this strength yet to follow */
 };
 
+/* Gives the object its owner and queues it, unless it has one already. */
 static inline void bfs_claim(struct bfs *bfs, uint32_t object, uint32_t owner)
 {
     if (!bits_add(bfs->claimed, object))
@@ -24,7 +27,8 @@ static inline void bfs_claim(struct bfs *bfs, uint32_t object, uint32_t owner)
     bfs->graph->order[bfs->count++] = object;
 }
 
-/* The pointer that gave an object its type comes before any other. */
+/* The strength with which an edge claims its target. The pointer that gave an object its type comes
+ * before any other. */
 static inline enum edge_strength bfs_strength(const struct bfs *bfs, uint32_t source, uint32_t edge)
 {
     uint32_t claimant = bfs->claimants ? bfs->claimants[edge_target(edge)] : NONE;
@@ -33,7 +37,8 @@ static inline enum edge_strength bfs_strength(const struct bfs *bfs, uint32_t so
                                 : MAX(edge_strength(edge), EDGE_INTERIOR);
 }
 
-/* Follows edges to starts, from the objects up to that place in the order. */
+/* Follows the edges to starts, from the objects before the place `end` in the order. Weaker edges
+ * wait. With NONE, it goes on until the queue is empty. */
 void bfs_follow_starts(struct bfs *bfs, uint32_t end);
 /* Goes on until no edge is left that is at least as strong as `weakest`. */
 void bfs_spread(struct bfs *bfs, enum edge_strength weakest);

@@ -1,11 +1,13 @@
-/* Only frames on an object's own path can dominate it, so its dominators are a word with a bit for
- * each depth. The words start full, and each edge can only clear bits. That needs no reverse edges,
- * and it is exact for a whole frame, which a tree of single objects is not. */
+/* Only the nodes on an object's own path are considered as its dominators, so those are one word,
+ * with a bit for each depth. The words start full, and each edge can only clear bits. That needs no
+ * reverse edges, and it gives the figure for all the objects of a node together, which a dominator
+ * tree of single objects does not. */
 #include "graph/dominators.h"
 
 #include "base/bits.h"
 #include "graph/sharing.h"
 
+/* This bounds the memory for naming who shares what. The retained sizes do not depend on it. */
 enum { MAX_SHARINGS = 1 << 16 };
 
 struct narrowing {
@@ -37,7 +39,8 @@ static void add_sharing(struct narrowing *self, struct sharing sharing, uint32_t
         vec_at(&self->result->sharings, index).bytes += graph_size(self->paths->graph, object);
 }
 
-/* `from` is the frame at the edge's start, and `passed` are the frames that dominate there. */
+/* Applies one edge to its target's word. `edge.from` is the node of the edge's source, and `passed`
+ * has the bits of the nodes that dominate that source. */
 static inline void narrow(struct narrowing *self, struct sharing edge, uint32_t passed,
                           uint32_t object)
 {

@@ -30,7 +30,8 @@ static void doubt_targets(struct doubter *self, struct range words)
               "[unused part of a container]");
 }
 
-/* The container of a deque points into blocks that its map holds. */
+/* Whether `source` is the container of the buffer. It may be two levels up, since a deque points
+ * into the blocks that its map holds. */
 static bool is_own_holder(const struct graph *graph, const uint32_t *claimants, uint32_t buffer,
                           uint32_t source)
 {
@@ -52,7 +53,9 @@ static bool contests(const struct graph *graph, const struct typing *typing, uin
            !is_own_holder(graph, typing->claimants, edge_target(edge), source);
 }
 
-/* Whoever else points into a buffer may be an iterator that is moving its elements. */
+/* Returns a new vector of the buffers with proved spare capacity that something besides their
+ * container points into. That may be an iterator which is moving the elements, so the proof no
+ * longer holds. */
 static u64_vec list_contested(const struct graph *graph, const struct typing *typing)
 {
     u64_vec buffers = {0};

@@ -17,7 +17,7 @@ struct job {
     const struct indexed_span *first, *end;
     uint64_t bytes;
     bool is_waiting;
-    u32_vec edges; /* while it is */
+    u32_vec edges; /* kept only while the job waits */
 };
 
 struct collection {
@@ -29,7 +29,8 @@ struct collection {
     buffer_hint *hints;
     uint64_t bytes, max_edges;
     atomic_uint_least64_t bytes_done, edge_count;
-    /* Jobs append their edges in turn, or leave them for the one whose turn comes before. */
+    /* The edges must end up in the order of the jobs. A job that finishes early leaves them for the
+     * job before it to append. */
     pthread_mutex_t lock;
     size_t appended;
     u32_vec edges;
@@ -150,7 +151,7 @@ bool edges_collect(struct graph *graph, const struct link_options *options, uint
     graph->first_edge = alloc_table(graph->count + 1, sizeof *graph->first_edge);
     self.hints = alloc_table(graph->count, sizeof *self.hints);
     plan_jobs(&self);
-    /* Room that stays unused costs nothing, and an array that moves loses its huge pages. */
+    /* Space that stays unused costs nothing, and an array that moves loses its huge pages. */
     reserve_edges(&self, MIN(self.bytes / 8, (uint64_t)USUAL_EDGES * graph->count));
     parallel_for(self.jobs.len, run_job, &self);
     bool fits = self.edge_count <= self.max_edges;

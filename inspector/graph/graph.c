@@ -51,13 +51,13 @@ static void add_up_allocators(struct graph *graph)
                   human_bytes((double)total->lost_bytes).text);
 }
 
-static bool refuse_for_memory(uint64_t objects, uint64_t needed, uint64_t room, struct error *error)
+static bool refuse_for_memory(uint64_t objects, uint64_t needed, uint64_t available, struct error *error)
 {
     return fail(error,
                 "the graph of these %s objects needs about %s of memory, and only %s is available; "
                 "use a larger machine, or 'heapinspect arenas', which needs little",
                 human_count((double)objects).text, human_bytes((double)needed).text,
-                human_bytes((double)room).text);
+                human_bytes((double)available).text);
 }
 
 static void note_overlaps(struct graph *graph)

@@ -5,6 +5,9 @@
 #include "base/units.h"
 #include "unwind/elf/imports.h"
 
+/* A word is taken for a pointer to an unlisted mapping only if a listed one follows within this
+ * distance. That keeps numbers in the empty middle of the address space from passing for pointers.
+ */
 #define MAX_HOLE_BYTES (1ULL << 38)
 
 static bool is_of_system(const char *path)
@@ -58,17 +61,21 @@ static bool uses_epoll(const struct graph *graph)
     return false;
 }
 
-const char *hidden_pointers_in_kernel(const struct graph *graph)
+struct kernel_doubt hidden_pointers_in_kernel(const struct graph *graph)
 {
     const struct target *target = graph->scope->target;
     bool has_ring = target->in_kernel.has_ring;
     vec_each (mapping, &target->mappings.list)
         has_ring |= ends_with(mapping->path, "[io_uring]") || ends_with(mapping->path, "[aio]");
     if (has_ring)
-        return "the kernel may keep one with a pending request of io_uring or AIO";
-    return !target->in_kernel.are_known && uses_epoll(graph)
-               ? "the kernel may keep one for epoll, which a core does not show"
-               : NULL;
+        return (struct kernel_doubt){
+            "the kernel may keep one with a pending request of io_uring or AIO",
+            "see whether such objects grow in number"};
+    if (!target->in_kernel.are_known && uses_epoll(graph))
+        return (struct kernel_doubt){
+            "the kernel may keep one for epoll, which a core does not show",
+            "-p PID reads those pointers too"};
+    return (struct kernel_doubt){0};
 }
 
 struct hole_search {

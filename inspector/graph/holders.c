@@ -1,11 +1,14 @@
 #include "graph/holders.h"
 
-/* In hundredths. A container without a name holds this much of the heap, and each object of any
- * this much on average. One that keeps this much of its parent stands for the parent too. */
+/* All are in percent. A node gets a row as a container if it holds MIN_OF_CONTAINER of the heap, or
+ * MIN_OF_EACH if a field names it, and if each of its entries holds MIN_OF_EACH on average. A node
+ * whose child keeps MAX_OF_PARENT of it is passed over for that child, as Eclipse's Memory Analyzer
+ * does. An unnamed node with ALL_OF_ROOT of its root would only repeat the root's row. */
 enum { MIN_OF_CONTAINER = 5, MIN_OF_EACH = 1, MAX_OF_PARENT = 70, ALL_OF_ROOT = 95 };
 
 struct node_facts {
-    uint32_t root, heaviest; /* the frame at or below it with the most bytes of its own */
+    uint32_t root,
+        heaviest; /* `heaviest` is the node at or below this one with the most bytes of its own */
     bool is_container, is_passed_through;
     uint32_t row; /* or NONE */
 };
@@ -106,8 +109,8 @@ struct tallies {
     }) list;
 };
 
-/* Adds to each row from `frame` up to, but not including, `end`. `name` is of the holders' strings.
- */
+/* Adds to the row of each node from `node` up to, but not including, `end`. `name` is a number in
+ * the holders' strings. */
 static void tally(const struct ranking *self, struct tallies *tallies, uint32_t node, uint32_t end,
                   uint32_t name, uint64_t bytes)
 {
@@ -129,7 +132,7 @@ static void tallies_free(struct tallies *tallies)
     vec_free(&tallies->list);
 }
 
-/* A sharer is named up to the frame at which its path parts from the holder's. */
+/* A sharer is named up to the node at which its path parts from the holder's. */
 static void add_sharers(struct ranking *self, const struct dominators *dominators)
 {
     const struct paths *paths = self->paths;

@@ -31,7 +31,7 @@ struct holder {
     const char *name;  /* the whole path */
     const char *inner; /* without the root; null for the root itself */
     uint64_t objects, bytes;
-    uint64_t released;     /* by freeing it */
+    uint64_t released;     /* the bytes that freeing it would release */
     const char *main_type; /* of the objects that take most of it */
     uint64_t main_objects;
     struct share sharers[MAX_SHARES]; /* other holders that point into it */
@@ -83,13 +83,14 @@ struct leak_group {
     enum evidence evidence;
     uint64_t size, objects, bytes;
     bool is_direct;
-    uint64_t cycles;         /* how many of them head one */
-    uint64_t indirect_bytes; /* that direct ones hold */
+    uint64_t cycles;         /* how many of them are the head of a cycle */
+    uint64_t indirect_bytes; /* the bytes of the indirect leaks that these direct ones hold */
     struct examples examples;
     uint32_t sample;         /* of the profile of allocations; NONE if they were not sampled */
     name_vec stack;          /* innermost first */
     size_t site;             /* where in that the wrappers end */
-    const char *likely_site; /* if they were not sampled: that of most of their like that were */
+    const char *likely_site; /* if they were not sampled: where most sampled leaks of this type and
+                                size were allocated */
 };
 
 typedef VEC(struct leak_group) leak_group_vec;
@@ -112,9 +113,9 @@ struct leaks {
 struct trace_step {
     const char *name;
     uint64_t address;   /* 0 for a register */
-    uint64_t skipped;   /* in a path: how many of the same frame come before it, and are left out */
+    uint64_t skipped;   /* in a path: how many of the same node come before it, and are left out */
     const char *holder; /* of a referrer: its whole path */
-    const char *grade;  /* of a referrer's pointer */
+    const char *grade;  /* what a referrer points at, such as "its start" */
 };
 typedef VEC(struct trace_step) trace_step_vec;
 
@@ -142,5 +143,5 @@ bool type_groups_are_mostly_untyped(const struct type_groups *groups);
 /* Why types are missing, and what to do. Null if few are, or if one void * hides most of those. */
 const char *type_groups_advice(const struct type_groups *groups);
 
-/* Keeps the largest. */
+/* Inserts a share into a list that keeps the largest, in descending order. */
 void shares_offer(struct share shares[MAX_SHARES], struct share share);

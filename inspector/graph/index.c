@@ -9,7 +9,8 @@
 /* The tables grow with the heap's extent, which a damaged span could make arbitrarily large. */
 #define MAX_HEAP_BYTES (1ULL << 44)
 
-/* Slabs of one size often follow one another. As one span they keep the index in the cache. */
+/* Slabs of one size often follow one another. Joined into one span, they keep the index small
+ * enough for the processor's cache. */
 static bool continues(const struct indexed_span *before, const struct indexed_span *span)
 {
     return span_end(before) == span->start && before->size == span->size && !(before->slots % 64) &&

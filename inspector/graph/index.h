@@ -5,11 +5,14 @@
 #include "base/error.h"
 #include "heap/inventory.h"
 
-/* An edge keeps two bits for its grade. */
+/* An edge has 32 bits, and keeps two of them for its strength. */
 enum { MAX_OBJECTS = 1 << 30 };
+/* The three levels of the lookup cover 1 GiB, 2 MiB and 4 KiB. An entry of the middle level with
+ * ONE_SPAN names a span that covers all of its 2 MiB, and has no table below it. */
 enum { PAGE_SHIFT = 12, CHUNK_SHIFT = 21, REGION_SHIFT = 30, TABLE_ENTRIES = 512 };
 #define ONE_SPAN (1U << 31)
 
+/* As struct span, but its bits start at `first_word` of the index's `words` and `starts`. */
 struct indexed_span {
     uint64_t start, size;
     uint64_t reciprocal; /* of the size, in units of 2^-64; 0 if there is one slot */
@@ -44,6 +47,9 @@ struct object_index {
     uint64_t overlaps, first_overlap;
 };
 
+/* Indexes the inventory, which need not outlast the index. Cached objects and the allocators' own
+ * are not live. It fails if the heap has too many objects or bytes, and needs index_close even
+ * then. */
 bool index_open(struct object_index *index, const struct inventory *inventory, struct error *error);
 void index_close(struct object_index *index);
 
@@ -71,7 +77,8 @@ static inline uint64_t packed_size(const struct object_index *index,
     return (end - unit) * PACKED_UNIT - PACKED_HEADER;
 }
 
-/* No packed object has more units than a word has bits. */
+/* The unit at which the object around this unit starts. No packed object has more units than a word
+ * has bits, so the start is in this word or the one before. */
 static inline uint64_t packed_start(const struct object_index *index,
                                     const struct indexed_span *span, uint64_t unit)
 {
@@ -96,10 +103,12 @@ static inline const struct indexed_span *index_near(const struct object_index *i
 }
 
 /* Has the processor fetch what index_find will need for these words, all at once. One by one, each
- * would wait for memory three times. */
+ * word would wait for memory three times. */
 enum { MAX_WORDS_WARMED = 256 };
 void index_warm(const struct object_index *index, const uint64_t *words, size_t count);
 
+/* Returns the slot around any address, live or not, in constant time. Several threads may call it
+ * at once. */
 static inline struct slot index_find(const struct object_index *index, uint64_t address)
 {
     const struct slot none = {.object = NONE};
@@ -155,7 +164,7 @@ static inline uint32_t index_first_of(const struct object_index *index,
 struct object_cursor {
     struct slot slot;
     const struct object_index *index;
-    uint32_t word, end; /* the second is the number of an object */
+    uint32_t word, end; /* `end` is the number of the first object that is left out */
     uint64_t bits;
 };
 
@@ -193,5 +202,6 @@ static inline bool index_next(struct object_cursor *cursor)
              index_cursor(index, (index)->spans.at, vec_last(&(index)->spans));                    \
          index_next(&(cursor));)
 
-/* By a search, so not for every object. */
+/* The addresses of a live object. This takes a binary search, so a pass over all objects uses
+ * index_each instead. */
 struct range index_range(const struct object_index *index, uint32_t object);

@@ -63,8 +63,8 @@ static uint32_t group_of(struct grouping_state *self, uint32_t object)
     return *index;
 }
 
-/* In the order, each direct leak is followed by all that it owns. A direct one that is among the
- * `targets` heads a cycle. */
+/* In the graph's order, each direct leak is followed by all that it owns. A direct leak that is
+ * among the `targets` is the head of a cycle. */
 static void count_objects(struct grouping_state *self, uint32_t first, uint32_t end,
                           const uint64_t *targets)
 {
@@ -98,6 +98,8 @@ static uint64_t similarity_key(const struct leak_group *group)
     return 2 * (hash_word((uintptr_t)group->type) + group->size) + group->is_direct;
 }
 
+/* A group that was not sampled gets the site of the largest sampled group of the same type, size
+ * and directness. */
 static void guess_sites(struct leak_set *leaks)
 {
     CLEANUP(map_free) struct map likeliest = {0};

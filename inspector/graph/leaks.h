@@ -1,10 +1,11 @@
-/* What nothing points to, in groups. */
+/* The objects that are lost or possibly lost, in groups. */
 #pragma once
 
 #include "graph/holdings.h"
 #include "graph/origins.h"
 
-/* With a `focus`, only the objects whose type or origin matches count as lost. */
+/* Fills a new result, which needs leaks_free. With a `focus`, only the objects whose type or
+ * allocation stack matches are counted. */
 void leaks_group(struct leaks *leaks, const struct graph *graph, struct origins *origins,
                  const regex_t *focus);
 

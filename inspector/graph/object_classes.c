@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 
-/* The three parts of a kind make one key. */
+/* The size, the type_info and the label of a class are packed into one key of 64 bits. */
 enum { PART_BITS = 21, MAX_PARTS = 1 << PART_BITS, MAX_CLASSES = 1 << 20, MAX_NAME_LEN = 2048 };
 
 void classes_open(struct object_classes *classes)

@@ -1,11 +1,12 @@
-/* Objects of one kind have the same size and the same type, and are held by the same field. */
+/* The objects of one class have the same size and the same type, and are held by the same field. An
+ * object then needs only the number of its class, which keeps the graph small. */
 #pragma once
 
 #include "base/intern.h"
 #include "profile/evidence.h"
 #include "unwind/types/type_table.h"
 
-/* What is known of an object's type. Identity 0 is nothing at all. */
+/* What is known of an object's type. The type_info with the number 0 says that nothing is. */
 struct type_info {
     uint32_t name;      /* 0 if it is not known */
     uint32_t shown;     /* in a path, if that differs: the parts of a container go by its name */
@@ -22,7 +23,7 @@ struct type_info {
 
 struct object_class {
     uint64_t size;
-    uint32_t bare; /* the kind of this size of which nothing else is known */
+    uint32_t bare; /* the class of this size of which nothing else is known */
     uint32_t type_info;
     uint32_t label;     /* the field, such as ".stock.items", or 0 */
     uint32_t name;      /* of its type, or else of its size */
@@ -40,14 +41,19 @@ struct object_classes {
 void classes_open(struct object_classes *classes);
 void classes_close(struct object_classes *classes);
 
+/* Returns the class of the objects of this size of which nothing else is known. */
 uint32_t classes_of_size(struct object_classes *classes, uint64_t size);
-/* The kind of the same size as `kind`, with that identity and label. */
+/* Returns the class with the size of `class`, and with that type_info and label. If there are too
+ * many classes already, it returns the bare one, so the object goes by its size. */
 uint32_t classes_change(struct object_classes *classes, uint32_t class, uint32_t type_info,
                         uint32_t label);
+/* Each of these two returns the number of what it adds. A name is added only once, and is cut if it
+ * is very long. */
 uint32_t classes_add_type_info(struct object_classes *classes, struct type_info type_info);
 uint32_t classes_name(struct object_classes *classes, const char *format, ...) PRINTF_LIKE(2, 3);
 
-/* Labels that read alike differ in number unless they end in the same field of the same type. */
+/* Returns the label `outer` followed by `inner`. Two labels that read alike still differ in number,
+ * unless they end in the same field of the same type. */
 uint32_t classes_join_labels(struct object_classes *classes, uint32_t outer, uint32_t inner,
                              uint32_t field);
 

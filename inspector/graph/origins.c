@@ -24,7 +24,8 @@ void origins_open(struct origins *origins, const struct graph *graph, const stru
         if (number != NONE)
             vec_push(&origins->list, {number, object->record, weight});
     }
-    /* The profile knows of samples that were certain, and so stand for less. */
+    /* The profile may know that a sample was certain to be taken, and so stands for fewer objects
+     * than its size suggests. The factor only allows for rounding. */
     vec_each (origin, &origins->list) {
         double estimate =
             (double)profile_values(profile, &profile->samples.at[origin->sample])[INUSE_SPACE];

@@ -55,7 +55,8 @@ static void claim_for_roots(struct assignment *self, size_t first, size_t end,
     }
 }
 
-/* What a variable points at directly is its own in any case. */
+/* Lets the variables with a head start go HEAD_START steps before the others set out. An object
+ * that another variable points at directly is claimed first, so it stays that variable's own. */
 static void give_head_start(struct bfs *bfs)
 {
     struct graph *graph = bfs->graph;
@@ -113,7 +114,8 @@ uint64_t *owners_find_targets(const struct graph *graph, uint32_t first, uint32_
     return targets;
 }
 
-/* A list that is read while it moves comes apart at another node each time. */
+/* A list that is read while it moves comes apart at another node each time. So whether another
+ * unreached object points at this one is part of its description. */
 static struct suspect describe(const struct graph *graph, uint32_t object, const uint64_t *targets)
 {
     uint8_t bytes[HASHED_BYTES] = {0};
@@ -132,7 +134,8 @@ static u32_vec list_unclaimed(const struct bfs *bfs)
     return unclaimed;
 }
 
-/* What is lost stays where it is, and never changes. Anything else was caught in passing. */
+/* A lost object stays where it is, and never changes. So an unreached object that the earlier pass
+ * did not see just so was caught while the process moved it. */
 static void claim_unsettled(struct assignment *self, const suspect_vec *earlier)
 {
     struct bfs *bfs = &self->bfs;
@@ -154,8 +157,10 @@ static void claim_unsettled(struct assignment *self, const suspect_vec *earlier)
     claim_by_class(self, first);
 }
 
-/* An object that starts a flood cannot be reached from those that started earlier ones. So in the
- * reverse order, each that is still unclaimed is reached by nothing outside its own cycle. */
+/* Gives unreached objects owners among themselves, so that each group hangs from a head that
+ * nothing outside its own cycle points to. An object that starts a search cannot be reached from
+ * those that started earlier ones. So a first round finds the starts, and a second takes them in
+ * reverse, where each that is still unclaimed is such a head. */
 static void claim_from_heads(struct bfs *bfs, const u32_vec *objects)
 {
     uint32_t position = bfs->count;
@@ -174,7 +179,8 @@ static void claim_from_heads(struct bfs *bfs, const u32_vec *objects)
     }
 }
 
-/* The doubtful edges only tell which objects are possibly lost. Their own links order them. */
+/* The doubtful edges only tell which objects are possibly lost. Those objects then get their owners
+ * from their own links, as lost ones do. */
 static void claim_doubtful(struct assignment *self)
 {
     struct bfs *bfs = &self->bfs;

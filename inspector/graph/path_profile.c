@@ -25,7 +25,8 @@ static struct path_sum *sum_at(struct sums *sums, uint32_t node, uint32_t thread
     return &vec_at(&sums->list, *index);
 }
 
-/* A new array, beside the frames: whether a root of that name is a thread's. */
+/* Returns a new array that says for each node whether its root's name is also that of a thread's
+ * root. */
 static bool *find_nodes_of_threads(const struct paths *paths)
 {
     bool *is_threads = alloc_zeroed(paths->nodes.len, sizeof *is_threads);
@@ -58,7 +59,7 @@ static uint32_t *find_threads(const struct paths *paths)
     return threads;
 }
 
-/* A new array, beside the frames. */
+/* Returns a new array that says for each node whether it, or a node above it, matches. */
 static bool *match_paths(const struct paths *paths, const regex_t *focus)
 {
     bool *matches = alloc_zeroed(paths->nodes.len, sizeof *matches);
@@ -86,7 +87,8 @@ static void add_objects(struct sums *sums, const struct paths *paths, const uint
     }
 }
 
-/* Returns how many. */
+/* Adds the sampled objects whose stack matches and whose path does not. Returns how many there are.
+ */
 static uint64_t add_sampled(struct sums *sums, const struct paths *paths, const uint32_t *threads,
                             const bool *in_focus, struct origins *origins, const regex_t *focus)
 {

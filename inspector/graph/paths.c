@@ -2,13 +2,15 @@
 
 #include "base/text.h"
 
-/* Beyond the first limit no frame is made below the first two of a path. Beyond the second, the
- * smallest are charged to their parents. */
+/* These bound the time and the output for a heap without regular structure. Beyond MAX_NODES, no
+ * node is made below the first two of a path. Beyond MAX_NODES_KEPT, the smallest nodes are charged
+ * to their parents. */
 enum { MAX_NODES = 1 << 19, MAX_NODES_KEPT = 1 << 15 };
 
 struct folding {
     struct paths *paths;
-    /* From a frame and the name of one. A frame leads to itself for each name that it has. */
+    /* From a node and an object's name to the node of that object. A node leads to itself for each
+     * name that it has. */
     struct map next;
     uint32_t lost;
     bool has_mixed;
@@ -25,8 +27,8 @@ static bool has_name(const struct folding *self, uint32_t node, uint32_t name)
     return node != NONE && map_get(&self->next, key_pair(node, name)) == node;
 }
 
-/* One size recurs along many paths by chance, but a step from one size to another that recurs is a
- * list or a tree of mixed nodes. Returns the frame where it was first taken, or NONE. */
+/* One size recurs along many paths by chance. But if a step from one size to another recurs, that
+ * is a list or a tree of mixed nodes. Returns the node where the step was first taken, or NONE. */
 static uint32_t find_repeat(const struct folding *self, uint32_t from, uint32_t from_name,
                             uint32_t name)
 {
@@ -40,7 +42,8 @@ static uint32_t find_repeat(const struct folding *self, uint32_t from, uint32_t 
     return NONE;
 }
 
-/* A type that recurs is a recursive structure. */
+/* A declared type that recurs along a path is a recursive structure. Returns its first node, or
+ * NONE. */
 static uint32_t find_recursion(const struct folding *self, uint32_t from, uint32_t name)
 {
     while (from != NONE && !has_name(self, from, name))
@@ -48,7 +51,8 @@ static uint32_t find_recursion(const struct folding *self, uint32_t from, uint32
     return from;
 }
 
-/* So is a field, whose objects may be of many types. They all go where it was first taken. */
+/* A field that recurs is a recursive structure too, though its objects may be of many types.
+ * Returns the node from which the field was first taken, or else `from`. */
 static uint32_t find_first_holder(const struct paths *paths, uint32_t from, uint32_t label)
 {
     for (uint32_t node = from; label && node != NONE; node = paths->nodes.at[node].parent)
@@ -57,6 +61,7 @@ static uint32_t find_first_holder(const struct paths *paths, uint32_t from, uint
     return from;
 }
 
+/* Makes `into` stand for all the nodes from `from` up to it. */
 static void absorb(struct folding *self, uint32_t into, uint32_t from)
 {
     struct path_node *nodes = self->paths->nodes.at;
@@ -74,6 +79,10 @@ static bool type_is_declared(const struct type_info *type_info)
                                evidence == EVIDENCE_CONTAINER || evidence == EVIDENCE_GIVEN);
 }
 
+/* Returns the node for an object whose owner is in the node `from` and goes by `from_name`. That is
+ * the node which this step has led to before, or an earlier node of the path if the step closes a
+ * recursion, or else a new child. If there may be no more nodes, the object stays with its owner.
+ */
 static uint32_t step(struct folding *self, uint32_t from, uint32_t from_name, uint32_t object)
 {
     struct paths *paths = self->paths;
@@ -148,8 +157,9 @@ static void label_objects(struct folding *self)
 static void add_up(struct paths *paths)
 {
     const struct graph *graph = paths->graph;
-    AUTO_FREE uint32_t *margins =
-        alloc_zeroed(paths->nodes.len, sizeof *margins); /* of the main type, in a running vote */
+    AUTO_FREE uint32_t *margins = alloc_zeroed(
+        paths->nodes.len,
+        sizeof *margins); /* the lead of each node's main type, in a Boyer-Moore majority vote */
     vec_each (node, &paths->nodes) {
         node->own = node->held = (struct amount){0};
         node->entries = 0;
@@ -249,7 +259,7 @@ char *paths_join(const struct paths *paths, uint32_t node, uint32_t start)
     return joined;
 }
 
-/* A new string. Leaves `frame` at the root. */
+/* Returns a new string of the fields on the path, and leaves `node` at the root. */
 static char *join_labels(const struct paths *paths, uint32_t *node)
 {
     const struct path_node *nodes = paths->nodes.at;

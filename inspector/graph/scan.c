@@ -58,8 +58,9 @@ static bool is_last_word(struct slot slot, uint64_t address)
            address % PACKED_UNIT == 0;
 }
 
-/* A free chunk's two links stay behind when it is used again. They point at the head of a list, or
- * at a header, which is the last word of the object before. */
+/* A free chunk's two links stay behind when the chunk is used again. Each points at the head of a
+ * list, or at a boundary tag. One such word may be chance, so both words of the pair must look so.
+ */
 static bool is_old_link(const struct object_index *index, struct slot slot, uint64_t address,
                         const uint64_t *words, size_t at, size_t count)
 {
@@ -83,7 +84,8 @@ __attribute__((noinline)) static size_t count_plain_data(const uint64_t *words, 
     return at;
 }
 
-/* The live object that ends at the address, or NONE. A pointer to an empty last member is such. */
+/* Returns the live object that ends at the address, or NONE. A pointer to an empty last member
+ * points there. */
 static uint32_t find_object_before(const struct object_index *index, struct slot slot,
                                    uint64_t address)
 {

@@ -1,6 +1,7 @@
 #include "graph/sharing.h"
 
-/* Fewer objects cannot show whether a word is a field. */
+/* Fewer objects than MIN_TO_COMPARE cannot show whether a word is a field. MAX_PAIRS bounds the
+ * memory for the counts. */
 enum { MIN_TO_COMPARE = 16, MAX_PAIRS = 1 << 20 };
 
 void sharing_rule_open(struct sharing_rule *rule, const struct paths *paths)
@@ -25,7 +26,9 @@ void sharing_rule_close(struct sharing_rule *rule)
     map_free(&rule->slack_edges);
 }
 
-/* A last word is a field if it leads to one kind in most objects, or to most of a frame. */
+/* A pointer in an object's last word may be left over from earlier use. It is taken for a field if
+ * at least half of the objects in its node have one to an object of the same size, or if there are
+ * enough such pointers for all the objects in the target's node. */
 bool slack_edge_shares(const struct sharing_rule *rule, uint32_t node, uint32_t target)
 {
     const struct paths *paths = rule->paths;

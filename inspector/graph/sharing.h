@@ -1,20 +1,23 @@
-/* Which edges would keep their target alive if its owner let go. Likely stale ones would not: one
- * of those can lead into a linked structure, and would then share all of it. */
+/* Which edges would keep their target alive if its owner let go. An edge that is likely stale does
+ * not count, since one such edge into a linked structure would share all of it. */
 #pragma once
 
 #include "graph/paths.h"
 
 struct sharing_rule {
     const struct paths *paths;
-    struct map slack_edges; /* how many lead from a frame to a kind */
+    struct map slack_edges; /* how many slack edges lead from a node to objects of one size */
 };
 
+/* This takes a pass over all edges. The paths must outlast the rule. */
 void sharing_rule_open(struct sharing_rule *rule, const struct paths *paths);
 void sharing_rule_close(struct sharing_rule *rule);
 
+/* Whether a slack edge from an object of this node is likely a real field. */
 bool slack_edge_shares(const struct sharing_rule *rule, uint32_t node, uint32_t target);
 
-/* One from a weaker class of roots does not. */
+/* Whether an edge from a root of this class counts. It does not if it is doubtful, or if a stronger
+ * class holds the target. */
 static inline bool root_shares(const struct sharing_rule *rule, enum root_class class,
                                uint32_t edge)
 {
@@ -22,6 +25,7 @@ static inline bool root_shares(const struct sharing_rule *rule, enum root_class 
            rule->paths->nodes.at[rule->paths->of_object[edge_target(edge)]].class == class;
 }
 
+/* Whether an edge from an object counts. The edge from the target's owner always does. */
 static inline bool edge_shares(const struct sharing_rule *rule, uint32_t object, uint32_t edge)
 {
     uint32_t node = rule->paths->of_object[object];

@@ -3,10 +3,12 @@
 #include "base/bits.h"
 #include "base/sort.h"
 
-/* The first bytes of any pointer or number would pass for a shorter text. */
+/* The first bytes of any pointer or number would pass for a text that is shorter than
+ * MIN_TEXT_LENGTH. A long text is checked only at its start. */
 enum { MIN_TEXT_LENGTH = 8, MAX_TEXT_CHECKED_LEN = 4096 };
 
-/* A new set. A container that is itself stale may name a buffer that is now another's. */
+/* Returns a new set of the objects whose start several words point at. One of those may be a stale
+ * copy of a container, which says nothing of how the buffer is used now. */
 static uint64_t *find_contested(const struct graph *graph)
 {
     AUTO_FREE uint64_t *seen = bits_new(graph->count);

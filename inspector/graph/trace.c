@@ -3,7 +3,8 @@
 #include "graph/annotate.h"
 #include "graph/query.h"
 
-/* Of a run of objects in one frame, a path shows this many at each end. */
+/* Of a run of objects in one node, a path shows SHOWN_OF_A_RUN at each end. The other two bound the
+ * output. */
 enum { SHOWN_OF_A_RUN = 4, MAX_STEPS = 1000, MAX_REFERRERS = 1000 };
 
 static const char *const strength_names[EDGE_STRENGTHS] = {"its start", "it, perhaps stale",

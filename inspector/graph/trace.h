@@ -1,9 +1,12 @@
+/* The answers of query.h about one object, with names, as plain data. */
 #pragma once
 
 #include "graph/holdings.h"
 #include "graph/origins.h"
 #include "graph/paths.h"
 
-/* Says what holds the object around the answer's address. */
+/* Fills a new trace of the object around the answer's address, which needs trace_free. Where the
+ * allocator's answer and the graph disagree on whether a live object is there, the graph's view
+ * counts. */
 void trace_object(struct trace *trace, struct address_answer answer, const struct paths *paths,
                   struct origins *origins);

@@ -77,7 +77,7 @@ static void add_holders(const struct grouper *self)
 {
     const struct path_node *nodes = self->paths->nodes.at;
     size_t names = self->graph->classes.names.entries.len;
-    AUTO_FREE uint32_t *largest = alloc_zeroed(names, sizeof *largest); /* a frame, plus one */
+    AUTO_FREE uint32_t *largest = alloc_zeroed(names, sizeof *largest); /* a node, plus one */
     for (uint32_t i = 0; i < self->paths->nodes.len; i++) {
         uint32_t *known = &largest[nodes[i].main_type];
         if (nodes[i].own.objects && (!*known || nodes[i].own.bytes > nodes[*known - 1].own.bytes))

@@ -8,7 +8,8 @@
 #include "graph/paths.h"
 #include "profile/profile.h"
 
-/* With a `focus`, the list has only the types whose name matches. */
+/* Fills a new result, which needs type_groups_free. With a `focus`, its list has only the types
+ * whose name matches. */
 void type_groups_rank(struct type_groups *groups, const struct paths *paths,
                       const struct dominators *dominators, const regex_t *focus);
 

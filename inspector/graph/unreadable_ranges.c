@@ -5,15 +5,15 @@
 #include "base/text.h"
 #include "graph/hidden_pointers.h"
 
+/* Each is one page, and the largest pages that we support have 64 KiB. */
 enum { MAX_GUARD_SIZE = 64 << 10, MAX_DROPPABLE_SIZE = 64 << 10 };
 /* Memory that may be missing makes a result partial if it leaves this share of the heap's bytes or
  * objects in doubt. */
 #define MIN_PARTIAL_SHARE 0.25
 
 struct gap {
-    uint64_t missing;
-    uint64_t unsure; /* it may have been in use, or never written */
-    uint64_t first;
+    uint64_t missing; /* the bytes that were in use for certain */
+    uint64_t first;   /* where those start, or else where memory starts that may have been in use */
 };
 
 struct absence_context {
@@ -47,7 +47,8 @@ static bool was_cut_out_of_heap(const struct absence_context *context, struct ra
     return false;
 }
 
-/* As Rust gives each thread for its signals. */
+/* Whether the mapping lies just above a guard page, as the signal stack does that Rust gives each
+ * thread. Such a stack is left out of a core because it was never written. */
 static bool is_spare_stack(const struct graph *graph, struct range mapping)
 {
     const struct mapping *below = mappings_find(&graph->scope->target->mappings, mapping.start - 1);
@@ -92,21 +93,24 @@ static struct gap measure(const struct absence_context *context, const range_vec
             continue;
         if (!gap.first || (absence == ABSENCE_MISSING && !gap.missing))
             gap.first = range->start;
-        *(absence == ABSENCE_UNSURE ? &gap.unsure : &gap.missing) += range->end - range->start;
+        if (absence == ABSENCE_MISSING)
+            gap.missing += range->end - range->start;
     }
     return gap;
 }
 
 static void note_missing(struct graph *graph, struct gap gap, enum note_code code, const char *what)
 {
-    const char *cure = graph->scope->target->is_live
-                           ? "try again, or take a core with gcore"
-                           : "take a whole core if you can, with 0x3f in /proc/PID/coredump_filter";
+    const char *advice =
+        graph->scope->target->is_live
+            ? "try again, or take a core with gcore"
+            : "take a whole core if you can, with 0x3f in /proc/PID/coredump_filter";
     if (gap.missing)
         notes_add(&graph->notes, code,
                   "%s of %s, from 0x%llx on, could not be read, so what only that points to looks "
                   "lost; %s",
-                  human_bytes((double)gap.missing).text, what, (unsigned long long)gap.first, cure);
+                  human_bytes((double)gap.missing).text, what, (unsigned long long)gap.first,
+                  advice);
 }
 
 static void note_unsure(struct graph *graph, uint64_t address)
@@ -152,17 +156,17 @@ void unreadable_ranges_note(struct graph *graph, const range_vec *claimed)
                   "the core lists no threads, so their registers are missing; copy it again");
     if (!has_lost || roots.missing || objects.missing)
         return;
-    graph->doubt = hidden_pointers_in_kernel(graph);
-    uint64_t unsure = graph->doubt    ? 0
-                      : roots.first   ? roots.first
-                      : objects.first ? objects.first
-                                      : hidden_pointers_find_unlisted(graph);
-    if (unsure)
-        note_unsure(graph, unsure);
-    else if (graph->doubt)
+    struct kernel_doubt kernel = hidden_pointers_in_kernel(graph);
+    if (kernel.reason) {
+        graph->doubt = kernel.reason;
         notes_add(&graph->notes, NOTE_LEAKS_UNPROVED,
                   "no leak can be proved: where no pointer to an object was found, %s; %s",
-                  graph->doubt,
-                  strstr(graph->doubt, "epoll") ? "-p PID reads those pointers too"
-                                                : "see whether such objects grow in number");
+                  kernel.reason, kernel.advice);
+        return;
+    }
+    uint64_t unsure = roots.first ? roots.first : objects.first;
+    if (!unsure)
+        unsure = hidden_pointers_find_unlisted(graph);
+    if (unsure)
+        note_unsure(graph, unsure);
 }

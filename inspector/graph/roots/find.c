@@ -59,9 +59,10 @@ u64_vec roots_find(struct graph *graph, const heap_vec *heaps, const struct inve
 {
     struct root_search search = {
         .graph = graph, .heaps = heaps, .inventory = inventory, .typed = typed};
-    /* Growing and sorting them takes three times their size, and the graph needs the rest. */
-    uint64_t room = available_memory();
-    search.max_roots = MIN(room / (6 * sizeof(struct root)), MAX_OBJECTS);
+    /* Growing and sorting the roots takes three times their size, and they may have half of the
+     * memory. */
+    uint64_t available = available_memory();
+    search.max_roots = MIN(available / (6 * sizeof(struct root)), MAX_OBJECTS);
     scanner_open(&search.scanner, &graph->index, graph->memory, &graph->runtimes);
     search.scanner.keeps_places = true;
 

@@ -137,7 +137,8 @@ static struct run_of_roots roots_in_register(const struct frame_namer *namer,
                     : (struct run_of_roots){root, root + 1};
 }
 
-/* Outer frames claim first, and the main thread's before any: they lend what the others use. */
+/* Outer frames claim first, and the main thread's before any other's, since they lend what the
+ * others use. */
 static uint32_t current_priority(const struct frame_namer *namer)
 {
     const struct target *target = namer->search->graph->scope->target;
@@ -213,8 +214,9 @@ static bool name_frame(void *context, const struct stack_frame *frame)
         namer->depth++ < MAX_ALLOCATOR_FRAMES ? classify_frame(namer, frame) : NOT_IN_ALLOCATOR;
     namer->in_allocator = MAX(namer->in_allocator, here);
 
-    /* A register that a callee has saved, or left alone, belongs to the outermost frame that has it
-     * so: any that changes one saves it first. */
+    /* A function that changes a callee-saved register saves it first. So the value belongs to the
+     * outermost frame that has it in that register or saved slot, and each outer frame renames it.
+     */
     struct run_of_roots runs[MAX_REGISTERS + 1] = {
         roots_within(namer, (struct range){frame->bottom, frame->top})};
     bool has_roots = runs[0].first < runs[0].end;

@@ -14,10 +14,12 @@ struct frame_namer;
 struct frame_namer *frame_namer_open(struct root_search *search);
 void frame_namer_close(struct frame_namer **namer);
 
-/* Where a stripped program links an allocator, a frame may be either's. */
+/* The order matters: it runs from the least sure. Where a stripped program links an allocator, a
+ * frame may belong to either. */
 enum in_allocator { NOT_IN_ALLOCATOR, PERHAPS_IN_ALLOCATOR, IN_ALLOCATOR };
 
-/* Also gives each its class and its turn. */
+/* Unwinds the thread, and gives each of its roots a name, a class and a priority. Returns whether
+ * the thread is inside an allocator. */
 enum in_allocator frame_namer_name(struct frame_namer *namer, const struct thread_roots *roots);
 
 /* Where a thread's outermost frame is. */
@@ -28,5 +30,6 @@ struct stack_extent {
     enum stack_end end;
 };
 
+/* Unwinds the thread to see how much of `stack` is in use. It changes no root. */
 struct stack_extent frame_namer_measure(struct frame_namer *namer, const struct thread *thread,
                                         struct range stack);

@@ -1,4 +1,6 @@
-/* What the finders of roots share. Each takes its memory from those that come later. */
+/* What the finders of roots share. They run one after another, and a range that one of them has
+ * scanned is skipped by the later ones. So each word is a root once, under the most specific name.
+ */
 #pragma once
 
 #include "graph/graph.h"
@@ -14,8 +16,9 @@ struct root_search {
     struct scanner scanner;
     size_t max_roots;
     range_vec taken;       /* merged */
-    range_vec newly_taken; /* since `taken` was */
-    u64_vec taken_objects; /* whose whole content is a root, as that of a block of dynamic TLS is */
+    range_vec newly_taken; /* scanned since the last roots_settle */
+    u64_vec taken_objects; /* numbers of the objects whose words are all roots, as in a block of
+                              dynamic TLS */
 };
 
 /* Adds a root like `model` for each pointer in the parts of the range that are not taken. */
@@ -26,5 +29,6 @@ void roots_settle(struct root_search *search);
 /* Returns the index of the name whose subject the format gives. */
 uint32_t roots_name(struct root_search *search, enum root_storage storage, const char *format, ...)
     PRINTF_LIKE(3, 4);
-/* Null if there is none. Whatever makes its names doubtful is noted. */
+/* Returns the module's binary, or null. Whatever makes its names doubtful is added to the graph's
+ * notes. */
 struct binary *roots_binary(struct root_search *search, struct module *module);

@@ -51,7 +51,8 @@ static bool find_cache(void *context, uint64_t address, const uint64_t *words)
     return !(search->found = ranges_find(search->caches, words[0]));
 }
 
-/* A thread that fills its cache has taken objects that the cache does not count yet. */
+/* A thread that is refilling its cache has taken objects that the cache does not count yet, and
+ * they would look lost. So the cache of a thread that is inside an allocator is a root. */
 static void scan_cache(struct root_search *search, uint32_t number)
 {
     const struct target *target = search->graph->scope->target;
@@ -85,6 +86,8 @@ static void scan_thread(struct root_search *search, struct frame_namer *namer, u
     roots_scan(search, (struct range){bottom, stack.end}, model);
     roots.end = graph->roots.len;
     vec_push(&graph->stacks_in_use, {bottom, stack.end});
+    /* A stack that is most of a heap object has been scanned now, and its dead part must not be
+     * scanned as that object. */
     struct slot slot = index_find(&graph->index, stack.start);
     if (slot.object != NONE && stack.end - stack.start > slot.size - slot.size / 4)
         vec_push(&search->taken_objects, slot.object);
@@ -102,8 +105,9 @@ static void scan_thread(struct root_search *search, struct frame_namer *namer, u
     if (is_sure || (in_allocator && !thread_is_in_system_call(thread, target->machine)))
         scan_cache(search, number);
 
-    /* What is only in a register that we cannot see has often been pushed at some time. And a fiber
-     * may have its stack in a local array, above the frames that it was called from. */
+    /* The stack below the stack pointer is stale, but for two cases. Where the registers are not
+     * known, what is only in one of them has often been pushed at some time. And a fiber may have
+     * its stack in a local array, above the frames that it was called from. */
     model = (struct root){.name = roots_name(search, STORAGE_OTHER, "[below the stack pointer]"),
                           .thread = number,
                           .class = ROOT_MAPPING};
@@ -142,7 +146,7 @@ static uint64_t total_size(const range_vec *ranges)
     return total;
 }
 
-/* Only in a damaged core do they, and then each would cost a scan of the same memory. */
+/* Stacks overlap only in a damaged core, and each would then cost a scan of the same memory. */
 static bool overlap_widely(const range_vec *stacks)
 {
     AUTO_VEC range_vec merged = {0};

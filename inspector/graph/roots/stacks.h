@@ -3,5 +3,6 @@
 
 #include "graph/roots/search.h"
 
-/* Comes after the thread-local variables, which lie at the top of a stack. */
+/* Adds the roots of all threads, live or ended. It must come after the thread-local variables,
+ * which lie at the top of a stack. */
 void stacks_scan(struct root_search *search);

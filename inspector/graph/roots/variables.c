@@ -10,6 +10,7 @@
 enum { MIN_ARRAY_LEN = 16, MAX_GAP = 512 };
 /* Beyond this many other words, those of a page share a name. */
 enum { MAX_SINGLE_WORDS = 1024 };
+/* This bounds the scan where a damaged core claims huge TLS for many threads. */
 #define MAX_TLS_IN_ALL (1ULL << 34)
 
 /* The words of one module that are roots. Threads have theirs at the same offsets. */
@@ -84,7 +85,8 @@ static void name_the_rest(struct root_search *search, const struct words *words,
                 search, words, align_down(offsets->at[i], singles > MAX_SINGLE_WORDS ? PAGE : 1));
 }
 
-/* Returns the piece that has the root. */
+/* Moves the pieces of a variable to their addresses in the process, and returns the piece that has
+ * the root. */
 static struct range place_pieces(piece_vec *pieces, uint64_t origin, uint64_t size, uint64_t root)
 {
     struct range found = {0};

@@ -3,7 +3,8 @@
 #include "base/units.h"
 #include "graph/typing/pointers.h"
 
-/* A weak pointer keeps only the block of an object that is gone. It still tells the type. */
+/* Marks the words of a weak pointer as stale, and returns a source that holds nothing. A weak
+ * pointer keeps nothing while its object lives, but it still tells the type. */
 static struct source mark_weak(struct typer *typer, const struct step *step, uint64_t address,
                                struct source source)
 {

@@ -70,7 +70,8 @@ void sequence_follow(struct typer *typer, struct step *step, uint64_t address,
                 true);
 }
 
-/* Its blocks are those in `blocks` of its map. Elements are counted from the first of those. */
+/* The blocks of a deque are those that the range `blocks` of its map points to. Elements are
+ * counted from the start of the first of those. */
 struct deque {
     struct range blocks;
     uint64_t in_a_block, first, length;
@@ -106,10 +107,10 @@ void deque_follow(struct typer *typer, struct step *step, uint64_t address,
                                               elements_in_a_block(step, state),
                                               state->parts[3],
                                               state->parts[4]};
-    uint64_t room = (deque.blocks.end - deque.blocks.start) / WORD * deque.in_a_block;
+    uint64_t space = (deque.blocks.end - deque.blocks.start) / WORD * deque.in_a_block;
     if (deque.blocks.start < map.start || deque.blocks.start > deque.blocks.end ||
-        deque.blocks.end > map.start + map.size || deque.first > room ||
-        deque.length > room - deque.first)
+        deque.blocks.end > map.start + map.size || deque.first > space ||
+        deque.length > space - deque.first)
         return;
     struct claim claim = {map, type_info_of_part(typer, step, true, " map", (struct type_info){0}),
                           step->label, RANK_OWNED, source};

@@ -1,4 +1,6 @@
-/* Containers that keep their elements side by side. Each function takes a good reading. */
+/* Containers that keep their elements side by side. Each function takes the state of a container
+ * that has passed validation. It claims the buffers, marks their spare capacity as stale, and
+ * queues the elements in use. */
 #pragma once
 
 #include "graph/typing/container_state.h"

@@ -1,5 +1,6 @@
-/* What the threads have in hand. A container in mid-operation has live elements beyond its length,
- * and the thread that works on it has a pointer to it or into its buffer. */
+/* The addresses that the threads are working with. A container in the middle of an operation has
+ * live elements beyond its length, and the thread that works on it has a pointer to it or into its
+ * buffer. */
 #pragma once
 
 #include "base/sort.h"
@@ -8,7 +9,7 @@
 /* A new, sorted vector of the addresses in the threads' frames and registers. */
 u64_vec busy_list(const struct graph *graph);
 
-/* Whether one of them lies in the range, or at its end. */
+/* Whether one of those addresses lies in the range, or at its end. */
 static inline bool busy_has(const u64_vec *busy, struct range range)
 {
     size_t first = lower_bound(busy->at, busy->len, range.start);

@@ -2,6 +2,8 @@
 
 enum { MAX_NESTING = 32 };
 
+/* Returns the claim's holder as the graph numbers owners, or NONE. A source names a variable, and
+ * this finds that variable's root which points at the object. */
 static uint32_t find_holder(const struct typer *typer, struct claim claim)
 {
     uint32_t holder = claim.source.holder, count = typer->graph->count;
@@ -18,6 +20,8 @@ static void set_class(struct typer *typer, uint32_t object, uint32_t type_info, 
         classes_change(&graph->classes, graph->class_of[object], type_info, label);
 }
 
+/* Whether the type starts with a member, a base or an element of the type with this name, at any
+ * depth. */
 static bool begins_with(struct typer *typer, const struct type *type, uint32_t name)
 {
     for (unsigned depth = 0; type && depth < MAX_NESTING; depth++) {
@@ -69,6 +73,8 @@ bool claim_object(struct typer *typer, struct claim claim)
     if (claim.rank == RANK_DECLARED && old_rank == RANK_DECLARED && !is_same)
         return settle_conflict(typer, claim, old);
 
+    /* The type and the holder are decided apart: a weaker claim can still give a holder to an
+     * object that has none. */
     bool wins = claim.rank > old_rank;
     bool may_own = *claimant == NONE ? wins || is_same || claim.rank == RANK_HELD
                                      : wins && (claim.rank == RANK_OWNED || old_rank == RANK_HELD);
@@ -82,6 +88,8 @@ bool claim_object(struct typer *typer, struct claim claim)
     typer->ranks[object] = (uint8_t)MAX(claim.rank, old_rank);
     set_class(typer, object, wins ? claim.type_info : old.type_info,
               holder == NONE ? old.label : claim.label);
+    /* A type that the object had already was followed then, unless that claim was loose or has just
+     * been revoked. */
     return wins && (!is_same || provisional || old_rank <= RANK_LOOSE);
 }
 

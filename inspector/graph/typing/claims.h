@@ -7,7 +7,7 @@
 #include "graph/typing/provisional.h"
 #include "graph/typing/vtables.h"
 
-/* A claim yields to one of a higher rank. */
+/* The order matters: a claim yields to one of a higher rank. */
 enum rank {
     RANK_NONE,
     RANK_HELD,     /* only the field is known */
@@ -41,7 +41,7 @@ struct pending {
 };
 typedef VEC(struct pending) pending_vec;
 
-/* In the order in which they claim. */
+/* The order matters: the pointers in an earlier queue claim their targets first. */
 enum queue { QUEUE_SHARED, QUEUE_PLAIN, QUEUE_DOUBTFUL, QUEUE_WEAK, QUEUE_UNTYPED, QUEUES };
 
 struct typer {
@@ -60,7 +60,8 @@ struct typer {
     uint32_t *last_queued; /* of each object: the type of the last pointer to it; or null */
     u64_vec busy;
     struct range last_mapping; /* that a pointer led to */
-    uint64_t budget;           /* of steps */
+    uint64_t budget; /* how many more steps may be taken, which bounds the work for DWARF that does
+                        not fit */
 };
 
 struct claim {
@@ -75,19 +76,27 @@ static inline enum rank rank_from(struct source source, enum rank rank)
     return source.is_doubtful ? MIN(rank, RANK_LIKELY) : rank;
 }
 
-/* True if the object has a new type, whose pointers are then to be followed. */
+/* Offers an object a type and a holder. The type is taken if its rank is higher than that of the
+ * object's present type. If two declared types disagree, the object keeps the one that begins with
+ * the other, or else has none. The holder is taken if the object has none yet, if only its field
+ * was known, or if this is its sole owner. Returns true if the caller must follow the pointers of
+ * the new type. */
 bool claim_object(struct typer *typer, struct claim claim);
 
-/* The same for a container's memory. If a stale copy of the container may have claimed it before,
- * `length` tells whether the two agree. */
+/* Offers a container's buffer a type, as claim_object does. A claim from a doubtful source is
+ * provisional. If two such claims give different lengths, one is a stale copy: the first is
+ * revoked, and the outcome is CLAIM_DISPUTED if they at least agree on the type. The caller then
+ * follows the elements, but calls nothing stale. */
 enum outcome { CLAIM_REFUSED, CLAIM_DISPUTED, CLAIM_GRANTED };
 enum outcome claim_buffer(struct typer *typer, struct claim claim, uint64_t length);
-/* For the buffer whose claim was granted last: a part that is not in use, and its spare capacity.
- * `is_at_rest` is false if a thread may be at work on the container itself. */
+/* Both apply to the buffer whose claim was granted last. The first marks a part that is not in use
+ * as stale. That is proved only if the container owns the buffer for certain, no thread points into
+ * the buffer, and `is_at_rest` says that none can be at work on the container. The second adds to
+ * the spare capacity that is reported. */
 void claim_unused(struct typer *typer, struct slot slot, struct range range, bool is_at_rest);
 void claim_spare(struct typer *typer, struct slot slot, uint64_t bytes);
 
-/* They own nothing. Unless that is proved, what only they point to is possibly lost. */
+/* Adds the words to the graph's stale words. */
 void claim_stale_words(struct typer *typer, struct range range, bool is_proved);
 
 static inline bool slot_is_busy(const struct typer *typer, struct slot slot)
@@ -95,7 +104,7 @@ static inline bool slot_is_busy(const struct typer *typer, struct slot slot)
     return busy_has(&typer->busy, (struct range){slot.start, slot.start + slot.size});
 }
 
-/* Has the values in a claimed object followed. */
+/* Queues values in a claimed object, so that their pointers are followed. */
 void claim_values(struct typer *typer, struct values values);
 
 /* Returns the name of a shared object's control block, as a number in the graph's classes. */
@@ -104,7 +113,9 @@ uint32_t name_control_block(struct typer *typer, const char *object_name);
 /* Returns the type_info for objects that hold the plan's type in this way. It is made once. */
 uint32_t type_info_of_plan(struct typer *typer, struct plan *plan, enum plan_use use,
                            enum evidence evidence);
-/* A container has a main part, and may have an index. A suffix such as " node" tells them apart. */
+/* Returns the type_info for a part of a container, which is made once from `model`. A container has
+ * a main part, and may have an index such as its buckets. A suffix such as " node" tells them
+ * apart. */
 uint32_t type_info_of_part(struct typer *typer, struct step *step, bool is_index,
                            const char *suffix, struct type_info model);
 

@@ -34,7 +34,7 @@ bool node_fits(const struct step *step, const struct container_state *state, str
             (step->part_count > 1 && slot_fits(slot, align_up(size, WORD) + WORD)));
 }
 
-/* Each of these is asked only once the first part leads to a live object. */
+/* Each of the checks below is made only once the first part leads to a live object. */
 
 static bool check_sequence(struct container_state *state, enum shape shape, unsigned known)
 {

@@ -17,15 +17,20 @@ struct container_state {
     bool lacks_length; /* the optimizer did away with it */
 };
 
+/* Reads the container of a step at `address`, and checks its lengths against the slot that it
+ * points to. It claims nothing. Fields beyond `parts` hold only if the state is good, or for a
+ * container of nodes also neutral. */
 struct container_state container_read(struct typer *typer, struct step *step, uint64_t address);
 
-/* Whether a word may be a pointer at all. */
+/* Whether a word may be a pointer at all. Null, small sentinels and tagged pointers are neutral. */
 enum validity pointer_validity(struct typer *typer, uint64_t value);
 
 /* Whether a slot starts at `address`, and has the size of one of these nodes. */
 bool node_fits(const struct step *step, const struct container_state *state, struct slot slot,
                uint64_t address);
 
+/* Whether a header and `count` elements are a request that the allocator could have answered with
+ * the slot. */
 static inline bool array_fits(uint64_t header, uint64_t count, uint64_t stride, struct slot slot)
 {
     uint64_t bytes;

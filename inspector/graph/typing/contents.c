@@ -193,12 +193,12 @@ char *contents_describe(const struct graph *graph, uint64_t address)
         return text_copy("(it cannot be read)");
     const struct type_info *type_info = graph_type_info(graph, slot.object);
     uint64_t start = slot.start + MIN(type_info->offset, slot.size),
-             room = slot.start + slot.size - start;
+             space = slot.start + slot.size - start;
     if (type_info->is_text)
-        put_text(&line, start, room);
+        put_text(&line, start, space);
     else if (type_info->type && type_info->is_array && type_info->type->size)
-        put_elements(&line, type_info->type, start, room / type_info->type->size, 0);
-    else if (type_info->type && type_info->type->size <= room)
+        put_elements(&line, type_info->type, start, space / type_info->type->size, 0);
+    else if (type_info->type && type_info->type->size <= space)
         put_value(&line, type_info->type, start, 0);
     for (uint64_t i = 0, count = line.length ? 0 : MIN(slot.size / WORD, WORDS_SHOWN); i < count;
          i++)

@@ -15,13 +15,15 @@ struct given_types {
     struct map of_field;
 };
 
-/* They need closing even on failure. */
+/* Looks up the type of each text in the DWARF. `texts` may be null, and must outlast `given`. It
+ * fails if a type does not exist, and `given` needs closing even then. */
 bool given_open(struct given_types *given, struct graph *graph, const name_vec *texts,
                 struct error *error);
 void given_close(struct given_types *given);
 
-/* Null if there is none. `field` is a name of the graph's kinds. */
+/* Returns the type that was given for a field, or null. `field` is a name in the graph's classes.
+ */
 struct given_type *given_find(struct given_types *given, const struct graph *graph, uint32_t field);
 
-/* Warns of those that had no effect. */
+/* Adds a warning for each given type that had no effect. */
 void given_note(const struct given_types *given, note_vec *notes);

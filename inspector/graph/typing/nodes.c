@@ -53,7 +53,7 @@ void nodes_follow(struct typer *typer, struct step *step, uint64_t address,
     }
 }
 
-/* Of a leaf. An inner node is a leaf followed by its edges. */
+/* The layout of a B-tree's leaf. An inner node is a leaf followed by its edges. */
 struct leaf_layout {
     struct part columns[2], length;
     uint64_t capacity;

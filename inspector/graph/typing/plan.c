@@ -3,8 +3,9 @@
 #include "base/text.h"
 #include "unwind/names/type_names.h"
 
+/* These bound the time and the memory for DWARF that is huge or damaged. */
 enum { MAX_STEPS = 1 << 13, MAX_STEPS_IN_ALL = 1 << 21, MAX_DEPTH = 64, MAX_CASES = 256 };
-enum { COUNTER_REACH = 3 }; /* in members */
+enum { COUNTER_REACH = 3 }; /* how many members away from a pointer its counter may be */
 
 uint32_t plan_name(struct planner *planner, struct plan *plan)
 {

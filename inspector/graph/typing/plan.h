@@ -8,7 +8,8 @@ enum action {
     DO_POINTER,
     DO_CHECK, /* a pointer that leads to nothing of interest */
     DO_CONTAINER,
-    /* These have nested steps. */
+    /* The order matters: the actions from here on have nested steps, and those from DO_SWITCH on
+       choose among them. */
     DO_ARRAY,        /* `value` times, `stride` apart */
     DO_VIRTUAL_BASE, /* at the distance that the vtable has `value` bytes before its start */
     DO_SWITCH,       /* the case that a tag of `value` bytes names */
@@ -41,11 +42,14 @@ struct step {
     const struct container *container;
     uint64_t parts[MAX_PARTS]; /* from `offset` */
     uint8_t part_count;
-    bool is_text, is_dynamic; /* the second has a Rust vtable in place of a length */
+    bool is_text,
+        is_dynamic; /* `is_dynamic` says that a wide pointer has a vtable in place of a length */
     uint32_t name;
     uint32_t type_infos[2]; /* of its main part and its index, once they are needed */
 };
 
+/* How an object holds a type. The order matters: up to AS_BOXED, a value of the type is really
+ * there. */
 enum plan_use { AS_ONE, AS_ARRAY, AS_BOXED, AS_EXPIRED, AS_CONTROL, PLAN_USES };
 
 struct plan {
@@ -64,7 +68,8 @@ struct planner {
     size_t step_count;
 };
 
-/* It lasts as long as the planner. */
+/* Returns the plan for a type, which is made when it is first needed and lasts as long as the
+ * planner. The plan of a type that is too large or too deep lacks some steps. */
 struct plan *plan_of(struct planner *planner, const struct type *type);
 void planner_close(struct planner *planner);
 

@@ -4,6 +4,11 @@
 #include "graph/typing/container_state.h"
 #include "graph/typing/validate.h"
 
+/* An untyped pointer may point up to MAX_HEADER_LEN bytes into its object, past a header such as
+ * that of a counted string. The others guard against calling a struct that only begins with the
+ * type an array of it: of the first ELEMENTS_VALIDATED elements, ENOUGH_ELEMENTS must be plausible,
+ * and elements without pointers count only in a long and large array. No particular program is on
+ * record for these figures. */
 enum {
     MAX_HEADER_LEN = 32,
     ELEMENTS_VALIDATED = 64,
@@ -64,7 +69,7 @@ struct dynamic_type *claim_by_vtable(struct typer *typer, struct claim claim)
     return dynamic;
 }
 
-/* A pointer on its way to a claim. */
+/* A pointer, the type that it suggests, and the claim that is being prepared for its target. */
 struct pointer_target {
     struct step *step;
     uint64_t address, value;
@@ -74,6 +79,8 @@ struct pointer_target {
     struct claim claim;
 };
 
+/* Makes the claim, and queues `count` values if it gives a new type. It returns true, so that it
+ * can end a chain of conditions. */
 static bool take(struct typer *typer, struct pointer_target *target, enum rank rank,
                  uint32_t type_info, uint64_t count, bool is_doubtful)
 {

@@ -13,7 +13,8 @@ struct read_cache {
     byte_vec joined, is_known; /* variables in pieces, at addresses from ADDRESS_LIMIT on */
 };
 
-/* It takes a share of the memory that is left, but no more than `max_bytes`. */
+/* The cache takes a share of the memory that is left, but no more than `max_bytes`, and at least 1
+ * MiB. It serves one thread, and the graph must have a target. */
 void read_cache_open(struct read_cache *cache, const struct graph *graph, uint64_t max_bytes);
 void read_cache_close(struct read_cache *cache);
 
@@ -21,10 +22,11 @@ void read_cache_close(struct read_cache *cache);
 uint64_t read_cache_join(struct read_cache *cache, const struct piece *pieces, size_t count,
                          uint64_t size);
 
+/* Reads all of the bytes, or returns false. */
 bool cache_bytes(struct read_cache *cache, uint64_t address, void *buffer, size_t size);
 
 /* Pages can be read ahead. They are ordered, then fetched by another thread while this one goes on
- * peeking, and then received. */
+ * reading, and then received. */
 struct page_order {
     u64_vec pages, tags; /* the second beside the first, once they are fetched */
 };
@@ -38,7 +40,7 @@ static inline const uint8_t *read_cache_place(const struct read_cache *cache, ui
     return cache->pages + (address >> PAGE_SHIFT & cache->mask) * PAGE + address % PAGE;
 }
 
-/* An unsigned number of up to 8 bytes; 0 on failure. */
+/* Reads an unsigned number of up to 8 bytes. On failure the value is 0. */
 static inline bool cache_uint(struct read_cache *cache, uint64_t address, size_t size,
                               uint64_t *value)
 {

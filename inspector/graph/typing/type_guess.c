@@ -4,7 +4,11 @@
 #include "base/units.h"
 #include "graph/typing/read_cache.h"
 
+/* A signature covers the first SIGNATURE_WORDS of an object. It is learned from a sample of the
+ * reachable objects, and is trusted only if there are MIN_MODELS of them, since fewer do not show
+ * how a word varies. */
 enum { SIGNATURE_WORDS = 32, MAX_MODELS = 256, MIN_MODELS = 4, MAX_SIGNATURES_OF_A_SIZE = 256 };
+/* A pointer scores 2 and another telling word 1, so one pointer alone names no type. */
 enum { MIN_SCORE = 3, MIN_TEXT_LEN = 6, TEXT_CHECKED = 256 };
 #define DISPUTED (NONE - 1)
 
@@ -34,7 +38,7 @@ struct guesser {
     struct read_cache cache;
     uint64_t *is_lost;
     struct map has_lost; /* sizes */
-    /* Each gives an identity, or says that there are several. */
+    /* Each gives a type_info, or DISPUTED if there are several. */
     struct map of_site, of_holder;
     struct map signature_of_type, first_signature, guess_of_name;
     VEC(struct signature) signatures;

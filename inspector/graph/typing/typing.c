@@ -7,6 +7,8 @@
 #include "graph/typing/queues.h"
 #include "graph/typing/walk.h"
 
+/* The budget of steps is far above what sound DWARF needs, and ends a walk that wrong DWARF would
+ * make endless. */
 enum { MAX_CACHED = 128 << 20, STEPS_FOR_A_BYTE = 16, STEPS_FOR_THE_ROOTS = 1 << 28 };
 
 static int by_priority(const void *left, const void *right)
@@ -41,7 +43,9 @@ static void walk_all(struct typer *typer, enum queue last)
         continue;
 }
 
-/* In the order in which the roots will claim owners. */
+/* The pointer that gives an object its type is preferred as its owner. So the variables are walked
+ * by the priorities and head starts that roots_order gave them, or a cursor would take over what it
+ * points into. */
 static void walk_roots(struct typer *typer, struct typed_roots *roots)
 {
     const struct graph *graph = typer->graph;

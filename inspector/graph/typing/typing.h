@@ -4,10 +4,12 @@
 #include "graph/typing/provisional.h"
 #include "graph/typing/typed_roots.h"
 
-/* Comes between the roots and the edges. It changes the graph's kinds and its dead words, and takes
- * the weak pointers from its roots. Fails if a type that the user gave does not exist. */
+/* This comes between the roots and the edges. It changes the graph's classes, fills its stale
+ * words, and removes the roots that are proved stale. `typing` starts as zeros, and needs
+ * typing_free. It fails if a type that the user gave does not exist. */
 bool typing_run(struct typing *typing, struct graph *graph, struct typed_roots *roots,
                 const name_vec *given, struct error *error);
 
-/* Comes after the owners. An object that went to another holder loses the name of the field. */
+/* This comes after the owners. An object that went to another holder than its type came from loses
+ * the name of the field. */
 void typing_finish(const struct typing *typing, struct graph *graph);

@@ -31,10 +31,11 @@ static void validate_target(struct typer *typer, const struct step *step, uint64
         tally->vague++;
     else if (plan->is_polymorphic && vtables_find(&typer->vtables, &typer->cache, slot))
         tally->exact++;
+    else if (value == slot.start &&
+             (slot_fits(slot, plan->size) || (plan->has_tail && plan->size <= slot.size)))
+        tally->exact++;
     else if (value == slot.start)
-        ++*(slot_fits(slot, plan->size) || (plan->has_tail && plan->size <= slot.size)
-                ? &tally->exact
-                : &tally->misfits);
+        tally->misfits++;
 }
 
 static struct step *choose(struct trial *trial, struct step *choice, uint64_t base);

@@ -10,6 +10,8 @@ struct tally_of_words {
     unsigned vague;          /* and those into the heap whose target may have any size */
 };
 
+/* Counts the pointers and containers among some steps, for a value at `base`. It claims nothing,
+ * looks at a bounded number of steps, and charges them to the typer's budget. */
 struct tally_of_words validate_steps(struct typer *typer, struct step *first, struct step *end,
                                      uint64_t base);
 
@@ -21,7 +23,8 @@ static inline struct tally_of_words validate_value(struct typer *typer, struct p
                : (struct tally_of_words){0};
 }
 
-/* Whether its pointers are pointers. This is quicker, since it does not look at their targets. */
+/* Whether the value's pointers are, on the whole, pointers. This is quicker than a tally, since it
+ * does not look at their targets. */
 bool validate_pointers(struct typer *typer, struct plan *plan, uint64_t address);
 
 /* The case of a switch or a union that is in force, or null. */
