@@ -51,7 +51,8 @@ static void add_up_allocators(struct graph *graph)
                   human_bytes((double)total->lost_bytes).text);
 }
 
-static bool refuse_for_memory(uint64_t objects, uint64_t needed, uint64_t available, struct error *error)
+static bool refuse_for_memory(uint64_t objects, uint64_t needed, uint64_t available,
+                              struct error *error)
 {
     return fail(error,
                 "the graph of these %s objects needs about %s of memory, and only %s is available; "

@@ -2,10 +2,28 @@
 
 #include "base/ranges.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "graph/roots/frame_names.h"
 
 /* A leaf function may keep values this far below its stack pointer. */
 enum { RED_ZONE = 128 };
+
+/* A descriptor holds the address at which its stack's mapping begins. A mapped chunk often ends
+ * there, and that word is no pointer past the chunk. */
+static void scan_libc_fields(struct root_search *search, struct range fields, struct root model)
+{
+    struct graph *graph = search->graph;
+    size_t kept = graph->roots.len;
+    roots_scan(search, fields, model);
+    for (size_t i = kept; i < graph->roots.len; i++) {
+        struct root root = graph->roots.at[i];
+        uint64_t end = index_range(&graph->index, edge_target(root.edge)).end, word;
+        if (end % PAGE || !memory_read(graph->memory, root.address, &word, sizeof word) ||
+            word != end)
+            graph->roots.at[kept++] = root;
+    }
+    graph->roots.len = kept;
+}
 
 /* The values of a thread's keys are variables. Any other word of its descriptor may be stale. */
 static void scan_descriptor(struct root_search *search, struct thread_layout layout,
@@ -20,8 +38,8 @@ static void scan_descriptor(struct root_search *search, struct thread_layout lay
                (struct root){.name = roots_name(search, STORAGE_THREAD_LOCAL, "pthread keys"),
                              .thread = thread,
                              .class = ROOT_VARIABLE});
-    roots_scan(search, (struct range){descriptor.start, keys.start}, rest);
-    roots_scan(search, (struct range){keys.end, descriptor.end}, rest);
+    scan_libc_fields(search, (struct range){descriptor.start, keys.start}, rest);
+    scan_libc_fields(search, (struct range){keys.end, descriptor.end}, rest);
 }
 
 static void scan_registers(struct root_search *search, const uint64_t *words, size_t count,
@@ -127,11 +145,11 @@ static void scan_ended_threads(struct root_search *search)
     AUTO_VEC thread_layout_vec ended = {0};
     graph->runtimes.threads->list_ended(graph_image(graph), &ended);
     vec_each (thread, &ended) {
-        roots_scan(search, thread->descriptor,
-                   (struct root){
-                       .name = roots_name(search, STORAGE_OTHER, "[descriptor of an ended thread]"),
-                       .thread = NONE,
-                       .class = ROOT_MAPPING});
+        scan_libc_fields(search, thread->descriptor,
+                         (struct root){.name = roots_name(search, STORAGE_OTHER,
+                                                          "[descriptor of an ended thread]"),
+                                       .thread = NONE,
+                                       .class = ROOT_MAPPING});
         /* A stack that the program gave may serve it for something else by now. */
         if (!modules_find(graph->scope->modules, thread->stack.start))
             vec_push(&search->newly_taken, thread->stack);

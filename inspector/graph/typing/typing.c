@@ -55,8 +55,14 @@ static void walk_roots(struct typer *typer, struct typed_roots *roots)
         is_typed[root->name] = true;
     for (uint32_t i = (uint32_t)graph->roots.len; i--;) {
         const struct root *root = &graph->roots.at[i];
-        if (is_typed[root->name])
-            *map_at(&typer->root_of_pair, key_pair(root->name, edge_target(root->edge))) = i;
+        if (!is_typed[root->name])
+            continue;
+        /* The end of one vector is often the start of the next one's buffer, and owns nothing. */
+        uint32_t *best =
+            map_at(&typer->root_of_pair, key_pair(root->name, edge_target(root->edge)));
+        if (*best == NONE ||
+            edge_strength(root->edge) <= edge_strength(graph->roots.at[*best].edge))
+            *best = i;
     }
     vec_sort(&roots->list, by_priority);
     vec_each (root, &roots->list)
