@@ -7,14 +7,21 @@ void put_json_string(FILE *out, const char *text)
 {
     putc_unlocked('"', out);
     while (*text) {
+        /* Nearly all of a large profile is names in plain ASCII, which need no decoding. */
+        size_t plain = 0;
+        while (text[plain] >= ' ' && text[plain] <= '~' && text[plain] != '"' &&
+               text[plain] != '\\')
+            plain++;
+        fwrite_unlocked(text, 1, plain, out);
+        text += plain;
+        if (!*text)
+            break;
         uint32_t character = utf8_next(&text);
         char bytes[4];
         if (character == '"' || character == '\\')
             fprintf(out, "\\%c", (char)character);
         else if (is_control_character(character))
             fprintf(out, "\\u%04x", character);
-        else if (character < 0x80)
-            putc_unlocked((int)character, out);
         else
             fwrite(bytes, 1, utf8_put(bytes, character), out);
     }
