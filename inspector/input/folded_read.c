@@ -3,21 +3,24 @@
 #include "output/folded.h"
 #include "profile/sampling.h"
 
-enum { LINES_SNIFFED = 100, MAX_STACKS = 1 << 23, MAX_NAMES = 1 << 22, MAX_FRAMES = 1 << 27 };
+/* This many lines decide whether a text is folded stacks. */
+enum { LINES_SNIFFED = 100 };
+/* These bound the memory that one file can take. */
+enum { MAX_STACKS = 1 << 23, MAX_NAMES = 1 << 22, MAX_FRAMES = 1 << 27 };
 
-struct folding {
+struct folded_parser {
     struct profile *profile;
     struct map location_of_name;
     double carry;
 };
 
-/* Where the number at the end starts, or null. */
+/* Returns the start of the number that ends at `end`, or null if the last word is no number. */
 static const char *find_value(const char *line, const char *end)
 {
     const char *start = end;
     while (start > line && strchr("0123456789", start[-1]))
         start--;
-    /* Three decimals may be thousands. */
+    /* "1.024" may mean a thousand and twenty-four, so a number with three decimals is refused. */
     if (start > line && start[-1] == '.' && end - start != 3)
         for (start--; start > line && strchr("0123456789", start[-1]);)
             start--;
@@ -26,7 +29,7 @@ static const char *find_value(const char *line, const char *end)
     return has_digits && start > line + 1 && strchr(" \t", start[-1]) ? start : NULL;
 }
 
-/* "Content-Length: 31" is no stack. */
+/* Returns the value on a line, or null if the line is no stack. "Content-Length: 31" is none. */
 static const char *value_of_stack(const char *line)
 {
     bool is_prose = !strchr(line, ';') && (strstr(line, ": ") || starts_with(line, "HTTP/"));
@@ -44,11 +47,12 @@ bool folded_sniff(struct bytes text)
         deep += value && separator && separator[1] != ' ';
         spaced += value && separator;
     }
-    /* Prose has a space after its semicolons too, but not a number at the end of every line. */
+    /* A line such as "a;b 1" is strong evidence, so a fifth of the lines being stacks is enough.
+     * "a; b 1" could be prose, so in that case every line must be a stack. */
     return (deep && 5 * stacks >= lines) || (spaced && stacks == lines);
 }
 
-static uint32_t location_of(struct folding *folding, const char *start, const char *end)
+static uint32_t location_of(struct folded_parser *parser, const char *start, const char *end)
 {
     static const char inlined[] = "[inline]";
     size_t suffix = strlen(inlined);
@@ -58,14 +62,15 @@ static uint32_t location_of(struct folding *folding, const char *start, const ch
         end--;
     if ((size_t)(end - start) > suffix && !memcmp(end - suffix, inlined, suffix))
         end -= suffix;
-    uint32_t name = profile_string_n(folding->profile, start, length_without_address(start, end));
-    uint32_t *location = map_at(&folding->location_of_name, name);
+    uint32_t name = profile_string_n(parser->profile, start, length_without_address(start, end));
+    uint32_t *location = map_at(&parser->location_of_name, name);
     if (*location == NONE)
-        *location = profile_add_marker(folding->profile, profile_text(folding->profile, name));
+        *location = profile_add_marker(parser->profile, profile_text(parser->profile, name));
     return *location;
 }
 
-/* The last semicolon between two frames, or null. Rust has one inside the brackets of an array. */
+/* Returns the last semicolon that separates two frames, or null. The one in Rust's "[u8; 4]" does
+ * not, unless its bracket turns out never to have been opened. */
 static const char *find_separator(const char *line, const char *end)
 {
     const char *last = NULL;
@@ -81,9 +86,10 @@ static const char *find_separator(const char *line, const char *end)
     return last;
 }
 
-static bool add_stack(struct folding *folding, const char *line, const char *value)
+/* Returns false if the stack is too deep. */
+static bool add_stack(struct folded_parser *parser, const char *line, const char *value)
 {
-    struct profile *profile = folding->profile;
+    struct profile *profile = parser->profile;
     struct sample sample = {.first_frame = (uint32_t)profile->frames.len};
     const char *end = value;
     while (end > line && strchr(" \t", end[-1]))
@@ -92,20 +98,21 @@ static bool add_stack(struct folding *folding, const char *line, const char *val
         const char *separator = find_separator(line, end);
         start = separator ? separator + 1 : line;
         if (start < end) {
-            vec_push(&profile->frames, location_of(folding, start, end));
+            vec_push(&profile->frames, location_of(parser, start, end));
             sample.depth++;
         }
         if (!separator)
             break;
     }
     *profile_add_sample(profile, sample) =
-        round_carrying(fmax(strtod(value, NULL), -MAX_TOTAL), &folding->carry);
+        round_carrying(fmax(strtod(value, NULL), -MAX_TOTAL), &parser->carry);
     return sample.depth <= MAX_STACK_DEPTH;
 }
 
-static bool read_lines(struct folding *folding, struct line_reader *reader, struct error *error)
+static bool read_lines(struct folded_parser *parser, struct line_reader *reader,
+                       struct error *error)
 {
-    struct profile *profile = folding->profile;
+    struct profile *profile = parser->profile;
     size_t passed = 0, stray = 0, with_two_values = 0;
     for (const char *line; (line = line_reader_next(reader));) {
         const char *value = value_of_stack(line);
@@ -114,7 +121,8 @@ static bool read_lines(struct folding *folding, struct line_reader *reader, stru
                       "the file is cut at line %zu, so later stacks may be missing; copy it again",
                       reader->number);
         } else if (!value) {
-            /* One that has frames is a stack whose number is damaged, wherever it stands. */
+            /* Other text may stand above and below the stacks. But a line that has frames is a
+             * stack whose number is damaged, wherever it stands. */
             bool has_frames = strchr(line, ';') && strchr(line, ';')[1] != ' ';
             stray = !stray && *line != '#' && (has_frames || profile->samples.len) ? reader->number
                                                                                    : stray;
@@ -130,7 +138,7 @@ static bool read_lines(struct folding *folding, struct line_reader *reader, stru
         if (!value)
             continue;
         with_two_values += find_value(line, value - 1) != NULL;
-        if (!add_stack(folding, line, value))
+        if (!add_stack(parser, line, value))
             return fail(error, "line %zu: a stack exceeds the limit of %s frames; remove it",
                         reader->number, human_count(MAX_STACK_DEPTH).text);
         if (profile->samples.len > MAX_STACKS || profile->locations.len > MAX_NAMES ||
@@ -153,7 +161,7 @@ static bool read_lines(struct folding *folding, struct line_reader *reader, stru
 
 bool folded_read(struct bytes text, struct profile *profile, struct error *error)
 {
-    struct folding folding = {.profile = profile};
+    struct folded_parser parser = {.profile = profile};
     CLEANUP(line_reader_close) struct line_reader reader;
     line_reader_open(&reader, text);
     profile_init(profile);
@@ -161,7 +169,7 @@ bool folded_read(struct bytes text, struct profile *profile, struct error *error
              {profile_string(profile, "inuse_space"), profile_string(profile, "bytes")});
     notes_add(&profile->notes, NOTE_UNIT_ASSUMED,
               "folded stacks have no unit, and are taken as bytes in use; check what made them");
-    bool is_read = read_lines(&folding, &reader, error);
-    map_free(&folding.location_of_name);
+    bool is_read = read_lines(&parser, &reader, error);
+    map_free(&parser.location_of_name);
     return is_read;
 }

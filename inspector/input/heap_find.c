@@ -1,8 +1,11 @@
+/* Finds where each heap dump starts in a text that may hold several, or be a log. */
 #include "base/text.h"
 #include "input/heap_lines.h"
 #include "input/line_reader.h"
 #include "output/heap.h"
 
+/* These bound the work for each occurrence of the word "heap": how far back the start of its line
+ * is looked for, and how many bytes and lines after it may show that a dump follows. */
 enum { MAX_LINE_LEN = 1024, LOOK_AHEAD = 4096, LINES_AHEAD = 8 };
 
 static const uint8_t *start_of_line(struct bytes text, const uint8_t *inside)
@@ -31,7 +34,8 @@ static size_t count_lines(const uint8_t *start, const uint8_t *end)
     return feeds ? feeds : returns;
 }
 
-/* Prose may quote a dump's first line, but not with its counts behind it. */
+/* Prose may quote a dump's first line. So that line starts a dump only if counts or a stack follow
+ * it before another such line does. The older format has its counts in the first line itself. */
 static bool starts_dump(struct bytes text)
 {
     CLEANUP(line_reader_close) struct line_reader reader;
@@ -52,7 +56,8 @@ static const uint8_t *find(const uint8_t *start, const uint8_t *end, const char 
     return start < end ? memmem(start, (size_t)(end - start), word, strlen(word)) : NULL;
 }
 
-/* For a dump that is cut or damaged at its very start, whose reader can say more. */
+/* Accepts a dump that is cut or damaged in its first lines, so that the parser can say what is
+ * wrong with it. */
 static bool opens_like_dump(struct bytes text)
 {
     CLEANUP(line_reader_close) struct line_reader reader;
@@ -73,11 +78,12 @@ void heap_find_dumps(struct bytes text, size_t most, dump_text_vec *dumps)
         if (!start || start < searched ||
             !starts_dump((struct bytes){start, (size_t)(end - start)}))
             continue;
+        /* What `jeprof --raw` writes has a table of symbols above the dump, which belongs to it. */
         const uint8_t *symbols = find(searched, start, "--- symbol");
         start = symbols ? MAX(start_of_line(text, symbols), searched) : start;
         if (dumps->len)
             vec_last(dumps)->text.len = (size_t)(start - vec_last(dumps)->text.at);
-        /* Blank lines above it are no text. */
+        /* Blank lines above the first dump are not reported as text that was passed over. */
         if (!dumps->len && is_blank(text.at, start))
             start = text.at;
         lines += count_lines(counted, start);

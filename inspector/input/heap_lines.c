@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 
+/* Bounds the number of places at which one line of a log is tried. */
 enum { MAX_PREFIX_LEN = 512 };
 #define HEX_DIGITS "0123456789abcdefABCDEF"
 
@@ -14,7 +15,8 @@ const char *skip_space(const char *text)
     return text;
 }
 
-/* Steps over a decimal number and the character `after` it, with any space between. */
+/* Steps over a decimal number and the character `after` it, with any space between. At most 19
+ * digits are taken, so the value cannot overflow. */
 static bool take_count(const char **text, uint64_t *value, char after)
 {
     const char *start = skip_space(*text), *end = start;
@@ -24,6 +26,7 @@ static bool take_count(const char **text, uint64_t *value, char after)
     return end > start && **text == after && (!after || (*text)++);
 }
 
+/* Returns 16 for a character that is no hexadecimal digit. */
 static uint8_t hex_digit(char character)
 {
     uint8_t digit = (uint8_t)(character - '0'), letter = (uint8_t)((character | 0x20) - 'a');
@@ -43,7 +46,7 @@ bool take_address(const char **text, uint64_t *address)
 
 size_t length_without_address(const char *start, const char *end)
 {
-    enum { SUFFIX = 18 };
+    enum { SUFFIX = 18 }; /* 16 digits and two brackets */
     bool has_address = end - start > SUFFIX && end[-SUFFIX] == '<' && end[-1] == '>' &&
                        strspn(end - SUFFIX + 1, "0123456789abcdef") == SUFFIX - 2;
     return (size_t)(end - start) - (has_address ? SUFFIX : 0);
@@ -63,7 +66,8 @@ static bool take_word(const char **text, const char *word)
     return true;
 }
 
-/* Markdown swallows the star, or has it escaped. */
+/* Parses what follows the "t" of a row. In a dump that was pasted into Markdown, the star of "t*"
+ * may be escaped or lost. */
 static enum line_kind parse_counts(const char *text, struct heap_line *line)
 {
     line->row.thread = ALL_THREADS;
@@ -84,7 +88,9 @@ static bool take_legacy_counts(const char **text, struct heap_line *line)
     return take_word(text, "@");
 }
 
-/* Go writes twice its period. */
+/* The word after the counts gives the period. In "heap/N", which Go writes, N is twice the period.
+ * The words without a number mean that every allocation was counted, except that a plain "heap"
+ * leaves the period unknown. */
 static enum line_kind parse_legacy_header(const char *text, struct heap_line *line)
 {
     if (!take_legacy_counts(&text, line))
@@ -142,10 +148,11 @@ static enum line_kind parse(const char *text, struct heap_line *line)
         return parse_legacy_header(text, line);
     if (!strcmp(text, "MAPPED_LIBRARIES:") || !strcmp(text, "--- Memory map: ---"))
         return LINE_MAPS_FOLLOW;
-    return starts_with(text, "--- symbol")      ? LINE_SYMBOLS
-           : is_aside(text)                     ? LINE_ASIDE
-           : *text == '#' && !is_ellipsis(text) ? LINE_COMMENT
-                                                : LINE_OTHER;
+    if (starts_with(text, "--- symbol"))
+        return LINE_SYMBOLS;
+    if (is_aside(text))
+        return LINE_ASIDE;
+    return *text == '#' && !is_ellipsis(text) ? LINE_COMMENT : LINE_OTHER;
 }
 
 struct heap_line heap_line_parse(const char *text, bool has_prefix)
@@ -157,7 +164,8 @@ struct heap_line heap_line_parse(const char *text, bool has_prefix)
         line.kind = parse(text + at, &line);
         if (line.kind == LINE_OTHER && (!at || text[at - 1] == ' ') && is_ellipsis(text + at))
             line.kind = LINE_ELLIPSIS;
-        /* A prefix can itself look like these two. */
+        /* A log's prefix can itself look like a comment or an ellipsis, so those two kinds count
+         * only if nothing better follows on the line. */
         if (line.kind != LINE_COMMENT && line.kind != LINE_ELLIPSIS && line.kind)
             return line;
         fallback = line.kind ? line : fallback;

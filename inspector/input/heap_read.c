@@ -8,9 +8,15 @@
 #include "output/heap.h"
 #include "profile/edit.h"
 
-enum { FRAME_LIMIT = 128, MAX_ROWS = 1 << 23, MAX_FRAMES = 1 << 27, MAX_ADDRESSES = 1 << 22 };
-enum { MAX_THREADS = 1 << 20, MAX_MAPPINGS = 1 << 21, LINES_IN_ANY_REAL_MAP = 12 };
+/* jemalloc's default limit on the frames of a stack. A stack of this depth was probably cut. */
+enum { FRAME_LIMIT = 128 };
+/* These bound the memory that one dump can take. */
+enum { MAX_ROWS = 1 << 23, MAX_FRAMES = 1 << 27, MAX_ADDRESSES = 1 << 22 };
+enum { MAX_THREADS = 1 << 20, MAX_MAPPINGS = 1 << 21 };
+/* A list of mappings with this many lines is taken for the kernel's, not one written by hand. */
+enum { LINES_IN_ANY_REAL_MAP = 12 };
 
+/* The parts of a dump, in the order in which they come. The code compares them by that order. */
 enum part { START, SYMBOLS, THREADS, STACKS, MAPS };
 
 struct parser {
@@ -19,15 +25,26 @@ struct parser {
     struct line_reader reader;
     struct heap_rows rows;
     enum part part;
-    struct row total;
-    struct map stacks_seen, threads_seen; /* the second are those of the current stack */
-    bool is_in_repeat, is_first;
-    char *build; /* what $build stands for in a path */
-    bool may_have_prefix, has_prefix, has_body, is_shortened;
-    /* Lines that are not the dump's: those since its last line, and those before that. */
-    size_t strays, strays_within, first_stray;
+    struct row total;  /* the header's row for all threads */
+    bool is_first;     /* no other dump comes before this one in the text */
+    char *build;       /* what $build stands for in a path */
+    bool has_body;     /* some line after the header was the dump's own */
+    bool is_shortened; /* an ellipsis stood among the stacks */
+
+    /* For a dump in a log. */
+    bool may_have_prefix; /* the header had other text before it on its line */
+    bool has_prefix;      /* so had a later line of the dump */
+    struct map stacks_seen;
+    struct map threads_seen; /* in the current stack */
+    bool is_in_repeat;       /* the current stack was seen before */
+
+    /* A stray is a line that is not the dump's own. */
+    size_t strays;        /* since the last line of the dump */
+    size_t strays_within; /* before that line */
+    /* These three describe the first of `strays`. */
+    size_t first_stray;
     char first_stray_text[64];
-    bool stray_is_cut; /* the first of the latest ones starts like a line of the dump */
+    bool stray_is_cut; /* it starts like a line of the dump, so it is probably one that was cut */
 };
 
 static bool exceeds_limits(const struct parser *parser, struct error *error)
@@ -61,6 +78,7 @@ static void take_symbol(struct parser *parser, const char *line)
     parser->file->has_names = true;
 }
 
+/* Takes a line up to and including the header. Returns false for one that has no place there. */
 static bool take_preamble(struct parser *parser, const char *text)
 {
     struct heap_line line = heap_line_parse(text, true);
@@ -92,8 +110,9 @@ static bool take_mapping(struct parser *parser, const char *text)
     return heap_line_add_mapping(&parser->file->mappings, expanded ? expanded : text);
 }
 
-/* A dump has each stack once, and each thread once in a stack. A log shipper that retries sends
- * lines twice. After an earlier dump, such lines may as well be the rest of that one. */
+/* A log shipper that retries sends lines twice. A dump has each stack once, and each thread once in
+ * a stack, so a second copy is dropped. This holds only for the first dump in a log: in a later
+ * one, a stack that comes twice may belong to the earlier dump. */
 static bool is_repeat(struct parser *parser, const struct heap_line *line)
 {
     if (!parser->has_prefix || !parser->is_first || parser->rows.is_legacy)
@@ -120,7 +139,7 @@ static bool take_counts(struct parser *parser, const struct heap_line *line)
     return parser->part == THREADS || !*line->rest;
 }
 
-/* False for a line that has no place here. */
+/* Takes a line after the header. Returns false for one that has no place in the current part. */
 static bool take_line(struct parser *parser, const struct heap_line *line)
 {
     bool is_legacy = parser->rows.is_legacy;
@@ -182,7 +201,8 @@ static bool refuse_stray(const struct parser *parser, struct error *error)
                 parser->first_stray_text);
 }
 
-/* A log mixes other lines in, but in a plain dump one among the counts is damage. */
+/* A log has other lines between those of the dump, and they are passed over. In a plain dump, a
+ * stray line among the counts is damage, and is an error once the dump goes on after it. */
 static bool take_body(struct parser *parser, const char *text, struct error *error)
 {
     enum part part = parser->part;
@@ -215,7 +235,9 @@ static bool take_body(struct parser *parser, const char *text, struct error *err
     return true;
 }
 
-/* The kernel's list has the main thread's stack near its end. One written by hand need not. */
+/* The kernel's list of mappings has the main thread's stack near its end, so a list without that
+ * stack was cut. A list that was written by hand need not have it. Such a list is known by being
+ * short, or by having only code. */
 static bool maps_are_cut(const struct parser *parser, bool ends_with_newline)
 {
     const struct mappings *mappings = &parser->file->mappings;
@@ -241,6 +263,8 @@ static void drop_cumulative_types(struct profile *profile)
     profile->values.len = profile->samples.len * INUSE_TYPES;
 }
 
+/* Ends the last stack, and marks the profile as partial if any part of the dump is missing. Fails
+ * only if the lines of two dumps are mixed. */
 static bool check_ending(struct parser *parser, struct error *error)
 {
     note_vec *notes = &parser->profile->notes;

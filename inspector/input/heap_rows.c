@@ -1,17 +1,27 @@
 #include "input/heap_rows.h"
 
+#include "base/text.h"
 #include "profile/sampling.h"
 
-/* jeprof joins inlined names with "--", outermost first. */
+/* Bounds the inlined functions at one address. */
+enum { MAX_INLINED = 1024 };
+
+/* Tells whether "--" ends just before `at` and separates two names, unlike that of "operator--". */
+static bool follows_separator(const char *joined, const char *at)
+{
+    bool is_operator = at - joined >= 10 && starts_with(at - 10, "operator--");
+    return at - joined > 2 && starts_with(at - 2, "--") && *at != '-' && !is_operator;
+}
+
+/* jeprof joins the names of inlined functions with "--", outermost first. */
 static void name_location(struct heap_rows *self, struct location *location, const char *joined)
 {
     struct profile *profile = self->profile;
     location->first_line = (uint32_t)profile->lines.len;
-    for (const char *end = joined + strlen(joined); end > joined && location->line_count < 1024;) {
-        const char *start = end;
-        while (start > joined &&
-               !(start - joined > 2 && start < end && !strncmp(start - 2, "--", 2) &&
-                 *start != '-' && !(start - joined >= 10 && !strncmp(start - 10, "operator", 8))))
+    for (const char *end = joined + strlen(joined);
+         end > joined && location->line_count < MAX_INLINED;) {
+        const char *start = end - 1;
+        while (start > joined && !follows_separator(joined, start))
             start--;
         struct function function = {
             .name = profile_string_n(profile, start, length_without_address(start, end))};
@@ -62,6 +72,7 @@ uint32_t heap_rows_name_thread(struct heap_rows *self, uint64_t thread, const ch
     return *labels;
 }
 
+/* Turns a row's sampled counts into estimates, as the format's own tool does. */
 static void scale_row(const struct heap_rows *self, const struct row *row, double scaled[4])
 {
     for (size_t i = 0; i < 4; i += 2) {
@@ -74,8 +85,9 @@ static void scale_row(const struct heap_rows *self, const struct row *row, doubl
         }
         scaled[i] = objects * jeprof_scale(objects, bytes, period);
         scaled[i + 1] = bytes * jeprof_scale(objects, bytes, period);
-        /* At a period of 1 every object is counted, in whole words. Only 5.3 lowers the bytes of
-         * the tiniest, to suit jeprof's formula, and that shows. */
+        /* At a period of 1 every object is counted, so the row needs no scaling. But jemalloc 5.3
+         * lowers the bytes of the smallest objects, so that jeprof's formula restores them. Such a
+         * row is known by bytes that are no multiple of 8, as every size class is. */
         bool was_lowered = row->counts[i + 1] % 8 && bytes < 32 * objects;
         if (self->profile->period == 1) {
             scaled[i] = was_lowered ? round(scaled[i]) : objects;
@@ -84,6 +96,7 @@ static void scale_row(const struct heap_rows *self, const struct row *row, doubl
     }
 }
 
+/* The bounds allow for rounding: half an object, or at a period of 1, half of 8 bytes. */
 static void add_to_sums(const struct heap_rows *self, const struct row *row, struct row_sums *sums)
 {
     double objects = (double)row->counts[0], bytes = (double)row->counts[1], scaled[4],
@@ -95,8 +108,11 @@ static void add_to_sums(const struct heap_rows *self, const struct row *row, str
     sums->most += period > 1 ? bytes * jeprof_scale(objects + 0.5, bytes, period) : scaled[1] + 4;
 }
 
-/* Up to 5.2 the rows add up as they are written; from 5.3 on, their estimates do. Joining rows then
- * hardly ever raises the bytes that are written. */
+/* Tells whether some rows account for their total. Up to jemalloc 5.2, the rows add up as they are
+ * written. From 5.3 on only their estimates do, within the rounding and a ten-thousandth.
+ *
+ * With few samples that rounding is wide, and could hide a lost stack. So the written bytes must
+ * also come near: joining rows hardly ever raises them, and a fifth is allowed for that. */
 static bool sums_reach(const struct heap_rows *self, const struct row_sums *sums,
                        const struct row *total)
 {
@@ -136,6 +152,7 @@ void heap_rows_end_stack(struct heap_rows *self)
     self->has_stack = false;
     if (whole)
         add_to_sums(self, whole, &self->sums);
+    /* If the threads' rows cannot share out some value, the t* row becomes the only sample. */
     bool by_thread = true;
     for (size_t i = 0; whole && i < 4; i++)
         by_thread &= shares[i] > 0 || !(total[i] > 0);
@@ -151,7 +168,7 @@ void heap_rows_end_stack(struct heap_rows *self)
     self->rows.len = 0;
 }
 
-/* "# 0x401100 main.fill+0x20 /src/main.go:9" */
+/* `text` is what follows the address in "# 0x401100 main.fill+0x20 /src/main.go:9". */
 static uint32_t add_commented_location(struct profile *profile, uint64_t address, const char *text)
 {
     const char *file = text + strcspn(text, " \t"), *colon = strrchr(file, ':');

@@ -2,15 +2,17 @@
 
 #include "base/alloc.h"
 
+/* A signature is either the very start of a file, or a phrase within this many bytes of it. */
 enum { SEARCHED = 4096 };
 #define UNPACK "unpack it, and give the dump"
 #define SOURCE "give the .heap or pprof file that it was made from"
 #define AT_START(text) text, sizeof(text) - 1, true
 #define NEAR_START(text) text, sizeof(text) - 1, false
 
+/* The first row that matches wins, so the vaguer phrases come last. */
 // clang-format off
 static const struct other_format {
-    const char *mark;
+    const char *signature;
     size_t length;
     bool is_at_start;
     const char *name, *advice;
@@ -69,7 +71,7 @@ static const struct other_format *identify(struct bytes start)
          format++)
         if (start.len &&
             memmem(start.at, MIN(start.len, format->is_at_start ? format->length : SEARCHED),
-                   format->mark, format->length))
+                   format->signature, format->length))
             return format;
     return NULL;
 }

@@ -1,10 +1,14 @@
-/* Files that people take for heap profiles, and that are not read. */
+/* Recognizes files that people take for heap profiles but that cannot be read, so that the error
+ * can name them. `start` is the first bytes of the file. */
 #pragma once
 
 #include "base/cursor.h"
 #include "base/error.h"
 
-/* Says what this is, as far as that is known, and what to give instead. Returns false. */
+/* Fills `error` with what the file is, as far as that is known, and what to give instead. Always
+ * returns false, so that a caller can return its result. */
 bool other_format_refuse(struct bytes start, struct error *error);
-/* Whether it is known by its first bytes, so that no dump can be inside. */
+
+/* Tells whether the file starts with the signature of such a format. It then holds no heap dump,
+ * and need not be read further. */
 bool other_format_is_certain(struct bytes start);

@@ -5,9 +5,11 @@
 #include "profile.pb-c.h"
 #include "profile/sampling.h"
 
+/* The numbers of the fields of Profile in profile.proto, and the wire types of protocol buffers. */
 enum { SAMPLE_TYPE = 1, SAMPLE, MAPPING, LOCATION, FUNCTION, STRING, DROP_FRAMES, KEEP_FRAMES };
 enum { TIME = 9, DURATION, PERIOD_TYPE, PERIOD, COMMENT, DEFAULT_TYPE, DOC_URL };
 enum { VARINT = 0, FIXED64 = 1, DELIMITED = 2, FIXED32 = 5 };
+/* These bound the memory that one file can take. */
 enum {
     MAX_PART_BYTES = 1 << 20,
     MAX_ENTRIES = 1 << 22,
@@ -29,8 +31,8 @@ struct reader {
     int64_t default_type, drop_frames, keep_frames;
     size_t labels;
     name_vec comments;
-    const char *fault;
-    size_t limit; /* if that is the fault, which then names what it is of */
+    const char *fault; /* the first thing that was wrong, or null; reading stops there */
+    size_t limit;      /* if the fault is that a limit was exceeded; `fault` then says of what */
 };
 
 static bool next_field(struct cursor *cursor, struct field *field)
@@ -149,7 +151,8 @@ static void add_function(struct reader *reader, const void *message)
     define(reader, &reader->functions, function->id, profile_add_function(reader->profile, copy));
 }
 
-/* The name that our writer gives a location that has none. */
+/* Our writer names a location that has no name after its address, as in "libc.so.6+0x891f4". Such a
+ * name is dropped, so that the location can still be symbolized. */
 static bool is_placeholder(const struct profile *profile, const struct location *location)
 {
     const struct function *function = profile_line_function(profile, location, 0);
@@ -288,7 +291,7 @@ static void read_field(struct reader *reader, const struct field *field)
     }
 }
 
-/* False if the message is cut. */
+/* Reads the fields that belong to one pass. Returns false if the message is cut. */
 static bool read_pass(struct reader *reader, struct bytes message, unsigned pass)
 {
     struct cursor cursor = cursor_at(message, 0);
@@ -320,6 +323,7 @@ bool pprof_read(struct bytes message, struct profile *profile, struct error *err
     profile->default_type = type != NONE ? type : (uint32_t)profile->types.len - 1;
     profile->drop_frames = string(&reader, reader.drop_frames);
     profile->keep_frames = string(&reader, reader.keep_frames);
+    /* If LABEL_BASE gets an index below this count, the file already held that string. */
     size_t strings = profile->strings.entries.len;
     if (!reader.fault)
         comments_read(profile, &reader.comments, profile_string(profile, LABEL_BASE) < strings);

@@ -1,5 +1,7 @@
 #include "input/stored.h"
 
+#include <assert.h>
+
 #include "base/units.h"
 #include "output/folded.h"
 #include "output/pprof.h"
@@ -9,7 +11,8 @@
 #include "symbolize/symbolize.h"
 #include "unwind/files/debuginfod.h"
 
-/* A program that is not position-independent is always where it was linked. */
+/* Supplies the mappings that a dump lacks, from the program that was given with --exe. This works
+ * only if the program is not position-independent, and so is always loaded where it was linked. */
 static void presume_mappings(struct locator *locator, struct mappings *mappings)
 {
     CLEANUP(elf_file_close) struct elf_file *file = locate_here(locator, locator->options.exe);
@@ -69,11 +72,20 @@ static bool read_folded(struct bytes text, struct profile *profile, struct error
 bool stored_read(const struct input_item *item, struct binary_cache *binaries,
                  struct profile *profile, const char **format, struct error *error)
 {
-    *format = item->kind == INPUT_PPROF ? "pprof" : "folded";
-    if (!(item->kind == INPUT_HEAP_DUMP ? read_dump(item->content, binaries, profile, format, error)
-          : item->kind == INPUT_PPROF   ? read_pprof(item->content.text, binaries, profile, error)
-                                        : read_folded(item->content.text, profile, error)))
+    assert(item->kind != INPUT_CORE);
+    bool is_read;
+    if (item->kind == INPUT_HEAP_DUMP) {
+        is_read = read_dump(item->content, binaries, profile, format, error);
+    } else if (item->kind == INPUT_PPROF) {
+        *format = "pprof";
+        is_read = read_pprof(item->content.text, binaries, profile, error);
+    } else {
+        *format = "folded";
+        is_read = read_folded(item->content.text, profile, error);
+    }
+    if (!is_read)
         return false;
+    /* A pprof file of our own already carries these warnings. */
     if (item->kind != INPUT_PPROF || profile->is_foreign)
         empty_warnings_for_samples(profile);
     return true;

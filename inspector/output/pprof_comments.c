@@ -12,6 +12,7 @@
 #define RUN OURS "run "
 #define NOTE OURS "note "
 
+/* These names are in stored files, and must never change. */
 static const char *const kind_names[PROFILE_KINDS] = {
     [PROFILE_OF_STACKS] = "stacks",   [PROFILE_OF_CENSUS] = "census",
     [PROFILE_OF_HOLDERS] = "holders", [PROFILE_OF_LEAKS] = "leaks",
@@ -79,7 +80,9 @@ static void read_note(struct profile *profile, const char *comment, const char *
                     comment + strlen(note_prefix(level)));
 }
 
-/* Such as "executableInfo=3;0;0", JSON, or what pprof itself hides. */
+/* Keeps a foreign file's comments out of a report's header if they are meant for programs, such as
+ * "executableInfo=3;0;0", JSON, or those with "#" that pprof itself hides. Comments that are too
+ * long or too many for a header are treated alike. */
 static void set_machine_comments_aside(note_vec *notes)
 {
     enum { MAX_IN_HEADER = 8, MAX_IN_HEADER_LEN = 300 };

@@ -7,9 +7,10 @@
 
 #include "profile/profile.h"
 
-/* Adds new strings, each safe to print. */
+/* Adds the comments to an empty vector, which owns them. Each is safe to print to a terminal. */
 void comments_write(const struct profile *profile, text_vec *comments);
 
-/* For a profile whose mappings and samples are read. `has_our_strings` says that the file holds
- * LABEL_BASE, as all of ours do whether they use it or not. */
+/* Gives a profile the notes, kind and run that its comments describe. Its mappings and samples must
+ * have been read. `has_our_strings` says that the file's table of strings holds LABEL_BASE. All our
+ * files do, whether they use the label or not, which tells those of version 1 from foreign ones. */
 void comments_read(struct profile *profile, const name_vec *comments, bool has_our_strings);

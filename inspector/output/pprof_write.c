@@ -17,11 +17,15 @@ typedef Perftools__Profiles__Mapping Mapping;
 typedef Perftools__Profiles__ValueType ValueType;
 
 enum {
+    /* One job compresses this many samples, or this many bytes of the head. */
     PIECE_SAMPLES = 2048,
     PIECE_BYTES = 64 << 10,
+    /* A profile with more samples is compressed for speed rather than for size. */
     SAMPLES_WORTH_SPEED = 10000,
+    /* A tag of one byte and a varint of ten. */
     MAX_FIELD_BYTES = 11
 };
+/* The numbers of fields in profile.proto, and the wire type of a field that has a length. */
 enum { PROFILE_SAMPLE = 2, SAMPLE_LOCATIONS = 1, SAMPLE_VALUES, SAMPLE_LABEL, DELIMITED = 2 };
 
 struct writer {
@@ -34,7 +38,7 @@ struct writer {
     u32_vec first_label; /* for each set */
     struct type_pair in_use;
     struct gzip_piece *pieces;
-    byte_vec head;
+    byte_vec head; /* all that comes before the samples */
 };
 
 static int64_t add_string(struct writer *writer, const char *text)
@@ -240,7 +244,8 @@ static uint8_t *put_varint(uint8_t *at, uint64_t value)
     return at;
 }
 
-/* Starts a field, whose length close_field sets. */
+/* Starts a field that has a length, and returns where its content goes. One byte is left for the
+ * length. close_field fills that in, and moves the content if the length needs more bytes. */
 static uint8_t *open_field(uint8_t *at, unsigned number)
 {
     *at = (uint8_t)(number << 3 | DELIMITED);
