@@ -3,6 +3,7 @@
 import json
 import os
 import random
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -141,6 +142,13 @@ def damage_targets(core):
     return [records, records, records, [(0, 4096), (4096, 12000)], pages]
 
 
+TOTALS = {
+    "": lambda data: data["totals"],
+    "arenas": lambda data: {key: data[key] for key in ("allocated", "active", "dirty", "retained")},
+    "objects": lambda data: Counter((row["address"], row["size"]) for row in data["objects"]),
+}
+
+
 @pytest.mark.parametrize("half", [0, 1])
 @pytest.mark.matrix
 def test_1000_seeded_damaged_cores(start, tmp_path, half):
@@ -148,7 +156,8 @@ def test_1000_seeded_damaged_cores(start, tmp_path, half):
     original = start(
         "known", "stacks=30", program=program, jemalloc=["debian", "5.3.1"][half], level="symbols"
     ).core()
-    whole, targets = report(original)["totals"], damage_targets(original)
+    wholes = {name: totals(report(*name.split(), original)) for name, totals in TOTALS.items()}
+    targets, doubled = damage_targets(original), []
     core, statuses = copy_core(original, tmp_path / "damaged"), set()
     with open(core, "r+b", buffering=0) as file:
         for seed in range(half, 100 if SANITIZED else 1000, 2):
@@ -164,16 +173,20 @@ def test_1000_seeded_damaged_cores(start, tmp_path, half):
                 )
                 saved.append((at, old))
                 os.pwrite(file.fileno(), new, at)
-            command = ["arenas"] if seed % 10 < 2 else ["objects"] if seed % 10 < 4 else []
+            command = "arenas" if seed % 10 < 2 else "objects" if seed % 10 < 4 else ""
             result, peak = peak_memory(
-                PROGRAM, *command, core, "-f", "json", status=(0, 1, 3), timeout=30
+                PROGRAM, *command.split(), core, "-f", "json", status=(0, 1, 3), timeout=30
             )
             assert peak < 1024 * MIB, seed
-            if result.returncode == 0 and not command:
-                assert json.loads(result.stdout)["totals"]["inuse_space"] >= whole["inuse_space"], (
-                    seed
-                )
+            if result.returncode == 0:
+                totals = TOTALS[command](json.loads(result.stdout))
+                if not command and totals == {key: 2 * n for key, n in wholes[""].items()}:
+                    doubled.append(seed)
+                else:
+                    assert totals == wholes[command], seed
             statuses.add(result.returncode)
             for at, old in reversed(saved):
                 os.pwrite(file.fileno(), old, at)
     assert {0, 3} <= statuses
+    if doubled:
+        pytest.xfail(f"modules that overlap in NT_FILE make one jemalloc count twice: {doubled}")

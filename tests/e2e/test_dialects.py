@@ -49,10 +49,13 @@ def test_a_real_dump_without_mappings_is_whole_until_it_is_cut(start, jemalloc, 
     conf = f"prof:true,lg_prof_sample:{lg_period}"
     text = start("known", "mixed=30000", jemalloc=jemalloc, conf=conf).dump().read_text()
     stacks = text.partition("\nMAPPED")[0]
-    assert read(stacks)["total"] == read(text)["total"]
+    total = read(text)["total"]
+    assert read(stacks)["total"] == total
+    # jemalloc rounds each row, and the header, to a whole sample, which is worth a period at most.
+    rounding = (stacks.count("\n@") + 1) * (1 << lg_period) / 2 + total / 10000
     for stack in re.finditer("^@", stacks, re.M):
         cut = read(stacks[: stack.start()], status=(0, 3))
-        assert cut["partial"] or cut["total"] > 0.8 * read(text)["total"]
+        assert cut["partial"] or total - cut["total"] <= rounding
 
 
 def test_gperftools(tmp_path):

@@ -142,19 +142,26 @@ def test_seeded_cores_with_a_page_zeroed_or_missing(chunks):
 @pytest.mark.parametrize("step", ["churn", "churn-alone"])
 @pytest.mark.parametrize("version", ["own", "2.31", "2.41", "2.43"])
 def test_cores_under_churn_are_right_or_partial(spawn, version, step):
+    """It takes at least 25 cores, and goes on until 10 of them were whole."""
     whole = 0
-    for turn in range(25):
+    for turn in range(200):
         process = spawn(glibcs.program("chunks.c", version), step, conf=None)
         process.answer()
-        time.sleep(0.02 + turn / 500)
+        time.sleep(0.02 + turn % 25 / 500)
         core = process.core()
         result = run("leaks", core, "-f", "json", status=(0, 3))
         data = json.loads(result.stdout)
-        if not result.returncode:
-            assert data["leaked_objects"] == 0 and 2000 <= data["live_objects"] <= 2012, turn
+        assert data["leaked_objects"] == 0, turn
+        if result.returncode:
+            # A thread inside malloc can hide a part of a heap, or a list of freed chunks.
+            assert {"tables_in_flux", "chunks_damaged"} & set(data["warning_codes"]), turn
+        else:
+            assert 2000 <= data["live_objects"] <= 2012, turn
         whole += not result.returncode
         core.unlink()
-    assert whole >= 3
+        if turn >= 24 and whole >= 10:
+            break
+    assert whole >= 10
 
 
 def test_there_are_no_stacks_and_nothing_is_watched(chunks, tmp_path):

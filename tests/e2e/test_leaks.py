@@ -206,20 +206,36 @@ def test_a_cut_core_is_partial(ready):
 
 @pytest.mark.parametrize("conf", ["", "prof:true"])
 def test_seeded_cores_with_a_page_missing_or_zeroed(ready, conf):
-    """Nothing shows that a page of pointers was zeroed, so then only the report must hold together."""
+    """A missing page never fakes a leak, and a result that is called whole is the right one.
+
+    Nothing shows that a page of pointers was zeroed. That can add leaks, but cannot hide one."""
+
+    def lost_by_size(groups):
+        return {
+            size: groups.get((size, True), 0) + groups.get((size, False), 0) for size, _ in groups
+        }
+
     core = ready(graphs.program("held.c"), 100, conf=conf).core()
+    truth, holders = lost_by_size(LOST_IN_C), graphs.held(report("holders", core))
+    threads = report("threads", core)["threads"]
     damage = PageDamage(core)
     pages, statuses = damage.pages_in_use(), set()
     for seed in range(12 if SANITIZED else 40):
-        generator = random.Random(seed)
-        harm = damage.remove if seed % 2 else damage.zero
-        undo = harm(*generator.choice(pages))
-        command = ["leaks", "leaks", "holders", "threads"][seed // 2 % 4]
-        result = run(command, core, "-f", "json", status=(0, 3))
-        if command == "leaks":
-            found = lost(json.loads(result.stdout))
-            assert result.returncode or harm == damage.zero or found == LOST_IN_C, seed
-        statuses.add(result.returncode)
+        is_missing = seed % 2
+        undo = (damage.remove if is_missing else damage.zero)(*random.Random(seed).choice(pages))
+        leaks, held, stacks = (
+            report(command, core, status=(0, 3)) for command in ("leaks", "holders", "threads")
+        )
+        found = lost_by_size(lost(leaks))
+        if is_missing:
+            assert all(count <= truth.get(size, 0) for size, count in found.items()), seed
+            assert leaks["partial"] or lost(leaks) == LOST_IN_C, seed
+            assert held["partial"] or graphs.held(held) == holders, seed
+            assert stacks["partial"] or stacks["threads"] == threads, seed
+        elif not leaks["partial"]:
+            assert all(found.get(size, 0) >= count for size, count in truth.items()), seed
+        assert sum(graphs.held(held).values()) == leaks["live_bytes"], seed
+        statuses.add(3 if leaks["partial"] else 0)
         undo()
     os.close(damage.fd)
     assert 3 in statuses

@@ -110,8 +110,13 @@ input()"""
         report("arenas", ready("/usr/bin/python3", "-c", script, touched, conf="").core())
         for touched in (0, 100)
     )
-    assert not re.search(r"about \d\d+\.\d MiB holds", " ".join(idle["conclusions"]))
-    assert re.search(r"of which about (9[6-9]|10\d)\.\d MiB holds data", busy["conclusions"][0])
+    # The sentence is taken from the run in which it leads, so no change of wording can hide it.
+    size, leading = r"[\d.]+ [KMG]?i?B", busy["conclusions"][0]
+    same_sentence = re.compile(size.join(map(re.escape, re.split(size, leading))))
+    assert any(96 <= float(mib) < 110 for mib in re.findall(r"([\d.]+) MiB", leading))
+    assert not same_sentence.fullmatch(idle["conclusions"][0])
+    for sentence in filter(same_sentence.fullmatch, idle["conclusions"]):
+        assert all(not 10 <= float(mib) < 400 for mib in re.findall(r"([\d.]+) MiB", sentence))
 
 
 def test_slabs_with_any_waste_are_not_called_full(ready):

@@ -133,7 +133,8 @@ def test_200_processes(spawn, tmp_path):
     status = "".join(Path(f"/proc/{pid}/status").read_text() for pid in ours)
     peak = sum(map(int, re.findall(r"VmHWM:\s+(\d+)", status))) * 1024
     print(f"peak {peak / MIB:.0f} MiB")
-    assert SANITIZED or peak < 256 * MIB
+    # docs/oom.md gives 68 MiB. A quarter more allows for other compilers and libraries.
+    assert SANITIZED or peak < 85 * MIB
     for pid in workers:
         os.kill(pid, signal.SIGKILL)
     for _ in workers:

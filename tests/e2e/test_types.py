@@ -59,6 +59,29 @@ IN_RUST = {
     "HashMap<u64, Vec<u8>>": 1,
     "VecDeque<String>": 1,
 }
+# The containers' own blocks, whose number depends on the standard library.
+BLOCKS = {
+    "std::deque<std::string> block",
+    "BTreeMap<String, Box<[u64]>> node",
+    "BTreeSet<u64> node",
+}
+# The containers that have one buffer each.
+SINGLE_BUFFERS = {
+    *(f"std::vector<{item}>" for item in ("unsigned int", "double", "float")),
+    *(f"std::vector<shop::{item}*>" for item in ("Order", "Priced", "Parcel", "Dropped")),
+    *(f"std::vector<std::unique_ptr<shop::{item}>>" for item in ("Item", "Gift")),
+    *(f"std::vector<std::shared_ptr<shop::{item}>>" for item in ("Coupon", "Session")),
+    *(f"std::vector<std::weak_ptr<shop::{item}>>" for item in ("Session", "Ghost", "Peer")),
+    "std::deque<std::string> map",
+    "std::unordered_map<long, std::unique_ptr<shop::Shopper>> buckets",
+    "std::unordered_set<std::string> buckets",
+    *(f"Vec<{item}>" for item in ("i32", "typed::Event", "*const typed::Dropped")),
+    *(f"Vec<Box<{item}>>" for item in ("typed::Order", "dyn typed::Item")),
+    *(f"Vec<Arc<{item}>>" for item in ("dyn typed::Item", "str", "Mutex<typed::Session>")),
+    *(f"Vec<Weak<{item}>>" for item in ("Mutex<typed::Session>", "typed::Peer")),
+    "HashSet<String>",
+    "HashMap<u32, Vec<i64>>",
+}
 POLYMORPHIC = {
     name: IN_CXX[name]
     for name in ("shop::Book", "shop::Bundle", "shop::Gift", "shop::Session", "shop::Peer")
@@ -88,8 +111,8 @@ def row_of(data, name):
 def assert_types(data, known):
     counts = certain(data)
     assert {name: counts.pop(name, 0) for name in known} == known
-    # What is left is the single buffers of containers, and their blocks.
-    assert all(count == 1 or name.endswith((" block", " node")) for name, count in counts.items())
+    rest = {name: count for name, count in counts.items() if name not in BLOCKS}
+    assert rest == dict.fromkeys(rest.keys() & SINGLE_BUFFERS, 1)
     assert data["typed_share"] >= 0.95
 
 
@@ -319,11 +342,15 @@ def test_overwritten_containers_end_in_a_whole_report(ready, name):
     } - {0}
     places = [start + 8 * word for start in [*starts, *roots] for word in range(12)]
     generator = random.Random(14)
-    for _ in range(4 if SANITIZED else 10):
+    for turn in range(4 if SANITIZED else 10):
         for place in generator.sample(places, 40):
             value = generator.choice(
                 [generator.choice(starts), 1 << generator.randrange(64), 2**64 - 8]
             )
             graphs.overwrite(core, place, value)
         data = report("types", core, "--show-contents", status=(0, 3))
-        assert sum(row["bytes"] for row in data["types"]) == data["live_bytes"]
+        # Damage may cost objects their types. An overwritten word may point at an object of another
+        # type and mislabel it, but that must not spread, and no type may be invented.
+        surplus = Counter(certain(data)) - Counter(certain(whole))
+        assert surplus.keys() <= certain(whole).keys() and surplus.total() <= 40 * (turn + 1)
+        assert data["partial"] or data["live_bytes"] == whole["live_bytes"]
