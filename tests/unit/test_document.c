@@ -165,6 +165,46 @@ TEST(a_report_nests_in_another_and_findings_open_the_page)
                                              "<section id=\"arenas\"><h2>Where</h2>", NULL});
 }
 
+TEST(a_section_does_not_repeat_the_facts_of_the_head)
+{
+    CLEANUP(notes_free) note_vec head = {0};
+    CLEANUP(notes_free) note_vec own = {0};
+    notes_add_fact(&head, NOTE_PROCESS, "process", "server");
+    notes_copy(&own, &head);
+    /* A stored profile gives its facts as whole lines, with or without a key. */
+    notes_add(&own, NOTE_COMMENT, "build id: 12: 34");
+    notes_add(&own, NOTE_COMMENT, "Seen: twice");
+    AUTO_DOCUMENT struct document *document = document_new();
+    document_add_facts(document, &head);
+    document_omit_facts_like(document, &head);
+    document_add_facts(document_add_section(document, "part", "Part"), &own);
+    expect_text(document, 0, "process:   server\n\n== Part ==\nbuild id:  12: 34\nSeen: twice\n");
+}
+
+TEST(findings_are_ranked_by_bytes_and_small_ones_are_dropped)
+{
+    static const struct {
+        const char *code;
+        double bytes;
+        enum finding_rank rank;
+    } given[] = {{"leak", 1, FINDING_ALWAYS},     {"small", 9, FINDING_BY_BYTES},
+                 {"equal", 10, FINDING_BY_BYTES}, {"large", 100, FINDING_BY_BYTES},
+                 {"later", 10, FINDING_BY_BYTES}, {"partial", 0, FINDING_FIRST}};
+    static const char *const expected[] = {
+        [3] = "partial large equal leak", [6] = "partial large equal later leak"};
+    for (size_t max_count = 3; max_count <= 6; max_count += 3) {
+        CLEANUP(finding_vec_free) finding_vec findings = {0};
+        for (size_t i = 0; i < COUNT_OF(given); i++)
+            findings_add(&findings, (struct finding){given[i].code, given[i].bytes, text_copy(""),
+                                                     .rank = given[i].rank});
+        findings_rank(&findings, max_count, 0.1);
+        AUTO_FREE char *codes = text_copy("");
+        vec_each (finding, &findings)
+            text_append(&codes, " ", "%s", finding->code);
+        assert_string_equal(codes, expected[max_count]);
+    }
+}
+
 static bool fill_square(void *context, size_t index, struct document *row)
 {
     ++*(size_t *)context;
@@ -230,6 +270,8 @@ int main(void)
         cmocka_unit_test(rows_and_parts_reach_only_their_readers),
         cmocka_unit_test(a_narrow_terminal_folds_prose_and_cuts_names_but_not_figures),
         cmocka_unit_test(a_report_nests_in_another_and_findings_open_the_page),
+        cmocka_unit_test(a_section_does_not_repeat_the_facts_of_the_head),
+        cmocka_unit_test(findings_are_ranked_by_bytes_and_small_ones_are_dropped),
         cmocka_unit_test(streamed_rows_are_made_only_for_scripts),
         cmocka_unit_test(a_bar_is_divided_among_the_parts_that_have_bytes),
         cmocka_unit_test(text_from_a_target_stays_text_wherever_it_is_put),
