@@ -16,9 +16,10 @@ enum status export_heap_graph(const struct options *options, struct binary_cache
     if (status)
         return status;
     CLEANUP(input_close) struct input input;
-    CLEANUP(heap_graph_free) struct heap_graph heap_graph;
+    CLEANUP(heap_graph_free) struct heap_graph heap_graph = {0};
     struct error error;
-    return input_heap_graph(&input, options, binaries, &heap_graph, &error)
+    return input_open_target(&input, options, binaries, &error) &&
+                   input_heap_graph(&input, options, &heap_graph, &error)
                ? write(&output, options, &input, &heap_graph)
                : report_failure(&error);
 }

@@ -16,16 +16,14 @@ static enum status write_trace(struct output *output, const struct options *opti
                                const struct paths *paths)
 {
     CLEANUP(trace_free) struct trace trace;
-    trace_object(&trace, assemble_address(&input->session, &heap_graph->capture, options->address),
+    trace_object(&trace, assemble_address(&input->session, &heap_graph->snapshot, options->address),
                  paths, &heap_graph->origins);
     if (options->shows_contents && trace.path.len)
         trace.contents =
             intern_take(&trace.strings, contents_describe(paths->graph, options->address));
-    if (output->format->id == FORMAT_JSON)
-        trace_write_json(&trace, &heap_graph->notes, &options->view, output->stream);
-    else
-        trace_write_text(&trace, &options->view, output->style, output->stream);
-    return output_finish(output, &heap_graph->notes);
+    AUTO_DOCUMENT struct document *document = document_new();
+    trace_document(document, &trace, &heap_graph->notes, &options->view);
+    return output_document(output, document, &heap_graph->notes);
 }
 
 static enum status write_paths(struct output *output, const struct options *options,

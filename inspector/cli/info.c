@@ -20,12 +20,7 @@ enum status command_info(const struct options *options, struct binary_cache *bin
     else
         info_of_profile(&input.profile, input.format, &info);
 
-    AUTO_VEC name_vec names = {0};
-    for (const struct allocator *const *allocator = allocators; *allocator; allocator++)
-        vec_push(&names, (*allocator)->name);
-    if (output_is(&output, "json"))
-        info_write_json(&info, &names, options->show_layout, output.stream);
-    else
-        info_write_text(&info, options->show_layout, output.style, output.stream);
-    return output_finish(&output, &info.notes);
+    AUTO_DOCUMENT struct document *document = document_new();
+    info_document(document, &info, options->show_layout);
+    return output_document(&output, document, &info.notes);
 }

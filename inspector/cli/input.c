@@ -106,8 +106,9 @@ bool input_open(struct input *input, const char *path, const struct options *opt
                 struct binary_cache *binaries, struct error *error)
 {
     *input = (struct input){.name = path && !strcmp(path, "-") ? "standard input" : path,
-                            .is_target = !path};
-    session_init(&input->session, binaries, &options->capture);
+                            .is_target = !path,
+                            .budget.limit = options->capture.max_pause};
+    session_init(&input->session, binaries, options->capture.assumed_period);
     if (!path)
         return session_open_process(&input->session, options->pid, error);
     return open_file(input, path, options, error) || fail_in(error, input->name);
@@ -119,21 +120,40 @@ void input_close(struct input *input)
     profile_free(&input->profile);
 }
 
-static bool take(struct input *input, unsigned wants, struct capture *capture, struct error *error)
+static struct snapshot_request request_of(struct input *input, const struct options *options)
 {
-    if (!capture_take(&input->session, wants, capture, error))
-        return input->name && fail_in(error, input->name);
-    report_pause(capture);
-    return true;
+    return (struct snapshot_request){.hold = options->capture.hold,
+                                     .budget = &input->budget,
+                                     .allocator = options->allocator,
+                                     .progress = show_progress};
 }
 
-static bool make_profile(struct input *input, struct profile *profile, struct error *error)
+static bool conclude(const struct input *input, bool is_taken, struct error *error)
 {
-    CLEANUP(capture_free) struct capture capture = {0};
-    if (input->is_target && !take(input, WANT_SAMPLES, &capture, error))
+    end_progress();
+    if (is_taken || error->kind != ERROR_TIMEOUT)
+        report_pause(&input->budget);
+    return is_taken || (input->name && fail_in(error, input->name));
+}
+
+bool input_snapshot(struct input *input, const struct options *options, unsigned needs,
+                    struct snapshot *snapshot, struct error *error)
+{
+    struct snapshot_request request = request_of(input, options);
+    request.needs = needs;
+    /* Which allocation holds an address can be told without the profiler. */
+    request.samples_are_optional = options->has_address;
+    return conclude(input, snapshot_take(&input->session, &request, snapshot, error), error);
+}
+
+static bool make_profile(struct input *input, const struct options *options,
+                         struct profile *profile, struct error *error)
+{
+    CLEANUP(snapshot_free) struct snapshot snapshot = {0};
+    if (input->is_target && !input_snapshot(input, options, NEED_SAMPLES, &snapshot, error))
         return false;
     if (input->is_target)
-        assemble_profile(&input->session, &capture, &input->profile);
+        assemble_profile(&input->session, &snapshot, &input->profile);
     *profile = input->profile;
     input->profile = (struct profile){0};
     return true;
@@ -145,7 +165,7 @@ bool input_profile(const char *path, const struct options *options, struct binar
     CLEANUP(input_close) struct input input;
     *profile = (struct profile){0};
     return input_open(&input, path, options, binaries, error) &&
-           make_profile(&input, profile, error);
+           make_profile(&input, options, profile, error);
 }
 
 bool input_profile_of_item(const char *name, const struct input_item *item,
@@ -155,102 +175,91 @@ bool input_profile_of_item(const char *name, const struct input_item *item,
     CLEANUP(input_close) struct input input = {.name = name};
     AUTO_FREE char *path = text_copy_n(name, strlen(name) - strlen(item->name));
     *profile = (struct profile){0};
-    session_init(&input.session, binaries, &options->capture);
+    session_init(&input.session, binaries, options->capture.assumed_period);
     look_beside(path, binaries);
     return (open_item(&input, item, &(note_vec){0}, error) || fail_in(error, name)) &&
-           make_profile(&input, profile, error);
+           make_profile(&input, options, profile, error);
 }
 
-static bool open_target(struct input *input, const char *path, const struct options *options,
-                        struct binary_cache *binaries, struct error *error)
+bool input_open_target(struct input *input, const struct options *options,
+                       struct binary_cache *binaries, struct error *error)
 {
-    return input_open(input, path, options, binaries, error) &&
+    return input_open(input, options_input(options), options, binaries, error) &&
            (input->is_target ||
             fail(error,
                  "%s is a stored profile, which holds sums only; '%s' needs a core or -p PID",
                  input->name, options->command->name));
 }
 
-bool input_capture(struct input *input, const char *path, const struct options *options,
-                   struct binary_cache *binaries, unsigned wants, struct capture *capture,
-                   struct error *error)
+bool input_memory_summary(struct input *input, const struct options *options,
+                          struct memory_summary *summary, struct error *error)
 {
-    *capture = (struct capture){0};
-    return open_target(input, path, options, binaries, error) && take(input, wants, capture, error);
+    bool is_taken =
+        memory_summary_take(summary, &input->session, request_of(input, options), error);
+    return conclude(input, is_taken, error);
 }
 
-bool input_memory_summary(struct input *input, const struct options *options,
-                          struct binary_cache *binaries, struct census *census, struct error *error)
+static struct heap_graph_request graph_request_of(struct input *input,
+                                                  const struct options *options)
 {
-    CLEANUP(capture_free) struct capture capture = {0};
-    *census = (struct census){0};
-    if (!open_target(input, options_input(options), options, binaries, error))
-        return false;
-    if (!memory_summary_take(&input->session, options->allocator, census, &capture, error))
-        return input->name && fail_in(error, input->name);
-    report_pause(&capture);
-    return true;
+    struct heap_graph_request request = {.snapshot = request_of(input, options),
+                                         .view = &options->view,
+                                         .given_types = &options->given_types};
+    /* One graph has the objects of all allocators, since any may point to any other. */
+    request.snapshot.allocator = NULL;
+    return request;
 }
 
 bool input_heap_graph(struct input *input, const struct options *options,
-                      struct binary_cache *binaries, struct heap_graph *heap_graph,
-                      struct error *error)
+                      struct heap_graph *heap_graph, struct error *error)
 {
-    *heap_graph = (struct heap_graph){0};
-    if (!open_target(input, options_input(options), options, binaries, error))
-        return false;
-    input->session.options.progress = show_progress;
-    input->session.options.given_types = &options->given_types;
-    input->session.options.types_only_the_lost =
+    struct heap_graph_request request = graph_request_of(input, options);
+    request.guesses_only_the_lost =
         (options->command->takes & FOR_LEAKS) && (!options->format || options->format->write);
-    bool is_taken = heap_graph_build(heap_graph, &input->session, &options->view, error);
-    end_progress();
-    report_pause(&heap_graph->capture);
-    return is_taken || (input->name && fail_in(error, input->name));
-}
-
-bool input_open_target(struct input *input, const struct options *options,
-                       struct binary_cache *binaries, struct error *error)
-{
-    return open_target(input, options_input(options), options, binaries, error);
+    return conclude(input, heap_graph_build(heap_graph, &input->session, &request, error), error);
 }
 
 bool input_findings(struct input *input, const struct options *options, const char *why_no_graph,
                     struct findings *findings, struct error *error)
 {
-    struct report_request report_request = {.view = &options->view,
-                                            .shows_contents = options->shows_contents,
-                                            .why_no_graph = why_no_graph};
-    input->session.options.progress = show_progress;
-    input->session.options.given_types = &options->given_types;
-    bool is_held = report_build(&report_request, &input->session, findings, error);
-    end_progress();
-    report_pause(&report_request.pauses);
-    return is_held || (input->name && fail_in(error, input->name));
+    struct report_request request = {.graph = graph_request_of(input, options),
+                                     .shows_contents = options->shows_contents,
+                                     .why_no_graph = why_no_graph};
+    return conclude(input, report_build(&request, &input->session, findings, error), error);
 }
 
-bool input_graph_unpaused(struct input *input, const struct options *options,
-                          const struct census *census, struct heap_graph *heap_graph,
-                          note_vec *notes)
+/* Up to these sizes, the graph adds a few seconds at most. A process has the lower limit, because
+ * it is copied into our own memory. */
+static bool is_small(const struct memory_summary *summary, bool is_live)
 {
-    enum { MAX_OBJECTS_UNASKED = 5000000, MAX_MIB_OF_CORE = 2048, MAX_MIB_OF_PROCESS = 256 };
+    enum { MAX_SMALL_OBJECTS = 5000000, MAX_MIB_OF_CORE = 2048, MAX_MIB_OF_PROCESS = 256 };
+    struct footprint anonymous = summary->of_areas[AREA_ANONYMOUS];
+    uint64_t bytes = is_live ? anonymous.resident : anonymous.mapped, objects = 0;
+    for (size_t i = 0; i < summary->heaps.len; i++) {
+        struct usage own = memory_summary_own_usage(summary, i);
+        bytes += own.bytes[STATE_LIVE];
+        objects += own.live_objects;
+    }
+    return objects <= MAX_SMALL_OBJECTS &&
+           bytes >> 20 <= (is_live ? MAX_MIB_OF_PROCESS : MAX_MIB_OF_CORE);
+}
+
+bool input_graph_for_types(struct input *input, const struct options *options,
+                           const struct memory_summary *summary, struct heap_graph *heap_graph,
+                           note_vec *notes)
+{
     *heap_graph = (struct heap_graph){0};
-    struct session *session = &input->session;
-    uint64_t bytes = census->total.bytes[USE_LIVE] +
-                     (session->target->is_live ? census->resident : census->mapped)[AREA_ANONYMOUS];
-    bool is_small =
-        census->total.live_objects <= MAX_OBJECTS_UNASKED &&
-        bytes >> 20 <= (session->target->is_live ? MAX_MIB_OF_PROCESS : MAX_MIB_OF_CORE);
-    if (options->never_types)
+    if (options->never_types || !summary->heaps.len)
         return false;
-    if (!is_small && !options->always_types) {
+    if (!is_small(summary, input->session.target->is_live) && !options->always_types) {
         notes_add(notes, NOTE_TYPES,
                   "types: not named, since that reads all of this large process; add --types");
         return false;
     }
     struct error error;
-    session->options.progress = show_progress;
-    bool is_taken = heap_graph_build_unpaused(heap_graph, session, &options->view, &error);
+    struct heap_graph_request request = graph_request_of(input, options);
+    request.is_quick = true;
+    bool is_taken = heap_graph_build(heap_graph, &input->session, &request, &error);
     end_progress();
     if (!is_taken)
         notes_add(notes, NOTE_TYPES, "types: not named: %s", error.message);

@@ -7,54 +7,51 @@
 #include "report/report_data.h"
 
 struct input {
-    const char *name; /* for messages */
-    bool is_target;   /* a core or a process, in `session`; otherwise a stored profile */
+    const char *name; /* For messages; null for a process. */
+    bool is_target;   /* It is a core or a process, in `session`, and not a stored profile. */
     struct session session;
-    struct profile profile;
-    const char *format; /* of a stored one */
+    struct pause_budget budget; /* For all the snapshots of this input. */
+    struct profile profile;     /* A stored profile; or one that a command makes of the target. */
+    const char *format;         /* The name of a stored profile's format. */
 };
 
-/* A null `path` stands for -p PID. The input needs closing even on failure, and must not move. */
+/* Opens a file, or the process of -p if `path` is null. The input needs closing even on failure,
+ * and must not move. */
 bool input_open(struct input *input, const char *path, const struct options *options,
                 struct binary_cache *binaries, struct error *error);
+/* Opens the command's one input, which must be a core or a process. */
+bool input_open_target(struct input *input, const struct options *options,
+                       struct binary_cache *binaries, struct error *error);
 void input_close(struct input *input);
 
 /* Opens an input and makes a profile of it, which needs freeing even on failure. */
 bool input_profile(const char *path, const struct options *options, struct binary_cache *binaries,
                    struct profile *profile, struct error *error);
 
-/* The two halves of that, for a file that may hold several. `name` is its path, then the item's.
- */
+/* These are the two halves of input_profile, for a file that may hold several dumps. `name` is the
+ * file's path, followed by the name of the dump. */
 bool input_unwrap(const char *path, const struct options *options, struct input_items *items,
                   struct error *error);
 bool input_profile_of_item(const char *name, const struct input_item *item,
                            const struct options *options, struct binary_cache *binaries,
                            struct profile *profile, struct error *error);
 
-/* Opens an input that must be a core or a process, and captures it. */
-bool input_capture(struct input *input, const char *path, const struct options *options,
-                   struct binary_cache *binaries, unsigned wants, struct capture *capture,
-                   struct error *error);
+/* Each of the next four reads an open target as the options say, and tells the user of any pause.
+ * Its result needs freeing even on failure, and an error names the input. */
 
-/* The same, for where all of its memory sits. */
+bool input_snapshot(struct input *input, const struct options *options, unsigned needs,
+                    struct snapshot *snapshot, struct error *error);
 bool input_memory_summary(struct input *input, const struct options *options,
-                          struct binary_cache *binaries, struct census *census,
-                          struct error *error);
-
-/* The same, for its graph of objects. */
+                          struct memory_summary *summary, struct error *error);
 bool input_heap_graph(struct input *input, const struct options *options,
-                      struct binary_cache *binaries, struct heap_graph *heap_graph,
-                      struct error *error);
-
-/* The same, for all that can be learned. The findings need freeing even on failure. */
-bool input_open_target(struct input *input, const struct options *options,
-                       struct binary_cache *binaries, struct error *error);
-/* For that target. With a reason, the graph is left out. The findings need freeing in any case. */
+                      struct heap_graph *heap_graph, struct error *error);
+/* If `why_no_graph` is set, the graph is left out for that reason. */
 bool input_findings(struct input *input, const struct options *options, const char *why_no_graph,
                     struct findings *findings, struct error *error);
 
-/* Finds the types of an open target's objects, if that is quick or asked for. Otherwise it notes
- * why not. The survey needs freeing in any case. */
-bool input_graph_unpaused(struct input *input, const struct options *options,
-                          const struct census *census, struct heap_graph *heap_graph,
-                          note_vec *notes);
+/* Builds the graph without a further stop, to add types to another result. It does so only if the
+ * summary shows that this is quick, or if the user gave --types; otherwise it adds a note that says
+ * why there are no types. The graph needs freeing in any case. */
+bool input_graph_for_types(struct input *input, const struct options *options,
+                           const struct memory_summary *summary, struct heap_graph *heap_graph,
+                           note_vec *notes);

@@ -68,13 +68,13 @@ enum status report_warnings(const note_vec *notes)
     return status_of(events_warn(&(struct events){.say = say_event}, notes));
 }
 
-void report_pause(const struct capture *capture)
+void report_pause(const struct pause_budget *budget)
 {
-    if (capture->stops == 1)
-        say("the process was paused for %.2f ms", capture->pause * 1e3);
-    else if (capture->stops)
-        say("the process was paused for %.2f ms in all, over %u stops", capture->pause * 1e3,
-            capture->stops);
+    if (budget->stops == 1)
+        say("the process was paused for %.2f ms", budget->spent * 1e3);
+    else if (budget->stops)
+        say("the process was paused for %.2f ms in all, over %u stops", budget->spent * 1e3,
+            budget->stops);
 }
 
 void show_progress(const char *work, uint64_t done, uint64_t total)

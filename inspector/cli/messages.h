@@ -21,7 +21,7 @@ enum status report_failure(const struct error *error);
 /* Prints the warnings, and returns the status that they amount to. */
 enum status report_warnings(const note_vec *notes);
 /* Says how long the process was paused, if it was paused at all. */
-void report_pause(const struct capture *capture);
+void report_pause(const struct pause_budget *budget);
 
 /* Shows a line of progress on a terminal, once the work has taken a second. `total` is 0 if it is
  * not known. */

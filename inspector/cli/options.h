@@ -3,7 +3,7 @@
 
 #include "cli/option_values.h"
 #include "output/format.h"
-#include "snapshot/session.h"
+#include "snapshot/snapshot.h"
 #include "view/view.h"
 
 /* These are the exit statuses, from 0 to 4, so their order is part of the interface. */

@@ -13,11 +13,11 @@ enum status command_threads(const struct options *options, struct binary_cache *
     if (status)
         return status;
     CLEANUP(input_close) struct input input;
-    CLEANUP(capture_free) struct capture capture;
+    CLEANUP(snapshot_free) struct snapshot snapshot = {0};
     struct error error;
-    if (!input_capture(&input, options_input(options), options, binaries, WANT_THREADS, &capture,
-                       &error) ||
-        !assemble_threads(&input.session, &capture, &input.profile, &error))
+    if (!input_open_target(&input, options, binaries, &error) ||
+        !input_snapshot(&input, options, NEED_THREADS, &snapshot, &error) ||
+        !assemble_threads(&input.session, &snapshot, &input.profile, &error))
         return report_failure(&error);
     if (!output_wants_report(&output))
         return output_profile(&output, options, &input.profile);

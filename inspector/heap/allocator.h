@@ -1,7 +1,10 @@
-/* All that the rest of the program knows of an allocator: a row of functions. A new allocator is a
- * folder here and a line in allocators.c.
+/* All that the rest of the program knows of an allocator: a row of functions.
  *
- * `memory` is the target's, or a copy of it that was made while the target held still. */
+ * A new allocator is one file that fills a `struct allocator`, and one row in allocators.c. It then
+ * gets a census, holders, types and leaks. tests/unit/toy_allocators.h is a complete example.
+ *
+ * A function that takes `memory` reads the target through that alone. It may be the target's own
+ * memory, or a copy that was made while the target held still. Whatever it holds is untrusted. */
 #pragma once
 
 #include "heap/census.h"
@@ -12,66 +15,75 @@
 #include "profile/profile.h"
 #include "target/page_cache.h"
 
-/* How to label a heap's samples. */
+/* How to label the samples of a heap. */
 struct sample_labels {
-    const char *heap; /* "" unless the process has several */
-    /* The kernel's name of a live thread, or "". */
+    const char *heap; /* The name of the heap, or "" unless the process has several. */
+    /* Returns the kernel's name for the live thread that the profiler numbers `uid`, or "". */
     const char *(*thread_name)(const void *context, const struct heap *heap, uint64_t uid);
     const void *context;
 };
 
-/* Tells the allocator's frames in a stack from the program's. It needs no target. */
+/* Tells the allocator's frames in a stack from the program's. None of these needs a target. */
 struct own_frames {
+    /* Whether all code in the module of this path is the allocator's. */
     bool (*is_library)(const char *path);
-    /* For an allocator that is linked into a larger module, whose binary may be null. */
+    /* For an allocator that is linked into a larger module: makes the state that the next two
+     * functions need, which `close` frees. The module's binary may be null. */
     struct frame_judge *(*open)(struct binary *binary);
+    /* Whether the function of this name and source file is the allocator's. */
     bool (*owns_name)(struct frame_judge *judge, const char *function, const char *file);
+    /* Whether the code at this address is the allocator's. It serves where there are no names. */
     bool (*owns_address)(struct frame_judge *judge, uint64_t link_time_address);
     void (*close)(struct frame_judge *judge);
-    /* With no binary: how many frames are likely its, if all stacks start with `shared` alike. */
+    /* Without a binary: how many frames are likely the allocator's, if all stacks start with the
+     * same `shared` frames. */
     uint32_t (*guess_depth)(uint32_t shared);
 };
 
+/* The part of an allocator that records where sampled objects were allocated. */
 struct profiler {
     struct own_frames frames;
-    /* Switches it on for programs that this process starts, unless one of these files has a copy of
-     * the allocator that lacks it, and would complain. */
+    /* Switches profiling on for the programs that this process starts. It leaves a setting alone if
+     * one of the files has a copy of the allocator that lacks a profiler, and would complain. */
     void (*enable_in_environment)(struct elf_file *const *files, size_t count);
-    /* How to get a profile from a program that lacks this allocator. */
+    /* Advice that follows "to get a profile next time, " for a program without this allocator. */
     const char *how_to_adopt;
-    /* Why a heap that is not PROFILING_ON has no profile. */
+    /* Says why a heap that is not PROFILING_ON has no profile, and what to do about it. */
     void (*explain)(const struct heap *heap, struct error *why);
 
-    /* Reads from a running process what cannot change, so that a pause need copy only the rest.
-     * Null if that is not worth it. As the heap's `learned`, it serves the next three, and one
-     * `read`. */
+    /* Reads from a running process the records that cannot change, so that a pause need copy only
+     * the rest. Returns null if there are too few to be worth it. The caller stores the result as
+     * the heap's `learned`, where it serves `prefetch`, `is_busy` and one `read`. */
     struct samples *(*learn)(const struct heap *heap, struct page_cache *scratch);
-    /* Asks for the pages that `read` needs, and allocates nothing. Unless `thorough`, it may leave
-     * out what matters only while a thread is changing the tables. */
+    /* Asks `memory` for the pages that `read` needs, and allocates nothing. Unless `thorough`, it
+     * may leave out pages that matter only while a thread is changing the tables. */
     void (*prefetch)(const struct heap *heap, const struct memory *memory, bool thorough);
-    /* A quick look at the locks: true if a reading now could not be proved complete. */
+    /* Takes a quick look at the locks. True means that a reading now could not be proved whole. */
     bool (*is_busy)(const struct heap *heap, const struct memory *memory);
+    /* Reads all records of a target that holds still. It never fails: the result says whether it is
+     * complete, and has notes on any damage. `free` releases it. */
     struct samples *(*read)(const struct heap *heap, const struct memory *memory);
-    /* For a process that is never stopped. It uses `copy` as it likes. */
-    struct samples *(*read_running)(const struct heap *heap, struct page_cache *copy);
+    /* Does the same for a process that is never stopped. It overwrites what is in `scratch`. */
+    struct samples *(*read_running)(const struct heap *heap, struct page_cache *scratch);
     void (*free)(struct samples *samples);
 
-    /* For a core that does not show which allocator it has: a heap that is PROFILING_LOST. */
+    /* Makes a heap that is PROFILING_LOST, for a core that does not show which allocator it has. */
     struct heap *(*presume)(const struct heap_scope *scope);
-    /* Searches all of `memory` for records. If it finds any, the heap is PROFILING_ON. */
+    /* Searches all of `memory` for records, and returns whether it found any. If it did, the heap
+     * is PROFILING_ON, and the next `read` includes them. */
     bool (*salvage)(struct heap *heap, const struct memory *memory);
 
     /* Calls `visit` for each thread that has a name, and that the profiler has a number for. */
     void (*each_thread)(const struct heap *heap,
                         void (*visit)(void *context, const struct thread *thread, uint64_t uid),
                         void *context);
-    /* Corrects what the counters get wrong, from parts of the target that no copy holds. */
+    /* Corrects what the counters get wrong. It reads the target itself, since no copy has that. */
     void (*correct)(const struct heap *heap, struct samples *samples);
-    /* `cached` is the target's memory, for many small reads of a few pages. */
+    /* Measures the heap's live bytes, sampled or not. `cached` suits many small reads. */
     struct heap_size (*measure)(const struct heap *heap, const struct memory *cached);
 
     /* Adds one sample for each record, in order, with locations that have no mapping yet. The
-     * stacks are moved, not copied, so this can be done once. */
+     * stacks are moved out of `samples`, so this can be done only once. */
     void (*add_to_profile)(const struct heap *heap, struct samples *samples,
                            const struct sample_labels *labels, struct profile *profile);
     /* Appends the sampled objects that are live, and notes where they disagree with the counters.
@@ -82,36 +94,61 @@ struct profiler {
 
 struct allocator {
     const char *name;
-    size_t heap_bytes; /* a copy of that many serves a process that was forked from ours too */
-    /* Appends each heap of this allocator, with its layout checked against the target. */
-    void (*find)(const struct heap_scope *scope, heap_vec *found);
+    const struct census_terms *terms;
+    /* The size of its own struct for a heap. `watch` copies that many bytes to another process of
+     * ours, so the struct must own no memory but for what `struct heap` has. */
+    size_t heap_bytes;
+
+    /* Appends each heap of this allocator to `heaps`, with its layout checked against the target.
+     * The list already has the heaps of the allocators in earlier rows. A heap that lies inside
+     * objects of one of those names it as its `parent`; heaps_locate helps to tell. */
+    void (*find)(const struct heap_scope *scope, heap_vec *heaps);
+    /* If this is set, the heaps of a running process are kept from one snapshot to the next, for
+     * as long as its modules stay the same and each heap is proved. */
+    bool is_slow_to_find;
+    /* Optional. Adds to `info` what the `info` command shows of the heap's version and layout. */
     void (*describe)(const struct heap *heap, struct heap_info *info);
-
-    /* Why a heap has no census. The four after it are for one that has. */
+    /* Says why a heap has no census. It may be null if `find` gives each heap one. */
     void (*explain_no_census)(const struct heap *heap, struct error *why);
-    /* Asks for the pages that `count` and `find_address` need, and allocates nothing. Null for an
-     * allocator that keeps its records among the objects, and so needs a copy of all. */
-    void (*prefetch)(const struct heap *heap, const struct memory *memory);
 
+    /* The next four are called only for a heap that has a census. None of them fails: what cannot
+     * be read becomes a note of a partial level. */
+
+    /* Asks `memory` for the pages that `count` and `find_address` need, and allocates nothing. It
+     * is null for an allocator that keeps its records among the objects; a pause then copies all
+     * that the process has written. */
+    void (*prefetch)(const struct heap *heap, const struct memory *memory);
+    /* Counts each byte of the heap into a cell of the census, and claims the heap's pages. It then
+     * calls census_add_up, and may add findings of its own. */
     void (*count)(const struct heap *heap, const struct memory *memory, struct census *census);
+    /* Says what lies at an address. The kind is PLACE_OUTSIDE if that is not this heap's. */
     struct place (*find_address)(const struct heap *heap, const struct memory *memory,
                                  uint64_t address, note_vec *notes);
-
-    /* Adds every object, sampled or not. */
+    /* Adds every object of the heap to the inventory, sampled or not, and claims its pages. */
     void (*take_inventory)(const struct heap *heap, const struct memory *memory,
                            struct inventory *inventory);
 
-    const struct profiler *profiler; /* or null */
+    const struct profiler *profiler; /* Null if it has none. */
 };
 
-/* Ends with null. */
+/* The allocators that the program reads. The list ends with null. An allocator whose heaps may lie
+ * inside another's objects comes after that one. */
 extern const struct allocator *const allocators[];
 
-/* Replaces `heaps` by those of the allocators that have a profiler, or else of those that have
- * none. Heaps that are profiling come first. */
-void heaps_find(const struct heap_scope *scope, bool with_profiler, heap_vec *heaps);
+/* Returns a new string that names the allocators of a list, such as "jemalloc or glibc". */
+char *allocators_list(const struct allocator *const *list);
+
+/* Looks for the heaps of each allocator in the scope, and replaces `heaps` by them. They are in the
+ * order of their allocators, and those of one allocator that are profiling come first. With
+ * `keeps_proved`, the proved heaps of an allocator that is slow to find stay as they are. */
+void heaps_find(const struct heap_scope *scope, bool keeps_proved, heap_vec *heaps);
 void heaps_free(heap_vec *heaps);
-/* The first allocator that has a profiler: stored stacks are taken to be its. */
+
+/* Returns the innermost heap that has the address, or null, and says what lies there in `place`. */
+const struct heap *heaps_locate(const heap_vec *heaps, const struct memory *memory,
+                                uint64_t address, struct place *place);
+
+/* The first allocator that has a profiler. A stored profile's stacks are taken to be its. */
 const struct allocator *allocator_with_profiler(void);
 
 static inline const struct own_frames *own_frames(void)

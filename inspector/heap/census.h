@@ -1,70 +1,60 @@
-/* Where an allocator's memory sits. It needs neither the profiler nor statistics. */
+/* A census says what each byte that one heap has mapped is used for. It needs neither the profiler
+ * nor the allocator's statistics.
+ *
+ * The allocator names its own states, such as jemalloc's "dirty" or glibc's "top". Each state
+ * belongs to one of five common classes, so that other code can reason about any allocator. */
 #pragma once
 
-#include "base/mappings.h"
+#include "base/finding.h"
+#include "base/memory.h"
 #include "profile/profile.h"
 
-/* Each byte that the allocator has mapped is in one of these. The first four are "active". */
-enum use {
-    USE_LIVE,
-    USE_CACHED,     /* freed, but held in a thread cache */
-    USE_SLAB_WASTE, /* free regions of slabs that are partly in use */
-    USE_PADDING,    /* around large and sampled objects */
-    USE_DIRTY,
-    USE_MUZZY,
-    USE_RETAINED,
-    USE_METADATA, /* outside the extents */
-    USES,
+enum memory_class {
+    MEMORY_LIVE,     /* Objects that the program has allocated and not freed. */
+    MEMORY_CACHED,   /* Freed objects that are kept for one thread or processor. */
+    MEMORY_FREE,     /* Free memory that the allocator has not given back to the system. */
+    MEMORY_OVERHEAD, /* Headers, padding and the allocator's own records. */
+    MEMORY_UNBACKED, /* Address space without pages behind it. */
+    MEMORY_CLASSES,
 };
 
-/* What an allocator calls each use, and what that means. Null for one that it does not have. */
+struct census_state {
+    const char *key;     /* In JSON, such as "thread_caches". Null ends a list of states. */
+    const char *name;    /* In tables and stored profiles, such as "thread cache". */
+    const char *meaning; /* A few words for a reader who does not know the allocator. */
+    enum memory_class class;
+    bool is_active; /* It lies in pages that have live objects, and so counts towards "active". */
+};
+
+enum { MAX_STATES = 10 };
+/* Every allocator lists its state of live objects first. */
+enum { STATE_LIVE = 0 };
+
+/* An allocator's vocabulary. */
 struct census_terms {
-    const char *names[USES], *meanings[USES];
-    bool has_slabs;
+    struct census_state states[MAX_STATES];
+    const char *runs; /* What it calls its runs of pages, in the plural: "extents" or "chunks". */
 };
 
+/* The counts for one part of a heap. */
 struct usage {
-    uint64_t bytes[USES];
-    uint64_t live_objects, cached_objects, slabs, regions;
-    uint64_t allocated, metadata; /* as the allocator's statistics count them */
+    uint64_t bytes[MAX_STATES]; /* Beside the allocator's states. */
+    uint64_t live_objects, cached_objects;
+    uint64_t slabs, slots; /* Runs of equal slots, and the slots in them; 0 if it has none. */
+    uint64_t allocated, metadata; /* As the allocator's own statistics count them. */
 };
 
-static inline uint64_t usage_active(const struct usage *usage)
-{
-    return usage->bytes[USE_LIVE] + usage->bytes[USE_CACHED] + usage->bytes[USE_SLAB_WASTE] +
-           usage->bytes[USE_PADDING];
-}
-
-/* The share of a class's slab regions that are taken, or 0 if it has no slabs. */
-static inline double usage_fullness(const struct usage *usage, uint64_t size)
-{
-    double capacity = (double)usage->regions * (double)size;
-    return usage->regions ? MAX(1 - (double)usage->bytes[USE_SLAB_WASTE] / capacity, 0) : 0;
-}
-
-/* Rounded down, so that slabs with any waste are not called 100% full. */
-static inline unsigned usage_percent_full(const struct usage *usage, uint64_t size)
-{
-    return (unsigned)(100 * usage_fullness(usage, size));
-}
-
-/* `size` is that of a class; 0 stands for what belongs to none. Arenas of a second heap are
- * numbered from ARENAS_PER_HEAP on. */
+/* The objects of one size in one arena. A size of 0 stands for memory that has no size class. */
 struct census_cell {
     uint64_t size;
     unsigned arena;
     struct usage usage;
-    const char *main_type; /* of a class, or null */
+    const char *main_type; /* The type that most objects of the size have, or null. */
     uint64_t main_type_objects;
 };
-
-enum { ARENAS_PER_HEAP = 4096, MAX_KEPT_SIZE = 10 };
-
 typedef VEC(struct census_cell) cell_vec;
 
-enum area { AREA_HEAP, AREA_STACKS, AREA_FILES, AREA_ANONYMOUS, AREAS };
-
-/* A run of pages that is used in one way. */
+/* A run of pages that is used in one way. `kind` is a string literal, such as "slab". */
 struct census_extent {
     uint64_t address, size;
     unsigned arena;
@@ -74,8 +64,8 @@ struct census_extent {
 /* How far a partial census can be from the truth. */
 struct shortfall {
     uint64_t bytes;
-    bool is_unbounded;
-    uint64_t fingerprint; /* of the faults that another copy might not have; 0 if there are none */
+    bool is_unbounded;    /* More may be missing than `bytes`. */
+    uint64_t fingerprint; /* Of the faults that another copy might not have; 0 if there are none. */
 };
 
 /* A figure under the name that the allocator's own statistics give it. */
@@ -84,64 +74,62 @@ struct statistic {
     uint64_t value;
 };
 
-struct cause {
-    double bytes;
-    char *sentence;
-};
-
-/* A mapping, or the part of one, that is no allocator's. */
-struct other_mapping {
-    struct range range;
-    uint64_t resident;
-    const char *name;
-};
-
 struct census {
+    /* Whoever takes the census sets these. */
     const char *allocator;
-    bool is_unread; /* the allocator can only be named */
     const struct census_terms *terms;
-    struct census *next; /* of another allocator in the process, whose memory this one counts as
-                            anonymous; or null */
-    VEC(struct statistic) statistics;
-    VEC(struct cause) troubles; /* for one without slabs, in place of what is said of those */
-    range_vec pages;
-    VEC(struct other_mapping) others; /* the largest first */
-    struct shortfall shortfall;
-    const char *cures[USES]; /* the allocator's settings that lessen each use, or null */
-    cell_vec cells;
-    struct map cell_of_key;
-    cell_vec by_class, by_arena;
-    struct usage total;
-    VEC(struct census_extent) largest;
-    uint64_t extents;
-    unsigned heaps;
+    const char *module; /* The path of the module that has the allocator. */
+    uint32_t parent;    /* The index of the census in whose objects this heap lies, or NONE. */
+    const range_vec *claimed; /* While it is counted: the merged pages of the heaps before it. */
 
-    const struct mappings *mappings;
-    uint64_t *claimed; /* in each mapping */
-    uint64_t mapped[AREAS], resident[AREAS];
-    bool knows_resident;
-    uint64_t written[AREAS]; /* in a core, an estimate of the pages that are not all zeros */
-    text_vec conclusions;    /* a few sentences on what dominates */
-    u64_vec weights;         /* the bytes that each is about; 0 for the one on live objects */
+    /* The allocator fills these, the first three through the functions below. */
+    cell_vec cells;
+    range_vec pages;
+    VEC(struct census_extent) largest;
+    uint64_t extents; /* How many runs it has. For a nested heap: how many blocks of its parent. */
+    VEC(struct statistic) statistics;
+    finding_vec findings; /* What goes wrong with this allocator in particular, with its cure. */
+    struct shortfall shortfall;
     note_vec notes;
+
+    /* census_add_up fills these. The two lists have the most active bytes first. */
+    struct usage total;
+    cell_vec by_class, by_arena;
+
+    struct map cell_of_key;
     struct intern strings;
 };
+typedef VEC(struct census) census_vec;
 
-void census_init(struct census *census, const struct mappings *mappings);
-/* An allocator fills it with these three; `heaps` is the number of heaps before its own. */
+/* Returns the counts for this arena and size, which start at zero. The pointer lasts until the next
+ * call. */
 struct usage *census_cell(struct census *census, unsigned arena, uint64_t size);
+/* Records that the heap has these addresses, in whatever state. */
 void census_claim(struct census *census, struct range pages);
+/* Keeps the extent if it is among the ten largest. */
 void census_offer_extent(struct census *census, struct census_extent extent);
-/* `stacks` has an address in each thread's stack; `resident` has the bytes of each mapping, or is
- * null. */
-void census_finish(struct census *census, const u64_vec *stacks, const uint64_t *resident);
-/* The anonymous bytes that no census has, mapped or resident. */
-uint64_t census_other_anonymous(const struct census *census, bool is_resident);
+/* Sums the cells and merges the pages. It is called once, when all cells are counted. */
+void census_add_up(struct census *census);
 void census_free(struct census *census);
+void censuses_free(census_vec *censuses);
 
-/* With the stacks "size class < state < arena". */
-void census_to_profile(const struct census *census, struct profile *profile);
+/* The number of the allocator's states. */
+size_t census_state_count(const struct census_terms *terms);
+/* The bytes of all states of one class. */
+uint64_t usage_of_class(const struct census_terms *terms, const struct usage *usage,
+                        enum memory_class class);
+/* The bytes of all active states. */
+uint64_t usage_active(const struct census_terms *terms, const struct usage *usage);
+/* The bytes of all states but the unbacked ones. */
+uint64_t usage_backed(const struct census_terms *terms, const struct usage *usage);
+/* The share of a size class's slots that are taken, from 0 to 1; 0 if the class has no slabs. */
+double usage_fullness(const struct usage *usage);
+/* The same in percent. It is rounded down, so that slabs with any waste are not called full. */
+unsigned usage_percent_full(const struct usage *usage);
+/* The size class with the most bytes in this state. It is all zeros if the census has no classes.
+ */
+const struct census_cell *census_largest_class(const struct census *census, size_t state);
 
-/* A stored census of version 1 counts retained address space as in use. Before it is compared with
- * another, this leaves that out. */
+/* A stored census of format version 1 counts retained address space as in use. This takes that out
+ * of such a profile, so that it can be compared with a later one. */
 void census_drop_retained_in_use(struct profile *profile);

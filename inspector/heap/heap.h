@@ -9,53 +9,64 @@ struct heap_scope {
     const struct target *target;
     struct modules *modules;
     struct binary_cache *binaries;
-    uint64_t assumed_period;  /* the user's word, for when the target does not tell */
-    const range_vec *foreign; /* merged pages that are known to be another allocator's; or null */
+    uint64_t assumed_period; /* The user's sampling period, for when the target does not tell. */
+    const struct allocator *const *allocators; /* Those to look for. The list ends with null. */
 };
 
-/* From the most useful to the least. */
+/* The state of a heap's profiler. The order matters: it goes from the most useful to the least. */
 enum profiling {
     PROFILING_ON,
-    PROFILING_NEVER_ACTIVE,
-    PROFILING_OFF,
-    PROFILING_NOT_BUILT,
-    PROFILING_NOT_STARTED, /* the allocator has not allocated anything */
-    PROFILING_UNKNOWN_LAYOUT,
-    PROFILING_LOST, /* its roots are missing from the core, or overwritten */
+    PROFILING_NEVER_ACTIVE,   /* It is switched on, but has not sampled anything. */
+    PROFILING_OFF,            /* It is built in, but was not switched on at the start. */
+    PROFILING_NOT_BUILT,      /* This build of the allocator lacks it. */
+    PROFILING_NONE,           /* The allocator has no profiler in any build. */
+    PROFILING_NOT_STARTED,    /* The allocator has not allocated anything. */
+    PROFILING_UNKNOWN_LAYOUT, /* Its tables are in no layout that we know. */
+    PROFILING_LOST,           /* Its globals are missing from the core, or overwritten. */
 };
 
 /* An allocator's own struct starts with this one, and is one block from malloc. */
 struct heap {
     const struct allocator *allocator;
     const struct heap_scope *scope;
-    struct range module; /* which modules_find turns back into the module */
-    uint64_t anchor;     /* an address in its globals, which tells two in one module apart */
+    struct range module; /* Where the allocator's module is; modules_find gives the module. */
+    uint64_t anchor;     /* An address of the heap's own, which no other heap has as its anchor. */
+    uint64_t parent;     /* The anchor of the heap in whose objects this one lies, or 0. */
     enum profiling profiling;
-    bool has_census;
-    bool is_proved; /* false while it is too empty to show all of its layout; look again later */
-    struct samples *learned; /* or null; see the profiler */
-    u64_vec salvaged;        /* records that a search of all memory found */
+    bool has_census; /* Its layout is known well enough to count it and to list its objects. */
+    bool is_proved;  /* False while it is too empty to show all of its layout; look again later. */
+    struct samples *learned; /* What the profiler's `learn` gave, during a snapshot; or null. */
+    u64_vec salvaged;        /* The addresses of the records that a search of all memory found. */
 };
 typedef VEC(struct heap *) heap_vec;
 
 /* One reading of a heap's profiler. An allocator's own struct starts with this one. */
 struct samples {
-    bool complete;   /* no record can be missing */
-    uint64_t damage; /* a fingerprint of what was unusable; 0 if nothing was */
-    uint64_t period; /* 0 if it is not known */
+    bool complete;   /* No record can be missing. */
+    uint64_t damage; /* A fingerprint of what was unusable; 0 if nothing was. */
+    uint64_t period; /* The mean number of bytes between samples; 0 if it is not known. */
     size_t record_count, thread_count;
-    uint64_t own_bytes; /* what the profiler's own records take from the heap */
-    bool accumulates, is_paused;
+    uint64_t own_bytes; /* What the profiler's own records take from the heap. */
+    bool accumulates;   /* It also counts the objects that were freed. */
+    bool is_paused;     /* The program has turned sampling off for now. */
     note_vec notes;
 };
 
 /* How much of a heap is allocated, and not in a cache. */
 struct heap_size {
-    double bytes, error; /* the second is a standard deviation */
-    uint64_t own_bytes;  /* of those, the allocator's own, if it counts them */
+    double bytes;
+    double error;       /* The standard deviation of `bytes`. */
+    uint64_t own_bytes; /* How many of the bytes are the allocator's own, if it counts them. */
     bool is_known, is_exact;
 };
 
+/* Whether the allocator has allocated anything. */
+static inline bool heap_is_in_use(const struct heap *heap)
+{
+    return heap->profiling != PROFILING_NOT_STARTED;
+}
+
+/* Whether the profiler has tables that can be read, even if they are empty. */
 static inline bool heap_has_tables(const struct heap *heap)
 {
     return heap->profiling <= PROFILING_NEVER_ACTIVE;

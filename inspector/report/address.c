@@ -1,6 +1,7 @@
 #include "report/address.h"
+#include "base/text.h"
 
-char *address_describe(const struct address_answer *answer, bool is_sampled)
+static char *describe(const struct address_answer *answer, bool is_sampled)
 {
     const struct place *place = &answer->place;
     AUTO_FREE char *type = answer->type ? text_format("Its type is %s, by %s. ", answer->type,
@@ -40,22 +41,26 @@ char *address_describe(const struct address_answer *answer, bool is_sampled)
     }
 }
 
-void address_write_json(struct json *json, const struct address_answer *answer, bool is_sampled)
+void address_document(struct document *document, const struct address_answer *answer,
+                      bool is_sampled)
 {
-    AUTO_FREE char *outside = text_format("outside %s", answer->allocator);
-    const char *const states[] = {outside, "live", "thread cache", "free", "metadata", "damaged"};
-    AUTO_FREE char *text = address_describe(answer, is_sampled);
-    json_open(json, "allocation", '{');
-    json_string(json, "state", states[answer->place.kind]);
-    if (answer->place.kind != PLACE_OUTSIDE) {
-        json_address(json, "address", answer->place.range.start);
-        json_integer(json, "size", (int64_t)(answer->place.range.end - answer->place.range.start));
-        json_integer(json, "offset", (int64_t)(answer->address - answer->place.range.start));
+    static const char *const states[] = {
+        [PLACE_OUTSIDE] = "outside", [PLACE_OBJECT] = "live",       [PLACE_CACHE] = "thread cache",
+        [PLACE_FREE] = "free",       [PLACE_METADATA] = "metadata", [PLACE_DAMAGED] = "damaged"};
+    const struct place *place = &answer->place;
+    bool is_inside = place->kind != PLACE_OUTSIDE;
+    AUTO_FREE char *text = describe(answer, is_sampled);
+    document_add_paragraph(document, "%s", text);
+    struct document *record = document_add_record(document, "allocation");
+    document_add(record, "state", NULL, value_text(states[place->kind]));
+    if (is_inside) {
+        document_add(record, "address", NULL, value_address(place->range.start));
+        document_add(record, "size", NULL, value_bytes(place->range.end - place->range.start));
+        document_add(record, "offset", NULL, value_bytes(answer->address - place->range.start));
     }
-    json_string(json, "allocator", answer->place.kind == PLACE_OUTSIDE ? NULL : answer->allocator);
-    json_string(json, "type", answer->type);
-    json_string(json, "evidence", evidence_name(answer->evidence));
-    json_bool(json, "sampled", is_sampled);
-    json_string(json, "description", text);
-    json_close(json, '}');
+    document_add(record, "allocator", NULL, value_text(is_inside ? answer->allocator : NULL));
+    document_add(record, "type", NULL, value_name(answer->type));
+    document_add(record, "evidence", NULL, value_text(evidence_name(answer->evidence)));
+    document_add(record, "sampled", NULL, value_bool(is_sampled));
+    document_add(record, "description", NULL, value_text(text));
 }

@@ -1,10 +1,9 @@
 /* The answer to --address: which allocation holds it. */
 #pragma once
 
-#include "output/json_writer.h"
+#include "output/document.h"
 #include "profile/objects.h"
 
-/* A new string. */
-char *address_describe(const struct address_answer *answer, bool is_sampled);
-/* The key "allocation". */
-void address_write_json(struct json *json, const struct address_answer *answer, bool is_sampled);
+/* Adds a paragraph for people, and the record "allocation" for scripts. */
+void address_document(struct document *document, const struct address_answer *answer,
+                      bool is_sampled);

@@ -1,193 +1,138 @@
 #include "report/census_findings.h"
+
+#include <math.h>
+
 #include "base/text.h"
+#include "report/memory_summary.h"
 
-#define MIN_TROUBLE 0x1p20
-
-static const struct census_cell *worst_class(const struct census *census, enum use use)
-{
-    static const struct census_cell none;
-    const struct census_cell *worst = &none;
-    vec_each (part, &census->by_class)
-        if (part->usage.bytes[use] > worst->usage.bytes[use])
-            worst = part;
-    return worst;
-}
+/* A census opens with this many sentences at most, each about at least a fifth of the first. */
+enum { MAX_FINDINGS = 4 };
+#define MIN_SHARE 0.2
 
 static struct short_text size(uint64_t bytes)
 {
     return human_bytes((double)bytes);
 }
 
-static struct cause live_objects(const struct census *census)
+static void add(finding_vec *findings, const char *code, uint64_t bytes, char *sentence)
 {
-    const struct census_cell *worst = worst_class(census, USE_LIVE);
-    uint64_t all = census->total.bytes[USE_LIVE], part = worst->usage.bytes[USE_LIVE];
-    return (struct cause){
-        (double)all,
+    findings_add(findings,
+                 (struct finding){.code = code, .bytes = (double)bytes, .sentence = sentence});
+}
+
+static void add_live_objects(finding_vec *findings, const struct census *heap, uint64_t own_bytes)
+{
+    const struct census_cell *largest = census_largest_class(heap, STATE_LIVE);
+    uint64_t all = heap->total.bytes[STATE_LIVE], part = largest->usage.bytes[STATE_LIVE];
+    add(findings, FINDING_LIVE_OBJECTS, own_bytes,
         text_format("Live objects take %s; %s%.0f%% of that is %s object%s of the %s size class.",
                     size(all).text, 2 * part < all ? "no size dominates, and at most " : "",
                     100.0 * (double)part / (double)MAX(all, 1),
-                    human_count((double)worst->usage.live_objects).text,
-                    plural(worst->usage.live_objects), size(worst->size).text)};
+                    human_count((double)largest->usage.live_objects).text,
+                    plural(largest->usage.live_objects), size(largest->size).text));
 }
 
-static struct cause fragmentation(const struct census *census)
+/* A state that the allocator has no finding of its own for is still worth naming if it is large. */
+static void add_overhead(finding_vec *findings, const struct census *heap)
 {
-    const struct census_cell *worst = worst_class(census, USE_SLAB_WASTE);
-    uint64_t all = census->total.bytes[USE_SLAB_WASTE];
-    unsigned full = usage_percent_full(&worst->usage, worst->size);
-    return (struct cause){
-        (double)all,
-        text_format("Fragmentation wastes %s inside slabs, most of all in the %s size class, whose "
-                    "slabs are %u%% full: %s.",
-                    size(all).text, size(worst->size).text, full,
-                    full < 50 ? "a few survivors keep each slab from being freed"
-                              : "many slabs each have a little room left")};
-}
-
-static struct cause simple_cause(uint64_t bytes, const char *before, const char *after,
-                                 const char *cure)
-{
-    return (struct cause){(double)bytes, text_format("%s%s%s%s%s.", before, size(bytes).text, after,
-                                                     cure ? "; " : "", cure ? cure : "")};
-}
-
-static struct cause outside(const struct census *census)
-{
-    const struct census *last = census->next ? census->next : census;
-    uint64_t resident = census_other_anonymous(census, true) + census->resident[AREA_STACKS],
-             mapped = census_other_anonymous(census, false);
-    AUTO_FREE char *allocators =
-        text_format("%s%s%s", census->allocator, census->next ? " and " : "",
-                    census->next ? last->allocator : "");
-    if (census->knows_resident)
-        return (struct cause){
-            (double)resident,
-            text_format("Memory outside %s keeps %s resident: thread stacks, direct mmap calls or "
-                        "another allocator, none of which a heap profile sees.",
-                        allocators, size(resident).text)};
-    uint64_t written = MIN(census->written[AREA_ANONYMOUS], mapped);
-    return (struct cause){
-        (double)written,
-        text_format("Anonymous memory outside %s maps %s, of which about %s holds data: direct "
-                    "mmap calls or another allocator, which a heap profile does not see.",
-                    allocators, size(mapped).text, size(written).text)};
-}
-
-static int by_bytes(const void *left, const void *right)
-{
-    return COMPARE(((const struct cause *)right)->bytes, ((const struct cause *)left)->bytes);
-}
-
-typedef VEC(struct cause) cause_vec;
-
-static void add_causes_of_slabs(const struct census *census, cause_vec *causes)
-{
-    const uint64_t *bytes = census->total.bytes;
-    vec_push(causes, fragmentation(census));
-    vec_push(causes, simple_cause(bytes[USE_DIRTY] + bytes[USE_MUZZY],
-                                  "Freed pages not yet returned to the system take ", "",
-                                  census->cures[USE_DIRTY]));
-    vec_push(causes,
-             simple_cause(
-                 bytes[USE_PADDING], "Padding around large and sampled objects takes ",
-                 "; a large object starts part of the way into its first page, and a sampled one "
-                 "has whole pages to itself",
-                 NULL));
-}
-
-static struct cause other_allocator(const struct census *other)
-{
-    uint64_t bytes = other->knows_resident
-                         ? other->resident[AREA_HEAP]
-                         : other->mapped[AREA_HEAP] -
-                               MIN(other->total.bytes[USE_RETAINED], other->mapped[AREA_HEAP]);
-    return (struct cause){
-        (double)bytes,
-        text_format(
-            "%s's malloc, which a heap profile does not see, %s %s, with %s in live objects.",
-            other->allocator, other->knows_resident ? "keeps resident" : "maps", size(bytes).text,
-            size(other->total.bytes[USE_LIVE]).text)};
-}
-
-/* A new vector, the largest first. `is_alone` unless another census speaks of the whole process. */
-static cause_vec list_causes(const struct census *census, struct cause live, bool is_alone)
-{
-    const uint64_t *bytes = census->total.bytes;
-    AUTO_FREE char *metadata = text_format("%s's own metadata takes ", census->allocator);
-    cause_vec causes = {0};
-    vec_push(&causes, live);
-    if (census->terms->has_slabs)
-        add_causes_of_slabs(census, &causes);
-    else
-        vec_push(&causes,
-                 simple_cause(bytes[USE_PADDING], "The headers of objects take ", "", NULL));
-    vec_push(&causes, simple_cause(bytes[USE_CACHED], "Thread caches hold ", " of freed objects",
-                                   census->cures[USE_CACHED]));
-    vec_push(&causes, simple_cause(bytes[USE_METADATA], metadata, "", NULL));
-    if (is_alone) {
-        vec_push(&causes, simple_cause(census->resident[AREA_FILES], "Mapped files keep ",
-                                       " resident", NULL));
-        vec_push(&causes, outside(census));
-    }
-    for (const struct census *other = census->next; other; other = other->next)
-        vec_push(&causes, other_allocator(other));
-    vec_sort(&causes, by_bytes);
-    return causes;
-}
-
-static void add_conclusion(struct census *census, uint64_t weight, char *sentence)
-{
-    vec_push(&census->conclusions, sentence);
-    vec_push(&census->weights, weight);
-}
-
-static void conclude(struct census *census, bool is_alone)
-{
-    struct cause live = live_objects(census);
-    AUTO_VEC cause_vec causes = list_causes(census, live, is_alone);
-    struct shortfall shortfall = census->shortfall;
-    double doubt = (double)shortfall.bytes, first = vec_at(&causes, 0).bytes,
-           second = vec_at(&causes, 1).bytes, largest = first;
-    vec_each (trouble, &census->troubles)
-        largest = MAX(largest, trouble->bytes);
-    /* What is missing may belong to the second cause, and may have been charged to the first. */
-    bool is_open = shortfall.is_unbounded ||
-                   (doubt > 0 && largest - (largest > first ? first : second) <= 2 * doubt);
-    texts_free(&census->conclusions);
-    census->weights.len = 0;
-    if (is_open)
-        add_conclusion(
-            census, UINT64_MAX,
-            text_format("This census is partial, and what it lacks (%s) could change what "
-                        "dominates; see the warnings.",
-                        shortfall.is_unbounded ? "an unknown amount" : size(shortfall.bytes).text));
-    /* An allocator's own troubles lead, since they are what can be cured. */
-    vec_each (trouble, &census->troubles)
-        if (!is_open && trouble->bytes >= MAX(largest / 5, MIN_TROUBLE) &&
-            trouble->bytes >= 2 * doubt)
-            add_conclusion(census, (uint64_t)trouble->bytes, text_copy(trouble->sentence));
-    for (size_t i = 0; i < causes.len; i++) {
-        if (!is_open && i < 3 && (!i || causes.at[i].bytes >= largest / 5) &&
-            causes.at[i].bytes >= 2 * doubt)
-            add_conclusion(
-                census, causes.at[i].sentence == live.sentence ? 0 : (uint64_t)causes.at[i].bytes,
-                causes.at[i].sentence);
-        else
-            free(causes.at[i].sentence);
+    for (size_t i = 0; i < census_state_count(heap->terms); i++) {
+        const struct census_state *state = &heap->terms->states[i];
+        bool is_told = false;
+        vec_each (finding, &heap->findings)
+            is_told |= !strcmp(finding->code, state->key);
+        if (state->class == MEMORY_OVERHEAD && !is_told)
+            add(findings, state->key, heap->total.bytes[i],
+                text_format("%s spends %s on %s: %s.", heap->allocator,
+                            size(heap->total.bytes[i]).text, state->name, state->meaning));
     }
 }
 
-void census_conclude(struct census *census)
+static void add_heap(struct memory_summary *summary, size_t index)
 {
-    if (census->is_unread) {
-        add_conclusion(
-            census, UINT64_MAX,
-            text_format("The allocator is %s, and none of its memory can be told apart; the "
-                        "largest mappings are below.",
-                        census->allocator));
+    const struct census *heap = &summary->heaps.at[index];
+    size_t first = summary->findings.len;
+    add_live_objects(&summary->findings, heap,
+                     memory_summary_own_usage(summary, index).bytes[STATE_LIVE]);
+    findings_copy(&summary->findings, &heap->findings);
+    add_overhead(&summary->findings, heap);
+    AUTO_FREE char *name = memory_summary_heap_name(summary, index);
+    for (size_t i = first; summary->heaps.len > 1 && i < summary->findings.len; i++) {
+        AUTO_FREE char *sentence = summary->findings.at[i].sentence;
+        summary->findings.at[i].sentence = text_format("%s: %s", name, sentence);
+    }
+}
+
+static void add_other_memory(struct memory_summary *summary)
+{
+    const struct footprint *areas = summary->of_areas;
+    AUTO_FREE char *heaps = text_copy("");
+    for (size_t i = 0; i < summary->heaps.len; i++)
+        if (!i || summary->heaps.at[i].allocator != summary->heaps.at[i - 1].allocator)
+            text_append(&heaps, " and ", "%s", summary->heaps.at[i].allocator);
+    if (!summary->knows_resident) {
+        uint64_t mapped = areas[AREA_ANONYMOUS].mapped,
+                 written = MIN(areas[AREA_ANONYMOUS].written, mapped);
+        add(&summary->findings, "outside_heaps", written,
+            text_format("Anonymous memory outside %s maps %s, of which about %s holds data: direct "
+                        "mmap calls or another allocator, which a heap profile does not see.",
+                        heaps, size(mapped).text, size(written).text));
         return;
     }
-    for (struct census *each = census; each; each = each->next)
-        conclude(each, each == census);
+    uint64_t resident = areas[AREA_ANONYMOUS].resident + areas[AREA_STACKS].resident;
+    add(&summary->findings, "mapped_files", areas[AREA_FILES].resident,
+        text_format("Mapped files keep %s resident.", size(areas[AREA_FILES].resident).text));
+    add(&summary->findings, "outside_heaps", resident,
+        text_format("Memory outside %s keeps %s resident: thread stacks, direct mmap calls or "
+                    "another allocator, none of which a heap profile sees.",
+                    heaps, size(resident).text));
+}
+
+/* How many bytes may be missing or misplaced. A heap that may lack any amount is taken to lack as
+ * much as it has, unless it is the largest, which then leaves everything open. */
+static double measure_doubt(const struct memory_summary *summary)
+{
+    double doubt = 0, largest = 0;
+    vec_each (heap, &summary->heaps)
+        largest = fmax(largest, (double)usage_backed(heap->terms, &heap->total));
+    vec_each (heap, &summary->heaps) {
+        double own = (double)usage_backed(heap->terms, &heap->total);
+        doubt += (double)heap->shortfall.bytes;
+        if (heap->shortfall.is_unbounded)
+            doubt += own < largest ? own : INFINITY;
+    }
+    return doubt;
+}
+
+static void say_only(finding_vec *findings, const char *code, char *sentence)
+{
+    finding_vec_free(findings);
+    findings_add(findings,
+                 (struct finding){.code = code, .sentence = sentence, .rank = FINDING_FIRST});
+}
+
+void census_findings_add(struct memory_summary *summary, bool lacks_a_heap)
+{
+    finding_vec *findings = &summary->findings;
+    if (summary->unread_allocator) {
+        say_only(findings, "allocator_unread",
+                 text_format("The allocator is %s, and none of its memory can be told apart; the "
+                             "largest mappings are below.",
+                             summary->unread_allocator));
+        return;
+    }
+    for (size_t i = 0; i < summary->heaps.len; i++)
+        add_heap(summary, i);
+    add_other_memory(summary);
+    findings_rank(findings, SIZE_MAX, 0);
+
+    /* What is missing may belong to the second finding, and may have been charged to the first. */
+    double doubt = lacks_a_heap ? INFINITY : measure_doubt(summary),
+           first = vec_at(findings, 0).bytes, second = vec_at(findings, 1).bytes;
+    if (doubt > 0 && first - second <= 2 * doubt)
+        say_only(findings, "census_partial",
+                 text_format("This census is partial, and what it lacks (%s) could change what "
+                             "dominates; see the warnings.",
+                             isinf(doubt) ? "an unknown amount" : human_bytes(doubt).text));
+    else
+        findings_rank(findings, MAX_FINDINGS, fmax(MIN_SHARE, 2 * doubt / fmax(first, 1)));
 }

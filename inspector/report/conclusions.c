@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "graph/paths.h"
+#include "report/census_findings.h"
 #include "view/sites.h"
 
 enum { MAX_SENTENCES = 6, MAX_ROOTS = 3 };
@@ -153,19 +154,11 @@ static void speak_of_site(sentence_vec *sentences, const struct profile *stacks,
 
 static void speak_of_census(sentence_vec *sentences, const struct findings *findings)
 {
-    for (const struct census *census = &findings->census; census; census = census->next) {
-        for (size_t i = 0; i < census->conclusions.len; i++) {
-            uint64_t weight = census->weights.at[i];
-            bool is_first = census == &findings->census, is_caveat = weight == UINT64_MAX;
-            /* The graph says more of the live objects. */
-            if ((!weight && findings->has_graph) || (is_caveat && !is_first))
-                continue;
-            add(sentences,
-                is_caveat ? INFINITY : (double)(weight ? weight : census->total.bytes[USE_LIVE]),
-                is_caveat,
-                text_format("%s%s%s", is_first ? "" : census->allocator, is_first ? "" : ": ",
-                            census->conclusions.at[i]));
-        }
+    vec_each (finding, &findings->summary.findings) {
+        bool is_first = finding->rank == FINDING_FIRST;
+        /* The graph says more of the live objects. */
+        if (!findings->has_graph || strcmp(finding->code, FINDING_LIVE_OBJECTS) != 0)
+            add(sentences, is_first ? INFINITY : finding->bytes, is_first, finding_text(finding));
     }
 }
 
@@ -179,7 +172,7 @@ void conclusions_draw_all(struct findings *findings, const struct view *view)
 {
     AUTO_VEC sentence_vec sentences = {0};
     bool is_partial = notes_are_partial(&findings->notes);
-    if (is_partial && !findings->census.is_unread)
+    if (is_partial && !findings->summary.unread_allocator)
         add(&sentences, INFINITY, true,
             text_copy("Part of the memory could not be read, so each figure is of the rest alone; "
                       "see the warnings."));

@@ -19,7 +19,7 @@ static bool may_serve_malloc(const struct heap *heap)
 /* A new string. */
 static char *likely_cause(const struct session *session)
 {
-    const struct heap *heap = session->heaps.at[0];
+    const struct heap *heap = session_profiler_heap(session);
     const char *other = unsupported_allocator(&session->scope);
     bool is_bundled = true;
     vec_each (each, &session->heaps)
@@ -37,13 +37,13 @@ static char *likely_cause(const struct session *session)
 }
 
 /* A new string, or "". */
-static char *share_of_heap(const struct capture *capture, double covered)
+static char *share_of_heap(const struct snapshot *snapshot, double covered)
 {
-    double held = capture->live.bytes;
-    if (!capture->knows_live)
+    double held = snapshot->live.bytes;
+    if (!snapshot->knows_live)
         return text_copy("");
     return text_format("%s%.0f%% of the allocated heap (%s)",
-                       capture->live.is_exact ? "" : "about ", fmin(100 * covered / held, 100),
+                       snapshot->live.is_exact ? "" : "about ", fmin(100 * covered / held, 100),
                        human_bytes(held).text);
 }
 
@@ -53,37 +53,37 @@ static double max_noise(double bytes, const struct profile *profile)
     return 4 * sqrt(bytes * (double)profile->period) + NEGLIGIBLE_BYTES;
 }
 
-void coverage_add(const struct session *session, const struct capture *capture,
+void coverage_add(const struct session *session, const struct snapshot *snapshot,
                   struct profile *profile)
 {
-    double covered = (double)profile_total(profile, INUSE_SPACE), held = capture->live.bytes;
+    double covered = (double)profile_total(profile, INUSE_SPACE), held = snapshot->live.bytes;
     double resident = (double)session->target->resident,
            anonymous = (double)session->target->resident_anonymous;
-    AUTO_FREE char *of_heap = share_of_heap(capture, covered);
+    AUTO_FREE char *of_heap = share_of_heap(snapshot, covered);
     if (resident > 0)
         notes_add(&profile->notes, NOTE_COVERAGE, "coverage: %s%s%.0f%% of resident memory (%s)%s",
-                  of_heap, capture->knows_live ? ", and " : "", 100 * covered / resident,
+                  of_heap, snapshot->knows_live ? ", and " : "", 100 * covered / resident,
                   human_bytes(resident).text,
                   covered > 1.005 * resident ? "; above 100%, since memory that was never written "
                                                "or is swapped out is not resident"
                                              : "");
-    else if (capture->knows_live)
+    else if (snapshot->knows_live)
         notes_add(&profile->notes, NOTE_COVERAGE, "coverage: %s", of_heap);
 
-    if (capture->knows_live && covered > 2 * held + NEGLIGIBLE_BYTES)
+    if (snapshot->knows_live && covered > 2 * held + NEGLIGIBLE_BYTES)
         notes_add(&profile->notes, NOTE_OVERCOUNT,
                   "the estimate is far above the allocated heap (%s), since it rests on too few "
                   "samples; lower lg_prof_sample",
                   human_bytes(held).text);
-    if (capture->knows_live &&
-        covered + max_noise(held, profile) < held * (capture->live.is_exact ? 0.9 : 0.7)) {
+    if (snapshot->knows_live &&
+        covered + max_noise(held, profile) < held * (snapshot->live.is_exact ? 0.9 : 0.7)) {
         notes_add(&profile->notes, NOTE_LOW_COVERAGE,
                   "the profile covers only %s: the rest was allocated while sampling was off, or "
                   "before a prof.reset; 'heapinspect arenas' shows all of it",
                   of_heap);
         return;
     }
-    double heap = capture->knows_live ? held : covered + max_noise(covered, profile);
+    double heap = snapshot->knows_live ? held : covered + max_noise(covered, profile);
     if (heap < anonymous / 4 && anonymous - heap > NOTABLE_RESIDENT_BYTES) {
         AUTO_FREE char *cause = likely_cause(session);
         notes_add(&profile->notes, NOTE_MOSTLY_ELSEWHERE,

@@ -12,25 +12,29 @@ enum { QUIET_LOOKS = 12 };
 #define SECONDS_BETWEEN_LOOKS 0.01
 #define MAX_WATCHING_SECONDS 3.0
 
-static bool take_pass(struct heap_graph *heap_graph, struct session *session, unsigned wants,
+/* Takes a snapshot and builds its graph, in place of those of an earlier pass. */
+static bool take_pass(struct heap_graph *heap_graph, struct session *session,
+                      const struct heap_graph_request *request, bool is_last,
                       const suspect_vec *earlier, struct error *error)
 {
-    capture_free(&heap_graph->capture);
+    struct snapshot_request wanted = request->snapshot;
+    wanted.needs = NEED_OBJECTS | (is_last ? wanted.needs : 0);
+    wanted.needs |= is_last && !request->is_quick ? NEED_SAMPLES : 0;
+    wanted.samples_are_optional = true;
+    wanted.hold = request->is_quick ? HOLD_NEVER : wanted.hold;
+    snapshot_free(&heap_graph->snapshot);
     graph_free(&heap_graph->graph);
-    session->foreign.len = 0;
-    session_choose(session, HEAPS_ALL);
-    if (!capture_take(session, wants | WANT_CENSUS | WANT_THREADS | WANT_OBJECTS,
-                      &heap_graph->capture, error))
+    if (!snapshot_take(session, &wanted, &heap_graph->snapshot, error))
         return false;
     struct graph_source source = {&session->scope,
                                   &session->heaps,
-                                  heap_graph->capture.memory,
-                                  &heap_graph->capture.inventory,
+                                  heap_graph->snapshot.memory,
+                                  &heap_graph->snapshot.inventory,
                                   earlier,
-                                  session->options.progress,
-                                  session->options.given_types};
+                                  wanted.progress,
+                                  request->given_types};
     bool is_built = graph_build(&heap_graph->graph, &source, error);
-    inventory_free(&heap_graph->capture.inventory);
+    inventory_free(&heap_graph->snapshot.inventory);
     return is_built;
 }
 
@@ -41,8 +45,8 @@ static bool clear_freed(struct heap_graph *heap_graph, struct session *session,
 {
     CLEANUP(index_close) struct object_index index;
     size_t count = suspects->len;
-    copy_take_running_inventory(session, &heap_graph->capture);
-    if (!index_open(&index, &heap_graph->capture.inventory, &(struct error){0}))
+    snapshot_renew_inventory(session, &heap_graph->snapshot);
+    if (!index_open(&index, &heap_graph->snapshot.inventory, &(struct error){0}))
         return false;
     suspects->len = 0;
     for (size_t i = 0; i < count; i++)
@@ -61,12 +65,18 @@ static void watch_suspects(struct heap_graph *heap_graph, struct session *sessio
     }
 }
 
-static bool take_graph(struct heap_graph *heap_graph, struct session *session, struct error *error)
+static bool take_graph(struct heap_graph *heap_graph, struct session *session,
+                       const struct heap_graph_request *request, struct error *error)
 {
-    unsigned wants = capture_may_have_samples(session) ? WANT_SAMPLES : 0;
-    if (!session->target->is_live || session->options.hold != HOLD_NEVER)
-        return take_pass(heap_graph, session, wants, NULL, error);
-    if (!take_pass(heap_graph, session, 0, NULL, error))
+    bool is_live = session->target->is_live && !session->is_dying;
+    if (is_live && request->is_quick)
+        notes_add(&heap_graph->notes, NOTE_APPROXIMATE,
+                  "this is approximate, since the process ran on while it was read: what it was "
+                  "just then allocating or moving may be under " ROOT_POSSIBLY_LOST);
+    if (!is_live || request->is_quick || request->snapshot.hold != HOLD_NEVER)
+        return take_pass(heap_graph, session, request, true, NULL, error);
+
+    if (!take_pass(heap_graph, session, request, false, NULL, error))
         return false;
     AUTO_VEC suspect_vec suspects = owners_list_suspects(&heap_graph->graph);
     watch_suspects(heap_graph, session, &suspects);
@@ -74,22 +84,22 @@ static bool take_graph(struct heap_graph *heap_graph, struct session *session, s
               "this is approximate, since the process ran on while it was read: no leak can be "
               "proved, and what two passes agree on counts as possibly lost; leave out --no-stop "
               "for an exact result");
-    return take_pass(heap_graph, session, wants, &suspects, error);
+    return take_pass(heap_graph, session, request, true, &suspects, error);
 }
 
 static void find_origins(struct heap_graph *heap_graph, struct session *session,
                          const struct view *view)
 {
     AUTO_VEC object_vec objects = {0};
-    if (heap_graph->capture.wants & WANT_SAMPLES) {
-        assemble_objects(session, &heap_graph->capture, &objects);
+    if (heap_graph->snapshot.has_samples) {
+        assemble_objects(&heap_graph->snapshot, &objects);
         /* That costs an object its origin, and the graph nothing. */
-        if (notes_find(&heap_graph->capture.notes, NOTE_OBJECTS_DISAGREE))
+        if (notes_find(&heap_graph->snapshot.notes, NOTE_OBJECTS_DISAGREE))
             notes_add(&heap_graph->graph.notes, NOTE_SITES_UNKNOWN,
                       "where a few objects were allocated is missing or out of date, since a "
                       "thread was in malloc or free");
-        notes_drop_code(&heap_graph->capture.notes, NOTE_OBJECTS_DISAGREE);
-        assemble_profile(session, &heap_graph->capture, &heap_graph->allocations);
+        notes_drop_code(&heap_graph->snapshot.notes, NOTE_OBJECTS_DISAGREE);
+        assemble_profile(session, &heap_graph->snapshot, &heap_graph->allocations);
     } else {
         profile_init_heap(&heap_graph->allocations, false, 0);
     }
@@ -98,12 +108,12 @@ static void find_origins(struct heap_graph *heap_graph, struct session *session,
 }
 
 static void complete(struct heap_graph *heap_graph, struct session *session,
-                     const struct view *view)
+                     const struct heap_graph_request *request)
 {
-    find_origins(heap_graph, session, view);
-    type_guess_all(&heap_graph->graph, &heap_graph->origins, session->options.types_only_the_lost);
+    find_origins(heap_graph, session, request->view);
+    type_guess_all(&heap_graph->graph, &heap_graph->origins, request->guesses_only_the_lost);
     session_describe(session, &heap_graph->notes);
-    notes_copy(&heap_graph->notes, &heap_graph->capture.notes);
+    notes_copy(&heap_graph->notes, &heap_graph->snapshot.notes);
     notes_copy(&heap_graph->notes, &heap_graph->graph.notes);
     unsupported_note_bundled(&session->scope, &heap_graph->notes);
     /* A record of the profiler's that was not found passes for an object of the program's. */
@@ -123,27 +133,12 @@ static void complete(struct heap_graph *heap_graph, struct session *session,
 }
 
 bool heap_graph_build(struct heap_graph *heap_graph, struct session *session,
-                      const struct view *view, struct error *error)
+                      const struct heap_graph_request *request, struct error *error)
 {
     *heap_graph = (struct heap_graph){0};
-    if (!take_graph(heap_graph, session, error))
+    if (!take_graph(heap_graph, session, request, error))
         return false;
-    complete(heap_graph, session, view);
-    return true;
-}
-
-bool heap_graph_build_unpaused(struct heap_graph *heap_graph, struct session *session,
-                               const struct view *view, struct error *error)
-{
-    *heap_graph = (struct heap_graph){0};
-    session->options.hold = HOLD_NEVER;
-    if (!take_pass(heap_graph, session, 0, NULL, error))
-        return false;
-    if (session->target->is_live)
-        notes_add(&heap_graph->notes, NOTE_APPROXIMATE,
-                  "this is approximate, since the process ran on while it was read: what it was "
-                  "just then allocating or moving may be under " ROOT_POSSIBLY_LOST);
-    complete(heap_graph, session, view);
+    complete(heap_graph, session, request);
     return true;
 }
 
@@ -162,7 +157,7 @@ void heap_graph_free(struct heap_graph *heap_graph)
     origins_close(&heap_graph->origins);
     profile_free(&heap_graph->allocations);
     graph_free(&heap_graph->graph);
-    capture_free(&heap_graph->capture);
+    snapshot_free(&heap_graph->snapshot);
     notes_free(&heap_graph->notes);
 }
 

@@ -9,6 +9,7 @@ static const char *const profiling_names[] = {
     [PROFILING_NEVER_ACTIVE] = "inactive",
     [PROFILING_OFF] = "off",
     [PROFILING_NOT_BUILT] = "not built",
+    [PROFILING_NONE] = "none",
     [PROFILING_NOT_STARTED] = "not started",
     [PROFILING_UNKNOWN_LAYOUT] = "unknown layout",
     [PROFILING_LOST] = "lost",
@@ -31,7 +32,9 @@ static void describe_heap(const struct session *session, size_t index,
     struct heap_info found = {.allocator = heap->allocator->name,
                               .module = heap_module_path(heap),
                               .profiling = profiling_names[heap->profiling]};
-    heap->allocator->describe(heap, &found);
+    if (heap->allocator->describe)
+        heap->allocator->describe(heap, &found);
+    found.version = found.version ? found.version : text_copy("");
     vec_push(&info->heaps, found);
 
     size_t alike = 0, number = 0;
@@ -63,20 +66,25 @@ static void describe_heap(const struct session *session, size_t index,
 
 void info_collect(struct session *session, struct info *info)
 {
-    CLEANUP(capture_free) struct capture capture;
-    session->options.hold = HOLD_NEVER;
-    info->has_profile = capture_take(session, WANT_SAMPLES, &capture, &info->problem);
-    info->allocator = session->heaps.len ? session->heaps.at[0]->allocator->name
-                                         : unsupported_allocator(&session->scope);
-    session_choose(session, HEAPS_ALL);
+    CLEANUP(snapshot_free) struct snapshot snapshot;
+    struct snapshot_request request = {.needs = NEED_SAMPLES, .hold = HOLD_NEVER};
+    info->has_profile = snapshot_take(session, &request, &snapshot, &info->problem);
+    /* glibc has a heap in many a process whose malloc is another allocator's. */
+    const struct heap *main_heap = session_profiler_heap(session);
+    info->allocator =
+        main_heap ? main_heap->allocator->name : unsupported_allocator(&session->scope);
     if (session->heaps.len && !strcmp(info->allocator, "unknown"))
         info->allocator = session->heaps.at[0]->allocator->name;
     session_describe(session, &info->notes);
     notes_add(&info->notes, NOTE_DETAIL, "machine: %s, with %s pages",
               machine_name(session->target->machine),
               human_bytes((double)session->target->page_size).text);
-    for (size_t i = 0; i < session->heaps.len; i++)
-        describe_heap(session, i, i < capture.heaps.len ? capture.heaps.at[i].samples : NULL, info);
+    for (size_t i = 0; i < session->heaps.len; i++) {
+        const struct samples *samples = NULL;
+        vec_each (part, &snapshot.parts)
+            samples = part->heap == session->heaps.at[i] ? part->samples : samples;
+        describe_heap(session, i, samples, info);
+    }
     unsupported_note_bundled(&session->scope, &info->notes);
     if (!info->has_profile)
         notes_add(&info->notes, NOTE_DETAIL, "no profile: %s", info->problem.message);

@@ -6,10 +6,9 @@
 #include "output/page.h"
 #include "output/profile_document.h"
 #include "output/table.h"
-#include "report/census.h"
+#include "report/arenas.h"
 #include "report/holders.h"
 #include "report/leaks.h"
-#include "report/memory_bars.h"
 #include "report/threads.h"
 #include "report/types.h"
 
@@ -40,7 +39,7 @@ static void print_list(const text_vec *sentences, struct output_style style, FIL
 
 static void drop_facts_of_head(struct findings *findings)
 {
-    note_vec *own[] = {&findings->stacks.notes, &findings->paths.notes, &findings->census.notes,
+    note_vec *own[] = {&findings->stacks.notes, &findings->paths.notes, &findings->summary.notes,
                        &findings->threads.notes};
     for (size_t i = 0; i < COUNT_OF(own); i++)
         vec_each (note, &findings->notes)
@@ -64,6 +63,8 @@ static void add_part(struct document *document, const struct findings *findings,
     } else if (part == PART_LEAKS) {
         leaks_add_caveats(&notes);
         leaks_document(document, &findings->leaks, &notes, view);
+    } else if (part == PART_ARENAS) {
+        arenas_document(document, &findings->summary, view);
     } else {
         threads_document(document, &findings->threads, view);
     }
@@ -72,10 +73,6 @@ static void add_part(struct document *document, const struct findings *findings,
 static void print_part(const struct findings *findings, enum part part, const struct view *view,
                        struct output_style style, FILE *out)
 {
-    if (part == PART_ARENAS) {
-        census_write_text(&findings->census, view, style, out);
-        return;
-    }
     AUTO_DOCUMENT struct document *document = document_new();
     add_part(document, findings, part, view);
     if (style.is_html)
@@ -102,6 +99,22 @@ void findings_write_text(struct findings *findings, const struct view *view,
     }
 }
 
+static void add_holders_bar(struct document *document, const struct holders *holders)
+{
+    enum { HOLDERS_DRAWN = 5 };
+    struct bar_part bar[HOLDERS_DRAWN + 1];
+    size_t count = 0;
+    uint64_t rest = holders->live_bytes;
+    vec_each (holder, &holders->list) {
+        if (holder->inner || count == HOLDERS_DRAWN || holder->bytes < holders->live_bytes / 100)
+            continue;
+        bar[count++] = (struct bar_part){holder->name, holder->bytes};
+        rest -= MIN(rest, holder->bytes);
+    }
+    bar[count++] = (struct bar_part){"smaller holders", rest};
+    document_add_bar(document, "Live objects, by holder", bar, count);
+}
+
 void findings_write_html(struct findings *findings, const struct view *view, FILE *out)
 {
     struct output_style style = {.is_html = true};
@@ -117,7 +130,12 @@ void findings_write_html(struct findings *findings, const struct view *view, FIL
         if (has_part(findings, part))
             fprintf(out, "<a href=\"#%s\">%s</a> ", parts[part].key, parts[part].key);
     fputs("</nav>\n<h2>Where the memory went</h2>\n", out);
-    memory_bars_write(findings, out);
+    AUTO_DOCUMENT struct document *bars = document_new();
+    if (findings->has_census)
+        arenas_add_bars(bars, &findings->summary);
+    if (findings->has_graph)
+        add_holders_bar(bars, &findings->holders);
+    document_write_html_parts(bars, out);
     if (findings->gaps.len)
         fputs("<h2>What could not be learned</h2>\n", out);
     print_list(&findings->gaps, style, out);
@@ -159,10 +177,6 @@ void findings_write_json(const struct findings *findings, const struct view *vie
     for (enum part part = 0; part < PARTS; part++) {
         if (!begin_value(&json, parts[part].key, has_part(findings, part)))
             continue;
-        if (part == PART_ARENAS) {
-            census_write_json(&findings->census, out);
-            continue;
-        }
         AUTO_DOCUMENT struct document *document = document_new();
         add_part(document, findings, part, view);
         document_write_json(document, out);

@@ -5,36 +5,29 @@
 #include "graph/holders.h"
 #include "graph/leaks.h"
 #include "graph/type_groups.h"
+#include "heap/unsupported.h"
 #include "report/assemble.h"
 #include "report/conclusions.h"
 #include "report/heap_graph.h"
 #include "report/memory_summary.h"
 
 struct work {
-    struct report_request *report_request;
+    const struct report_request *request;
     struct session *session;
     struct findings *findings;
-    double max_pause; /* for all the parts together */
-    note_vec omissions;
+    note_vec omissions; /* They make the report partial, though no memory is missing. */
 };
-
-static void count_pause(struct work *work, const struct capture *capture)
-{
-    work->report_request->pauses.pause += capture->pause;
-    work->report_request->pauses.stops += capture->stops;
-    work->session->options.max_pause = MAX(work->max_pause - work->report_request->pauses.pause, 0);
-}
 
 static void add_gap(struct work *work, const char *what, const struct error *why)
 {
     vec_push(&work->findings->gaps, text_format("%s: %s.", what, why->message));
 }
 
-static void take_threads(struct work *work, const struct capture *capture)
+static void take_threads(struct work *work, const struct snapshot *snapshot)
 {
     struct error why;
     work->findings->has_threads =
-        assemble_threads(work->session, capture, &work->findings->threads, &why);
+        assemble_threads(work->session, snapshot, &work->findings->threads, &why);
     if (!work->findings->has_threads)
         add_gap(work, "Where the threads were", &why);
 }
@@ -42,7 +35,7 @@ static void take_threads(struct work *work, const struct capture *capture)
 static void rank(struct work *work, struct heap_graph *heap_graph)
 {
     struct findings *findings = work->findings;
-    const struct view *view = work->report_request->view;
+    const struct view *view = work->request->graph.view;
     CLEANUP(paths_close) struct paths paths;
     paths_open(&paths, &heap_graph->graph);
     heap_graph_holders(heap_graph, &paths, NULL, &findings->paths);
@@ -51,21 +44,12 @@ static void rank(struct work *work, struct heap_graph *heap_graph)
     holders_rank(&findings->holders, &paths, &dominators, &heap_graph->origins);
     type_groups_rank(&findings->types, &paths, &dominators, NULL);
     leaks_group(&findings->leaks, &heap_graph->graph, &heap_graph->origins, NULL);
-    for (struct census *each = &findings->census; each; each = each->next)
-        census_add_types(each, &heap_graph->graph);
-    if (work->report_request->shows_contents) {
+    vec_each (heap, &findings->summary.heaps)
+        census_add_types(heap, &heap_graph->graph);
+    if (work->request->shows_contents) {
         type_groups_add_contents(&findings->types, &heap_graph->graph, view);
         leaks_add_contents(&findings->leaks, &heap_graph->graph, view);
     }
-}
-
-/* The census keeps names that belong to the graph. */
-static void keep_type_names(struct census *census)
-{
-    for (; census; census = census->next)
-        vec_each (cell, &census->by_class)
-            cell->main_type =
-                cell->main_type ? intern_copy(&census->strings, cell->main_type) : NULL;
 }
 
 static char *gap_in_types(const struct type_groups *types)
@@ -92,60 +76,48 @@ static void take_graph(struct work *work)
     struct findings *findings = work->findings;
     CLEANUP(heap_graph_free) struct heap_graph heap_graph;
     struct error why;
-    findings->has_graph =
-        heap_graph_build(&heap_graph, work->session, work->report_request->view, &why);
-    count_pause(work, &heap_graph.capture);
+    struct heap_graph_request request = work->request->graph;
+    request.snapshot.needs = NEED_CENSUS;
+    findings->has_graph = heap_graph_build(&heap_graph, work->session, &request, &why);
     if (!findings->has_graph) {
         if (why.kind != ERROR_NO_ALLOCATOR)
             leave_out_graph(work, why.message);
         return;
     }
-    struct session *session = work->session;
-    if (session->target->is_live)
-        heap_graph.capture.resident = process_resident_by_mapping(&session->process);
-    memory_summary_of_copy(session, &heap_graph.capture, &findings->census);
+    memory_summary_of_snapshot(&findings->summary, work->session, &heap_graph.snapshot);
+    unsupported_note_bundled(&work->session->scope, &findings->summary.notes);
     findings->has_census = true;
     rank(work, &heap_graph);
-    keep_type_names(&findings->census);
     if (type_groups_are_mostly_untyped(&findings->types))
         vec_push(&findings->gaps, gap_in_types(&findings->types));
-    take_threads(work, &heap_graph.capture);
-    findings->has_stacks = heap_graph.capture.wants & WANT_SAMPLES;
+    take_threads(work, &heap_graph.snapshot);
+    findings->has_stacks = heap_graph.snapshot.has_samples;
     findings->stacks = heap_graph.allocations;
     heap_graph.allocations = (struct profile){0};
 }
 
-static void take_census(struct work *work, struct error *error)
-{
-    CLEANUP(capture_free) struct capture capture;
-    work->session->foreign.len = 0;
-    session_choose(work->session, HEAPS_WITH_PROFILER);
-    work->findings->has_census =
-        memory_summary_take(work->session, NULL, &work->findings->census, &capture, error);
-    count_pause(work, &capture);
-    if (!work->findings->has_census)
-        add_gap(work, "Where the memory sits", error);
-    session_choose(work->session, HEAPS_ALL);
-}
-
-/* What the graph would have brought along. */
-static void take_the_rest(struct work *work)
+/* Takes the parts that the graph's snapshot would have brought along. */
+static void take_without_graph(struct work *work, struct error *error)
 {
     struct findings *findings = work->findings;
-    CLEANUP(capture_free) struct capture samples = {0};
-    CLEANUP(capture_free) struct capture threads = {0};
+    struct snapshot_request request = work->request->graph.snapshot;
+    findings->has_census = memory_summary_take(&findings->summary, work->session, request, error);
+    if (!findings->has_census)
+        add_gap(work, "Where the memory sits", error);
+
     struct error why;
     if (session_is_profiling(work->session)) {
-        findings->has_stacks = capture_take(work->session, WANT_SAMPLES, &samples, &why);
-        count_pause(work, &samples);
+        CLEANUP(snapshot_free) struct snapshot samples;
+        request.needs = NEED_SAMPLES;
+        findings->has_stacks = snapshot_take(work->session, &request, &samples, &why);
         if (findings->has_stacks)
             assemble_profile(work->session, &samples, &findings->stacks);
         else
             add_gap(work, "Who allocated the memory", &why);
     }
-    bool is_taken = capture_take(work->session, WANT_THREADS, &threads, &why);
-    count_pause(work, &threads);
-    if (is_taken)
+    CLEANUP(snapshot_free) struct snapshot threads;
+    request.needs = NEED_THREADS;
+    if (snapshot_take(work->session, &request, &threads, &why))
         take_threads(work, &threads);
     else
         add_gap(work, "Where the threads were", &why);
@@ -164,7 +136,7 @@ static bool is_told(const note_vec *notes, const struct note *note)
 
 static void gather_notes(const struct session *session, struct findings *findings)
 {
-    const note_vec *parts[] = {&findings->census.notes, &findings->stacks.notes,
+    const note_vec *parts[] = {&findings->summary.notes, &findings->stacks.notes,
                                &findings->paths.notes, &findings->threads.notes};
     session_describe(session, &findings->notes);
     for (size_t i = 0; i < COUNT_OF(parts); i++)
@@ -173,24 +145,22 @@ static void gather_notes(const struct session *session, struct findings *finding
                 notes_add_about(&findings->notes, note->code, note->module, "%s", note->text);
 }
 
-bool report_build(struct report_request *report_request, struct session *session,
+bool report_build(const struct report_request *request, struct session *session,
                   struct findings *findings, struct error *error)
 {
-    struct work work = {report_request, session, findings, session->options.max_pause, {0}};
+    struct work work = {request, session, findings, {0}};
     struct error why;
     *findings = (struct findings){0};
-    if (report_request->why_no_graph)
-        leave_out_graph(&work, report_request->why_no_graph);
+    if (request->why_no_graph)
+        leave_out_graph(&work, request->why_no_graph);
     else
         take_graph(&work);
-    if (!findings->has_graph) {
-        take_census(&work, error);
-        take_the_rest(&work);
-    }
+    if (!findings->has_graph)
+        take_without_graph(&work, error);
     if (!session_is_profiling(session) && !session_explain_no_stacks(session, &why))
         add_gap(&work, "Who allocated the memory", &why);
     gather_notes(session, findings);
-    conclusions_draw_all(findings, report_request->view);
+    conclusions_draw_all(findings, request->graph.view);
     notes_copy(&findings->notes, &work.omissions);
     notes_free(&work.omissions);
     return findings->has_census || findings->has_stacks || findings->has_graph;

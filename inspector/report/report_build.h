@@ -1,18 +1,17 @@
-/* Runs whatever a target allows. A part that fails costs the others nothing. */
+/* Collects all that `report` says. A part that cannot be had costs the others nothing. */
 #pragma once
 
+#include "report/heap_graph.h"
 #include "report/report_data.h"
-#include "snapshot/snapshot.h"
-#include "view/view.h"
 
 struct report_request {
-    const struct view *view;
-    bool shows_contents;
-    const char *why_no_graph; /* null unless the graph is to be left out */
-    struct capture pauses;    /* only its stops and pause are set, to those of all the parts */
+    struct heap_graph_request graph; /* Its pause budget is for all the parts together. */
+    bool shows_contents;             /* Add the contents of a few objects of each group. */
+    const char *why_no_graph;        /* If this is set, the graph is left out for this reason. */
 };
 
-/* False if nothing can be said of the memory. The findings need freeing even so, and must not move.
- */
-bool report_build(struct report_request *report_request, struct session *session,
+/* All parts are of one snapshot. Only if that is refused does each take a short one of its own.
+ * Returns false if nothing can be said of the memory. The findings need freeing even so, and must
+ * not move. */
+bool report_build(const struct report_request *request, struct session *session,
                   struct findings *findings, struct error *error);

@@ -4,7 +4,7 @@
 
 void findings_free(struct findings *findings)
 {
-    census_free(&findings->census);
+    memory_summary_free(&findings->summary);
     profile_free(&findings->stacks);
     profile_free(&findings->threads);
     profile_free(&findings->paths);

@@ -2,11 +2,11 @@
 #pragma once
 
 #include "graph/holdings.h"
-#include "heap/census.h"
+#include "report/memory_summary.h"
 
 struct findings {
     bool has_census, has_stacks, has_graph, has_threads;
-    struct census census;
+    struct memory_summary summary;
     struct profile stacks, threads;
     struct profile paths; /* this and the next three are of the graph */
     struct holders holders;

@@ -1,117 +1,82 @@
 #include "report/trace.h"
 
-#include <math.h>
-
 #include "base/text.h"
-#include "output/table.h"
 #include "report/address.h"
 
-static void add_address(struct table *table, uint64_t address)
+static struct value address_of(const struct trace_step *step)
 {
-    if (address)
-        table_add(table, "0x%llx", (unsigned long long)address);
-    else
-        table_add(table, "%s", "");
+    return value_if(step->address, value_address(step->address));
 }
 
-static void print_path(const struct trace *trace, struct output_style style, FILE *out)
+static void add_retention(struct document *document, const struct trace *trace)
 {
-    CLEANUP(table_close) struct table table;
-    table_open(&table, "ln", "address|holder");
-    vec_each (step, &trace->path) {
-        if (step->skipped) {
-            add_address(&table, 0);
-            table_add(&table, "(%s more)", human_count((double)step->skipped).text);
-        }
-        add_address(&table, step->address);
-        table_add(&table, "%s", step->name);
-    }
-    table_print_section(&table, "Path, from the root:\n", 0, style, out);
-}
-
-static void print_referrers(const struct trace *trace, const struct view *view,
-                            struct output_style style, FILE *out)
-{
-    CLEANUP(table_close) struct table table;
-    size_t rows = view_rows(view, trace->referrers.len);
-    table_open(&table, "lln", "address|points at|path");
-    for (size_t i = 0; i < rows; i++) {
-        add_address(&table, trace->referrers.at[i].address);
-        table_add(&table, "%s", trace->referrers.at[i].grade);
-        table_add(&table, "%s", trace->referrers.at[i].holder);
-    }
-    AUTO_FREE char *title =
-        text_format("Referrers (%s):\n", human_count((double)trace->referrer_count).text);
-    table_print_section(&table, title, trace->referrers.len - rows, style, out);
-}
-
-void trace_write_text(const struct trace *trace, const struct view *view, struct output_style style,
-                      FILE *out)
-{
-    AUTO_FREE char *place = address_describe(&trace->answer, trace->stack.len);
-    paragraph_print(place, 0, style, out);
-    if (!trace->path.len)
-        return;
     AUTO_FREE char *state =
         trace->doubt
             ? text_format("It is possibly lost: no root leads to it, but %s. ", trace->doubt)
             : text_copy(trace->is_lost ? "No root leads to it, so it is lost. " : "");
-    AUTO_FREE char *retention = text_format("%sFreeing it would release %s in %s object%s.", state,
-                                            human_bytes((double)trace->retained).text,
-                                            human_count((double)trace->retained_objects).text,
-                                            plural(trace->retained_objects));
-    paragraph_print(retention, 0, style, out);
+    bool is_live = trace->path.len;
+    if (is_live)
+        document_add_paragraph(document, "%sFreeing it would release %s in %s object%s.", state,
+                               human_bytes((double)trace->retained).text,
+                               human_count((double)trace->retained_objects).text,
+                               plural(trace->retained_objects));
     if (trace->contents) {
-        AUTO_FREE char *contents = text_format("It holds: %s", trace->contents);
-        paragraph_print(contents, 0, style, out);
+        document_add_paragraph(document, "It holds: %s", trace->contents);
+        document_add(document, "contents", NULL, value_text(trace->contents));
     }
-    print_path(trace, style, out);
-    print_referrers(trace, view, style, out);
-    CLEANUP(table_close) struct table table;
-    table_open(&table, "n", "function");
-    vec_each (name, &trace->stack)
-        table_add(&table, "%s", *name);
-    table_print_section(&table, "Allocated by:\n", 0, style, out);
+    document_add(document, "lost", NULL, value_bool(trace->is_lost));
+    document_add(document, "possibly_lost", NULL, value_bool(trace->doubt));
+    document_add(document, "retained", NULL, value_if(is_live, value_bytes(trace->retained)));
+    document_add(document, "retained_objects", NULL,
+                 value_if(is_live, value_count(trace->retained_objects)));
 }
 
-static void write_steps(struct json *json, const char *key, const struct trace_step *steps,
-                        size_t count)
+static void add_path(struct document *document, const struct trace *trace)
 {
-    json_open(json, key, '[');
-    for (size_t i = 0; i < count; i++) {
-        json_open(json, NULL, '{');
-        json_string(json, "name", steps[i].name);
-        if (steps[i].address)
-            json_address(json, "address", steps[i].address);
-        else
-            json_string(json, "address", NULL);
-        if (steps[i].holder) {
-            json_string(json, "holder", steps[i].holder);
-            json_string(json, "points_at", steps[i].grade);
-        } else {
-            json_integer(json, "skipped", (int64_t)steps[i].skipped);
+    struct document_table *table = document_add_table(document, "path", "Path, from the root");
+    vec_each (step, &trace->path) {
+        if (step->skipped) {
+            struct document *gap = table_add_row(table);
+            AUTO_FREE char *more =
+                text_format("(%s more)", human_count((double)step->skipped).text);
+            document_add(gap, NULL, "address", value_if(false, value_address(0)));
+            document_add(gap, NULL, "holder", value_name(more));
         }
-        json_close(json, '}');
+        struct document *row = table_add_row(table);
+        document_add(row, "address", "address", address_of(step));
+        document_add(row, "name", "holder", value_name(step->name));
+        document_add(row, "skipped", NULL, value_count(step->skipped));
     }
-    json_close(json, ']');
 }
 
-void trace_write_json(const struct trace *trace, const note_vec *notes, const struct view *view,
-                      FILE *out)
+static void add_referrers(struct document *document, const struct trace *trace,
+                          const struct view *view)
 {
-    struct json json = {.out = out};
-    json_open(&json, NULL, '{');
-    json_notes(&json, notes);
-    address_write_json(&json, &trace->answer, trace->stack.len);
-    if (trace->contents)
-        json_string(&json, "contents", trace->contents);
-    json_bool(&json, "lost", trace->is_lost);
-    json_bool(&json, "possibly_lost", trace->doubt);
-    json_number(&json, "retained", trace->path.len ? (double)trace->retained : NAN);
-    json_number(&json, "retained_objects", trace->path.len ? (double)trace->retained_objects : NAN);
-    write_steps(&json, "path", trace->path.at, trace->path.len);
-    json_integer(&json, "referrer_count", (int64_t)trace->referrer_count);
-    write_steps(&json, "referrers", trace->referrers.at, view_rows(view, trace->referrers.len));
-    json_names(&json, "stack", &trace->stack);
-    json_close(&json, '}');
+    AUTO_FREE char *title =
+        text_format("Referrers (%s)", human_count((double)trace->referrer_count).text);
+    document_add(document, "referrer_count", NULL, value_count(trace->referrer_count));
+    struct document_table *table = document_add_table(document, "referrers", title);
+    size_t rows = table_limit(table, trace->referrers.len, view->top);
+    for (size_t i = 0; i < rows; i++) {
+        const struct trace_step *step = &trace->referrers.at[i];
+        struct document *row = table_add_row(table);
+        document_add(row, "address", "address", address_of(step));
+        document_add(row, "name", NULL, value_name(step->name));
+        document_add(row, "points_at", "points at", value_text(step->grade));
+        document_add(row, "holder", "path", value_name(step->holder));
+    }
+}
+
+void trace_document(struct document *document, const struct trace *trace, const note_vec *notes,
+                    const struct view *view)
+{
+    document_add_notes(document, notes);
+    address_document(document, &trace->answer, trace->stack.len);
+    add_retention(document, trace);
+    add_path(document, trace);
+    add_referrers(document, trace, view);
+    document_add(document, "stack", NULL, value_names(&trace->stack));
+    struct document_table *stack = document_add_table(document, NULL, "Allocated by");
+    vec_each (name, &trace->stack)
+        document_add(table_add_row(stack), NULL, "function", value_name(*name));
 }

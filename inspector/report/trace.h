@@ -1,13 +1,10 @@
 /* The report of `holders --address`. */
 #pragma once
 
-#include <stdio.h>
-
 #include "graph/holdings.h"
-#include "output/table.h"
-#include "view/view.h"
+#include "output/document.h"
+#include "view/view_options.h"
 
-void trace_write_text(const struct trace *trace, const struct view *view, struct output_style style,
-                      FILE *out);
-void trace_write_json(const struct trace *trace, const note_vec *notes, const struct view *view,
-                      FILE *out);
+/* Adds what lies at the address, and for a live object its path, referrers and allocation stack. */
+void trace_document(struct document *document, const struct trace *trace, const note_vec *notes,
+                    const struct view *view);

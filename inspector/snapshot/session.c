@@ -4,15 +4,21 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "heap/unsupported.h"
 #include "target/ended_threads.h"
 
-enum { MAX_RACING_SEARCHES = 20, MAX_TLS_BYTES = 1 << 20, MAX_TLS_IN_ALL = 1 << 30 };
+enum { MAX_RACING_SEARCHES = 20 };
+/* These bound the search of the threads' TLS in a core that claims absurd sizes. */
+enum { MAX_TLS_BYTES = 1 << 20, MAX_TLS_IN_ALL = 1 << 30 };
 
-void session_init(struct session *session, struct binary_cache *binaries,
-                  const struct capture_options *options)
+void session_init(struct session *session, struct binary_cache *binaries, uint64_t assumed_period)
 {
-    *session = (struct session){.binaries = binaries, .options = *options};
+    *session = (struct session){.binaries = binaries};
+    session->scope = (struct heap_scope){.modules = &session->modules,
+                                         .binaries = binaries,
+                                         .assumed_period = assumed_period,
+                                         .allocators = allocators};
 }
 
 static uint64_t fingerprint(const struct session *session)
@@ -39,6 +45,22 @@ bool session_is_profiling(const struct session *session)
     return false;
 }
 
+bool session_may_have_samples(const struct session *session)
+{
+    vec_each (heap, &session->heaps)
+        if ((*heap)->profiling == PROFILING_LOST)
+            return true;
+    return session_is_profiling(session);
+}
+
+const struct heap *session_profiler_heap(const struct session *session)
+{
+    vec_each (heap, &session->heaps)
+        if ((*heap)->allocator->profiler)
+            return *heap;
+    return NULL;
+}
+
 bool session_has_census(const struct session *session)
 {
     vec_each (heap, &session->heaps)
@@ -52,7 +74,7 @@ static bool may_have_raced(const struct session *session)
 {
     vec_each (heap, &session->heaps)
         if ((*heap)->profiling >= PROFILING_UNKNOWN_LAYOUT)
-            return session->target->is_live && session->options.hold != HOLD_ALREADY;
+            return session->target->is_live && !session->is_dying;
     return false;
 }
 
@@ -66,8 +88,7 @@ static void find_modules(struct session *session)
     modules_identify(&session->modules, &target->mappings, &target->memory,
                      target->program_headers);
     session->modules.live_pid = target->is_live ? session->process.reader : 0;
-    session->scope = (struct heap_scope){target, &session->modules, session->binaries,
-                                         session->options.assumed_period, &session->foreign};
+    session->scope.target = target;
     uint64_t most = MIN(MAX_TLS_BYTES, MAX_TLS_IN_ALL / MAX(target->threads.len, 1));
     target->tls_size = 0;
     vec_each (module, &session->modules.list)
@@ -76,48 +97,20 @@ static void find_modules(struct session *session)
                 most);
 }
 
-void session_choose(struct session *session, enum heap_choice choice)
-{
-    AUTO_VEC heap_vec all = {0};
-    if ((choice & HEAPS_PLAIN) && !session->knows_plain_heaps)
-        heaps_find(&session->scope, false, &all);
-    session->knows_plain_heaps |= choice & HEAPS_PLAIN;
-    vec_append(&all, session->heaps.at, session->heaps.len);
-    vec_append(&all, session->set_aside.at, session->set_aside.len);
-    session->heaps.len = session->set_aside.len = 0;
-    for (unsigned kind = HEAPS_WITH_PROFILER; kind <= HEAPS_PLAIN; kind++)
-        vec_each (heap, &all)
-            if (kind == ((*heap)->allocator->profiler ? HEAPS_WITH_PROFILER : HEAPS_PLAIN))
-                vec_push(choice & kind ? &session->heaps : &session->set_aside, *heap);
-}
-
-bool session_needs_all_pages(const struct session *session)
-{
-    vec_each (heap, &session->heaps)
-        if ((*heap)->has_census && !(*heap)->allocator->prefetch)
-            return true;
-    return false;
-}
-
 static void find_heaps(struct session *session)
 {
-    if (session->knows_plain_heaps)
-        session_choose(session, HEAPS_WITH_PROFILER);
-    heaps_free(&session->set_aside);
-    session->knows_plain_heaps = false;
-    if (session->fingerprint == fingerprint(session) && session_is_proved(session)) {
-        vec_each (heap, &session->heaps) {
-            struct module *module = modules_find(&session->modules, (*heap)->module.start);
-            if (module)
-                binary_cache_match(session->binaries, &session->modules, module, NULL);
-        }
-        return;
-    }
+    bool is_same_program = session->fingerprint == fingerprint(session);
     session->fingerprint = fingerprint(session);
-    heaps_find(&session->scope, true, &session->heaps);
+    heaps_find(&session->scope, is_same_program, &session->heaps);
     for (int tries = 1; tries < MAX_RACING_SEARCHES && may_have_raced(session); tries++) {
         sleep_seconds(1e-3);
-        heaps_find(&session->scope, true, &session->heaps);
+        heaps_find(&session->scope, false, &session->heaps);
+    }
+    /* The modules are new, so a heap that was kept has yet to get its binary back. */
+    vec_each (heap, &session->heaps) {
+        struct module *module = modules_find(&session->modules, (*heap)->module.start);
+        if (module && (*heap)->allocator->is_slow_to_find)
+            binary_cache_match(session->binaries, &session->modules, module, NULL);
     }
 }
 
@@ -183,6 +176,26 @@ bool session_refresh(struct session *session, struct error *error)
     return true;
 }
 
+void session_mark_dying(struct session *session)
+{
+    session->is_dying = true;
+}
+
+/* Once the reaper starts, anonymous pages fail to read, but the written pages of a file come back
+ * as the file has them. The reaper works in address order, so pages from all over are tried. */
+bool session_was_reaped(const struct session *session)
+{
+    enum { PAGES_TRIED = 8 };
+    const struct page_cache *cache = &session->cache;
+    bool reaped = !process_has_same_image(&session->process);
+    for (size_t i = 0; i < cache->pages.len; i += cache->pages.len / PAGES_TRIED + 1) {
+        uint64_t word;
+        reaped |= cache->readable.at[i] &&
+                  !memory_uint(&session->target->memory, cache->pages.at[i] * PAGE, WORD, &word);
+    }
+    return reaped;
+}
+
 void session_doubt_heaps(struct session *session)
 {
     session->fingerprint = 0;
@@ -214,10 +227,8 @@ void session_hold_binaries(struct session *session)
 void session_close(struct session *session)
 {
     heaps_free(&session->heaps);
-    heaps_free(&session->set_aside);
-    vec_free(&session->foreign);
-    vec_free(&session->roster.entries);
-    map_free(&session->roster.index);
+    vec_free(&session->thread_table.entries);
+    map_free(&session->thread_table.index);
     modules_free(&session->modules);
     page_cache_free(&session->cache);
     memory_copy_free(&session->memory_copy);
@@ -256,8 +267,8 @@ static bool explain_no_allocator(const struct session *session, struct error *er
 
 bool session_explain_no_stacks(const struct session *session, struct error *error)
 {
-    const struct heap *first = session->heaps.len ? session->heaps.at[0] : NULL;
-    if (!first || !first->allocator->profiler)
+    const struct heap *first = session_profiler_heap(session);
+    if (!first)
         return explain_lack(session, error) && explain_no_allocator(session, error);
     if (first->profiling != PROFILING_LOST || explain_lack(session, error))
         first->allocator->profiler->explain(first, error);
@@ -277,14 +288,18 @@ bool session_explain_no_profile(const struct session *session, struct error *err
 
 bool session_explain_no_census(const struct session *session, struct error *error)
 {
-    const struct heap *first = session->heaps.len ? session->heaps.at[0] : NULL;
+    const struct heap *first = NULL;
+    vec_each (heap, &session->heaps)
+        first = !first && heap_is_in_use(*heap) && !(*heap)->has_census ? *heap : first;
     const char *name = unsupported_allocator(&session->scope);
-    if (!first && session->knows_plain_heaps && !strcmp(name, "glibc"))
-        return explain_lack(session, error) &&
-               fail_as(error, ERROR_NO_ALLOCATOR,
-                       "glibc's malloc has not allocated anything in this process, or its main "
-                       "arena is overwritten; 'heapinspect arenas' lists the mappings");
-    if (!first || first->profiling == PROFILING_NOT_STARTED)
+    for (const struct allocator *const *row = session->scope.allocators; *row; row++)
+        if (!session->heaps.len && !strcmp(name, (*row)->name))
+            return explain_lack(session, error) &&
+                   fail_as(error, ERROR_NO_ALLOCATOR,
+                           "%s's malloc has not allocated anything in this process, or its main "
+                           "arena is overwritten; 'heapinspect arenas' lists the mappings",
+                           name);
+    if (!first)
         return session_explain_no_stacks(session, error);
     if (explain_lack(session, error))
         first->allocator->explain_no_census(first, error);

@@ -1,31 +1,31 @@
 #include "snapshot/snapshot.h"
 
+#include <assert.h>
+
 #include "base/text.h"
-#include "base/units.h"
-#include "snapshot/copy_all.h"
-#include "snapshot/copy_pages.h"
-#include "snapshot/measure.h"
-#include "target/touched.h"
+#include "snapshot/attempt.h"
+#include "snapshot/samples.h"
 
-/* A search of a process's whole memory for lost records ends after this long. */
-#define MAX_SALVAGE_SECONDS 10.0
-/* Beyond this, even the page map of a live process is not cheap to read. */
-#define MAX_MEASURED_BYTES (128ULL << 30)
+/* This much of a dying thread's stack has its innermost frames, and the vDSO is smaller still. */
+enum { DYING_STACK_BYTES = 128 << 10, MAX_VDSO_BYTES = 16 << 10 };
 
-bool capture_may_have_samples(const struct session *session)
+/* Its records lie among its objects, so to count it is to read all its pages. */
+static bool is_read_whole(const struct heap *heap)
 {
-    vec_each (heap, &session->heaps)
-        if ((*heap)->profiling == PROFILING_LOST)
-            return true;
-    return session_is_profiling(session);
+    return heap->has_census && !heap->allocator->prefetch;
 }
 
-/* A core without its end, or without its list of files, can still hold records. */
-static void presume_heap(struct session *session)
+/* A core that lacks its end, or its list of files, can still hold records. */
+static void presume_profiler(struct session *session)
 {
-    if (!session->target->is_live && !session->heaps.len &&
-        (session->target->is_cut || !session->modules.list.len))
-        vec_push(&session->heaps, allocator_with_profiler()->profiler->presume(&session->scope));
+    if (session->target->is_live || session_profiler_heap(session) ||
+        !(session->target->is_cut || !session->modules.list.len))
+        return;
+    struct heap *presumed = allocator_with_profiler()->profiler->presume(&session->scope);
+    vec_push(&session->heaps, presumed);
+    memmove(session->heaps.at + 1, session->heaps.at,
+            (session->heaps.len - 1) * sizeof *session->heaps.at);
+    session->heaps.at[0] = presumed;
 }
 
 /* Nearly every stack passes through the main program and libc. */
@@ -37,116 +37,97 @@ static void warm_up_symbols(struct session *session)
             binary_warm_up(module->binary);
 }
 
-/* Once the OOM reaper starts, anonymous pages fail to read, but written pages of a file come back
- * as the file has them. It works in address order, so pages on both sides of the roots are tried.
- */
-static bool was_reaped(const struct session *session)
+static bool has_census(const struct snapshot *snapshot, bool only_cheap)
 {
-    const struct page_cache *cache = &session->cache;
-    bool reaped = !process_has_same_image(&session->process);
-    for (size_t i = 0; i < cache->pages.len; i += cache->pages.len / 8 + 1) {
-        uint64_t word;
-        reaped |= cache->readable.at[i] &&
-                  !memory_uint(&session->target->memory, cache->pages.at[i] * PAGE, 8, &word);
-    }
-    return reaped;
+    vec_each (part, &snapshot->parts)
+        if (part->heap->has_census && !(only_cheap && is_read_whole(part->heap)))
+            return true;
+    return false;
 }
 
-/* The copy comes before anything that needs new memory, which under an OOM can mean a long wait. */
-static void read_held(struct session *session, struct capture *capture)
+/* Drops the heaps that would be read whole. With a reason, each gets a note. */
+static void keep_cheap_heaps(struct snapshot *snapshot, const char *why)
 {
-    bool is_first = !capture->heaps.len;
-    if (is_first)
-        page_cache_clear(&session->cache);
-    copy_pages(session, capture->wants, true);
-    if (is_first && was_reaped(session))
-        notes_add(&capture->notes, NOTE_MEMORY_REAPED,
-                  "the kernel began to take the memory back before the copy was done");
-    if (is_first)
-        session_refresh_modules(session, &(struct error){0});
-    copy_read_samples(session, capture);
+    size_t kept = 0;
+    vec_each (part, &snapshot->parts) {
+        if (!is_read_whole(part->heap))
+            snapshot->parts.at[kept++] = *part;
+        else if (why)
+            notes_add(&snapshot->notes, NOTE_HEAP_LEFT_OUT,
+                      "%s's malloc is in use too, but counts as other anonymous memory: %s",
+                      part->heap->allocator->name, why);
+    }
+    snapshot->parts.len = kept;
 }
 
-static bool read_heaps(struct session *session, struct capture *capture, struct error *error)
+static void choose_heaps(const struct session *session, const struct snapshot_request *request,
+                         struct snapshot *snapshot)
 {
-    /* A salvage may have changed a layout. */
-    capture->sizes.len = 0;
-    if (!session->target->is_live && capture->wants == WANT_SAMPLES && !capture->heaps.len) {
-        measure_while_reading(session, capture);
-        return true;
+    bool counts = snapshot->needs & (NEED_CENSUS | NEED_OBJECTS);
+    vec_each (each, &session->heaps) {
+        struct heap *heap = *each;
+        bool is_named = !request->allocator || !strcmp(request->allocator, heap->allocator->name);
+        if (is_named && (counts || ((snapshot->needs & NEED_SAMPLES) && heap->allocator->profiler)))
+            vec_push(&snapshot->parts, {.heap = heap, .profiler = heap->allocator->profiler});
     }
-    if (!session->target->is_live) {
-        copy_read_samples(session, capture);
-        copy_take_inventory(session, capture->memory, capture);
+    if (request->is_frugal && !(snapshot->needs & NEED_OBJECTS) && has_census(snapshot, true))
+        keep_cheap_heaps(snapshot, NULL);
+}
+
+/* Decides how the process is held, which copies are made, and where each heap is read from. */
+static void choose_route(struct attempt *attempt)
+{
+    struct session *session = attempt->session;
+    struct snapshot *snapshot = attempt->snapshot;
+    struct target *target = session->target;
+    bool lives_on = target->is_live && !session->is_dying, reads_whole = false, reads_pages = false;
+    vec_each (part, &snapshot->parts)
+        *(is_read_whole(part->heap) ? &reads_whole : &reads_pages) = true;
+    bool needs_all = attempt_needs(attempt, NEED_THREADS | NEED_OBJECTS);
+    attempt->pauses = lives_on && attempt->request->hold == HOLD_BY_PAUSE;
+    target->runs_on = lives_on && !attempt->pauses;
+    /* Nothing is copied whole from a dying process: memory is short, and the kernel holds it. */
+    attempt->copies_all = lives_on && (needs_all || reads_whole);
+    /* One pause gives one instant, so a copy of everything serves every heap. */
+    attempt->uses_cache = target->is_live && reads_pages && !(needs_all && attempt->pauses);
+
+    const struct memory *cache = &session->cache.memory, *whole = attempt->copies_all
+                                                                      ? &session->memory_copy.memory
+                                                                      : &target->memory;
+    snapshot->memory = target->is_live && !needs_all ? cache : whole;
+    vec_each (part, &snapshot->parts)
+        part->memory = attempt->uses_cache && !is_read_whole(part->heap) ? cache : whole;
+}
+
+/* If a copy of all is refused, a census can still have the heaps that need none. */
+static bool prepare(struct attempt *attempt, struct error *error)
+{
+    choose_route(attempt);
+    if (copy_prepare(attempt, error))
         return true;
-    }
-    if ((capture->wants & WANT_THREADS) || session_needs_all_pages(session))
-        return read_whole(session, capture, error);
-    if (session->options.hold == HOLD_BY_PAUSE)
-        return read_stopped(session, capture, error);
-    (session->options.hold == HOLD_ALREADY ? read_held : copy_read_running)(session, capture);
+    if (attempt_needs(attempt, NEED_THREADS | NEED_OBJECTS) || !has_census(attempt->snapshot, true))
+        return false;
+    keep_cheap_heaps(attempt->snapshot, error->message);
+    choose_route(attempt);
     return true;
 }
 
-/* A process that runs on can be asked again, so only lasting damage is worth a search. */
-static bool needs_salvage(const struct session *session, const struct heap *heap,
-                          const struct samples *samples)
+static bool are_samples_complete(const struct snapshot *snapshot)
 {
-    bool runs_on = session->target->is_live && session->options.hold != HOLD_ALREADY;
-    if (!samples)
-        return heap->profiling == PROFILING_LOST;
-    return !samples->complete && (samples->damage || !runs_on);
-}
-
-/* Returns whether anything was found. */
-static bool salvage(struct session *session, const struct capture *capture)
-{
-    bool found = false;
-    for (size_t i = 0; i < session->heaps.len; i++) {
-        struct heap *heap = session->heaps.at[i];
-        if (!needs_salvage(session, heap, capture->heaps.at[i].samples))
-            continue;
-        CLEANUP(touched_close) struct touched touched = {.pagemap = -1};
-        if (session->target->is_live)
-            touched_open(&touched, &session->process, MAX_SALVAGE_SECONDS);
-        found |= heap->allocator->profiler->salvage(
-            heap, session->target->is_live ? &touched.memory : capture->memory);
-    }
-    return found;
-}
-
-static bool is_complete(const struct capture *capture)
-{
-    vec_each (part, &capture->heaps)
+    vec_each (part, &snapshot->parts)
         if (part->samples && !part->samples->complete)
             return false;
     return true;
 }
 
-/* Tables of which nothing is left are no empty profile. */
-static bool has_samples(struct session *session, const struct capture *capture, struct error *error)
+/* What was read of a process that ended or called exec meanwhile describes nothing. Samples that
+ * were proved complete are the exception. */
+static bool outlived_the_copy(const struct attempt *attempt, struct error *error)
 {
-    for (size_t i = 0; i < session->heaps.len; i++) {
-        const struct samples *samples = capture->heaps.at[i].samples;
-        if (samples && !samples->complete && !samples->record_count) {
-            session->heaps.at[i]->profiling = PROFILING_LOST;
-            session->heaps.at[i]->is_proved = false;
-        }
-    }
-    if (session_is_profiling(session))
-        return true;
-    if (notes_find(&capture->notes, NOTE_MEMORY_REAPED))
-        return fail(error, "the kernel took its memory back before it could be read; a shorter "
-                           "--interval leaves a later snapshot");
-    return session_explain_no_profile(session, error);
-}
-
-/* What was read of a process that ended or called exec meanwhile describes nothing. */
-static bool outlived_the_copy(const struct session *session, const struct capture *capture,
-                              struct error *error)
-{
-    if (!session->target->is_live || session->options.hold == HOLD_ALREADY ||
-        (is_complete(capture) && !(capture->wants & WANT_CENSUS)) ||
+    const struct session *session = attempt->session;
+    if (!session->target->is_live || session->is_dying ||
+        (are_samples_complete(attempt->snapshot) &&
+         !attempt_needs(attempt, NEED_CENSUS | NEED_OBJECTS)) ||
         process_has_same_image(&session->process))
         return true;
     return fail(error,
@@ -155,96 +136,151 @@ static bool outlived_the_copy(const struct session *session, const struct captur
                 session->target->pid);
 }
 
-/* What needs the target, but not that it holds still. */
-static void complete_samples(struct session *session, struct capture *capture)
+/* A copy of all has the salvaged records already, and is too dear to make twice. */
+static bool read_salvaged(struct attempt *attempt, struct error *error)
 {
-    bool is_held = session->target->is_live && session->options.hold == HOLD_ALREADY;
-    if (!is_held)
-        roster_clear(&session->roster);
-    roster_add_heaps(&session->roster, &session->heaps);
-    for (size_t i = 0; i < session->heaps.len; i++)
-        if (capture->heaps.at[i].samples)
-            capture->heaps.at[i].profiler->correct(session->heaps.at[i],
-                                                   capture->heaps.at[i].samples);
-    capture->knows_live = session->target->resident < MAX_MEASURED_BYTES &&
-                          measure_live(session, capture) && !(is_held && was_reaped(session));
+    struct snapshot *snapshot = attempt->snapshot;
+    /* A salvage may have changed a layout, and so what can be measured. */
+    vec_each (part, &snapshot->parts)
+        part->size.is_known = false;
+    if (!attempt_needs(attempt, NEED_OBJECTS))
+        return retry_until_consistent(attempt, error);
+    read_samples(attempt->session, snapshot, false);
+    if (!attempt->session->target->runs_on)
+        read_inventory(snapshot);
+    return true;
 }
 
-/* The process may have mapped more since it was opened, and the copy has that. */
-static void measure_mappings(struct session *session, struct capture *capture)
+static bool finish_samples(struct attempt *attempt, struct error *error)
 {
+    struct session *session = attempt->session;
+    struct snapshot *snapshot = attempt->snapshot;
+    if (samples_salvage(session, snapshot) && !read_salvaged(attempt, error))
+        return false;
+    snapshot->has_samples = samples_exist(session, snapshot, error);
+    if (snapshot->has_samples)
+        samples_complete(session, snapshot);
+    return snapshot->has_samples || attempt->request->samples_are_optional;
+}
+
+/* The process may have mapped more since it was last looked at, and the copy has that. */
+static void measure_mappings(struct attempt *attempt)
+{
+    struct session *session = attempt->session;
     bool kept = session->process.keeps_threads;
     session->process.keeps_threads = true;
-    session_refresh_modules(session, &(struct error){0});
+    if (!attempt->copies_all)
+        session_refresh_modules(session, &(struct error){0});
     session->process.keeps_threads = kept;
-    capture->resident = process_resident_by_mapping(&session->process);
+    attempt->snapshot->resident = process_resident_by_mapping(&session->process);
 }
 
-/* A graph takes whatever samples there are, and its copy is too dear to make twice. */
-static void complete_whole_copy(struct session *session, struct capture *capture)
+/* Refuses a request that the target cannot meet, before anything is copied. */
+static bool check_needs(struct session *session, const struct snapshot_request *request,
+                        struct snapshot *snapshot, struct error *error)
 {
-    if (!(capture->wants & WANT_SAMPLES))
-        return;
-    if (salvage(session, capture)) {
-        copy_read_samples(session, capture);
-        if (!session->target->runs_on)
-            copy_take_inventory(session, capture->memory, capture);
+    if ((snapshot->needs & NEED_SAMPLES) && !request->samples_are_optional)
+        presume_profiler(session);
+    if ((snapshot->needs & NEED_SAMPLES) && !session_may_have_samples(session)) {
+        if (!request->samples_are_optional)
+            return session_explain_no_profile(session, error);
+        snapshot->needs &= ~(unsigned)NEED_SAMPLES;
     }
-    struct error why;
-    if (has_samples(session, capture, &why))
-        complete_samples(session, capture);
-    else
-        capture->wants &= ~(unsigned)WANT_SAMPLES;
-}
-
-bool capture_take(struct session *session, unsigned wants, struct capture *capture,
-                  struct error *error)
-{
-    bool is_live = session->target->is_live, wants_samples = wants & WANT_SAMPLES;
-    *capture = (struct capture){
-        .wants = wants, .memory = is_live ? &session->cache.memory : &session->target->memory};
-    session->target->runs_on = is_live && session->options.hold == HOLD_NEVER;
-    if (wants_samples)
-        presume_heap(session);
-    if (wants_samples && !capture_may_have_samples(session))
-        return session_explain_no_profile(session, error);
-    if ((wants & WANT_CENSUS) && !session_has_census(session))
-        return session_explain_no_census(session, error);
-    if (wants_samples && !is_live && session_is_profiling(session))
-        warm_up_symbols(session);
-
-    if (!read_heaps(session, capture, error) || !outlived_the_copy(session, capture, error))
-        return false;
-    if (wants & WANT_THREADS) {
-        complete_whole_copy(session, capture);
+    choose_heaps(session, request, snapshot);
+    if (!(snapshot->needs & (NEED_CENSUS | NEED_OBJECTS)) || has_census(snapshot, false))
         return true;
-    }
-    if (wants_samples && salvage(session, capture) && !read_heaps(session, capture, error))
+    if (request->allocator && !snapshot->parts.len)
+        return fail(error, "no heap of %s is in use in this process; leave out --allocator",
+                    request->allocator);
+    return session_explain_no_census(session, error);
+}
+
+static bool take(struct attempt *attempt, struct error *error)
+{
+    struct session *session = attempt->session;
+    if (!check_needs(session, attempt->request, attempt->snapshot, error))
         return false;
-    if (wants_samples && !has_samples(session, capture, error))
+    if (attempt_needs(attempt, NEED_SAMPLES) && !session->target->is_live &&
+        session_is_profiling(session))
+        warm_up_symbols(session);
+    if (!prepare(attempt, error) || !retry_until_consistent(attempt, error) ||
+        !outlived_the_copy(attempt, error))
         return false;
-    if (wants_samples)
-        complete_samples(session, capture);
-    else if (is_live)
-        measure_mappings(session, capture);
+    if (attempt_needs(attempt, NEED_SAMPLES) && !finish_samples(attempt, error))
+        return false;
+    if (!attempt_needs(attempt, NEED_CENSUS))
+        return true;
+    if (attempt_needs(attempt, NEED_OBJECTS))
+        read_censuses(attempt->snapshot);
+    if (session->target->is_live)
+        measure_mappings(attempt);
     return true;
 }
 
-bool capture_take_best(struct session *session, struct capture *capture, struct error *error)
+bool snapshot_take(struct session *session, const struct snapshot_request *request,
+                   struct snapshot *snapshot, struct error *error)
 {
-    struct error why;
-    if (capture_may_have_samples(session) || !session_has_census(session)) {
-        if (capture_take(session, WANT_SAMPLES, capture, error))
+    assert(request->needs && (request->budget || request->hold == HOLD_NEVER));
+    *snapshot = (struct snapshot){.needs = request->needs};
+    struct attempt attempt = {.session = session, .request = request, .snapshot = snapshot};
+    bool is_taken = take(&attempt, error);
+    vec_free(&attempt.cached);
+    return is_taken;
+}
+
+bool snapshot_take_best(struct session *session, struct snapshot_request request,
+                        struct snapshot *snapshot, struct error *error)
+{
+    if (session_may_have_samples(session) || !session_has_census(session)) {
+        request.needs = NEED_SAMPLES;
+        if (snapshot_take(session, &request, snapshot, error))
             return true;
         if (session_is_profiling(session) || !session_has_census(session) ||
-            notes_find(&capture->notes, NOTE_MEMORY_REAPED))
+            notes_find(&snapshot->notes, NOTE_MEMORY_REAPED))
             return false;
-        capture_free(capture);
+        snapshot_free(snapshot);
     }
-    if (!capture_take(session, WANT_CENSUS, capture, error))
+    request.needs = NEED_CENSUS;
+    if (!snapshot_take(session, &request, snapshot, error))
         return false;
+    struct error why;
     session_explain_no_profile(session, &why);
-    notes_add(&capture->notes, NOTE_CENSUS_INSTEAD,
+    notes_add(&snapshot->notes, NOTE_CENSUS_INSTEAD,
               "this is a census of the arenas and has no stacks, because %s", why.message);
     return true;
+}
+
+void snapshot_add_stack(struct session *session, const struct thread *thread)
+{
+    const struct mapping *stack = mappings_find(&session->target->mappings, thread->in_stack);
+    if (!session->target->is_live || !thread->has_registers || !stack)
+        return;
+    session->cache.frozen = false;
+    memory_want(&session->cache.memory, thread->in_stack,
+                MIN(DYING_STACK_BYTES, stack->range.end - thread->in_stack));
+    memory_want(&session->cache.memory, session->target->vdso, MAX_VDSO_BYTES);
+    page_cache_fetch(&session->cache, false);
+    session->cache.frozen = true;
+}
+
+void snapshot_renew_inventory(struct session *session, struct snapshot *snapshot)
+{
+    assert(session->target->runs_on && (snapshot->needs & NEED_OBJECTS));
+    page_cache_clear(&session->cache);
+    copy_pages(session, snapshot, NEED_CENSUS, false);
+    session->cache.frozen = false;
+    read_inventory(snapshot);
+}
+
+void snapshot_free(struct snapshot *snapshot)
+{
+    vec_each (part, &snapshot->parts)
+        if (part->samples)
+            part->profiler->free(part->samples);
+    vec_free(&snapshot->parts);
+    censuses_free(&snapshot->censuses);
+    free(snapshot->resident);
+    inventory_free(&snapshot->inventory);
+    notes_free(&snapshot->notes);
+    *snapshot = (struct snapshot){0};
 }

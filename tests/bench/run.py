@@ -44,7 +44,7 @@ def stacks(folder):
         larger_core = process.core()
     os.sync()
     walker = builds.compile_once("bare_walk", "gcc", "-O2", HERE / "bare_walk.c")
-    table = report("info", "--layout", core)["jemallocs"][0]["roots"]["bt2gctx"]
+    table = report("info", "--layout", core)["heaps"][0]["roots"]["bt2gctx"]
     larger, bare, ours = race(
         [PROGRAM, larger_core, "-o", folder / "out.pb.gz"],
         [walker, core, table],

@@ -196,6 +196,4 @@ def test_address(start, jemalloc, conf):
         bool(conf),
     )
     assert ("site_small" in run("objects", core, "--address", hex(small)).stdout) == bool(conf)
-    assert (
-        holder(cached)["state"] == "thread cache" and holder("0x10")["state"] == "outside jemalloc"
-    )
+    assert holder(cached)["state"] == "thread cache" and holder("0x10")["state"] == "outside"

@@ -10,7 +10,7 @@ import pytest
 
 from support import builds, glibcs, graphs
 from support.page_damage import PageDamage
-from support.tools import MIB, SANITIZED, refusal, report, run
+from support.tools import MIB, SANITIZED, heaps_of, refusal, report, run
 
 matrix = pytest.mark.matrix
 OTHERS = [pytest.param(version, marks=matrix) for version in ("2.28", "2.31", "2.41", "2.43")]
@@ -171,7 +171,7 @@ def test_there_are_no_stacks_and_nothing_is_watched(chunks, tmp_path):
         in run("watch", "-d", tmp_path / "w", "-p", process.pid, status=1).stderr
     )
     assert not list(tmp_path.glob("w/*"))
-    assert report("info", "-p", process.pid)["glibcs"][0]["module"].endswith("libc.so.6")
+    assert heaps_of("glibc", "-p", process.pid)[0]["module"].endswith("libc.so.6")
     assert "'heapinspect report'" in refusal(process.core())
 
 

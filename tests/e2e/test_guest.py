@@ -161,7 +161,7 @@ def test_aarch64_cores(tmp_path, kernel, builds_run):
             report("info", "--layout", out / f"{build}-{level}.shared.core", *root)
             for level in ("dwarf", "stripped")
         )
-        assert dwarf["jemallocs"][0]["offsets"] == stripped["jemallocs"][0]["offsets"]
+        assert dwarf["heaps"][0]["offsets"] == stripped["jemallocs"][0]["offsets"]
         assert (
             f"machine: aarch64, with {64 if '64k' in kernel else 4}.0 KiB pages" in dwarf["facts"]
         )

@@ -11,7 +11,7 @@ from support import builds, known
 from support.memory import Memory, segments
 from support.page_damage import PageDamage
 from support.process import EXACT
-from support.tools import MIB, SANITIZED, flat, refusal, report, run
+from support.tools import MIB, SANITIZED, flat, heaps_of, refusal, report, run
 
 QUIET = "dirty_decay_ms:-1,muzzy_decay_ms:-1"
 LOAD = ("known", "mixed=3000", "odd=2", "fragment=1")
@@ -27,7 +27,7 @@ def assert_equals_the_statistics(process):
 
 
 def layout_of(*target):
-    (found,) = report("info", "--layout", *target)["jemallocs"]
+    (found,) = heaps_of("jemalloc", "--layout", *target)
     return found
 
 

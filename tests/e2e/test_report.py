@@ -129,7 +129,7 @@ def test_slabs_with_any_waste_are_not_called_full(ready):
 
 def test_its_profile_is_that_of_the_main_command_after_a_salvage(start):
     core = start("known").core()
-    roots = report("info", core, "--layout")["jemallocs"][0]["roots"]
+    roots = report("info", core, "--layout")["heaps"][0]["roots"]
     graphs.overwrite(core, int(roots["tdatas"], 16), 0)
     alone = report(core, status=(0, 3))
     within = report("report", core, status=(0, 3))["profile"]

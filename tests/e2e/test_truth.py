@@ -202,7 +202,7 @@ def test_threads_that_never_sample(start, jemalloc):
     conf = EXACT + ",prof_thread_active_init:false"
     process = start("sized=4096", jemalloc=jemalloc, level="stripped", conf=conf)
     assert "prof_thread_active_init:true" in refusal("-p", process.pid)
-    assert report("info", process.core())["jemallocs"][0]["profiling"] == "inactive"
+    assert report("info", process.core())["heaps"][0]["profiling"] == "inactive"
 
 
 def test_skip_cuts_only_on_the_way_to_a_match(spawn):

@@ -4,7 +4,7 @@ import pytest
 
 from support import builds, graphs, known
 from support.profiles import profile_of
-from support.tools import MIB, flat, report
+from support.tools import MIB, flat, heaps_of, report
 
 pytestmark = pytest.mark.matrix
 RELEASES = pytest.mark.parametrize("release", ["5.1.0", "5.2.1", "5.3.0", "5.3.1"])
@@ -27,7 +27,7 @@ def check_linked(start, program, level):
 def test_shared(start, release, level):
     core = start("known", jemalloc=release, level=level).core()
     known.assert_exact(profile_of(core).sites())
-    (found,) = report("info", core)["jemallocs"]
+    (found,) = heaps_of("jemalloc", core)
     assert found["version"] == release
     assert found["layout"] == ("dwarf" if level == "dwarf" else "known")
     assert found["roots_by"] == ("shape" if level == "stripped" else "name")
@@ -91,7 +91,7 @@ def test_leaks_on_musl(ready):
 def test_known_layout_equals_the_dwarf(start, release):
     def layout(level):
         process = start("known", jemalloc=release, level=level)
-        found = report("info", "--layout", "-p", process.pid)["jemallocs"][0]
+        found = report("info", "--layout", "-p", process.pid)["heaps"][0]
         base = int(found["roots"]["bt2gctx"], 16)
         return found["offsets"], {name: int(at, 16) - base for name, at in found["roots"].items()}
 
@@ -113,14 +113,14 @@ def test_two_jemallocs_are_both_reported(start, level):
     profile = profile_of(core)
     known.assert_exact_without_names(profile.sites())
     assert {sample.labels["heap"] for sample in profile.samples} == {"subject", "libjemalloc.so.2"}
-    assert len(report("info", core)["jemallocs"]) == 2
+    assert len(heaps_of("jemalloc", core)) == 2
 
 
 @pytest.mark.parametrize("level", ["dwarf", "stripped"])
 def test_two_jemallocs_in_one_program(start, level):
     second = ("-Wl,-u,malloc", builds.archive("5.2.1"), "-lm")
     core = check_linked(start, builds.subject(*second, static="5.3.0-rjem"), level)
-    assert [found["profiling"] for found in report("info", core)["jemallocs"]] == ["on", "on"]
+    assert [found["profiling"] for found in heaps_of("jemalloc", core)] == ["on", "on"]
 
 
 def test_a_second_jemalloc_without_profiling_is_named(spawn):

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from support.process import is_listening, read_line, wait_until
-from support.tools import MIB, ROOT, call, report
+from support.tools import MIB, ROOT, call, heaps_of, report
 
 pytestmark = pytest.mark.wild
 STRIPPED = pytest.mark.parametrize("stripped", [False, True], ids=["as shipped", "stripped"])
@@ -33,7 +33,7 @@ def copy(source, destination, stripped):
 
 def censuses(process):
     """Whole ones: of the process, and of its core."""
-    assert len(report("info", "-p", process.pid)["jemallocs"]) == 1
+    assert len(heaps_of("jemalloc", "-p", process.pid)) == 1
     live = report("arenas", "-p", process.pid)
     assert live["mappings"]["jemalloc"]["resident"] > 0
     return live, report("arenas", process.core())
@@ -137,9 +137,7 @@ def test_duckdb(spawn, tmp_path, stripped):
         process,
         [f"call {malloc}({5 * MIB})", *(f"call {free}({malloc}({size}))" for size in sizes)],
     )
-    assert report("info", "-p", process.pid)["jemallocs"][0]["version"].startswith(
-        "5.3.0-196-ga25b9b8"
-    )
+    assert report("info", "-p", process.pid)["heaps"][0]["version"].startswith("5.3.0-196-ga25b9b8")
     for census in assert_equals_its_statistics(process, "duckdb_je_"):
         assert census["live"] // MIB == 5 and census["thread_caches"] // MIB == 7
 

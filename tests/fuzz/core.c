@@ -9,8 +9,8 @@
 #include "graph/subgraph.h"
 #include "graph/trace.h"
 #include "graph/type_groups.h"
+#include "report/arenas.h"
 #include "report/assemble.h"
-#include "report/census.h"
 #include "report/heap_graph.h"
 #include "report/holders.h"
 #include "report/leaks.h"
@@ -39,14 +39,22 @@ static struct core_file unpack(struct cursor input)
     return (struct core_file){.fd = fd};
 }
 
-static void report_extents(struct session *session, struct capture *capture)
+static void report_arenas(struct session *session)
 {
-    CLEANUP(census_free) struct census census;
+    CLEANUP(snapshot_free) struct snapshot snapshot;
+    struct snapshot_request request = {
+        .needs = NEED_CENSUS | NEED_SAMPLES, .hold = HOLD_NEVER, .samples_are_optional = true};
+    if (!snapshot_take(session, &request, &snapshot, &(struct error){0}))
+        return;
     AUTO_VEC object_vec objects = {0};
+    if (snapshot.has_samples)
+        assemble_objects(&snapshot, &objects);
+    CLEANUP(memory_summary_free) struct memory_summary summary;
+    memory_summary_of_snapshot(&summary, session, &snapshot);
+    AUTO_DOCUMENT struct document *document = document_new();
+    arenas_document(document, &summary, &(struct view){0});
     FILE *out = fopen("/dev/null", "w");
-    assemble_census(session, capture, &census);
-    census_write_text(&census, &(struct view){0}, (struct output_style){.width = 80}, out);
-    assemble_objects(session, capture, &objects);
+    document_write_text(document, 80, out);
     fclose(out);
 }
 
@@ -55,7 +63,9 @@ static void report_graph(struct session *session, FILE *out)
     CLEANUP(heap_graph_free) struct heap_graph heap_graph;
     struct view view = {0};
     struct error error;
-    if (!heap_graph_build(&heap_graph, session, &view, &error))
+    if (!heap_graph_build(&heap_graph, session,
+                          &(struct heap_graph_request){.snapshot.hold = HOLD_NEVER, .view = &view},
+                          &error))
         return;
     CLEANUP(leaks_free) struct leaks leaks;
     CLEANUP(paths_close) struct paths paths;
@@ -89,13 +99,15 @@ static void report_graph(struct session *session, FILE *out)
 
 static void report_threads_and_graph(struct session *session)
 {
-    CLEANUP(capture_free) struct capture capture;
+    CLEANUP(snapshot_free) struct snapshot snapshot;
     CLEANUP(profile_free) struct profile threads = {0};
     struct error error;
     FILE *out = fopen("/dev/null", "w");
     AUTO_DOCUMENT struct document *document = document_new();
-    if (capture_take(session, WANT_THREADS, &capture, &error) &&
-        assemble_threads(session, &capture, &threads, &error))
+    if (snapshot_take(session,
+                      &(struct snapshot_request){.needs = NEED_THREADS, .hold = HOLD_NEVER},
+                      &snapshot, &error) &&
+        assemble_threads(session, &snapshot, &threads, &error))
         threads_document(document, &threads, &(struct view){0});
     document_write_text(document, 80, out);
     report_graph(session, out);
@@ -106,19 +118,19 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     CLEANUP(binary_cache_close) struct binary_cache binaries;
     CLEANUP(session_close) struct session session;
-    CLEANUP(capture_free) struct capture capture = {0};
+    CLEANUP(snapshot_free) struct snapshot snapshot = {0};
     CLEANUP(profile_free) struct profile profile = {0};
     struct error error;
     binary_cache_open(&binaries, &(struct locate_options){.open_for_us = open_nothing}, &error);
-    session_init(&session, &binaries, &(struct capture_options){0});
+    session_init(&session, &binaries, 0);
     if (!session_open_core(&session, unpack((struct cursor){data, size, false}), &error))
         return 0;
     report_threads_and_graph(&session);
-    if (!capture_take_best(&session, &capture, &error))
+    if (size % 2)
+        report_arenas(&session);
+    if (!snapshot_take_best(&session, FRUGAL_REQUEST, &snapshot, &error))
         return 0;
-    if (size % 2 && session_has_census(&session))
-        report_extents(&session, &capture);
-    assemble_profile(&session, &capture, &profile);
+    assemble_profile(&session, &snapshot, &profile);
     write_somehow(&profile, size);
     return 0;
 }

@@ -12,7 +12,7 @@ class Memory:
         self.is_live = isinstance(target, int)
         self.fd = os.open(f"/proc/{target}/mem" if self.is_live else target, os.O_RDWR)
         found = report("info", "--layout", *(["-p"] if self.is_live else []), target, status=(0, 3))
-        layout = found["jemallocs"][0]
+        layout = found["heaps"][0]
         self.roots = {name: int(address, 16) for name, address in layout["roots"].items()}
         self.at = layout["offsets"]
         self.segments = [] if self.is_live else segments(target)

@@ -99,3 +99,8 @@ jemalloc.is_allowed = True
 
 def build_id(path):
     return re.search(r"Build ID: (\w+)", call("readelf", "-n", path).stdout).group(1)
+
+
+def heaps_of(allocator, *target):
+    """What `info` says of each heap of one allocator."""
+    return [heap for heap in report("info", *target)["heaps"] if heap["allocator"] == allocator]

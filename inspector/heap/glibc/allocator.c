@@ -55,7 +55,6 @@ static void find(const struct heap_scope *scope, heap_vec *heaps)
         if ((has_libc && !is_libc(module) && !is_static) || heaps->len == first + MAX_COPIES ||
             !glibc_find_in(scope, module, &glibc))
             continue;
-        glibc.heap.allocator = &glibc_allocator;
         vec_push(heaps, memcpy(alloc_zeroed(1, sizeof glibc), &glibc, sizeof glibc));
     }
     if (heaps->len > first + 1)
@@ -152,6 +151,7 @@ static struct place find_address(const struct heap *heap, const struct memory *m
 
 const struct allocator glibc_allocator = {
     .name = "glibc",
+    .terms = &glibc_terms,
     .heap_bytes = sizeof(struct glibc),
     .find = find,
     .describe = describe,

@@ -2,25 +2,29 @@
 
 #include "base/units.h"
 #include "heap/glibc/arenas.h"
-#include "heap/glibc/troubles.h"
+#include "heap/glibc/findings.h"
 
 enum { PAGES_SAMPLED = 256, LARGE_FREE_CHUNK = 128 << 10 };
 
-static const struct census_terms terms = {
-    .names = {[USE_LIVE] = "allocated",
-              [USE_CACHED] = "thread cache",
-              [USE_SLAB_WASTE] = "free chunks",
-              [USE_PADDING] = "headers",
-              [USE_DIRTY] = "top",
-              [USE_RETAINED] = "retained",
-              [USE_METADATA] = "metadata"},
-    .meanings = {[USE_LIVE] = "live objects",
-                 [USE_CACHED] = "freed, but kept for the thread",
-                 [USE_SLAB_WASTE] = "freed, but below a live object",
-                 [USE_PADDING] = "a word for each object",
-                 [USE_DIRTY] = "free at the end of each arena",
-                 [USE_RETAINED] = "address space only; not resident",
-                 [USE_METADATA] = "the allocator's bookkeeping"}};
+/* Beside the states of glibc_terms. */
+enum state {
+    STATE_TCACHE = STATE_LIVE + 1,
+    STATE_FREE_CHUNKS,
+    STATE_HEADERS,
+    STATE_TOP,
+    STATE_RETAINED,
+    STATE_METADATA,
+};
+
+const struct census_terms glibc_terms = {
+    {{"live", "allocated", "live objects", MEMORY_LIVE, true},
+     {"thread_caches", "thread cache", "freed, but kept for the thread", MEMORY_CACHED, true},
+     {"free_chunks", "free chunks", "freed, but below a live object", MEMORY_FREE, true},
+     {"headers", "headers", "a word for each object", MEMORY_OVERHEAD, true},
+     {"top", "top", "free at the end of each arena", MEMORY_FREE, false},
+     {"retained", "retained", "address space only; not resident", MEMORY_UNBACKED, false},
+     {"bookkeeping", "metadata", "the allocator's bookkeeping", MEMORY_OVERHEAD, false}},
+    "chunks"};
 
 struct counting {
     struct census *census;
@@ -80,9 +84,10 @@ static void count_idle(struct counting *self, const struct chunk *chunk)
 
 static void count_chunk(void *context, const struct chunk *chunk)
 {
-    static const enum use uses[] = {[CHUNK_FAST] = USE_SLAB_WASTE, [CHUNK_FREE] = USE_SLAB_WASTE,
-                                    [CHUNK_TOP] = USE_DIRTY,       [CHUNK_CACHE] = USE_METADATA,
-                                    [CHUNK_OWN] = USE_METADATA,    [CHUNK_RESERVED] = USE_RETAINED};
+    static const enum state of_chunk[] = {
+        [CHUNK_FAST] = STATE_FREE_CHUNKS, [CHUNK_FREE] = STATE_FREE_CHUNKS,
+        [CHUNK_TOP] = STATE_TOP,          [CHUNK_CACHE] = STATE_METADATA,
+        [CHUNK_OWN] = STATE_METADATA,     [CHUNK_RESERVED] = STATE_RETAINED};
     struct counting *self = context;
     enum chunk_state state = chunk->state;
     uint64_t size = chunk->range.end - chunk->range.start,
@@ -99,11 +104,11 @@ static void count_chunk(void *context, const struct chunk *chunk)
     usage->allocated += is_idle || state == CHUNK_RESERVED ? 0 : size;
     if (state <= CHUNK_CACHED) {
         ++*(state == CHUNK_LIVE ? &usage->live_objects : &usage->cached_objects);
-        usage->bytes[state == CHUNK_LIVE ? USE_LIVE : USE_CACHED] += usable;
-        usage->bytes[USE_PADDING] += size - usable;
+        usage->bytes[state == CHUNK_LIVE ? STATE_LIVE : STATE_TCACHE] += usable;
+        usage->bytes[STATE_HEADERS] += size - usable;
     } else {
-        usage->bytes[uses[state]] += size;
-        usage->metadata += uses[state] == USE_METADATA ? size : 0;
+        usage->bytes[of_chunk[state]] += size;
+        usage->metadata += of_chunk[state] == STATE_METADATA ? size : 0;
     }
     if (is_idle)
         count_idle(self, chunk);
@@ -142,14 +147,12 @@ void glibc_count(const struct heap *heap, const struct memory *memory, struct ce
     CLEANUP(walk_free)
     struct walk walk = {.glibc = glibc_of(heap),
                         .memory = memory,
-                        .foreign = heap->scope->foreign,
+                        .foreign = census->claimed,
                         .visit = count_chunk,
                         .context = &self,
                         .notes = &census->notes};
     self.walk = &walk;
     arenas_walk(&walk);
-    census->terms = &terms;
-    census->cures[USE_CACHED] = "a lower glibc.malloc.tcache_count holds less";
     census->extents += walk.regions.len - 1;
     vec_each (region, &walk.regions)
         if (!range_has(heap->module, region->start))
@@ -158,6 +161,7 @@ void glibc_count(const struct heap *heap, const struct memory *memory, struct ce
     census->shortfall.is_unbounded |= walk.is_unbounded;
     census->shortfall.fingerprint += walk.faults;
     add_mallinfo(&self);
-    troubles_add(census, &walk, &self.idle);
+    census_add_up(census);
+    glibc_findings_add(census, &walk, &self.idle);
     vec_free(&self.idle);
 }

@@ -193,8 +193,10 @@ static const struct profiler profiler = {
 
 const struct allocator jemalloc_allocator = {
     .name = "jemalloc",
+    .terms = &jemalloc_terms,
     .heap_bytes = sizeof(struct jemalloc),
     .find = find,
+    .is_slow_to_find = true,
     .describe = explain_jemalloc,
     .explain_no_census = explain_no_census,
     .prefetch = census_prefetch,

@@ -88,8 +88,9 @@ static int write_holders(struct job *job, const struct events *events, struct se
     struct paths paths;
     struct profile profile;
     struct error error;
+    struct heap_graph_request request = {.snapshot.hold = HOLD_NEVER, .view = &(struct view){0}};
     if (!open_target(job, session, &error) ||
-        !heap_graph_build(&heap_graph, session, &(struct view){0}, &error))
+        !heap_graph_build(&heap_graph, session, &request, &error))
         return explain_failure(job, events, &error);
     note_crash(job, session->target->signal, &heap_graph.notes);
     paths_open(&paths, &heap_graph.graph);
@@ -100,24 +101,24 @@ static int write_holders(struct job *job, const struct events *events, struct se
 static int write_profile(struct job *job, const struct events *events, struct session *session,
                          int signal)
 {
-    struct capture capture;
+    struct snapshot snapshot;
     struct profile profile;
     struct error error;
-    bool captured =
-        open_target(job, session, &error) && capture_take_best(session, &capture, &error);
+    bool is_taken = open_target(job, session, &error) &&
+                    snapshot_take_best(session, FRUGAL_REQUEST, &snapshot, &error);
     /* A small core fits into the pipe, and then the process does not wait for us. */
     if (job->core_pipe < 0 && !process_has_same_image(&session->process))
         return CHILD_NO_PROCESS;
-    if (!captured)
+    if (!is_taken)
         return explain_failure(job, events, &error);
-    note_crash(job, signal ? signal : session->target->signal, &capture.notes);
+    note_crash(job, signal ? signal : session->target->signal, &snapshot.notes);
     const thread_vec *threads = &session->target->threads;
     struct thread crashed = job->core_pipe >= 0 && threads->len
                                 ? threads->at[0]
                                 : core_start_first_thread(job->core_start);
-    copy_stack(session, &crashed);
-    assemble_last_seen(session, &capture, &crashed, "");
-    assemble_profile(session, &capture, &profile);
+    snapshot_add_stack(session, &crashed);
+    assemble_last_seen(session, &snapshot, &crashed, "");
+    assemble_profile(session, &snapshot, &profile);
     return write_result(job, events, &profile);
 }
 
@@ -133,8 +134,9 @@ static _Noreturn void run_child(struct job *job)
     close_indirect(&job->root);
     job->core_start = job->is_dumping && job->spool < 0 ? core_start_peek(STDIN_FILENO) : -1;
     close(STDIN_FILENO);
-    session_init(&session, &binaries,
-                 &(struct capture_options){.hold = job->is_dumping ? HOLD_ALREADY : HOLD_NEVER});
+    session_init(&session, &binaries, 0);
+    if (job->is_dumping && job->spool < 0)
+        session_mark_dying(&session);
     if (job->spool < 0 && !process_open_files(&session.process, job->pid))
         _exit(CHILD_NO_PROCESS);
     int signal = job->spool < 0 ? process_exit_signal(&session.process) : 0;

@@ -43,17 +43,20 @@ bool profiles_are_rate_limited(const struct profiles *self)
 bool profiles_update(struct profiles *self, struct error *error)
 {
     if (!profiles_are_rate_limited(self)) {
-        CLEANUP(capture_free) struct capture capture = {0};
+        CLEANUP(snapshot_free) struct snapshot snapshot = {0};
+        struct pause_budget budget = {.limit = self->settings->capture.max_pause};
+        struct snapshot_request request = {
+            .needs = NEED_SAMPLES, .hold = self->settings->capture.hold, .budget = &budget};
         double start = clock_seconds();
         forget(self);
         self->has_profile = session_refresh(&self->session, &self->error) &&
-                            capture_take(&self->session, WANT_SAMPLES, &capture, &self->error);
+                            snapshot_take(&self->session, &request, &snapshot, &self->error);
         /* Without a stop, reading still takes the target's locks and a processor. */
-        double cost = capture.stops ? capture.pause * PAUSE_COST
-                                    : (clock_seconds() - start) * PAUSE_COST / 10;
+        double cost =
+            budget.stops ? budget.spent * PAUSE_COST : (clock_seconds() - start) * PAUSE_COST / 10;
         self->paid_until = MAX(self->paid_until, start) + MAX(cost, MIN_COST);
         if (self->has_profile)
-            assemble_profile(&self->session, &capture, &self->profile);
+            assemble_profile(&self->session, &snapshot, &self->profile);
         if (self->has_profile && self->settings->is_like_go)
             profile_make_like_go(&self->profile);
     }
@@ -65,7 +68,7 @@ bool profiles_open(struct profiles *self, const struct serve_settings *settings,
                    struct binary_cache *binaries, const struct events *events, struct error *error)
 {
     *self = (struct profiles){.settings = settings};
-    session_init(&self->session, binaries, &settings->capture);
+    session_init(&self->session, binaries, settings->capture.assumed_period);
     if (!session_open_process(&self->session, settings->pid, error))
         return false;
     if (profiles_update(self, error)) {
@@ -76,7 +79,7 @@ bool profiles_open(struct profiles *self, const struct serve_settings *settings,
         return true;
     }
     /* These can still change while the process runs. */
-    const struct heap *first = self->session.heaps.len ? self->session.heaps.at[0] : NULL;
+    const struct heap *first = session_profiler_heap(&self->session);
     bool may_pass =
         first && (first->profiling == PROFILING_NEVER_ACTIVE ||
                   first->profiling == PROFILING_NOT_STARTED || error->kind == ERROR_TIMEOUT);

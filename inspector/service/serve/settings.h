@@ -1,7 +1,7 @@
 /* What the user asked of `serve`. The view belongs to the caller and must outlive the server. */
 #pragma once
 
-#include "snapshot/session.h"
+#include "snapshot/snapshot.h"
 #include "view/view.h"
 
 struct serve_settings {

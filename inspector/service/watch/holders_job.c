@@ -30,9 +30,10 @@ static _Noreturn void write_holders(struct session *session, const struct output
     int pid = session->target->pid;
     prctl(PR_SET_PDEATHSIG, (long)SIGKILL);
     set_oom_score(1000);
-    session->options.never_copies = true;
+    struct heap_graph_request request = {
+        .snapshot = FRUGAL_REQUEST, .view = &(struct view){0}, .is_quick = true};
     bool is_taken = session_refresh(session, &error) &&
-                    heap_graph_build_unpaused(&heap_graph, session, &(struct view){0}, &error);
+                    heap_graph_build(&heap_graph, session, &request, &error);
     /* A graph that was read while the process died must not replace a good profile. */
     if (!process_has_same_image(&session->process) || process_is_dying(&session->process))
         _exit(EXIT_SUCCESS);

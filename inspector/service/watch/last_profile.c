@@ -17,7 +17,7 @@
 
 /* Copies what the profile needs from the dying process. Memory may be exhausted now, so in the
  * usual case nothing is allocated until the copy is made. */
-static bool capture_dying(struct tracee *tracee, struct capture *capture, struct error *why)
+static bool snapshot_dying(struct tracee *tracee, struct snapshot *snapshot, struct error *why)
 {
     struct session *session = &tracee->session;
     if (!tracee->trap.dying)
@@ -25,7 +25,7 @@ static bool capture_dying(struct tracee *tracee, struct capture *capture, struct
                    ? fail(why, WAS_GONE)
                    : session_explain_no_profile(session, why);
     session->process.reader = tracee->trap.dying;
-    session->options.hold = HOLD_ALREADY;
+    session_mark_dying(session);
     bool is_prepared = shared_state_load_heaps(&tracee->slot->state, session, &tracee->version);
     bool is_ready = session_is_profiling(session) || (is_prepared && session_has_census(session));
     if (!(is_ready && process_has_same_image(&session->process))) {
@@ -36,9 +36,9 @@ static bool capture_dying(struct tracee *tracee, struct capture *capture, struct
     if (is_copy_of_us(&session->process))
         return fail_as(why, ERROR_NO_ALLOCATOR, "the command never started");
     shared_state_load_threads(&tracee->slot->state, session);
-    if (!capture_take_best(session, capture, why))
+    if (!snapshot_take_best(session, FRUGAL_REQUEST, snapshot, why))
         return false;
-    copy_stack(session, &tracee->trap.last_seen);
+    snapshot_add_stack(session, &tracee->trap.last_seen);
     session_hold_binaries(session);
     return true;
 }
@@ -81,16 +81,16 @@ static void show_growth(const struct watch *watch, int pid, uint64_t sequence, s
 /* Symbolizes the copy, stores it as the final profile, and shows it. The tracee's memory is no
  * longer needed. */
 static enum outcome write_result(const struct watch *watch, struct tracee *tracee,
-                                 struct capture *capture)
+                                 struct snapshot *snapshot)
 {
     const struct events *events = watch->events;
     bool is_bystander = !tracee->trap.is_culprit && tracee->session.target->threads.len > 1;
     binary_cache_go_online(watch->binaries, &tracee->session.modules);
-    assemble_last_seen(&tracee->session, capture, &tracee->trap.last_seen,
+    assemble_last_seen(&tracee->session, snapshot, &tracee->trap.last_seen,
                        is_bystander ? ", the one that was traced and not known to be the cause,"
                                     : "");
     CLEANUP(profile_free) struct profile profile;
-    assemble_profile(&tracee->session, capture, &profile);
+    assemble_profile(&tracee->session, snapshot, &profile);
     if (!profile.samples.len && notes_find(&profile.notes, NOTE_MEMORY_REAPED)) {
         events_say(events,
                    "no final profile of process %d: the kernel took its memory back before it "
@@ -117,7 +117,7 @@ static enum outcome write_result(const struct watch *watch, struct tracee *trace
 
 /* Forks a writer, and returns its PID or -1. Writers run one at a time: each first waits for the
  * end of a pipe that its predecessor holds open. */
-static int start_writer(struct watch *watch, struct tracee *tracee, struct capture *capture)
+static int start_writer(struct watch *watch, struct tracee *tracee, struct snapshot *snapshot)
 {
     int done[2];
     if (pipe2(done, O_CLOEXEC))
@@ -127,7 +127,7 @@ static int start_writer(struct watch *watch, struct tracee *tracee, struct captu
     if (!pid) {
         set_oom_score(0);
         (void)!read(watch->last_writer, &(char){0}, 1);
-        _exit((int)write_result(watch, tracee, capture));
+        _exit((int)write_result(watch, tracee, snapshot));
     }
     page_cache_share(&tracee->session.cache, false);
     close(done[1]);
@@ -151,12 +151,12 @@ static bool is_uneventful(const struct tracee *tracee)
 
 static enum outcome take_and_write(struct watch *watch, struct tracee *tracee, int *writer)
 {
-    CLEANUP(capture_free) struct capture capture = {0};
+    CLEANUP(snapshot_free) struct snapshot snapshot = {0};
     struct error why = {0};
     bool was_killed = tracee->trap.dying && WTERMSIG(tracee->trap.wait_status) == SIGKILL;
     if (was_killed)
         readers_hold(watch);
-    bool captured = capture_dying(tracee, &capture, &why),
+    bool is_taken = snapshot_dying(tracee, &snapshot, &why),
          is_one_of_many = settings_follow_many(watch->settings);
     /* A container's cgroup may be removed as soon as the process is gone. */
     struct death death = oom_describe_death(&tracee->oom, tracee->trap.wait_status);
@@ -169,26 +169,26 @@ static enum outcome take_and_write(struct watch *watch, struct tracee *tracee, i
         exit_trap_release(&tracee->trap);
     if (!is_one_of_many)
         snapshotter_stop(&watch->snapshotter);
-    if (is_copy_of_us(&tracee->session.process) && !captured && watch->settings->steps_aside)
+    if (is_copy_of_us(&tracee->session.process) && !is_taken && watch->settings->steps_aside)
         return OUTCOME_FAILED;
-    bool is_expected = !captured && why.kind == ERROR_NO_ALLOCATOR &&
+    bool is_expected = !is_taken && why.kind == ERROR_NO_ALLOCATOR &&
                        (is_one_of_many || watch->settings->writes_holders);
     if (!is_expected || death.was_killed || !is_one_of_many)
         events_say(watch->events, "process %d %s%s", tracee->pid, death.was_killed ? "was " : "",
                    death.text);
     point_to_holders(watch, tracee);
-    notes_add(&capture.notes, NOTE_DIED, "died: %s", death.text);
-    if (!captured && !is_expected)
+    notes_add(&snapshot.notes, NOTE_DIED, "died: %s", death.text);
+    if (!is_taken && !is_expected)
         point_to_last_snapshot(watch, tracee, why.message);
-    if (!captured)
+    if (!is_taken)
         return is_expected ? OUTCOME_COMPLETE : OUTCOME_FAILED;
-    if (is_one_of_many && !must_hold && (*writer = start_writer(watch, tracee, &capture)) > 0)
+    if (is_one_of_many && !must_hold && (*writer = start_writer(watch, tracee, &snapshot)) > 0)
         return OUTCOME_COMPLETE;
     *writer = 0;
     /* Wait for the earlier writers, which would be killed with the namespace. */
     if (must_hold)
         (void)!read(watch->last_writer, &(char){0}, 1);
-    enum outcome outcome = write_result(watch, tracee, &capture);
+    enum outcome outcome = write_result(watch, tracee, &snapshot);
     watch->binaries->locator.is_offline = true;
     return outcome;
 }

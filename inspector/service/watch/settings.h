@@ -20,7 +20,7 @@ struct watch_settings {
     uint64_t keep_older; /* how many older snapshots stay, evenly spread */
     uint64_t step;       /* growth of resident bytes that triggers a snapshot; 0 to choose it */
     uint64_t max_bytes;  /* limit on the total size of our files in the folder */
-    uint64_t assumed_period; /* passed on to struct capture_options */
+    uint64_t assumed_period; /* for session_init */
 };
 
 /* Returns whether the watch may cover more than one process. */

@@ -22,14 +22,14 @@ void shared_state_publish(struct shared_state *state, const struct session *sess
     buffer->is_settled = is_settled;
     publish_heaps(buffer, session);
     buffer->thread_count = MIN(threads->len, MAX_SHARED_THREADS);
-    buffer->name_count = MIN(session->roster.entries.len, MAX_SHARED_THREADS);
+    buffer->name_count = MIN(session->thread_table.entries.len, MAX_SHARED_THREADS);
     for (size_t i = 0; i < buffer->thread_count; i++) {
         buffer->threads[i].tid = threads->at[i].tid;
         buffer->threads[i].thread_pointer = threads->at[i].thread_pointer;
         buffer->threads[i].in_stack = threads->at[i].in_stack;
     }
     for (size_t i = 0; i < buffer->name_count; i++)
-        buffer->names[i] = session->roster.entries.at[i];
+        buffer->names[i] = session->thread_table.entries.at[i];
     state->current = !state->current;
 }
 
@@ -60,8 +60,8 @@ bool shared_state_load_heaps(const struct shared_state *state, struct session *s
         load_heaps(state, session, version);
     size_t capacity = 2 * buffer->thread_count + 16;
     vec_reserve(&session->process.target.threads, capacity);
-    vec_reserve(&session->roster.entries, capacity);
-    map_reserve(&session->roster.index, capacity);
+    vec_reserve(&session->thread_table.entries, capacity);
+    map_reserve(&session->thread_table.index, capacity);
     return buffer->version == *version && buffer->is_settled;
 }
 
@@ -86,5 +86,5 @@ void shared_state_load_threads(const struct shared_state *state, struct session 
             threads->at[match] = thread;
     }
     for (size_t i = 0; buffer->image == session->process.image && i < buffer->name_count; i++)
-        roster_add(&session->roster, buffer->names[i]);
+        thread_table_add(&session->thread_table, buffer->names[i]);
 }

@@ -23,7 +23,7 @@ struct state_buffer {
         int tid;
         uint64_t thread_pointer, in_stack;
     } threads[MAX_SHARED_THREADS];
-    struct roster_entry names[MAX_SHARED_THREADS];
+    struct named_thread names[MAX_SHARED_THREADS];
 };
 
 /* A double buffer. The snapshotter writes one buffer while the other is current, so it may die at

@@ -161,17 +161,17 @@ static bool take_snapshot(struct snapshotter *self, struct watched_process *watc
 {
     struct session *session = &watched->session;
     struct slot *slot = watched->slot;
-    CLEANUP(capture_free) struct capture capture = {0};
+    CLEANUP(snapshot_free) struct snapshot snapshot = {0};
     struct error error;
     /* A dying process can leave a short copy, which must not displace a good snapshot. */
     if (!session_refresh(session, &error) || session->process.image != watched->image ||
-        !has_something_to_read(session) || !capture_take_best(session, &capture, &error) ||
-        !is_alive(watched))
+        !has_something_to_read(session) ||
+        !snapshot_take_best(session, FRUGAL_REQUEST, &snapshot, &error) || !is_alive(watched))
         return false;
     slot->pages = session->cache.pages.len;
     shared_state_publish(&slot->state, session, session_is_proved(session));
     CLEANUP(profile_free) struct profile profile;
-    assemble_profile(session, &capture, &profile);
+    assemble_profile(session, &snapshot, &profile);
     if (retention_add(&watched->retention, &self->output_dir, &profile) &&
         slot->generation == watched->generation) {
         slot->oldest = vec_at(&watched->retention.kept, 0).sequence;
@@ -186,8 +186,8 @@ static void refresh_threads(const struct snapshotter *self, struct watched_proce
     struct session *session = &watched->session;
     double start = clock_seconds();
     process_list_threads(&session->process);
-    roster_clear(&session->roster);
-    roster_add_heaps(&session->roster, &session->heaps);
+    thread_table_clear(&session->thread_table);
+    thread_table_add_heaps(&session->thread_table, &session->heaps);
     /* A list that was made while the threads died must not replace the last whole list. */
     if (is_alive(watched))
         shared_state_publish(&watched->slot->state, session,
@@ -226,7 +226,7 @@ static bool service_process(struct snapshotter *self, struct watched_process *wa
         search(self, watched);
     if (settings->writes_holders && watched->is_settled)
         holders_job_consider(&self->job, &watched->holders, session, &self->output_dir,
-                             !session->heaps.len && age >= MIN_SNAPSHOT_AGE);
+                             !session_profiler_heap(session) && age >= MIN_SNAPSHOT_AGE);
     bool is_due = watched->is_settled && has_something_to_read(session) &&
                   (has_grown_by_step(self, watched) ||
                    (now >= watched->next_snapshot && age >= MIN_SNAPSHOT_AGE));
@@ -237,7 +237,7 @@ static bool service_process(struct snapshotter *self, struct watched_process *wa
                                  : settings->interval > 0 ? now + settings->interval
                                                           : NEVER;
     }
-    if (clock_seconds() >= watched->next_thread_refresh && session->heaps.len)
+    if (clock_seconds() >= watched->next_thread_refresh && session_profiler_heap(session))
         refresh_threads(self, watched);
     if (is_due && settings_follow_many(settings))
         session_rest(session);
@@ -287,10 +287,7 @@ static bool sync_with_slot(struct snapshotter *self, struct slot *slot,
                                         .retention.pid = pid,
                                         .lowest_resident = UINT64_MAX,
                                         .retry = MIN_RETRY};
-    session_init(
-        &watched->session, self->binaries,
-        &(struct capture_options){.hold = HOLD_NEVER,
-                                  .assumed_period = self->output_dir.settings->assumed_period});
+    session_init(&watched->session, self->binaries, self->output_dir.settings->assumed_period);
     process_open(&watched->session.process, pid, &(struct error){0});
     session_attach(&watched->session);
     self->count++;

@@ -13,9 +13,7 @@ struct tracee *tracee_open(struct watch *watch, int pid, bool is_discovered, str
 {
     struct tracee *tracee = alloc_zeroed(1, sizeof *tracee);
     struct process *process = &tracee->session.process;
-    session_init(&tracee->session, watch->binaries,
-                 &(struct capture_options){.hold = HOLD_NEVER,
-                                           .assumed_period = watch->settings->assumed_period});
+    session_init(&tracee->session, watch->binaries, watch->settings->assumed_period);
     bool is_open =
         (is_discovered ? process_open : process_open_patiently)(process, pid, error) &&
         ((tracee->slot = slot_acquire(watch->shared, process->target.pid, is_discovered)) ||

@@ -1,8 +1,31 @@
 #include "heap/jemalloc/pages/count.h"
 
 #include "base/sort.h"
+#include "base/text.h"
 #include "heap/jemalloc/jemalloc.h"
 #include "heap/jemalloc/pages/reconcile.h"
+
+/* Beside the states of jemalloc_terms. */
+enum state {
+    STATE_CACHED = STATE_LIVE + 1,
+    STATE_SLAB_WASTE,
+    STATE_PADDING,
+    STATE_DIRTY,
+    STATE_MUZZY,
+    STATE_RETAINED,
+    STATE_METADATA,
+};
+
+const struct census_terms jemalloc_terms = {
+    {{"live", "allocated", "live objects, the allocator's own among them", MEMORY_LIVE, true},
+     {"thread_caches", "thread cache", "freed, but kept for the thread", MEMORY_CACHED, true},
+     {"slab_waste", "slab waste", "free regions of slabs that are partly used", MEMORY_FREE, true},
+     {"padding", "padding", "around large and sampled objects", MEMORY_OVERHEAD, true},
+     {"dirty", "dirty", "freed pages that are still resident", MEMORY_FREE, false},
+     {"muzzy", "muzzy", "freed pages that the kernel may take", MEMORY_FREE, false},
+     {"retained", "retained", "address space only; not resident", MEMORY_UNBACKED, false},
+     {"bookkeeping", "metadata", "the allocator's bookkeeping", MEMORY_OVERHEAD, false}},
+    "extents"};
 
 struct counting {
     struct census *census;
@@ -17,7 +40,7 @@ static void count_arena(void *context, const struct arena *arena)
     struct counting *self = context;
     struct usage *usage = census_cell(self->census, arena->index, 0);
     usage->metadata += arena->metadata;
-    usage->bytes[USE_METADATA] += arena->metadata - arena->internal;
+    usage->bytes[STATE_METADATA] += arena->metadata - arena->internal;
     ledger_add_arena(self->ledger, arena);
 }
 
@@ -59,10 +82,10 @@ static const char *kind_of(const struct extent *extent)
 
 static void count_extent(void *context, const struct extent *extent)
 {
-    static const enum use idle_uses[] = {[EXTENT_DIRTY] = USE_DIRTY,
-                                         [EXTENT_MUZZY] = USE_MUZZY,
-                                         [EXTENT_RETAINED] = USE_RETAINED,
-                                         [EXTENT_IN_TRANSIT] = USE_DIRTY};
+    static const enum state idle_states[] = {[EXTENT_DIRTY] = STATE_DIRTY,
+                                             [EXTENT_MUZZY] = STATE_MUZZY,
+                                             [EXTENT_RETAINED] = STATE_RETAINED,
+                                             [EXTENT_IN_TRANSIT] = STATE_DIRTY};
     struct counting *self = context;
     struct census *census = self->census;
     census->extents++;
@@ -74,7 +97,7 @@ static void count_extent(void *context, const struct extent *extent)
     /* A cache can hold objects of any arena, so each is charged where its extent is. */
     uint64_t cached = count_cached(self, extent);
     if (extent->state != EXTENT_ACTIVE) {
-        census_cell(census, extent->arena, 0)->bytes[idle_uses[extent->state]] +=
+        census_cell(census, extent->arena, 0)->bytes[idle_states[extent->state]] +=
             extent_size(extent);
         return;
     }
@@ -82,13 +105,61 @@ static void count_extent(void *context, const struct extent *extent)
         census_cell(census, extent->arena, self->reader.layout->classes.size[extent->size_class]);
     usage->live_objects += extent->used - cached;
     usage->cached_objects += cached;
-    usage->bytes[USE_LIVE] += (extent->used - cached) * extent->usable;
-    usage->bytes[USE_CACHED] += cached * extent->usable;
-    usage->bytes[extent->is_slab ? USE_SLAB_WASTE : USE_PADDING] +=
+    usage->bytes[STATE_LIVE] += (extent->used - cached) * extent->usable;
+    usage->bytes[STATE_CACHED] += cached * extent->usable;
+    usage->bytes[extent->is_slab ? STATE_SLAB_WASTE : STATE_PADDING] +=
         extent_size(extent) - extent->used * extent->usable;
     usage->allocated += extent_counted_bytes(self->reader.layout, extent);
     usage->slabs += extent->is_slab;
-    usage->regions += extent->is_slab ? extent->regions : 0;
+    usage->slots += extent->is_slab ? extent->regions : 0;
+}
+
+static void add_fragmentation(struct census *census)
+{
+    const struct census_cell *worst = census_largest_class(census, STATE_SLAB_WASTE);
+    double bytes = (double)census->total.bytes[STATE_SLAB_WASTE];
+    unsigned full = usage_percent_full(&worst->usage);
+    findings_add(&census->findings,
+                 (struct finding){
+                     .code = "fragmentation",
+                     .bytes = bytes,
+                     .sentence = text_format(
+                         "Fragmentation wastes %s inside slabs, most of all in the %s size class, "
+                         "whose slabs are %u%% full: %s.",
+                         human_bytes(bytes).text, human_bytes((double)worst->size).text, full,
+                         full < 50 ? "a few survivors keep each slab from being freed"
+                                   : "many slabs each have a little room left")});
+}
+
+static void add_idle_memory(struct census *census)
+{
+    const uint64_t *bytes = census->total.bytes;
+    double unreturned = (double)(bytes[STATE_DIRTY] + bytes[STATE_MUZZY]),
+           cached = (double)bytes[STATE_CACHED], padding = (double)bytes[STATE_PADDING];
+    findings_add(&census->findings,
+                 (struct finding){
+                     .code = "unreturned_pages",
+                     .bytes = unreturned,
+                     .sentence = text_format("Freed pages not yet returned to the system take %s.",
+                                             human_bytes(unreturned).text),
+                     .advice = text_copy("In MALLOC_CONF, background_thread:true or a lower "
+                                         "dirty_decay_ms returns them sooner.")});
+    findings_add(&census->findings,
+                 (struct finding){.code = "thread_caches",
+                                  .bytes = cached,
+                                  .sentence = text_format("Thread caches hold %s of freed objects.",
+                                                          human_bytes(cached).text),
+                                  .advice = text_copy("Fewer threads, or a lower tcache_max in "
+                                                      "MALLOC_CONF, hold less.")});
+    findings_add(&census->findings,
+                 (struct finding){
+                     .code = "padding",
+                     .bytes = padding,
+                     .sentence = text_format(
+                         "Padding around large and sampled objects takes %s; a large object starts "
+                         "part of the way into its first page, and a sampled one has whole pages "
+                         "to itself.",
+                         human_bytes(padding).text)});
 }
 
 void census_count(const struct heap *heap, const struct memory *memory, struct census *census)
@@ -97,9 +168,6 @@ void census_count(const struct heap *heap, const struct memory *memory, struct c
     struct reader reader = jemalloc_extent_reader(heap, memory, &layout);
     CLEANUP(ledger_close) struct ledger *ledger = ledger_open(reader, heap->scope->target);
     struct counting self = {.census = census, .reader = reader, .ledger = ledger};
-    census->cures[USE_DIRTY] =
-        "background_thread:true or a lower dirty_decay_ms returns them sooner";
-    census->cures[USE_CACHED] = "fewer threads or a lower tcache_max hold less";
     ledger->read =
         arenas_each(reader, heap->scope->target,
                     &(struct arena_visitor){count_arena, count_block, {note_cached, NULL, &self}});
@@ -108,6 +176,9 @@ void census_count(const struct heap *heap, const struct memory *memory, struct c
     ledger->stray_cached = self.cached.len - MIN(self.cached_in_extents, self.cached.len);
     ledger_reconcile(ledger, &census->notes, &census->shortfall);
     vec_free(&self.cached);
+    census_add_up(census);
+    add_fragmentation(census);
+    add_idle_memory(census);
 }
 
 void census_prefetch(const struct heap *heap, const struct memory *memory)
