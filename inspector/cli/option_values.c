@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "output/format.h"
-#include "snapshot/session.h"
+#include "snapshot/snapshot.h"
 
 static bool switch_on(const char *text, void *field)
 {

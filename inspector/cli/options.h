@@ -78,7 +78,7 @@ struct options {
     const char *cgroup, *preload;
     double interval;
     uint64_t keep, keep_older, max_size, step;
-    bool has_keep, has_keep_older, children, exec, holders;
+    bool children, exec, holders;
 
     /* For core-handler, and for serve. */
     bool keep_core;

@@ -4,8 +4,6 @@
 #include "cli/messages.h"
 #include "service/watch/watch.h"
 
-enum { DEFAULT_KEEP_OLDER = 10 };
-
 static void print_table(void *context, const struct profile *profile)
 {
     const struct options *options = context;
@@ -39,8 +37,7 @@ enum status command_watch(const struct options *options, struct binary_cache *bi
                                       .steps_aside = options->exec,
                                       .writes_holders = options->holders,
                                       .preload = options->preload,
-                                      .keep_older = options->has_keep_older ? options->keep_older
-                                                                            : DEFAULT_KEEP_OLDER,
+                                      .keep_older = options->keep_older,
                                       .max_bytes = options->max_size,
                                       .interval = options->interval,
                                       .keep = options->keep,

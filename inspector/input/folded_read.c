@@ -1,6 +1,6 @@
+#include "input/folded_read.h"
 #include "input/heap_lines.h"
 #include "input/line_reader.h"
-#include "output/folded.h"
 #include "profile/sampling.h"
 
 /* This many lines decide whether a text is folded stacks. */

@@ -1,8 +1,8 @@
 /* Finds where each heap dump starts in a text that may hold several, or be a log. */
 #include "base/text.h"
 #include "input/heap_lines.h"
+#include "input/heap_read.h"
 #include "input/line_reader.h"
-#include "output/heap.h"
 
 /* These bound the work for each occurrence of the word "heap": how far back the start of its line
  * is looked for, and how many bytes and lines after it may show that a dump follows. */

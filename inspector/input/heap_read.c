@@ -3,9 +3,9 @@
 #include <limits.h>
 #include <stdio.h>
 
+#include "input/heap_read.h"
 #include "input/heap_rows.h"
 #include "input/line_reader.h"
-#include "output/heap.h"
 #include "profile/edit.h"
 
 /* jemalloc's default limit on the frames of a stack. A stack of this depth was probably cut. */

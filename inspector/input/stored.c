@@ -3,7 +3,7 @@
 #include <assert.h>
 
 #include "base/units.h"
-#include "output/folded.h"
+#include "input/folded_read.h"
 #include "output/pprof.h"
 #include "symbolize/empty_warnings.h"
 #include "symbolize/foreign_frames.h"

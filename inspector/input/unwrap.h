@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/progress.h"
-#include "output/heap.h"
+#include "input/heap_read.h"
 #include "target/core_file.h"
 
 enum input_kind { INPUT_CORE, INPUT_HEAP_DUMP, INPUT_PPROF, INPUT_FOLDED };

@@ -49,20 +49,11 @@ void put_element(FILE *out, const char *start, const char *text, const char *end
     fputs(end, out);
 }
 
-/* The ranges are Hangul, the CJK blocks, the full-width forms and the emoji. This is only an
- * estimate, and an error costs no more than a crooked column. */
-static size_t character_columns(uint32_t c)
-{
-    bool is_wide = (c >= 0x1100 && c <= 0x115f) || (c >= 0x2e80 && c <= 0xd7a3) ||
-                   (c >= 0xf900 && c <= 0xfaff) || (c >= 0xff00 && c <= 0xff60) || c >= 0x1f300;
-    return is_wide ? 2 : 1;
-}
-
 size_t text_columns(const char *text)
 {
     size_t columns = 0;
     while (*text)
-        columns += character_columns(utf8_next(&text));
+        columns += character_width(utf8_next(&text));
     return columns;
 }
 
@@ -75,7 +66,7 @@ char *text_shortened(const char *text, size_t columns, bool keep_end)
     const char *cut = text;
     for (size_t used = 0; *cut;) {
         const char *next = cut;
-        size_t step = character_columns(utf8_next(&next));
+        size_t step = character_width(utf8_next(&next));
         if (keep_end ? left - used <= columns : used + step > columns)
             break;
         used += step;

@@ -8,7 +8,10 @@
 #include "heap/unsupported.h"
 #include "target/ended_threads.h"
 
+/* A search that may have raced is repeated within both limits. Where the tables are really damaged,
+ * each search takes half a second, and twenty of them kept `watch` from its first snapshot. */
 enum { MAX_RACING_SEARCHES = 20 };
+#define MAX_RACING_SECONDS 0.1
 /* These bound the search of the threads' TLS in a core that claims absurd sizes. */
 enum { MAX_TLS_BYTES = 1 << 20, MAX_TLS_IN_ALL = 1 << 30 };
 
@@ -102,7 +105,10 @@ static void find_heaps(struct session *session)
     bool is_same_program = session->fingerprint == fingerprint(session);
     session->fingerprint = fingerprint(session);
     heaps_find(&session->scope, is_same_program, &session->heaps);
+    double deadline = clock_seconds() + MAX_RACING_SECONDS;
     for (int tries = 1; tries < MAX_RACING_SEARCHES && may_have_raced(session); tries++) {
+        if (tries > 1 && clock_seconds() > deadline)
+            break;
         sleep_seconds(1e-3);
         heaps_find(&session->scope, false, &session->heaps);
     }

@@ -157,7 +157,7 @@ def test_1000_seeded_damaged_cores(start, tmp_path, half):
         "known", "stacks=30", program=program, jemalloc=["debian", "5.3.1"][half], level="symbols"
     ).core()
     wholes = {name: totals(report(*name.split(), original)) for name, totals in TOTALS.items()}
-    targets, doubled = damage_targets(original), []
+    targets = damage_targets(original)
     core, statuses = copy_core(original, tmp_path / "damaged"), set()
     with open(core, "r+b", buffering=0) as file:
         for seed in range(half, 100 if SANITIZED else 1000, 2):
@@ -179,14 +179,8 @@ def test_1000_seeded_damaged_cores(start, tmp_path, half):
             )
             assert peak < 1024 * MIB, seed
             if result.returncode == 0:
-                totals = TOTALS[command](json.loads(result.stdout))
-                if not command and totals == {key: 2 * n for key, n in wholes[""].items()}:
-                    doubled.append(seed)
-                else:
-                    assert totals == wholes[command], seed
+                assert TOTALS[command](json.loads(result.stdout)) == wholes[command], seed
             statuses.add(result.returncode)
             for at, old in reversed(saved):
                 os.pwrite(file.fileno(), old, at)
     assert {0, 3} <= statuses
-    if doubled:
-        pytest.xfail(f"modules that overlap in NT_FILE make one jemalloc count twice: {doubled}")

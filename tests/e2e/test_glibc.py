@@ -10,7 +10,8 @@ import pytest
 
 from support import builds, glibcs, graphs
 from support.page_damage import PageDamage
-from support.tools import MIB, SANITIZED, heaps_of, refusal, report, run
+from support.process import wait_until
+from support.tools import MIB, PROGRAM, SANITIZED, heaps_of, refusal, report, run
 
 matrix = pytest.mark.matrix
 OTHERS = [pytest.param(version, marks=matrix) for version in ("2.28", "2.31", "2.41", "2.43")]
@@ -164,13 +165,12 @@ def test_cores_under_churn_are_right_or_partial(spawn, version, step):
     assert whole >= 10
 
 
-def test_there_are_no_stacks_and_nothing_is_watched(chunks, tmp_path):
+def test_there_are_no_stacks_so_watch_keeps_a_census(chunks, spawn, tmp_path):
     process = chunks("pinned")
-    assert (
-        "its allocator is glibc"
-        in run("watch", "-d", tmp_path / "w", "-p", process.pid, status=1).stderr
-    )
-    assert not list(tmp_path.glob("w/*"))
+    spawn(PROGRAM, "watch", "-d", tmp_path / "w", "-p", process.pid, preload=None, conf=None)
+    wait_until(lambda: list(tmp_path.glob("w/heap.*.pb.gz")))
+    snapshot = report(min(tmp_path.glob("w/heap.*.pb.gz")))
+    assert snapshot["total"] >= report("arenas", "-p", process.pid)["live"] > 0
     assert heaps_of("glibc", "-p", process.pid)[0]["module"].endswith("libc.so.6")
     assert "'heapinspect report'" in refusal(process.core())
 
@@ -182,10 +182,13 @@ def test_rust_on_a_prefixed_jemalloc_with_a_library_on_glibc(plain):
     for target in (("-p", process.pid), None):
         target = target or (process.core(),)
         census = report("arenas", *target)
-        (glibc,) = census["other_allocators"]
-        assert (census["allocator"], glibc["allocator"]) == ("jemalloc", "glibc")
-        assert 1000 * 1024 <= census["live"] < 2 * MIB < 1000 * 20008 <= glibc["live"]
-        assert census["conclusions"][0].startswith("glibc's malloc")
+        jemalloc, glibc = census["heaps"]
+        assert (jemalloc["allocator"], glibc["allocator"]) == ("jemalloc", "glibc")
+        assert 1000 * 1024 <= jemalloc["live"] < 2 * MIB < 1000 * 20008 <= glibc["live"]
+        assert census["live"] == jemalloc["live"] + glibc["live"]
+        assert "free_chunks" in glibc and "slab_waste" not in glibc, "each has its own words"
+        assert census["mappings"]["anonymous"]["mapped"] < census["mappings"]["glibc"]["mapped"]
+        assert "glibc" in census["conclusions"][0]
         assert report("arenas", *target, "--allocator", "glibc")["live"] == glibc["live"]
 
         totals = {row["name"]: row for row in report("leaks", *target)["allocators"]}

@@ -69,10 +69,7 @@ def test_a_second_copy_of_the_library(ready):
     core = ready(program("twice", source), preload=None).core()
     leaks, census = report("leaks", core), report("arenas", core)
     assert 4000 <= leaks["live_objects"] <= 4020 and leaks["leaked_objects"] == 0
-    assert (
-        census["live_objects"] + sum(other["live_objects"] for other in census["other_allocators"])
-        == leaks["live_objects"]
-    )
+    assert census["live_objects"] == leaks["live_objects"] and len(census["heaps"]) == 2
 
 
 @pytest.mark.matrix

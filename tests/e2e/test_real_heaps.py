@@ -50,7 +50,7 @@ PROGRAMS = {
     ),
     "tcl": (
         ["tclsh"],
-        "for {set i 0} {$i < N} {incr i} {set a($i) [string repeat x [expr $i*9]]}; puts ok",
+        "for {set i 0} {$i < N} {incr i} {set a($i) [string repeat x [expr {$i % 900}]]}; puts ok",
         "for {set i 0} {$i < N} {incr i 2} {unset a($i)}; puts ok",
         "unset a; puts ok",
     ),

@@ -226,7 +226,7 @@ def test_core_handler_writes_holders(spawn, tmp_path, conf):
     holders = Profile((tmp_path / "crashes/holders.4194305.pb.gz").read_bytes())
     held = [row for row in holders.samples if row.frames[-1].name.startswith("hoard")]
     assert sum(row.values["inuse_objects"] for row in held) == 128
-    assert (tmp_path / "crashes/heap.4194305.final.pb.gz").exists() == (conf is not None)
+    assert (tmp_path / "crashes/heap.4194305.final.pb.gz").exists()
 
 
 def test_trend_keeps_lives_with_one_pid_apart(root, spawn, tmp_path):

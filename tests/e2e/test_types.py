@@ -156,8 +156,10 @@ def test_every_container_of_cxx(ready, compiler, flags):
         known["std::string"] -= 2 * 7000  # copies share their text
     assert_types(report("types", core), known)
     assert_fields_hold(core, process.words)
-    lost = lost_by_type(report("leaks", core))
-    assert (lost["448 B"], lost["shop::Peer"]) == (60, 100), "spare room, and behind weak pointers"
+    leaks = report("leaks", core)
+    lost, doubted = lost_by_type(leaks), lost_by_type({"groups": leaks["doubtful_groups"]})
+    assert lost["shop::Peer"] == 100, "they are behind weak pointers"
+    assert lost["448 B"] == 60 - doubted["448 B"] >= 59, "they are in a vector's spare room"
 
 
 @matrix
@@ -169,7 +171,10 @@ def test_every_container_of_rust(ready, flags):
     assert_types(data, IN_RUST)
     assert row_of(data, "typed::Book")["evidence"] == "vtable"
     assert_fields_hold(core, process.words)
-    assert lost_by_type(report("leaks", core)) == {"typed::Dropped": 60, "typed::Peer": 100}
+    leaks = report("leaks", core)
+    assert lost_by_type(leaks) == {"typed::Peer": 100}
+    doubted = lost_by_type({"groups": leaks["doubtful_groups"]})
+    assert doubted == {"typed::Dropped": 60}, "a OnceLock is a union, so its type proves nothing"
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-#include "output/heap.h"
+#include "input/heap_read.h"
 
 #include "fuzz.h"
 #include "symbolize/symbolize.h"

@@ -78,6 +78,7 @@ def assert_holds(data, expected):
 def valgrind_finds(*command):
     """Objects that are lost directly, and all that are lost."""
     options = ["--leak-check=full", "--run-libc-freeres=no", "--run-cxx-freeres=no"]
+    options.append("--aspace-minaddr=0x200000000")  # Below it, ld.so's timings pass for pointers.
     text = call("valgrind", *options, *command).stderr.replace(",", "")
     direct, indirect = (
         int(re.search(rf"{kind} lost: \d+ bytes in (\d+) blocks", text).group(1))

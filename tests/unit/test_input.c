@@ -6,10 +6,10 @@
 #include "base/text.h"
 #include "input/embedded.h"
 #include "input/encoding.h"
+#include "input/folded_read.h"
 #include "input/heap_lines.h"
 #include "input/line_reader.h"
 #include "input/unwrap.h"
-#include "output/folded.h"
 
 #define BYTES(literal) ((struct bytes){(const uint8_t *)(literal), sizeof(literal) - 1})
 #define DUMP                                                                                       \

@@ -177,7 +177,8 @@ void jemalloc_find_by_shape(const struct search *search, bool is_known, jemalloc
             has_doubtful = true;
         }
     }
-    if (found->len == before && has_doubtful && (candidates->instances.len || is_known))
+    if (found->len == before && has_doubtful && !is_claimed(found, doubtful.heap.anchor) &&
+        (candidates->instances.len || is_known))
         vec_push(found, doubtful);
     /* Each unclaimed instance is a jemalloc without a profiler table. Stop at the number of
      * instances, because a jemalloc that was found above may have failed to claim its own. */
