@@ -167,10 +167,11 @@ def test_cores_under_churn_are_right_or_partial(spawn, version, step):
 
 def test_there_are_no_stacks_so_watch_keeps_a_census(chunks, spawn, tmp_path):
     process = chunks("pinned")
+    live = report("arenas", "-p", process.pid)["live"]
     spawn(PROGRAM, "watch", "-d", tmp_path / "w", "-p", process.pid, preload=None, conf=None)
     wait_until(lambda: list(tmp_path.glob("w/heap.*.pb.gz")))
     snapshot = report(min(tmp_path.glob("w/heap.*.pb.gz")))
-    assert snapshot["total"] >= report("arenas", "-p", process.pid)["live"] > 0
+    assert snapshot["total"] >= live > 0
     assert heaps_of("glibc", "-p", process.pid)[0]["module"].endswith("libc.so.6")
     assert "'heapinspect report'" in refusal(process.core())
 
