@@ -171,11 +171,11 @@ def test_ages_and_filters(start, option):
     assert not found["site_small"]["leak_suspect"] and not found["site_late"]["leak_suspect"]
     assert found["site_late"]["oldest_seconds"] - found["site_late"]["youngest_seconds"] > 2.4
     assert set(sites("--min-size", "1M")) == {"site_large", "site_spike"}
+    assert set(sites("--thread", "^gone$")) == {"site_exited"}
+    assert set(sites("--focus", "inlined_outer")) == {"inlined_inner"}
     core = process.core()  # Its ages do not depend on how long the commands above took.
     old = report("objects", core, "--min-size", "1M", "--min-age", "2.4")["sites"]
     assert [site["name"] for site in old] == ["site_large"]
-    assert set(sites("--thread", "^gone$")) == {"site_exited"}
-    assert set(sites("--focus", "inlined_outer")) == {"inlined_inner"}
     assert min(item["age_seconds"] for item in report("objects", core)["objects"]) == 0
 
 
