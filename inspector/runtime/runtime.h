@@ -165,9 +165,8 @@ struct object_rules {
     /* Returns false if the object is not one of this runtime's. */
     bool (*describe)(struct object_reader *reader, struct heap_object object,
                      struct object_description *description);
-    /* Where the runtime's data starts in an allocation at this address, after any header for
-     * debugging. */
-    uint64_t (*payload_start)(struct object_reader *reader, uint64_t start);
+    /* Where the runtime's data starts in an object, after any header for debugging. */
+    uint64_t (*payload_start)(struct object_reader *reader, struct heap_object object);
 };
 
 /* No larger object is shown to `is_header_only`. */

@@ -12,6 +12,11 @@ struct describer {
     struct map type_info_of_name; /* by the address of the runtime's string */
 };
 
+static struct heap_object object_in(struct slot slot)
+{
+    return (struct heap_object){slot.start, slot.size, slot_rounding(slot)};
+}
+
 static void give_type(struct describer *self, uint32_t object, const char *name)
 {
     struct graph *graph = self->graph;
@@ -43,16 +48,26 @@ static void describe_items(struct describer *self, const struct object_descripti
     struct slot slot = index_find(&self->graph->index, owner->items);
     if (slot.object == NONE ||
         (owner->items != slot.start &&
-         owner->items != self->rules->payload_start(self->reader, slot.start)))
+         owner->items != self->rules->payload_start(self->reader, object_in(slot))))
         return;
     give_type(self, slot.object, owner->items_type);
     if (owner->knows_items_used && owner->items_used < slot.size)
         guess_stale(self, (struct range){owner->items + owner->items_used, slot.start + slot.size});
 }
 
+/* A runtime reads a few words of every object, and word by word those take the cache's quick path.
+ */
 static bool read_through_cache(void *cache, uint64_t address, void *buffer, size_t size)
 {
-    return cache_bytes(cache, address, buffer, size);
+    if (size % WORD)
+        return cache_bytes(cache, address, buffer, size);
+    for (size_t done = 0; done < size; done += WORD) {
+        uint64_t word;
+        if (!cache_uint(cache, address + done, WORD, &word))
+            return false;
+        memcpy((char *)buffer + done, &word, WORD);
+    }
+    return true;
 }
 
 void described_objects_type(struct graph *graph, const struct object_rules *rules,
@@ -63,14 +78,13 @@ void described_objects_type(struct graph *graph, const struct object_rules *rule
     index_each (each, &graph->index) {
         struct slot slot = each.slot;
         struct object_description found;
-        if (!rules->describe(self.reader,
-                             (struct heap_object){slot.start, slot.size, slot_rounding(slot)},
-                             &found))
+        if (!rules->describe(self.reader, object_in(slot), &found))
             continue;
         give_type(&self, slot.object, found.type);
         if (found.used && found.used < slot.size)
             guess_stale(&self, (struct range){slot.start + found.used, slot.start + slot.size});
-        describe_items(&self, &found);
+        if (found.items)
+            describe_items(&self, &found);
     }
     rules->close(self.reader);
     map_free(&self.type_info_of_name);

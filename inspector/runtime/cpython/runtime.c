@@ -98,12 +98,22 @@ static struct python_class find_class(struct object_reader *self, uint64_t addre
 
 /* A debug build puts the size, a letter and seven bytes of PYMEM_FORBIDDENBYTE before each
  * allocation, and does so again where one of its allocators passes a request on to another. */
-static uint64_t payload_start(struct object_reader *self, uint64_t start)
+enum { GUARD_WORDS = 2, MAX_GUARD_WORDS = 2 * GUARD_WORDS };
+
+static size_t count_guard_words(const uint64_t words[MAX_GUARD_WORDS])
 {
-    for (int i = 0; i < 2 && memory_pointer(self->cached, start + WORD) >> 8 == 0xfdfdfdfdfdfdfd;
-         i++)
-        start += 2 * WORD;
-    return start;
+    size_t count = 0;
+    while (count < MAX_GUARD_WORDS && words[count + 1] >> 8 == 0xfdfdfdfdfdfdfd)
+        count += GUARD_WORDS;
+    return count;
+}
+
+static uint64_t payload_start(struct object_reader *self, struct heap_object object)
+{
+    uint64_t words[MAX_GUARD_WORDS] = {0};
+    if (!memory_read(self->cached, object.start, words, MIN(object.size, sizeof words)))
+        return object.start;
+    return object.start + WORD * count_guard_words(words);
 }
 
 static bool looks_like_object(const uint64_t *words)
@@ -151,14 +161,13 @@ static struct object_description describe_instance(const struct python_class *cl
 static bool describe(struct object_reader *self, struct heap_object object,
                      struct object_description *description)
 {
-    uint64_t words[MAX_HEADERS * HEADER_BYTES / WORD + OBJECT_WORDS] = {0};
-    uint64_t guard = MIN(payload_start(self, object.start) - object.start, object.size),
-             size = object.size - guard;
-    if (!memory_read(self->cached, object.start + guard, words, MIN(size, sizeof words)))
+    uint64_t words[MAX_GUARD_WORDS + MAX_HEADERS * HEADER_BYTES / WORD + OBJECT_WORDS] = {0};
+    if (!memory_read(self->cached, object.start, words, MIN(object.size, sizeof words)))
         return false;
+    uint64_t guard = MIN(WORD * count_guard_words(words), object.size), size = object.size - guard;
     for (uint64_t header = 0; header <= MAX_HEADERS * HEADER_BYTES && header + 2 * WORD <= size;
          header += HEADER_BYTES) {
-        const uint64_t *instance = words + header / WORD;
+        const uint64_t *instance = words + (guard + header) / WORD;
         if (!looks_like_object(instance))
             continue;
         struct python_class class = find_class(self, instance[OB_TYPE]);
