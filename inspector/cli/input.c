@@ -219,13 +219,13 @@ bool input_heap_graph(struct input *input, const struct options *options,
     return conclude(input, heap_graph_build(heap_graph, &input->session, &request, error), error);
 }
 
-bool input_findings(struct input *input, const struct options *options, const char *why_no_graph,
-                    struct findings *findings, struct error *error)
+bool input_report(struct input *input, const struct options *options, const char *why_no_graph,
+                  struct report_data *data, struct error *error)
 {
     struct report_request request = {.graph = graph_request_of(input, options),
                                      .shows_contents = options->shows_contents,
                                      .why_no_graph = why_no_graph};
-    return conclude(input, report_build(&request, &input->session, findings, error), error);
+    return conclude(input, report_build(&request, &input->session, data, error), error);
 }
 
 /* Up to these sizes, the graph adds a few seconds at most. A process has the lower limit, because

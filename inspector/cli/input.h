@@ -46,8 +46,8 @@ bool input_memory_summary(struct input *input, const struct options *options,
 bool input_heap_graph(struct input *input, const struct options *options,
                       struct heap_graph *heap_graph, struct error *error);
 /* If `why_no_graph` is set, the graph is left out for that reason. */
-bool input_findings(struct input *input, const struct options *options, const char *why_no_graph,
-                    struct findings *findings, struct error *error);
+bool input_report(struct input *input, const struct options *options, const char *why_no_graph,
+                  struct report_data *data, struct error *error);
 
 /* Builds the graph without a further stop, to add types to another result. It does so only if the
  * summary shows that this is quick, or if the user gave --types; otherwise it adds a note that says

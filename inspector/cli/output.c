@@ -72,8 +72,7 @@ enum status output_open(struct output *output, const struct options *options,
         return usage_error(options->command,
                            "%s is binary, and is not written to a terminal; add -o FILE",
                            output->format->name);
-    output->style =
-        (struct output_style){to_file ? 0 : terminal_width(fd), output->format->id == FORMAT_HTML};
+    output->width = to_file ? 0 : terminal_width(fd);
     return STATUS_COMPLETE;
 }
 
@@ -98,7 +97,7 @@ enum status output_document(struct output *output, const struct document *docume
 {
     assert(output_wants_report(output) || output->format->id == FORMAT_HTML);
     if (output->format->id == FORMAT_TEXT)
-        document_write_text(document, output->style.width, output->stream);
+        document_write_text(document, output->width, output->stream);
     else if (output->format->id == FORMAT_JSON)
         document_write_json(document, output->stream);
     else
@@ -113,6 +112,7 @@ enum status output_profile(struct output *output, const struct options *options,
     if (!view_apply(&options->view, profile, &error) ||
         (output->format->check && !output->format->check(profile, &error)))
         return report_failure(&error);
-    output->format->write(&(struct report){profile, &options->view, output->style}, output->stream);
+    output->format->write(&(struct profile_output){profile, &options->view, output->width},
+                          output->stream);
     return output_finish(output, &profile->notes);
 }

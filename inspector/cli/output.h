@@ -11,7 +11,7 @@ struct output {
     const struct format *format;
     struct new_file file;
     int folder;
-    struct output_style style;
+    size_t width; /* of the terminal, or 0 for no limit */
 };
 
 /* Which formats a command can write. */
@@ -45,9 +45,4 @@ enum status output_document(struct output *output, const struct document *docume
 static inline bool output_wants_report(const struct output *output)
 {
     return output->format->id == FORMAT_TEXT || output->format->id == FORMAT_JSON;
-}
-
-static inline bool output_is(const struct output *output, const char *format)
-{
-    return !strcmp(output->format->name, format);
 }

@@ -6,25 +6,16 @@
 #include "cli/messages.h"
 #include "cli/output.h"
 
+/* This much is set aside, so that there is memory left to write the fallback with. */
 enum { BYTES_TO_FINISH = 2 << 20 };
 
-static enum status write_findings(struct output *output, const struct options *options,
-                                  struct findings *findings)
-{
-    if (output->format->id == FORMAT_JSON)
-        findings_write_json(findings, &options->view, output->stream);
-    else if (output->format->id == FORMAT_HTML)
-        findings_write_html(findings, &options->view, output->stream);
-    else
-        findings_write_text(findings, &options->view, output->style, output->stream);
-    return output_finish(output, &findings->notes);
-}
-
-/* A report without the graph, in case the graph takes more memory than a limit allows. */
+/* A report without the graph, which is made first and written only if building the graph runs out
+ * of the memory that a limit allows. */
 struct fallback {
     struct output *output;
     const struct options *options;
-    struct findings findings;
+    struct report_data data;
+    struct document *document;
     void *reserve;
 };
 
@@ -33,7 +24,7 @@ static int write_fallback(void *context)
     struct fallback *self = context;
     free(self->reserve);
     end_progress();
-    return (int)write_findings(self->output, self->options, &self->findings);
+    return (int)output_document(self->output, self->document, &self->data.notes);
 }
 
 static void prepare_fallback(struct fallback *self, struct input *input)
@@ -42,15 +33,17 @@ static void prepare_fallback(struct fallback *self, struct input *input)
         "the graph of objects needs more than the %s of memory that the limit leaves; raise the "
         "limit with ulimit -v or -d",
         human_bytes((double)available_memory()).text);
-    if (!input_findings(input, self->options, why, &self->findings, &(struct error){0}))
+    if (!input_report(input, self->options, why, &self->data, &(struct error){0}))
         return;
+    report_document(self->document, &self->data, &self->options->view);
     self->reserve = malloc(BYTES_TO_FINISH);
     alloc_set_last_resort((struct last_resort){write_fallback, self});
 }
 
 static void fallback_close(struct fallback *self)
 {
-    findings_free(&self->findings);
+    document_free(&self->document);
+    report_data_free(&self->data);
     free(self->reserve);
 }
 
@@ -61,14 +54,19 @@ enum status command_report(const struct options *options, struct binary_cache *b
     if (status)
         return status;
     CLEANUP(input_close) struct input input;
-    CLEANUP(findings_free) struct findings findings = {0};
-    CLEANUP(fallback_close) struct fallback fallback = {.output = &output, .options = options};
+    CLEANUP(report_data_free) struct report_data data = {0};
+    CLEANUP(fallback_close)
+    struct fallback fallback = {.output = &output, .options = options, .document = document_new()};
     struct error error;
     if (!input_open_target(&input, options, binaries, &error))
         return report_failure(&error);
     if (available_memory_is_limited())
         prepare_fallback(&fallback, &input);
-    bool is_held = input_findings(&input, options, NULL, &findings, &error);
+    bool is_built = input_report(&input, options, NULL, &data, &error);
     alloc_set_last_resort((struct last_resort){0});
-    return is_held ? write_findings(&output, options, &findings) : report_failure(&error);
+    if (!is_built)
+        return report_failure(&error);
+    AUTO_DOCUMENT struct document *document = document_new();
+    report_document(document, &data, &options->view);
+    return output_document(&output, document, &data.notes);
 }

@@ -10,8 +10,7 @@ static void print_table(void *context, const struct profile *profile)
     /* Standard output belongs to the command, if there is one. */
     FILE *out = options->program ? stderr : stdout;
     fprintf(out, "\n%s", profile->is_difference ? "What grew since the oldest snapshot:\n" : "");
-    text_write(&(struct report){profile, &options->view, {.width = terminal_width(fileno(out))}},
-               out);
+    text_write(&(struct profile_output){profile, &options->view, terminal_width(fileno(out))}, out);
     fflush(out);
 }
 

@@ -195,6 +195,5 @@ void document_add_flame_graph(struct document *document, const char *key,
 /* `width` is that of the terminal, or 0 for no limit. */
 void document_write_text(const struct document *document, size_t width, FILE *out);
 void document_write_json(const struct document *document, FILE *out);
-void document_write_html_parts(const struct document *document, FILE *out);
 /* The page is one file, and asks the network for nothing. */
 void document_write_html(const struct document *document, FILE *out);

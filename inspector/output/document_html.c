@@ -265,8 +265,9 @@ static void put_part(struct page *page, const struct part *part)
         put_bar(part, page->out);
         break;
     case PART_FLAME_GRAPH:
-        flame_write(&(struct report){.profile = part->flame.profile, .view = part->flame.view},
-                    part->key, page->out);
+        flame_write(
+            &(struct profile_output){.profile = part->flame.profile, .view = part->flame.view},
+            part->key, page->out);
         break;
     case PART_NOTES:
         break;
@@ -278,11 +279,6 @@ static void put_parts(struct page *page, const struct document *document)
     vec_each (part, &document->parts)
         if (part->readers & READERS_OF_PAGE)
             put_part(page, part);
-}
-
-void document_write_html_parts(const struct document *document, FILE *out)
-{
-    put_parts(&(struct page){out, document, NULL, true}, document);
 }
 
 void document_write_html(const struct document *document, FILE *out)

@@ -50,22 +50,22 @@ static bool fill_stack(void *context, size_t index, struct document *row)
     return true;
 }
 
-void firefox_write(const struct report *report, FILE *out)
+void firefox_write(const struct profile_output *output, FILE *out)
 {
     CLEANUP(sites_close) struct sites sites;
     CLEANUP(stacks_free) struct stacks stacks;
     /* The stacks keep every frame, so each frame needs its file, whether it is a wrapper or not. */
-    struct view with_wrappers = *report->view;
+    struct view with_wrappers = *output->view;
     with_wrappers.keep_wrappers = true;
-    sites_open(&sites, report->profile, &with_wrappers);
+    sites_open(&sites, output->profile, &with_wrappers);
     stacks_group(&stacks, &sites.names, NULL);
-    const char *process = profile_process(report->profile);
+    const char *process = profile_process(output->profile);
 
     AUTO_DOCUMENT struct document *document = document_new();
     document_add(document, "dhatFileVersion", NULL, value_integer(2));
     document_add(document, "cmd", NULL, value_text(process ? process : "heap"));
-    document_add(document, "pid", NULL, value_integer(report->profile->run.pid));
-    document_add_notes(document, &report->profile->notes);
+    document_add(document, "pid", NULL, value_integer(output->profile->run.pid));
+    document_add_notes(document, &output->profile->notes);
     document_add(document, "ftbl", NULL, frames_of(&sites));
     document_add_streamed_table(document, "pps", (struct row_source){fill_stack, NULL, &stacks});
     document_write_json(document, out);

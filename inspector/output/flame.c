@@ -37,12 +37,12 @@ static char *describe(const struct flame *flame)
                        pruned, cut);
 }
 
-void flame_open(struct flame *flame, const struct report *report)
+void flame_open(struct flame *flame, const struct profile_output *output)
 {
-    *flame = (struct flame){.profile = report->profile,
-                            .root = notes_find(&report->profile->notes, NOTE_FOCUS) ? "all in focus"
+    *flame = (struct flame){.profile = output->profile,
+                            .root = notes_find(&output->profile->notes, NOTE_FOCUS) ? "all in focus"
                                                                                     : "all"};
-    names_open(&flame->names, report->profile, report->view->by);
+    names_open(&flame->names, output->profile, output->view->by);
     call_tree_build(&flame->tree, &flame->names, MAX_NODES);
     flame->legend = describe(flame);
 }
@@ -95,9 +95,9 @@ void flame_put_data(const struct flame *flame, const char *tag, const char *key,
     fprintf(out, "</%s></%s>\n", tag, tag);
 }
 
-void flame_write(const struct report *report, const char *key, FILE *out)
+void flame_write(const struct profile_output *output, const char *key, FILE *out)
 {
     CLEANUP(flame_close) struct flame flame;
-    flame_open(&flame, report);
+    flame_open(&flame, output);
     flame_put_data(&flame, "div", key, out);
 }

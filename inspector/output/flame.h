@@ -15,8 +15,8 @@ struct flame {
     char *legend;
 };
 
-/* Lays out the report's profile, which must outlast the result. */
-void flame_open(struct flame *flame, const struct report *report);
+/* Lays out the profile, which must outlast the result. */
+void flame_open(struct flame *flame, const struct profile_output *output);
 void flame_close(struct flame *flame);
 
 /* Whether a node of a difference has changed by no more than sampling could explain. */
@@ -25,5 +25,5 @@ bool flame_is_noise(const struct tree_node *node);
 /* Writes the names and the nodes, in elements called `tag`, for flame.js to read. `key` stands for
  * this graph in a URL. */
 void flame_put_data(const struct flame *flame, const char *tag, const char *key, FILE *out);
-/* Lays out the report's profile and writes its data, for an HTML page. */
-void flame_write(const struct report *report, const char *key, FILE *out);
+/* Lays out the profile and writes its data, for an HTML page. */
+void flame_write(const struct profile_output *output, const char *key, FILE *out);

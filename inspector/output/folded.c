@@ -2,11 +2,11 @@
 #include "output/format.h"
 #include "view/names.h"
 
-void folded_write(const struct report *report, FILE *out)
+void folded_write(const struct profile_output *output, FILE *out)
 {
     CLEANUP(names_close) struct names names;
     CLEANUP(stacks_free) struct stacks stacks;
-    names_open(&names, report->profile, report->view->by);
+    names_open(&names, output->profile, output->view->by);
     stacks_group(&stacks, &names, NULL);
 
     /* The format has no escape for its separator. */

@@ -3,14 +3,13 @@
 
 #include <stdio.h>
 
-#include "output/table.h"
 #include "view/view.h"
 
 /* What a format is to write: a profile that view_apply has been applied to, and its view. */
-struct report {
+struct profile_output {
     const struct profile *profile;
     const struct view *view;
-    struct output_style style;
+    size_t width; /* The width of the terminal, or 0 for no limit. Only text uses it. */
 };
 
 enum format_id {
@@ -34,7 +33,7 @@ struct format {
     bool (*check)(const struct profile *profile, struct error *error);
     /* Writes the profile. A failure to write shows in ferror(out). FORMAT_HEAPSNAPSHOT has no such
      * function, because it holds a graph of objects and no profile. */
-    void (*write)(const struct report *report, FILE *out);
+    void (*write)(const struct profile_output *output, FILE *out);
 };
 
 const struct format *format_get(enum format_id id);
@@ -45,13 +44,13 @@ const struct format *format_for_path(const char *path);
 #define FORMAT_NAMES "pprof, text, json, folded, svg, html, heap, firefox, heapsnapshot"
 
 /* These are the functions of the formats above. */
-void pprof_write(const struct report *report, FILE *out);
-void text_write(const struct report *report, FILE *out);
-void json_write(const struct report *report, FILE *out);
-void folded_write(const struct report *report, FILE *out);
-void svg_write(const struct report *report, FILE *out);
-void html_write(const struct report *report, FILE *out);
+void pprof_write(const struct profile_output *output, FILE *out);
+void text_write(const struct profile_output *output, FILE *out);
+void json_write(const struct profile_output *output, FILE *out);
+void folded_write(const struct profile_output *output, FILE *out);
+void svg_write(const struct profile_output *output, FILE *out);
+void html_write(const struct profile_output *output, FILE *out);
 bool heap_check(const struct profile *profile, struct error *error);
-void heap_write(const struct report *report, FILE *out);
+void heap_write(const struct profile_output *output, FILE *out);
 bool firefox_check(const struct profile *profile, struct error *error);
-void firefox_write(const struct report *report, FILE *out);
+void firefox_write(const struct profile_output *output, FILE *out);

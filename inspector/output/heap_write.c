@@ -168,9 +168,9 @@ static void write_stack(FILE *out, const struct profile *profile, const struct s
     fputs(any ? "\n" : " 0x1\n", out);
 }
 
-void heap_write(const struct report *report, FILE *out)
+void heap_write(const struct profile_output *output, FILE *out)
 {
-    const struct profile *profile = report->profile;
+    const struct profile *profile = output->profile;
     int64_t period = MAX(profile->period, 1);
     AUTO_VEC row_vec rows = {0};
     AUTO_VEC thread_vec threads = {0};

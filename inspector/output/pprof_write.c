@@ -337,9 +337,9 @@ static void make_piece(void *context, size_t index, size_t worker)
     writer->pieces[index] = gzip_pack(plain, is_large, index + 1 == count_pieces(writer));
 }
 
-void pprof_write(const struct report *report, FILE *out)
+void pprof_write(const struct profile_output *output, FILE *out)
 {
-    const struct profile *profile = report->profile;
+    const struct profile *profile = output->profile;
     struct writer writer = {.profile = profile, .in_use = sampling_in_use(profile)};
     size_t strings = profile->strings.entries.len;
     memset(vec_extend(&writer.string_to, strings), 0xff, strings * sizeof(uint32_t));

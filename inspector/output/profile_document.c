@@ -435,26 +435,26 @@ static void add_opening_of_page(struct builder *self)
     document_add_findings(self->document, &findings, FINDINGS_AS_BULLETS);
 }
 
-void html_write(const struct report *report, FILE *out)
+void html_write(const struct profile_output *output, FILE *out)
 {
     AUTO_DOCUMENT struct document *document = document_new();
     CLEANUP(builder_free) struct builder self;
-    builder_init(&self, document, report->profile, report->view);
+    builder_init(&self, document, output->profile, output->view);
     add_opening_of_page(&self);
     add_report(&self, "graph");
     document_write_html(document, out);
 }
 
-void text_write(const struct report *report, FILE *out)
+void text_write(const struct profile_output *output, FILE *out)
 {
     AUTO_DOCUMENT struct document *document = document_new();
-    profile_document(document, report->profile, report->view, "graph");
-    document_write_text(document, report->style.width, out);
+    profile_document(document, output->profile, output->view, "graph");
+    document_write_text(document, output->width, out);
 }
 
-void json_write(const struct report *report, FILE *out)
+void json_write(const struct profile_output *output, FILE *out)
 {
     AUTO_DOCUMENT struct document *document = document_new();
-    profile_document(document, report->profile, report->view, "graph");
+    profile_document(document, output->profile, output->view, "graph");
     document_write_json(document, out);
 }

@@ -1,5 +1,7 @@
 #include "output/summary.h"
 
+#include <stdio.h>
+
 #include "profile/sampling.h"
 
 struct short_text summary_change(const struct profile *profile, double value)
@@ -116,25 +118,6 @@ const char *summary_group_name(const struct profile *profile, const struct view 
                                                        [PROFILE_OF_HOLDERS] = "holder"};
     const char *name = view->by == BY_THREAD ? NULL : of_kind[profile->kind];
     return name ? name : grouping_name(view->by);
-}
-
-void summary_add_place(struct table *table, const char *file, uint32_t line)
-{
-    if (*file && line)
-        table_add(table, "%s:%u", file, line);
-    else
-        table_add(table, "%s", file);
-}
-
-void summary_add_line(struct table *table, const struct profile *profile,
-                      const struct location *location, uint32_t line)
-{
-    if (location->line_count)
-        summary_add_place(
-            table, profile_text(profile, profile_line_function(profile, location, line)->file),
-            profile->lines.at[location->first_line + line].number);
-    else
-        summary_add_place(table, "", 0);
 }
 
 struct value summary_source_line(const struct profile *profile, const struct location *location,

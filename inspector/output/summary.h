@@ -2,8 +2,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "output/document.h"
-#include "output/table.h"
+#include "output/value.h"
 #include "view/sites.h"
 
 /* Makes a value of the profile's default type, which people see in that type's unit. */
@@ -17,11 +16,6 @@ void summary_facts(const struct profile *profile, const struct tally *total, not
 /* Returns a new string, such as "Heap profile (inuse_space): server (pid 7)". */
 char *summary_title(const struct profile *profile);
 
-/* Adds a cell: "file.c:12", or nothing. */
-void summary_add_place(struct table *table, const char *file, uint32_t line);
-/* The same, for a location's line, counted from the innermost. */
-void summary_add_line(struct table *table, const struct profile *profile,
-                      const struct location *location, uint32_t line);
 /* Makes the cell "file.c:12" for a location's line, counted from the innermost. */
 struct value summary_source_line(const struct profile *profile, const struct location *location,
                                  uint32_t line);

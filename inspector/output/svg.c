@@ -94,16 +94,16 @@ static void put_text(struct drawing *drawing, const char *class, const char *tex
     fputs("</text>\n", drawing->out);
 }
 
-static void put_header(struct drawing *drawing, const struct report *report)
+static void put_header(struct drawing *drawing, const struct profile_output *output)
 {
     static const enum note_level order[] = {LEVEL_PARTIAL, LEVEL_FACT, LEVEL_WARNING,
                                             LEVEL_SYMBOLS};
     static const char *const classes[LEVELS] = {"fact", "warning", "warning", "partial"};
     CLEANUP(sites_close) struct sites sites;
     CLEANUP(notes_free) note_vec facts = {0};
-    AUTO_FREE char *title = summary_title(report->profile);
-    sites_open(&sites, report->profile, report->view);
-    summary_facts(report->profile, &sites.total, &facts);
+    AUTO_FREE char *title = summary_title(output->profile);
+    sites_open(&sites, output->profile, output->view);
+    summary_facts(output->profile, &sites.total, &facts);
     put_text(drawing, "title", title);
     drawing->top += ROW / 2;
     for (size_t i = 0; i < COUNT_OF(order); i++) {
@@ -117,7 +117,7 @@ static void put_header(struct drawing *drawing, const struct report *report)
     drawing->top += ROW / 2;
 }
 
-void svg_write(const struct report *report, FILE *out)
+void svg_write(const struct profile_output *output, FILE *out)
 {
     /* The height comes first, and depends on how the header folds. */
     AUTO_FREE char *header = NULL;
@@ -125,8 +125,8 @@ void svg_write(const struct report *report, FILE *out)
     struct drawing drawing = {.top = ROW / 2, .out = open_memstream(&header, &size)};
     if (!drawing.out)
         out_of_memory();
-    flame_open(&drawing.flame, report);
-    put_header(&drawing, report);
+    flame_open(&drawing.flame, output);
+    put_header(&drawing, output);
     fclose(drawing.out);
     drawing.out = out;
     unsigned height = drawing.top + ROW * (drawing.flame.tree.depth + 1) + MARGIN;

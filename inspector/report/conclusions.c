@@ -7,193 +7,267 @@
 #include "report/census_findings.h"
 #include "view/sites.h"
 
-enum { MAX_SENTENCES = 6, MAX_ROOTS = 3 };
-/* Of the heap, for a second holder or a type; of the weightiest sentence, for any other. */
-#define MIN_SHARE 0.15
-#define MIN_WEIGHT 0.05
+/* These keep the opening to what a reader takes in at a glance. */
+enum { MAX_FINDINGS = 6, MAX_HOLDERS_TOLD = 3 };
+/* A holder or a type needs this share of the heap for a finding of its own. */
+#define MIN_SHARE_OF_HEAP 0.15
+/* A finding is dropped if it is about less than this share of the weightiest one's bytes. */
+#define MIN_SHARE_OF_WEIGHTIEST 0.05
 
-struct sentence {
-    double bytes;
-    size_t order;
-    bool is_always_said;
-    char *text;
-};
-
-typedef VEC(struct sentence) sentence_vec;
-
-static void add(sentence_vec *sentences, double bytes, bool is_always_said, char *text)
-{
-    struct sentence sentence = {bytes, sentences->len, is_always_said, text};
-    vec_push(sentences, sentence);
-}
-
-/* Rounded down, so that only all is called 100%. */
+/* The share is rounded down, so that only all is called 100%. */
 static double percent(uint64_t part, uint64_t whole)
 {
     return floor(100.0 * (double)part / (double)MAX(whole, 1));
 }
 
-/* The innermost container that has nearly all of the root's memory, or else most of it. */
-static const struct holder *sharpen(const struct holders *holders, const struct holder *root)
+static bool is_minor(uint64_t bytes, uint64_t live_bytes)
 {
-    const struct holder *best = root, *end = holders->list.at + holders->list.len;
-    for (const struct holder *inner = root + 1; inner < end && inner->inner; inner++)
-        if (inner->bytes >= root->bytes - root->bytes / 10 ||
-            (best == root && inner->bytes > root->bytes / 2))
+    return (double)bytes < MIN_SHARE_OF_HEAP * (double)live_bytes;
+}
+
+/* Returns the container that follows a holder in the list and has the same root, or null. */
+static const struct holder *next_container(const struct holders *holders,
+                                           const struct holder *holder)
+{
+    return holder < vec_last(&holders->list) && holder[1].inner ? holder + 1 : NULL;
+}
+
+/* Returns the innermost container that has nine tenths of the root's memory, or else the first that
+ * has over half of it, or else the root. */
+static const struct holder *main_container(const struct holders *holders, const struct holder *root)
+{
+    const struct holder *best = root;
+    for (const struct holder *inner = root; (inner = next_container(holders, inner));) {
+        bool has_nearly_all = inner->bytes >= root->bytes - root->bytes / 10;
+        if (has_nearly_all || (best == root && inner->bytes > root->bytes / 2))
             best = inner;
+    }
     return best;
 }
 
-static void speak_of_holder(sentence_vec *sentences, const struct holders *holders,
-                            const struct holder *root)
+static void add_holder(finding_vec *findings, const struct holders *holders,
+                       const struct holder *root)
 {
-    const struct holder *holder = sharpen(holders, root), *first = root + 1;
-    uint64_t live = holders->live_bytes;
-    AUTO_FREE char *within =
-        holder == root && first < holders->list.at + holders->list.len && first->inner
-            ? text_format(", with %s in %s", human_bytes((double)first->bytes).text, first->inner)
-            : text_copy("");
+    const struct holder *holder = main_container(holders, root);
+    char *sentence = text_format("%.0f%% of the heap (%s) is held by %s",
+                                 percent(holder->bytes, holders->live_bytes),
+                                 human_bytes((double)holder->bytes).text, holder->name);
+    const struct holder *largest = holder == root ? next_container(holders, root) : NULL;
+    if (largest)
+        text_append(&sentence, ", ", "with %s in %s", human_bytes((double)largest->bytes).text,
+                    largest->inner);
+    text_append(&sentence, "; ", "the largest part is %s x %s",
+                human_count((double)holder->main_objects).text, holder->main_type);
     const struct share *site = &holder->sites[0];
-    bool has_site = site->name && site->bytes > holder->bytes / 2;
-    add(sentences, (double)holder->bytes, false,
-        text_format("%.0f%% of the heap (%s) is held by %s%s; the largest part is %s x %s%s%s.",
-                    percent(holder->bytes, live), human_bytes((double)holder->bytes).text,
-                    holder->name, within, human_count((double)holder->main_objects).text,
-                    holder->main_type, has_site ? ", and most was allocated in " : "",
-                    has_site ? site->name : ""));
+    if (site->name && site->bytes > holder->bytes / 2)
+        text_append(&sentence, ", ", "and most was allocated in %s", site->name);
+    text_append(&sentence, "", ".");
+    findings_add(findings, (struct finding){.code = "holder",
+                                            .bytes = (double)holder->bytes,
+                                            .sentence = sentence,
+                                            .command = text_copy("heapinspect holders")});
 }
 
-static void speak_of_holders(sentence_vec *sentences, const struct holders *holders)
+static void add_no_main_holder(finding_vec *findings, const struct holders *holders,
+                               const struct holder *largest)
 {
-    size_t said = 0;
+    char *sentence = text_format(
+        "No single holder has much of the heap: the largest, %s, has %s of %s.", largest->name,
+        human_bytes((double)largest->bytes).text, human_bytes((double)holders->live_bytes).text);
+    findings_add(
+        findings,
+        (struct finding){.code = "no_main_holder",
+                         .bytes = (double)largest->bytes,
+                         .sentence = sentence,
+                         .advice = text_copy("The types may show what the holders have in common."),
+                         .command = text_copy("heapinspect types")});
+}
+
+/* Lost memory is listed under two roots of its own, which hold nothing in truth. */
+static bool is_real_root(const struct holder *holder)
+{
+    return !holder->inner && strcmp(holder->name, ROOT_UNREACHABLE) != 0 &&
+           strcmp(holder->name, ROOT_POSSIBLY_LOST) != 0;
+}
+
+static void add_holders(finding_vec *findings, const struct holders *holders)
+{
+    size_t told = 0;
     vec_each (root, &holders->list) {
-        if (root->inner || !strcmp(root->name, ROOT_UNREACHABLE) ||
-            !strcmp(root->name, ROOT_POSSIBLY_LOST))
+        if (!is_real_root(root))
             continue;
-        bool is_minor = (double)root->bytes < MIN_SHARE * (double)holders->live_bytes;
-        if (is_minor && !said)
-            add(sentences, (double)root->bytes, false,
-                text_format("No single holder has much of the heap: the largest, %s, has %s of %s.",
-                            root->name, human_bytes((double)root->bytes).text,
-                            human_bytes((double)holders->live_bytes).text));
-        if (is_minor || said++ == MAX_ROOTS)
+        if (is_minor(root->bytes, holders->live_bytes)) {
+            if (!told)
+                add_no_main_holder(findings, holders, root);
             return;
-        speak_of_holder(sentences, holders, root);
+        }
+        add_holder(findings, holders, root);
+        if (++told == MAX_HOLDERS_TOLD)
+            return;
     }
 }
 
-static void speak_of_leaks(sentence_vec *sentences, const struct leaks *all, bool is_proved)
+static uint64_t bytes_with_indirect(const struct leak_group *group)
 {
-    const struct leak_set *leaks = is_proved ? &all->lost : &all->doubtful;
+    return group->bytes + group->indirect_bytes;
+}
+
+/* Returns the directly lost group that accounts for the most bytes, or null. */
+static const struct leak_group *worst_group(const struct leak_set *set)
+{
     const struct leak_group *worst = NULL;
-    vec_each (group, &leaks->groups)
-        if (group->is_direct &&
-            (!worst || group->bytes + group->indirect_bytes > worst->bytes + worst->indirect_bytes))
+    vec_each (group, &set->groups)
+        if (group->is_direct && (!worst || bytes_with_indirect(group) > bytes_with_indirect(worst)))
             worst = group;
+    return worst;
+}
+
+static bool is_mostly_cycles(const struct leak_group *group)
+{
+    return 2 * group->cycles > group->objects;
+}
+
+/* Returns a new sentence on a set of lost objects. `claim` says how sure it is that they are lost.
+ */
+static char *describe_leak(const struct leak_set *set, const struct leak_group *worst,
+                           uint64_t live_bytes, const char *claim)
+{
+    uint64_t part = bytes_with_indirect(worst);
+    uint64_t count = is_mostly_cycles(worst) ? worst->cycles : worst->objects;
+    char *sentence = text_format("%s (%.1f%% of the heap) %s", human_bytes((double)set->bytes).text,
+                                 100.0 * (double)set->bytes / (double)MAX(live_bytes, 1), claim);
+    text_append(&sentence, "; ", "%s of that is %s",
+                part == set->bytes ? "all" : human_bytes((double)part).text,
+                worst->indirect_bytes ? "in or behind" : "in");
+    text_append(&sentence, " ", "%s %s%s of %s%s", human_count((double)count).text,
+                is_mostly_cycles(worst) ? "cycle" : "object", plural(count), worst->type,
+                evidence_mark(worst->evidence));
+    if (worst->site < worst->stack.len)
+        text_append(&sentence, ", ", "allocated in %s", worst->stack.at[worst->site]);
+    else if (worst->likely_site)
+        text_append(&sentence, ", ", "likely allocated in %s", worst->likely_site);
+    text_append(&sentence, "", ".");
+    return sentence;
+}
+
+/* A proved leak is a bug however small it is, so it is never dropped. */
+static void add_leak(finding_vec *findings, const struct leaks *leaks)
+{
+    const struct leak_group *worst = worst_group(&leaks->lost);
     if (!worst)
         return;
-    const char *site =
-        worst->site < worst->stack.len ? worst->stack.at[worst->site] : worst->likely_site;
-    bool are_cycles = 2 * worst->cycles > worst->objects;
-    uint64_t count = are_cycles ? worst->cycles : worst->objects;
-    AUTO_FREE char *claim =
-        is_proved ? text_copy("is lost, since nothing points to it")
-                  : text_format("is possibly lost: no pointer to it was found, but %s", all->doubt);
-    add(sentences, (double)leaks->bytes, is_proved,
-        text_format("%s (%.1f%% of the heap) %s; %s of that is in%s %s %s%s of %s%s%s%s.",
-                    human_bytes((double)leaks->bytes).text,
-                    100.0 * (double)leaks->bytes / (double)MAX(all->live_bytes, 1), claim,
-                    worst->bytes + worst->indirect_bytes == leaks->bytes
-                        ? "all"
-                        : human_bytes((double)(worst->bytes + worst->indirect_bytes)).text,
-                    worst->indirect_bytes ? " or behind" : "", human_count((double)count).text,
-                    are_cycles ? "cycle" : "object", plural(count), worst->type,
-                    evidence_mark(worst->evidence),
-                    !site                ? ""
-                    : worst->likely_site ? ", likely allocated in "
-                                         : ", allocated in ",
-                    site ? site : ""));
+    struct finding finding = {.code = "leak",
+                              .bytes = (double)leaks->lost.bytes,
+                              .sentence = describe_leak(&leaks->lost, worst, leaks->live_bytes,
+                                                        "is lost, since nothing points to it"),
+                              .command = text_copy("heapinspect leaks"),
+                              .rank = FINDING_ALWAYS};
+    if (is_mostly_cycles(worst))
+        finding.advice = text_copy(
+            "If these objects count their references, make one pointer of each cycle weak.");
+    findings_add(findings, finding);
 }
 
-/* Where many holders share a type, only this names it. */
-static void speak_of_type(sentence_vec *sentences, const struct findings *findings)
+static void add_possible_leak(finding_vec *findings, const struct leaks *leaks)
 {
-    const struct type_groups *types = &findings->types;
-    const struct type_group *top = types->list.len ? types->list.at : NULL;
-    if (!top || top->of_evidence[EVIDENCE_NONE] ||
-        2 * top->of_evidence[EVIDENCE_LIKENESS] > top->objects ||
-        (double)top->bytes < MIN_SHARE * (double)types->live_bytes)
+    const struct leak_group *worst = worst_group(&leaks->doubtful);
+    if (!worst)
         return;
-    vec_each (holder, &findings->holders.list)
-        if (!strcmp(holder->main_type, top->name) && 2 * holder->main_objects > top->objects)
-            return;
-    add(sentences, (double)top->bytes, false,
-        text_format("%.0f%% of the heap (%s) is %s x %s.", percent(top->bytes, types->live_bytes),
-                    human_bytes((double)top->bytes).text, human_count((double)top->objects).text,
-                    top->name));
+    AUTO_FREE char *claim =
+        text_format("is possibly lost: no pointer to it was found, but %s", leaks->doubt);
+    findings_add(findings, (struct finding){.code = "possible_leak",
+                                            .bytes = (double)leaks->doubtful.bytes,
+                                            .sentence = describe_leak(&leaks->doubtful, worst,
+                                                                      leaks->live_bytes, claim),
+                                            .command = text_copy("heapinspect leaks")});
 }
 
-static void speak_of_site(sentence_vec *sentences, const struct profile *stacks,
-                          const struct view *view)
+static bool is_mostly_in_one_holder(const struct type_group *type, const struct holders *holders)
+{
+    vec_each (holder, &holders->list)
+        if (!strcmp(holder->main_type, type->name) && 2 * holder->main_objects > type->objects)
+            return true;
+    return false;
+}
+
+/* If the largest type is spread over many holders, no finding on a holder names it. */
+static void add_type(finding_vec *findings, const struct type_groups *types,
+                     const struct holders *holders)
+{
+    if (!types->list.len)
+        return;
+    const struct type_group *top = &vec_at(&types->list, 0);
+    bool is_certain =
+        !top->of_evidence[EVIDENCE_NONE] && 2 * top->of_evidence[EVIDENCE_LIKENESS] <= top->objects;
+    if (!is_certain || is_minor(top->bytes, types->live_bytes) ||
+        is_mostly_in_one_holder(top, holders))
+        return;
+    char *sentence = text_format(
+        "%.0f%% of the heap (%s) is %s x %s.", percent(top->bytes, types->live_bytes),
+        human_bytes((double)top->bytes).text, human_count((double)top->objects).text, top->name);
+    findings_add(findings, (struct finding){.code = "type",
+                                            .bytes = (double)top->bytes,
+                                            .sentence = sentence,
+                                            .command = text_copy("heapinspect types")});
+}
+
+static void add_site(finding_vec *findings, const struct profile *stacks, const struct view *view)
 {
     CLEANUP(sites_close) struct sites sites;
     sites_open(&sites, stacks, view);
     const struct site *top = sites.list.len ? sites.list.at : NULL;
     if (!top || top->flat.value <= 0)
         return;
-    AUTO_FREE char *basis = stacks->period == 1 ? text_copy("")
-                                                : text_format(", by an estimate from %s sample%s",
-                                                              human_count(top->flat.samples).text,
-                                                              plural(top->flat.samples < 1.5));
     AUTO_FREE char *label = site_label(top);
-    add(sentences, (double)top->flat.value, false,
-        text_format("%.0f%% of the profile (%s) was allocated in %s%s.",
-                    percent((uint64_t)top->flat.value, (uint64_t)sites.total.value),
-                    human_bytes((double)top->flat.value).text, label, basis));
+    char *sentence = text_format("%.0f%% of the profile (%s) was allocated in %s",
+                                 percent((uint64_t)top->flat.value, (uint64_t)sites.total.value),
+                                 human_bytes((double)top->flat.value).text, label);
+    if (stacks->period != 1)
+        text_append(&sentence, ", ", "by an estimate from %s sample%s",
+                    human_count(top->flat.samples).text, plural(top->flat.samples < 1.5));
+    text_append(&sentence, "", ".");
+    findings_add(findings, (struct finding){.code = "site",
+                                            .bytes = (double)top->flat.value,
+                                            .sentence = sentence,
+                                            .command = text_copy("heapinspect")});
 }
 
-static void speak_of_census(sentence_vec *sentences, const struct findings *findings)
+static void add_census(finding_vec *findings, const struct report_data *data)
 {
-    vec_each (finding, &findings->summary.findings) {
-        bool is_first = finding->rank == FINDING_FIRST;
-        /* The graph says more of the live objects. */
-        if (!findings->has_graph || strcmp(finding->code, FINDING_LIVE_OBJECTS) != 0)
-            add(sentences, is_first ? INFINITY : finding->bytes, is_first, finding_text(finding));
+    vec_each (finding, &data->summary.findings) {
+        /* The graph says more of the live objects than the census can. */
+        if (data->has_graph && !strcmp(finding->code, FINDING_LIVE_OBJECTS))
+            continue;
+        findings_copy(findings, &(finding_vec){finding, 1, 1});
+        if (!finding->command)
+            vec_last(findings)->command = text_copy("heapinspect arenas");
     }
 }
 
-static int by_weight(const void *left, const void *right)
+static void add_partial(finding_vec *findings)
 {
-    const struct sentence *a = left, *b = right;
-    return a->bytes != b->bytes ? COMPARE(b->bytes, a->bytes) : COMPARE(a->order, b->order);
+    char *sentence =
+        text_copy("Part of the memory could not be read, so each figure is of the rest "
+                  "alone; see the warnings.");
+    findings_add(findings,
+                 (struct finding){.code = "partial", .sentence = sentence, .rank = FINDING_FIRST});
 }
 
-void conclusions_draw_all(struct findings *findings, const struct view *view)
+void conclusions_draw_all(struct report_data *data, const struct view *view)
 {
-    AUTO_VEC sentence_vec sentences = {0};
-    bool is_partial = notes_are_partial(&findings->notes);
-    if (is_partial && !findings->summary.unread_allocator)
-        add(&sentences, INFINITY, true,
-            text_copy("Part of the memory could not be read, so each figure is of the rest alone; "
-                      "see the warnings."));
-    if (findings->has_graph) {
-        speak_of_holders(&sentences, &findings->holders);
-        speak_of_leaks(&sentences, &findings->leaks, true);
-        speak_of_leaks(&sentences, &findings->leaks, false);
-        speak_of_type(&sentences, findings);
+    finding_vec *findings = &data->findings;
+    /* For an allocator that cannot be read, the census has a finding that says more. */
+    if (notes_are_partial(&data->notes) && !data->summary.unread_allocator)
+        add_partial(findings);
+    if (data->has_graph) {
+        add_holders(findings, &data->holders);
+        add_leak(findings, &data->leaks);
+        add_possible_leak(findings, &data->leaks);
+        add_type(findings, &data->types, &data->holders);
     }
-    if (findings->has_stacks)
-        speak_of_site(&sentences, &findings->stacks, view);
-    if (findings->has_census)
-        speak_of_census(&sentences, findings);
-    vec_sort(&sentences, by_weight);
-    double weightiest = 0;
-    vec_each (sentence, &sentences) {
-        weightiest = MAX(weightiest, isinf(sentence->bytes) ? 0 : sentence->bytes);
-        if (sentence->is_always_said || (findings->conclusions.len < MAX_SENTENCES &&
-                                         sentence->bytes >= MIN_WEIGHT * weightiest))
-            vec_push(&findings->conclusions, sentence->text);
-        else
-            free(sentence->text);
-    }
+    if (data->has_stacks)
+        add_site(findings, &data->stacks, view);
+    if (data->has_census)
+        add_census(findings, data);
+    findings_rank(findings, MAX_FINDINGS, MIN_SHARE_OF_WEIGHTIEST);
 }

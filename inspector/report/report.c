@@ -1,104 +1,86 @@
 #include "report/report.h"
 
-#include "base/text.h"
-#include "output/flame.h"
-#include "output/json_writer.h"
-#include "output/page.h"
 #include "output/profile_document.h"
-#include "output/table.h"
 #include "report/arenas.h"
 #include "report/holders.h"
 #include "report/leaks.h"
 #include "report/threads.h"
 #include "report/types.h"
 
-enum part { PART_STACKS, PART_HOLDERS, PART_TYPES, PART_LEAKS, PART_ARENAS, PART_THREADS, PARTS };
-
-static const struct {
-    const char *key, *title;
-} parts[PARTS] = {
-    {"profile", "Who allocated it"},      {"holders", "What holds it (holders)"},
-    {"types", "What it is (types)"},      {"leaks", "What is lost (leaks)"},
-    {"arenas", "Where it sits (arenas)"}, {"threads", "Where the threads were (threads)"}};
-
-static bool has_part(const struct findings *findings, enum part part)
+static void add_profile(struct document *section, const struct report_data *data,
+                        const struct view *view)
 {
-    return part == PART_STACKS    ? findings->has_stacks
-           : part == PART_ARENAS  ? findings->has_census
-           : part == PART_THREADS ? findings->has_threads
-                                  : findings->has_graph;
+    profile_document(section, &data->stacks, view, "profile");
 }
 
-static void print_list(const text_vec *sentences, struct output_style style, FILE *out)
+static void add_holders(struct document *section, const struct report_data *data,
+                        const struct view *view)
 {
-    vec_each (sentence, sentences) {
-        AUTO_FREE char *item = text_format("%s%s", style.is_html ? "" : "- ", *sentence);
-        paragraph_print(item, 2, style, out);
-    }
+    holders_document(section, &data->holders, &data->paths, view);
 }
 
-static void drop_facts_of_head(struct findings *findings)
+/* The profile of paths has the notes of the graph, and one more of its own. */
+static void copy_notes_of_graph(note_vec *notes, const struct report_data *data)
 {
-    note_vec *own[] = {&findings->stacks.notes, &findings->paths.notes, &findings->summary.notes,
-                       &findings->threads.notes};
-    for (size_t i = 0; i < COUNT_OF(own); i++)
-        vec_each (note, &findings->notes)
-            if (note->level == LEVEL_FACT)
-                notes_drop_code(own[i], note->code);
+    notes_copy(notes, &data->paths.notes);
+    notes_drop_code(notes, NOTE_HOLDERS);
 }
 
-static void add_part(struct document *document, const struct findings *findings, enum part part,
-                     const struct view *view)
+static void add_types(struct document *section, const struct report_data *data,
+                      const struct view *view)
 {
     CLEANUP(notes_free) note_vec notes = {0};
-    notes_copy(&notes, &findings->paths.notes);
-    notes_drop_code(&notes, NOTE_HOLDERS);
-    if (part == PART_STACKS) {
-        profile_document(document, &findings->stacks, view, parts[part].key);
-    } else if (part == PART_HOLDERS) {
-        holders_document(document, &findings->holders, &findings->paths, view);
-    } else if (part == PART_TYPES) {
-        types_add_facts(&findings->types, &notes);
-        types_document(document, &findings->types, &notes, view);
-    } else if (part == PART_LEAKS) {
-        leaks_add_caveats(&notes);
-        leaks_document(document, &findings->leaks, &notes, view);
-    } else if (part == PART_ARENAS) {
-        arenas_document(document, &findings->summary, view);
-    } else {
-        threads_document(document, &findings->threads, view);
+    copy_notes_of_graph(&notes, data);
+    types_add_facts(&data->types, &notes);
+    types_document(section, &data->types, &notes, view);
+}
+
+static void add_leaks(struct document *section, const struct report_data *data,
+                      const struct view *view)
+{
+    CLEANUP(notes_free) note_vec notes = {0};
+    copy_notes_of_graph(&notes, data);
+    leaks_add_caveats(&notes);
+    leaks_document(section, &data->leaks, &notes, view);
+}
+
+static void add_arenas(struct document *section, const struct report_data *data,
+                       const struct view *view)
+{
+    arenas_document(section, &data->summary, view);
+}
+
+static void add_threads(struct document *section, const struct report_data *data,
+                        const struct view *view)
+{
+    threads_document(section, &data->threads, view);
+}
+
+static void add_parts(struct document *document, const struct report_data *data,
+                      const struct view *view)
+{
+    const struct {
+        const char *key, *title;
+        bool is_there;
+        void (*add)(struct document *section, const struct report_data *data,
+                    const struct view *view);
+    } parts[] = {
+        {"profile", "Who allocated it", data->has_stacks, add_profile},
+        {"holders", "What holds it (holders)", data->has_graph, add_holders},
+        {"types", "What it is (types)", data->has_graph, add_types},
+        {"leaks", "What is lost (leaks)", data->has_graph, add_leaks},
+        {"arenas", "Where it sits (arenas)", data->has_census, add_arenas},
+        {"threads", "Where the threads were (threads)", data->has_threads, add_threads},
+    };
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        if (parts[i].is_there)
+            parts[i].add(document_add_section(document, parts[i].key, parts[i].title), data, view);
+        else
+            document_add(document, parts[i].key, NULL, value_null());
     }
 }
 
-static void print_part(const struct findings *findings, enum part part, const struct view *view,
-                       struct output_style style, FILE *out)
-{
-    AUTO_DOCUMENT struct document *document = document_new();
-    add_part(document, findings, part, view);
-    if (style.is_html)
-        document_write_html_parts(document, out);
-    else
-        document_write_text(document, style.width, out);
-}
-
-void findings_write_text(struct findings *findings, const struct view *view,
-                         struct output_style style, FILE *out)
-{
-    drop_facts_of_head(findings);
-    print_list(&findings->conclusions, style, out);
-    if (findings->gaps.len)
-        fputs("\nWhat could not be learned:\n", out);
-    print_list(&findings->gaps, style, out);
-    fputc('\n', out);
-    facts_print(&findings->notes, style, out);
-    for (enum part part = 0; part < PARTS; part++) {
-        if (!has_part(findings, part))
-            continue;
-        fprintf(out, "\n== %s ==\n", parts[part].title);
-        print_part(findings, part, view, style, out);
-    }
-}
-
+/* Draws the largest roots that have at least 1% each, and the rest as one part. */
 static void add_holders_bar(struct document *document, const struct holders *holders)
 {
     enum { HOLDERS_DRAWN = 5 };
@@ -115,71 +97,33 @@ static void add_holders_bar(struct document *document, const struct holders *hol
     document_add_bar(document, "Live objects, by holder", bar, count);
 }
 
-void findings_write_html(struct findings *findings, const struct view *view, FILE *out)
+static void add_bars(struct document *page, const struct report_data *data)
 {
-    struct output_style style = {.is_html = true};
-    const char *process = notes_process(&findings->notes);
-    AUTO_FREE char *title = text_format("Heap report: %s", process ? process : "a process");
-    drop_facts_of_head(findings);
-    page_begin(title, &findings->notes, out);
-    page_answer(&findings->conclusions, out);
-    page_warnings(&findings->notes, out);
-    facts_print(&findings->notes, style, out);
-    fputs("<nav>", out);
-    for (enum part part = 0; part < PARTS; part++)
-        if (has_part(findings, part))
-            fprintf(out, "<a href=\"#%s\">%s</a> ", parts[part].key, parts[part].key);
-    fputs("</nav>\n<h2>Where the memory went</h2>\n", out);
-    AUTO_DOCUMENT struct document *bars = document_new();
-    if (findings->has_census)
-        arenas_add_bars(bars, &findings->summary);
-    if (findings->has_graph)
-        add_holders_bar(bars, &findings->holders);
-    document_write_html_parts(bars, out);
-    if (findings->gaps.len)
-        fputs("<h2>What could not be learned</h2>\n", out);
-    print_list(&findings->gaps, style, out);
-    for (enum part part = 0; part < PARTS; part++) {
-        if (!has_part(findings, part))
-            continue;
-        fprintf(out, "<section id=\"%s\"><h2>%s</h2>\n", parts[part].key, parts[part].title);
-        print_part(findings, part, view, style, out);
-        fputs("</section>\n", out);
-    }
-    page_end(out);
+    struct document *section = document_add_section(page, NULL, "Where the memory went");
+    if (data->has_census)
+        arenas_add_bars(section, &data->summary);
+    if (data->has_graph)
+        add_holders_bar(section, &data->holders);
 }
 
-static void write_sentences(struct json *json, const char *key, const text_vec *sentences)
+void report_document(struct document *document, const struct report_data *data,
+                     const struct view *view)
 {
-    json_open(json, key, '[');
-    vec_each (sentence, sentences)
-        json_string(json, NULL, *sentence);
-    json_close(json, ']');
-}
+    static const char unknowns_title[] = "What could not be learned";
+    const char *process = notes_process(&data->notes);
+    document_set_title(document, "Heap report: %s", process ? process : "a process");
+    document_add_findings(document, &data->findings, FINDINGS_AS_BULLETS);
+    document_add_sentences(document_only_for(document, READERS_OF_TEXT | READERS_OF_JSON),
+                           "unknown", unknowns_title, &data->unknowns);
+    document_add_notes(document, &data->notes);
+    document_add_facts(document, &data->notes);
+    document_omit_facts_like(document, &data->notes);
 
-/* Returns whether the caller is to write the value. */
-static bool begin_value(struct json *json, const char *key, bool is_there)
-{
-    if (is_there)
-        json_begin_value(json, key);
-    else
-        json_string(json, key, NULL);
-    return is_there;
-}
-
-void findings_write_json(const struct findings *findings, const struct view *view, FILE *out)
-{
-    struct json json = {.out = out};
-    json_open(&json, NULL, '{');
-    write_sentences(&json, "conclusions", &findings->conclusions);
-    write_sentences(&json, "unknown", &findings->gaps);
-    json_notes(&json, &findings->notes);
-    for (enum part part = 0; part < PARTS; part++) {
-        if (!begin_value(&json, parts[part].key, has_part(findings, part)))
-            continue;
-        AUTO_DOCUMENT struct document *document = document_new();
-        add_part(document, findings, part, view);
-        document_write_json(document, out);
-    }
-    json_close(&json, '}');
+    /* On the page, the bars belong on the first screen, so the unknowns come after them. */
+    struct document *page = document_only_for(document, READERS_OF_PAGE);
+    add_bars(page, data);
+    if (data->unknowns.len)
+        document_add_sentences(document_add_section(page, NULL, unknowns_title), NULL, "",
+                               &data->unknowns);
+    add_parts(document, data, view);
 }

@@ -14,45 +14,44 @@
 struct work {
     const struct report_request *request;
     struct session *session;
-    struct findings *findings;
+    struct report_data *data;
     note_vec omissions; /* They make the report partial, though no memory is missing. */
 };
 
-static void add_gap(struct work *work, const char *what, const struct error *why)
+static void add_unknown(struct work *work, const char *what, const struct error *why)
 {
-    vec_push(&work->findings->gaps, text_format("%s: %s.", what, why->message));
+    vec_push(&work->data->unknowns, text_format("%s: %s.", what, why->message));
 }
 
 static void take_threads(struct work *work, const struct snapshot *snapshot)
 {
     struct error why;
-    work->findings->has_threads =
-        assemble_threads(work->session, snapshot, &work->findings->threads, &why);
-    if (!work->findings->has_threads)
-        add_gap(work, "Where the threads were", &why);
+    work->data->has_threads = assemble_threads(work->session, snapshot, &work->data->threads, &why);
+    if (!work->data->has_threads)
+        add_unknown(work, "Where the threads were", &why);
 }
 
 static void rank(struct work *work, struct heap_graph *heap_graph)
 {
-    struct findings *findings = work->findings;
+    struct report_data *data = work->data;
     const struct view *view = work->request->graph.view;
     CLEANUP(paths_close) struct paths paths;
     paths_open(&paths, &heap_graph->graph);
-    heap_graph_holders(heap_graph, &paths, NULL, &findings->paths);
+    heap_graph_holders(heap_graph, &paths, NULL, &data->paths);
     CLEANUP(dominators_close) struct dominators dominators;
     dominators_open(&dominators, &paths);
-    holders_rank(&findings->holders, &paths, &dominators, &heap_graph->origins);
-    type_groups_rank(&findings->types, &paths, &dominators, NULL);
-    leaks_group(&findings->leaks, &heap_graph->graph, &heap_graph->origins, NULL);
-    vec_each (heap, &findings->summary.heaps)
+    holders_rank(&data->holders, &paths, &dominators, &heap_graph->origins);
+    type_groups_rank(&data->types, &paths, &dominators, NULL);
+    leaks_group(&data->leaks, &heap_graph->graph, &heap_graph->origins, NULL);
+    vec_each (heap, &data->summary.heaps)
         census_add_types(heap, &heap_graph->graph);
     if (work->request->shows_contents) {
-        type_groups_add_contents(&findings->types, &heap_graph->graph, view);
-        leaks_add_contents(&findings->leaks, &heap_graph->graph, view);
+        type_groups_add_contents(&data->types, &heap_graph->graph, view);
+        leaks_add_contents(&data->leaks, &heap_graph->graph, view);
     }
 }
 
-static char *gap_in_types(const struct type_groups *types)
+static char *unknown_types(const struct type_groups *types)
 {
     const char *advice = type_groups_advice(types);
     if (advice)
@@ -66,61 +65,61 @@ static char *gap_in_types(const struct type_groups *types)
 static void leave_out_graph(struct work *work, const char *why)
 {
     static const char what[] = "What holds the memory, what it is and what is lost";
-    vec_push(&work->findings->gaps, text_format("%s: %s.", what, why));
+    vec_push(&work->data->unknowns, text_format("%s: %s.", what, why));
     notes_add(&work->omissions, NOTE_GRAPH_LEFT_OUT,
               "the report lacks the holders, the types and the leaks, because %s", why);
 }
 
 static void take_graph(struct work *work)
 {
-    struct findings *findings = work->findings;
+    struct report_data *data = work->data;
     CLEANUP(heap_graph_free) struct heap_graph heap_graph;
     struct error why;
     struct heap_graph_request request = work->request->graph;
     request.snapshot.needs = NEED_CENSUS;
-    findings->has_graph = heap_graph_build(&heap_graph, work->session, &request, &why);
-    if (!findings->has_graph) {
+    data->has_graph = heap_graph_build(&heap_graph, work->session, &request, &why);
+    if (!data->has_graph) {
         if (why.kind != ERROR_NO_ALLOCATOR)
             leave_out_graph(work, why.message);
         return;
     }
-    memory_summary_of_snapshot(&findings->summary, work->session, &heap_graph.snapshot);
-    unsupported_note_bundled(&work->session->scope, &findings->summary.notes);
-    findings->has_census = true;
+    memory_summary_of_snapshot(&data->summary, work->session, &heap_graph.snapshot);
+    unsupported_note_bundled(&work->session->scope, &data->summary.notes);
+    data->has_census = true;
     rank(work, &heap_graph);
-    if (type_groups_are_mostly_untyped(&findings->types))
-        vec_push(&findings->gaps, gap_in_types(&findings->types));
+    if (type_groups_are_mostly_untyped(&data->types))
+        vec_push(&data->unknowns, unknown_types(&data->types));
     take_threads(work, &heap_graph.snapshot);
-    findings->has_stacks = heap_graph.snapshot.has_samples;
-    findings->stacks = heap_graph.allocations;
+    data->has_stacks = heap_graph.snapshot.has_samples;
+    data->stacks = heap_graph.allocations;
     heap_graph.allocations = (struct profile){0};
 }
 
 /* Takes the parts that the graph's snapshot would have brought along. */
 static void take_without_graph(struct work *work, struct error *error)
 {
-    struct findings *findings = work->findings;
+    struct report_data *data = work->data;
     struct snapshot_request request = work->request->graph.snapshot;
-    findings->has_census = memory_summary_take(&findings->summary, work->session, request, error);
-    if (!findings->has_census)
-        add_gap(work, "Where the memory sits", error);
+    data->has_census = memory_summary_take(&data->summary, work->session, request, error);
+    if (!data->has_census)
+        add_unknown(work, "Where the memory sits", error);
 
     struct error why;
     if (session_is_profiling(work->session)) {
         CLEANUP(snapshot_free) struct snapshot samples;
         request.needs = NEED_SAMPLES;
-        findings->has_stacks = snapshot_take(work->session, &request, &samples, &why);
-        if (findings->has_stacks)
-            assemble_profile(work->session, &samples, &findings->stacks);
+        data->has_stacks = snapshot_take(work->session, &request, &samples, &why);
+        if (data->has_stacks)
+            assemble_profile(work->session, &samples, &data->stacks);
         else
-            add_gap(work, "Who allocated the memory", &why);
+            add_unknown(work, "Who allocated the memory", &why);
     }
     CLEANUP(snapshot_free) struct snapshot threads;
     request.needs = NEED_THREADS;
     if (snapshot_take(work->session, &request, &threads, &why))
         take_threads(work, &threads);
     else
-        add_gap(work, "Where the threads were", &why);
+        add_unknown(work, "Where the threads were", &why);
 }
 
 /* Each part counts its own addresses without a name, but the cure is one for a module. */
@@ -134,34 +133,34 @@ static bool is_told(const note_vec *notes, const struct note *note)
     return false;
 }
 
-static void gather_notes(const struct session *session, struct findings *findings)
+static void gather_notes(const struct session *session, struct report_data *data)
 {
-    const note_vec *parts[] = {&findings->summary.notes, &findings->stacks.notes,
-                               &findings->paths.notes, &findings->threads.notes};
-    session_describe(session, &findings->notes);
+    const note_vec *parts[] = {&data->summary.notes, &data->stacks.notes, &data->paths.notes,
+                               &data->threads.notes};
+    session_describe(session, &data->notes);
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         vec_each (note, parts[i])
-            if (note->level != LEVEL_FACT && !is_told(&findings->notes, note))
-                notes_add_about(&findings->notes, note->code, note->module, "%s", note->text);
+            if (note->level != LEVEL_FACT && !is_told(&data->notes, note))
+                notes_add_about(&data->notes, note->code, note->module, "%s", note->text);
 }
 
 bool report_build(const struct report_request *request, struct session *session,
-                  struct findings *findings, struct error *error)
+                  struct report_data *data, struct error *error)
 {
-    struct work work = {request, session, findings, {0}};
+    struct work work = {request, session, data, {0}};
     struct error why;
-    *findings = (struct findings){0};
+    *data = (struct report_data){0};
     if (request->why_no_graph)
         leave_out_graph(&work, request->why_no_graph);
     else
         take_graph(&work);
-    if (!findings->has_graph)
+    if (!data->has_graph)
         take_without_graph(&work, error);
     if (!session_is_profiling(session) && !session_explain_no_stacks(session, &why))
-        add_gap(&work, "Who allocated the memory", &why);
-    gather_notes(session, findings);
-    conclusions_draw_all(findings, request->graph.view);
-    notes_copy(&findings->notes, &work.omissions);
+        add_unknown(&work, "Who allocated the memory", &why);
+    gather_notes(session, data);
+    conclusions_draw_all(data, request->graph.view);
+    notes_copy(&data->notes, &work.omissions);
     notes_free(&work.omissions);
-    return findings->has_census || findings->has_stacks || findings->has_graph;
+    return data->has_census || data->has_stacks || data->has_graph;
 }

@@ -14,4 +14,4 @@ struct report_request {
  * Returns false if nothing can be said of the memory. The findings need freeing even so, and must
  * not move. */
 bool report_build(const struct report_request *request, struct session *session,
-                  struct findings *findings, struct error *error);
+                  struct report_data *data, struct error *error);

@@ -2,16 +2,16 @@
 
 #include "base/text.h"
 
-void findings_free(struct findings *findings)
+void report_data_free(struct report_data *data)
 {
-    memory_summary_free(&findings->summary);
-    profile_free(&findings->stacks);
-    profile_free(&findings->threads);
-    profile_free(&findings->paths);
-    holders_free(&findings->holders);
-    type_groups_free(&findings->types);
-    leaks_free(&findings->leaks);
-    texts_free(&findings->conclusions);
-    texts_free(&findings->gaps);
-    notes_free(&findings->notes);
+    memory_summary_free(&data->summary);
+    profile_free(&data->stacks);
+    profile_free(&data->threads);
+    profile_free(&data->paths);
+    holders_free(&data->holders);
+    type_groups_free(&data->types);
+    leaks_free(&data->leaks);
+    finding_vec_free(&data->findings);
+    texts_free(&data->unknowns);
+    notes_free(&data->notes);
 }

@@ -4,7 +4,7 @@
 #include "graph/holdings.h"
 #include "report/memory_summary.h"
 
-struct findings {
+struct report_data {
     bool has_census, has_stacks, has_graph, has_threads;
     struct memory_summary summary;
     struct profile stacks, threads;
@@ -12,9 +12,9 @@ struct findings {
     struct holders holders;
     struct type_groups types;
     struct leaks leaks;
-    text_vec conclusions; /* the weightiest first */
-    text_vec gaps;        /* what could not be learned, and what to do about it */
+    finding_vec findings; /* the weightiest first */
+    text_vec unknowns;    /* what could not be learned, and what to do about it */
     note_vec notes;       /* of all the parts */
 };
 
-void findings_free(struct findings *findings);
+void report_data_free(struct report_data *data);

@@ -36,7 +36,7 @@ bool store_write(int fd, const struct profile *profile)
     FILE *stream = fdopen(dup(fd), "w");
     if (!stream)
         return false;
-    pprof_write(&(struct report){.profile = profile}, stream);
+    pprof_write(&(struct profile_output){.profile = profile}, stream);
     bool failed = ferror(stream);
     return !fclose(stream) && !failed;
 }

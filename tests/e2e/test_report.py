@@ -22,6 +22,13 @@ def test_each_part_is_its_commands_answer(ready, preload):
     said = "\n".join(data["conclusions"])
     assert re.search(r"is held by list; the largest part is 100,000 x ", said)
     assert "is lost, since nothing points to it" in said
+    found = data["findings"]
+    assert [" ".join(filter(None, (f["sentence"], f["advice"]))) for f in found] == data[
+        "conclusions"
+    ]
+    assert [f["bytes"] for f in found] == sorted((f["bytes"] for f in found), reverse=True)
+    (leak,) = (f for f in found if f["code"] == "leak")
+    assert (leak["bytes"], leak["command"]) == (data["leaks"]["leaked_bytes"], "heapinspect leaks")
     text = run("report", core).stdout
     assert text.startswith(f"- {data['conclusions'][0]}\n") and text.count("process:") == 1
 

@@ -16,6 +16,6 @@ static inline void write_somehow(const struct profile *profile, size_t choice)
     struct error error;
     FILE *out = fopen("/dev/null", "w");
     if (!format->check || format->check(profile, &error))
-        format->write(&(struct report){profile, &view, {.width = 60}}, out);
+        format->write(&(struct profile_output){profile, &view, 60}, out);
     fclose(out);
 }

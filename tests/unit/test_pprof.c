@@ -116,7 +116,7 @@ TEST(a_profile_written_and_read_back_is_unchanged)
         /* The first are large enough to be written in several pieces. */
         make_random_profile(&written, round < 2 ? 9000 : below(30));
         FILE *out = open_memstream(&packed, &size);
-        pprof_write(&(struct report){.profile = &written}, out);
+        pprof_write(&(struct profile_output){.profile = &written}, out);
         fclose(out);
         codec_unpack((struct bytes){(const uint8_t *)packed, size}, SIZE_MAX, &plain);
         assert_true(pprof_sniff((struct bytes){plain.at, plain.len}));

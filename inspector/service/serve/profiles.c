@@ -103,8 +103,8 @@ static struct blob *encode(const struct profiles *self, struct profile *profile,
     profile->default_type = allocs == NONE ? profile_find_type(profile, "inuse_space") : allocs;
     profile->omits_counts = self->settings->is_like_go;
     if (out)
-        (form.as_text ? text_write
-                      : pprof_write)(&(struct report){profile, self->settings->view, {0}}, out);
+        (form.as_text ? text_write : pprof_write)(
+            &(struct profile_output){profile, self->settings->view, 0}, out);
     if (!out || fclose(out))
         out_of_memory();
     blob->references = 1;
