@@ -37,31 +37,31 @@ enum {
  * given is zero, unless options_parse gives it a default. */
 struct options {
     const struct command *command;
-    bool wants_help;
 
     /* What to read. */
     name_vec inputs;
     char **program; /* The command line after "--" or --then. It ends with null. */
-    int pid;
     struct capture_options capture;
     struct locate_options locate;
+    int pid;
+
+    /* Whether each of these options was given. `has_format` is for -f alone. */
+    bool wants_help, has_format, has_top, has_address, has_fail_above;
+    bool shows_contents, always_types, never_types, show_layout;
+    bool children, exec, holders, keep_core;
+    bool like_go; /* It is true unless --no-like-go was given last. */
 
     /* What to write. */
     const char *output, *folder;
     const struct format *format; /* It is null if neither -f nor -o chooses one. */
-    bool has_format;             /* Whether -f chose it. */
     struct view view;
-    bool has_top;
     struct pattern focus_pattern, skip_pattern; /* The view points to these. */
 
     /* For the commands that look at single objects. */
     name_vec given_types;
-    bool shows_contents, always_types, never_types;
-    bool has_address;
     uint64_t address;
 
     /* For diff and leaks. */
-    bool has_fail_above;
     uint64_t fail_above;
 
     /* For objects. */
@@ -70,20 +70,16 @@ struct options {
     regex_t *thread; /* It points into thread_pattern, or is null. */
     struct pattern thread_pattern;
 
-    /* For arenas, and for info. */
+    /* For arenas. */
     const char *allocator;
-    bool show_layout;
 
-    /* For watch, and in the case of `holders` for core-handler too. */
+    /* For watch. */
     const char *cgroup, *preload;
     double interval;
     uint64_t keep, keep_older, max_size, step;
-    bool children, exec, holders;
 
-    /* For core-handler, and for serve. */
-    bool keep_core;
+    /* For serve. */
     const char *listen;
-    bool like_go;
 };
 
 struct command {

@@ -42,8 +42,9 @@ static const struct format *choose_format(const struct options *options, enum ou
     const struct format *format = options->format;
     if (!format)
         return format_get(FORMAT_TEXT);
-    bool has_unknown_ending = !options->has_format && !ends_with(options->output, format->ending);
-    return has_unknown_ending && kinds != WRITES_ANY_FORMAT ? format_get(FORMAT_TEXT) : format;
+    if (options->has_format || kinds == WRITES_ANY_FORMAT || !options->output)
+        return format;
+    return ends_with(options->output, format->ending) ? format : format_get(FORMAT_TEXT);
 }
 
 static bool can_write(const struct output *output, enum output_kinds kinds)

@@ -42,7 +42,7 @@ static void expect_json(const struct document *document, const char *expected)
 static void expect_on_page_in_order(const struct document *document, const char *const *pieces)
 {
     AUTO_FREE char *page = render(document, READERS_OF_PAGE, 0);
-    for (const char *rest = page; *pieces; pieces++)
+    for (const char *rest = page; rest && *pieces; pieces++)
         if (!(rest = strstr(rest, *pieces)))
             assert_string_equal("(not on the page, or too early)", *pieces);
 }
@@ -53,7 +53,7 @@ static void add_pools(struct document *document, size_t top)
     document_add(document, "live_bytes", "in use", value_bytes(3 << 20));
     struct document_table *table = document_add_table(document, "pools", "By pool");
     size_t rows = table_limit(table, COUNT_OF(names), top);
-    for (size_t i = 0; i < rows; i++) {
+    for (size_t i = 0; i < MIN(rows, COUNT_OF(names)); i++) {
         struct document *row = table_add_row(table);
         document_add(row, "bytes", "holds", value_bytes((2 - i) << 20));
         document_add(row, "blocks", NULL, value_count(4));
