@@ -252,8 +252,8 @@ bool input_graph_for_types(struct input *input, const struct options *options,
     if (options->never_types || !summary->heaps.len)
         return false;
     if (!is_small(summary, input->session.target->is_live) && !options->always_types) {
-        notes_add(notes, NOTE_TYPES,
-                  "types: not named, since that reads all of this large process; add --types");
+        notes_add_fact(notes, NOTE_TYPES, "types",
+                       "not named, since that reads all of this large process; add --types");
         return false;
     }
     struct error error;
@@ -262,6 +262,6 @@ bool input_graph_for_types(struct input *input, const struct options *options,
     bool is_taken = heap_graph_build(heap_graph, &input->session, &request, &error);
     end_progress();
     if (!is_taken)
-        notes_add(notes, NOTE_TYPES, "types: not named: %s", error.message);
+        notes_add_fact(notes, NOTE_TYPES, "types", "not named: %s", error.message);
     return is_taken;
 }

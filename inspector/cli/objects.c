@@ -15,16 +15,17 @@ static void describe(const struct session *session, const struct ages *ages,
     bool has_times = false;
     vec_each (object, objects)
         has_times |= object->time != 0;
-    notes_add(&profile->notes, NOTE_DETAIL,
-              "objects: %s of the %s live ones that were sampled, at a period of %s",
-              human_count((double)ages->objects.len).text, human_count((double)objects->len).text,
-              human_bytes((double)profile->period).text);
+    notes_add_fact(&profile->notes, NOTE_DETAIL, "objects",
+                   "%s of the %s live ones that were sampled, at a period of %s",
+                   human_count((double)ages->objects.len).text,
+                   human_count((double)objects->len).text,
+                   human_bytes((double)profile->period).text);
     if (objects->len && !has_times)
-        notes_add(&profile->notes, NOTE_DETAIL,
-                  "ages: this allocator does not record when an object was made");
+        notes_add_fact(&profile->notes, NOTE_DETAIL, "ages",
+                       "this allocator does not record when an object was made");
     else if (!session->target->is_live)
-        notes_add(&profile->notes, NOTE_DETAIL,
-                  "ages: a core has no clock, so they count back from the newest sample");
+        notes_add_fact(&profile->notes, NOTE_DETAIL, "ages",
+                       "a core has no clock, so they count back from the newest sample");
 }
 
 /* The graph takes a snapshot of its own, after which `snapshot` can no longer be read. */

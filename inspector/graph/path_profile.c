@@ -134,12 +134,12 @@ static void add_samples(struct profile *profile, const struct paths *paths, cons
 static void note_focus(struct profile *profile, const struct origins *origins, uint64_t sampled)
 {
     if (sampled)
-        notes_add(&profile->notes, NOTE_FOCUS,
-                  "focus: the holders of what was allocated in a function that matches --focus, "
-                  "from %s sampled object%s, and the paths that match it",
-                  human_count((double)sampled).text, plural(sampled));
+        notes_add_fact(&profile->notes, NOTE_FOCUS, "focus",
+                       "the holders of what was allocated in a function that matches --focus, "
+                       "from %s sampled object%s, and the paths that match it",
+                       human_count((double)sampled).text, plural(sampled));
     else if (profile->samples.len)
-        notes_add(&profile->notes, NOTE_FOCUS, "focus: the paths that match --focus");
+        notes_add_fact(&profile->notes, NOTE_FOCUS, "focus", "the paths that match --focus");
     else
         notes_add(&profile->notes, NOTE_NOTHING_IN_FOCUS, "no path matches --focus, %s",
                   origins->list.len

@@ -48,9 +48,9 @@ void unsupported_note_bundled(const struct heap_scope *scope, note_vec *notes)
         for (size_t i = 0; i < COUNT_OF(signs); i++)
             if (strstr(path_base(module->path), signs[i].name) ||
                 (binary && elf_file_has_constant(binary->file, signs[i].text)))
-                notes_add(notes, NOTE_ALLOCATORS,
-                          "also: %s, in %s; it cannot be read, so whatever it holds is among the "
-                          "other mappings",
-                          signs[i].name, path_base(module->path));
+                notes_add_fact(notes, NOTE_ALLOCATORS, "also",
+                               "%s, in %s; it cannot be read, so whatever it holds is among the "
+                               "other mappings",
+                               signs[i].name, path_base(module->path));
     }
 }

@@ -165,6 +165,6 @@ void assemble_last_seen(const struct session *session, struct snapshot *snapshot
 {
     AUTO_FREE char *stack = backtraces_summary(&session->scope, snapshot->memory, thread);
     if (stack)
-        notes_add(&snapshot->notes, NOTE_LAST_SEEN, "where: thread %d%s was in %s", thread->tid,
-                  role, stack);
+        notes_add_fact(&snapshot->notes, NOTE_LAST_SEEN, "where", "thread %d%s was in %s",
+                       thread->tid, role, stack);
 }

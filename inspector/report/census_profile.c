@@ -67,18 +67,18 @@ static void add_notes(const struct memory_summary *summary, struct profile *prof
         is_bounded &= !heap->shortfall.is_unbounded;
     }
     notes_copy(&profile->notes, &summary->notes);
-    notes_add(&profile->notes, NOTE_CENSUS,
-              "census: all of %s memory by arena, state and size class; retained address space "
-              "is not in use, and has a sample type of its own",
-              owners);
+    notes_add_fact(&profile->notes, NOTE_CENSUS, "census",
+                   "all of %s memory by arena, state and size class; retained address space "
+                   "is not in use, and has a sample type of its own",
+                   owners);
     vec_each (finding, &summary->findings) {
         AUTO_FREE char *text = finding_text(finding);
         notes_add(&profile->notes, NOTE_CONCLUSION, CONCLUSION_KEY "%s", text);
     }
     if (notes_are_partial(&summary->notes) && is_bounded &&
         missing <= active * NEARLY_WHOLE_PERCENT / 100)
-        notes_add(&profile->notes, NOTE_NEARLY_WHOLE, "missing: no more than %d%% of the heap",
-                  NEARLY_WHOLE_PERCENT);
+        notes_add_fact(&profile->notes, NOTE_NEARLY_WHOLE, "missing",
+                       "no more than %d%% of the heap", NEARLY_WHOLE_PERCENT);
 }
 
 void census_to_profile(const struct memory_summary *summary, struct profile *profile)

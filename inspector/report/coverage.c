@@ -61,14 +61,15 @@ void coverage_add(const struct session *session, const struct snapshot *snapshot
            anonymous = (double)session->target->resident_anonymous;
     AUTO_FREE char *of_heap = share_of_heap(snapshot, covered);
     if (resident > 0)
-        notes_add(&profile->notes, NOTE_COVERAGE, "coverage: %s%s%.0f%% of resident memory (%s)%s",
-                  of_heap, snapshot->knows_live ? ", and " : "", 100 * covered / resident,
-                  human_bytes(resident).text,
-                  covered > 1.005 * resident ? "; above 100%, since memory that was never written "
-                                               "or is swapped out is not resident"
-                                             : "");
+        notes_add_fact(
+            &profile->notes, NOTE_COVERAGE, "coverage", "%s%s%.0f%% of resident memory (%s)%s",
+            of_heap, snapshot->knows_live ? ", and " : "", 100 * covered / resident,
+            human_bytes(resident).text,
+            covered > 1.005 * resident ? "; above 100%, since memory that was never written "
+                                         "or is swapped out is not resident"
+                                       : "");
     else if (snapshot->knows_live)
-        notes_add(&profile->notes, NOTE_COVERAGE, "coverage: %s", of_heap);
+        notes_add_fact(&profile->notes, NOTE_COVERAGE, "coverage", "%s", of_heap);
 
     if (snapshot->knows_live && covered > 2 * held + NEGLIGIBLE_BYTES)
         notes_add(&profile->notes, NOTE_OVERCOUNT,

@@ -147,8 +147,8 @@ void heap_graph_holders(struct heap_graph *heap_graph, const struct paths *paths
 {
     profile_init_heap(profile, false, 0);
     heap_graph_describe(heap_graph, profile);
-    notes_add(&profile->notes, NOTE_HOLDERS,
-              "holders: each stack is a path from a root; a size stands for an unknown type");
+    notes_add_fact(&profile->notes, NOTE_HOLDERS, "holders",
+                   "each stack is a path from a root; a size stands for an unknown type");
     path_profile_fill(profile, paths, &heap_graph->origins, focus);
 }
 

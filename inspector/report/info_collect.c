@@ -76,9 +76,9 @@ void info_collect(struct session *session, struct info *info)
     if (session->heaps.len && !strcmp(info->allocator, "unknown"))
         info->allocator = session->heaps.at[0]->allocator->name;
     session_describe(session, &info->notes);
-    notes_add(&info->notes, NOTE_DETAIL, "machine: %s, with %s pages",
-              machine_name(session->target->machine),
-              human_bytes((double)session->target->page_size).text);
+    notes_add_fact(&info->notes, NOTE_DETAIL, "machine", "%s, with %s pages",
+                   machine_name(session->target->machine),
+                   human_bytes((double)session->target->page_size).text);
     for (size_t i = 0; i < session->heaps.len; i++) {
         const struct samples *samples = NULL;
         vec_each (part, &snapshot.parts)
@@ -87,7 +87,7 @@ void info_collect(struct session *session, struct info *info)
     }
     unsupported_note_bundled(&session->scope, &info->notes);
     if (!info->has_profile)
-        notes_add(&info->notes, NOTE_DETAIL, "no profile: %s", info->problem.message);
+        notes_add_fact(&info->notes, NOTE_DETAIL, "no profile", "%s", info->problem.message);
     vec_each (module, &session->modules.list)
         vec_push(&info->modules,
                  {module->path, module->build_id, describe_symbols(session, module)});
@@ -96,13 +96,13 @@ void info_collect(struct session *session, struct info *info)
 void info_of_profile(const struct profile *profile, const char *format, struct info *info)
 {
     info->has_profile = true;
-    notes_add(&info->notes, NOTE_DETAIL, "file: a %s profile of %s stacks, at a period of %s",
-              format, human_count((double)profile->samples.len).text,
-              human_count((double)profile->period).text);
+    notes_add_fact(
+        &info->notes, NOTE_DETAIL, "file", "a %s profile of %s stacks, at a period of %s", format,
+        human_count((double)profile->samples.len).text, human_count((double)profile->period).text);
     for (uint32_t i = 0; i < profile->types.len; i++)
-        notes_add(&info->notes, NOTE_DETAIL, "total: %s %s",
-                  human_count((double)profile_total(profile, i)).text,
-                  profile_text(profile, profile->types.at[i].type));
+        notes_add_fact(&info->notes, NOTE_DETAIL, "total", "%s %s",
+                       human_count((double)profile_total(profile, i)).text,
+                       profile_text(profile, profile->types.at[i].type));
     notes_copy(&info->notes, &profile->notes);
     vec_each (mapping, &profile->mappings)
         vec_push(&info->modules,

@@ -316,14 +316,14 @@ void session_describe(const struct session *session, note_vec *notes)
 {
     const struct target *target = session->target;
     if (target->pid)
-        notes_add(notes, NOTE_PROCESS, "process: %s (pid %d)", target->name, target->pid);
+        notes_add_fact(notes, NOTE_PROCESS, "process", "%s (pid %d)", target->name, target->pid);
     if (target->is_live)
-        notes_add(notes, NOTE_SOURCE, "source: the process's memory");
+        notes_add_fact(notes, NOTE_SOURCE, "source", "the process's memory");
     else if (target->signal)
-        notes_add(notes, NOTE_SOURCE, "source: a core dump, made at %s",
-                  signal_name(target->signal));
+        notes_add_fact(notes, NOTE_SOURCE, "source", "a core dump, made at %s",
+                       signal_name(target->signal));
     else
-        notes_add(notes, NOTE_SOURCE, "source: a core dump");
+        notes_add_fact(notes, NOTE_SOURCE, "source", "a core dump");
     notes_copy(notes, &target->notes);
     if (target->read_error)
         notes_add(notes, NOTE_READ_ERROR,

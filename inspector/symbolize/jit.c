@@ -119,8 +119,8 @@ void jit_name_frames(struct profile *profile, const struct locator *locator,
         profile->mappings.at[location->mapping].has_functions = true;
         vec_push(&profile->lines, {profile_add_function(profile, function), 0});
     }
-    notes_add(&profile->notes, NOTE_JIT_CODE,
-              "jit: a stack that reaches generated code usually ends there%s",
-              named < frames.len ? "; for its names, have the runtime write /tmp/perf-PID.map"
-                                 : "");
+    notes_add_fact(&profile->notes, NOTE_JIT_CODE, "jit",
+                   "a stack that reaches generated code usually ends there%s",
+                   named < frames.len ? "; for its names, have the runtime write /tmp/perf-PID.map"
+                                      : "");
 }

@@ -208,7 +208,8 @@ def test_a_cut_core_is_partial(ready):
 def test_seeded_cores_with_a_page_missing_or_zeroed(ready, conf):
     """A missing page never fakes a leak, and a result that is called whole is the right one.
 
-    Nothing shows that a page of pointers was zeroed. That can add leaks, but cannot hide one."""
+    Nothing shows that a page of pointers was zeroed. That can add leaks. It hides some only if the
+    page had the descriptor of an ended thread, whose stack then passes for other memory."""
 
     def lost_by_size(groups):
         return {
@@ -232,7 +233,7 @@ def test_seeded_cores_with_a_page_missing_or_zeroed(ready, conf):
             assert leaks["partial"] or lost(leaks) == LOST_IN_C, seed
             assert held["partial"] or graphs.held(held) == holders, seed
             assert stacks["partial"] or stacks["threads"] == threads, seed
-        elif not leaks["partial"]:
+        elif not leaks["partial"] and "[anonymous memory]" not in graphs.held(held):
             assert all(found.get(size, 0) >= count for size, count in truth.items()), seed
         assert sum(graphs.held(held).values()) == leaks["live_bytes"], seed
         statuses.add(3 if leaks["partial"] else 0)

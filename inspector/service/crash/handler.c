@@ -57,8 +57,8 @@ static bool open_target(struct job *job, struct session *session, struct error *
 static void note_crash(const struct job *job, int signal, note_vec *notes)
 {
     if (signal || job->is_dumping)
-        notes_add(notes, NOTE_DIED, "died: crashed%s%s", signal ? " with " : "",
-                  signal ? signal_name(signal) : "");
+        notes_add_fact(notes, NOTE_DIED, "died", "crashed%s%s", signal ? " with " : "",
+                       signal ? signal_name(signal) : "");
 }
 
 /* This function and the next three run in the child, and return its exit status. */

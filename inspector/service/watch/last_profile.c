@@ -73,8 +73,9 @@ static void show_growth(const struct watch *watch, int pid, uint64_t sequence, s
         !profile_subtract(last, &oldest, &(struct error){0}))
         return;
     notes_free(&last->notes);
-    notes_add(&last->notes, NOTE_BEFORE, "before: %s/%s, %s earlier", watch->settings->folder, name,
-              human_seconds((double)last->duration_nanos / 1e9).text);
+    notes_add_fact(&last->notes, NOTE_BEFORE, "before", "%s/%s, %s earlier",
+                   watch->settings->folder, name,
+                   human_seconds((double)last->duration_nanos / 1e9).text);
     watch->events->show(watch->events->context, last);
 }
 
@@ -177,7 +178,7 @@ static enum outcome take_and_write(struct watch *watch, struct tracee *tracee, i
         events_say(watch->events, "process %d %s%s", tracee->pid, death.was_killed ? "was " : "",
                    death.text);
     point_to_holders(watch, tracee);
-    notes_add(&snapshot.notes, NOTE_DIED, "died: %s", death.text);
+    notes_add_fact(&snapshot.notes, NOTE_DIED, "died", "%s", death.text);
     if (!is_taken && !is_expected)
         point_to_last_snapshot(watch, tracee, why.message);
     if (!is_taken)

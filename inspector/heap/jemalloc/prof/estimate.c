@@ -103,8 +103,8 @@ static void warn_of_state(const struct prof_tables *tables, note_vec *notes)
                   "up to %s too high; disable_large_size_classes:false avoids that",
                   human_bytes(max_overcount(tables)).text);
     if (was_reset)
-        notes_add(notes, NOTE_RESET,
-                  "reset: objects from before the last prof.reset are not counted");
+        notes_add_fact(notes, NOTE_RESET, "reset",
+                       "objects from before the last prof.reset are not counted");
     if (tables->samples.is_paused)
         notes_add(
             notes, NOTE_SAMPLING_PAUSED,
