@@ -22,6 +22,7 @@ UNWIND = {
 }
 BELOW_HEAP = {"base", "target", "profile", *UNWIND}
 BELOW_REPORT = {*BELOW_HEAP, "heap", "symbolize", "view", "snapshot", "runtime", "graph", "output"}
+BELOW_REPORT.add("suspects")
 MAY_INCLUDE: dict[str, set[str]] = {
     "base": set(),
     "target": {"base"},
@@ -38,6 +39,7 @@ MAY_INCLUDE: dict[str, set[str]] = {
     "view": {*BELOW_HEAP, "heap", "symbolize"},
     "runtime": {*BELOW_HEAP, "heap", "symbolize"},
     "graph": {*BELOW_HEAP, "heap", "symbolize", "view", "runtime"},
+    "suspects": {*BELOW_HEAP, "heap", "symbolize", "view", "runtime", "graph"},
     "output": {"base", "profile", "view"},
     "input": {*BELOW_HEAP, "symbolize", "view", "output"},
     "report": BELOW_REPORT,

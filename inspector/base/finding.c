@@ -17,6 +17,13 @@ void findings_copy(finding_vec *to, const finding_vec *from)
                       copy_or_null(each->advice), copy_or_null(each->command), each->rank});
 }
 
+void findings_complete_commands(finding_vec *findings, const char *input)
+{
+    vec_each (finding, findings)
+        if (finding->command)
+            text_append(&finding->command, " ", "%s", input);
+}
+
 static void finding_free(struct finding *finding)
 {
     free(finding->sentence);
@@ -28,6 +35,8 @@ static bool outweighs(const struct finding *a, const struct finding *b)
 {
     if ((a->rank == FINDING_FIRST) != (b->rank == FINDING_FIRST))
         return a->rank == FINDING_FIRST;
+    if ((a->rank == FINDING_LAST) != (b->rank == FINDING_LAST))
+        return b->rank == FINDING_LAST;
     return a->rank != FINDING_FIRST && a->bytes > b->bytes;
 }
 

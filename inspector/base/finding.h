@@ -13,6 +13,7 @@ enum finding_rank {
     FINDING_BY_BYTES, /* It is ordered by its bytes, and dropped if it is small. */
     FINDING_ALWAYS,   /* It is ordered by its bytes, and never dropped. */
     FINDING_FIRST,    /* It qualifies all the others, so it comes before them. */
+    FINDING_LAST, /* It is no cause, but a reader would miss it, so it comes after the others. */
 };
 
 struct finding {
@@ -30,6 +31,9 @@ void findings_add(finding_vec *findings, struct finding finding);
 
 /* Appends copies of the findings in `from`. */
 void findings_copy(finding_vec *to, const finding_vec *from);
+
+/* Appends to each command the words that name the target, such as "-p 1234". */
+void findings_complete_commands(finding_vec *findings, const char *input);
 
 /* Sorts the findings, weightiest first; equal ones keep their order. It then drops each finding of
  * rank FINDING_BY_BYTES that would come after the first `max_count`, or that is about less than

@@ -219,10 +219,23 @@ bool input_heap_graph(struct input *input, const struct options *options,
     return conclude(input, heap_graph_build(heap_graph, &input->session, &request, error), error);
 }
 
+/* Returns a new string that names the input as a shell would need it. */
+static char *name_for_command(const struct input *input, const struct options *options)
+{
+    const char *path = options_input(options);
+    if (!path)
+        return text_format("-p %d", input->session.target->pid);
+    if (!strcmp(path, "-") || strchr(path, '\''))
+        return text_copy("CORE");
+    return text_format(path[strcspn(path, " \t\n\"\\$`*?[]{}()<>|&;#~!")] ? "'%s'" : "%s", path);
+}
+
 bool input_report(struct input *input, const struct options *options, const char *why_no_graph,
                   struct report_data *data, struct error *error)
 {
+    AUTO_FREE char *words = name_for_command(input, options);
     struct report_request request = {.graph = graph_request_of(input, options),
+                                     .input = words,
                                      .shows_contents = options->shows_contents,
                                      .why_no_graph = why_no_graph};
     return conclude(input, report_build(&request, &input->session, data, error), error);

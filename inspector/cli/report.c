@@ -5,6 +5,7 @@
 #include "cli/input.h"
 #include "cli/messages.h"
 #include "cli/output.h"
+#include "report/report_brief.h"
 
 /* This much is set aside, so that there is memory left to write the fallback with. */
 enum { BYTES_TO_FINISH = 2 << 20 };
@@ -18,6 +19,17 @@ struct fallback {
     struct document *document;
     void *reserve;
 };
+
+static void make_document(struct document *document, const struct report_data *data,
+                          const struct options *options, struct output *output)
+{
+    if (output->format->id != FORMAT_TEXT || options->has_top) {
+        report_document(document, data, &options->view);
+        return;
+    }
+    output->width = output->width ? output->width : BRIEF_COLUMNS;
+    report_brief_document(document, data, &options->view);
+}
 
 static int write_fallback(void *context)
 {
@@ -35,7 +47,7 @@ static void prepare_fallback(struct fallback *self, struct input *input)
         human_bytes((double)available_memory()).text);
     if (!input_report(input, self->options, why, &self->data, &(struct error){0}))
         return;
-    report_document(self->document, &self->data, &self->options->view);
+    make_document(self->document, &self->data, self->options, self->output);
     self->reserve = malloc(BYTES_TO_FINISH);
     alloc_set_last_resort((struct last_resort){write_fallback, self});
 }
@@ -67,6 +79,6 @@ enum status command_report(const struct options *options, struct binary_cache *b
     if (!is_built)
         return report_failure(&error);
     AUTO_DOCUMENT struct document *document = document_new();
-    report_document(document, &data, &options->view);
+    make_document(document, &data, options, &output);
     return output_document(&output, document, &data.notes);
 }

@@ -145,6 +145,7 @@ void graph_free(struct graph *graph)
     classes_close(&graph->classes);
     type_table_close(&graph->types);
     stale_words_free(&graph->stale);
+    managed_heaps_free(&graph->managed);
     vec_free(&graph->stacks_in_use);
     vec_free(&graph->roots);
     vec_free(&graph->absent_roots);

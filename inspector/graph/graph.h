@@ -41,9 +41,10 @@ struct graph {
      * later passes append those of the classes ROOT_UNSETTLED and ROOT_DOUBTFUL. */
     root_vec roots;
     struct root_names root_names;
-    range_vec stacks_in_use; /* the parts of the threads' stacks that hold their frames */
-    range_vec absent_roots;  /* where roots may be, but the memory could not be read */
-    bool has_typed_roots;    /* DWARF describes a variable that points into the heap */
+    managed_heap_vec managed; /* the heaps of garbage collectors, whose words are roots */
+    range_vec stacks_in_use;  /* the parts of the threads' stacks that hold their frames */
+    range_vec absent_roots;   /* where roots may be, but the memory could not be read */
+    bool has_typed_roots;     /* DWARF describes a variable that points into the heap */
 
     /* From graph_open on, each object has the class of its size. The typing refines that,
      * graph_link may revoke a provisional type, and the classes are final after type_guess_all. */

@@ -255,3 +255,30 @@ suspect_vec owners_list_suspects(const struct graph *graph)
     vec_sort(&suspects, by_address);
     return suspects;
 }
+
+void owners_change(struct graph *graph, uint32_t object, uint32_t owner)
+{
+    const struct object_class *class = graph_class(graph, object);
+    /* The field in its name was the old owner's. */
+    if (class->label && graph->owner[object] != owner)
+        graph->class_of[object] =
+            classes_change(&graph->classes, graph->class_of[object], class->type_info, 0);
+    graph->owner[object] = owner;
+}
+
+void owners_reorder(struct graph *graph)
+{
+    AUTO_FREE uint64_t *is_placed = bits_new(graph->count);
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < graph->reached; i++)
+        if (graph->owner[graph->order[i]] >= graph->count)
+            graph->order[count++] = graph->order[i];
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t owner = graph->order[i];
+        graph_each_edge (edge, graph, owner)
+            if (graph->owner[edge_target(*edge)] == owner &&
+                bits_add(is_placed, edge_target(*edge)))
+                graph->order[count++] = edge_target(*edge);
+    }
+    assert(count == graph->reached);
+}

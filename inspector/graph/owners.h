@@ -17,3 +17,8 @@ suspect_vec owners_list_suspects(const struct graph *graph);
 /* Returns a new set of the objects that those between two places in the order point at. Doubtful
  * edges do not count. */
 uint64_t *owners_find_targets(const struct graph *graph, uint32_t first, uint32_t end);
+
+/* Gives a reachable object to a root or a reachable object that points to it, and that it does not
+ * own. The order is out of date until owners_reorder. */
+void owners_change(struct graph *graph, uint32_t object, uint32_t owner);
+void owners_reorder(struct graph *graph);

@@ -10,10 +10,11 @@
 
 /* The order matters: an object goes to the first class that reaches it. */
 enum root_class {
-    ROOT_VARIABLE,  /* a global or thread-local variable */
-    ROOT_LOCAL,     /* a variable that DWARF has in scope in a stack frame */
-    ROOT_STACK,     /* any other word of a thread's, which may be stale */
-    ROOT_MAPPING,   /* memory of no known use */
+    ROOT_VARIABLE, /* a global or thread-local variable */
+    ROOT_LOCAL,    /* a variable that DWARF has in scope in a stack frame */
+    ROOT_LIBRARY, /* a variable of the C library or an allocator, which borrows more than it owns */
+    ROOT_STACK,   /* any other word of a thread's, which may be stale */
+    ROOT_MAPPING, /* memory of no known use */
     ROOT_UNSETTLED, /* no word at all: the object changed while a running process was read */
     ROOT_DOUBTFUL,  /* what it holds is possibly lost */
     ROOT_CLASSES,
@@ -44,6 +45,7 @@ struct root_name {
     const char *subject;  /* "batch"; a function, for the words of its frame that are no variable */
     const char *function; /* "worker" for a local variable, and otherwise null */
     enum root_storage storage;
+    bool is_address;     /* no symbol names it, so the subject is a module and an offset */
     bool has_head_start; /* see HEAD_START; roots_order sets it */
 };
 

@@ -46,8 +46,9 @@ struct profiler {
     /* Switches profiling on for the programs that this process starts. It leaves a setting alone if
      * one of the files has a copy of the allocator that lacks a profiler, and would complain. */
     void (*enable_in_environment)(struct elf_file *const *files, size_t count);
-    /* Advice that follows "to get a profile next time, " for a program without this allocator. */
-    const char *how_to_adopt;
+    /* Advice that follows "to get a profile next time, " for a program without this allocator. A
+     * static program has no dynamic linker to preload it with. */
+    const char *how_to_preload, *how_to_link;
     /* Says why a heap that is not PROFILING_ON has no profile, and what to do about it. */
     void (*explain)(const struct heap *heap, struct error *why);
 

@@ -159,6 +159,15 @@ void census_free(struct census *census)
     intern_free(&census->strings);
 }
 
+range_vec censuses_pages(const census_vec *censuses)
+{
+    range_vec pages = {0};
+    vec_each (census, censuses)
+        vec_append(&pages, census->pages.at, census->pages.len);
+    ranges_merge(&pages);
+    return pages;
+}
+
 void censuses_free(census_vec *censuses)
 {
     vec_each (census, censuses)

@@ -111,6 +111,8 @@ void census_offer_extent(struct census *census, struct census_extent extent);
 /* Sums the cells and merges the pages. It is called once, when all cells are counted. */
 void census_add_up(struct census *census);
 void census_free(struct census *census);
+/* Returns a new vector of the pages of all the heaps, merged. */
+range_vec censuses_pages(const census_vec *censuses);
 void censuses_free(census_vec *censuses);
 
 /* The number of the allocator's states. */

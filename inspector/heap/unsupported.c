@@ -1,6 +1,7 @@
 #include "heap/unsupported.h"
 
 #include "base/text.h"
+#include "heap/allocator.h"
 
 const char *unsupported_allocator(const struct heap_scope *scope)
 {
@@ -53,4 +54,13 @@ void unsupported_note_bundled(const struct heap_scope *scope, note_vec *notes)
                                "other mappings",
                                signs[i].name, path_base(module->path));
     }
+}
+
+const char *unsupported_how_to_adopt(const struct heap_scope *scope)
+{
+    const struct profiler *profiler = allocator_with_profiler()->profiler;
+    bool has_linker = !scope->modules->list.len;
+    vec_each (module, &scope->modules->list)
+        has_linker |= starts_with(path_base(module->path), "ld-");
+    return has_linker ? profiler->how_to_preload : profiler->how_to_link;
 }

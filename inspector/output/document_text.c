@@ -111,6 +111,10 @@ static void print_findings(struct printer *printer, const struct part *part)
             print_bullet(printer, text);
         else
             print_prose(printer, text, 0);
+        if (part->findings.layout == FINDINGS_AS_BULLETS && finding->command) {
+            AUTO_FREE char *command = text_printable(finding->command);
+            fprintf(printer->out, "%*s$ %s\n", 2 * ITEM_INDENT, "", command);
+        }
     }
 }
 

@@ -72,16 +72,16 @@ static void add_other_memory(struct memory_summary *summary)
     if (!summary->knows_resident) {
         uint64_t mapped = areas[AREA_ANONYMOUS].mapped,
                  written = MIN(areas[AREA_ANONYMOUS].written, mapped);
-        add(&summary->findings, "outside_heaps", written,
+        add(&summary->findings, FINDING_OUTSIDE_HEAPS, written,
             text_format("Anonymous memory outside %s maps %s, of which about %s holds data: direct "
                         "mmap calls or another allocator, which a heap profile does not see.",
                         heaps, size(mapped).text, size(written).text));
         return;
     }
     uint64_t resident = areas[AREA_ANONYMOUS].resident + areas[AREA_STACKS].resident;
-    add(&summary->findings, "mapped_files", areas[AREA_FILES].resident,
+    add(&summary->findings, FINDING_MAPPED_FILES, areas[AREA_FILES].resident,
         text_format("Mapped files keep %s resident.", size(areas[AREA_FILES].resident).text));
-    add(&summary->findings, "outside_heaps", resident,
+    add(&summary->findings, FINDING_OUTSIDE_HEAPS, resident,
         text_format("Memory outside %s keeps %s resident: thread stacks, direct mmap calls or "
                     "another allocator, none of which a heap profile sees.",
                     heaps, size(resident).text));

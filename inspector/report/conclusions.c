@@ -3,108 +3,22 @@
 #include <math.h>
 
 #include "base/text.h"
-#include "graph/paths.h"
 #include "report/census_findings.h"
+#include "report/phrases.h"
+#include "report/suspect_findings.h"
 #include "view/sites.h"
 
-/* These keep the opening to what a reader takes in at a glance. */
-enum { MAX_FINDINGS = 6, MAX_HOLDERS_TOLD = 3 };
-/* A holder or a type needs this share of the heap for a finding of its own. */
-#define MIN_SHARE_OF_HEAP 0.15
+/* A person on call reads three sentences. The tables have the rest. */
+enum { MAX_FINDINGS = 3 };
 /* A finding is dropped if it is about less than this share of the weightiest one's bytes. */
-#define MIN_SHARE_OF_WEIGHTIEST 0.05
+#define MIN_SHARE_OF_WEIGHTIEST 0.1
+/* Nearly every program loses a few bytes. A leak is a finding from this share of the memory on. */
+#define MIN_SHARE_OF_LEAK 0.01
 
 /* The share is rounded down, so that only all is called 100%. */
 static double percent(uint64_t part, uint64_t whole)
 {
     return floor(100.0 * (double)part / (double)MAX(whole, 1));
-}
-
-static bool is_minor(uint64_t bytes, uint64_t live_bytes)
-{
-    return (double)bytes < MIN_SHARE_OF_HEAP * (double)live_bytes;
-}
-
-/* Returns the container that follows a holder in the list and has the same root, or null. */
-static const struct holder *next_container(const struct holders *holders,
-                                           const struct holder *holder)
-{
-    return holder < vec_last(&holders->list) && holder[1].inner ? holder + 1 : NULL;
-}
-
-/* Returns the innermost container that has nine tenths of the root's memory, or else the first that
- * has over half of it, or else the root. */
-static const struct holder *main_container(const struct holders *holders, const struct holder *root)
-{
-    const struct holder *best = root;
-    for (const struct holder *inner = root; (inner = next_container(holders, inner));) {
-        bool has_nearly_all = inner->bytes >= root->bytes - root->bytes / 10;
-        if (has_nearly_all || (best == root && inner->bytes > root->bytes / 2))
-            best = inner;
-    }
-    return best;
-}
-
-static void add_holder(finding_vec *findings, const struct holders *holders,
-                       const struct holder *root)
-{
-    const struct holder *holder = main_container(holders, root);
-    char *sentence = text_format("%.0f%% of the heap (%s) is held by %s",
-                                 percent(holder->bytes, holders->live_bytes),
-                                 human_bytes((double)holder->bytes).text, holder->name);
-    const struct holder *largest = holder == root ? next_container(holders, root) : NULL;
-    if (largest)
-        text_append(&sentence, ", ", "with %s in %s", human_bytes((double)largest->bytes).text,
-                    largest->inner);
-    text_append(&sentence, "; ", "the largest part is %s x %s",
-                human_count((double)holder->main_objects).text, holder->main_type);
-    const struct share *site = &holder->sites[0];
-    if (site->name && site->bytes > holder->bytes / 2)
-        text_append(&sentence, ", ", "and most was allocated in %s", site->name);
-    text_append(&sentence, "", ".");
-    findings_add(findings, (struct finding){.code = "holder",
-                                            .bytes = (double)holder->bytes,
-                                            .sentence = sentence,
-                                            .command = text_copy("heapinspect holders")});
-}
-
-static void add_no_main_holder(finding_vec *findings, const struct holders *holders,
-                               const struct holder *largest)
-{
-    char *sentence = text_format(
-        "No single holder has much of the heap: the largest, %s, has %s of %s.", largest->name,
-        human_bytes((double)largest->bytes).text, human_bytes((double)holders->live_bytes).text);
-    findings_add(
-        findings,
-        (struct finding){.code = "no_main_holder",
-                         .bytes = (double)largest->bytes,
-                         .sentence = sentence,
-                         .advice = text_copy("The types may show what the holders have in common."),
-                         .command = text_copy("heapinspect types")});
-}
-
-/* Lost memory is listed under two roots of its own, which hold nothing in truth. */
-static bool is_real_root(const struct holder *holder)
-{
-    return !holder->inner && strcmp(holder->name, ROOT_UNREACHABLE) != 0 &&
-           strcmp(holder->name, ROOT_POSSIBLY_LOST) != 0;
-}
-
-static void add_holders(finding_vec *findings, const struct holders *holders)
-{
-    size_t told = 0;
-    vec_each (root, &holders->list) {
-        if (!is_real_root(root))
-            continue;
-        if (is_minor(root->bytes, holders->live_bytes)) {
-            if (!told)
-                add_no_main_holder(findings, holders, root);
-            return;
-        }
-        add_holder(findings, holders, root);
-        if (++told == MAX_HOLDERS_TOLD)
-            return;
-    }
 }
 
 static uint64_t bytes_with_indirect(const struct leak_group *group)
@@ -130,12 +44,12 @@ static bool is_mostly_cycles(const struct leak_group *group)
 /* Returns a new sentence on a set of lost objects. `claim` says how sure it is that they are lost.
  */
 static char *describe_leak(const struct leak_set *set, const struct leak_group *worst,
-                           uint64_t live_bytes, const char *claim)
+                           const struct suspects *suspects, const char *claim)
 {
     uint64_t part = bytes_with_indirect(worst);
     uint64_t count = is_mostly_cycles(worst) ? worst->cycles : worst->objects;
-    char *sentence = text_format("%s (%.1f%% of the heap) %s", human_bytes((double)set->bytes).text,
-                                 100.0 * (double)set->bytes / (double)MAX(live_bytes, 1), claim);
+    AUTO_FREE char *amount = phrase_amount(suspects, set->bytes);
+    char *sentence = text_format("%s, %s", amount, claim);
     text_append(&sentence, "; ", "%s of that is %s",
                 part == set->bytes ? "all" : human_bytes((double)part).text,
                 worst->indirect_bytes ? "in or behind" : "in");
@@ -150,15 +64,16 @@ static char *describe_leak(const struct leak_set *set, const struct leak_group *
     return sentence;
 }
 
-/* A proved leak is a bug however small it is, so it is never dropped. */
-static void add_leak(finding_vec *findings, const struct leaks *leaks)
+/* A proved leak is a bug, so it is kept even beside a far larger finding. */
+static void add_leak(finding_vec *findings, const struct leaks *leaks,
+                     const struct suspects *suspects)
 {
     const struct leak_group *worst = worst_group(&leaks->lost);
-    if (!worst)
+    if (!worst || (double)leaks->lost.bytes < MIN_SHARE_OF_LEAK * (double)suspects->process_bytes)
         return;
     struct finding finding = {.code = "leak",
                               .bytes = (double)leaks->lost.bytes,
-                              .sentence = describe_leak(&leaks->lost, worst, leaks->live_bytes,
+                              .sentence = describe_leak(&leaks->lost, worst, suspects,
                                                         "is lost, since nothing points to it"),
                               .command = text_copy("heapinspect leaks"),
                               .rank = FINDING_ALWAYS};
@@ -168,47 +83,19 @@ static void add_leak(finding_vec *findings, const struct leaks *leaks)
     findings_add(findings, finding);
 }
 
-static void add_possible_leak(finding_vec *findings, const struct leaks *leaks)
+static void add_possible_leak(finding_vec *findings, const struct leaks *leaks,
+                              const struct suspects *suspects)
 {
     const struct leak_group *worst = worst_group(&leaks->doubtful);
     if (!worst)
         return;
     AUTO_FREE char *claim =
         text_format("is possibly lost: no pointer to it was found, but %s", leaks->doubt);
-    findings_add(findings, (struct finding){.code = "possible_leak",
-                                            .bytes = (double)leaks->doubtful.bytes,
-                                            .sentence = describe_leak(&leaks->doubtful, worst,
-                                                                      leaks->live_bytes, claim),
-                                            .command = text_copy("heapinspect leaks")});
-}
-
-static bool is_mostly_in_one_holder(const struct type_group *type, const struct holders *holders)
-{
-    vec_each (holder, &holders->list)
-        if (!strcmp(holder->main_type, type->name) && 2 * holder->main_objects > type->objects)
-            return true;
-    return false;
-}
-
-/* If the largest type is spread over many holders, no finding on a holder names it. */
-static void add_type(finding_vec *findings, const struct type_groups *types,
-                     const struct holders *holders)
-{
-    if (!types->list.len)
-        return;
-    const struct type_group *top = &vec_at(&types->list, 0);
-    bool is_certain =
-        !top->of_evidence[EVIDENCE_NONE] && 2 * top->of_evidence[EVIDENCE_LIKENESS] <= top->objects;
-    if (!is_certain || is_minor(top->bytes, types->live_bytes) ||
-        is_mostly_in_one_holder(top, holders))
-        return;
-    char *sentence = text_format(
-        "%.0f%% of the heap (%s) is %s x %s.", percent(top->bytes, types->live_bytes),
-        human_bytes((double)top->bytes).text, human_count((double)top->objects).text, top->name);
-    findings_add(findings, (struct finding){.code = "type",
-                                            .bytes = (double)top->bytes,
-                                            .sentence = sentence,
-                                            .command = text_copy("heapinspect types")});
+    findings_add(findings, (struct finding){
+                               .code = "possible_leak",
+                               .bytes = (double)leaks->doubtful.bytes,
+                               .sentence = describe_leak(&leaks->doubtful, worst, suspects, claim),
+                               .command = text_copy("heapinspect leaks")});
 }
 
 static void add_site(finding_vec *findings, const struct profile *stacks, const struct view *view)
@@ -232,15 +119,33 @@ static void add_site(finding_vec *findings, const struct profile *stacks, const 
                                             .command = text_copy("heapinspect")});
 }
 
+/* The suspects say more of the live objects and of the mappings than the census can. */
+static bool is_told_better(const struct finding *finding, const struct report_data *data)
+{
+    if (!strcmp(finding->code, FINDING_LIVE_OBJECTS) || finding->rank == FINDING_FIRST)
+        return data->has_graph || data->summary.unread_allocator;
+    return !strcmp(finding->code, FINDING_OUTSIDE_HEAPS) ||
+           !strcmp(finding->code, FINDING_MAPPED_FILES);
+}
+
 static void add_census(finding_vec *findings, const struct report_data *data)
 {
+    const struct suspects *suspects = &data->suspects;
+    uint64_t live = data->holders.live_bytes -
+                    MIN(suspects->untouched_bytes, data->holders.live_bytes),
+             unused = suspects->heap_bytes - MIN(live, suspects->heap_bytes);
     vec_each (finding, &data->summary.findings) {
-        /* The graph says more of the live objects than the census can. */
-        if (data->has_graph && !strcmp(finding->code, FINDING_LIVE_OBJECTS))
+        /* The profiler pads each sampled object, and those pages are the tool's own doing. */
+        if (is_told_better(finding, data) ||
+            (data->has_stacks && !strcmp(finding->code, "padding")))
             continue;
         findings_copy(findings, &(finding_vec){finding, 1, 1});
-        if (!finding->command)
-            vec_last(findings)->command = text_copy("heapinspect arenas");
+        struct finding *added = vec_last(findings);
+        /* An allocator counts free pages whether they were ever touched or not. */
+        if (data->has_graph)
+            added->bytes = MIN(added->bytes, (double)unused);
+        if (!added->command)
+            added->command = text_copy("heapinspect arenas");
     }
 }
 
@@ -260,11 +165,11 @@ void conclusions_draw_all(struct report_data *data, const struct view *view)
     if (notes_are_partial(&data->notes) && !data->summary.unread_allocator)
         add_partial(findings);
     if (data->has_graph) {
-        add_holders(findings, &data->holders);
-        add_leak(findings, &data->leaks);
-        add_possible_leak(findings, &data->leaks);
-        add_type(findings, &data->types, &data->holders);
+        suspect_findings_add(findings, &data->suspects);
+        add_leak(findings, &data->leaks, &data->suspects);
+        add_possible_leak(findings, &data->leaks, &data->suspects);
     }
+    mapping_findings_add(findings, &data->suspects);
     if (data->has_stacks)
         add_site(findings, &data->stacks, view);
     if (data->has_census)

@@ -6,6 +6,8 @@
 #include "graph/typing/type_guess.h"
 #include "heap/unsupported.h"
 #include "report/assemble.h"
+#include "suspects/mapping_groups.h"
+#include "suspects/suspects.h"
 
 /* Suspects are watched until this many looks in a row have cleared none, or for this long. */
 enum { QUIET_LOOKS = 12 };
@@ -132,6 +134,20 @@ static void complete(struct heap_graph *heap_graph, struct session *session,
     notes_copy(&heap_graph->notes, &heap_graph->graph.notes);
 }
 
+static void find_suspects(struct heap_graph *heap_graph, const struct heap_graph_request *request)
+{
+    struct graph *graph = &heap_graph->graph;
+    if (request->suspects) {
+        AUTO_VEC range_vec pages = censuses_pages(&heap_graph->snapshot.censuses);
+        mapping_groups_find(
+            &(struct mapping_source){graph_image(graph), &pages, graph, request->shows_contents,
+                                     notes_find(&heap_graph->notes, NOTE_HEAP_UNREADABLE)},
+            request->suspects);
+    }
+    suspects_find(graph, &(struct suspects_request){&heap_graph->origins, request->shows_contents},
+                  request->suspects);
+}
+
 bool heap_graph_build(struct heap_graph *heap_graph, struct session *session,
                       const struct heap_graph_request *request, struct error *error)
 {
@@ -139,6 +155,8 @@ bool heap_graph_build(struct heap_graph *heap_graph, struct session *session,
     if (!take_graph(heap_graph, session, request, error))
         return false;
     complete(heap_graph, session, request);
+    if (!request->guesses_only_the_lost)
+        find_suspects(heap_graph, request);
     return true;
 }
 

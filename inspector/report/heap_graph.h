@@ -4,16 +4,20 @@
 #include "graph/origins.h"
 #include "graph/paths.h"
 #include "snapshot/snapshot.h"
+#include "suspects/suspects_data.h"
 
 struct heap_graph_request {
     /* How the process may be held. Its `needs` are in addition to those of the graph. */
     struct snapshot_request snapshot;
     const struct view *view;     /* It decides which frames of an allocation stack are wrappers. */
     const name_vec *given_types; /* The user's --type options, as FIELD=TYPE; or null. */
-    bool guesses_only_the_lost;  /* It saves time where only the types of leaks will be shown. */
+    bool guesses_only_the_lost;  /* It saves time where only leaks will be shown. */
     /* For a caller that wants only holders or types: the process is never stopped, it is read just
      * once, and there are no allocation stacks. */
     bool is_quick;
+    /* Null, or where to describe what fills the process. That needs NEED_CENSUS. */
+    struct suspects *suspects;
+    bool shows_contents; /* The suspects may have text from the heap. */
 };
 
 struct heap_graph {

@@ -120,12 +120,9 @@ static void add_mappings(struct memory_summary *summary, const struct session *s
 {
     const struct target *target = session->target;
     AUTO_FREE enum area *areas = classify_mappings(target);
-    AUTO_VEC range_vec claimed = {0};
-    vec_each (heap, &summary->heaps) {
-        vec_append(&claimed, heap->pages.at, heap->pages.len);
+    AUTO_VEC range_vec claimed = censuses_pages(&summary->heaps);
+    for (size_t i = 0; i < summary->heaps.len; i++)
         vec_push(&summary->of_heaps, {0});
-    }
-    ranges_merge(&claimed);
     summary->knows_resident = resident;
     uint64_t budget = MAX_MEASURED;
     for (size_t i = 0; i < target->mappings.list.len; i++) {
@@ -179,8 +176,7 @@ static void take_mappings_alone(struct memory_summary *summary, const struct ses
     notes_add(&summary->notes, NOTE_HEAP_UNREADABLE,
               "no heap of %s is in use here (the allocator is %s), so only the mappings are given; "
               "to see objects next time, %s",
-              readable, summary->unread_allocator,
-              allocator_with_profiler()->profiler->how_to_adopt);
+              readable, summary->unread_allocator, unsupported_how_to_adopt(&session->scope));
     add_mappings(summary, session, resident);
     census_findings_add(summary, true);
 }

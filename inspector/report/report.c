@@ -4,6 +4,7 @@
 #include "report/arenas.h"
 #include "report/holders.h"
 #include "report/leaks.h"
+#include "report/suspects_document.h"
 #include "report/threads.h"
 #include "report/types.h"
 
@@ -125,5 +126,7 @@ void report_document(struct document *document, const struct report_data *data,
     if (data->unknowns.len)
         document_add_sentences(document_add_section(page, NULL, unknowns_title), NULL, "",
                                &data->unknowns);
+    suspects_add_paths(document, &data->suspects, SIZE_MAX);
+    suspects_add_memory(document, &data->suspects, view->top);
     add_parts(document, data, view);
 }

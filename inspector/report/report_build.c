@@ -6,10 +6,13 @@
 #include "graph/leaks.h"
 #include "graph/type_groups.h"
 #include "heap/unsupported.h"
+#include "report/advice.h"
 #include "report/assemble.h"
 #include "report/conclusions.h"
 #include "report/heap_graph.h"
 #include "report/memory_summary.h"
+#include "suspects/mapping_groups.h"
+#include "target/touched.h"
 
 struct work {
     const struct report_request *request;
@@ -41,6 +44,10 @@ static void rank(struct work *work, struct heap_graph *heap_graph)
     CLEANUP(dominators_close) struct dominators dominators;
     dominators_open(&dominators, &paths);
     holders_rank(&data->holders, &paths, &dominators, &heap_graph->origins);
+    vec_each (suspect, &data->suspects.list) {
+        uint32_t root = suspect->root_name == NONE ? NONE : paths.of_root_name[suspect->root_name];
+        suspect->anchor_retains = root != NONE && 2 * dominators.released[root] >= suspect->bytes;
+    }
     type_groups_rank(&data->types, &paths, &dominators, NULL);
     leaks_group(&data->leaks, &heap_graph->graph, &heap_graph->origins, NULL);
     vec_each (heap, &data->summary.heaps)
@@ -49,17 +56,6 @@ static void rank(struct work *work, struct heap_graph *heap_graph)
         type_groups_add_contents(&data->types, &heap_graph->graph, view);
         leaks_add_contents(&data->leaks, &heap_graph->graph, view);
     }
-}
-
-static char *unknown_types(const struct type_groups *types)
-{
-    const char *advice = type_groups_advice(types);
-    if (advice)
-        return text_format("What most objects are: %s.", advice);
-    const char *field = types->hiding.at[0].name;
-    return text_format("What most objects are: they lie behind the void * %s; say what it points "
-                       "to with --type '%s=TYPE'.",
-                       field, field);
 }
 
 static void leave_out_graph(struct work *work, const char *why)
@@ -77,6 +73,8 @@ static void take_graph(struct work *work)
     struct error why;
     struct heap_graph_request request = work->request->graph;
     request.snapshot.needs = NEED_CENSUS;
+    request.suspects = &data->suspects;
+    request.shows_contents = work->request->shows_contents;
     data->has_graph = heap_graph_build(&heap_graph, work->session, &request, &why);
     if (!data->has_graph) {
         if (why.kind != ERROR_NO_ALLOCATOR)
@@ -87,12 +85,33 @@ static void take_graph(struct work *work)
     unsupported_note_bundled(&work->session->scope, &data->summary.notes);
     data->has_census = true;
     rank(work, &heap_graph);
-    if (type_groups_are_mostly_untyped(&data->types))
-        vec_push(&data->unknowns, unknown_types(&data->types));
+    char *untyped = advice_on_types(data, &heap_graph.graph, request.given_types);
+    if (untyped)
+        vec_push(&data->unknowns, untyped);
     take_threads(work, &heap_graph.snapshot);
     data->has_stacks = heap_graph.snapshot.has_samples;
     data->stacks = heap_graph.allocations;
     heap_graph.allocations = (struct profile){0};
+}
+
+/* A running process is read where it is, and only in the pages that it has touched. */
+static void take_mappings(struct work *work)
+{
+    enum { MAX_SECONDS = 5 };
+    struct session *session = work->session;
+    struct touched touched;
+    struct image image = {&session->scope, &session->target->memory};
+    if (session->target->is_live) {
+        touched_open(&touched, &session->process, MAX_SECONDS);
+        touched.includes_files = true;
+        image.memory = &touched.memory;
+    }
+    AUTO_VEC range_vec pages = censuses_pages(&work->data->summary.heaps);
+    mapping_groups_find(&(struct mapping_source){image, &pages, NULL, work->request->shows_contents,
+                                                 notes_are_partial(&work->data->summary.notes)},
+                        &work->data->suspects);
+    if (session->target->is_live)
+        touched_close(&touched);
 }
 
 /* Takes the parts that the graph's snapshot would have brought along. */
@@ -103,6 +122,8 @@ static void take_without_graph(struct work *work, struct error *error)
     data->has_census = memory_summary_take(&data->summary, work->session, request, error);
     if (!data->has_census)
         add_unknown(work, "Where the memory sits", error);
+    else
+        take_mappings(work);
 
     struct error why;
     if (session_is_profiling(work->session)) {
@@ -156,10 +177,18 @@ bool report_build(const struct report_request *request, struct session *session,
         take_graph(&work);
     if (!data->has_graph)
         take_without_graph(&work, error);
-    if (!session_is_profiling(session) && !session_explain_no_stacks(session, &why))
+    if (data->summary.unread_allocator && advice_needs_stacks(data))
+        vec_push(&data->unknowns,
+                 text_format(
+                     "What holds the memory: the allocator is %s, and its objects cannot be read.",
+                     data->summary.unread_allocator));
+    if (advice_needs_stacks(data) && !session_is_profiling(session) &&
+        !session_explain_no_stacks(session, &why))
         add_unknown(&work, "Who allocated the memory", &why);
     gather_notes(session, data);
     conclusions_draw_all(data, request->graph.view);
+    if (request->input)
+        findings_complete_commands(&data->findings, request->input);
     notes_copy(&data->notes, &work.omissions);
     notes_free(&work.omissions);
     return data->has_census || data->has_stacks || data->has_graph;

@@ -11,6 +11,7 @@ void report_data_free(struct report_data *data)
     holders_free(&data->holders);
     type_groups_free(&data->types);
     leaks_free(&data->leaks);
+    suspects_free(&data->suspects);
     finding_vec_free(&data->findings);
     texts_free(&data->unknowns);
     notes_free(&data->notes);

@@ -3,6 +3,7 @@
 
 #include "graph/holdings.h"
 #include "report/memory_summary.h"
+#include "suspects/suspects_data.h"
 
 struct report_data {
     bool has_census, has_stacks, has_graph, has_threads;
@@ -12,6 +13,7 @@ struct report_data {
     struct holders holders;
     struct type_groups types;
     struct leaks leaks;
+    struct suspects suspects;
     finding_vec findings; /* the weightiest first */
     text_vec unknowns;    /* what could not be learned, and what to do about it */
     note_vec notes;       /* of all the parts */

@@ -52,3 +52,16 @@ char *image_text(struct image image, uint64_t address)
     struct bytes bytes = in_binary(image, module, address);
     return bytes.len ? text_copy_n((const char *)bytes.at, MIN(bytes.len, MAX_TEXT_LEN)) : NULL;
 }
+
+uint64_t image_symbol(const struct heap_scope *scope, struct module *module, const char *name)
+{
+    struct binary *binary = image_binary(scope, module);
+    for (unsigned table_kind = SYMTAB_KINDS; binary && table_kind--;) {
+        struct symtab table = binary_symtab(binary, table_kind);
+        struct symbol symbol;
+        for (size_t position = 0; symtab_next(&table, &position, &symbol);)
+            if (!strcmp(symbol.name, name))
+                return module->bias + symbol.address;
+    }
+    return 0;
+}

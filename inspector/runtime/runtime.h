@@ -137,6 +137,8 @@ struct vtable_rules {
     /* Whether a control block's object has been destroyed. `counts` is the word after the vtable.
      */
     bool (*is_expired)(uint64_t header, uint64_t counts);
+    /* How many weak pointers lead to the control block at this address. */
+    uint64_t (*count_weak_pointers)(const struct memory *memory, uint64_t address, uint64_t header);
     /* Returns a new string: the name of the control block for an object of the given name. */
     char *(*name_control_block)(const char *object_name);
 };
@@ -169,6 +171,17 @@ struct object_rules {
     uint64_t (*payload_start)(struct object_reader *reader, struct heap_object object);
 };
 
+/* Heaps that a runtime collects itself. Their objects are not read. */
+
+struct managed_heap {
+    const char *name;    /* as in a sentence: "the Java heap" */
+    const char *natives; /* what in it holds malloc's memory, in the plural; or null */
+    const char *advice;  /* a sentence that names the runtime's own tool */
+    range_vec ranges;    /* merged; they may include address space that is not mapped */
+    uint64_t limit;      /* the size beyond which it cannot grow; 0 if that is not known */
+};
+typedef VEC(struct managed_heap) managed_heap_vec;
+
 /* No larger object is shown to `is_header_only`. */
 enum { MAX_HEADER_ONLY_SIZE = 16 };
 
@@ -183,6 +196,9 @@ struct runtime {
     /* Whether the object looks like a header before an empty value. A pointer to that value points
      * just past the object. */
     bool (*is_header_only)(const struct memory *memory, struct range object);
+
+    /* Fills in the heap that the runtime manages, and leaves its ranges empty if there is none. */
+    void (*find_managed_heap)(struct image image, struct managed_heap *heap);
 
     /* The rest applies only where this function says that the process uses the runtime. The
      * patterns of `match_words` are then also trusted more. */

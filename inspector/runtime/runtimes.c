@@ -2,17 +2,19 @@
 
 #include <assert.h>
 
+#include "base/ranges.h"
 #include "base/text.h"
 #include "runtime/cpython/runtime.h"
 #include "runtime/cxx/runtime.h"
+#include "runtime/go/runtime.h"
+#include "runtime/jvm/runtime.h"
 #include "runtime/libc/runtime.h"
 #include "runtime/rust/runtime.h"
+#include "runtime/v8/runtime.h"
 
 static const struct runtime *const runtimes[] = {
-    &libc_runtime,
-    &cxx_runtime,
-    &rust_runtime,
-    &cpython_runtime,
+    &libc_runtime, &cxx_runtime, &rust_runtime, &cpython_runtime,
+    &jvm_runtime,  &v8_runtime,  &go_runtime,
 };
 static_assert(COUNT_OF(runtimes) <= MAX_RUNTIMES, "a set has space for every runtime");
 
@@ -45,6 +47,29 @@ struct runtime_set runtimes_detect(const struct heap_scope *scope)
                     scope && runtimes[i]->is_present && runtimes[i]->is_present(scope));
     assert(set.threads && set.match_words && set.vtables);
     return set;
+}
+
+managed_heap_vec runtimes_find_managed_heaps(struct image image)
+{
+    managed_heap_vec heaps = {0};
+    for (size_t i = 0; i < COUNT_OF(runtimes); i++) {
+        struct managed_heap heap = {0};
+        if (runtimes[i]->find_managed_heap)
+            runtimes[i]->find_managed_heap(image, &heap);
+        ranges_merge(&heap.ranges);
+        if (heap.ranges.len)
+            vec_push(&heaps, heap);
+        else
+            vec_free(&heap.ranges);
+    }
+    return heaps;
+}
+
+void managed_heaps_free(managed_heap_vec *heaps)
+{
+    vec_each (heap, heaps)
+        vec_free(&heap->ranges);
+    vec_free(heaps);
 }
 
 static const struct type_rules *rules_of(size_t runtime)

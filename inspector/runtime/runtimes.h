@@ -20,6 +20,10 @@ struct runtime_set {
 /* `scope` may be null, for a graph without a target. No runtime counts as present then. */
 struct runtime_set runtimes_detect(const struct heap_scope *scope);
 
+/* Returns the heaps that the runtimes of the process manage themselves. */
+managed_heap_vec runtimes_find_managed_heaps(struct image image);
+void managed_heaps_free(managed_heap_vec *heaps);
+
 /* Returns the row of a container, or null if the type is none. `parts` gets as many as the row has.
  */
 const struct container *runtimes_find_container(const struct type *type,

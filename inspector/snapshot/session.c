@@ -268,7 +268,7 @@ static bool explain_no_allocator(const struct session *session, struct error *er
                    "no %s in this process (its allocator is %s), so there are no stacks; to get a "
                    "profile next time, %s",
                    wanted->name, unsupported_allocator(&session->scope),
-                   wanted->profiler->how_to_adopt);
+                   unsupported_how_to_adopt(&session->scope));
 }
 
 bool session_explain_no_stacks(const struct session *session, struct error *error)

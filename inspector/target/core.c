@@ -262,6 +262,7 @@ bool core_open(struct core *core, struct core_file file, struct error *error)
                    .self = core},
         .machine = header.e_machine,
         .page_size = 4096,
+        .has_holes = !file.is_packed && status.st_blocks < status.st_size / 512,
         /* A spooled core is an unlinked temporary file, whose time is not that of the crash. */
         .time_nanos = status.st_nlink ? timespec_nanos(status.st_mtim) : 0,
     };

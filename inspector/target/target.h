@@ -41,6 +41,7 @@ struct target {
     bool runs_on;           /* nothing holds it still while it is read */
     bool is_forked;         /* it has not called exec since its fork */
     bool is_cut;            /* the core ends before its last segment does */
+    bool has_holes;         /* the core's file is sparse where pages were never touched */
     bool lacks_own_data;    /* coredump_filter left out anonymous memory */
     _Atomic int read_error; /* the errno of a read of the core that failed, or 0 */
     struct kernel_pointers in_kernel;

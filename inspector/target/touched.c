@@ -34,7 +34,8 @@ static struct region region_at(void *self, uint64_t address)
     size_t next = vec_rank(&mappings->list, range.start, address);
     if (clock_seconds() > touched->deadline)
         return (struct region){CONTENT_ABSENT, ADDRESS_LIMIT};
-    if (mapping && (mapping->access & MAY_WRITE) && !mapping_is_file(mapping))
+    if (mapping && (mapping->access & MAY_WRITE) &&
+        (touched->includes_files || !mapping_is_file(mapping)))
         return region_in(touched, (struct range){address, mapping->range.end});
     return (struct region){CONTENT_ABSENT, next < mappings->list.len
                                                ? mappings->list.at[next].range.start

@@ -9,7 +9,8 @@ struct touched {
     struct memory memory; /* reads any address, but scans skip all other pages */
     const struct process *process;
     int pagemap;
-    double deadline; /* after this time, scans find nothing more */
+    bool includes_files; /* the caller may set this, to see writable mappings of files too */
+    double deadline;     /* after this time, scans find nothing more */
 };
 
 /* Opens the view, whose scans end `seconds` from now. `memory` points back at the struct, which

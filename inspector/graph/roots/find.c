@@ -27,6 +27,35 @@ static void scan_mapping(struct root_search *search, const struct mapping *mappi
         search->scanner.absent.len = absent;
 }
 
+/* A collected object owns its native memory, as a variable would. The runtime's own tables point to
+ * that memory too, but by longer paths. Any other word in such a heap is likely data. */
+static void scan_managed_heaps(struct root_search *search)
+{
+    struct graph *graph = search->graph;
+    graph->managed = runtimes_find_managed_heaps(graph_image(graph));
+    vec_each (heap, &graph->managed) {
+        struct root model = {.name = roots_name(search, STORAGE_OTHER, "[%s]", heap->name),
+                             .thread = NONE,
+                             .class = ROOT_VARIABLE};
+        size_t first = graph->roots.len;
+        const struct mappings *mappings = &graph->scope->target->mappings;
+        vec_each (range, &heap->ranges) {
+            for (size_t i = vec_rank(&mappings->list, range.end, range->start);
+                 i < mappings->list.len && mappings->list.at[i].range.start < range->end; i++) {
+                const struct mapping *mapping = &mappings->list.at[i];
+                if (mapping->access & MAY_WRITE)
+                    roots_scan(search,
+                               (struct range){MAX(range->start, mapping->range.start),
+                                              MIN(range->end, mapping->range.end)},
+                               model);
+            }
+        }
+        for (size_t i = first; i < graph->roots.len; i++)
+            if (edge_strength(graph->roots.at[i].edge) != EDGE_START)
+                graph->roots.at[i].class = ROOT_MAPPING;
+    }
+}
+
 static void add_in_flight(struct root_search *search, const u64_vec *addresses)
 {
     vec_each (address, addresses) {
@@ -75,6 +104,8 @@ u64_vec roots_find(struct graph *graph, const heap_vec *heaps, const struct inve
     vec_append(&search.newly_taken, inventory->claimed.at, inventory->claimed.len);
     roots_settle(&search);
     variables_scan_global(&search);
+    roots_settle(&search);
+    scan_managed_heaps(&search);
     roots_settle(&search);
     vec_each (mapping, &graph->scope->target->mappings.list)
         scan_mapping(&search, mapping);

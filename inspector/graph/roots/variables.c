@@ -4,10 +4,13 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "runtime/image.h"
+#include "symbolize/module_notes.h"
 #include "unwind/names/demangle.h"
 
 /* Without symbols, this many close pointers to objects of one size are taken for an array. */
 enum { MIN_ARRAY_LEN = 16, MAX_GAP = 512 };
+/* So are this many very close pointers, whatever they lead to. No struct has so many. */
+enum { MIN_MIXED_ARRAY_LEN = 256, MAX_MIXED_GAP = 128 };
 /* Beyond this many other words, those of a page share a name. */
 enum { MAX_SINGLE_WORDS = 1024 };
 /* This bounds the scan where a damaged core claims huge TLS for many threads. */
@@ -60,8 +63,25 @@ static void name_by_symbols(struct root_search *search, const struct words *word
 static uint32_t name_by_offset(struct root_search *search, const struct words *words,
                                uint64_t offset)
 {
-    return roots_name(search, storage_of(words), "%s+0x%llx", path_base(words->module->path),
-                      (unsigned long long)offset);
+    uint32_t name = roots_name(search, storage_of(words), "%s+0x%llx",
+                               path_base(words->module->path), (unsigned long long)offset);
+    vec_at(&search->graph->root_names.list, name).is_address = true;
+    return name;
+}
+
+static void name_mixed_arrays(struct root_search *search, const struct words *words,
+                              const u64_vec *offsets, uint32_t *names)
+{
+    for (size_t first = 0, end; first < offsets->len; first = end) {
+        for (end = first + 1; end < offsets->len && names[first] == NONE && names[end] == NONE &&
+                              offsets->at[end] - offsets->at[end - 1] <= MAX_MIXED_GAP;)
+            end++;
+        uint32_t array = end - first >= MIN_MIXED_ARRAY_LEN
+                             ? name_by_offset(search, words, offsets->at[first])
+                             : NONE;
+        for (size_t i = first; array != NONE && i < end; i++)
+            names[i] = array;
+    }
 }
 
 static void name_the_rest(struct root_search *search, const struct words *words,
@@ -134,6 +154,7 @@ static void name_words(struct root_search *search, struct words *words)
         classes[lower_bound(offsets.at, offsets.len, words->offsets.at[i])] =
             search->graph->class_of[edge_target(roots[i].edge)];
     name_by_symbols(search, words, &offsets, names);
+    name_mixed_arrays(search, words, &offsets, names);
     name_the_rest(search, words, &offsets, classes, names);
     for (size_t i = 0; i < words->offsets.len; i++)
         roots[i].name = names[lower_bound(offsets.at, offsets.len, words->offsets.at[i])];
@@ -164,6 +185,8 @@ static void scan_block(struct root_search *search, struct words *words, struct r
         struct root root = roots->at[i];
         if (words->is_thread_local && is_an_allocators_key(search, &root))
             continue;
+        if (path_is_system_runtime(words->module->path) || image_is_allocator(words->module))
+            root.class = edge_strength(root.edge) == EDGE_START ? ROOT_LIBRARY : ROOT_STACK;
         if (words->is_thread_local && may_be_an_allocators_key(search, &root))
             root.class = ROOT_MAPPING;
         vec_push(&words->offsets, root.address - origin);

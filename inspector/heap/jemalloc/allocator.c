@@ -173,8 +173,9 @@ static const struct profiler profiler = {
     .frames = {frames_is_library, frames_open, frames_own_name, frames_own_address, frames_close,
                frames_guess_depth},
     .enable_in_environment = enable_in_environment,
-    .how_to_adopt = "start it with LD_PRELOAD=libjemalloc.so.2 MALLOC_CONF=prof:true, or under "
-                    "'heapinspect watch --preload'",
+    .how_to_link = "link it with jemalloc, and start it with MALLOC_CONF=prof:true",
+    .how_to_preload = "start it with LD_PRELOAD=libjemalloc.so.2 MALLOC_CONF=prof:true, or under "
+                      "'heapinspect watch --preload'",
     .explain = explain_profiling,
     .learn = learn,
     .prefetch = prefetch_tables,

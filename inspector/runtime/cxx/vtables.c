@@ -138,10 +138,19 @@ static bool is_expired(uint64_t header, uint64_t counts)
     return header == LLVM_HEADER ? counts == UINT64_MAX : !(uint32_t)counts;
 }
 
+/* All the owners together count as one in libstdc++'s _M_weak_count, and libc++'s
+ * __shared_weak_owners_ starts one lower. */
+static uint64_t count_weak_pointers(const struct memory *memory, uint64_t address, uint64_t header)
+{
+    if (header == LLVM_HEADER)
+        return memory_pointer(memory, address + 2 * WORD);
+    return MAX(memory_pointer(memory, address + WORD) >> 32, 1) - 1;
+}
+
 static char *name_control_block(const char *object_name)
 {
     return text_format("std::shared_ptr<%s> control block", object_name);
 }
 
-const struct vtable_rules cxx_vtables = {open_reader, close_reader, describe, is_expired,
-                                         name_control_block};
+const struct vtable_rules cxx_vtables = {open_reader, close_reader,        describe,
+                                         is_expired,  count_weak_pointers, name_control_block};

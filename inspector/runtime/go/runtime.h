@@ -1,0 +1,6 @@
+/* Go's runtime. */
+#pragma once
+
+#include "runtime/runtime.h"
+
+extern const struct runtime go_runtime;

@@ -1,0 +1,499 @@
+#include "suspects/chain.h"
+
+#include "suspects/links.h"
+#include "suspects/shape.h"
+
+enum {
+    MAX_LEVELS = 96,
+    /* The descent ends where the next level would have less than this percentage of the weight. */
+    MIN_OF_LEVEL = 30,
+    /* One kind stands for all the children if it has this percentage of their weight, as in
+     * Eclipse's Memory Analyzer. */
+    DOMINANT = 70,
+    /* A struct seldom has this many pointers, so their owner is an array whatever they lead to. */
+    MIN_MIXED_ARRAY = 64,
+    MIN_MIXED_GLOBAL = 1024,
+    MAX_OUTLIERS = 8,
+    /* An outlier has this many times the mean of the rest. It also has OUTLIER_GAP times as much as
+     * the next, which keeps the blocks of a pool that doubles from being outliers. */
+    OUTLIER_FACTOR = 8,
+    OUTLIER_GAP = 3,
+    NODES_SAMPLED = 256,
+    /* A pool's blocks are at least this large, and grow by no more than this factor. */
+    MIN_POOL_BLOCK = 4096,
+    MAX_POOL_GROWTH = 4,
+    /* A table's children are no elements if they have this many times less than its elements, as
+     * short keys have beside large values. */
+    MAX_WEIGHT_RATIO = 16,
+};
+
+struct weighed {
+    uint64_t bytes;
+    uint32_t object;
+};
+
+struct descent {
+    const struct tree *tree;
+    struct chain *chain;
+    uint64_t *seen;
+    u32_vec children; /* Of the last level, with those of one owner side by side. */
+    struct weighed heaviest[MAX_OUTLIERS + 1]; /* Of that level's objects, without their links. */
+};
+
+static void offer(struct descent *self, struct weighed offered)
+{
+    if (offered.bytes <= self->heaviest[MAX_OUTLIERS].bytes)
+        return;
+    for (size_t i = 0; i <= MAX_OUTLIERS; i++) {
+        struct weighed other = self->heaviest[i];
+        if (offered.bytes > other.bytes) {
+            self->heaviest[i] = offered;
+            offered = other;
+        }
+    }
+}
+
+static void prefetch(const struct tree *tree, const u32_vec *objects, size_t i)
+{
+    const struct graph *graph = tree->graph;
+    if (i + 3 * AHEAD >= objects->len)
+        return;
+    __builtin_prefetch(&graph->first_edge[objects->at[i + 3 * AHEAD]]);
+    __builtin_prefetch(&graph->edges[graph->first_edge[objects->at[i + 2 * AHEAD]]]);
+    uint32_t near = objects->at[i + AHEAD], first = graph->first_edge[near];
+    for (uint32_t edge = first; edge < MIN(graph->first_edge[near + 1], first + 4); edge++) {
+        __builtin_prefetch(&graph->owner[edge_target(graph->edges[edge])]);
+        __builtin_prefetch(&graph->class_of[edge_target(graph->edges[edge])]);
+    }
+}
+
+static enum linkage judge_linkage(const struct graph *graph, const struct level *level,
+                                  struct links *links)
+{
+    size_t sampled = 0, forks = 0, crossings = 0;
+    for (size_t i = 0; i < level->objects.len; i += level->objects.len / NODES_SAMPLED + 1) {
+        uint32_t node = level->objects.at[i], branches = 0, others = 0;
+        graph_each_edge (edge, graph, node) {
+            uint32_t target = edge_target(*edge);
+            if (edge_strength(*edge) == EDGE_DOUBTFUL || !links_has(links, node, target))
+                continue;
+            branches += graph->owner[target] == node;
+            others += graph->owner[target] != node && graph->owner[node] != target;
+        }
+        sampled++;
+        forks += branches > 1;
+        crossings += others > 0 && i >= level->entries;
+    }
+    if (level->objects.len >= NODES_SAMPLED / 8 && 2 * crossings > sampled)
+        return LINKAGE_MESH;
+    return forks > 1 && 10 * forks > sampled ? LINKAGE_TREE : LINKAGE_LIST;
+}
+
+static bool may_follow_in_pool(const struct graph *graph, uint32_t block, uint32_t next)
+{
+    uint64_t size = graph_size(graph, block), other = graph_size(graph, next);
+    return !has_known_type(graph, next) && MIN(size, other) >= MIN_POOL_BLOCK &&
+           MAX(size, other) <= MAX_POOL_GROWTH * MIN(size, other);
+}
+
+/* A pool may keep its link anywhere in a block, and its blocks need not have one size. It shows in
+ * a block that is itself a good part of what it holds, where the rest is held through such blocks.
+ */
+static bool starts_pool(const struct tree *tree, const struct level *level)
+{
+    const struct graph *graph = tree->graph;
+    uint32_t block = level->objects.at[0];
+    uint64_t own = tree_weight(tree, block), in_blocks = 0;
+    if (level->objects.len >= MIN_MANY || has_known_type(graph, block) ||
+        graph_size(graph, block) < MIN_MEASURED_SIZE || own < tree->held[block] / MAX_WEIGHT_RATIO)
+        return false;
+    graph_each_edge (edge, graph, block)
+        if (graph->owner[edge_target(*edge)] == block &&
+            may_follow_in_pool(graph, block, edge_target(*edge)))
+            in_blocks += tree->held[edge_target(*edge)];
+    return 2 * in_blocks > tree->held[block] - own;
+}
+
+/* The header of a list owns its last node too, through its pointer to the tail. */
+static bool is_tail(const struct graph *graph, const struct level *level, uint32_t node)
+{
+    uint32_t first = level->objects.at[0];
+    const struct root *root = graph_root_of(graph, node), *own = graph_root_of(graph, first);
+    bool is_sibling =
+        root && own ? root->name == own->name : graph->owner[node] == graph->owner[first];
+    if (!is_sibling || kind_of(graph, node) != kind_of(graph, first))
+        return false;
+    for (size_t i = 0; i < level->entries; i++)
+        if (level->objects.at[i] == node)
+            return false;
+    return true;
+}
+
+/* Completes a level that has its entries: adds what they own by links, and lists its children. */
+static void complete(struct descent *self, struct level *level)
+{
+    const struct tree *tree = self->tree;
+    const struct graph *graph = tree->graph;
+    CLEANUP(links_close) struct links links = {.declared_kind = NONE};
+    bool is_pool = !level->is_outlier && starts_pool(tree, level);
+    if (!level->is_outlier && !is_pool)
+        links_open(&links, tree, &level->objects);
+    level->entries = level->objects.len;
+    bool may_have_tail = level->entries < MIN_MANY && links_exist(&links);
+    self->children.len = 0;
+    memset(self->heaviest, 0, sizeof self->heaviest);
+    for (size_t i = 0; i < level->objects.len; i++) {
+        prefetch(tree, &level->objects, i);
+        uint32_t object = level->objects.at[i];
+        uint64_t own = tree_weight(tree, object), held = own;
+        graph_each_edge (edge, graph, object) {
+            uint32_t child = edge_target(*edge);
+            if (graph->owner[child] != object) {
+                if (may_have_tail && is_tail(graph, level, child) &&
+                    links_has(&links, object, child)) {
+                    vec_push(&level->objects, child);
+                    may_have_tail = false;
+                }
+                continue;
+            }
+            if (!bits_add(self->seen, child))
+                continue;
+            if (is_pool ? may_follow_in_pool(graph, object, child)
+                        : links_exist(&links) && links_has(&links, object, child)) {
+                vec_push(&level->objects, child);
+            } else if (tree->held[child]) {
+                vec_push(&self->children, child);
+                held += tree->held[child];
+            }
+        }
+        level->own += own;
+        level->held += held;
+        offer(self, (struct weighed){held, object});
+    }
+    if (level->objects.len > level->entries)
+        level->linkage = is_pool ? LINKAGE_POOL : judge_linkage(graph, level, &links);
+}
+
+/* Returns how many of the heaviest objects of the level are outliers, which may be none. */
+static size_t count_outliers(const struct descent *self, const struct level *level)
+{
+    size_t count = level->objects.len;
+    uint64_t sum = 0;
+    for (size_t k = 1; k <= MAX_OUTLIERS && (k == 1 ? count > 1 : 3 * k <= count); k++) {
+        uint64_t last = self->heaviest[k - 1].bytes;
+        sum += last;
+        if (2 * sum >= level->held && last >= OUTLIER_GAP * self->heaviest[k].bytes &&
+            last >= OUTLIER_FACTOR * ((level->held - sum) / (count - k)))
+            return k;
+    }
+    return 0;
+}
+
+static struct level take_outliers(struct descent *self, size_t count)
+{
+    const struct graph *graph = self->tree->graph;
+    struct weighed first = self->heaviest[0];
+    uint64_t size = graph_size(graph, first.object);
+    struct level level = {.is_outlier = true,
+                          .is_block = !has_known_type(graph, first.object) &&
+                                      size > MAX_DISTINCT_SIZE && size < first.bytes / 2};
+    for (size_t i = 0; i < count; i++)
+        vec_push(&level.objects, self->heaviest[i].object);
+    vec_each (child, &self->children)
+        bits_remove(self->seen, *child);
+    return level;
+}
+
+struct kind_total {
+    uint32_t kind;
+    uint64_t count, bytes;
+};
+
+/* Returns the kind with the most weight, and in `most_objects` the count of the commonest. */
+static struct kind_total find_heaviest_kind(const struct tree *tree, const u32_vec *objects,
+                                            bool own_only, uint64_t *most_objects)
+{
+    size_t kinds = tree->graph->classes.names.entries.len;
+    AUTO_FREE struct kind_total *totals = alloc_zeroed(kinds, sizeof *totals);
+    struct kind_total heaviest = {0};
+    *most_objects = 0;
+    vec_each (object, objects) {
+        uint32_t kind = kind_of(tree->graph, *object);
+        struct kind_total *total = &totals[kind];
+        *total = (struct kind_total){
+            kind, total->count + 1,
+            total->bytes + (own_only ? tree_weight(tree, *object) : tree->held[*object])};
+        heaviest = total->bytes >= heaviest.bytes ? *total : heaviest;
+        *most_objects = MAX(*most_objects, total->count);
+    }
+    return heaviest;
+}
+
+static void take_kind(const struct graph *graph, const u32_vec *objects, uint32_t kind,
+                      struct level *level)
+{
+    vec_each (object, objects)
+        if (kind_of(graph, *object) == kind)
+            vec_push(&level->objects, *object);
+}
+
+static void take_heaviest_of_each(const struct descent *self, bool is_of_root, struct level *level)
+{
+    const struct tree *tree = self->tree;
+    const uint32_t *owner = tree->graph->owner;
+    vec_each (child, &self->children) {
+        uint32_t *last = level->objects.len ? vec_last(&level->objects) : NULL;
+        if (!last || (!is_of_root && owner[*last] != owner[*child]))
+            vec_push(&level->objects, *child);
+        else if (tree->held[*child] > tree->held[*last])
+            *last = *child;
+    }
+}
+
+/* The head and the tail of a list each own half of it, and so do the branches of a tree. */
+static void take_comparable(const struct descent *self, struct level *level)
+{
+    const struct tree *tree = self->tree;
+    uint32_t first = vec_at(&level->objects, 0);
+    vec_each (child, &self->children)
+        if (*child != first && kind_of(tree->graph, *child) == kind_of(tree->graph, first) &&
+            tree->held[*child] >= tree->held[first] / OUTLIER_FACTOR)
+            vec_push(&level->objects, *child);
+}
+
+/* A struct may point to several objects of one size by chance. That matters if one of them holds
+ * most, since it would be called one among its like. */
+static bool are_alike(const struct descent *self, uint32_t kind)
+{
+    const struct tree *tree = self->tree;
+    uint32_t heaviest = vec_at(&self->children, 0);
+    uint64_t bytes = 0;
+    vec_each (child, &self->children) {
+        bytes += tree->held[*child];
+        heaviest = tree->held[*child] > tree->held[heaviest] ? *child : heaviest;
+    }
+    if (2 * tree->held[heaviest] < bytes || self->children.len >= MIN_MIXED_ARRAY ||
+        has_known_type(tree->graph, heaviest))
+        return true;
+    struct object_words model, words;
+    object_words_read(&model, tree->graph, heaviest);
+    size_t alike = 0;
+    vec_each (child, &self->children) {
+        object_words_read(&words, tree->graph, *child);
+        alike += kind_of(tree->graph, *child) == kind &&
+                 shapes_are_alike(tree->graph, &words, &model, MAX_SHAPE_WORDS);
+    }
+    return 100 * alike >= DOMINANT * self->children.len;
+}
+
+/* A table may point to other things beside its elements. They are left out if they are of other
+ * kinds, and far lighter. Where one element holds most, the light ones are its peers and stay. */
+static void take_elements(const struct descent *self, struct kind_total heaviest, uint64_t bytes,
+                          struct level *level)
+{
+    const struct tree *tree = self->tree;
+    size_t kinds = tree->graph->classes.names.entries.len;
+    AUTO_FREE struct kind_total *totals = alloc_zeroed(kinds, sizeof *totals);
+    uint64_t most = 0;
+    vec_each (child, &self->children) {
+        totals[kind_of(tree->graph, *child)].count++;
+        totals[kind_of(tree->graph, *child)].bytes += tree->held[*child];
+        most = MAX(most, tree->held[*child]);
+    }
+    bool keeps_all =
+        heaviest.count < MIN_MANY || most > bytes / MAX_OUTLIERS || heaviest.bytes / 9 < bytes / 10;
+    vec_each (child, &self->children) {
+        struct kind_total total = totals[kind_of(tree->graph, *child)];
+        if (keeps_all ||
+            total.bytes / total.count >= heaviest.bytes / heaviest.count / MAX_WEIGHT_RATIO)
+            vec_push(&level->objects, *child);
+    }
+}
+
+/* Chooses the entries of the next level among the children of `parents` objects, or of a root if
+ * that is 0. */
+static struct level choose_entries(const struct descent *self, size_t parents)
+{
+    const struct tree *tree = self->tree;
+    const u32_vec *children = &self->children;
+    uint64_t bytes = 0, most_objects, owners = 0;
+    for (size_t i = 0; i < children->len; i++) {
+        const uint32_t *owner = tree->graph->owner;
+        bytes += tree->held[children->at[i]];
+        owners += !i || (parents && owner[children->at[i]] != owner[children->at[i - 1]]);
+    }
+    struct kind_total heaviest = find_heaviest_kind(tree, children, false, &most_objects);
+    bool is_dominant = heaviest.bytes / DOMINANT >= bytes / 100;
+    bool is_uniform = children->len >= MIN_MANY * owners &&
+                      100 * heaviest.count >= DOMINANT * children->len &&
+                      are_alike(self, heaviest.kind);
+    /* A large global struct has hundreds of pointers too, but to all sorts of things. */
+    bool is_table = children->len >= MIN_MIXED_ARRAY * owners &&
+                    (parents || 100 * most_objects >= DOMINANT * children->len ||
+                     children->len >= MIN_MIXED_GLOBAL);
+
+    struct level level = {.is_in_array = is_table || is_uniform};
+    if (is_table) {
+        take_elements(self, heaviest, bytes, &level);
+    } else if (is_dominant &&
+               (parents > 1 || is_uniform || heaviest.count >= MIN_MANY * MIN_MANY)) {
+        take_kind(tree->graph, children, heaviest.kind, &level);
+    } else {
+        take_heaviest_of_each(self, !parents, &level);
+        if (level.objects.len == 1)
+            take_comparable(self, &level);
+    }
+    return level;
+}
+
+static uint64_t weight_of(const struct tree *tree, const u32_vec *objects)
+{
+    uint64_t bytes = 0;
+    vec_each (object, objects)
+        bytes += tree->held[*object];
+    return bytes;
+}
+
+/* A level of a few objects is the contents too, if they are a good part of the weight themselves.
+ */
+static bool is_step_on_the_way(const struct level *level)
+{
+    if (level->linkage == LINKAGE_POOL)
+        return false;
+    return (level->objects.len < MIN_MANY || level->is_outlier) &&
+           level->own / MIN_OF_LEVEL < level->held / 100;
+}
+
+static void find_many(struct chain *chain)
+{
+    for (size_t i = 0; i < chain->levels.len; i++)
+        chain->many = chain->levels.at[i].is_outlier ? i : chain->many;
+    while (chain->many + 1 < chain->levels.len &&
+           is_step_on_the_way(&chain->levels.at[chain->many]))
+        chain->many++;
+}
+
+static void descend(struct descent *self, struct level level)
+{
+    struct chain *chain = self->chain;
+
+    for (;;) {
+        complete(self, &level);
+        vec_push(&chain->levels, level);
+        if (chain->levels.len == MAX_LEVELS)
+            return;
+        size_t outliers =
+            chain->root_name == NONE || level.is_outlier || level.linkage == LINKAGE_POOL
+                ? 0
+                : count_outliers(self, &level);
+        if (outliers) {
+            level = take_outliers(self, outliers);
+            continue;
+        }
+        if (!self->children.len)
+            return;
+        uint64_t above = level.held;
+        /* However little each part of a struct has, the largest is the next thing to say. */
+        bool is_mostly_below = level.objects.len < MIN_MANY && level.own < above / 2;
+        level = choose_entries(self, level.objects.len);
+        if (!is_mostly_below &&
+            weight_of(self->tree, &level.objects) / MIN_OF_LEVEL < above / 100) {
+            vec_free(&level.objects);
+            return;
+        }
+    }
+}
+
+bool chain_follow(struct chain *chain, const struct tree *tree)
+{
+    const struct graph *graph = tree->graph;
+    *chain = (struct chain){0};
+    if (!tree->bytes)
+        return false;
+    for (uint32_t name = 0; name < graph->root_names.list.len; name++)
+        if (tree->held_by_root[name] > tree->held_by_root[chain->root_name])
+            chain->root_name = name;
+    struct descent self = {.tree = tree, .chain = chain, .seen = bits_new(graph->count)};
+    vec_each (root, &graph->roots) {
+        uint32_t object = edge_target(root->edge);
+        if (root->name == chain->root_name && graph_root_of(graph, object) == root &&
+            tree->held[object] && bits_add(self.seen, object))
+            vec_push(&self.children, object);
+    }
+    if (self.children.len)
+        descend(&self, choose_entries(&self, 0));
+    find_many(chain);
+    free(self.seen);
+    vec_free(&self.children);
+    return chain->levels.len;
+}
+
+void chain_of_kind(struct chain *chain, const struct tree *tree, uint32_t kind)
+{
+    const struct graph *graph = tree->graph;
+    *chain = (struct chain){.root_name = NONE};
+    struct descent self = {.tree = tree, .chain = chain, .seen = bits_new(graph->count)};
+    struct level level = {0};
+    for (uint32_t i = 0; i < graph->reached; i++)
+        if (kind_of(graph, graph->order[i]) == kind && tree->held[graph->order[i]] &&
+            bits_add(self.seen, graph->order[i]))
+            vec_push(&level.objects, graph->order[i]);
+    if (level.objects.len)
+        descend(&self, level);
+    free(self.seen);
+    vec_free(&self.children);
+}
+
+bool chain_of_heaviest_kind(struct chain *chain, const struct tree *tree)
+{
+    const u32_vec reachable = {tree->graph->order, tree->graph->reached, tree->graph->reached};
+    chain_of_kind(chain, tree, find_heaviest_kind(tree, &reachable, true, &(uint64_t){0}).kind);
+    return chain->levels.len;
+}
+
+void chain_free(struct chain *chain)
+{
+    vec_each (level, &chain->levels)
+        vec_free(&level->objects);
+    vec_free(&chain->levels);
+}
+
+const struct level *chain_outliers(const struct chain *chain)
+{
+    for (size_t i = chain->levels.len; i--;)
+        if (chain->levels.at[i].is_outlier && !chain->levels.at[i].is_block)
+            return &chain->levels.at[i];
+    return NULL;
+}
+
+size_t chain_end_of_elements(const struct chain *chain)
+{
+    size_t count = vec_at(&chain->levels, chain->many).objects.len, end = chain->many + 1;
+    while (end < chain->levels.len && 4 * chain->levels.at[end].objects.len >= 3 * count &&
+           3 * chain->levels.at[end].objects.len <= 4 * count)
+        end++;
+    return end;
+}
+
+const struct level *chain_top_of_contents(const struct chain *chain)
+{
+    const struct level *many = &vec_at(&chain->levels, chain->many);
+    return many->is_in_array && chain->many ? many - 1 : many;
+}
+
+uint64_t *chain_contents(const struct chain *chain, const struct tree *tree)
+{
+    const struct graph *graph = tree->graph;
+    const struct level *top = chain_top_of_contents(chain);
+    uint64_t *contents = bits_new(graph->count);
+    for (const struct level *level = top; level <= vec_last(&chain->levels); level++)
+        vec_each (object, &level->objects)
+            bits_add(contents, *object);
+    /* An outlier in a list owns the nodes after it, which are not its contents. */
+    AUTO_FREE uint64_t *peers = top->is_outlier ? bits_new(graph->count) : NULL;
+    if (peers)
+        vec_each (object, &top[-1].objects)
+            bits_add(peers, *object);
+    tree_add_descendants(tree, contents, peers);
+    return contents;
+}

@@ -1,0 +1,95 @@
+#include "suspects/tree.h"
+
+#include "suspects/footprint.h"
+
+/* This many pages of an object are looked at, at most. */
+enum { MAX_PROBES = 256 };
+
+static void measure(struct tree *tree)
+{
+    const struct graph *graph = tree->graph;
+    uint64_t most = 0;
+    for (const struct indexed_span *span = graph->index.spans.at; span && span->slots; span++) {
+        if (span->size < MIN_MEASURED_SIZE)
+            continue;
+        uint64_t stride = MAX(align_up(span->size / MAX_PROBES, PAGE), MIN_MEASURED_SIZE);
+        for (struct object_cursor each = index_cursor(&graph->index, span, span + 1);
+             index_next(&each);) {
+            struct range range = {each.slot.start, each.slot.start + each.slot.size};
+            uint64_t untouched =
+                each.slot.size -
+                footprint_measure(graph->scope->target, graph->memory, range, stride, true);
+            if (!untouched)
+                continue;
+            *map_at(&tree->untouched_pages, each.slot.object) =
+                (uint32_t)MIN(untouched / PAGE, NONE - 1);
+            tree->untouched_bytes += untouched;
+            tree->most_untouched = untouched > most ? each.slot.object : tree->most_untouched;
+            most = MAX(most, untouched);
+        }
+    }
+}
+
+uint64_t tree_untouched(const struct tree *tree, uint32_t object)
+{
+    uint32_t pages = map_get(&tree->untouched_pages, object);
+    return pages == NONE ? 0 : (uint64_t)pages * PAGE;
+}
+
+void tree_add_up(struct tree *tree)
+{
+    const struct graph *graph = tree->graph;
+    for (uint32_t object = 0; object < graph->count; object++)
+        tree->held[object] = tree_weight(tree, object);
+    memset(tree->held_by_root, 0, graph->root_names.list.len * sizeof *tree->held_by_root);
+    tree->bytes = 0;
+    for (uint32_t i = graph->reached; i--;) {
+        uint32_t far = graph->order[i - MIN(i, 2 * AHEAD)], near = graph->order[i - MIN(i, AHEAD)];
+        __builtin_prefetch(&graph->owner[far]);
+        __builtin_prefetch(&tree->held[far]);
+        __builtin_prefetch(&tree->held[graph_owner_or_self(graph, near)], 1);
+        uint32_t object = graph->order[i], owner = graph->owner[object];
+        if (owner < graph->count) {
+            tree->held[owner] += tree->held[object];
+        } else {
+            tree->held_by_root[graph_root_of(graph, object)->name] += tree->held[object];
+            tree->bytes += tree->held[object];
+        }
+    }
+}
+
+void tree_add_descendants(const struct tree *tree, uint64_t *set, const uint64_t *except)
+{
+    const struct graph *graph = tree->graph;
+    for (uint32_t i = 0; i < graph->reached; i++) {
+        uint32_t object = graph->order[i], later = graph_later(graph, i, AHEAD);
+        if (!bits_has(set, later))
+            __builtin_prefetch(&graph->owner[later]);
+        if (bits_has(set, object) || (except && bits_has(except, object)))
+            continue;
+        if (graph->owner[object] < graph->count && bits_has(set, graph->owner[object]))
+            bits_add(set, object);
+    }
+}
+
+void tree_open(struct tree *tree, struct graph *graph, bool measures)
+{
+    *tree = (struct tree){.graph = graph,
+                          .held = alloc_full_table(graph->count, sizeof *tree->held),
+                          .held_by_root =
+                              alloc_zeroed(graph->root_names.list.len, sizeof *tree->held_by_root),
+                          .is_explained = bits_new(graph->count),
+                          .most_untouched = NONE};
+    if (measures)
+        measure(tree);
+    tree_add_up(tree);
+}
+
+void tree_close(struct tree *tree)
+{
+    free(tree->held);
+    free(tree->held_by_root);
+    free(tree->is_explained);
+    map_free(&tree->untouched_pages);
+    *tree = (struct tree){0};
+}
