@@ -12,8 +12,9 @@
  * 5. type_guess_all, which is optional, guesses the types of lost objects and of text.
  * 6. graph_finish settles what counts as lost.
  *
- * After that the graph is only read. query.h has the questions about one object, and paths.h leads
- * to those about groups of them. */
+ * suspects_find may then correct the owners of a few large structures. After that the graph is only
+ * read. query.h has the questions about one object, and paths.h leads to those about groups of
+ * them. */
 #pragma once
 
 #include "base/progress.h"

@@ -31,8 +31,7 @@ static struct module *find_main_owner(const struct report_data *data, const stru
 static bool needs_types(const struct report_data *data)
 {
     const struct suspects *suspects = &data->suspects;
-    if (!type_groups_are_mostly_untyped(&data->types) ||
-        suspects->heap_bytes < suspects->process_bytes / 5)
+    if (!type_groups_are_mostly_untyped(&data->types) || !advice_needs_stacks(data))
         return false;
     const struct suspect_summary *suspect = suspects->list.len ? suspects->list.at : NULL;
     return !suspect || !(suspect->anchor.natives || suspect->interior.classes[0].name ||
@@ -68,8 +67,10 @@ char *advice_on_types(const struct report_data *data, const struct graph *graph,
 
 bool advice_needs_stacks(const struct report_data *data)
 {
+    /* In a smaller process, the stacks alone may be most of the memory. */
+    enum { MIN_TELLING_BYTES = 8 << 20 };
     const struct suspects *suspects = &data->suspects;
     const struct mapping_group *largest = suspects->mappings.len ? suspects->mappings.at : NULL;
     return !largest || largest->kind == MAPPINGS_OTHER || largest->kind == MAPPINGS_STATIC ||
-           2 * largest->bytes < suspects->process_bytes;
+           2 * largest->bytes < suspects->process_bytes || largest->bytes < MIN_TELLING_BYTES;
 }

@@ -4,6 +4,7 @@
 
 /* This many pages of an object are looked at, at most. */
 enum { MAX_PROBES = 256 };
+enum { MIN_PROBED = 4, PROBED_ONE_IN = 16 };
 
 static void measure(struct tree *tree)
 {
@@ -30,10 +31,53 @@ static void measure(struct tree *tree)
     }
 }
 
+struct size_sample {
+    uint64_t size, objects, probed, untouched;
+    uint32_t example;
+};
+
+static void sample_sizes(struct tree *tree)
+{
+    const struct graph *graph = tree->graph;
+    struct map *index = &tree->untouched_of_size;
+    AUTO_VEC VEC(struct size_sample) samples = {0};
+    for (const struct indexed_span *span = graph->index.spans.at; span && span->slots; span++) {
+        if (span->size < MIN_SAMPLED_SIZE || span->size >= MIN_MEASURED_SIZE)
+            continue;
+        uint32_t *at = map_at(index, span->size);
+        if (*at == NONE) {
+            *at = (uint32_t)samples.len;
+            vec_push(&samples, {.size = span->size});
+        }
+        struct size_sample *sample = &vec_at(&samples, *at);
+        for (struct object_cursor each = index_cursor(&graph->index, span, span + 1);
+             index_next(&each);) {
+            /* The first few stand for a rare size, and after them each has the same chance. */
+            if (sample->objects++ >= MIN_PROBED && hash_word(each.slot.start) % PROBED_ONE_IN)
+                continue;
+            struct range range = {each.slot.start, each.slot.start + each.slot.size};
+            sample->untouched += span->size - footprint_measure(graph->scope->target, graph->memory,
+                                                                range, PAGE, true);
+            sample->probed++;
+            sample->example = each.slot.object;
+        }
+    }
+    vec_each (sample, &samples) {
+        uint64_t mean = sample->untouched / MAX(sample->probed, 1);
+        *map_at(index, sample->size) = (uint32_t)mean;
+        tree->untouched_bytes += mean * sample->objects;
+        if (mean * sample->objects > tree->untouched_bytes / 2)
+            tree->most_untouched = sample->example;
+    }
+}
+
 uint64_t tree_untouched(const struct tree *tree, uint32_t object)
 {
-    uint32_t pages = map_get(&tree->untouched_pages, object);
-    return pages == NONE ? 0 : (uint64_t)pages * PAGE;
+    uint64_t size = graph_size(tree->graph, object);
+    bool is_sampled = size < MIN_MEASURED_SIZE;
+    uint32_t found = is_sampled ? map_get(&tree->untouched_of_size, size)
+                                : map_get(&tree->untouched_pages, object);
+    return found == NONE ? 0 : (uint64_t)found * (is_sampled ? 1 : PAGE);
 }
 
 void tree_add_up(struct tree *tree)
@@ -80,8 +124,10 @@ void tree_open(struct tree *tree, struct graph *graph, bool measures)
                               alloc_zeroed(graph->root_names.list.len, sizeof *tree->held_by_root),
                           .is_explained = bits_new(graph->count),
                           .most_untouched = NONE};
-    if (measures)
+    if (measures) {
         measure(tree);
+        sample_sizes(tree);
+    }
     tree_add_up(tree);
 }
 
@@ -91,5 +137,6 @@ void tree_close(struct tree *tree)
     free(tree->held_by_root);
     free(tree->is_explained);
     map_free(&tree->untouched_pages);
+    map_free(&tree->untouched_of_size);
     *tree = (struct tree){0};
 }

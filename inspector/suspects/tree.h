@@ -11,7 +11,8 @@ struct tree {
     uint64_t bytes;         /* The weight of the whole tree. */
     /* The objects that an earlier suspect accounts for. They weigh nothing. */
     uint64_t *is_explained;
-    struct map untouched_pages; /* Of the large objects that have any. */
+    struct map untouched_pages;   /* Of the large objects that have any. */
+    struct map untouched_of_size; /* The mean bytes for each size that was sampled. */
     uint64_t untouched_bytes;
     uint32_t most_untouched; /* The object with the most untouched bytes, or NONE. */
 };
@@ -27,8 +28,9 @@ void tree_add_up(struct tree *tree);
 /* Adds to the set all that its objects own, except the objects in `except`, which may be null. */
 void tree_add_descendants(const struct tree *tree, uint64_t *set, const uint64_t *except);
 
-/* A smaller object is taken to be touched all over. To measure each would cost a system call. */
-enum { MIN_MEASURED_SIZE = 32 << 10 };
+/* Each object of this size is measured. That costs a system call, so smaller ones are taken to be
+ * like a sample of their size. Below MIN_SAMPLED_SIZE, an object need not have a whole page. */
+enum { MIN_MEASURED_SIZE = 32 << 10, MIN_SAMPLED_SIZE = 2 * PAGE };
 
 uint64_t tree_untouched(const struct tree *tree, uint32_t object);
 
@@ -37,7 +39,7 @@ static inline uint64_t tree_weight(const struct tree *tree, uint32_t object)
     uint64_t size = graph_size(tree->graph, object);
     if (bits_has(tree->is_explained, object))
         return 0;
-    return size < MIN_MEASURED_SIZE ? size : size - tree_untouched(tree, object);
+    return size < MIN_SAMPLED_SIZE ? size : size - tree_untouched(tree, object);
 }
 
 /* Whether the object's type is more than a guess. */

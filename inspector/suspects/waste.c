@@ -20,7 +20,7 @@ static double share_by_type(const struct tree *tree, uint32_t object)
         if (graph_class(graph, other)->type_info != type_info)
             continue;
         bytes += graph_size(graph, other);
-        untouched += graph_size(graph, other) < MIN_MEASURED_SIZE ? 0 : tree_untouched(tree, other);
+        untouched += graph_size(graph, other) < MIN_SAMPLED_SIZE ? 0 : tree_untouched(tree, other);
     }
     return spare > untouched ? (double)(spare - untouched) / (double)(bytes - untouched) : 0;
 }

@@ -126,7 +126,7 @@ su user -c 'LD_PRELOAD=/lib/libjemalloc.so.2 subject sleep=9000 & sleep 1; heapi
     (core,) = (out / "kept").glob("core.*.zst")
     known.assert_exact(profile_of(core, "--sysroot", tmp_path / "root").sites())
     assert int((out / "next").read_text()) == len(call("zstd", "-dc", core, text=False).stdout)
-    assert not list((out / "other").iterdir())
+    assert len(list((out / "other").glob("heap.*.final.pb.gz"))) == 1, "a census of glibc's heap"
     assert "heapinspect: cannot write into /proc/none" in (out / "dmesg").read_text()
     assert "Yama" in (out / "yama").read_text() and len(list((out / "child").iterdir())) > 1
 
@@ -161,7 +161,7 @@ def test_aarch64_cores(tmp_path, kernel, builds_run):
             report("info", "--layout", out / f"{build}-{level}.shared.core", *root)
             for level in ("dwarf", "stripped")
         )
-        assert dwarf["heaps"][0]["offsets"] == stripped["jemallocs"][0]["offsets"]
+        assert dwarf["heaps"][0]["offsets"] == stripped["heaps"][0]["offsets"]
         assert (
             f"machine: aarch64, with {64 if '64k' in kernel else 4}.0 KiB pages" in dwarf["facts"]
         )

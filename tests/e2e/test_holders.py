@@ -114,10 +114,10 @@ def test_one_address(ready):
     table, shared = process.words
     core = process.core()
     data = report("holders", core, "--address", hex(int(table, 16) + 24))
-    assert [step["name"] for step in data["path"]] == ["by_key", "8.0 KiB"]
+    assert [step["name"] for step in data["path"]] == ["by_key", "table"]
     assert data["path"][-1]["address"] == table and data["retained"] == 8 * KIB + 768 * 2 * KIB
     referrers = report("holders", core, "--address", shared)["referrers"]
-    assert sorted(row["holder"] for row in referrers) == ["by_age > 10.0 KiB", "by_key > 8.0 KiB"]
+    assert sorted(row["holder"] for row in referrers) == ["by_age > 10.0 KiB", "by_key > table"]
     assert "by_key" in run("holders", core, "--address", table).stdout
     assert report("holders", core, "--address", "0x10")["path"] == []
 

@@ -44,15 +44,21 @@ def test_redis_with_a_subscriber_that_stopped_reading(redis, tmp_path):
     redis.ask("eval", "for i = 1, 40000 do redis.call('publish', 'orders', ('x'):rep(1000)) end", 0)
     length = int(re.search(r"billing-worker.* oll=(\d+)", redis.ask("client", "list")).group(1))
     core = redis.gcore()
-    assert_names(core, rf"^One of 1\d like objects .*`server.*a list of {length:,} ", "billing-worker")
+    assert_names(
+        core, rf"^One of 1\d like objects .*`server.*a list of {length:,} ", "billing-worker"
+    )
     for client in clients:
         client.close()
 
 
 def test_redis_with_one_giant_hash(redis):
     redis.ask("eval", "for i = 1, 20000 do redis.call('set', 'user:'..i, i) end", 0)
-    redis.ask("eval", "for i = 1, 250000 do redis.call('hset', 'sessions:all', i, ('t'):rep(90)) end", 0)
-    assert_names(redis.gcore(), r"^One of 20,0\d\d .*a hash table of (about )?250,000 ", "sessions:all")
+    redis.ask(
+        "eval", "for i = 1, 250000 do redis.call('hset', 'sessions:all', i, ('t'):rep(90)) end", 0
+    )
+    assert_names(
+        redis.gcore(), r"^One of 20,0\d\d .*a hash table of (about )?250,000 ", "sessions:all"
+    )
 
 
 def test_sqlite_with_a_table_in_memory(spawn):

@@ -52,7 +52,9 @@ def test_objects_are_named_by_the_function_that_they_point_to(grown, preload):
 
 @BOTH
 def test_inside_large_blocks(grown, preload):
-    assert "contain 160,000 `Order` objects" in opening(grown("objects", "-s", preload=preload).core())
+    assert "contain 160,000 `Order` objects" in opening(
+        grown("objects", "-s", preload=preload).core()
+    )
     text = opening(grown("records", "-s", preload=preload).core(), "--show-contents")
     assert re.search(r'12 .*about 12,[0-6]00 records of 1,000 bytes.*"render:page:', text)
 
@@ -63,7 +65,9 @@ def test_inside_the_memory_of_an_allocator_that_cannot_be_read(grown):
     assert "could not be told apart" in first and "160,000 `Order`" in first
 
 
-@pytest.mark.parametrize(("flags", "said"), [((), "is spare capacity in `queued`"), (("-s",), "looks like spare")])
+@pytest.mark.parametrize(
+    ("flags", "said"), [((), "is spare capacity in `queued`"), (("-s",), "looks like spare")]
+)
 def test_spare_capacity(grown, flags, said):
     data = report("report", grown("cleared", *flags).core())
     assert [finding["code"] for finding in data["findings"][:2]] == ["holder", "spare_capacity"]
@@ -83,7 +87,11 @@ def test_what_was_never_touched_is_not_blamed(grown, source):
 @pytest.mark.parametrize(
     ("kind", "code", "said"),
     [
-        ("mappings", "equal_mappings", r"^(60|59) anonymous mappings of 256.0 KiB.* only 1 of them"),
+        (
+            "mappings",
+            "equal_mappings",
+            r"^(60|59) anonymous mappings of 256.0 KiB.* only 1 of them",
+        ),
         ("fibers", "guarded_mappings", r"^(100|99) mappings of 128.0 KiB.*`blocks"),
         ("unjoined", "unjoined_threads", r"^200 threads that ran `serve_client`"),
         ("file", "mapped_file", r"image.bin is mapped 3,000 times"),

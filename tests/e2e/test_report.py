@@ -20,17 +20,19 @@ def test_each_part_is_its_commands_answer(ready, preload):
         assert data[part] == {**alone, "facts": data[part]["facts"]}, part
     assert data["profile"] is None and "prof:true" in " ".join(data["unknown"])
     said = "\n".join(data["conclusions"])
-    assert re.search(r"is held by list; the largest part is 100,000 x ", said)
+    assert re.search(r"^The global `list` holds .*: a list of 100,000 ", said)
     assert "is lost, since nothing points to it" in said
     found = data["findings"]
     assert [" ".join(filter(None, (f["sentence"], f["advice"]))) for f in found] == data[
         "conclusions"
     ]
-    assert [f["bytes"] for f in found] == sorted((f["bytes"] for f in found), reverse=True)
+    weights = [f["bytes"] for f in found if f["code"] != "untouched"]
+    assert weights == sorted(weights, reverse=True)
     (leak,) = (f for f in found if f["code"] == "leak")
-    assert (leak["bytes"], leak["command"]) == (data["leaks"]["leaked_bytes"], "heapinspect leaks")
-    text = run("report", core).stdout
-    assert text.startswith(f"- {data['conclusions'][0]}\n") and text.count("process:") == 1
+    assert leak["bytes"] == data["leaks"]["leaked_bytes"]
+    assert leak["command"] == f"heapinspect leaks {core}"
+    text = " ".join(run("report", core).stdout.split())
+    assert text.startswith(f"- {data['conclusions'][0]} $ ") and text.count("process:") == 1
 
 
 @pytest.mark.parametrize("is_live", [False, True], ids=["core", "process"])
@@ -69,7 +71,7 @@ def test_a_stripped_program_gets_its_advice_once_beside_a_library_with_dwarf(rea
     core = ready(program, conf="prof:true", preload=preload).core()
     data = report("report", core)
     (gap,) = data["unknown"]
-    assert gap.startswith("What most objects are: DWARF leads to little") and "--debug-dir" in gap
+    assert gap.startswith("What most objects are: hoarder has no debug") and "--debug-dir" in gap
     assert "--debug-dir" in run("types", core).stdout
     assert sum("has no symbol for" in warning for warning in data["warnings"]) == 1
 
@@ -84,7 +86,8 @@ def test_a_void_pointer_that_hides_most_is_named(ready):
 def test_an_unknown_allocator_still_gives_mappings_and_threads(ready):
     process = ready(graphs.program("held.c"), conf=None, preload="libtcmalloc_minimal.so.4")
     data = report("report", process.core(), status=3)
-    assert data["conclusions"][0].startswith("The allocator is tcmalloc")
+    assert "could not be told apart" in data["conclusions"][0]
+    assert "the allocator is tcmalloc" in data["unknown"][0]
     assert data["holders"] is None and len(data["threads"]["threads"]) == 4
 
 

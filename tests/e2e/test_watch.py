@@ -252,11 +252,10 @@ def test_no_profiler_is_said_at_the_start_and_gives_a_census(launch):
     assert watcher.final().sites()["allocated: size class 4096"][0] >= 2048
 
 
-def test_no_jemalloc_ends_the_watch(start, tmp_path):
-    assert (
-        "no jemalloc"
-        in run("watch", "-d", tmp_path, "-p", start(jemalloc=None).pid, status=1).stderr
-    )
+def test_no_heap_that_can_be_read_ends_the_watch(start, tmp_path):
+    process = start(jemalloc=None, preload="libtcmalloc_minimal.so.4")
+    result = run("watch", "-d", tmp_path, "-p", process.pid, status=1, timeout=30)
+    assert "no jemalloc" in result.stderr
 
 
 @pytest.mark.once
