@@ -6,15 +6,15 @@
 
 /* The rows are in the order of enum format_id. */
 static const struct format formats[] = {
-    {FORMAT_PPROF, "pprof", ".pb.gz", true, NULL, pprof_write},
-    {FORMAT_TEXT, "text", ".txt", false, NULL, text_write},
-    {FORMAT_JSON, "json", ".json", false, NULL, json_write},
-    {FORMAT_FOLDED, "folded", ".folded", false, NULL, folded_write},
-    {FORMAT_SVG, "svg", ".svg", false, NULL, svg_write},
-    {FORMAT_HTML, "html", ".html", false, NULL, html_write},
-    {FORMAT_HEAP, "heap", ".heap", false, heap_check, heap_write},
-    {FORMAT_FIREFOX, "firefox", NULL, false, firefox_check, firefox_write},
-    {FORMAT_HEAPSNAPSHOT, "heapsnapshot", ".heapsnapshot", false, NULL, NULL},
+    {FORMAT_PPROF, true, "pprof", ".pb.gz", NULL, pprof_write},
+    {FORMAT_TEXT, false, "text", ".txt", NULL, text_write},
+    {FORMAT_JSON, false, "json", ".json", NULL, json_write},
+    {FORMAT_FOLDED, false, "folded", ".folded", NULL, folded_write},
+    {FORMAT_SVG, false, "svg", ".svg", NULL, svg_write},
+    {FORMAT_HTML, false, "html", ".html", NULL, html_write},
+    {FORMAT_HEAP, false, "heap", ".heap", heap_check, heap_write},
+    {FORMAT_FIREFOX, false, "firefox", NULL, firefox_check, firefox_write},
+    {FORMAT_HEAPSNAPSHOT, false, "heapsnapshot", ".heapsnapshot", NULL, NULL},
 };
 
 const struct format *format_get(enum format_id id)

@@ -26,9 +26,9 @@ enum format_id {
 
 struct format {
     enum format_id id;
+    bool is_binary;
     const char *name;
     const char *ending; /* The ending of a file name that chooses it, or null. */
-    bool is_binary;
     /* Fails if the format cannot hold this profile. It is null if the format can hold any. */
     bool (*check)(const struct profile *profile, struct error *error);
     /* Writes the profile. A failure to write shows in ferror(out). FORMAT_HEAPSNAPSHOT has no such

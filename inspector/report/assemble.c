@@ -36,7 +36,7 @@ static void add_heap(const struct session *session, const struct snapshot *snaps
     int64_t before = profile_total(profile, INUSE_SPACE);
     struct sample_labels labels = {profilers > 1 ? module : "", thread_table_find,
                                    &session->thread_table};
-    part->profiler->add_to_profile(part->heap, part->samples, &labels, profile);
+    part->heap->allocator->profiler->add_to_profile(part->heap, part->samples, &labels, profile);
     if (profilers > 1)
         notes_add(
             &profile->notes, NOTE_HEAP_TOTAL, "heap %zu: %s in the %s of %s, at a period of %s",

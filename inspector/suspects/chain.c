@@ -102,7 +102,7 @@ static bool may_follow_in_pool(const struct graph *graph, uint32_t block, uint32
 static bool starts_pool(const struct tree *tree, const struct level *level)
 {
     const struct graph *graph = tree->graph;
-    uint32_t block = level->objects.at[0];
+    uint32_t block = vec_at(&level->objects, 0);
     uint64_t own = tree_weight(tree, block), in_blocks = 0;
     if (level->objects.len >= MIN_MANY || has_known_type(graph, block) ||
         graph_size(graph, block) < MIN_MEASURED_SIZE || own < tree->held[block] / MAX_WEIGHT_RATIO)

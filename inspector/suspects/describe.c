@@ -44,9 +44,9 @@ static u32_vec sample_by_weight(const struct tree *tree, const struct level *lev
         return sample;
     }
     count = MIN(count, level->objects.len);
-    double step = (double)level->own / (double)count, next = step / 2, sum = 0;
+    uint64_t step = MAX(level->own / count, 1), next = step / 2, sum = 0;
     vec_each (object, &level->objects)
-        for (sum += (double)tree_weight(tree, *object); next < sum; next += step)
+        for (sum += tree_weight(tree, *object); next < sum; next += step)
             vec_push(&sample, *object);
     if (!sample.len)
         vec_push(&sample, vec_at(&level->objects, 0));

@@ -165,12 +165,15 @@ static void add_the_rest(struct grouping *self)
     }
 }
 
-/* Returns how often the file is mapped from the same offset as by the group's first mapping. */
-static uint64_t count_views(const struct mappings *mappings, const range_vec *ranges)
+/* Returns how often the file is mapped from this offset. */
+static uint64_t count_views(const struct mappings *mappings, const range_vec *ranges,
+                            uint64_t offset)
 {
-    uint64_t offset = mappings_find(mappings, ranges->at[0].start)->offset, views = 0;
-    vec_each (range, ranges)
-        views += mappings_find(mappings, range->start)->offset == offset;
+    uint64_t views = 0;
+    vec_each (range, ranges) {
+        const struct mapping *mapping = mappings_find(mappings, range->start);
+        views += mapping && mapping->offset == offset;
+    }
     return views;
 }
 
@@ -180,9 +183,9 @@ static void weigh_file(const struct grouping *self, struct gathered *file)
 {
     const struct mappings *mappings = &self->target->mappings;
     const struct mapping *first = mappings_find(mappings, file->ranges.at[0].start);
-    if (count_views(mappings, &file->ranges) >= MIN_MAPPED_AGAIN)
+    if (first && count_views(mappings, &file->ranges, first->offset) >= MIN_MAPPED_AGAIN)
         file->group.bytes = file->group.mapped;
-    else if (!(first->access & MAY_WRITE) ||
+    else if (!first || !(first->access & MAY_WRITE) ||
              modules_find(self->source->image.scope->modules, first->range.start))
         file->group.bytes = 0;
 }

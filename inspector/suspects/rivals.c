@@ -312,7 +312,7 @@ static bool reclaim_elements(const struct tree *tree, const struct chain *chain)
     contest_open(&self, tree, &many->objects, is_inside);
     AUTO_VEC u32_vec reach = list_reach(&self, arrays);
     if (100 * reach.len < MIN_REACH * many->objects.len ||
-        is_owned_by_type(graph, *vec_last(&reach)))
+        is_owned_by_type(graph, vec_at(&reach, reach.len - 1)))
         return false;
     CLEANUP(contest_close) struct contest wider;
     contest_open(&wider, tree, &reach, is_inside);

@@ -63,8 +63,12 @@ static void report_graph(struct session *session, FILE *out)
     CLEANUP(heap_graph_free) struct heap_graph heap_graph;
     struct view view = {0};
     struct error error;
+    CLEANUP(suspects_free) struct suspects suspects = {0};
     if (!heap_graph_build(&heap_graph, session,
-                          &(struct heap_graph_request){.snapshot.hold = HOLD_NEVER, .view = &view},
+                          &(struct heap_graph_request){.snapshot.hold = HOLD_NEVER,
+                                                       .view = &view,
+                                                       .suspects = &suspects,
+                                                       .shows_contents = true},
                           &error))
         return;
     CLEANUP(leaks_free) struct leaks leaks;

@@ -20,7 +20,7 @@ struct subject {
     struct binary_cache binaries;
     struct session session;
     struct pause_budget budget;
-    struct findings findings;
+    struct report_data data;
 };
 
 __attribute__((noinline)) static void fill_heaps(void)
@@ -63,14 +63,14 @@ static int start_subject(void **state)
     subject->budget.limit = 60;
     struct report_request request = {
         .graph = {.snapshot.budget = &subject->budget, .view = &(struct view){0}}};
-    assert_true(report_build(&request, &subject->session, &subject->findings, &error));
+    assert_true(report_build(&request, &subject->session, &subject->data, &error));
     return 0;
 }
 
 static int end_subject(void **state)
 {
     struct subject *subject = *state;
-    findings_free(&subject->findings);
+    report_data_free(&subject->data);
     session_close(&subject->session);
     binary_cache_close(&subject->binaries);
     kill(subject->pid, SIGKILL);
@@ -81,7 +81,7 @@ static int end_subject(void **state)
 
 TEST(each_heap_has_its_own_census)
 {
-    const struct memory_summary *summary = &((struct subject *)*state)->findings.summary;
+    const struct memory_summary *summary = &((struct subject *)*state)->data.summary;
     assert_int_equal(summary->heaps.len, 2);
     const struct census *slabs = &summary->heaps.at[0], *pool = &summary->heaps.at[1];
     assert_int_equal(slabs->parent, NONE);
@@ -95,7 +95,7 @@ TEST(each_heap_has_its_own_census)
 TEST(the_report_uses_the_allocators_words_and_counts_each_byte_once)
 {
     AUTO_DOCUMENT struct document *document = document_new();
-    arenas_document(document, &((struct subject *)*state)->findings.summary, &(struct view){0});
+    arenas_document(document, &((struct subject *)*state)->data.summary, &(struct view){0});
     AUTO_FREE char *text = NULL;
     FILE *out = open_memstream(&text, &(size_t){0});
     document_write_text(document, 0, out);
@@ -109,7 +109,7 @@ TEST(the_report_uses_the_allocators_words_and_counts_each_byte_once)
 
 TEST(a_holder_keeps_objects_of_both_heaps)
 {
-    const struct holders *holders = &((struct subject *)*state)->findings.holders;
+    const struct holders *holders = &((struct subject *)*state)->data.holders;
     assert_int_equal(holders->live_objects, 2 + KEPT + LOST);
     const struct holder *list = NULL;
     vec_each (holder, &holders->list)
@@ -120,7 +120,7 @@ TEST(a_holder_keeps_objects_of_both_heaps)
 
 TEST(each_heap_has_its_own_leaks)
 {
-    const struct leaks *leaks = &((struct subject *)*state)->findings.leaks;
+    const struct leaks *leaks = &((struct subject *)*state)->data.leaks;
     assert_int_equal(leaks->lost.bytes, SLAB + LOST * POOLED);
     assert_int_equal(leaks->allocators.len, 2);
     assert_int_equal(leaks->allocators.at[0].lost_objects, 1);

@@ -29,10 +29,9 @@ static void validate_target(struct typer *typer, const struct step *step, uint64
         tally->exact += value == slot.start;
     else if (!plan->size || type_is_scalar(step->type) || step->type->form == TYPE_POINTER)
         tally->vague++;
-    else if (plan->is_polymorphic && vtables_find(&typer->vtables, &typer->cache, slot))
-        tally->exact++;
-    else if (value == slot.start &&
-             (slot_fits(slot, plan->size) || (plan->has_tail && plan->size <= slot.size)))
+    else if ((plan->is_polymorphic && vtables_find(&typer->vtables, &typer->cache, slot)) ||
+             (value == slot.start &&
+              (slot_fits(slot, plan->size) || (plan->has_tail && plan->size <= slot.size))))
         tally->exact++;
     else if (value == slot.start)
         tally->misfits++;
