@@ -19,6 +19,8 @@ static bool can_be_given(const char *field, const name_vec *given_types)
 static struct module *find_main_owner(const struct report_data *data, const struct modules *modules)
 {
     const struct suspect_summary *suspect = data->suspects.list.len ? data->suspects.list.at : NULL;
+    if (suspect && suspect->bytes < data->types.live_bytes / 4)
+        suspect = NULL;
     const char *library = suspect ? suspect->elements.clue.module : NULL;
     library = !library && suspect ? suspect->anchor.module : library;
     vec_each (module, &modules->list)

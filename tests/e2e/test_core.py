@@ -147,8 +147,8 @@ sys.stdin.read()""".replace("SIZE", "5000" if conf == EXACT else "150000")
     scaled_first = 0 if conf == EXACT else 1 << 19
     expected = jeprof_total(process.folder / "dump.heap") - scaled_first
     assert data["total"] == pytest.approx(expected, rel=0.002, abs=4 * data["period"])
-    top = data["sites"][0]
-    assert (top["name"], os.path.basename(top["file"])) == ("PyUnicode_New", "unicodeobject.c")
+    assert os.path.basename(data["sites"][0]["file"]) == "unicodeobject.c"
+    assert "PyUnicode_New" in max(data["stacks"], key=lambda row: row["value"])["stack"]
 
 
 @BOTH

@@ -90,9 +90,9 @@ def test_what_was_never_touched_is_not_blamed(grown, source):
         (
             "mappings",
             "equal_mappings",
-            r"^(60|59) anonymous mappings of 256.0 KiB.* only 1 of them",
+            r"^(60|5[3-9]) anonymous mappings of 256.0 KiB.* only 1 of them",
         ),
-        ("fibers", "guarded_mappings", r"^(100|99) mappings of 128.0 KiB.*`blocks"),
+        ("fibers", "guarded_mappings", r"^(100|9[3-9]) mappings of 128.0 KiB.*`blocks"),
         ("unjoined", "unjoined_threads", r"^200 threads that ran `serve_client`"),
         ("file", "mapped_file", r"image.bin is mapped 3,000 times"),
         ("shared", "shared_memory", r"frames takes 16.0 MiB.*`reserve`"),

@@ -34,9 +34,9 @@ def copy(source, destination, stripped):
 def censuses(process):
     """Whole ones: of the process, and of its core."""
     assert len(heaps_of("jemalloc", "-p", process.pid)) == 1
-    live = report("arenas", "-p", process.pid)
+    live = report("arenas", "-p", process.pid, "--allocator", "jemalloc")
     assert live["mappings"]["jemalloc"]["resident"] > 0
-    return live, report("arenas", process.core())
+    return live, report("arenas", process.core(), "--allocator", "jemalloc")
 
 
 def wait_until_idle(process):
@@ -68,7 +68,7 @@ def test_redis_and_valkey_equal_info_memory(spawn, tmp_path, package, stripped):
         assert client.recv(99) == b"+OK\r\n"
         # The figure is refreshed ten times a second, and asking for it allocates.
         time.sleep(1)
-        live = report("arenas", "-p", process.pid)
+        live = report("arenas", "-p", process.pid, "--allocator", "jemalloc")
         client.sendall(b"info memory\r\n")
         figures = dict(re.findall(r"(allocator_\w+):(\d+)", client.recv(9999).decode()))
         assert live["allocated"] == pytest.approx(int(figures["allocator_allocated"]), rel=0.001)

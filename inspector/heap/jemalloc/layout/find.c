@@ -177,8 +177,7 @@ void jemalloc_find_by_shape(const struct search *search, bool is_known, jemalloc
             has_doubtful = true;
         }
     }
-    if (found->len == before && has_doubtful && !is_claimed(found, doubtful.heap.anchor) &&
-        (candidates->instances.len || is_known))
+    if (found->len == before && has_doubtful && (candidates->instances.len || is_known))
         vec_push(found, doubtful);
     /* Each unclaimed instance is a jemalloc without a profiler table. Stop at the number of
      * instances, because a jemalloc that was found above may have failed to claim its own. */
@@ -233,6 +232,26 @@ static void search_module(struct search *search, bool trust_strings, jemalloc_ve
     vec_free(&roots.list);
 }
 
+static bool is_same_jemalloc(const struct jemalloc *a, const struct jemalloc *b)
+{
+    uint64_t table = a->layout.root[ROOT_BT2GCTX];
+    return a->heap.anchor == b->heap.anchor || (table && table == b->layout.root[ROOT_BT2GCTX]);
+}
+
+/* In a damaged core two modules may overlap, and each of them then has the same jemalloc. */
+static void drop_repeats(jemalloc_vec *found)
+{
+    size_t kept = 0;
+    vec_each (jemalloc, found) {
+        bool is_new = true;
+        for (size_t i = 0; i < kept; i++)
+            is_new &= !is_same_jemalloc(&found->at[i], jemalloc);
+        if (is_new)
+            found->at[kept++] = *jemalloc;
+    }
+    found->len = kept;
+}
+
 void jemalloc_find(const struct heap_scope *scope, jemalloc_vec *found)
 {
     const struct mappings *mappings = &scope->target->mappings;
@@ -249,4 +268,5 @@ void jemalloc_find(const struct heap_scope *scope, jemalloc_vec *found)
         if (search.data.end - search.data.start >= 8)
             search_module(&search, may_hold, found);
     }
+    drop_repeats(found);
 }
