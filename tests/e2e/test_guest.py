@@ -154,7 +154,7 @@ def test_aarch64_cores(tmp_path, kernel, builds_run):
         known.assert_exact(profile_of(out / f"{name}.shared.core", *root).sites())
         known.assert_exact_without_names(profile_of(out / f"{name}.static.core", *root).sites())
         allocated, active = map(int, (out / f"{name}.stats").read_text().split()[1:3])
-        census = report("arenas", out / f"{name}.shared.core", *root)
+        census = report("arenas", out / f"{name}.shared.core", *root, "--allocator", "jemalloc")
         assert (census["allocated"], census["active"]) == (allocated, active)
     for build in builds_run:
         dwarf, stripped = (

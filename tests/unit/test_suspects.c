@@ -279,7 +279,7 @@ TEST(corrections_keep_the_owners_a_tree)
         TOY(toy);
         SUSPECTS(suspects);
         for (size_t i = 0; i < COUNT; i++)
-            objects[i] = toy_object(toy, i % 300 ? 32 << next_random(&random) % sizes : 4096);
+            objects[i] = toy_object(toy, i % 300 ? 32U << next_random(&random) % sizes : 4096);
         for (size_t i = 0; i < COUNT; i++) {
             for (uint64_t word = 0; word < (i % 300 ? 1 + seed % 3 : next_random(&random) % 500);
                  word++) {
