@@ -3,6 +3,7 @@
 
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include "report/arenas.h"
@@ -46,6 +47,7 @@ static int start_subject(void **state)
     int ready[2];
     assert_int_equal(pipe(ready), 0);
     if (!(subject->pid = fork())) {
+        prctl(PR_SET_PDEATHSIG, (long)SIGKILL);
         fill_heaps();
         close(ready[1]);
         for (;;)
@@ -179,5 +181,11 @@ int main(void)
         cmocka_unit_test(a_request_can_name_one_allocator_and_need_not_stop_the_process),
         cmocka_unit_test(a_spent_budget_refuses_the_pause),
     };
+#ifdef __SANITIZE_ADDRESS__
+    /* The subject is a fork of this program, and would have terabytes of shadow memory to search.
+     */
+    print_message("skipped under AddressSanitizer\n");
+    exit(EXIT_SUCCESS);
+#endif
     return cmocka_run_group_tests(tests, start_subject, end_subject);
 }
