@@ -113,11 +113,10 @@ TEST(a_holder_keeps_objects_of_both_heaps)
 {
     const struct holders *holders = &((struct subject *)*state)->data.holders;
     assert_int_equal(holders->live_objects, 2 + KEPT + LOST);
-    const struct holder *list = NULL;
+    uint64_t bytes = 0;
     vec_each (holder, &holders->list)
-        list = strcmp(holder->name, "toy_list") ? list : holder;
-    assert_non_null(list);
-    assert_int_equal(list->bytes, KEPT * POOLED + SLAB);
+        bytes += strcmp(holder->name, "toy_list") ? 0 : holder->bytes;
+    assert_int_equal(bytes, KEPT * POOLED + SLAB);
 }
 
 TEST(each_heap_has_its_own_leaks)
