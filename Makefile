@@ -17,7 +17,7 @@ DEFINES := -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -Iinspector -I. -is
 # libdeflate is optional: it unpacks compressed debug sections faster than zlib does.
 DEFLATE := $(shell $(PKG_CONFIG) --exists libdeflate 2>/dev/null && echo libdeflate)
 MODULES := libdw libelf libprotobuf-c libevent_extra libevent_core libzstd liblz4 liblzma zlib \
-    libseccomp yajl nettle $(DEFLATE)
+    libseccomp yajl nettle capstone $(DEFLATE)
 # libarchive is loaded only when an archive turns up.
 # libiberty, bzip2 and libunistring have no pkg-config files.
 DEFINES += $(if $(DEFLATE),-DHAVE_LIBDEFLATE) \
@@ -164,13 +164,13 @@ uninstall:
 	rm -f $(foreach file,$(INSTALLED),'$(DESTDIR)$(PREFIX)/$(file)')
 	[ ! -d '$(DESTDIR)$(PREFIX)/share/heapinspect' ] || rmdir '$(DESTDIR)$(PREFIX)/share/heapinspect'
 
-# The soname of libunistring differs between Debian 12 and 13. The package has that library linked
-# in, so that it installs on both.
+# The sonames of libunistring and Capstone differ between Debian 12 and 13. The package has those
+# libraries linked in, so that it installs on both.
 deb: all
 	rm -rf $(BUILD)/deb
 	$(MAKE) -s install DESTDIR='$(abspath $(BUILD))/deb/debian/heapinspect' PREFIX=/usr
 	$(LINK) -o $(BUILD)/deb/debian/heapinspect/usr/bin/heapinspect $(OBJECTS) \
-	    $(LIBS:-lunistring=-l:libunistring.a) $(LDLIBS)
+	    $(patsubst -lcapstone,-l:libcapstone.a,$(LIBS:-lunistring=-l:libunistring.a)) $(LDLIBS)
 	scripts/make-deb $(BUILD) $(VERSION)
 
 dist:

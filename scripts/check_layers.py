@@ -22,7 +22,7 @@ UNWIND = {
 }
 BELOW_HEAP = {"base", "target", "profile", *UNWIND}
 BELOW_REPORT = {*BELOW_HEAP, "heap", "symbolize", "view", "snapshot", "runtime", "graph", "output"}
-BELOW_REPORT.add("suspects")
+BELOW_REPORT |= {"suspects", "death"}
 MAY_INCLUDE: dict[str, set[str]] = {
     "base": set(),
     "target": {"base"},
@@ -40,6 +40,7 @@ MAY_INCLUDE: dict[str, set[str]] = {
     "runtime": {*BELOW_HEAP, "heap", "symbolize"},
     "graph": {*BELOW_HEAP, "heap", "symbolize", "view", "runtime"},
     "suspects": {*BELOW_HEAP, "heap", "symbolize", "view", "runtime", "graph"},
+    "death": {*BELOW_HEAP, "heap", "symbolize", "view", "runtime", "graph"},
     "output": {"base", "profile", "view"},
     "input": {*BELOW_HEAP, "symbolize", "view", "output"},
     "report": BELOW_REPORT,
@@ -50,6 +51,7 @@ MAY_INCLUDE: dict[str, set[str]] = {
 OWNERS_OF_HEADER: dict[str, set[str]] = {
     "elfutils/": UNWIND,
     "sys/ptrace.h": {"target"},
+    "capstone/": {"unwind/elf"},
     "event2/": {"service"},
     "archive_entry.h": {"input"},
     "profile.pb-c.h": {"output", "input"},

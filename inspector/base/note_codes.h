@@ -9,6 +9,7 @@
     X(PROCESS, FACT, "process") \
     X(SOURCE, FACT, "source") \
     X(DIED, FACT, "died") \
+    X(CAUSE, FACT, "cause") \
     X(BEFORE, FACT, "before") \
     X(AFTER, FACT, "after") \
     X(COVERAGE, FACT, "coverage") \

@@ -181,3 +181,10 @@ void environment_prepend(const char *variable, const char *value, const char *se
         text_format("%s%s%s", value, old && *old ? separator : "", old ? old : "");
     setenv(variable, joined, true);
 }
+
+bool starts_with_any(const char *text, const char *const *prefixes)
+{
+    while (*prefixes && !starts_with(text, *prefixes))
+        prefixes++;
+    return *prefixes;
+}

@@ -55,6 +55,9 @@ static inline bool ends_with(const char *text, const char *suffix)
     return length >= tail && !strcmp(text + length - tail, suffix);
 }
 
+/* Tells whether the text starts with one of the prefixes, whose list ends with null. */
+bool starts_with_any(const char *text, const char *const *prefixes);
+
 static inline const char *path_base(const char *path)
 {
     const char *slash = strrchr(path, '/');

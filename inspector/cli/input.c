@@ -220,7 +220,7 @@ bool input_heap_graph(struct input *input, const struct options *options,
 }
 
 /* Returns a new string that names the input as a shell would need it. */
-static char *name_for_command(const struct input *input, const struct options *options)
+char *input_name_for_command(const struct input *input, const struct options *options)
 {
     const char *path = options_input(options);
     if (!path)
@@ -233,7 +233,7 @@ static char *name_for_command(const struct input *input, const struct options *o
 bool input_report(struct input *input, const struct options *options, const char *why_no_graph,
                   struct report_data *data, struct error *error)
 {
-    AUTO_FREE char *words = name_for_command(input, options);
+    AUTO_FREE char *words = input_name_for_command(input, options);
     struct report_request request = {.graph = graph_request_of(input, options),
                                      .input = words,
                                      .shows_contents = options->shows_contents,

@@ -55,3 +55,6 @@ bool input_report(struct input *input, const struct options *options, const char
 bool input_graph_for_types(struct input *input, const struct options *options,
                            const struct memory_summary *summary, struct heap_graph *heap_graph,
                            note_vec *notes);
+
+/* Returns a new string with the words that name the input in a command, such as "-p 1234". */
+char *input_name_for_command(const struct input *input, const struct options *options);

@@ -10,6 +10,7 @@ bool graph_build(struct graph *graph, const struct graph_source *source, struct 
                     error))
         return false;
     graph->scope = source->scope;
+    vec_append(&graph->damage, source->inventory->damage.at, source->inventory->damage.len);
     graph->runtimes = runtimes_detect(source->scope);
     graph->types = type_table_open();
 

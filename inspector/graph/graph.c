@@ -147,6 +147,9 @@ void graph_free(struct graph *graph)
     stale_words_free(&graph->stale);
     managed_heaps_free(&graph->managed);
     vec_free(&graph->stacks_in_use);
+    vec_free(&graph->damage);
+    vec_free(&graph->threads_in_allocator);
+    vec_free(&graph->dangling);
     vec_free(&graph->roots);
     vec_free(&graph->absent_roots);
     vec_free(&graph->absent_objects);

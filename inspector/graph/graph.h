@@ -24,12 +24,23 @@
 #include "graph/scan.h"
 #include "heap/heap.h"
 
+/* A pointer of a declared type that leads to freed memory. */
+struct dangling_pointer {
+    uint64_t address, value;
+    uint32_t holder; /* the object that it lies in, or the count of objects plus a root's name */
+    uint32_t label;  /* its field, as a name of the classes; or 0 */
+    uint32_t type;   /* the name of what it points to */
+    bool is_owning;  /* it is a unique pointer */
+    bool is_exact;   /* the freed slot starts there, and has the size of the type */
+};
+
 struct graph {
     /* These hold from graph_open on. */
     const struct memory *memory;
     struct object_index index;
     uint32_t count; /* of the objects, which are numbered in address order */
     uint64_t bytes_needed, bytes_available; /* of our own memory; the first is without the edges */
+    damage_vec damage;                      /* that of the inventory */
     note_vec notes;                         /* any pass may add to them */
 
     /* graph_build sets these before it looks for roots. Without a target, `scope` and `types` are
@@ -42,10 +53,11 @@ struct graph {
      * later passes append those of the classes ROOT_UNSETTLED and ROOT_DOUBTFUL. */
     root_vec roots;
     struct root_names root_names;
-    managed_heap_vec managed; /* the heaps of garbage collectors, whose words are roots */
-    range_vec stacks_in_use;  /* the parts of the threads' stacks that hold their frames */
-    range_vec absent_roots;   /* where roots may be, but the memory could not be read */
-    bool has_typed_roots;     /* DWARF describes a variable that points into the heap */
+    managed_heap_vec managed;     /* the heaps of garbage collectors, whose words are roots */
+    range_vec stacks_in_use;      /* the parts of the threads' stacks that hold their frames */
+    range_vec absent_roots;       /* where roots may be, but the memory could not be read */
+    u32_vec threads_in_allocator; /* those that may be inside one with a profiler, as indexes */
+    bool has_typed_roots;         /* DWARF describes a variable that points into the heap */
 
     /* From graph_open on, each object has the class of its size. The typing refines that,
      * graph_link may revoke a provisional type, and the classes are final after type_guess_all. */
@@ -55,6 +67,7 @@ struct graph {
      * remove the guesses of a type that it revokes. From then on the strengths of the edges are
      * what counts. */
     struct stale_words stale;
+    VEC(struct dangling_pointer) dangling; /* the first that the typing met */
 
     /* These hold from graph_link on. The edges of an object are those from its `first_edge` up to
      * that of the next object, in the order of their words. No edge leads to its own object. */

@@ -283,9 +283,10 @@ char *paths_join_briefly(const struct paths *paths, uint32_t node)
     return text_format("%s%s", fields, rest);
 }
 
-char *paths_join_fields(const struct paths *paths, uint32_t node)
+char *paths_join_fields(const struct paths *paths, uint32_t node, const char *last)
 {
     AUTO_FREE char *fields = join_labels(paths, &node);
+    text_append(&fields, "", "%s", last);
     uint32_t name = paths->nodes.at[node].name;
     static const struct root_name unreachable = {.subject = ROOT_UNREACHABLE,
                                                  .storage = STORAGE_OTHER};

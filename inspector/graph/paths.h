@@ -43,8 +43,8 @@ char *paths_name(const struct paths *paths, uint32_t node);
 char *paths_join(const struct paths *paths, uint32_t node, uint32_t start);
 /* Without the root, and without the types before the last field: ".db.keys (dict) > 32 B". */
 char *paths_join_briefly(const struct paths *paths, uint32_t node);
-/* Only the root and the fields, as "store.visitors.basket". */
-char *paths_join_fields(const struct paths *paths, uint32_t node);
+/* Only the root and the fields, as "store.visitors.basket", with `last` as a further field. */
+char *paths_join_fields(const struct paths *paths, uint32_t node, const char *last);
 
 /* The deepest node that is at or above both, or NONE. */
 static inline uint32_t paths_common(const struct paths *paths, uint32_t a, uint32_t b)

@@ -2,6 +2,8 @@
 
 #include "graph/annotate.h"
 #include "graph/query.h"
+#include "graph/word_search.h"
+#include "unwind/names/type_names.h"
 
 /* Of a run of objects in one node, a path shows SHOWN_OF_A_RUN at each end. The other two bound the
  * output. */
@@ -76,6 +78,37 @@ static void add_referrers(struct trace *trace, const struct paths *paths, uint32
     }
 }
 
+/* Free space may be of many blocks that were merged, so there only the address itself counts. */
+static void add_dangling_referrers(struct trace *trace, const struct paths *paths,
+                                   struct range slot)
+{
+    enum { MAX_SLOT_SEARCHED = 64 << 10 };
+    const struct graph *graph = paths->graph;
+    uint64_t address = trace->answer.address;
+    if (!slot.end || slot.end - slot.start > MAX_SLOT_SEARCHED)
+        slot = (struct range){address, address + 1};
+    AUTO_VEC found_word_vec words = {0};
+    word_search(graph, &(range_vec){&slot, 1, 1}, false, MAX_REFERRERS, &words);
+    trace->referrer_count = words.len;
+    vec_each (word, &words) {
+        struct word_name name = word_name(paths, *word);
+        struct trace_step step = word->place == WORD_IN_OBJECT
+                                     ? describe_object(trace, graph, word->object)
+                                     : (struct trace_step){.address = word->address};
+        step.holder = intern_take(&trace->strings, name.holder);
+        step.name = step.name ? step.name : step.holder;
+        bool is_at_start = word->value == slot.start;
+        step.grade = strength_names[is_at_start ? EDGE_START : EDGE_INTERIOR];
+        vec_push(&trace->referrers, step);
+        if (is_at_start && !trace->answer.type && name.pointee &&
+            name.pointee->form == TYPE_STRUCT) {
+            trace->answer.type =
+                intern_take(&trace->strings, type_name_tidy(type_name(name.pointee)));
+            trace->answer.evidence = EVIDENCE_DWARF;
+        }
+    }
+}
+
 void trace_object(struct trace *trace, struct address_answer answer, const struct paths *paths,
                   struct origins *origins)
 {
@@ -86,6 +119,9 @@ void trace_object(struct trace *trace, struct address_answer answer, const struc
         /* The allocator calls any slot in use an object, even one that it uses itself. */
         if (answer.place.kind == PLACE_OBJECT)
             trace->answer.place.kind = PLACE_METADATA;
+        if (answer.place.kind == PLACE_CACHE || answer.place.kind == PLACE_FREE ||
+            answer.place.kind == PLACE_DAMAGED)
+            add_dangling_referrers(trace, paths, location.slot);
         return;
     }
     trace->answer.place.kind = PLACE_OBJECT;

@@ -86,7 +86,7 @@ static void add_holders(const struct grouper *self)
     for (uint32_t name = 0; name < names; name++)
         if (largest[name])
             group_named(self, name)->holder = intern_take(
-                &self->groups->strings, paths_join_fields(self->paths, largest[name] - 1));
+                &self->groups->strings, paths_join_fields(self->paths, largest[name] - 1, ""));
 }
 
 static void add_hiding_fields(const struct grouper *self)

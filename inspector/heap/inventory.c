@@ -100,6 +100,7 @@ void inventory_free(struct inventory *inventory)
     vec_free(&inventory->list_heads);
     map_free(&inventory->after_keys);
     vec_free(&inventory->claimed);
+    vec_free(&inventory->damage);
     notes_free(&inventory->notes);
     *inventory = (struct inventory){0};
 }

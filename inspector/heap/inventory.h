@@ -16,6 +16,7 @@
 #include "base/map.h"
 #include "base/memory.h"
 #include "base/notes.h"
+#include "heap/damage.h"
 
 /* In a packed span, objects start a multiple of PACKED_UNIT apart, and each ends PACKED_HEADER
  * bytes before the next starts. MAX_PACKED_SIZE is 64 units, so that one word of bits covers any
@@ -71,6 +72,7 @@ struct inventory {
     uint64_t key_alignment;
 
     range_vec claimed; /* all the pages of the allocators, in use or not; they hold no roots */
+    damage_vec damage; /* in any order; each also needs a note if it makes a figure wrong */
     note_vec notes;
     uint64_t faults; /* a fingerprint of what a later look might find in order; 0 if nothing */
 };

@@ -73,7 +73,7 @@ static void add_sampling(const struct profile *profile, const struct tally *tota
 
 static bool names_the_source(enum note_code code)
 {
-    return code == NOTE_PROCESS || code == NOTE_SOURCE || code == NOTE_DIED ||
+    return code == NOTE_PROCESS || code == NOTE_SOURCE || code == NOTE_DIED || code == NOTE_CAUSE ||
            code == NOTE_LAST_SEEN || code == NOTE_BEFORE || code == NOTE_AFTER;
 }
 

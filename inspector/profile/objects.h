@@ -35,7 +35,7 @@ struct address_answer {
     struct place place;
     const char *allocator; /* the allocator that has the address, or else the process's first */
     const char *mapping;   /* the path of its mapping; "" if anonymous; null if it is unmapped */
-    const char *type;      /* of a live object, or null */
+    const char *type;      /* of the object, or by the pointers to a freed one; or null */
     enum evidence evidence;
 };
 

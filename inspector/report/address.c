@@ -7,6 +7,9 @@ static char *describe(const struct address_answer *answer, bool is_sampled)
     AUTO_FREE char *type = answer->type ? text_format("Its type is %s, by %s. ", answer->type,
                                                       evidence_name(answer->evidence))
                                         : text_copy("");
+    AUTO_FREE char *former =
+        answer->type ? text_format(" What still points to it takes it for %s.", answer->type)
+                     : text_copy("");
     unsigned long long address = answer->address, start = place->range.start,
                        size = place->range.end - start;
     switch (place->kind) {
@@ -18,12 +21,12 @@ static char *describe(const struct address_answer *answer, bool is_sampled)
                                       : "It was not sampled, so who made it is unknown.");
     case PLACE_CACHE:
         return text_format(
-            "0x%llx is in a freed object of %llu bytes at 0x%llx, which lies in a thread cache.",
-            address, size, start);
+            "0x%llx is in a freed object of %llu bytes at 0x%llx, which lies in a thread cache.%s",
+            address, size, start, former);
     case PLACE_FREE:
         return text_format(
-            "0x%llx is in no live allocation: it is free space of %s's, in arena %u.", address,
-            answer->allocator, place->arena);
+            "0x%llx is in no live allocation: it is free space of %s's, in arena %u.%s", address,
+            answer->allocator, place->arena, former);
     case PLACE_METADATA:
         return text_format("0x%llx is in no live allocation: it is in %s's metadata.", address,
                            answer->allocator);

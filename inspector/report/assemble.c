@@ -146,13 +146,14 @@ struct address_answer assemble_address(const struct session *session, struct sna
 }
 
 bool assemble_threads(const struct session *session, const struct snapshot *snapshot,
-                      struct profile *profile, struct error *error)
+                      int crashed_tid, struct profile *profile, struct error *error)
 {
     const struct target *target = session->target;
     if (!target->threads.len)
         return fail(error,
                     "the core lists no threads, so its notes are cut or damaged; copy it again");
-    backtraces_into_profile(profile, &session->scope, snapshot->memory, &target->threads);
+    backtraces_into_profile(profile, &session->scope, snapshot->memory, &target->threads,
+                            crashed_tid);
     session_describe(session, &profile->notes);
     name_generated_code(session, profile);
     profile->time_nanos = target->time_nanos;

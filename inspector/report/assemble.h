@@ -17,10 +17,10 @@ void assemble_objects(struct snapshot *snapshot, object_vec *objects);
 struct address_answer assemble_address(const struct session *session, struct snapshot *snapshot,
                                        uint64_t address);
 
-/* Starts a profile with a sample for each thread, the one that crashed first. It fails if a core
- * lists no threads. */
+/* Starts a profile with a sample for each thread. `crashed_tid` is 0
+ * unless a thread crashed. It fails if a core lists no threads. */
 bool assemble_threads(const struct session *session, const struct snapshot *snapshot,
-                      struct profile *profile, struct error *error);
+                      int crashed_tid, struct profile *profile, struct error *error);
 
 /* Adds to the snapshot's notes the fact that says where a dying thread was, if its registers are
  * known. `role` follows the thread's number in that sentence, and may be empty. */

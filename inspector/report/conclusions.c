@@ -4,6 +4,8 @@
 
 #include "base/text.h"
 #include "report/census_findings.h"
+#include "report/damage_findings.h"
+#include "report/death_findings.h"
 #include "report/phrases.h"
 #include "report/suspect_findings.h"
 #include "view/sites.h"
@@ -149,6 +151,16 @@ static void add_census(finding_vec *findings, const struct report_data *data)
     }
 }
 
+/* Damage has a finding of its own, which says more than that something is missing. */
+static bool lacks_more_than_damage(const struct report_data *data)
+{
+    vec_each (note, &data->notes)
+        if (note->level == LEVEL_PARTIAL && note->code != NOTE_LEAKS_IN_DOUBT &&
+            (!data->check.damage.len || note->code != NOTE_CHUNKS_DAMAGED))
+            return true;
+    return false;
+}
+
 static void add_partial(finding_vec *findings)
 {
     char *sentence =
@@ -158,11 +170,25 @@ static void add_partial(finding_vec *findings)
                  (struct finding){.code = "partial", .sentence = sentence, .rank = FINDING_FIRST});
 }
 
+/* A sentence on the largest holder, right after one on a crash, would read as its cause. */
+static void set_apart_from_death(finding_vec *findings, const struct death *death)
+{
+    vec_each (finding, findings) {
+        if (death_may_be_of_memory(death) || finding->rank == FINDING_FIRST)
+            continue;
+        AUTO_FREE char *sentence = finding->sentence;
+        finding->sentence = text_format("Apart from the crash: %s", sentence);
+        return;
+    }
+}
+
 void conclusions_draw_all(struct report_data *data, const struct view *view)
 {
     finding_vec *findings = &data->findings;
+    death_findings_add(findings, &data->death);
+    damage_findings_add(findings, &data->check, &data->death);
     /* For an allocator that cannot be read, the census has a finding that says more. */
-    if (notes_are_partial(&data->notes) && !data->summary.unread_allocator)
+    if (lacks_more_than_damage(data) && !data->summary.unread_allocator)
         add_partial(findings);
     if (data->has_graph) {
         suspect_findings_add(findings, &data->suspects);
@@ -174,5 +200,9 @@ void conclusions_draw_all(struct report_data *data, const struct view *view)
         add_site(findings, &data->stacks, view);
     if (data->has_census)
         add_census(findings, data);
-    findings_rank(findings, MAX_FINDINGS, MIN_SHARE_OF_WEIGHTIEST);
+    size_t count = MAX_FINDINGS;
+    if (!death_may_be_of_memory(&data->death))
+        count = data->death.kind == DEATH_ABSURD_REQUEST ? 1 : MAX_FINDINGS - 1;
+    findings_rank(findings, count, MIN_SHARE_OF_WEIGHTIEST);
+    set_apart_from_death(findings, &data->death);
 }

@@ -2,6 +2,7 @@
 
 #include "output/profile_document.h"
 #include "report/arenas.h"
+#include "report/death_document.h"
 #include "report/holders.h"
 #include "report/leaks.h"
 #include "report/suspects_document.h"
@@ -116,6 +117,7 @@ void report_document(struct document *document, const struct report_data *data,
     document_add_findings(document, &data->findings, FINDINGS_AS_BULLETS);
     document_add_sentences(document_only_for(document, READERS_OF_TEXT | READERS_OF_JSON),
                            "unknown", unknowns_title, &data->unknowns);
+    death_add_record(document, &data->death);
     document_add_notes(document, &data->notes);
     document_add_facts(document, &data->notes);
     document_omit_facts_like(document, &data->notes);
@@ -126,6 +128,7 @@ void report_document(struct document *document, const struct report_data *data,
     if (data->unknowns.len)
         document_add_sentences(document_add_section(page, NULL, unknowns_title), NULL, "",
                                &data->unknowns);
+    heap_check_add_tables(document, &data->check, true);
     suspects_add_paths(document, &data->suspects, SIZE_MAX);
     suspects_add_memory(document, &data->suspects, view->top);
     add_parts(document, data, view);

@@ -1,6 +1,7 @@
 #include "report/report_brief.h"
 
 #include "base/text.h"
+#include "report/death_document.h"
 #include "report/suspects_document.h"
 #include "view/sites.h"
 
@@ -92,6 +93,8 @@ void report_brief_document(struct document *document, const struct report_data *
     document_add_sentences(document, NULL, "What could not be learned", &data->unknowns);
     document_add_facts(document, &data->notes);
     add_totals(document, data);
+    if (data->check.damage.len > 1)
+        heap_check_add_tables(document, &data->check, false);
     const struct suspects *suspects = &data->suspects;
     if (suspects->list.len && suspects->list.at[0].bytes >= suspects->process_bytes / 10)
         suspects_add_paths(document, suspects, 1);

@@ -1,6 +1,7 @@
 #include "report/report_build.h"
 
 #include "base/text.h"
+#include "death/diagnosis.h"
 #include "graph/annotate.h"
 #include "graph/holders.h"
 #include "graph/leaks.h"
@@ -18,6 +19,7 @@ struct work {
     const struct report_request *request;
     struct session *session;
     struct report_data *data;
+    struct examination examination;
     note_vec omissions; /* They make the report partial, though no memory is missing. */
 };
 
@@ -29,7 +31,8 @@ static void add_unknown(struct work *work, const char *what, const struct error 
 static void take_threads(struct work *work, const struct snapshot *snapshot)
 {
     struct error why;
-    work->data->has_threads = assemble_threads(work->session, snapshot, &work->data->threads, &why);
+    work->data->has_threads = assemble_threads(work->session, snapshot, work->data->death.tid,
+                                               &work->data->threads, &why);
     if (!work->data->has_threads)
         add_unknown(work, "Where the threads were", &why);
 }
@@ -50,6 +53,9 @@ static void rank(struct work *work, struct heap_graph *heap_graph)
     }
     type_groups_rank(&data->types, &paths, &dominators, NULL);
     leaks_group(&data->leaks, &heap_graph->graph, &heap_graph->origins, NULL);
+    death_diagnose(&data->death, &work->examination, &paths, &heap_graph->origins,
+                   &work->session->heaps, &data->check);
+    death_set_in_use(&data->death, MAX(data->holders.live_bytes, data->suspects.process_bytes));
     vec_each (heap, &data->summary.heaps)
         census_add_types(heap, &heap_graph->graph);
     if (work->request->shows_contents) {
@@ -168,9 +174,12 @@ static void gather_notes(const struct session *session, struct report_data *data
 bool report_build(const struct report_request *request, struct session *session,
                   struct report_data *data, struct error *error)
 {
-    struct work work = {request, session, data, {0}};
+    struct work work = {.request = request, .session = session, .data = data};
     struct error why;
     *data = (struct report_data){0};
+    struct death_source source =
+        death_source_of(&session->scope, &session->heaps, session->target, request->shows_contents);
+    death_examine(&source, &data->death, &work.examination);
     if (request->why_no_graph)
         leave_out_graph(&work, request->why_no_graph);
     else
@@ -191,5 +200,6 @@ bool report_build(const struct report_request *request, struct session *session,
         findings_complete_commands(&data->findings, request->input);
     notes_copy(&data->notes, &work.omissions);
     notes_free(&work.omissions);
-    return data->has_census || data->has_stacks || data->has_graph;
+    examination_close(&work.examination);
+    return data->has_census || data->has_stacks || data->has_graph || data->death.kind;
 }

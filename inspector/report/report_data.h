@@ -1,6 +1,7 @@
 /* All that can be learned of one target. */
 #pragma once
 
+#include "death/death.h"
 #include "graph/holdings.h"
 #include "report/memory_summary.h"
 #include "suspects/suspects_data.h"
@@ -14,6 +15,8 @@ struct report_data {
     struct type_groups types;
     struct leaks leaks;
     struct suspects suspects;
+    struct death death;
+    struct heap_check check;
     finding_vec findings; /* the weightiest first */
     text_vec unknowns;    /* what could not be learned, and what to do about it */
     note_vec notes;       /* of all the parts */

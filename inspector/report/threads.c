@@ -1,6 +1,8 @@
 #include "report/threads.h"
 
 #include "output/summary.h"
+#include "report/death_document.h"
+#include "report/death_findings.h"
 
 enum { THREADS_NAMED = 8 };
 /* A recursion is folded if a cycle of up to 8 frames comes again at least 3 times. */
@@ -148,4 +150,20 @@ void threads_document(struct document *document, const struct profile *threads,
     document_add(document, NULL, "threads", value_count(threads->samples.len));
     add_distinct_stacks(document, threads, view);
     add_each_thread(document, threads, view);
+}
+
+void threads_add_death(struct document *document, const struct death *death, const char *input)
+{
+    death_add_record(document, death);
+    if (!death->kind)
+        return;
+    CLEANUP(finding_vec_free) finding_vec findings = {0};
+    findings_add(&findings,
+                 (struct finding){.code = "death",
+                                  .sentence = death_sentence(death),
+                                  .advice = text_copy(
+                                      "The report may tell more, since it also checks the heap."),
+                                  .command = text_format("heapinspect report %s", input)});
+    document_add_findings(document_only_for(document, READERS_PEOPLE), &findings,
+                          FINDINGS_AS_BULLETS);
 }

@@ -1,6 +1,7 @@
 /* The report of `threads`: where each thread was. */
 #pragma once
 
+#include "death/death.h"
 #include "output/document.h"
 #include "view/view.h"
 
@@ -8,3 +9,7 @@
  * people see each distinct stack once. */
 void threads_document(struct document *document, const struct profile *threads,
                       const struct view *view);
+
+/* Opens a document with why the process died, as far as that shows without the heap. `input` names
+ * the target in a command. */
+void threads_add_death(struct document *document, const struct death *death, const char *input);

@@ -8,6 +8,7 @@
 #include "profile/evidence.h"
 #include "runtime/container.h"
 #include "runtime/image.h"
+#include "runtime/last_words.h"
 
 /* A live object, as the allocator sees it. */
 struct heap_object {
@@ -47,6 +48,8 @@ struct thread_rules {
      * target's order. It appends nothing if their place is not known. */
     void (*list_tls_blocks)(struct image image, const struct module *module, size_t count,
                             tls_block_vec *blocks);
+    /* Returns the thread's errno, or 0 if it cannot be found. */
+    int (*read_errno)(struct image image, const struct thread *thread);
     /* Appends addresses in the pages that the library lets the kernel drop at any time. Such pages
      * are in no core, and hold no pointer that matters. `heap_pages` has the allocators' pages,
      * merged. */
@@ -196,6 +199,8 @@ struct runtime {
     /* Whether the object looks like a header before an empty value. A pointer to that value points
      * just past the object. */
     bool (*is_header_only)(const struct memory *memory, struct range object);
+
+    const struct crash_rules *crashes;
 
     /* Fills in the heap that the runtime manages, and leaves its ranges empty if there is none. */
     void (*find_managed_heap)(struct image image, struct managed_heap *heap);

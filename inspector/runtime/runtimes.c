@@ -160,3 +160,20 @@ bool runtimes_is_header_only(const struct memory *memory, struct range object)
             return true;
     return false;
 }
+
+bool runtimes_owns_function(const char *name, const char *file)
+{
+    for (size_t i = 0; i < COUNT_OF(runtimes); i++)
+        if (runtimes[i]->crashes && runtimes[i]->crashes->owns_function(name, file))
+            return true;
+    return false;
+}
+
+struct last_words runtimes_last_words(const struct dying_thread *dying)
+{
+    struct last_words words = {0};
+    for (size_t i = 0; !words.kind && i < COUNT_OF(runtimes); i++)
+        if (runtimes[i]->crashes && runtimes[i]->crashes->last_words)
+            words = runtimes[i]->crashes->last_words(dying);
+    return words;
+}

@@ -39,3 +39,6 @@ void runtimes_shorten_variable_name(char *name);
 const struct type *runtimes_type_of_wide_vtable(struct type_table *types, struct debug_info *info,
                                                 uint64_t address);
 bool runtimes_is_header_only(const struct memory *memory, struct range object);
+bool runtimes_owns_function(const char *name, const char *file);
+/* The first runtime that has something to say is heard. */
+struct last_words runtimes_last_words(const struct dying_thread *dying);

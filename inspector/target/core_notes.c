@@ -97,12 +97,16 @@ void core_describe(struct core *core, struct bytes notes)
         struct bytes note = {cursor_take(&cursor, align_up(size, 4)), size};
         if (note.at && type == NT_ARM_TLS && target->machine == EM_AARCH64 && target->threads.len)
             vec_last(&target->threads)->thread_pointer = field(note, 0, 8);
-        if (!note.at || strcmp(cursor_string(&owner), "CORE") != 0)
+        const char *name = cursor_string(&owner);
+        target->is_by_debugger |= !strcmp(name, "GDB");
+        if (!note.at || strcmp(name, "CORE") != 0)
             continue;
         if (type == NT_PRSTATUS)
             read_thread(target, note);
         else if (type == NT_FPREGSET && target->threads.len)
             thread_set_vectors(vec_last(&target->threads), target->machine, note);
+        else if (type == NT_SIGINFO && target->threads.len == 1)
+            target->signal_info = signal_info_parse(note);
         else if (type == NT_PRPSINFO)
             read_process(target, note);
         else if (type == NT_FILE)

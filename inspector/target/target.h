@@ -5,6 +5,7 @@
 #include "base/mappings.h"
 #include "base/notes.h"
 #include "base/run.h"
+#include "target/signal_info.h"
 #include "target/thread.h"
 
 /* The kernel's PF_FORKNOEXEC: the task has not called exec since its fork. */
@@ -27,7 +28,8 @@ struct target {
     uint64_t vdso;            /* where the kernel's own library is, or 0 */
     uint64_t in_first_stack;  /* an address in the stack that the kernel made, or 0 */
     int pid;
-    int signal; /* the one that made the core, or 0 */
+    int signal;                     /* the one that made the core, or 0 */
+    struct signal_info signal_info; /* of that signal, if the core records it */
     char name[32];
     char command[256];
     struct run_id run;
@@ -40,6 +42,7 @@ struct target {
     bool is_live;
     bool runs_on;           /* nothing holds it still while it is read */
     bool is_forked;         /* it has not called exec since its fork */
+    bool is_by_debugger;    /* gdb wrote the core, and not the kernel */
     bool is_cut;            /* the core ends before its last segment does */
     bool has_holes;         /* the core's file is sparse where pages were never touched */
     bool lacks_own_data;    /* coredump_filter left out anonymous memory */

@@ -1,7 +1,5 @@
 #include "view/backtraces.h"
 
-#include <signal.h>
-
 #include "base/text.h"
 #include "symbolize/symbolize.h"
 #include "view/names.h"
@@ -92,15 +90,6 @@ static void add_thread(struct recording *self, const u64_vec *addresses, uint32_
     *profile_add_sample(profile, sample) = 1;
 }
 
-/* Only a signal that dumps core means a crash. A debugger's core names the signal by which the
- * debugger stopped the process. */
-static bool dumps_core(int signal)
-{
-    return signal == SIGQUIT || signal == SIGILL || signal == SIGTRAP || signal == SIGABRT ||
-           signal == SIGBUS || signal == SIGFPE || signal == SIGSEGV || signal == SIGXCPU ||
-           signal == SIGXFSZ || signal == SIGSYS;
-}
-
 static void note_doubts(note_vec *notes, size_t unfinished, size_t guessed, bool lacks_registers)
 {
     if (unfinished)
@@ -120,7 +109,8 @@ static void note_doubts(note_vec *notes, size_t unfinished, size_t guessed, bool
 }
 
 void backtraces_into_profile(struct profile *profile, const struct heap_scope *scope,
-                             const struct memory *memory, const thread_vec *threads)
+                             const struct memory *memory, const thread_vec *threads,
+                             int crashed_tid)
 {
     const struct target *target = scope->target;
     profile_init(profile);
@@ -136,10 +126,9 @@ void backtraces_into_profile(struct profile *profile, const struct heap_scope *s
         addresses.len = 0;
         struct unwound unwound =
             backtraces_walk(unwinder, target, thread, take_address, &addresses);
-        add_thread(
-            &self, &addresses,
-            backtraces_label(profile, thread, thread == threads->at && dumps_core(target->signal)),
-            unwound.is_whole);
+        add_thread(&self, &addresses,
+                   backtraces_label(profile, thread, crashed_tid && thread->tid == crashed_tid),
+                   unwound.is_whole);
         unfinished += !unwound.is_whole;
         guessed += unwound.is_guessed;
         lacks_registers |= !thread->has_registers && target->is_live;
@@ -161,7 +150,7 @@ char *backtraces_summary(const struct heap_scope *scope, const struct memory *me
     CLEANUP(names_close) struct names names;
     AUTO_VEC u32_vec stack = {0};
     struct thread copy = *thread;
-    backtraces_into_profile(&profile, scope, memory, &(thread_vec){&copy, 1, 1});
+    backtraces_into_profile(&profile, scope, memory, &(thread_vec){&copy, 1, 1}, 0);
     names_open(&names, &profile, BY_FUNCTION);
     names_of_stack(&names, profile.samples.at, (struct stack_start){0}, &stack);
     return names_join(&names, (struct stack){stack.at, stack.len}, NAMES_IN_SUMMARY);

@@ -111,7 +111,7 @@ static void report_threads_and_graph(struct session *session)
     if (snapshot_take(session,
                       &(struct snapshot_request){.needs = NEED_THREADS, .hold = HOLD_NEVER},
                       &snapshot, &error) &&
-        assemble_threads(session, &snapshot, &threads, &error))
+        assemble_threads(session, &snapshot, 0, &threads, &error))
         threads_document(document, &threads, &(struct view){0});
     document_write_text(document, 80, out);
     report_graph(session, out);

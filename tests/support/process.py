@@ -118,3 +118,24 @@ class Process:
         os.kill(self.pid, signal.SIGABRT)
         self.popen.wait(120)
         return next(self.folder.glob("core*"))
+
+
+def crash(folder, *command, preload=None, env=None, limits=None):
+    """Runs a program to its end, and returns the kernel's core of it, or None if it left none."""
+    folder = Path(tempfile.mkdtemp(dir=folder))
+    limits = {"core": "unlimited", "stack": 8 << 20, **(limits or {})}
+    variables = {**(env or {}), **({"LD_PRELOAD": preload} if preload else {})}
+    subprocess.run(
+        [
+            "prlimit",
+            *(f"--{name}={value}" for name, value in limits.items()),
+            "env",
+            *(f"{name}={value}" for name, value in variables.items()),
+            *(str(part) for part in command),
+        ],
+        cwd=folder,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        timeout=120,
+    )
+    return next(folder.glob("core*"), None)

@@ -9,6 +9,9 @@ struct stack_frame {
     uint64_t address; /* inside the instruction that is running, or that made the next call */
     uint64_t bottom;  /* its stack pointer */
     uint64_t top;     /* its caller's, which DWARF calls the CFA; 0 if it is not known */
+    /* If a signal interrupted this frame, where the kernel's record of that signal starts on the
+     * stack. Otherwise 0. */
+    uint64_t signal_record;
     /* The registers, indexed by their DWARF numbers. */
     uint64_t registers[FRAME_REGISTERS];
     /* Where a callee saved each register: an address, 0 if the value is still in its register, or 1

@@ -1,6 +1,7 @@
 #include "unwind/frames/unwinder.h"
 
 #include "unwind/dwarf/debug_units.h"
+#include "unwind/elf/code.h"
 #include "unwind/frames/expression.h"
 
 /* The limits on frames end the walk of a stack that damage has made circular. MAX_FRAMES_IN_ALL is
@@ -9,6 +10,8 @@ enum { MAX_VDSO_BYTES = 64 << 10, MAX_SIGNAL_FRAMES = 256, MAX_FRAMES_IN_ALL = 1
 /* The offset of x0 in aarch64's signal frame: after siginfo_t, ucontext_t's members before
  * uc_mcontext, and fault_address. ARM_LINK is x30. */
 enum { ARM_SIGNAL_REGISTERS = 128 + 176 + 8, ARM_LINK = 30 };
+/* The offset of gregs in x86-64's ucontext_t. */
+enum { X86_SIGNAL_REGISTERS = 40 };
 /* The instructions "mov x8, #139; svc #0", which call rt_sigreturn. */
 #define ARM_SIGNAL_RETURN 0xd4000001d2801168ULL
 #define ARM_ADDRESS_MASK ((1ULL << 48) - 1) /* above that, a return address may be signed */
@@ -190,6 +193,27 @@ static enum step step_over_arm_signal(const struct unwinder *self, struct stack_
     return frame_knows(caller, arm.count) ? STEP_SIGNAL : STEP_LOST;
 }
 
+/* Go and musl return from a handler through code that has no CFI of a signal frame. */
+static bool is_x86_signal_return(const struct unwinder *self, uint64_t address)
+{
+    struct module *module = modules_find(self->target.modules, address);
+    return module && module->binary && module->binary->file->has_code &&
+           code_is_signal_return(module->binary->file, address - module->bias);
+}
+
+static enum step step_over_x86_signal(const struct unwinder *self, struct stack_frame *frame,
+                                      struct stack_frame *caller)
+{
+    /* For each DWARF register, and then rip, its index in the gregs of ucontext_t. */
+    static const uint8_t places[] = {13, 12, 14, 11, 9, 8, 10, 15, 0, 1, 2, 3, 4, 5, 6, 7, 16};
+    for (unsigned number = 0; number < COUNT_OF(places); number++)
+        load_register(self, caller, number,
+                      frame->bottom + X86_SIGNAL_REGISTERS + 8ULL * places[number]);
+    frame->top = caller->bottom = caller->registers[x86.stack_pointer];
+    caller->address = caller->registers[x86.count];
+    return frame_knows(caller, x86.count) ? STEP_SIGNAL : STEP_LOST;
+}
+
 static bool is_code(const struct unwinder *self, uint64_t address)
 {
     const struct mapping *mapping = mappings_find(self->target.mappings, address);
@@ -236,6 +260,9 @@ static enum step step(struct unwinder *self, struct stack_frame *frame, bool was
         memory_pointer(self->target.memory, frame->address + !was_interrupted) == ARM_SIGNAL_RETURN)
         return step_over_arm_signal(self, frame, caller);
     Dwarf_Frame *rule = find_rule(self, frame->address);
+    if (self->convention == &x86 && !was_interrupted &&
+        is_x86_signal_return(self, frame->address + 1))
+        return step_over_x86_signal(self, frame, caller);
     if (rule)
         return step_by_rule(self, rule, frame, caller);
     if (was_interrupted && !is_code(self, frame->address))
@@ -263,6 +290,7 @@ struct unwound unwind(struct unwinder *self, struct stack_frame frame,
             break;
         result.is_guessed |= taken == STEP_GUESS;
         was_interrupted = taken == STEP_SIGNAL;
+        caller.signal_record = was_interrupted ? frame.bottom : 0;
         if (self->convention == &arm)
             caller.address &= ARM_ADDRESS_MASK;
         caller.address -= !was_interrupted;

@@ -10,6 +10,9 @@
 
 enum {
     MAX_ALLOCATOR_FRAMES = 16,
+    /* In a deeper stack, the frames between these many at each end are a recursion. They are named
+     * after their functions alone. */
+    FRAMES_WITH_VARIABLES = 1024,
     MAX_LOCAL_SIZE = 1 << 20,
     PRIORITIES_OF_A_THREAD = 2 * MAX_UNWOUND_FRAMES
 };
@@ -22,7 +25,8 @@ struct frame_namer {
     VEC(struct frame_judge *) judges; /* beside the heaps */
 
     const struct thread_roots *roots;
-    uint32_t depth;
+    struct map name_of_address; /* of the frames' functions */
+    uint32_t depth, frame_count;
     enum in_allocator in_allocator;
 };
 
@@ -47,6 +51,7 @@ void frame_namer_close(struct frame_namer **namer)
     unwinder_close(&self->unwinder);
     locals_close(&self->locals);
     vec_free(&self->found);
+    map_free(&self->name_of_address);
     vec_free(&self->judges);
     free(self);
 }
@@ -217,21 +222,27 @@ static bool name_frame(void *context, const struct stack_frame *frame)
     /* A function that changes a callee-saved register saves it first. So the value belongs to the
      * outermost frame that has it in that register or saved slot, and each outer frame renames it.
      */
-    struct run_of_roots runs[MAX_REGISTERS + 1] = {
-        roots_within(namer, (struct range){frame->bottom, frame->top})};
-    bool has_roots = runs[0].first < runs[0].end;
-    for (unsigned i = 0; i < MAX_REGISTERS; i++) {
-        runs[i + 1] = roots_in_register(namer, frame, i);
-        has_roots |= runs[i + 1].first < runs[i + 1].end;
+    struct run_of_roots runs[MAX_REGISTERS + 1];
+    size_t count = 0;
+    runs[0] = roots_within(namer, (struct range){frame->bottom, frame->top});
+    count += runs[0].first < runs[0].end;
+    bool has_variables = namer->depth <= FRAMES_WITH_VARIABLES ||
+                         namer->depth + FRAMES_WITH_VARIABLES > namer->frame_count;
+    for (unsigned i = 0; has_variables && i < MAX_REGISTERS; i++) {
+        runs[count] = roots_in_register(namer, frame, i);
+        count += runs[count].first < runs[count].end;
     }
-    if (!has_roots)
+    if (!count)
         return true;
-    struct place_in_code place = look_up(namer, frame);
-    AUTO_FREE char *function = function_name(place, 0);
-    uint32_t name = roots_name(namer->search, STORAGE_STACK, "%s", function);
-    for (size_t i = 0; i < COUNT_OF(runs); i++)
-        give_name(namer, runs[i], name, ROOT_STACK);
-    name_variables(namer, frame, place);
+    uint32_t *name = map_at(&namer->name_of_address, frame->address);
+    if (*name == NONE) {
+        AUTO_FREE char *function = function_name(look_up(namer, frame), 0);
+        *name = roots_name(namer->search, STORAGE_STACK, "%s", function);
+    }
+    for (size_t i = 0; i < count; i++)
+        give_name(namer, runs[i], *name, ROOT_STACK);
+    if (has_variables)
+        name_variables(namer, frame, look_up(namer, frame));
     return true;
 }
 
@@ -248,6 +259,7 @@ enum in_allocator frame_namer_name(struct frame_namer *namer, const struct threa
 struct measuring {
     struct range stack;
     uint64_t lowest, outermost, next_inner;
+    uint32_t frame_count;
 };
 
 static bool measure_frame(void *context, const struct stack_frame *frame)
@@ -255,6 +267,7 @@ static bool measure_frame(void *context, const struct stack_frame *frame)
     struct measuring *self = context;
     if (range_has(self->stack, frame->bottom))
         self->lowest = MIN(self->lowest, frame->bottom);
+    self->frame_count++;
     self->next_inner = self->outermost;
     self->outermost = frame->address;
     return true;
@@ -267,6 +280,7 @@ struct stack_extent frame_namer_measure(struct frame_namer *namer, const struct 
     struct measuring self = {.stack = stack, .lowest = thread->in_stack};
     struct unwound unwound =
         backtraces_walk(namer->unwinder, scope->target, thread, measure_frame, &self);
+    namer->frame_count = self.frame_count;
     /* The outermost frame of a thread calls the C library, and that of a fiber calls the program.
      */
     const struct module *callee = modules_find(scope->modules, self.next_inner),

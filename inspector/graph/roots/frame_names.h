@@ -30,6 +30,7 @@ struct stack_extent {
     enum stack_end end;
 };
 
-/* Unwinds the thread to see how much of `stack` is in use. It changes no root. */
+/* Unwinds the thread to see how much of `stack` is in use. It changes no root, and must come right
+ * before frame_namer_name for the same thread. */
 struct stack_extent frame_namer_measure(struct frame_namer *namer, const struct thread *thread,
                                         struct range stack);

@@ -118,6 +118,8 @@ static void scan_thread(struct root_search *search, struct frame_namer *namer, u
     if (thread_vectors_matter(thread, target->machine))
         scan_registers(search, thread->vectors, VECTOR_WORDS, model, NULL);
     enum in_allocator in_allocator = frame_namer_name(namer, &roots);
+    if (in_allocator)
+        vec_push(&graph->threads_in_allocator, number);
     bool is_sure = in_allocator == IN_ALLOCATOR || !thread_instruction(thread, target->machine);
     search->scanner.strongest = is_sure ? EDGE_START : EDGE_DOUBTFUL;
     if (is_sure || (in_allocator && !thread_is_in_system_call(thread, target->machine)))

@@ -1,5 +1,6 @@
 #include "graph/typing/pointers.h"
 
+#include "base/sort.h"
 #include "base/units.h"
 #include "graph/typing/container_state.h"
 #include "graph/typing/validate.h"
@@ -213,6 +214,22 @@ static bool has_nothing_to_add(const struct typer *typer, uint32_t object, const
            (known > RANK_DECLARED || graph_class(typer->graph, object)->name == plan->name);
 }
 
+/* A local or a union may hold any old word, and a pointer to a scalar is as often a cursor. */
+static void note_dangling(struct typer *typer, struct pending pointer, struct slot slot,
+                          struct plan *plan, enum rank rank)
+{
+    enum { MAX_DANGLING = 1 << 12 };
+    struct graph *graph = typer->graph;
+    if (pointer.source.is_doubtful || pointer.source.holder == NONE || pointer.step->may_be_end ||
+        plan->type->form != TYPE_STRUCT || plan->is_internal || plan->size > slot.size ||
+        graph->dangling.len == MAX_DANGLING || sorted_has(&graph->index.own, slot.start))
+        return;
+    vec_push(&graph->dangling,
+             {pointer.address, pointer.value, pointer.source.holder, pointer.step->label,
+              plan_name(&typer->planner, plan), rank == RANK_OWNED,
+              pointer.value == slot.start && slot_fits(slot, plan->size)});
+}
+
 void pointer_follow(struct typer *typer, struct pending pointer, enum rank rank)
 {
     struct step *step = pointer.step;
@@ -220,6 +237,8 @@ void pointer_follow(struct typer *typer, struct pending pointer, enum rank rank)
     uint64_t address = pointer.address, value = pointer.value;
     struct slot slot = index_find(&typer->graph->index, value);
     struct plan *plan = plan_of(&typer->planner, step->type);
+    if (slot.object == NONE && slot.size)
+        note_dangling(typer, pointer, slot, plan, rank);
     if (slot.object == NONE || slot.object == source.holder ||
         (!typer->given.list.len && has_nothing_to_add(typer, slot.object, plan, rank)))
         return;

@@ -183,6 +183,12 @@ static void report_damage(struct walker *self, uint64_t address, uint64_t skippe
             : text_format("before it lies a freed object of %llu bytes at 0x%llx, which may have "
                           "been written to",
                           size, start);
+    bool follows_object = last->range.end == address && last->state <= CHUNK_FREE;
+    walk_damage(self->walk, arena,
+                (struct damage){.kind = DAMAGE_HEADER,
+                                .address = address + WORD,
+                                .block = follows_object ? last->usable : (struct range){0},
+                                .skipped = {address, address + skipped}});
     walk_fault(self->walk, arena, address,
                "the walk of glibc's arena %u broke at the chunk 0x%llx, whose header is %s, and %s "
                "was passed over; %s",
@@ -235,6 +241,17 @@ static bool has_wrong_size(struct walker *self, uint64_t address, uint64_t end)
     return next > end;
 }
 
+static void add_free(struct walker *self, uint64_t address)
+{
+    struct walk *walk = self->walk;
+    vec_push(&walk->free, address);
+    if (walk->damage && (sorted_has(&walk->cached, address) || sorted_has(&walk->fast, address)))
+        walk_damage(walk, self->reader.run.arena,
+                    (struct damage){.kind = DAMAGE_FREED_TWICE,
+                                    .address = address + CHUNK_HEADER,
+                                    .block = walk_usable(walk, address)});
+}
+
 uint64_t chunks_walk(struct walk *walk, struct chunk_run run)
 {
     AUTO_FREE struct walker *self = alloc_zeroed(1, sizeof *self);
@@ -268,7 +285,7 @@ uint64_t chunks_walk(struct walk *walk, struct chunk_run run)
             continue;
         }
         if (is_free)
-            vec_push(&walk->free, address);
+            add_free(self, address);
         emit(self, (struct range){address, end},
              is_free ? CHUNK_FREE : state_of_used(self, address));
         address = next_is_sound || end == run.arena->top ? end : skip_damage(self, end);

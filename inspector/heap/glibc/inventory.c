@@ -80,7 +80,8 @@ void glibc_take_inventory(const struct heap *heap, const struct memory *memory,
                         .foreign = &inventory->claimed,
                         .visit = list_chunk,
                         .context = &listing,
-                        .notes = &inventory->notes};
+                        .notes = &inventory->notes,
+                        .damage = &inventory->damage};
     arenas_walk(&walk);
     ranges_merge(&listing.unknown);
     vec_each (region, &walk.regions)

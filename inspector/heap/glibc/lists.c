@@ -19,6 +19,8 @@ enum {
 struct lister {
     struct walk *walk;
     struct map seen;
+    bool is_protected; /* some list has ended as only safe-linking ends one */
+    u64_vec bare_ends; /* the chunks that end a list with a plain null */
 };
 
 /* Returns the size of the chunk at `chunk`, or 0 if its header is impossible for a chunk in an
@@ -74,6 +76,31 @@ static unsigned count_sound_links(const struct memory *memory, struct list list,
     return link ? count : LINKS_THAT_PROVE;
 }
 
+static struct damage written_after_free(const struct walk *walk, uint64_t chunk, uint64_t offset)
+{
+    return (struct damage){.kind = DAMAGE_FREED_WRITTEN,
+                           .address = chunk + CHUNK_HEADER + offset,
+                           .block = walk_usable(walk, chunk)};
+}
+
+/* The link at `before` leads to `chunk`, which is either unsound or was seen before. */
+static void record_bad_link(struct lister *self, struct list list, uint64_t before, uint64_t chunk,
+                            bool is_sound, bool is_in_heap)
+{
+    struct damage damage = {.kind = DAMAGE_FREE_LIST,
+                            .address = is_in_heap ? chunk + CHUNK_OVERHEAD : before};
+    if (is_sound)
+        damage = (struct damage){.kind = DAMAGE_FREED_TWICE,
+                                 .address = chunk + CHUNK_HEADER,
+                                 .block = walk_usable(self->walk, chunk)};
+    else if (!is_in_heap && before != list.place)
+        damage = written_after_free(self->walk, before - CHUNK_HEADER, 0);
+    /* A core that lacks some pages has links that lead nowhere. */
+    const struct target *target = self->walk->glibc->heap.scope->target;
+    if (is_in_heap || chunk % CHUNK_UNIT || !mappings_find(&target->mappings, chunk))
+        walk_damage(self->walk, list.arena, damage);
+}
+
 /* Appends the list's chunks to `chunks`, up to the first bad link or the first chunk that was seen
  * before. */
 static void follow_list(struct lister *self, struct list list, u64_vec *chunks)
@@ -90,6 +117,7 @@ static void follow_list(struct lister *self, struct list list, u64_vec *chunks)
             /* A link that leads nowhere must not be printed: it is data that the program wrote. */
             bool is_in_heap = is_sound || (chunk % CHUNK_UNIT == 0 &&
                                            memory_uint(memory, chunk, 1, &(uint64_t){0}));
+            record_bad_link(self, list, before, chunk, is_sound, is_in_heap);
             walk_fault(self->walk, list.arena, chunk,
                        "%s is damaged at 0x%llx, %s; the freed objects after that count as live",
                        list.name, (unsigned long long)(is_in_heap ? place : before),
@@ -100,6 +128,9 @@ static void follow_list(struct lister *self, struct list list, u64_vec *chunks)
         }
         vec_push(chunks, chunk);
         link = reveal_link(memory, before = place, is_protected);
+        self->is_protected |= !link && is_protected;
+        if (!link && !is_protected)
+            vec_push(&self->bare_ends, chunk);
     }
 }
 
@@ -201,13 +232,36 @@ static struct list list_of_bin(const struct tcache *tcache, size_t bin)
     return (struct list){tcache->heads + WORD * bin, CHUNK_HEADER, bin, "a thread's cache", NULL};
 }
 
+/* Every release with safe-linking also writes a key after the link, which is the same in all chunks
+ * of one tcache. A chunk that lacks the key which most have was written to. */
+static void check_keys(struct lister *self, size_t first)
+{
+    struct walk *walk = self->walk;
+    const u64_vec *cached = &walk->cached;
+    uint64_t key = 0;
+    size_t lead = 0, votes = 0;
+    for (size_t i = first; i < cached->len; i++) {
+        uint64_t own = memory_pointer(walk->memory, cached->at[i] + CHUNK_HEADER + WORD);
+        key = lead ? key : own;
+        lead = own == key ? lead + 1 : lead - 1;
+    }
+    for (size_t i = first; i < cached->len; i++)
+        votes += memory_pointer(walk->memory, cached->at[i] + CHUNK_HEADER + WORD) == key;
+    for (size_t i = first; key && 2 * votes > cached->len - first && i < cached->len; i++)
+        if (memory_pointer(walk->memory, cached->at[i] + CHUNK_HEADER + WORD) != key)
+            walk_damage(walk, NULL, written_after_free(walk, cached->at[i], WORD));
+}
+
 static void follow_tcache(struct lister *self, const struct tcache *tcache)
 {
     if (!tcache->bins || !map_add(&self->seen, tcache->chunk))
         return;
     vec_push(&self->walk->caches, tcache->chunk);
+    size_t first = self->walk->cached.len;
     for (size_t bin = 0; bin < tcache->bins; bin++)
         follow_list(self, list_of_bin(tcache, bin), &self->walk->cached);
+    if (self->is_protected && self->walk->damage)
+        check_keys(self, first);
 }
 
 /* Searches the thread's TLS for the pointer to its tcache, whose offset differs between builds.
@@ -313,6 +367,9 @@ void lists_read(struct walk *walk)
                         (struct list){arena->address + FAST_BINS_OFFSET + WORD * bin, 0, bin,
                                       "a fast bin", arena},
                         &walk->fast);
+    for (size_t i = 0; self.is_protected && i < self.bare_ends.len; i++)
+        walk_damage(walk, NULL, written_after_free(walk, self.bare_ends.at[i], 0));
+    vec_free(&self.bare_ends);
     sort_unique(&walk->cached);
     sort_unique(&walk->fast);
     map_free(&self.seen);
@@ -331,6 +388,11 @@ void lists_check_bins(struct walk *walk, const struct arena *arena)
             if (is_free && listed++ < walk->free.len &&
                 memory_pointer(walk->memory, chunk + CHUNK_HEADER + WORD) == before)
                 continue;
+            walk_damage(walk, arena,
+                        is_free          ? written_after_free(walk, chunk, WORD)
+                        : before != head ? written_after_free(walk, before, 0)
+                                         : (struct damage){.kind = DAMAGE_FREE_LIST,
+                                                           .address = head + CHUNK_HEADER});
             walk_fault(walk, arena, chunk,
                        "a list of free chunks in arena %u is damaged at 0x%llx, likely by a write "
                        "to an object that was freed, or by a wrong size in a header near it",

@@ -37,6 +37,23 @@ void walk_fault(struct walk *walk, const struct arena *arena, uint64_t address, 
                   "glibc's heap is damaged in more places than these");
 }
 
+void walk_damage(struct walk *walk, const struct arena *arena, struct damage damage)
+{
+    const struct target *target = walk->glibc->heap.scope->target;
+    if (!walk->damage || target->runs_on || walk->glibc->copies > 2 ||
+        !memory_uint(walk->memory, damage.address, 1, &(uint64_t){0}))
+        return;
+    damage.excuse = arena && arena->is_busy ? EXCUSE_WAS_BUSY : EXCUSE_NONE;
+    damage_add(walk->damage, damage);
+}
+
+struct range walk_usable(const struct walk *walk, uint64_t chunk)
+{
+    uint64_t size = chunk_size(memory_pointer(walk->memory, chunk + CHUNK_OVERHEAD));
+    return (struct range){chunk + CHUNK_HEADER,
+                          chunk + CHUNK_OVERHEAD + MAX(size % ADDRESS_LIMIT, MIN_CHUNK_SIZE)};
+}
+
 void walk_free(struct walk *walk)
 {
     vec_free(&walk->arenas);

@@ -2,6 +2,7 @@
  * giving a visitor to arenas_walk(). */
 #pragma once
 
+#include "heap/damage.h"
 #include "heap/glibc/glibc.h"
 
 /* The order matters: code compares these values. The states up to CHUNK_CACHED look used to glibc's
@@ -44,6 +45,7 @@ struct walk {
     void (*visit)(void *context, const struct chunk *chunk);
     void *context;
     note_vec *notes;
+    damage_vec *damage; /* or null */
 
     /* The results. */
     struct glibc_settings settings;
@@ -67,6 +69,13 @@ struct walk {
  * than two copies of glibc, or after the first eight faults. */
 void walk_fault(struct walk *walk, const struct arena *arena, uint64_t address, const char *format,
                 ...) PRINTF_LIKE(4, 5);
+
+/* Records what the program has broken, unless the walk has other reasons not to add up. `arena` may
+ * be null. */
+void walk_damage(struct walk *walk, const struct arena *arena, struct damage damage);
+
+/* Returns the usable bytes of the chunk at this address, by its header. */
+struct range walk_usable(const struct walk *walk, uint64_t chunk);
 
 /* Frees the walk's vectors, but not the notes. */
 void walk_free(struct walk *walk);

@@ -8,3 +8,4 @@ extern const struct vtable_rules cxx_vtables;
 
 /* Recognizes std::vector, the iterator of a std::deque, and libstdc++'s std::string. */
 word_matcher cxx_match_words;
+extern const struct crash_rules cxx_crashes;

@@ -31,6 +31,7 @@ const struct runtime cxx_runtime = {
     .name = "C++",
     .types = &cxx_types,
     .match_words = cxx_match_words,
+    .crashes = &cxx_crashes,
     .is_present = is_present,
     .vtables = &cxx_vtables,
     .has_array_cookies = true,

@@ -5,6 +5,7 @@
 
 #include <elf.h>
 
+#include "base/text.h"
 #include "base/units.h"
 
 enum { ARENA_SHIFT = 26, TABLE_ENTRIES = 1 << 22 };
@@ -94,4 +95,13 @@ static void find_managed_heap(struct image image, struct managed_heap *heap)
     vec_free(&search.candidates);
 }
 
-const struct runtime go_runtime = {.name = "Go", .find_managed_heap = find_managed_heap};
+static bool owns_function(const char *name, const char *file)
+{
+    (void)file;
+    return starts_with(name, "runtime.");
+}
+
+static const struct crash_rules crashes = {.owns_function = owns_function};
+
+const struct runtime go_runtime = {
+    .name = "Go", .crashes = &crashes, .find_managed_heap = find_managed_heap};

@@ -74,4 +74,50 @@ static void find_managed_heap(struct image image, struct managed_heap *heap)
             find_in(image, module, heap);
 }
 
-const struct runtime jvm_runtime = {.name = "HotSpot", .find_managed_heap = find_managed_heap};
+struct message_search {
+    const struct dying_thread *dying;
+    char *reason;
+};
+
+/* With -XX:+CrashOnOutOfMemoryError, a buffer of the error handler has these words and a reason. */
+static const char out_of_memory_words[] = "OutOfMemory encountered: ";
+
+static bool find_message(void *context, uint64_t address, const uint64_t *words)
+{
+    struct message_search *search = context;
+    size_t length = strlen(out_of_memory_words);
+    const char *at = memmem(words, length + WORD - 1, out_of_memory_words, length);
+    if (at)
+        search->reason =
+            dying_text(search->dying, address + (uint64_t)(at - (const char *)words) + length);
+    return !search->reason;
+}
+
+static struct last_words last_words(const struct dying_thread *dying)
+{
+    struct message_search search = {dying, NULL};
+    vec_each (module, &dying->image.scope->modules->list)
+        if (!search.reason && !strcmp(path_base(module->path), "libjvm.so"))
+            memory_scan(dying->image.memory,
+                        module_data(module, &dying->image.scope->target->mappings), find_message,
+                        &search);
+    if (!search.reason)
+        return (struct last_words){0};
+    struct last_words words = {.kind = WORDS_MANAGED_FULL,
+                               .subject = text_copy("OutOfMemoryError")};
+    last_words_offer(&words, dying, search.reason);
+    return words;
+}
+
+static bool owns_function(const char *name, const char *file)
+{
+    (void)file;
+    static const char *const prefixes[] = {"os::abort", "VMError::", "report_fatal",
+                                           "report_java_out_of_memory", NULL};
+    return starts_with_any(name, prefixes);
+}
+
+static const struct crash_rules crashes = {owns_function, last_words};
+
+const struct runtime jvm_runtime = {
+    .name = "HotSpot", .crashes = &crashes, .find_managed_heap = find_managed_heap};

@@ -3,6 +3,7 @@
 #include "base/ranges.h"
 #include "base/units.h"
 #include "heap/thread_storage.h"
+#include "runtime/libc/crashes.h"
 #include "target/ended_threads.h"
 
 /* glibc's struct pthread has `specific_1stblock`, which is 32 entries of a sequence number and a
@@ -87,7 +88,25 @@ static void list_droppable(struct image image, const range_vec *heap_pages, u64_
                         add_listed_states, &search);
 }
 
-static const struct thread_rules threads = {find_thread, list_ended, list_tls_blocks,
+/* The library exports `errno` as a thread-local symbol, whose value is its offset in the block. */
+static int read_errno(struct image image, const struct thread *thread)
+{
+    vec_each (module, &image.scope->modules->list) {
+        uint64_t symbol = path_is_c_library(module->path) || !module->header.dynamic
+                              ? image_symbol(image.scope, module, "errno")
+                              : 0,
+                 value;
+        uint64_t block =
+            symbol ? thread_tls_block(image.scope->target, image.memory, thread,
+                                      storage_of_module(image.scope, image.memory, module))
+                   : 0;
+        if (block && memory_uint(image.memory, block + symbol - module->bias, sizeof(int), &value))
+            return (int)(value & INT32_MAX);
+    }
+    return 0;
+}
+
+static const struct thread_rules threads = {find_thread, list_ended, list_tls_blocks, read_errno,
                                             list_droppable};
 
-const struct runtime libc_runtime = {.name = "libc", .threads = &threads};
+const struct runtime libc_runtime = {.name = "libc", .threads = &threads, .crashes = &libc_crashes};

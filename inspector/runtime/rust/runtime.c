@@ -1,6 +1,7 @@
 #include "runtime/rust/runtime.h"
 
 #include "base/text.h"
+#include "runtime/rust/crashes.h"
 
 static bool points_to_str(const char *name)
 {
@@ -41,30 +42,22 @@ static const struct container containers[] = {
 };
 // clang-format on
 
-static bool starts_with_any(const char *name, const char *const *starts, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (starts_with(name, starts[i]))
-            return true;
-    return false;
-}
-
 static bool is_library_type(const char *name)
 {
     static const char *const crates[] = {
-        "std::",       "core::",        "alloc::",    "hashbrown::",
-        "once_cell::", "lazy_static::", "lock_api::", "spin::"};
+        "std::",         "core::",     "alloc::", "hashbrown::", "once_cell::",
+        "lazy_static::", "lock_api::", "spin::",  NULL};
     /* The names that C and C++ give to types without one also start with a parenthesis. */
     bool is_tuple =
         *name == '(' && !starts_with(name, "(unnamed") && !starts_with(name, "(anonymous");
-    return is_tuple || starts_with_any(name, crates, COUNT_OF(crates));
+    return is_tuple || starts_with_any(name, crates);
 }
 
 static bool is_internal_type(const char *name)
 {
     static const char *const internals[] = {"alloc::collections::btree::", "alloc::rc::RcInner<",
-                                            "alloc::rc::RcBox<", "alloc::sync::ArcInner<"};
-    return starts_with_any(name, internals, COUNT_OF(internals));
+                                            "alloc::rc::RcBox<", "alloc::sync::ArcInner<", NULL};
+    return starts_with_any(name, internals);
 }
 
 static bool is_owning_pointer(const char *name)
@@ -122,4 +115,4 @@ static const struct type_rules types = {
 };
 
 const struct runtime rust_runtime = {
-    .name = "Rust", .types = &types, .is_header_only = is_header_only};
+    .name = "Rust", .types = &types, .is_header_only = is_header_only, .crashes = &rust_crashes};

@@ -5,7 +5,6 @@
 
 #include "base/clock.h"
 #include "base/files.h"
-#include "target/core.h"
 
 /* The default capacity of a pipe. The core lists its mappings first, so with more than 1,100
  * mappings the registers lie beyond these bytes. We do not enlarge the pipe: whole cores would then
@@ -41,11 +40,8 @@ int core_start_peek(int pipe)
     return file;
 }
 
-struct thread core_start_first_thread(int file)
+bool core_start_open(struct core *core, int file)
 {
-    CLEANUP(core_close) struct core core = {0};
-    if (file < 0 || !core_open(&core, (struct core_file){.fd = file}, &(struct error){0}) ||
-        !core.target.threads.len)
-        return (struct thread){0};
-    return core.target.threads.at[0];
+    *core = (struct core){0};
+    return file >= 0 && core_open(core, (struct core_file){.fd = file}, &(struct error){0});
 }

@@ -6,7 +6,9 @@
 #include <sys/wait.h>
 
 #include "base/text.h"
+#include "death/diagnosis.h"
 #include "report/assemble.h"
+#include "report/death_findings.h"
 #include "report/heap_graph.h"
 #include "service/crash/confine.h"
 #include "service/crash/core_start.h"
@@ -54,11 +56,20 @@ static bool open_target(struct job *job, struct session *session, struct error *
     return true;
 }
 
-static void note_crash(const struct job *job, int signal, note_vec *notes)
+/* `core` is the one that tells of the signal. If it does not, a crash is assumed. */
+static void note_death(const struct job *job, const struct target *core, int signal,
+                       const struct death *death, note_vec *notes)
 {
+    bool has_crashed = death->kind || core->is_live || !core->threads.len;
     if (signal || job->is_dumping)
-        notes_add_fact(notes, NOTE_DIED, "died", "crashed%s%s", signal ? " with " : "",
+        notes_add_fact(notes, NOTE_DIED, "died", "%s%s%s", has_crashed ? "crashed" : "killed",
+                       !signal       ? ""
+                       : has_crashed ? " with "
+                                     : " by ",
                        signal ? signal_name(signal) : "");
+    AUTO_FREE char *sentence = death->kind ? death_sentence(death) : NULL;
+    if (sentence)
+        notes_add_fact(notes, NOTE_CAUSE, "cause", "%s", sentence);
 }
 
 /* This function and the next three run in the child, and return its exit status. */
@@ -92,8 +103,15 @@ static int write_holders(struct job *job, const struct events *events, struct se
     if (!open_target(job, session, &error) ||
         !heap_graph_build(&heap_graph, session, &request, &error))
         return explain_failure(job, events, &error);
-    note_crash(job, session->target->signal, &heap_graph.notes);
+    struct death death;
+    struct examination examination;
+    struct heap_check check;
+    struct death_source source =
+        death_source_of(&session->scope, &session->heaps, session->target, false);
+    death_examine(&source, &death, &examination);
     paths_open(&paths, &heap_graph.graph);
+    death_diagnose(&death, &examination, &paths, &heap_graph.origins, &session->heaps, &check);
+    note_death(job, session->target, session->target->signal, &death, &heap_graph.notes);
     heap_graph_holders(&heap_graph, &paths, NULL, &profile);
     return write_result(job, events, &profile);
 }
@@ -111,11 +129,16 @@ static int write_profile(struct job *job, const struct events *events, struct se
         return CHILD_NO_PROCESS;
     if (!is_taken)
         return explain_failure(job, events, &error);
-    note_crash(job, signal ? signal : session->target->signal, &snapshot.notes);
-    const thread_vec *threads = &session->target->threads;
-    struct thread crashed = job->core_pipe >= 0 && threads->len
-                                ? threads->at[0]
-                                : core_start_first_thread(job->core_start);
+    struct core start;
+    struct death death;
+    struct examination examination;
+    const struct target *core =
+        core_start_open(&start, job->core_start) ? &start.target : session->target;
+    struct death_source source = death_source_of(&session->scope, &session->heaps, core, false);
+    death_examine(&source, &death, &examination);
+    struct thread crashed =
+        core->threads.len && !core->is_live ? core->threads.at[0] : (struct thread){0};
+    note_death(job, core, signal ? signal : session->target->signal, &death, &snapshot.notes);
     snapshot_add_stack(session, &crashed);
     assemble_last_seen(session, &snapshot, &crashed, "");
     assemble_profile(session, &snapshot, &profile);

@@ -66,6 +66,9 @@ static bool visit_pointers(struct reader reader, struct bin bin, uint64_t size,
             return false;
         for (size_t i = 0; visitor->cached && i < step; i++)
             visitor->cached(visitor->context, size, pointers[i]);
+        for (size_t i = 0; visitor->listed && i < step; i++)
+            visitor->listed(visitor->context, bin.end - 8 * (bin.count - done - i), size,
+                            pointers[i]);
     }
     return true;
 }

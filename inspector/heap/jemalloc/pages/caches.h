@@ -12,6 +12,8 @@ struct cache_visitor {
     /* Receives an address inside the object in which a tcache keeps its pointers. */
     void (*stacks)(void *context, uint64_t address);
     void *context;
+    /* Receives the same objects as `cached`, each with the address of the pointer to it. */
+    void (*listed)(void *context, uint64_t place, uint64_t size, uint64_t address);
 };
 
 /* Returns whether a cache_bin_array_descriptor_t, a member of an arena's ring of tcaches, is at

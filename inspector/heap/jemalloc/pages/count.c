@@ -170,7 +170,8 @@ void census_count(const struct heap *heap, const struct memory *memory, struct c
     struct counting self = {.census = census, .reader = reader, .ledger = ledger};
     ledger->read =
         arenas_each(reader, heap->scope->target,
-                    &(struct arena_visitor){count_arena, count_block, {note_cached, NULL, &self}});
+                    &(struct arena_visitor){
+                        count_arena, count_block, {.cached = note_cached, .context = &self}});
     sort_unique(&self.cached);
     ledger->losses = extents_each(reader, count_extent, &self);
     ledger->stray_cached = self.cached.len - MIN(self.cached_in_extents, self.cached.len);

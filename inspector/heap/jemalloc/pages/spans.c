@@ -2,6 +2,7 @@
 
 #include "base/sort.h"
 #include "heap/jemalloc/jemalloc.h"
+#include "heap/jemalloc/pages/double_frees.h"
 #include "heap/jemalloc/pages/page_map.h"
 #include "heap/jemalloc/pages/reconcile.h"
 
@@ -10,6 +11,7 @@ struct listing {
     struct ledger *ledger;
     uint64_t torn_slabs;
     u64_vec arenas; /* their addresses */
+    struct double_frees double_frees;
 };
 
 static void list_arena(void *context, const struct arena *arena)
@@ -26,12 +28,12 @@ static void list_block(void *context, struct range pages)
     vec_push(&self->ledger->blocks, pages);
 }
 
-static void list_cached(void *context, uint64_t size, uint64_t address)
+static void list_cached(void *context, uint64_t place, uint64_t size, uint64_t address)
 {
-    (void)size;
     struct listing *self = context;
     self->ledger->stray_cached += !address;
     vec_push(&self->inventory->freed, address);
+    double_frees_add_cached(&self->double_frees, place, size, address);
 }
 
 static void list_cache(void *context, uint64_t address)
@@ -69,6 +71,7 @@ static void list_extent(void *context, const struct extent *extent)
         used += (uint64_t)__builtin_popcountll(live[word]);
     }
     self->torn_slabs += used != extent->used;
+    double_frees_add_extent(&self->double_frees, extent, live);
 }
 
 /* Up to 5.2, tsd_s has `iarena`, `arena`, and then `arenas_tdata`, which is an object of the heap.
@@ -100,15 +103,21 @@ void spans_list(const struct heap *heap, const struct memory *memory, struct inv
     struct layout layout;
     struct reader reader = jemalloc_extent_reader(heap, memory, &layout);
     CLEANUP(ledger_close) struct ledger *ledger = ledger_open(reader, heap->scope->target);
-    struct listing self = {inventory, ledger, 0, {0}};
+    struct listing self = {.inventory = inventory, .ledger = ledger};
+    /* A fork may have caught any of the parent's other threads in the middle of a flush. */
+    if (!heap->scope->target->runs_on && !heap->scope->target->vanished.len)
+        self.double_frees.damage = &inventory->damage;
     struct shortfall shortfall = {0};
     ledger->read = arenas_each(
         reader, heap->scope->target,
-        &(struct arena_visitor){list_arena, list_block, {list_cached, list_cache, &self}});
+        &(struct arena_visitor){list_arena,
+                                list_block,
+                                {.stacks = list_cache, .context = &self, .listed = list_cached}});
     ledger->losses = extents_each(reader, list_extent, &self);
     if (layout_has(&layout, BIN_AVAIL))
         list_threads_own(&self, memory, heap->scope->target);
     vec_free(&self.arenas);
+    double_frees_close(&self.double_frees);
     /* Each entry of a thread's rtree_ctx_t is a leafkey, which is an address rounded down to what
      * one leaf covers, and then the leaf. With pages of 4 KiB and 48 bits of address, a leaf covers
      * 1 GiB. */

@@ -1,0 +1,5 @@
+#pragma once
+
+#include "runtime/last_words.h"
+
+extern const struct crash_rules libc_crashes;

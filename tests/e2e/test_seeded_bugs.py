@@ -1,0 +1,46 @@
+"""The kind of a crash agrees with AddressSanitizer's verdict on the same run."""
+
+import os
+import shutil
+from collections import Counter
+
+import pytest
+
+from support import bugs
+from support.process import crash
+from support.tools import DEBIAN_JEMALLOC, report
+
+ALLOCATORS = {"glibc": None, "jemalloc": DEBIAN_JEMALLOC}
+PROGRAMS = int(os.environ.get("BUG_PROGRAMS", 6))
+FIRST = int(os.environ.get("BUG_FIRST_SEED", 0))
+RUNS_OF_A_BUG = 3
+
+
+def judge_program(folder, seed, outcomes):
+    for bug in bugs.BUGS:
+        for run in range(100 * seed, 100 * seed + RUNS_OF_A_BUG):
+            expected = bugs.verdict(seed, bug, run)
+            for name, preload in ALLOCATORS.items():
+                core = expected and crash(folder, bugs.program(seed), bug, run, preload=preload)
+                if not core:
+                    continue
+                data = report("report", core, status=(0, 3))
+                shutil.rmtree(core.parent)
+                outcome = bugs.judge(expected, data)
+                outcomes[name, bug, outcome] += 1
+                if outcome != "right":
+                    print(outcome, name, seed, bug, run, expected, data["conclusions"][0])
+
+
+@pytest.mark.matrix
+@pytest.mark.once
+def test_the_rates(tmp_path, kernel_cores):
+    outcomes = Counter()
+    for seed in range(FIRST, FIRST + PROGRAMS):
+        judge_program(tmp_path, seed, outcomes)
+    totals = Counter()
+    for (_, _, outcome), count in outcomes.items():
+        totals[outcome] += count
+    print(*sorted(outcomes.items()), dict(totals), sep="\n")
+    assert totals.total() >= 20 * PROGRAMS
+    assert totals["right"] >= 0.8 * totals.total() and totals["wrong"] < 0.02 * totals.total()
