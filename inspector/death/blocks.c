@@ -150,13 +150,14 @@ static const struct type *choose_type(const claim_vec *claims, uint64_t offset)
     return best;
 }
 
-static void describe_by_claims(const struct block_source *source, struct block *block,
-                               uint64_t focus, enum rivalry *rivalry)
+static void describe_by_claims(const struct block_source *source, struct described_block *described,
+                               uint64_t focus)
 {
+    struct block *block = &described->block;
+    enum rivalry *rivalry = &described->rivalry;
     AUTO_VEC claim_vec claims = list_claims(source, block->range);
     const struct type *type = choose_type(&claims, focus - block->range.start);
     const struct claim_on_block *rival = NULL;
-    *rivalry = RIVALRY_NONE;
     vec_each (claim, &claims) {
         enum rivalry found = rivalry_of(&(struct claim_on_block){.type = type}, claim);
         rival = found > *rivalry ? claim : rival;
@@ -165,6 +166,7 @@ static void describe_by_claims(const struct block_source *source, struct block *
     if (type) {
         CLEANUP(field_at_free)
         struct field_at field = field_of_type(type, focus - block->range.start);
+        described->type = type;
         block->type = name_of(source, type);
         block->field = focus && *field.path ? intern_copy(source->strings, field.path) : NULL;
     }
@@ -198,29 +200,38 @@ static void describe_by_graph(const struct block_source *source, struct block *b
                                    origins_stack_from_site(source->origins, origin->sample).at[0]));
 }
 
-struct block block_describe(const struct block_source *source, struct located_block located,
-                            uint64_t focus, enum rivalry *rivalry)
+struct described_block block_describe(const struct block_source *source,
+                                      struct located_block located, uint64_t focus)
 {
-    struct block block = {.range = located.range, .is_size_known = located.is_exact};
-    if (located.state == BLOCK_LIVE)
-        describe_by_graph(source, &block, located.object, focus);
-    if (located.state == BLOCK_FREED || (located.state && rivalry))
-        describe_by_claims(source, &block, focus, rivalry ? rivalry : &(enum rivalry){0});
     const struct paths *paths = source->paths;
-    if (located.state == BLOCK_LIVE && !block.owner_count &&
-        paths->nodes.at[paths->of_object[located.object]].class < ROOT_MAPPING)
-        block.owners[block.owner_count++].holder = intern_take(
-            source->strings, paths_join_fields(paths, paths->of_object[located.object], ""));
-    return block;
+    struct described_block described = {
+        .block = {.range = located.range, .is_size_known = located.is_exact}};
+    struct block *block = &described.block;
+    if (located.state == BLOCK_LIVE)
+        describe_by_graph(source, block, located.object, focus);
+    const struct block by_graph = *block;
+    /* A block whose pointers are overwritten gets no type in the graph. */
+    describe_by_claims(source, &described, focus);
+    if (located.state != BLOCK_LIVE || described.rivalry)
+        return described;
+    /* A vtable knows a derived class, where the pointers know only its base. */
+    if (graph_type_info(paths->graph, located.object)->evidence == EVIDENCE_VTABLE &&
+        by_graph.type) {
+        block->type = by_graph.type;
+        block->field = by_graph.field ? by_graph.field : block->field;
+    }
+    uint32_t node = paths->of_object[located.object];
+    if (!block->owner_count && paths->nodes.at[node].class < ROOT_MAPPING)
+        block->owners[block->owner_count++].holder =
+            intern_take(source->strings, paths_join_fields(paths, node, ""));
+    return described;
 }
 
-uint64_t block_end_of_array(const struct block_source *source, struct located_block located,
-                            uint64_t address)
+uint64_t block_end_of_array(const struct described_block *described, uint64_t address)
 {
-    CLEANUP(field_at_free)
-    struct field_at field =
-        field_of_object(source->paths->graph, located.object, address - located.range.start);
+    uint64_t start = described->block.range.start;
+    CLEANUP(field_at_free) struct field_at field = field_of_type(described->type, address - start);
     return field.type && field.type->form == TYPE_ARRAY && field.type->size
-               ? located.range.start + field.offset + field.type->size
+               ? start + field.offset + field.type->size
                : 0;
 }

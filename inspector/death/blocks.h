@@ -34,13 +34,17 @@ enum rivalry {
     RIVALRY_OF_TYPES,      /* they take it for structs or containers that exclude each other */
 };
 
-/* Describes a block, with the field at the address `focus` unless that is 0. A live block gets its
- * holder as its only owner, unless `rivalry` is given; that also takes a pass over the heap, as a
- * freed block always does. */
-struct block block_describe(const struct block_source *source, struct located_block located,
-                            uint64_t focus, enum rivalry *rivalry);
+struct described_block {
+    struct block block;
+    enum rivalry rivalry;
+    const struct type *type; /* of the struct that starts there; or null */
+};
 
-/* Returns the address at which the array of scalars around `address` ends, if the block's type
- * has one there. Otherwise it returns 0. */
-uint64_t block_end_of_array(const struct block_source *source, struct located_block located,
-                            uint64_t address);
+/* Describes a block, with the field at the address `focus` unless that is 0. It takes a pass over
+ * the heap. */
+struct described_block block_describe(const struct block_source *source,
+                                      struct located_block located, uint64_t focus);
+
+/* Returns the address at which the array of scalars around `address` ends, if the block's type has
+ * one there. Otherwise it returns 0. */
+uint64_t block_end_of_array(const struct described_block *described, uint64_t address);

@@ -57,26 +57,17 @@ static bool blame_freed(struct diagnosis *self, struct load load, bool is_guess)
     struct located_block located = block_locate(&self->source, load.address, load.base);
     if (located.state != BLOCK_FREED)
         return false;
-    struct block block = block_describe(&self->source, located, load.address, NULL);
+    struct block block = block_describe(&self->source, located, load.address).block;
     if (is_guess && !block.owner_count && !block.type)
         return false;
     self->death->block = block;
     return conclude(self, DEATH_USE_AFTER_FREE, is_guess);
 }
 
-/* The word at `address` is in the live block `victim`, and ends a run of like bytes. */
-static bool blame_overflow(struct diagnosis *self, struct located_block victim, uint64_t address,
-                           struct run_of_bytes run, bool is_within)
+static bool blame_overflow(struct diagnosis *self, struct located_block culprit,
+                           struct run_of_bytes run)
 {
-    /* The first bytes of a run may by chance be those of what comes before it. */
-    uint64_t focus = run.start + (run.kind == OVERRUN_TEXT ? WORD - 1 : 0);
-    struct located_block culprit = run.kind ? block_locate(&self->source, focus, 0) : victim;
-    if (!run.kind || culprit.state != BLOCK_LIVE || (culprit.object == victim.object) != is_within)
-        return false;
-    uint64_t end = is_within ? block_end_of_array(&self->source, victim, focus) : culprit.range.end;
-    if (!end || end > address || run.start + (is_within ? WORD : MIN_RUN_BEFORE_END) > end)
-        return false;
-    self->death->culprit = block_describe(&self->source, culprit, focus, NULL);
+    self->death->culprit = block_describe(&self->source, culprit, run_first_sure(run)).block;
     self->death->overrun = run.kind;
     return conclude(self, DEATH_OVERFLOW, true);
 }
@@ -84,26 +75,33 @@ static bool blame_overflow(struct diagnosis *self, struct located_block victim, 
 /* The bad pointer itself was read from this word. */
 static bool blame_live(struct diagnosis *self, uint64_t address)
 {
-    struct located_block located = block_locate(&self->source, address, 0);
-    if (located.state != BLOCK_LIVE || address % WORD)
+    struct located_block victim = block_locate(&self->source, address, 0);
+    if (victim.state != BLOCK_LIVE || address % WORD)
         return false;
-    enum rivalry rivalry;
     struct death *death = self->death;
-    death->block = block_describe(&self->source, located, address, &rivalry);
+    struct described_block described = block_describe(&self->source, victim, address);
+    death->block = described.block;
+    death->has_rivals = described.rivalry != RIVALRY_NONE;
+    if (described.rivalry == RIVALRY_OF_TYPES)
+        return conclude(self, DEATH_REUSED, true);
+
     struct run_of_bytes run = overrun_before(self->graph->memory, address);
+    struct located_block origin =
+        run.kind ? block_locate(&self->source, run_first_sure(run), 0) : victim;
+    if (origin.state == BLOCK_LIVE && origin.object != victim.object &&
+        run.start + MIN_RUN_BEFORE_END <= origin.range.end)
+        return blame_overflow(self, origin, run);
+    /* A pointer to characters is no rival of a struct that starts with an array of them. */
+    if (described.rivalry && !block_end_of_array(&described, victim.range.start))
+        return conclude(self, DEATH_REUSED, true);
+    uint64_t end =
+        run.kind ? block_end_of_array(&described, MAX(run_first_sure(run), victim.range.start)) : 0;
+    if (end && end <= address && run.start + WORD <= end && !described.rivalry)
+        return blame_overflow(self, victim, run);
     bool is_all_text =
-        death->is_text && (address == located.range.start ||
-                           (run.kind == OVERRUN_TEXT && run.start <= located.range.start));
-    death->has_rivals = rivalry != RIVALRY_NONE;
-    if (rivalry == RIVALRY_OF_TYPES)
-        return conclude(self, DEATH_REUSED, true);
-    if (blame_overflow(self, located, address, run, false))
-        return true;
-    if (rivalry == RIVALRY_OF_PLAIN_DATA &&
-        !block_end_of_array(&self->source, located, located.range.start))
-        return conclude(self, DEATH_REUSED, true);
-    return blame_overflow(self, located, address, run, true) ||
-           (is_all_text && conclude(self, DEATH_REUSED, true));
+        death->is_text && (address == victim.range.start ||
+                           (run.kind == OVERRUN_TEXT && run.start <= victim.range.start));
+    return (is_all_text || described.rivalry) && conclude(self, DEATH_REUSED, true);
 }
 
 static bool blame_word(struct diagnosis *self, struct load load, bool is_guess)
@@ -152,7 +150,7 @@ static bool blame_run_off(struct diagnosis *self, uint64_t address)
     uint64_t base = self->examination->fault.pointer.base;
     if (last.state != BLOCK_LIVE || address - page >= 4 * WORD * WORD || base < last.range.start)
         return false;
-    self->death->culprit = block_describe(&self->source, last, 0, NULL);
+    self->death->culprit = block_describe(&self->source, last, 0).block;
     return conclude(self, DEATH_OVERFLOW, true);
 }
 
@@ -228,7 +226,7 @@ static bool explain_allocator(struct diagnosis *self)
             : (struct located_block){0};
     if (!freed.state)
         return is_double_free;
-    self->death->block = block_describe(&self->source, freed, 0, NULL);
+    self->death->block = block_describe(&self->source, freed, 0).block;
     return conclude(self, DEATH_DOUBLE_FREE, !is_double_free);
 }
 
@@ -238,7 +236,7 @@ static void explain_abort(struct diagnosis *self)
     struct located_block freed = find_freed_argument(self, false);
     if (!freed.state)
         return;
-    self->death->block = block_describe(&self->source, freed, 0, NULL);
+    self->death->block = block_describe(&self->source, freed, 0).block;
     conclude(self, DEATH_USE_AFTER_FREE, true);
 }
 

@@ -23,7 +23,7 @@ struct death_source death_source_of(const struct heap_scope *scope, const heap_v
         return source;
     source.signal = core->signal_info.number == core->signal
                         ? core->signal_info
-                        : (struct signal_info){core->signal, SI_TKILL, 0, core->pid};
+                        : (struct signal_info){.number = core->signal, .code = SI_KERNEL};
     return source;
 }
 

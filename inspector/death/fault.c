@@ -1,5 +1,6 @@
 #include "death/fault.h"
 
+#include <elf.h>
 #include <signal.h>
 
 #include "base/units.h"
@@ -134,4 +135,51 @@ struct fault fault_examine(const struct dying_stack *stack, struct signal_info i
     if (!fault.kind)
         fault.kind = classify(stack->image.scope->target, info, &fault.pointer);
     return fault;
+}
+
+/* Returns the fault that an access of this kind would cause, or all zeros. */
+static struct signal_info try_access(const struct target *target, int number, struct slice address,
+                                     unsigned needed)
+{
+    const struct mapping *mapping = mappings_find(&target->mappings, address.value);
+    if (!address.is_known)
+        return (struct signal_info){0};
+    if (target->machine == EM_X86_64 && !is_canonical(address.value))
+        return (struct signal_info){.number = number, .code = SI_KERNEL};
+    bool faults = !mapping || !(mapping->access & (needed | ACCESS_UNKNOWN)) ||
+                  (number == SIGBUS && mapping_is_file(mapping));
+    return faults ? (struct signal_info){number, SEGV_MAPERR, address.value, 0}
+                  : (struct signal_info){0};
+}
+
+struct signal_info fault_replay(const struct dying_stack *stack, int number)
+{
+    const struct target *target = stack->image.scope->target;
+    const struct stack_frame *frame = &vec_at(&stack->frames, 0).state;
+    struct signal_info info = try_access(
+                           target, number,
+                           (struct slice){.is_known = number == SIGSEGV, .value = frame->address},
+                           MAY_EXECUTE),
+                       unlocated = {.number = number, .code = SI_KERNEL};
+    AUTO_VEC instruction_vec code = dying_stack_code(stack, 0);
+    if (info.number || !code.len || number == SIGILL)
+        return info.number ? info : unlocated;
+    const struct instruction *last = vec_last(&code);
+    if (number == SIGFPE)
+        return last->operation == OPERATION_DIVIDE ? unlocated : info;
+    struct slice_source source = {target->machine, &code, frame, stack->image.memory};
+    for (size_t i = 0; i < last->access_count && !info.number; i++)
+        info = try_access(target, number, slice_operand(&source, last->accesses[i].address),
+                          last->accesses[i].is_write ? MAY_WRITE : MAY_READ);
+    struct slice next = slice_target(&source);
+    if (last->operation == OPERATION_RETURN && target->machine == EM_X86_64)
+        next =
+            (struct slice){.is_known = true, .value = memory_pointer(source.memory, frame->bottom)};
+    if (!info.number && next.is_known && !is_canonical(next.value))
+        return unlocated;
+    /* A call or a push writes below the stack pointer. */
+    return info.number ? info
+                       : try_access(target, number,
+                                    (struct slice){.is_known = true, .value = frame->bottom - WORD},
+                                    MAY_WRITE);
 }

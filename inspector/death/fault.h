@@ -18,3 +18,7 @@ struct fault fault_examine(const struct dying_stack *stack, struct signal_info i
 /* Whether a word reads as the start of a text of at least four characters. */
 bool word_is_text(uint64_t word);
 bool byte_is_text(uint8_t byte);
+
+/* Returns the fault with this signal that the innermost frame's instruction would cause if it ran
+ * now. The result is all zeros if it would cause none. */
+struct signal_info fault_replay(const struct dying_stack *stack, int number);

@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <signal.h>
 
+#include "death/fault.h"
 #include "view/backtraces.h"
 
 /* Offsets in the kernel's record of a signal. On x86-64 that is a ucontext_t and then a siginfo_t,
@@ -78,6 +79,21 @@ static bool is_at_division(const struct dying_stack *stack, size_t index)
 {
     AUTO_VEC instruction_vec code = dying_stack_code(stack, index);
     return code.len && vec_last(&code)->operation == OPERATION_DIVIDE;
+}
+
+/* A signal that a handler raises again is blocked until the handler returns. It then arrives in the
+ * state that the first one interrupted, and the handler's frames are gone. */
+static void pass_returned_handler(const struct dying_stack *stack, struct first_signal *first)
+{
+    int number = first->info.number;
+    if (!stack->frames.len ||
+        thread_is_in_system_call(&stack->thread, stack->image.scope->target->machine) ||
+        is_within(stack, 0, "abort") || is_within(stack, 0, "raise") || is_within(stack, 0, "kill"))
+        return;
+    struct signal_info info = {.number = number, .code = SEGV_MAPERR};
+    info = signal_is_fault(info) ? fault_replay(stack, number) : (struct signal_info){0};
+    *first = (struct first_signal){
+        info.number ? info : (struct signal_info){.number = number, .code = SI_USER}, true};
 }
 
 /* Returns the signal that interrupted a frame, given the `next` one, which its handler caused. The
@@ -157,7 +173,9 @@ struct first_signal first_signal_find(struct dying_stack *stack, struct signal_i
                                       int own_pid)
 {
     struct first_signal first = {last, false};
-    if (!is_asked_for(own_pid, last))
+    if (signal_was_sent(last) && !is_asked_for(own_pid, last))
+        pass_returned_handler(stack, &first);
+    if (!is_asked_for(own_pid, first.info))
         pass_handlers(stack, &first, own_pid);
     if (signal_was_sent(first.info) && !is_asked_for(own_pid, first.info))
         try_other_threads(stack, &first, own_pid);

@@ -1,10 +1,14 @@
 #include "death/heap_check.h"
 
+#include "base/sort.h"
 #include "base/units.h"
 #include "death/overrun.h"
+#include "unwind/names/type_names.h"
 
 /* Each report on a freed object takes a pass over the heap. */
 enum { MAX_DAMAGE_REPORTED = 8, MAX_DANGLING_REPORTED = 100 };
+/* Each global that points to freed memory takes a pass over the symbols. */
+enum { MAX_GLOBALS_NAMED = 256 };
 
 static bool is_excused(const struct graph *graph, const struct death *death,
                        enum damage_excuse excuse)
@@ -51,9 +55,9 @@ static struct damage_report describe(const struct block_source *source, const st
     /* The last of a run's bytes in the object may lie in its padding, so the first tell the field.
      */
     uint64_t focus = damage->kind == DAMAGE_FREED_WRITTEN ? damage->address
-                     : run.kind ? MAX(run.start + WORD - 1, damage->block.start)
+                     : run.kind ? MAX(run_first_sure(run), damage->block.start)
                                 : 0;
-    report.block = block_describe(source, located, focus, NULL);
+    report.block = block_describe(source, located, focus).block;
     return report;
 }
 
@@ -106,29 +110,75 @@ static int by_use(const void *left, const void *right)
                                                       : COMPARE(a->address, b->address);
 }
 
+struct dangling_list {
+    struct heap_check *check;
+    const struct paths *paths;
+    struct map seen, row_of_holder;
+    size_t globals_left;
+};
+
+/* Takes over `holder` and `type`. */
+static void add_dangling(struct dangling_list *list, char *holder, char *type, uint64_t address,
+                         uint64_t target, bool is_in_use)
+{
+    struct heap_check *check = list->check;
+    struct dangling_report first = {intern_take(&check->strings, holder),
+                                    intern_take(&check->strings, type),
+                                    address < ADDRESS_LIMIT ? address : 0,
+                                    target,
+                                    0,
+                                    false};
+    uint32_t *row = map_at(&list->row_of_holder, (uintptr_t)first.holder);
+    if (*row == NONE) {
+        *row = (uint32_t)check->dangling.len;
+        vec_push(&check->dangling, first);
+    }
+    vec_at(&check->dangling, *row).count++;
+    check->dangling.at[*row].is_likely_in_use |= is_in_use;
+}
+
+/* The typing walks only the globals that point to something live. */
+static bool check_global(void *context, uint64_t address, const uint64_t *words)
+{
+    struct dangling_list *list = context;
+    const struct graph *graph = list->paths->graph;
+    struct slot slot = index_find(&graph->index, words[0]);
+    if (slot.object != NONE || !slot.size || slot.start != words[0] ||
+        sorted_has(&graph->index.own, slot.start) || stale_words_has(&graph->stale, address) ||
+        !map_add(&list->seen, address))
+        return true;
+    struct word_name name =
+        word_name(list->paths, (struct found_word){address, words[0], WORD_IN_GLOBAL, NONE});
+    if (name.pointee && name.pointee->form == TYPE_STRUCT && name.pointee->size <= slot.size &&
+        !name.is_in_library_type)
+        add_dangling(list, name.holder, type_name_tidy(type_name(name.pointee)), address, words[0],
+                     false);
+    else
+        free(name.holder);
+    return --list->globals_left;
+}
+
 static void list_dangling(struct heap_check *check, const struct paths *paths)
 {
     const struct graph *graph = paths->graph;
-    CLEANUP(map_free) struct map seen = {0}, row_of_holder = {0};
+    struct dangling_list list = {.check = check, .paths = paths, .globals_left = MAX_GLOBALS_NAMED};
     vec_each (pointer, &graph->dangling) {
         /* What a lost object points to will never be followed. */
-        if (!map_add(&seen, pointer->address) || stale_words_has(&graph->stale, pointer->address) ||
-            (pointer->holder < graph->count &&
-             paths->nodes.at[paths->of_object[pointer->holder]].class > ROOT_LOCAL))
-            continue;
-        const char *holder = intern_take(&check->strings, name_holder(paths, pointer));
-        uint32_t *row = map_at(&row_of_holder, (uintptr_t)holder);
-        if (*row == NONE) {
-            *row = (uint32_t)check->dangling.len;
-            vec_push(&check->dangling,
-                     {holder,
-                      intern_copy(&check->strings, classes_text(&graph->classes, pointer->type)),
-                      pointer->address < ADDRESS_LIMIT ? pointer->address : 0, pointer->value, 0,
-                      false});
-        }
-        vec_at(&check->dangling, *row).count++;
-        check->dangling.at[*row].is_likely_in_use |= is_likely_in_use(graph, pointer);
+        if (map_add(&list.seen, pointer->address) &&
+            !stale_words_has(&graph->stale, pointer->address) &&
+            (pointer->holder >= graph->count ||
+             paths->nodes.at[paths->of_object[pointer->holder]].class <= ROOT_LOCAL))
+            add_dangling(&list, name_holder(paths, pointer),
+                         text_copy(classes_text(&graph->classes, pointer->type)), pointer->address,
+                         pointer->value, is_likely_in_use(graph, pointer));
     }
+    vec_each (module, &graph->scope->modules->list)
+        if (list.globals_left && module->binary && module->binary->dwarf &&
+            image_dwarf(graph->scope, module))
+            memory_scan(graph->memory, module_data(module, &graph->scope->target->mappings),
+                        check_global, &list);
+    map_free(&list.seen);
+    map_free(&list.row_of_holder);
     vec_sort(&check->dangling, by_use);
     check->dangling.len = MIN(check->dangling.len, MAX_DANGLING_REPORTED);
 }

@@ -170,14 +170,24 @@ static void add_partial(finding_vec *findings)
                  (struct finding){.code = "partial", .sentence = sentence, .rank = FINDING_FIRST});
 }
 
+/* After a crash, the findings on the memory from `first` on compete by their bytes alone. */
+static void rank_by_bytes_alone(finding_vec *findings, size_t first)
+{
+    for (size_t i = first; i < findings->len; i++) {
+        struct finding *finding = &findings->at[i];
+        finding->bytes = finding->rank == FINDING_LAST ? -1 : finding->bytes;
+        finding->rank = FINDING_BY_BYTES;
+    }
+}
+
 /* A sentence on the largest holder, right after one on a crash, would read as its cause. */
 static void set_apart_from_death(finding_vec *findings, const struct death *death)
 {
     vec_each (finding, findings) {
-        if (death_may_be_of_memory(death) || finding->rank == FINDING_FIRST)
+        if (death_may_be_of_memory(death) || finding->rank != FINDING_BY_BYTES)
             continue;
         AUTO_FREE char *sentence = finding->sentence;
-        finding->sentence = text_format("Apart from the crash: %s", sentence);
+        finding->sentence = text_format("As for its memory: %s", sentence);
         return;
     }
 }
@@ -190,6 +200,7 @@ void conclusions_draw_all(struct report_data *data, const struct view *view)
     /* For an allocator that cannot be read, the census has a finding that says more. */
     if (lacks_more_than_damage(data) && !data->summary.unread_allocator)
         add_partial(findings);
+    size_t on_crash = findings->len;
     if (data->has_graph) {
         suspect_findings_add(findings, &data->suspects);
         add_leak(findings, &data->leaks, &data->suspects);
@@ -201,8 +212,10 @@ void conclusions_draw_all(struct report_data *data, const struct view *view)
     if (data->has_census)
         add_census(findings, data);
     size_t count = MAX_FINDINGS;
-    if (!death_may_be_of_memory(&data->death))
+    if (!death_may_be_of_memory(&data->death)) {
         count = data->death.kind == DEATH_ABSURD_REQUEST ? 1 : MAX_FINDINGS - 1;
+        rank_by_bytes_alone(findings, on_crash);
+    }
     findings_rank(findings, count, MIN_SHARE_OF_WEIGHTIEST);
     set_apart_from_death(findings, &data->death);
 }

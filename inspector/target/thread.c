@@ -39,10 +39,10 @@ void thread_set_vectors(struct thread *thread, unsigned machine, struct bytes re
 
 bool thread_is_in_system_call(const struct thread *thread, unsigned machine)
 {
-    /* aarch64's numbers for epoll_pwait, read, pselect, ppoll, waitid, futex, the sleeps, tgkill,
-     * the waits for a signal, accept, the receives and wait4. */
-    static const uint16_t waits[] = {22,  63,  72,  73,  95,  98,  101, 115,
-                                     131, 133, 137, 202, 207, 212, 242, 260};
+    /* aarch64's numbers for epoll_pwait, read, pselect, ppoll, waitid, futex, the sleeps, kill,
+     * tkill, tgkill, rt_sigprocmask, the waits for a signal, accept, the receives and wait4. */
+    static const uint16_t waits[] = {22,  63,  72,  73,  95,  98,  101, 115, 129, 130,
+                                     131, 133, 135, 137, 202, 207, 212, 242, 260};
     if (!thread->has_registers || machine == EM_X86_64)
         return !thread->has_registers || (int64_t)thread->registers[X86_SYSTEM_CALL] >= 0;
     for (size_t i = 0; i < COUNT_OF(waits); i++)

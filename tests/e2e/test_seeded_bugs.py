@@ -11,17 +11,18 @@ from support.process import crash
 from support.tools import DEBIAN_JEMALLOC, report
 
 ALLOCATORS = {"glibc": None, "jemalloc": DEBIAN_JEMALLOC}
-PROGRAMS = int(os.environ.get("BUG_PROGRAMS", 6))
+PROGRAMS = int(os.environ.get("BUG_PROGRAMS", 4))
 FIRST = int(os.environ.get("BUG_FIRST_SEED", 0))
 RUNS_OF_A_BUG = 3
 
 
-def judge_program(folder, seed, outcomes):
+def judge_program(folder, seed, flags, outcomes):
+    program = bugs.program(seed, *flags)
     for bug in bugs.BUGS:
         for run in range(100 * seed, 100 * seed + RUNS_OF_A_BUG):
             expected = bugs.verdict(seed, bug, run)
             for name, preload in ALLOCATORS.items():
-                core = expected and crash(folder, bugs.program(seed), bug, run, preload=preload)
+                core = expected and crash(folder, program, bug, run, preload=preload)
                 if not core:
                     continue
                 data = report("report", core, status=(0, 3))
@@ -34,10 +35,11 @@ def judge_program(folder, seed, outcomes):
 
 @pytest.mark.matrix
 @pytest.mark.once
-def test_the_rates(tmp_path, kernel_cores):
+@pytest.mark.parametrize("flags", [(), ("-s",)], ids=["dwarf", "stripped"])
+def test_the_rates(tmp_path, kernel_cores, flags):
     outcomes = Counter()
     for seed in range(FIRST, FIRST + PROGRAMS):
-        judge_program(tmp_path, seed, outcomes)
+        judge_program(tmp_path, seed, flags, outcomes)
     totals = Counter()
     for (_, _, outcome), count in outcomes.items():
         totals[outcome] += count

@@ -112,6 +112,7 @@ int main(int, char **arguments) {
     }
     visit_all();
     churn(roll(0, 500));
+    if (bug == "freed" || bug == "reused") return 0;
     for (auto &entry : registry.items) close_item(@ENTRY@);
     for (char *each : buffers) free(each);
 }
