@@ -48,7 +48,7 @@ struct block_owner {
     const char *type; /* what it takes the block for; or null */
     bool is_stack;    /* `holder` describes a thread's stack, and is no name of the program's */
 };
-enum { MAX_OWNERS = 3, MAX_RECURSING = 3 };
+enum { MAX_OWNERS = 3, MAX_RECURSING = 3, MAX_CALLERS = 5 };
 
 struct block {
     struct range range; /* it is empty if there is no block */
@@ -81,6 +81,9 @@ struct death {
     struct code_place frame;  /* the innermost of the program's own code */
     struct code_place caller; /* if that is in a system library, the innermost outside of those */
     const char *callee;       /* the runtime's function that `frame` had called; or null */
+    /* The named functions of the program's that led to `frame`, the innermost first. */
+    const char *callers[MAX_CALLERS];
+    size_t caller_count;
     bool is_in_allocator;
 
     /* For a fault. The address is not known if it is text that the user has not asked to see. */

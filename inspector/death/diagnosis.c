@@ -219,14 +219,14 @@ static bool explain_allocator(struct diagnosis *self)
     bool is_double_free = self->examination->words == WORDS_DOUBLE_FREE;
     if (!is_double_free && self->check->damage.len && blame_damage(self, self->check->damage.at))
         return true;
-    const char *message = self->death->message;
-    struct located_block freed =
-        is_double_free || is_freeing(stack)
-            ? find_freed_argument(self, message && strstr(message, "double free"))
-            : (struct located_block){0};
-    if (!freed.state)
-        return is_double_free;
-    self->death->block = block_describe(&self->source, freed, 0).block;
+    bool may_be_double_free = is_double_free || self->examination->words == WORDS_FREE_OF_UNUSED;
+    struct located_block freed = is_double_free || is_freeing(stack)
+                                     ? find_freed_argument(self, may_be_double_free)
+                                     : (struct located_block){0};
+    if (!freed.state && (!may_be_double_free || (!is_double_free && self->check->damage.len)))
+        return false;
+    if (freed.state)
+        self->death->block = block_describe(&self->source, freed, 0).block;
     return conclude(self, DEATH_DOUBLE_FREE, !is_double_free);
 }
 

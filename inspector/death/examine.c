@@ -46,6 +46,10 @@ static void find_frames(const struct dying_stack *stack, struct death *death)
     death->frame = frame_place(&frames[own], &death->strings);
     if (own && *frames[own - 1].function)
         death->callee = intern_copy(&death->strings, frames[own - 1].function);
+    for (size_t i = own + 1; i < stack->frames.len && death->caller_count < MAX_CALLERS; i++)
+        if (frames[i].own.name && *frames[i].own.name && strcmp(frames[i].own.name, "_start") != 0)
+            death->callers[death->caller_count++] =
+                intern_copy(&death->strings, frames[i].own.name);
     for (size_t i = own + 1;
          is_system_library(frames[own].module) && !death->caller.function && i < stack->frames.len;
          i++)
@@ -99,6 +103,7 @@ static void take_last_words(const struct death_source *source, struct death *dea
         [WORDS_EXCEPTION] = DEATH_EXCEPTION,
         [WORDS_PANIC] = DEATH_PANIC,
         [WORDS_DOUBLE_FREE] = DEATH_DOUBLE_FREE,
+        [WORDS_FREE_OF_UNUSED] = DEATH_HEAP_DAMAGE,
         [WORDS_INVALID_FREE] = DEATH_INVALID_FREE,
         [WORDS_HEAP_CORRUPT] = DEATH_HEAP_DAMAGE,
         [WORDS_STACK_SMASHED] = DEATH_STACK_SMASHED,

@@ -51,14 +51,16 @@ static size_t start_of_series(const struct stretch *stretch, size_t size)
 static bool is_dense(uint64_t word)
 {
     uint16_t top = (uint16_t)(word >> 48);
-    return top && top != UINT16_MAX && !word_is_text(word);
+    return top && top != UINT16_MAX;
 }
 
 static size_t start_of_dense(const struct stretch *stretch)
 {
     size_t start = stretch->length;
-    while (start >= WORD && is_dense(element(stretch, stretch->length, WORD)) &&
-           is_dense(element(stretch, start - WORD, WORD)))
+    uint64_t last = element(stretch, start, WORD);
+    if (!is_dense(last) || word_is_text(last))
+        return start;
+    while (start >= WORD && is_dense(element(stretch, start - WORD, WORD)))
         start -= WORD;
     return start;
 }

@@ -17,6 +17,9 @@ enum { MAX_FINDINGS = 3 };
 /* Nearly every program loses a few bytes. A leak is a finding from this share of the memory on. */
 #define MIN_SHARE_OF_LEAK 0.01
 
+/* After a crash with a cause of its own, less memory than this is not worth a sentence. */
+enum { MIN_BYTES_AFTER_CRASH = 16 << 20 };
+
 /* The share is rounded down, so that only all is called 100%. */
 static double percent(uint64_t part, uint64_t whole)
 {
@@ -170,12 +173,14 @@ static void add_partial(finding_vec *findings)
                  (struct finding){.code = "partial", .sentence = sentence, .rank = FINDING_FIRST});
 }
 
-/* After a crash, the findings on the memory from `first` on compete by their bytes alone. */
+/* After a crash, the findings on the memory from `first` on compete by their bytes alone, and
+ * small ones drop out. */
 static void rank_by_bytes_alone(finding_vec *findings, size_t first)
 {
     for (size_t i = first; i < findings->len; i++) {
         struct finding *finding = &findings->at[i];
-        finding->bytes = finding->rank == FINDING_LAST ? -1 : finding->bytes;
+        if (finding->rank == FINDING_LAST || finding->bytes < MIN_BYTES_AFTER_CRASH)
+            finding->bytes = -1;
         finding->rank = FINDING_BY_BYTES;
     }
 }
@@ -184,7 +189,8 @@ static void rank_by_bytes_alone(finding_vec *findings, size_t first)
 static void set_apart_from_death(finding_vec *findings, const struct death *death)
 {
     vec_each (finding, findings) {
-        if (death_may_be_of_memory(death) || finding->rank != FINDING_BY_BYTES)
+        if (death_may_be_of_memory(death) || death->kind == DEATH_ABORT ||
+            finding->rank != FINDING_BY_BYTES)
             continue;
         AUTO_FREE char *sentence = finding->sentence;
         finding->sentence = text_format("As for its memory: %s", sentence);
@@ -211,8 +217,9 @@ void conclusions_draw_all(struct report_data *data, const struct view *view)
         add_site(findings, &data->stacks, view);
     if (data->has_census)
         add_census(findings, data);
-    size_t count = MAX_FINDINGS;
-    if (!death_may_be_of_memory(&data->death)) {
+    size_t count = MAX_FINDINGS + (data->death.kind != DEATH_NONE);
+    /* Many programs abort when they are short of memory, and say so only in their log. */
+    if (!death_may_be_of_memory(&data->death) && data->death.kind != DEATH_ABORT) {
         count = data->death.kind == DEATH_ABSURD_REQUEST ? 1 : MAX_FINDINGS - 1;
         rank_by_bytes_alone(findings, on_crash);
     }

@@ -147,7 +147,7 @@ static void add_request(char **text, const struct death *death)
     AUTO_FREE char *exception = death->subject ? phrase_name(death->subject) : NULL;
     const char *hedge = death->is_guess ? "probably " : "";
     if (!death->in_use && death->kind == DEATH_HEAP_FULL) {
-        text_append(text, ", ", "after an %s", exception);
+        text_append(text, ", ", "because its runtime ran out of memory (%s)", exception);
         return;
     }
     if (!death->in_use)
@@ -227,6 +227,12 @@ static void add_last_words(char **text, const struct death *death)
                     death->message || death->is_withheld ? "" : ", and left no message in memory");
     else if (meaning)
         text_append(text, ": ", "%s", meaning);
+    /* Many programs abort in a function of their own, whose callers then say why. */
+    for (size_t i = 0; death->kind == DEATH_ABORT && !death->message && i < death->caller_count;
+         i++) {
+        AUTO_FREE char *name = phrase_name(death->callers[i]);
+        text_append(text, i ? ", " : ". Its callers are ", "%s", name);
+    }
 }
 
 char *death_sentence(const struct death *death)

@@ -30,12 +30,13 @@ enum words_kind {
     WORDS_EXCEPTION, /* `subject` is its type */
     WORDS_PANIC,     /* `subject` is its place, or null */
     WORDS_DOUBLE_FREE,
+    WORDS_FREE_OF_UNUSED, /* by the headers the block was free, so it was or they are damaged */
     WORDS_INVALID_FREE,
     WORDS_HEAP_CORRUPT,
     WORDS_STACK_SMASHED,
     WORDS_NO_MEMORY,       /* an allocation failed; `subject` is the exception, or null */
     WORDS_IMPOSSIBLE_SIZE, /* a size was refused before any allocation; likewise */
-    WORDS_MANAGED_FULL,    /* a heap of the runtime's own is full; `subject` is the exception */
+    WORDS_MANAGED_FULL,    /* a heap of the runtime's own is full; `subject` is its word for that */
 };
 
 /* Both strings are new, and each may be null. */
@@ -46,6 +47,7 @@ struct last_words {
     bool is_withheld; /* there is a message, but it may hold the program's data */
 };
 
+/* Either function may be null. */
 struct crash_rules {
     /* Whether the function of this name and source file is the runtime's own. */
     bool (*owns_function)(const char *name, const char *file);

@@ -164,7 +164,8 @@ bool runtimes_is_header_only(const struct memory *memory, struct range object)
 bool runtimes_owns_function(const char *name, const char *file)
 {
     for (size_t i = 0; i < COUNT_OF(runtimes); i++)
-        if (runtimes[i]->crashes && runtimes[i]->crashes->owns_function(name, file))
+        if (runtimes[i]->crashes && runtimes[i]->crashes->owns_function &&
+            runtimes[i]->crashes->owns_function(name, file))
             return true;
     return false;
 }

@@ -89,6 +89,7 @@ struct pointer_search {
     uint64_t count;
     /* Each range that is reached for the first time is a vote for the place of its pointer. */
     u64_vec places;
+    u32_vec reached; /* those ranges, in the same order */
 };
 
 static bool note_pointer(void *context, uint64_t address, const uint64_t *words)
@@ -99,18 +100,58 @@ static bool note_pointer(void *context, uint64_t address, const uint64_t *words)
     if (range && bits_add(self->is_pointed_to, (size_t)(range - self->ranges->at))) {
         self->count++;
         vec_push(&self->places, address);
+        vec_push(&self->reached, (uint32_t)(range - self->ranges->at));
     }
     return self->count < self->ranges->len;
 }
 
-/* The mappings' own words are left out, since a chain of leaked mappings still points to itself. */
+/* A chain of leaked mappings still points to itself, so the words of a mapping count only once
+ * something points to that mapping. Beyond BYTES_INSPECTED, only its first page is read. */
+static void follow_chains(struct pointer_search *self, const struct memory *memory)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < self->reached.len && self->count < self->ranges->len; i++) {
+        struct range range = self->ranges->at[self->reached.at[i]];
+        bytes += range.end - range.start;
+        range.end = bytes > BYTES_INSPECTED ? range.start + PAGE : range.end;
+        memory_scan(memory, range, note_pointer, self);
+    }
+}
+
+/* A program's own allocator keeps its pointers in mappings of other sizes. Returns false if there
+ * is too much of those to search. */
+static bool search_other_mappings(struct pointer_search *self, const struct mapping_source *source)
+{
+    const struct target *target = source->image.scope->target;
+    AUTO_VEC range_vec known = {0};
+    vec_append(&known, self->ranges->at, self->ranges->len);
+    vec_append(&known, source->heap_pages->at, source->heap_pages->len);
+    vec_each (thread, &target->threads) {
+        const struct mapping *stack = mappings_find(&target->mappings, thread->in_stack);
+        if (stack)
+            vec_push(&known, stack->range);
+    }
+    ranges_merge(&known);
+    uint64_t bytes = 0;
+    vec_each (mapping, &target->mappings.list) {
+        struct range rest = mapping->range, part;
+        while ((mapping->access & MAY_WRITE) && !mapping_is_file(mapping) &&
+               2 * self->count < self->ranges->len && ranges_next_outside(&known, &rest, &part)) {
+            if ((bytes += part.end - part.start) > BYTES_INSPECTED)
+                return false;
+            memory_scan(source->image.memory, part, note_pointer, self);
+        }
+    }
+    return true;
+}
+
 static void find_pointers(const struct mapping_source *source, const range_vec *ranges,
                           struct mapping_group *group, struct intern *strings)
 {
     const struct graph *graph = source->graph;
     const struct heap_scope *scope = source->image.scope;
     struct pointer_search self = {
-        ranges, {ranges->at[0].start, vec_last(ranges)->end}, bits_new(ranges->len), 0, {0}};
+        ranges, {ranges->at[0].start, vec_last(ranges)->end}, bits_new(ranges->len), 0, {0}, {0}};
     vec_each (module, &scope->modules->list)
         if (!path_is_c_library(module->path))
             memory_scan(source->image.memory, module_data(module, &scope->target->mappings),
@@ -123,14 +164,17 @@ static void find_pointers(const struct mapping_source *source, const range_vec *
         vec_each (stack, &graph->stacks_in_use)
             memory_scan(graph->memory, *stack, note_pointer, &self);
     }
-    group->was_searched = graph;
-    group->pointed_to = self.count;
     uint64_t place = self.places.len ? self.places.at[self.places.len / 2] : 0;
+    group->was_searched = graph && (ranges->len == 1 || search_other_mappings(&self, source));
+    if (group->kind != MAPPINGS_FILE)
+        follow_chains(&self, source->image.memory);
+    group->pointed_to = self.count;
     uint32_t object = graph ? index_find(&graph->index, place).object : NONE;
     group->anchor = object != NONE ? anchor_of_object(graph, object, strings)
                                    : anchor_of_global(source->image, place, strings);
     free(self.is_pointed_to);
     vec_free(&self.places);
+    vec_free(&self.reached);
 }
 
 /* Returns the range with the most touched memory, of those that are looked at. */

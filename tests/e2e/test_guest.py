@@ -121,7 +121,10 @@ su user -c 'LD_PRELOAD=/lib/libjemalloc.so.2 subject sleep=9000 & sleep 1; heapi
         (path,) = (out / name).glob("heap.*.final.pb.gz")
         known.assert_exact(Profile(path.read_bytes()).sites())
     (plain,) = (out / "plain").iterdir()
-    assert "died: crashed" in " ".join(Profile(plain.read_bytes()).comments)
+    comments = " ".join(Profile(plain.read_bytes()).comments)
+    assert (
+        "died: crashed" in comments and "cause: The process crashed with SIGABRT in `" in comments
+    )
     assert any(fact.startswith("where: ") and " < main" in fact for fact in report(plain)["facts"])
     (core,) = (out / "kept").glob("core.*.zst")
     known.assert_exact(profile_of(core, "--sysroot", tmp_path / "root").sites())
@@ -185,11 +188,47 @@ until [ -s /tmp/said ]; do sleep 0.1; done; sleep 0.5; kill -ABRT $!; wait
     assert graphs.lost(report("leaks", core, *root)) == graphs.LOST_IN_C
     graphs.assert_holds(report("holders", core, *root), graphs.HELD_IN_C)
     data = report("threads", core, *root)
-    assert data["threads"][0]["crashed"] and "main" in data["threads"][0]["stack"]
+    assert data["death"] is None and "main" in data["threads"][0]["stack"]
     assert [row["stack"][1:3] for row in data["threads"][1:]] == [
         ["wait_forever", "parked_worker"]
     ] * 3
     assert "stack_unfinished" not in data["warning_codes"]
+
+
+ARM_CRASHES = """#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+struct peer { long *ticks; char name[32]; } *peers[9];
+long ticks;
+void on_fault(int number) { abort(); }
+__attribute__((noipa)) void touch(struct peer *peer) { ++*peer->ticks; }
+__attribute__((noipa)) void dive(long depth) { dive(depth + 1); ticks++; }
+int main(int count, char **words) {
+    for (int i = 0; i < 9; i++) (peers[i] = malloc(sizeof **peers))->ticks = &ticks;
+    if (count > 2) signal(SIGSEGV, on_fault);
+    if (*words[1] == 'f') free(peers[4]);
+    if (*words[1] == 'o') memset(peers[3]->name, 'x', 56 + ticks);
+    if (*words[1] == 'd') dive(0);
+    touch(peers[4]);
+}"""
+
+
+def test_aarch64_crashes(tmp_path):
+    (tmp_path / "crashes.c").write_text(ARM_CRASHES)
+    call(CROSS, "-g", "-O2", "-w", "crashes.c", "-o", "crashes", cwd=tmp_path)
+    kinds = {
+        "f": "use_after_free",
+        "f handled": "use_after_free",
+        "o": "overflow",
+        "d": "stack_overflow",
+    }
+    script = "ulimit -c unlimited; ulimit -s 256\n"
+    script += "".join(f"/bin/crashes {how}; mv core '{how}'\n" for how in kinds)
+    files = {**ARM_LIBRARIES, "/bin/crashes": tmp_path / "crashes"}
+    out = run_guest(tmp_path, script, files, kernel="arm64")
+    for how, kind in kinds.items():
+        death = report("report", out / how, "--sysroot", tmp_path / "root", status=(0, 3))["death"]
+        assert (death["kind"], death["signal"], death["certain"]) == (kind, "SIGSEGV", True)
 
 
 @pytest.mark.parametrize("kernel", ["arm64", "arm64-64k"])

@@ -1,5 +1,8 @@
 """Damage in a heap is a finding with an address and an owner, whether the process crashed or not."""
 
+import os
+import time
+
 import pytest
 
 from support import builds
@@ -94,3 +97,36 @@ def test_a_dangling_pointer_is_no_damage(check, preload):
         assert rows == [(holder, "Order", address) for holder in holders] and not data["damage"]
         codes = [finding["code"] for finding in data["findings"]]
         assert ("dangling_pointer" in codes) == (how == "dangling")
+
+
+BUSY = """#include <pthread.h>
+#include <stdlib.h>
+#include <unistd.h>
+void *_Atomic shared[4096];
+void *churn(void *start) {
+    for (unsigned seed = (long)start;;) {
+        size_t size = 8 + rand_r(&seed) % (rand_r(&seed) % 16 ? 200 : 40000), first = rand_r(&seed);
+        for (int i = 0, keeps = rand_r(&seed) % 2; i < 300; i++)
+            free(__atomic_exchange_n(&shared[(first + i) % 4096], keeps ? malloc(size) : 0, 5));
+    }
+}
+int main(int count, char **words) {
+    write(1, "ok\\n", 3);
+    for (long i = 1; i < atoi(words[1]); i++) pthread_create(&(pthread_t){0}, 0, churn, (void *)i);
+    churn(0);
+}"""
+
+
+@pytest.mark.matrix
+@pytest.mark.once
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("preload", [None, DEBIAN_JEMALLOC], ids=["glibc", "jemalloc"])
+def test_a_heap_in_the_middle_of_a_change_is_not_damaged(spawn, kernel_cores, preload, threads):
+    program = builds.from_text("busy", BUSY, "-O1", "-w", "-pthread")
+    for _ in range(int(os.environ.get("BUSY_CORES", 10))):
+        process = spawn(program, threads, preload=preload, conf=None)
+        process.answer()
+        time.sleep(0.03)
+        core = process.core()
+        assert not report("report", core, status=(0, 3))["damage"]
+        core.unlink()

@@ -6,7 +6,7 @@ import socket
 import pytest
 
 from support import builds
-from support.process import read_line, wait_until
+from support.process import crash, read_line, wait_until
 from support.tools import call, report
 
 pytestmark = pytest.mark.wild
@@ -123,3 +123,27 @@ def test_go_with_a_full_heap(spawn, tmp_path):
     first = report("report", "-p", process.pid, status=3)["findings"][0]
     assert first["code"] == "managed_heap" and "Go" in first["advice"]
     assert 45e6 < first["bytes"] < 120e6
+
+
+PYTHON = ["/usr/bin/python3", "-X", "faulthandler", "-c"]
+FREES_TWICE = """import ctypes; libc = ctypes.CDLL(None); libc.malloc.restype = ctypes.c_void_p
+block = ctypes.c_void_p(libc.malloc(5000)); libc.malloc(5000); libc.free(block); libc.free(block)"""
+CRASHES = {
+    "null_pointer": [*PYTHON, "import ctypes; ctypes.string_at(0)"],
+    "double_free": [*PYTHON, FREES_TWICE],
+    "stack_overflow": ["bash", "-c", "f() { f; }; f"],
+    "heap_full": ["node", "--max-old-space-size=32", "-e", "for (a = [];;) a.push({})"],
+    "allocation_failed": ["prlimit", "--as=200000000", "jq", "-n", "[range(100000000)]"],
+}
+
+
+@pytest.mark.parametrize("kind", CRASHES)
+def test_real_crashes(tmp_path, kernel_cores, kind):
+    data = report("report", crash(tmp_path, *CRASHES[kind]), status=(0, 3))
+    assert data["death"]["kind"] == kind and data["findings"][0]["code"] == "death"
+
+
+def test_a_chain_of_mappings_is_not_called_leaked(ready):
+    script = '$a = null; for ($i = 0; $i < 300000; $i++) $a = (object) ["next" => $a]; echo "ok\\n"; sleep(99);'
+    text = opening(ready("php", "-d", "memory_limit=-1", "-r", script, preload=None).gcore())
+    assert "anonymous mappings of 2.0 MiB" in text and "never unmapped" not in text

@@ -53,7 +53,8 @@ def check_seed(folder, seed, allocator, glibc):
         recorder.assert_same_blocks(found, truth)
         assert not found.lost - planted
         if isinstance(target, Path):
-            assert not report("arenas", target, "--no-types")["partial"]
+            data = report("report", target)
+            assert not data["arenas"]["partial"] and not data["damage"] and not data["death"]
             target.unlink()
     return Counter(
         planted=len(planted),

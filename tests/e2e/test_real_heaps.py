@@ -116,6 +116,8 @@ def test_three_stages(spawn, name):
             assert len(found.lost) <= bound
         core = process.core()
         recorder.assert_same_blocks(recorder.found_in(core), recorder.truth_of(core))
+        data = report("report", core)
+        assert not data["damage"] and not data["death"]
 
 
 def test_redis_after_flushall(spawn, tmp_path):

@@ -38,8 +38,8 @@ def assert_does_its_job(program, core):
 
 def test_demo():
     text = make("demo").stdout
-    said = text.partition("$ heapinspect report core\n")[2].splitlines()[0]
-    assert "`sessions` holds" in said
+    said = text.partition("$ heapinspect report core\n")[2]
+    assert said.startswith("- The process crashed") and "`sessions` holds" in said
     rows = text.partition("function")[2].splitlines()
     assert "open_session" in rows[1] and "leak.c:" in rows[1] and "cache_page" in rows[2]
 
@@ -74,7 +74,11 @@ def test_package(start, tmp_path):
     call("dpkg-deb", "-x", package, tmp_path / "root")
     assert_does_its_job(tmp_path / "root/usr/bin/heapinspect", start("known").core())
     depends = call("dpkg-deb", "-f", package, "Depends").stdout
-    assert "libdw1" in depends and "libseccomp2" in depends and "libunistring" not in depends
+    assert (
+        "libdw1" in depends
+        and "libseccomp2" in depends
+        and not re.search("unistring|capstone", depends)
+    )
     assert (tmp_path / "root/usr/share/man/man1/heapinspect.1.gz").exists()
 
 

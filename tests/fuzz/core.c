@@ -1,6 +1,7 @@
 /* The input is a core without its zeros: a run of 4 bytes of offset, 2 of length, and the bytes. */
 #include <sys/mman.h>
 
+#include "death/diagnosis.h"
 #include "fuzz.h"
 #include "graph/annotate.h"
 #include "graph/holders.h"
@@ -11,6 +12,8 @@
 #include "graph/type_groups.h"
 #include "report/arenas.h"
 #include "report/assemble.h"
+#include "report/damage_findings.h"
+#include "report/death_findings.h"
 #include "report/heap_graph.h"
 #include "report/holders.h"
 #include "report/leaks.h"
@@ -58,6 +61,21 @@ static void report_arenas(struct session *session)
     fclose(out);
 }
 
+static void report_death(struct session *session, struct heap_graph *heap_graph,
+                         const struct paths *paths)
+{
+    CLEANUP(death_free) struct death death;
+    CLEANUP(examination_close) struct examination examination;
+    CLEANUP(heap_check_free) struct heap_check check;
+    CLEANUP(finding_vec_free) finding_vec findings = {0};
+    struct death_source source =
+        death_source_of(&session->scope, &session->heaps, session->target, true);
+    death_examine(&source, &death, &examination);
+    death_diagnose(&death, &examination, paths, &heap_graph->origins, &session->heaps, &check);
+    death_findings_add(&findings, &death);
+    damage_findings_add(&findings, &check, &death);
+}
+
 static void report_graph(struct session *session, FILE *out)
 {
     CLEANUP(heap_graph_free) struct heap_graph heap_graph;
@@ -99,6 +117,7 @@ static void report_graph(struct session *session, FILE *out)
     type_groups_rank(&types, &paths, &dominators, NULL);
     type_groups_add_contents(&types, &heap_graph.graph, &(struct view){0});
     subgraph_take(&subgraph, &paths);
+    report_death(session, &heap_graph, &paths);
 }
 
 static void report_threads_and_graph(struct session *session)

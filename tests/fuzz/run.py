@@ -16,10 +16,10 @@ from concurrent.futures import ThreadPoolExecutor
 from os import cpu_count
 from pathlib import Path
 
-from support import builds
+from support import bugs, builds
 from support.heap_text import raw_heap
 from support.memory import Memory, segments
-from support.process import Process
+from support.process import Process, crash
 from support.profiles import schema
 from support.tools import run
 
@@ -103,6 +103,13 @@ def write_seeds(folder):
             seeds["heap"] += [dump, dump.decode().encode("utf-16")]
             seeds["pprof"].append(gzip.decompress(run(core, "-o", "-", text=False).stdout))
             seeds["core"].append(pack_core(core))
+    for bug in ("reused", "overflow", "twice"):
+        with tempfile.TemporaryDirectory() as scratch:
+            conf = {"MALLOC_CONF": "prof:true,narenas:1,retain:false,lg_prof_sample:8"}
+            core = crash(
+                scratch, bugs.program(0), bug, 0, preload=builds.library("debian"), env=conf
+            )
+            seeds["core"] += [pack_core(core)] if core else []
     seeds["heap"].append(
         b"> heap profile: 2: 64 [3: 96] @ heap/16\n> 2: 64 [3: 96] @ 0x11\n> # 0x10 f+0x1 a.go:2\n"
     )

@@ -24,12 +24,19 @@ struct convention {
 /* In DWARF numbers, x86-64 preserves rbx, rbp and r12 to r15, and aarch64 preserves x19 to x29. */
 static const struct convention x86 = {16, 7, 6, 0xf048}, arm = {32, 31, 29, 0x3ff80000};
 
+/* How to step out of the frames at one address. */
+struct rule {
+    Dwarf_Frame *cfi;      /* or null */
+    uint64_t moved;        /* a bit for each register that the CFI gives a place */
+    bool is_signal_return; /* of x86-64, where Go and musl have no CFI for it */
+};
+
 struct unwinder {
     struct unwind_target target;
     const struct convention *convention;
     VEC(Dwarf_CFI *) tables;
     struct map table_of_file;
-    VEC(Dwarf_Frame *) rules;
+    VEC(struct rule) rules;
     struct map rule_of_address;
     char *vdso_bytes;
     Elf *vdso;
@@ -57,7 +64,7 @@ void unwinder_close(struct unwinder **unwinder)
     if (!self)
         return;
     vec_each (rule, &self->rules)
-        free(*rule);
+        free(rule->cfi);
     vec_each (table, &self->tables)
         dwarf_cfi_end(*table);
     elf_end(self->vdso);
@@ -104,12 +111,28 @@ static Dwarf_Frame *read_rule(struct unwinder *self, uint64_t address)
     return info ? rule_in(dwarf_getcfi(debug_info_reader(info, 0)), address - module->bias) : rule;
 }
 
-static Dwarf_Frame *find_rule(struct unwinder *self, uint64_t address)
+static struct rule make_rule(struct unwinder *self, uint64_t address)
+{
+    struct rule rule = {.cfi = read_rule(self, address)};
+    for (unsigned number = 0; rule.cfi && number < self->convention->count; number++) {
+        Dwarf_Op scratch[3], *operations;
+        size_t count;
+        if (!dwarf_frame_register(rule.cfi, (int)number, scratch, &operations, &count) && count)
+            rule.moved |= 1ULL << number;
+    }
+    const struct module *module = modules_find(self->target.modules, address);
+    rule.is_signal_return = self->convention == &x86 && module && module->binary &&
+                            module->binary->file->has_code &&
+                            code_is_signal_return(module->binary->file, address + 1 - module->bias);
+    return rule;
+}
+
+static struct rule find_rule(struct unwinder *self, uint64_t address)
 {
     uint32_t *index = map_at(&self->rule_of_address, address);
     if (*index == NONE) {
         *index = (uint32_t)self->rules.len;
-        vec_push(&self->rules, read_rule(self, address));
+        vec_push(&self->rules, make_rule(self, address));
     }
     return vec_at(&self->rules, *index);
 }
@@ -156,7 +179,7 @@ static bool restore(const struct unwinder *self, Dwarf_Frame *rule, const struct
 enum step { STEP_CALL, STEP_SIGNAL, STEP_GUESS, STEP_END, STEP_LOST };
 
 /* Each step_ function sets the frame's `top`, and the caller's registers and return address. */
-static enum step step_by_rule(const struct unwinder *self, Dwarf_Frame *rule,
+static enum step step_by_rule(const struct unwinder *self, Dwarf_Frame *rule, uint64_t moved,
                               struct stack_frame *frame, struct stack_frame *caller)
 {
     Dwarf_Op *operations;
@@ -171,9 +194,15 @@ static enum step step_by_rule(const struct unwinder *self, Dwarf_Frame *rule,
         return STEP_LOST;
     frame->top = top.number;
     /* libdw's own list of preserved registers lacks rbx. */
-    for (unsigned number = 0; number < self->convention->count; number++)
-        if (number != self->convention->stack_pointer)
-            restore(self, rule, frame, number, self->convention->preserved >> number & 1, caller);
+    uint64_t wanted = (moved | (self->convention->preserved & frame->known)) &
+                      ~(1ULL << self->convention->stack_pointer);
+    for (; wanted; wanted &= wanted - 1) {
+        unsigned number = (unsigned)__builtin_ctzll(wanted);
+        if (moved >> number & 1)
+            restore(self, rule, frame, number, false, caller);
+        else
+            set_register(caller, number, frame->registers[number], frame->saved_at[number]);
+    }
     if (!restore(self, rule, frame, (unsigned)column, true, caller))
         return STEP_END;
     if (!frame_knows(caller, (unsigned)column))
@@ -191,14 +220,6 @@ static enum step step_over_arm_signal(const struct unwinder *self, struct stack_
     frame->top = caller->bottom = caller->registers[arm.stack_pointer];
     caller->address = caller->registers[arm.count];
     return frame_knows(caller, arm.count) ? STEP_SIGNAL : STEP_LOST;
-}
-
-/* Go and musl return from a handler through code that has no CFI of a signal frame. */
-static bool is_x86_signal_return(const struct unwinder *self, uint64_t address)
-{
-    struct module *module = modules_find(self->target.modules, address);
-    return module && module->binary && module->binary->file->has_code &&
-           code_is_signal_return(module->binary->file, address - module->bias);
 }
 
 static enum step step_over_x86_signal(const struct unwinder *self, struct stack_frame *frame,
@@ -259,12 +280,11 @@ static enum step step(struct unwinder *self, struct stack_frame *frame, bool was
     if (self->convention == &arm &&
         memory_pointer(self->target.memory, frame->address + !was_interrupted) == ARM_SIGNAL_RETURN)
         return step_over_arm_signal(self, frame, caller);
-    Dwarf_Frame *rule = find_rule(self, frame->address);
-    if (self->convention == &x86 && !was_interrupted &&
-        is_x86_signal_return(self, frame->address + 1))
+    struct rule rule = find_rule(self, frame->address);
+    if (rule.is_signal_return && !was_interrupted)
         return step_over_x86_signal(self, frame, caller);
-    if (rule)
-        return step_by_rule(self, rule, frame, caller);
+    if (rule.cfi)
+        return step_by_rule(self, rule.cfi, rule.moved, frame, caller);
     if (was_interrupted && !is_code(self, frame->address))
         return step_from_entry(self, frame, caller);
     return step_by_frame_pointer(self, frame, caller);

@@ -32,7 +32,7 @@ static bool find_message(void *context, uint64_t address, const uint64_t *words)
 }
 
 /* The first row whose text is in the message counts. "double free or corruption" is followed by a
- * reason, of which only these two prove that the chunk was free. */
+ * reason, of which only the first two here prove that the chunk was free. */
 static const struct {
     const char *text;
     enum words_kind kind;
@@ -40,6 +40,7 @@ static const struct {
     {"double free detected", WORDS_DOUBLE_FREE},
     {"double free or corruption (fasttop)", WORDS_DOUBLE_FREE},
     {"double free or corruption (top)", WORDS_DOUBLE_FREE},
+    {"double free or corruption (!prev)", WORDS_FREE_OF_UNUSED},
     {"invalid pointer", WORDS_INVALID_FREE},
     {"stack smashing detected", WORDS_STACK_SMASHED},
     {"buffer overflow detected", WORDS_FATAL},

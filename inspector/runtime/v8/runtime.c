@@ -68,4 +68,16 @@ static void find_managed_heap(struct image image, struct managed_heap *heap)
             find_pages(image.memory, mapping->range, &heap->ranges);
 }
 
-const struct runtime v8_runtime = {.name = "V8", .find_managed_heap = find_managed_heap};
+static struct last_words last_words(const struct dying_thread *dying)
+{
+    if (!dying_is_in(dying, "v8::internal::Heap::FatalProcessOutOfMemory") &&
+        !dying_is_in(dying, "v8::internal::V8::FatalProcessOutOfMemory"))
+        return (struct last_words){0};
+    return (struct last_words){.kind = WORDS_MANAGED_FULL,
+                               .subject = text_copy("FatalProcessOutOfMemory")};
+}
+
+static const struct crash_rules crashes = {.last_words = last_words};
+
+const struct runtime v8_runtime = {
+    .name = "V8", .crashes = &crashes, .find_managed_heap = find_managed_heap};
