@@ -1,6 +1,9 @@
 #include "base/available_memory.h"
 
+#include <linux/magic.h>
+#include <stdio.h>
 #include <sys/resource.h>
+#include <sys/vfs.h>
 
 #include "base/cgroup.h"
 #include "base/files.h"
@@ -23,6 +26,17 @@ static struct room room_in_group(const char *folder, bool is_unified)
     return (struct room){limit, limit - MIN(limit, used - MIN(used, cached))};
 }
 
+/* A container of the same pod has a cgroup that we cannot see, but has it mounted itself. */
+static struct room room_in_container(int folder_in_proc)
+{
+    char folder[64];
+    struct statfs mount;
+    snprintf(folder, sizeof folder, "/proc/self/fd/%d/root" CGROUPS, folder_in_proc);
+    return !statfs(folder, &mount) && mount.f_type == CGROUP2_SUPER_MAGIC
+               ? room_in_group(folder, true)
+               : (struct room){UINT64_MAX, UINT64_MAX};
+}
+
 struct room available_memory_of_process(int folder_in_proc)
 {
     struct cgroup group = {"", true};
@@ -30,6 +44,10 @@ struct room available_memory_of_process(int folder_in_proc)
     struct room room = {read_kernel_number("/proc", "meminfo", "MemTotal:", UINT64_MAX >> 10) << 10,
                         read_kernel_number("/proc", "meminfo", "MemAvailable:", UINT64_MAX >> 10)
                             << 10};
+    if (!*group.folder && folder_in_proc != AT_FDCWD) {
+        struct room there = room_in_container(folder_in_proc);
+        return there.left < room.left ? there : room;
+    }
     for (; cgroup_is_within(&group); cgroup_go_up(&group)) {
         struct room here = room_in_group(group.folder, group.is_unified);
         room = here.left < room.left ? here : room;
@@ -61,4 +79,14 @@ bool available_memory_is_limited(void)
     struct rlimit space, data;
     return (!getrlimit(RLIMIT_AS, &space) && space.rlim_cur != RLIM_INFINITY) ||
            (!getrlimit(RLIMIT_DATA, &data) && data.rlim_cur != RLIM_INFINITY);
+}
+
+void available_memory_restrict(double share)
+{
+    struct rlimit data;
+    uint64_t used = read_kernel_number("/proc/self", "status", "VmData:", 0) << 10;
+    if (getrlimit(RLIMIT_DATA, &data))
+        return;
+    data.rlim_cur = MIN(data.rlim_cur, used + (uint64_t)(share * (double)available_memory()));
+    setrlimit(RLIMIT_DATA, &data);
 }

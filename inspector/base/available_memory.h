@@ -20,3 +20,7 @@ struct room available_memory_of_process(int folder_in_proc);
 /* Returns whether this process has RLIMIT_AS or RLIMIT_DATA set, so that an allocation can fail
  * before the kernel would kill it. */
 bool available_memory_is_limited(void);
+
+/* Sets RLIMIT_DATA so that this process can take no more than this share of the memory that is
+ * left. An allocation then fails where the kernel might otherwise kill some other process. */
+void available_memory_restrict(double share);

@@ -44,6 +44,12 @@ struct range {
 
 typedef VEC(struct range) range_vec;
 
+/* A value, and the address at which it was seen. */
+struct word_at {
+    uint64_t address, value;
+};
+typedef VEC(struct word_at) word_vec;
+
 static inline bool range_has(struct range range, uint64_t address)
 {
     return address >= range.start && address < range.end;

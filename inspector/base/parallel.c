@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 
 enum { STACK_BYTES = 8 << 20 };
 
@@ -70,4 +71,10 @@ void parallel_for(size_t count, void (*job)(void *context, size_t index, size_t 
     work(&queue);
     while (started)
         pthread_join(threads[--started], NULL);
+}
+
+bool semaphore_wait_for(sem_t *semaphore, double seconds)
+{
+    struct timespec until = seconds_timespec((double)clock_nanos(CLOCK_REALTIME) / 1e9 + seconds);
+    return !sem_timedwait(semaphore, &until);
 }

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <pthread.h>
+#include <semaphore.h>
+#include <stdbool.h>
 #include <stddef.h>
 
 /* The most threads that parallel_for() uses. Callers size their arrays of per-worker state by
@@ -20,3 +22,6 @@ size_t parallel_workers(size_t count);
  * `worker` never overlap. If no thread can be started, the calling thread runs them all. */
 void parallel_for(size_t count, void (*job)(void *context, size_t index, size_t worker),
                   void *context);
+
+/* Waits for a semaphore, for at most this long. Returns whether it got it. */
+bool semaphore_wait_for(sem_t *semaphore, double seconds);

@@ -41,3 +41,9 @@ bool ranges_next_outside(const range_vec *holes, struct range *rest, struct rang
     *part = (struct range){start, rest->start};
     return true;
 }
+
+bool ranges_overlap(const range_vec *ranges, struct range range)
+{
+    size_t first = vec_rank(ranges, end, range.start);
+    return first < ranges->len && ranges->at[first].start < range.end;
+}

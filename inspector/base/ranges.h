@@ -13,6 +13,9 @@ void ranges_merge(range_vec *ranges);
 /* Returns the range that holds `address`, or null. */
 const struct range *ranges_find(const range_vec *ranges, uint64_t address);
 
+/* Returns whether one of the ranges shares an address with `range`. */
+bool ranges_overlap(const range_vec *ranges, struct range range);
+
 /* Sets `part` to the first part of `*rest` that lies in none of `holes`, and moves the start of
  * `*rest` past it. Returns false when no such part is left. */
 bool ranges_next_outside(const range_vec *holes, struct range *rest, struct range *part);

@@ -11,6 +11,11 @@
 #include "report/assemble.h"
 #include "report/memory_summary.h"
 #include "report/report_build.h"
+#include "service/store.h"
+#include "target/core_writer.h"
+
+/* Unless the user allows more, a process is stopped for no longer than this to copy it exactly. */
+#define EXACT_COPY_SECONDS 0.2
 
 static int open_source(const char *path, struct stat *status, struct error *error)
 {
@@ -105,9 +110,11 @@ static bool open_file(struct input *input, const char *path, const struct option
 bool input_open(struct input *input, const char *path, const struct options *options,
                 struct binary_cache *binaries, struct error *error)
 {
-    *input = (struct input){.name = path && !strcmp(path, "-") ? "standard input" : path,
-                            .is_target = !path,
-                            .budget.limit = options->capture.max_pause};
+    *input = (struct input){
+        .name = path && !strcmp(path, "-") ? "standard input" : path,
+        .is_target = !path,
+        .budget = {.limit = options->capture.max_pause,
+                   .exact_limit = options->capture.has_max_pause ? 0 : EXACT_COPY_SECONDS}};
     session_init(&input->session, binaries, options->capture.assumed_period);
     if (!path)
         return session_open_process(&input->session, options->pid, error);
@@ -210,13 +217,33 @@ static struct heap_graph_request graph_request_of(struct input *input,
     return request;
 }
 
+static void keep_core(struct input *input, const struct options *options)
+{
+    struct session *session = &input->session;
+    struct events events = {.say = say_event};
+    struct zstd_file file;
+    if (!options->keep_core)
+        return;
+    AUTO_CLOSE int folder = open(".", O_PATH | O_CLOEXEC);
+    memory_copy_add_files(&session->memory_copy);
+    /* A page that the copy lacks must not be filled in from the process as it is now. */
+    session->memory_copy.is_open = false;
+    store_open_core(&file, folder, options->pid);
+    core_write(session->target, &session->memory_copy, &file);
+    if (store_close_core(&file, ".", &events))
+        say("wrote core.%d.zst", options->pid);
+}
+
 bool input_heap_graph(struct input *input, const struct options *options,
                       struct heap_graph *heap_graph, struct error *error)
 {
     struct heap_graph_request request = graph_request_of(input, options);
     request.guesses_only_the_lost =
         (options->command->takes & FOR_LEAKS) && (!options->format || options->format->write);
-    return conclude(input, heap_graph_build(heap_graph, &input->session, &request, error), error);
+    if (!conclude(input, heap_graph_build(heap_graph, &input->session, &request, error), error))
+        return false;
+    keep_core(input, options);
+    return true;
 }
 
 /* Returns a new string that names the input as a shell would need it. */
@@ -238,7 +265,13 @@ bool input_report(struct input *input, const struct options *options, const char
                                      .input = words,
                                      .shows_contents = options->shows_contents,
                                      .why_no_graph = why_no_graph};
-    return conclude(input, report_build(&request, &input->session, data, error), error);
+    if (!conclude(input, report_build(&request, &input->session, data, error), error))
+        return false;
+    if (data->has_graph)
+        keep_core(input, options);
+    else if (options->keep_core && !why_no_graph)
+        say("no core is kept, since the process was not copied whole; take one with gcore");
+    return true;
 }
 
 /* Up to these sizes, the graph adds a few seconds at most. A process has the lower limit, because

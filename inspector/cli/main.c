@@ -31,12 +31,12 @@ static const struct command commands[] = {
      "  heapinspect trend /var/lib/heaps\n"
      "  heapinspect trend jeprof.1234.*.heap -f json\n",
      SHOWS_PROFILES, command_trend},
-    {"watch", "-d DIR (-p PID | --cgroup PATH | -- CMD...)",
-     "snapshots over time, and a last one at death",
+    {"watch", "-d DIR (-p PID | --cgroup PATH | --name NAME | -- CMD...)",
+     "snapshots over time, and a report at death",
      "  heapinspect watch -d /var/lib/heaps -p 1234\n"
      "  heapinspect watch -d heaps --preload --interval 10 -- python3 job.py\n"
-     "  heapinspect watch -d heaps --preload --children --exec -- gunicorn app:app\n"
-     "  heapinspect watch -d /var/lib/heaps --cgroup nginx.service --holders\n",
+     "  heapinspect watch -d heaps --preload --exec -- gunicorn app:app\n"
+     "  heapinspect watch -d /var/lib/heaps --cgroup nginx.service --keep-core\n",
      TAKES_FOLDER | TAKES_PID | TAKES_SYMBOLS | TAKES_TOP | FOR_WATCH, command_watch},
     {"core-handler", "-d DIR PID", "for kernel.core_pattern; the core is on stdin",
      "  sysctl kernel.core_pattern='|/usr/bin/heapinspect core-handler -d /var/crash %P'\n"

@@ -52,16 +52,20 @@ static const struct option_row rows[] = {
         NUMBER(size, fail_above), GIVEN(has_fail_above)},
     {FOR_LEAKS, "fail-above", "SIZE", "exit with 4 if more than this is lost",
         NUMBER(size, fail_above), GIVEN(has_fail_above)},
-    {FOR_WATCH, "children", NULL, "also every descendant, present and future",
-        SWITCH(children)},
+    {FOR_WATCH, "children", NULL, "also every descendant, present and future (default)",
+        SWITCH(children), GIVEN(has_children)},
+    {FOR_WATCH, "no-children", NULL, "only the process itself",
+        FIELD(switch_off, bool, children)},
+    {FOR_WATCH, "name", "NAME", "every process of this name, across restarts",
+        TEXT(text, process_name)},
     {FOR_WATCH, "cgroup", "PATH", "every process in this cgroup or unit, across restarts",
         TEXT(cgroup, cgroup)},
     {FOR_WATCH, "exec", NULL, "CMD keeps this PID; the watcher steps aside",
         SWITCH(exec)},
-    {FOR_WATCH, "holders", NULL, "also write what holds the memory, as it nears its limit",
+    {FOR_WATCH | FOR_HANDLER, "holders", NULL, "a report at a kill or a crash, and the holders (default)",
         SWITCH(holders)},
-    {FOR_HANDLER, "holders", NULL, "also write what held the memory",
-        SWITCH(holders)},
+    {FOR_WATCH | FOR_HANDLER, "no-holders", NULL, "only profiles, for which no process is copied whole",
+        FIELD(switch_off, bool, holders)},
     {FOR_WATCH, "interval", "SECONDS", "time between snapshots (default 60; 0 for none)",
         FIELD(seconds, double, interval)},
     {FOR_WATCH, "keep", "N", "keep the newest N snapshots and the peak (default 10)",
@@ -74,7 +78,9 @@ static const struct option_row rows[] = {
         NUMBER(positive_size, step)},
     {FOR_WATCH, "preload", "[=LIB]", "load jemalloc into CMD (default " DEFAULT_PRELOAD ")",
         TEXT(preload, preload)},
-    {FOR_HANDLER, "keep-core", NULL, "store the core too, as DIR/core.PID.zst",
+    {FOR_WATCH | FOR_HANDLER, "keep-core", NULL, "store the core too, as DIR/core.PID.zst",
+        SWITCH(keep_core)},
+    {TAKES_GRAPH, "keep-core", NULL, "with -p, keep the copy as core.PID.zst in this folder",
         SWITCH(keep_core)},
     {FOR_HANDLER, "then", "CMD...", "hand the core on to this handler; must come last",
         .role = STARTS_PROGRAM},
@@ -108,8 +114,8 @@ static const struct option_row rows[] = {
         SWITCH(never_types)},
     {TAKES_PAUSE, "no-stop", NULL, "never stop the process; validate and retry instead",
         FIELD(never_hold, enum hold, capture.hold)},
-    {TAKES_PAUSE, "max-pause", "MS", "give up rather than stop it longer (default 1000)",
-        FIELD(milliseconds, double, capture.max_pause)},
+    {TAKES_PAUSE, "max-pause", "MS", "never stop it for longer (default 1000; 200 for a copy)",
+        FIELD(milliseconds, double, capture.max_pause), GIVEN(capture.has_max_pause)},
     {TAKES_TOP, "top", "N", "rows in a table (default 20; 0 for all)",
         NUMBER(number, view.top), GIVEN(has_top)},
     {TAKES_FOCUS, "focus", "REGEX", "only stacks with a function that matches",
@@ -316,6 +322,8 @@ static enum status settle_inputs(struct options *options)
                            "'heapinspect diff' compares two, and 'heapinspect trend' many");
     if (inputs->len && options->pid)
         return usage_error(command, "give just one input, or -p PID");
+    if (options->keep_core && !options->pid)
+        return usage_error(command, "--keep-core needs -p PID");
     if (!inputs->len && !options->pid)
         return usage_error(command, "give a core, a profile or -p PID");
     return STATUS_COMPLETE;
@@ -347,6 +355,8 @@ bool options_parse(struct options *options, const struct command *command, int c
                                 .keep = 10,
                                 .keep_older = 10,
                                 .like_go = true,
+                                .children = true,
+                                .holders = true,
                                 .max_size = 1 << 30};
     *status = take_arguments(options, count, arguments);
     if (*status || options->wants_help)

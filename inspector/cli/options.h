@@ -48,7 +48,7 @@ struct options {
     /* Whether each of these options was given. `has_format` is for -f alone. */
     bool wants_help, has_format, has_top, has_address, has_fail_above;
     bool shows_contents, always_types, never_types, show_layout;
-    bool children, exec, holders, keep_core;
+    bool children, has_children, exec, holders, keep_core;
     bool like_go; /* It is true unless --no-like-go was given last. */
 
     /* What to write. */
@@ -74,7 +74,7 @@ struct options {
     const char *allocator;
 
     /* For watch. */
-    const char *cgroup, *preload;
+    const char *cgroup, *process_name, *preload;
     double interval;
     uint64_t keep, keep_older, max_size, step;
 

@@ -18,10 +18,13 @@ enum status command_watch(const struct options *options, struct binary_cache *bi
 {
     if (!options->folder)
         return usage_error(options->command, "give -d DIR, the folder for the profiles");
-    if (options->inputs.len ||
-        (options->pid != 0) + (options->program != NULL) + (options->cgroup != NULL) != 1)
-        return usage_error(options->command,
-                           "give either -p PID or '-- CMD...', or else --cgroup PATH");
+    if (options->inputs.len || (options->pid != 0) + (options->program != NULL) +
+                                       (options->cgroup != NULL) +
+                                       (options->process_name != NULL) !=
+                                   1)
+        return usage_error(
+            options->command,
+            "give either -p PID or '-- CMD...', or else --cgroup PATH or --name NAME");
     if (options->exec && !options->program)
         return usage_error(options->command, "--exec needs '-- CMD...'");
     if (options->preload && !options->program)
@@ -32,7 +35,11 @@ enum status command_watch(const struct options *options, struct binary_cache *bi
                                       .pid = options->pid,
                                       .command = options->program,
                                       .cgroup = options->cgroup,
+                                      .name = options->process_name,
                                       .follows_children = options->children,
+                                      .expects_children =
+                                          options->children && options->has_children,
+                                      .keeps_core = options->keep_core,
                                       .steps_aside = options->exec,
                                       .writes_holders = options->holders,
                                       .preload = options->preload,

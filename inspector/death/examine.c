@@ -21,6 +21,8 @@ struct death_source death_source_of(const struct heap_scope *scope, const heap_v
     /* A debugger's core names the signal by which the debugger stopped the process. */
     if (core->is_live || !core->threads.len || (core->is_by_debugger && core->signal == SIGTRAP))
         return source;
+    if (core->is_last_copy && !core->signal_info.number)
+        source.thread = NULL;
     source.signal = core->signal_info.number == core->signal
                         ? core->signal_info
                         : (struct signal_info){.number = core->signal, .code = SI_KERNEL};
@@ -146,6 +148,10 @@ void death_examine(const struct death_source *source, struct death *death,
     *examination = (struct examination){0};
     if (!signal_dumps_core(source->signal.number))
         return;
+    if (!source->thread) {
+        *death = (struct death){.kind = DEATH_SIGNAL, .signal = source->signal.number};
+        return;
+    }
     struct dying_stack *stack = &examination->stack;
     dying_stack_open(stack, source->image, source->heaps, source->thread, MAX_UNWOUND_FRAMES);
     struct first_signal first = first_signal_find(stack, source->signal, source->own_pid);

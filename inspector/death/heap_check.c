@@ -188,7 +188,7 @@ void heap_check_take(struct heap_check *check, struct block_source source,
 {
     *check = (struct heap_check){0};
     source.strings = &check->strings;
-    if (source.paths->graph->scope->target->runs_on)
+    if (target_is_approximate(source.paths->graph->scope->target))
         return;
     list_damage(check, &source, death);
     list_dangling(check, source.paths);

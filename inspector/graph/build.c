@@ -6,8 +6,8 @@
 
 bool graph_build(struct graph *graph, const struct graph_source *source, struct error *error)
 {
-    if (!graph_open(graph, source->memory, source->inventory, source->scope->target->runs_on,
-                    error))
+    if (!graph_open(graph, source->memory, source->inventory,
+                    target_is_approximate(source->scope->target), error))
         return false;
     graph->scope = source->scope;
     vec_append(&graph->damage, source->inventory->damage.at, source->inventory->damage.len);

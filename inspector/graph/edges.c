@@ -36,6 +36,12 @@ struct collection {
     u32_vec edges;
 };
 
+static const word_vec *later_words_of(const struct graph *graph)
+{
+    const struct target *target = graph->scope ? graph->scope->target : NULL;
+    return target && target->is_torn && target->later_words.len ? &target->later_words : NULL;
+}
+
 static void plan_jobs(struct collection *self)
 {
     for (const struct indexed_span *span = self->graph->index.spans.at; span->slots; span++) {
@@ -111,6 +117,7 @@ static void run_job(void *context, size_t number, size_t worker)
         const struct stale_words *stale = &self->graph->stale;
         scanner_open(scanner, index, self->graph->memory, &self->graph->runtimes);
         scanner->hints = self->hints;
+        scanner->later_words = later_words_of(self->graph);
         scanner->proved_stale = &stale->proved;
         scanner->guessed_stale = stale->guessed.len ? &stale->guessed : NULL;
     }
@@ -179,6 +186,7 @@ void edges_rescan(struct graph *graph, struct scanner *scanner, uint32_t object)
         scanner_open(scanner, &graph->index, graph->memory, &graph->runtimes);
         scanner->proved_stale = &graph->stale.proved;
         scanner->keeps_places = true;
+        scanner->later_words = later_words_of(graph);
     }
     scanner->edges.len = scanner->places.len = 0;
     scan_object(scanner, index_find(&graph->index, index_range(&graph->index, object).start), 0);

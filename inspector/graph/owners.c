@@ -141,8 +141,7 @@ static void claim_unsettled(struct assignment *self, const suspect_vec *earlier)
     struct bfs *bfs = &self->bfs;
     struct graph *graph = bfs->graph;
     size_t first = graph->roots.len;
-    uint32_t name =
-        root_names_add(&graph->root_names, STORAGE_OTHER, "[changed while it was read]", NULL);
+    uint32_t name = root_names_add(&graph->root_names, STORAGE_OTHER, ROOT_CHANGED, NULL);
     AUTO_VEC u32_vec unclaimed = list_unclaimed(bfs);
     AUTO_FREE uint64_t *targets = bits_new(graph->count);
     vec_each (object, &unclaimed)
@@ -154,6 +153,20 @@ static void claim_unsettled(struct assignment *self, const suspect_vec *earlier)
             vec_push(&graph->roots,
                      {0, edge_make(*object, EDGE_START), name, NONE, 0, ROOT_UNSETTLED});
     }
+    claim_by_class(self, first);
+}
+
+/* An unreached object on a changing page may have been made or freed around the pause. */
+static void claim_uncertain(struct assignment *self, const range_vec *uncertain)
+{
+    struct graph *graph = self->bfs.graph;
+    size_t first = graph->roots.len;
+    uint32_t name = root_names_add(&graph->root_names, STORAGE_OTHER, ROOT_CHANGED, NULL);
+    AUTO_VEC u32_vec unclaimed = list_unclaimed(&self->bfs);
+    vec_each (object, &unclaimed)
+        if (ranges_overlap(uncertain, index_range(&graph->index, *object)))
+            vec_push(&graph->roots,
+                     {0, edge_make(*object, EDGE_START), name, NONE, 0, ROOT_UNSETTLED});
     claim_by_class(self, first);
 }
 
@@ -225,6 +238,8 @@ void owners_assign(struct graph *graph, const struct link_options *options)
     claim_by_class(&self, 0);
     if (options->earlier)
         claim_unsettled(&self, options->earlier);
+    if (graph->scope && graph->scope->target->is_torn)
+        claim_uncertain(&self, &graph->scope->target->changing);
     graph->lost = graph->reached = bfs->count;
 
     claim_doubtful(&self);

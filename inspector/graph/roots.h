@@ -7,6 +7,7 @@
 /* The holders of the objects that no root reaches. */
 #define ROOT_POSSIBLY_LOST "[possibly lost]"
 #define ROOT_UNREACHABLE "[unreachable]"
+#define ROOT_CHANGED "[changed while it was read]"
 
 /* The order matters: an object goes to the first class that reaches it. */
 enum root_class {

@@ -258,6 +258,18 @@ void scan_range(struct scanner *scanner, struct range range, uint32_t self)
     }
 }
 
+/* Their edges are weak, so that an object goes to what points at it for certain. */
+static void scan_later_words(struct scanner *scanner, struct range range, uint32_t self)
+{
+    const word_vec *words = scanner->later_words;
+    enum edge_strength strongest = scanner->strongest;
+    scanner->strongest = MAX(strongest, EDGE_INTERIOR);
+    for (size_t i = vec_rank(words, address, range.start - 1);
+         i < words->len && words->at[i].address < range.end; i++)
+        scan_words(scanner, words->at[i].address, &words->at[i].value, 1, self);
+    scanner->strongest = strongest;
+}
+
 void scan_object(struct scanner *scanner, struct slot slot, uint64_t ahead)
 {
     struct range range = whole_words((struct range){slot.start, slot.start + slot.size});
@@ -265,6 +277,8 @@ void scan_object(struct scanner *scanner, struct slot slot, uint64_t ahead)
     scanner->size = slot.size;
     scanner->slack =
         scanner->used ? range.start + scanner->used : range.end - slot_usual_rounding(slot) + WORD;
+    if (scanner->later_words)
+        scan_later_words(scanner, range, self);
     if (range.end - range.start > WORTH_A_LOOK_FOR_HOLES) {
         scan_range(scanner, range, self);
         return;

@@ -49,7 +49,9 @@ struct scanner {
     enum edge_strength strongest;                  /* no edge gets a strength above this */
     uint64_t used; /* how many bytes of the next object its type takes; 0 if that is not known */
     buffer_hint *hints; /* gets one for each object that looks like a buffer; or null */
-    bool keeps_places;  /* fill `places`, and keep an edge even if it repeats the one before it */
+    /* Null, or sorted words that objects may have had in place of what the memory shows. */
+    const word_vec *later_words;
+    bool keeps_places; /* fill `places`, and keep an edge even if it repeats the one before it */
 
     /* A scan appends to these, and the caller empties them. */
     u32_vec edges;

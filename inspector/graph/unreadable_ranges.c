@@ -71,6 +71,8 @@ static enum absence classify_absence(const struct absence_context *context, uint
     const struct graph *graph = context->graph;
     const struct mapping *mapping = mappings_find(&graph->scope->target->mappings, address);
     const struct module *module = modules_find(graph->scope->modules, address);
+    if (mapping && mapping->is_shared && graph->scope->target->is_last_copy && !is_heap)
+        return ABSENCE_HARMLESS;
     if (mapping && mapping_is_file(mapping) && !module && !is_heap)
         return mapping_is_shared_memory(mapping) && !graph->scope->target->is_live ? ABSENCE_MISSING
                                                                                    : ABSENCE_UNSURE;
@@ -105,7 +107,8 @@ static void note_missing(struct graph *graph, struct gap gap, enum note_code cod
         graph->scope->target->is_live
             ? "try again, or take a core with gcore"
             : "take a whole core if you can, with 0x3f in /proc/PID/coredump_filter";
-    if (gap.missing)
+    /* The last copy of a process has a note of its own on what it lacks. */
+    if (gap.missing && !notes_find(&graph->scope->target->notes, NOTE_MEMORY_REAPED))
         notes_add(&graph->notes, code,
                   "%s of %s, from 0x%llx on, could not be read, so what only that points to looks "
                   "lost; %s",
@@ -157,6 +160,17 @@ void unreadable_ranges_note(struct graph *graph, const range_vec *claimed)
     if (!has_lost || roots.missing || objects.missing)
         return;
     struct kernel_doubt kernel = hidden_pointers_in_kernel(graph);
+    vec_each (thread, &graph->scope->target->threads)
+        if (!thread->has_registers && !graph->scope->target->runs_on)
+            kernel = (struct kernel_doubt){
+                "one may have been in the registers of a thread that was not traced",
+                "'heapinspect leaks -p PID' reads those of a running process"};
+    vec_each (mapping, &graph->scope->target->mappings.list)
+        if (graph->scope->target->is_last_copy && mapping->is_shared &&
+            (mapping->access & MAY_WRITE))
+            kernel = (struct kernel_doubt){
+                "one may have been in shared memory that the process had not touched",
+                "'heapinspect leaks -p PID' reads all that of a running process"};
     if (kernel.reason) {
         graph->doubt = kernel.reason;
         notes_add(&graph->notes, NOTE_LEAKS_UNPROVED,

@@ -60,6 +60,10 @@ struct heap_size {
     bool is_known, is_exact;
 };
 
+/* In a torn copy, a heap's records may fail to add up by this share before the result is partial.
+ */
+#define MAX_SHARE_TORN 0.02
+
 /* Whether the allocator has allocated anything. */
 static inline bool heap_is_in_use(const struct heap *heap)
 {

@@ -226,3 +226,15 @@ struct flat_inventory inventory_flatten(const struct inventory *inventory)
         find_block_rests(&flat, &blocks);
     return flat;
 }
+
+void inventory_revive(struct inventory *inventory, const u64_vec *addresses)
+{
+    vec_each (span, &inventory->spans) {
+        if (span->has_boundary_tags)
+            continue;
+        for (size_t i = lower_bound(addresses->at, addresses->len, span->start);
+             i < addresses->len && addresses->at[i] - span->start < span->size * span->slots; i++)
+            bits_add(inventory->live.at,
+                     span->first_bit + (addresses->at[i] - span->start) / span->size);
+    }
+}

@@ -102,6 +102,10 @@ void inventory_add_block(struct inventory *inventory, uint64_t address);
 /* Declares pages as an allocator's, so that they are not scanned for roots. */
 void inventory_claim(struct inventory *inventory, struct range pages);
 
+/* Counts each slot around one of these sorted addresses as live, unless it has boundary tags. In a
+ * torn copy the allocator's record of such a slot may be older than the pointer to it. */
+void inventory_revive(struct inventory *inventory, const u64_vec *addresses);
+
 /* Leaves the inventory empty. */
 void inventory_free(struct inventory *inventory);
 

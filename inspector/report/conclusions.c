@@ -164,13 +164,17 @@ static bool lacks_more_than_damage(const struct report_data *data)
     return false;
 }
 
-static void add_partial(finding_vec *findings)
+/* What the reaper has left is as a rule a fair sample of the heap, so the findings on it lead. */
+static void add_partial(finding_vec *findings, const note_vec *notes)
 {
     char *sentence =
         text_copy("Part of the memory could not be read, so each figure is of the rest "
                   "alone; see the warnings.");
     findings_add(findings,
-                 (struct finding){.code = "partial", .sentence = sentence, .rank = FINDING_FIRST});
+                 (struct finding){.code = "partial",
+                                  .sentence = sentence,
+                                  .rank = notes_find(notes, NOTE_MEMORY_REAPED) ? FINDING_LAST
+                                                                                : FINDING_FIRST});
 }
 
 /* After a crash, the findings on the memory from `first` on compete by their bytes alone, and
@@ -205,7 +209,7 @@ void conclusions_draw_all(struct report_data *data, const struct view *view)
     damage_findings_add(findings, &data->check, &data->death);
     /* For an allocator that cannot be read, the census has a finding that says more. */
     if (lacks_more_than_damage(data) && !data->summary.unread_allocator)
-        add_partial(findings);
+        add_partial(findings, &data->notes);
     size_t on_crash = findings->len;
     if (data->has_graph) {
         suspect_findings_add(findings, &data->suspects);

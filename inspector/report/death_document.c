@@ -63,7 +63,7 @@ void death_add_record(struct document *document, const struct death *death)
     document_add(record, "file", NULL, value_path(death->frame.file));
     document_add(record, "line", NULL,
                  value_if(death->frame.line, value_integer(death->frame.line)));
-    document_add(record, "tid", NULL, value_integer(death->tid));
+    document_add(record, "tid", NULL, value_if(death->tid, value_integer(death->tid)));
     document_add(record, "subject", NULL, value_name(death->subject));
     document_add(record, "requested_bytes", NULL,
                  value_if(death->requested, value_bytes(death->requested)));

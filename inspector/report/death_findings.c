@@ -239,7 +239,9 @@ char *death_sentence(const struct death *death)
 {
     char *text = describe_signal(death);
     enum death_kind kind = death->kind;
-    if (kind <= DEATH_PROTECTED)
+    if (!death->tid)
+        text_append(&text, ", ", "in a thread that was not traced");
+    else if (kind <= DEATH_PROTECTED)
         add_bad_address(&text, death);
     else if (kind == DEATH_REUSED)
         add_reuse(&text, death);
@@ -269,6 +271,9 @@ static const char *advice_for(const struct death *death)
     if (death->is_withheld)
         return "Its message may hold the program's data; 'heapinspect report --show-contents' "
                "shows it.";
+    if (!death->tid)
+        return "To learn where and why, run 'heapinspect report' on its core, or install "
+               "'heapinspect core-handler'.";
     switch (death->kind) {
     case DEATH_USE_AFTER_FREE:
         return "Look for where the object is freed while that pointer is kept.";

@@ -128,7 +128,7 @@ static void complete(struct heap_graph *heap_graph, struct session *session,
         notes_add(&heap_graph->notes, NOTE_LEAKS_IN_DOUBT,
                   "every leak here is in doubt, since a pointer to it may be in what is missing");
     graph_finish(&heap_graph->graph, is_partial ? "one may be in the memory that is missing"
-                                     : session->target->runs_on
+                                     : target_is_approximate(session->target)
                                          ? "the process ran on while it was read"
                                          : NULL);
     notes_copy(&heap_graph->notes, &heap_graph->graph.notes);

@@ -63,6 +63,38 @@ void store_keep_older(int folder, const char *name, const char *ending)
     }
 }
 
+void store_open_core(struct zstd_file *file, int folder, int pid)
+{
+    AUTO_FREE char *name = text_format("core.%d.zst", pid);
+    zstd_file_open(file, folder, name);
+    snprintf(file->file.name, sizeof file->file.name, "%s", name);
+}
+
+bool store_close_core(struct zstd_file *file, const char *path, const struct events *events)
+{
+    AUTO_FREE char *name = text_copy(file->file.name);
+    if (file->state)
+        store_keep_older(file->file.folder, name, ".zst");
+    zstd_file_close(file);
+    if (file->failure)
+        events_say(events, "the core could not be stored whole as %s/%s: %s; free some space there",
+                   path, name, strerror(file->failure));
+    return !file->failure;
+}
+
+bool store_holders(int folder, int pid, const struct profile *profile)
+{
+    AUTO_FREE char *name = store_holders_name(pid);
+    CLEANUP(profile_free) struct profile stored = {0};
+    int64_t total = profile_total(profile, INUSE_SPACE);
+    if (!store_load(folder, name, &stored) || !run_is_same(stored.run, profile->run))
+        store_keep_older(folder, name, ".pb.gz");
+    else if ((!total || notes_are_partial(&profile->notes)) &&
+             profile_total(&stored, INUSE_SPACE) > 2 * total)
+        return true;
+    return store_making_room(folder, name, 0666, profile);
+}
+
 bool store_decode(struct bytes packed, struct profile *profile)
 {
     AUTO_VEC byte_vec plain = {0};
@@ -126,7 +158,9 @@ static stored_vec list_ours(int folder)
     stored_vec files = {0};
     DIR *listing = fdopendir(openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     regex_t ours;
-    regcomp(&ours, "^(heap\\.[0-9]+\\.([0-9]+|final)|holders\\.[0-9]+)(-[0-9]+)?\\.pb\\.gz$",
+    regcomp(&ours,
+            "^((heap\\.[0-9]+\\.([0-9]+|final)|holders\\.[0-9]+)(-[0-9]+)?\\.pb\\.gz|"
+            "report\\.[0-9]+(-[0-9]+)?\\.(html|json))$",
             REG_EXTENDED | REG_NOSUB);
     for (const struct dirent *entry; listing && (entry = readdir(listing));) {
         const char *name = entry->d_name;
@@ -134,7 +168,7 @@ static stored_vec list_ours(int folder)
         if (regexec(&ours, name, 0, NULL, 0) ||
             fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) || !S_ISREG(status.st_mode))
             continue;
-        enum priority priority = strstr(name, "final") || starts_with(name, "holders")
+        enum priority priority = strstr(name, "final") || !starts_with(name, "heap")
                                      ? PRIORITY_FINAL
                                  : ends_with(name, ".1.pb.gz") ? PRIORITY_FIRST_SNAPSHOT
                                                                : PRIORITY_SNAPSHOT;
@@ -152,8 +186,13 @@ uint64_t store_trim(int folder, uint64_t max_bytes)
 {
     CLEANUP(stored_free) stored_vec files = list_ours(folder);
     uint64_t total = 0;
-    vec_each (file, &files)
+    vec_each (file, &files) {
+        /* Under so small a limit, a report would push out all the profiles. */
+        if (starts_with(file->name, "report") && file->size > max_bytes / 4 &&
+            !unlinkat(folder, file->name, 0))
+            file->size = 0;
         total += file->size;
+    }
     for (size_t i = 0; total > max_bytes && i + 1 < files.len; i++)
         total -= unlinkat(folder, files.at[i].name, 0) ? 0 : files.at[i].size;
     return total;

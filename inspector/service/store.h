@@ -4,6 +4,7 @@
 
 #include "base/cursor.h"
 #include "base/files.h"
+#include "base/zstd_file.h"
 #include "service/events.h"
 
 /* Opens the folder at `path`, first creating it and its parents with `mode`. Returns a descriptor
@@ -29,15 +30,26 @@ bool store_write(int fd, const struct profile *profile);
  * becomes heap.7.final-1700000000.pb.gz. Failures are ignored. */
 void store_keep_older(int folder, const char *name, const char *ending);
 
+/* These start and finish core.PID.zst. An older file of that name is kept. The second returns
+ * false, after saying why, if the file is not whole. `path` names the folder. */
+void store_open_core(struct zstd_file *file, int folder, int pid);
+bool store_close_core(struct zstd_file *file, const char *path, const struct events *events);
+
+/* Writes holders.PID.pb.gz as store_making_room() does. A file of another run is kept beside it.
+ * One of the same run stays in its place if `profile` is empty, or partial with less than half as
+ * much.
+ */
+bool store_holders(int folder, int pid, const struct profile *profile);
+
 /* These read back a compressed pprof profile that we wrote ourselves, from memory or from the
  * folder. They return false if it cannot be read. The caller frees `profile` even then. */
 bool store_decode(struct bytes packed, struct profile *profile);
 bool store_load(int folder, const char *name, struct profile *profile);
 
 /* Deletes our profiles until the rest take at max_bytes `max_bytes`, and returns the bytes that
- * they take. Snapshots go first, then each process's first snapshot, then final and holders
- * profiles; within each group the oldest file goes first. The last file always stays, and so do
- * files that are not named like ours. */
+ * they take. Snapshots go first, then each process's first snapshot, then final profiles, holders
+ * profiles and reports; within each group the oldest file goes first. The last file always stays,
+ * and so do files that are not named like ours. */
 uint64_t store_trim(int folder, uint64_t max_bytes);
 
 /* Writes a file as store_profile() does. If the disk is full, deletes snapshots and tries again. It

@@ -18,6 +18,11 @@ struct attempt {
     bool copies_all;  /* The memory copy is filled. */
     range_vec cached; /* The pages of the heaps in the page cache, which the memory copy skips. */
 
+    bool has_room;        /* The memory copy can take every page. */
+    double exact_seconds; /* How long a pause is expected to be that reads all pages. */
+    bool is_exact;        /* The last pause has read all pages. */
+    bool is_whole;        /* The last pause has found all the groups of pages. */
+
     unsigned copies; /* How many have been read so far. */
     unsigned stops;  /* How many pauses there have been, with or without a copy. */
     double last_pause;
@@ -38,9 +43,6 @@ static inline double attempt_time_left(const struct attempt *attempt)
 
 /* copy.c */
 
-/* Does all that can be done before a copy while the process runs: it lists the pages, and makes
- * room for them. It fails if a copy of all would not fit the memory or the pause budget. */
-bool copy_prepare(struct attempt *attempt, struct error *error);
 /* Lists the pages for the page cache again, since the tables may have changed. */
 void copy_dry_run(struct attempt *attempt);
 
@@ -54,6 +56,22 @@ enum copy_result copy_once(struct attempt *attempt, struct error *error);
 /* Fills the page cache with the pages for these needs. It allocates nothing. */
 void copy_pages(struct session *session, const struct snapshot *snapshot, unsigned needs,
                 bool thorough);
+
+/* whole_copy.c */
+
+/* Does all that can be done while the process runs: it makes room, copies every page, and learns
+ * which of them change. It fails if a pause is wanted, and there is no room for the copy. */
+bool whole_copy_prepare(struct attempt *attempt, struct error *error);
+/* Brings the copy up to date during a pause: all of it if there is time, and otherwise the roots
+ * and the busiest pages. */
+enum copy_result whole_copy_take_held(struct attempt *attempt, double deadline,
+                                      struct error *error);
+/* After the pause, finds the pages that are uncertain, and notes it if the copy is not exact. */
+void whole_copy_check(struct attempt *attempt);
+/* Makes the copy of a process that is never stopped. */
+void whole_copy_take_running(struct attempt *attempt);
+/* Whether the budget has time for another exact copy. */
+bool whole_copy_can_be_exact(const struct attempt *attempt);
 
 /* read.c */
 

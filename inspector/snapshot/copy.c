@@ -1,25 +1,8 @@
 /* Copies the pages of a running or dying process. While the process is stopped, this only copies.
- */
-#include <math.h>
-
-#include "base/available_memory.h"
-#include "base/clock.h"
-#include "base/ranges.h"
+ * whole_copy.c does the part that concerns a copy of all pages. */
 #include "base/text.h"
-#include "base/units.h"
 #include "snapshot/attempt.h"
 #include "target/pause.h"
-#include "target/ptrace.h"
-
-enum {
-    DRY_RUNS = 3,               /* The quickest is the one that no other process disturbed. */
-    BELOW_STACK_POINTER = 4096, /* This covers the red zone. */
-    MAX_STACK_BYTES = 64 << 20, /* Eight times the usual limit of a stack. */
-    SPARE_BYTES = 8 << 20,      /* For the pages that are written between the plan and the pause. */
-};
-#define MAX_PLANNING_SECONDS 120.0
-/* How much longer than its estimate a pause may turn out to be. */
-#define PAUSE_MARGIN 1.25
 
 void copy_pages(struct session *session, const struct snapshot *snapshot, unsigned needs,
                 bool thorough)
@@ -45,109 +28,6 @@ void copy_dry_run(struct attempt *attempt)
     page_cache_expire(&attempt->session->cache);
 }
 
-/* A census needs none of the pages of a heap whose records are in the page cache, and those may be
- * most of the process. A count of the running process says which they are. */
-static void list_cached_pages(struct attempt *attempt)
-{
-    struct session *session = attempt->session;
-    page_cache_clear(&session->cache);
-    copy_pages(session, attempt->snapshot, NEED_CENSUS, false);
-    vec_each (part, &attempt->snapshot->parts) {
-        const struct allocator *allocator = part->heap->allocator;
-        if (!part->heap->has_census || !allocator->prefetch)
-            continue;
-        CLEANUP(census_free)
-        struct census census = {.terms = allocator->terms, .claimed = &attempt->cached};
-        allocator->count(part->heap, part->memory, &census);
-        vec_append(&attempt->cached, census.pages.at, census.pages.len);
-        ranges_merge(&attempt->cached);
-    }
-}
-
-/* Lists the pages for the memory copy. False if the deadline passes. */
-static bool plan(struct attempt *attempt, double deadline)
-{
-    struct session *session = attempt->session;
-    bool needs_all = attempt_needs(attempt, NEED_CENSUS | NEED_OBJECTS);
-    AUTO_VEC range_vec wanted = {0};
-    struct range rest = {0, needs_all ? ADDRESS_LIMIT : 0};
-    for (struct range part; ranges_next_outside(&attempt->cached, &rest, &part);)
-        vec_push(&wanted, part);
-    vec_each (thread, &session->target->threads) {
-        const struct mapping *stack = mappings_find(&session->target->mappings, thread->in_stack);
-        if (stack)
-            vec_push(&wanted, {MAX(thread->in_stack - BELOW_STACK_POINTER, stack->range.start),
-                               MIN(thread->in_stack + MAX_STACK_BYTES, stack->range.end)});
-    }
-    ranges_merge(&wanted);
-    session->memory_copy.is_open = !needs_all || !attempt->pauses;
-    return memory_copy_plan(&session->memory_copy, &wanted, deadline);
-}
-
-static bool look_ahead(struct attempt *attempt, struct error *error)
-{
-    struct session *session = attempt->session;
-    if (!session_refresh_modules(session, error))
-        return false;
-    process_peek_at_threads(&session->process);
-    if (attempt_needs(attempt, NEED_OBJECTS)) {
-        descriptors_list(&session->descriptors, &session->process);
-        descriptors_read_pointers(&session->descriptors, &session->process);
-        shared_files_open(&session->memory_copy.shared, &session->process, &session->descriptors);
-    }
-    return plan(attempt, clock_seconds() + MAX_PLANNING_SECONDS) ||
-           fail(error,
-                "the process maps so much that its pages could not be listed in %s; take a core "
-                "with gcore, and give that",
-                human_seconds(MAX_PLANNING_SECONDS).text);
-}
-
-static uint64_t bytes_needed(const struct memory_copy *copy)
-{
-    return copy->size + copy->size / 16 + SPARE_BYTES;
-}
-
-/* A pause that would outlast the budget is not begun. `planning` is how long the plan took, which
- * the pause will make again. */
-static bool check_pause(struct attempt *attempt, double planning, struct error *error)
-{
-    struct memory_copy *copy = &attempt->session->memory_copy;
-    uint64_t available = available_memory();
-    if (bytes_needed(copy) > available)
-        return fail(error,
-                    "a copy of the process needs %s of memory, and only %s is available, so it was "
-                    "not stopped; use --no-stop, which can do without a copy, or give a core",
-                    human_bytes((double)bytes_needed(copy)).text,
-                    human_bytes((double)available).text);
-    double copying = INFINITY,
-           stopping = (double)attempt->session->target->threads.len * SECONDS_FOR_A_THREAD;
-    for (int i = 0; i < DRY_RUNS; i++)
-        copying = fmin(copying, memory_copy_dry_run(copy));
-    double estimate = PAUSE_MARGIN * (planning + stopping + copying);
-    if (estimate > attempt_time_left(attempt))
-        return fail_as(error, ERROR_TIMEOUT,
-                       "copying %s would pause the process for about %s, which is above "
-                       "--max-pause (%s), so it was not stopped; allow that with --max-pause %.0f, "
-                       "or use --no-stop for an approximate result, or give a core",
-                       human_bytes((double)copy->size).text, human_seconds(estimate).text,
-                       human_seconds(attempt->request->budget->limit).text,
-                       ceil(estimate * 20) * 100);
-    return memory_copy_reserve(copy, bytes_needed(copy), true) ||
-           fail(error, "there is no memory for a copy of %s; use --no-stop, or give a core",
-                human_bytes((double)copy->size).text);
-}
-
-bool copy_prepare(struct attempt *attempt, struct error *error)
-{
-    if (!attempt->copies_all)
-        return true;
-    if (attempt->uses_cache && !attempt_needs(attempt, NEED_OBJECTS))
-        list_cached_pages(attempt);
-    double start = clock_seconds();
-    return look_ahead(attempt, error) &&
-           (!attempt->pauses || check_pause(attempt, clock_seconds() - start, error));
-}
-
 /* What happens during one pause. */
 struct paused_work {
     struct attempt *attempt;
@@ -162,21 +42,6 @@ static bool is_profiler_busy(const struct attempt *attempt)
             part->heap->allocator->profiler->is_busy(part->heap, &attempt->session->target->memory))
             return true;
     return false;
-}
-
-/* Threads and mappings come and go, so they are listed again while nothing moves. */
-static void copy_all_paused(struct paused_work *work, double deadline)
-{
-    struct session *session = work->attempt->session;
-    work->has_ended = !session_refresh_modules(session, work->error);
-    if (work->has_ended)
-        return;
-    vec_each (thread, &session->target->threads)
-        thread_read_all_registers(thread, session->target->machine);
-    if (attempt_needs(work->attempt, NEED_OBJECTS))
-        descriptors_read_pointers(&session->descriptors, &session->process);
-    work->is_late =
-        !plan(work->attempt, deadline) || !memory_copy_fill(&session->memory_copy, deadline, NULL);
 }
 
 static void work_while_paused(void *context, double deadline)
@@ -195,8 +60,11 @@ static void work_while_paused(void *context, double deadline)
                        attempt->is_thorough);
         work->is_late = cache->timed_out;
     }
-    if (attempt->copies_all && !work->is_late)
-        copy_all_paused(work, deadline);
+    if (!attempt->copies_all || work->is_late)
+        return;
+    enum copy_result result = whole_copy_take_held(attempt, deadline, work->error);
+    work->has_ended = result == COPY_FAILED;
+    work->was_busy = result == COPY_SKIPPED;
 }
 
 static void explain_timeout(const struct attempt *attempt, const struct pause *pause,
@@ -240,22 +108,23 @@ static enum copy_result copy_paused(struct attempt *attempt, struct error *error
                   session->target->pid);
         return COPY_FAILED;
     }
+    if (attempt->copies_all && !work.was_busy)
+        whole_copy_check(attempt);
     return work.was_busy ? COPY_SKIPPED : COPY_DONE;
 }
 
-/* The allocators' records come last, so that they list every object that the copy points to. */
+/* If the allocators' records are not in a copy of all, they come last, so that they list every
+ * object that the roots point to. */
 static void copy_running(struct attempt *attempt)
 {
     struct session *session = attempt->session;
-    struct memory_copy *copy = &session->memory_copy;
     if (!attempt->copies) {
-        /* Whatever is not copied is read from the process when it is needed. */
-        if (attempt->copies_all && !attempt->request->is_frugal &&
-            bytes_needed(copy) <= copy->room + available_memory() / 2)
-            memory_copy_fill(copy, INFINITY, attempt->request->progress);
+        if (attempt->copies_all)
+            whole_copy_take_running(attempt);
         read_samples(session, attempt->snapshot, true);
     }
-    if (!attempt_needs(attempt, NEED_CENSUS | NEED_OBJECTS))
+    if (!attempt_needs(attempt, NEED_CENSUS | NEED_OBJECTS) ||
+        (attempt->has_room && attempt_needs(attempt, NEED_OBJECTS)))
         return;
     page_cache_clear(&session->cache);
     copy_pages(session, attempt->snapshot, NEED_CENSUS, false);

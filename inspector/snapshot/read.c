@@ -102,7 +102,7 @@ struct faults read_copy(struct attempt *attempt)
     if (!target->is_live && snapshot->needs == NEED_SAMPLES)
         read_and_measure_core(attempt);
     else if (!target->runs_on)
-        read_samples(attempt->session, snapshot, false);
+        read_samples(attempt->session, snapshot, target->is_torn && target->is_live);
     vec_each (part, &snapshot->parts) {
         faults.lacks_samples |= part->samples && !part->samples->complete;
         faults.of_samples += part->samples ? part->samples->damage : 0;
@@ -110,6 +110,8 @@ struct faults read_copy(struct attempt *attempt)
     /* An inventory shows the same faults as a census, so with both the census waits for the end. */
     if (attempt_needs(attempt, NEED_OBJECTS)) {
         read_inventory(snapshot);
+        if (target->is_torn)
+            inventory_revive(&snapshot->inventory, &target->recent_targets);
         faults.of_heaps = snapshot->inventory.faults;
     } else if (attempt_needs(attempt, NEED_CENSUS)) {
         read_censuses(snapshot);

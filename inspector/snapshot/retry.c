@@ -20,6 +20,8 @@ static unsigned max_copies(const struct attempt *attempt)
     if (!attempt->session->target->runs_on)
         return 1;
     /* Without a pause, only the page cache is filled again. */
+    if (attempt->has_room && attempt_needs(attempt, NEED_OBJECTS))
+        return 1;
     vec_each (part, &attempt->snapshot->parts)
         if (part->heap->has_census && !part->heap->allocator->prefetch)
             return 1;
@@ -75,6 +77,9 @@ static bool is_worth_another(const struct attempt *attempt, struct faults faults
         return false;
     if (!attempt->pauses)
         return true;
+    if (attempt->copies_all &&
+        (attempt->session->target->is_torn || !whole_copy_can_be_exact(attempt)))
+        return false;
     uint64_t damage = faults.of_samples + faults.of_heaps;
     bool saw_all = attempt->is_thorough || attempt->copies_all || !faults.lacks_samples;
     bool is_lasting = saw_all && damage && damage == last_damage;
@@ -111,7 +116,8 @@ static bool retry(struct attempt *attempt, struct error *error)
         }
         /* The thread that holds a lock needs a turn on a processor. */
         if (attempt->pauses)
-            sleep_seconds(attempt->copies_all ? 2e-3 : MIN(attempt->stops * 1e-4, 3e-3));
+            sleep_seconds(
+                attempt->copies_all && attempt->copies ? 2e-3 : MIN(attempt->stops * 1e-4, 3e-3));
     }
 }
 

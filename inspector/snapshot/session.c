@@ -207,6 +207,13 @@ void session_doubt_heaps(struct session *session)
     session->fingerprint = 0;
 }
 
+void session_find_heaps_again(struct session *session)
+{
+    session_doubt_heaps(session);
+    ended_threads_note_vanished(session->target);
+    find_heaps(session);
+}
+
 void session_adopt_heap(struct session *session, const struct heap *heap)
 {
     size_t size = heap->allocator->heap_bytes;
@@ -317,7 +324,7 @@ void session_describe(const struct session *session, note_vec *notes)
     const struct target *target = session->target;
     if (target->pid)
         notes_add_fact(notes, NOTE_PROCESS, "process", "%s (pid %d)", target->name, target->pid);
-    if (target->is_live)
+    if (target == &session->process.target)
         notes_add_fact(notes, NOTE_SOURCE, "source", "the process's memory");
     else if (target->signal)
         notes_add_fact(notes, NOTE_SOURCE, "source", "a core dump, made at %s",

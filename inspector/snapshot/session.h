@@ -55,6 +55,8 @@ bool session_refresh(struct session *session, struct error *error);
 bool session_refresh_modules(struct session *session, struct error *error);
 /* Makes the next refresh look for all heaps again. */
 void session_doubt_heaps(struct session *session);
+/* Looks for all heaps now, in the modules that the session has. */
+void session_find_heaps_again(struct session *session);
 /* Appends a copy of a heap that another session has found in the same program. */
 void session_adopt_heap(struct session *session, const struct heap *heap);
 /* Gives back the memory of the copies. What a snapshot has read from them stays valid. */

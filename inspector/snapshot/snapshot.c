@@ -86,6 +86,7 @@ static void choose_route(struct attempt *attempt)
     bool needs_all = attempt_needs(attempt, NEED_THREADS | NEED_OBJECTS);
     attempt->pauses = lives_on && attempt->request->hold == HOLD_BY_PAUSE;
     target->runs_on = lives_on && !attempt->pauses;
+    target->is_torn &= !lives_on;
     /* Nothing is copied whole from a dying process: memory is short, and the kernel holds it. */
     attempt->copies_all = lives_on && (needs_all || reads_whole);
     /* One pause gives one instant, so a copy of everything serves every heap. */
@@ -103,8 +104,13 @@ static void choose_route(struct attempt *attempt)
 static bool prepare(struct attempt *attempt, struct error *error)
 {
     choose_route(attempt);
-    if (copy_prepare(attempt, error))
+    if (whole_copy_prepare(attempt, error)) {
+        /* The allocators' records must be of the same moment as the roots, or nearly so. */
+        vec_each (part, &attempt->snapshot->parts)
+            if (attempt->has_room && attempt_needs(attempt, NEED_OBJECTS))
+                part->memory = attempt->snapshot->memory;
         return true;
+    }
     if (attempt_needs(attempt, NEED_THREADS | NEED_OBJECTS) || !has_census(attempt->snapshot, true))
         return false;
     keep_cheap_heaps(attempt->snapshot, error->message);
@@ -269,6 +275,8 @@ void snapshot_renew_inventory(struct session *session, struct snapshot *snapshot
     page_cache_clear(&session->cache);
     copy_pages(session, snapshot, NEED_CENSUS, false);
     session->cache.frozen = false;
+    vec_each (part, &snapshot->parts)
+        part->memory = is_read_whole(part->heap) ? part->memory : &session->cache.memory;
     read_inventory(snapshot);
 }
 

@@ -23,12 +23,15 @@ enum hold {
 /* How long one command may stop a process, over all the snapshots that it takes. */
 struct pause_budget {
     double limit, spent; /* In seconds. */
+    double
+        exact_limit; /* Unless it is 0, a copy of all pages is exact only if that fits in this. */
     unsigned stops;
 };
 
 /* What the user has said on the command line about taking snapshots. */
 struct capture_options {
     enum hold hold;
+    bool has_max_pause;      /* The user has given the limit. */
     double max_pause;        /* The limit of a command's pause budget. */
     uint64_t assumed_period; /* For session_init. */
 };

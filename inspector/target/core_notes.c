@@ -86,6 +86,20 @@ static void merge_segments(struct core *core)
     mappings_sort(mappings);
 }
 
+/* The note follows the threads. One whose instruction pointer is 0 had no registers, unless it is
+ * known to have crashed there. */
+static void read_copy_flags(struct target *target, uint64_t flags)
+{
+    target->is_torn = flags & COPY_IS_TORN;
+    target->is_last_copy = flags & COPY_IS_LAST;
+    vec_each (thread, &target->threads)
+        if (thread != target->threads.at || !target->signal_info.number)
+            thread->has_registers &= thread_instruction(thread, target->machine) != 0;
+    if (target->is_torn)
+        notes_add(&target->notes, NOTE_APPROXIMATE,
+                  "this is approximate, since the pages of this core are not all of one instant");
+}
+
 void core_describe(struct core *core, struct bytes notes)
 {
     struct target *target = &core->target;
@@ -99,6 +113,8 @@ void core_describe(struct core *core, struct bytes notes)
             vec_last(&target->threads)->thread_pointer = field(note, 0, 8);
         const char *name = cursor_string(&owner);
         target->is_by_debugger |= !strcmp(name, "GDB");
+        if (note.at && type == COPY_NOTE_TYPE && !strcmp(name, COPY_NOTE_OWNER))
+            read_copy_flags(target, field(note, 0, 4));
         if (!note.at || strcmp(name, "CORE") != 0)
             continue;
         if (type == NT_PRSTATUS)

@@ -108,7 +108,7 @@ static void attach_threads(struct attach_search *self)
     bool all_fork = trap->parent_count > COUNT_OF(trap->parents) && trap->has_leader;
     if (!all_fork && (!trap->others[0] || !trap->others[1]))
         process_each_thread(trap->process, attach_other, self);
-    if (!trap->has_leader && !trusts_others(trap))
+    if (!trap->has_leader && (trap->wants_leader || !trusts_others(trap)))
         trap->has_leader = seize(self, leader_of(trap));
 }
 
@@ -234,6 +234,8 @@ static void handle(struct exit_trap *trap, int tid)
     if (report.event == THREAD_SIGNAL) {
         trap->signalled = tid;
         trap->signal = report.signal;
+        last_threads_note_signal(&trap->last, tid, report.signal);
+        trap->wants_leader &= !is_leader || !signal_is_usually_ignored(report.signal);
     }
     trap->saw_exec |= report.event == THREAD_TRAP;
     if (report.event == THREAD_EXITING) {
@@ -241,7 +243,8 @@ static void handle(struct exit_trap *trap, int tid)
     } else if (report.event == THREAD_FORKED ||
                (!is_leader && report.event == THREAD_SIGNAL && report.signal == SIGCHLD)) {
         handle_parent(trap, tid, report);
-    } else if (is_leader && report.event == THREAD_SIGNAL && trusts_others(trap)) {
+    } else if (is_leader && report.event == THREAD_SIGNAL && trusts_others(trap) &&
+               !trap->wants_leader && !signal_dumps_core(report.signal)) {
         /* The main thread is no longer needed. It has stopped anyway, so detaching costs
          * nothing. */
         trap->has_leader = false;
@@ -262,6 +265,7 @@ void exit_trap_poll(struct exit_trap *trap)
 
 void exit_trap_release(struct exit_trap *trap)
 {
+    last_threads_note_exit(&trap->last, trap->dying, trap->process->target.machine);
     thread_detach(trap->dying, (struct thread_report){.event = THREAD_EXITING});
     forget(trap, trap->dying);
     /* The other traced threads are on their way to the same stop. */
@@ -277,6 +281,8 @@ void exit_trap_release(struct exit_trap *trap)
             trap->reaped = report.wait_status >= 0;
         if (report.event == THREAD_RUNNING)
             continue;
+        if (report.event == THREAD_EXITING)
+            last_threads_note_exit(&trap->last, tids[i], trap->process->target.machine);
         if (report.event != THREAD_GONE)
             thread_detach(tids[i], report);
         forget(trap, tids[i]);

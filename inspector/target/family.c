@@ -76,6 +76,22 @@ void family_list(struct family *family, const u32_vec *ancestors, u32_vec *found
     }
 }
 
+void family_list_named(const char *name, u32_vec *found)
+{
+    AUTO_FREE char *wanted = text_format("%.*s\n", THREAD_NAME_BYTES - 1, name);
+    DIR *listing = opendir("/proc");
+    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+        uint32_t pid = (uint32_t)strtoul(entry->d_name, NULL, 10);
+        char text[THREAD_NAME_BYTES + 1] = "";
+        if (pid)
+            read_in_proc(pid, "comm", text, sizeof text);
+        if (!strcmp(text, wanted))
+            vec_push(found, pid);
+    }
+    if (listing)
+        closedir(listing);
+}
+
 void family_free(struct family *family)
 {
     map_free(&family->parents);
@@ -116,7 +132,11 @@ char *cgroup_find(const char *name)
 {
     if (strchr(name, '/') && is_cgroup(name))
         return text_copy(name);
-    return search(CGROUPS, name + (*name == '/'), strchr(name, '/') ? 0 : DEPTH_OF_UNITS);
+    if (strchr(name, '/'))
+        return search(CGROUPS, name + (*name == '/'), 0);
+    /* Any user may have a unit of the same name as the system's. */
+    char *found = search(CGROUPS "/system.slice", name, DEPTH_OF_UNITS - 1);
+    return found ? found : search(CGROUPS, name, DEPTH_OF_UNITS);
 }
 
 static bool list_within(const char *folder, u32_vec *found, unsigned depth)

@@ -16,11 +16,15 @@ bool family_may_have_grown(struct family *family);
 /* Replaces `found` by the PIDs of all descendants of `ancestors`, each after its parent. */
 void family_list(struct family *family, const u32_vec *ancestors, u32_vec *found);
 
+/* Appends the PIDs of the processes that have this name, of which the kernel keeps 15 bytes. */
+void family_list_named(const char *name, u32_vec *found);
+
 /* Frees the cache. */
 void family_free(struct family *family);
 
 /* Returns the folder of a cgroup, which the caller frees, or null if there is none. `name` is its
- * path, with or without /sys/fs/cgroup, or just its last part, such as "nginx.service". */
+ * path, with or without /sys/fs/cgroup, or just its last part, such as "nginx.service". The
+ * system's unit of that name goes before a user's. */
 char *cgroup_find(const char *name);
 
 /* Appends the PIDs in the cgroup and in all cgroups below it. Returns false if the cgroup is

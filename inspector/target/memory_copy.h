@@ -1,54 +1,120 @@
-/* A local copy of all the pages that a process has written, or of those in some ranges. Call
- * memory_copy_plan() to choose the pages, memory_copy_reserve() before a pause, and
- * memory_copy_fill() during it. */
+/* A copy of all the pages that a process has written, or of those in some ranges. It is made in
+ * passes, each of which brings some pages up to date:
+ *
+ *     memory_copy_discover(copy, ...);   finds where the process has touched pages
+ *     memory_copy_pass(copy, ...);       lists them, reads them, and stores those that differ
+ *
+ * Passes while the process runs do most of the work, so that little is left for a pass while it is
+ * held. copy_listing.c lists pages, copy_passes.c reads them, and memory_copy.c gives the result as
+ * a `struct memory`. */
 #pragma once
 
 #include "base/progress.h"
+#include "target/page_store.h"
 #include "target/shared_files.h"
 
-/* Adjacent pages, of at most 1 MiB, that one system call copies. */
-struct memory_copy_piece {
-    struct range range;
-    uint64_t offset;   /* where its copy starts in `bytes` */
-    uint64_t copied;   /* how many bytes from its start could be read */
-    bool is_of_a_file; /* it is a module's .data or .bss, or part of another mapped file */
-};
-
 struct memory_copy {
-    /* Reads the copy, and may be used by several threads at once. A page that was not copied is
-     * read from the process if a file backs it, or if `is_open` is set. An anonymous page that was
-     * never written reads as zeros. */
+    /* Reads the copy. A page that was listed and not read is absent, and an anonymous page that was
+     * not listed is zeros. A page that a file backs is read from the process, while that is there.
+     */
     struct memory memory;
     const struct process *process;
-    VEC(struct memory_copy_piece) pieces; /* sorted by address */
-    shared_file_vec shared; /* for the pages of shared mappings that are in no piece */
-    uint64_t size;          /* of the pieces together */
-    uint8_t *bytes;
-    uint64_t room; /* the capacity of `bytes` */
-    bool is_open;  /* read every page that the copy lacks from the process */
+    struct page_store store;
+    range_vec only; /* if it is not empty, the merged ranges outside which nothing is copied */
+    shared_file_vec shared; /* for the pages of shared mappings that are not listed */
+    bool is_open;           /* every page that the copy lacks is read from the process */
+    bool is_detached;       /* the process is gone, so nothing is read from it */
+    bool may_lack_listings; /* a page that is not listed may have had contents, and so is absent */
+    struct cached_page *cache;
 };
 
 /* Makes an empty copy. `memory` points back at the struct, which therefore must not move. */
-void memory_copy_init(struct memory_copy *memory_copy, const struct process *process);
+void memory_copy_init(struct memory_copy *copy, const struct process *process);
+/* Frees the pages and the shared files, and leaves the copy empty. */
+void memory_copy_free(struct memory_copy *copy);
 
-/* Frees the pages, the pieces and the shared files. */
-void memory_copy_free(struct memory_copy *memory_copy);
+/* Adds a group for each 2 MiB in which the process's mappings have a touched page. If the kernel
+ * cannot search for those, and `is_hasty`, long gaps are passed over, and the result is false if
+ * there was one. It is also false if the deadline passes. */
+bool memory_copy_discover(struct memory_copy *copy, bool is_hasty, double deadline);
 
-/* Replaces the pieces by the written pages of the process's mappings, as /proc/PID/pagemap shows
- * them. If `only` is not null, it holds merged ranges, and pages outside them are left out. Returns
- * false, with an incomplete plan, if `deadline` (from clock_seconds()) passes. */
-bool memory_copy_plan(struct memory_copy *memory_copy, const range_vec *only, double deadline);
+/* Lists the pages of every group, and returns their bytes. With `only_adds`, a page that was listed
+ * stays so. */
+uint64_t memory_copy_list(struct memory_copy *copy, bool only_adds);
 
-/* Allocates room for `size` bytes, or returns false if there is no memory. With `touch`, also
- * writes to each page, so that memory_copy_fill() takes no page faults. */
-bool memory_copy_reserve(struct memory_copy *memory_copy, uint64_t size, bool touch);
+/* Which pages a pass takes. */
+enum pages_wanted {
+    PAGES_ALL,
+    PAGES_NEW,       /* those that the copy lacks */
+    PAGES_BUSIEST,   /* in the groups that have changed or are new, those and the ones that changed
+                        twice */
+    PAGES_BUSY,      /* the same, with those that changed once */
+    PAGES_NEAR_BUSY, /* all of those groups */
+};
 
-/* Copies a sample of the planned pieces, and returns the estimated seconds for copying them all.
- * Returns 0 if there are no pieces or no memory. */
-double memory_copy_dry_run(struct memory_copy *memory_copy);
+enum pass_kind {
+    PASS_RUNNING,
+    /* The process holds still. Pages that were read since memory_copy_begin_instant are left out.
+     */
+    PASS_HELD,
+    /* It runs again. The pages that were not read while it was held are read now, and those that
+     * differ are uncertain. The copy keeps their earlier version. */
+    PASS_CHECK,
+};
 
-/* Copies the planned pieces, in parallel. The modules' data is copied first, so that in a running
- * process it points at nothing that is newer than the rest of the copy. Returns false if there is
- * no memory or `deadline` passes. `progress` may be null. */
-bool memory_copy_fill(struct memory_copy *memory_copy, double deadline,
-                      progress_function *progress);
+struct copy_pass {
+    enum pass_kind kind;
+    enum pages_wanted wanted;
+    const range_vec *within;         /* null, or merged ranges to which it keeps */
+    double deadline;                 /* from clock_seconds(); 0 for none */
+    const atomic_bool *is_cancelled; /* or null */
+    bool keeps_listing;              /* no group is listed again */
+    bool skips_swapped;              /* to read such a page would bring it back into memory */
+    bool is_serial;                  /* it starts no thread, and allocates nothing */
+    progress_function *progress;     /* or null */
+    word_vec *later_words; /* for PASS_CHECK: gets the pointers that uncertain pages have gained */
+};
+
+struct pass_result {
+    uint64_t read, changed; /* in bytes; the second includes new pages */
+    bool is_cut;            /* it ended early */
+};
+
+struct pass_result memory_copy_pass(struct memory_copy *copy, struct copy_pass pass);
+
+/* Forgets which pages are current. Call it when the process has just been stopped. */
+void memory_copy_begin_instant(struct memory_copy *copy);
+
+/* Adds what a core has of the mapped files: the first page of each, and all of their small writable
+ * mappings. Those are the pages that analysis needs once the process is gone. */
+void memory_copy_add_files(struct memory_copy *copy);
+
+/* What has become of the listed pages. */
+struct copy_tally {
+    uint64_t listed;  /* in bytes, as are the others */
+    uint64_t missing; /* never read */
+    uint64_t old;     /* read, but not while the process was last held */
+    uint64_t uncertain;
+    uint64_t swapped; /* what is missing or old, and is in swap */
+    bool has_changed; /* some page was seen to change or to appear */
+};
+
+struct copy_tally memory_copy_tally(const struct memory_copy *copy);
+
+/* Whether the page at an address is uncertain, or was ever seen to change. */
+bool memory_copy_is_changing(const struct memory_copy *copy, uint64_t address);
+/* Replaces `ranges` by those pages. With `only_current`, it has those that were read while the
+ * process was held. */
+void memory_copy_list_changing(const struct memory_copy *copy, bool only_current,
+                               range_vec *ranges);
+
+/* For the files of this module. */
+
+/* Whether the mapping's unwritten pages have contents, from a file or from the kernel. */
+bool mapping_has_backing(const struct mapping *mapping);
+void copy_list_group(const struct memory_copy *copy, int pagemap, struct page_group *group,
+                     bool only_adds);
+/* Sets a bit for each of the group's pages that the merged ranges touch. */
+void group_mask_of(const struct page_group *group, const range_vec *ranges,
+                   uint64_t mask[GROUP_WORDS]);
+void memory_copy_drop_cache(struct memory_copy *copy);

@@ -64,20 +64,22 @@ static bool is_crash(int signal)
            signal == SIGFPE || signal == SIGTRAP || signal == SIGSYS;
 }
 
-struct death oom_describe_death(const struct oom_watch *watch, int wait_status)
+struct ending oom_describe_death(const struct oom_watch *watch, int wait_status)
 {
-    struct death death = {"ended unobserved", false};
+    struct ending ending = {.text = "ended unobserved"};
     if (wait_status >= 0 && WIFEXITED(wait_status)) {
-        snprintf(death.text, sizeof death.text, "exited with status %d", WEXITSTATUS(wait_status));
-        return death;
+        snprintf(ending.text, sizeof ending.text, "exited with status %d",
+                 WEXITSTATUS(wait_status));
+        return ending;
     }
     int signal = wait_status < 0 ? SIGKILL : WTERMSIG(wait_status);
     const char *oom = signal == SIGKILL ? describe_kill(watch) : NULL;
-    death.was_killed = oom || (wait_status >= 0 && !is_crash(signal));
+    ending.is_oom = oom;
+    ending.was_killed = oom || (wait_status >= 0 && !is_crash(signal));
     if (oom)
-        snprintf(death.text, sizeof death.text, "%s", oom);
+        snprintf(ending.text, sizeof ending.text, "%s", oom);
     else if (wait_status >= 0)
-        snprintf(death.text, sizeof death.text, "%s %s (signal %d)",
+        snprintf(ending.text, sizeof ending.text, "%s %s (signal %d)",
                  is_crash(signal) ? "crashed with" : "killed by", signal_name(signal), signal);
-    return death;
+    return ending;
 }

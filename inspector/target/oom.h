@@ -22,11 +22,12 @@ struct oom_watch {
  * regularly while the process lives, so that older kills are not blamed for its death. */
 void oom_watch_update(struct oom_watch *watch, const struct process *process);
 
-struct death {
+struct ending {
     char text[128];  /* such as "crashed with SIGSEGV" */
     bool was_killed; /* the text reads as a sentence after "was" */
+    bool is_oom;
 };
 
 /* Describes the death that `wait_status` reports; -1 means that the status is unknown. Call it
  * before the process's cgroup is removed. */
-struct death oom_describe_death(const struct oom_watch *watch, int wait_status);
+struct ending oom_describe_death(const struct oom_watch *watch, int wait_status);

@@ -141,8 +141,10 @@ bool process_has_same_image(const struct process *process)
 /* Reads the auxiliary vector. Returns false only if permission is denied. */
 static bool read_auxv(struct process *process, uint64_t *program_headers)
 {
-    char auxv[1024];
+    char auxv[sizeof process->auxv];
     ssize_t size = process_thread_file(process, process->reader, "auxv", auxv, sizeof auxv);
+    process->auxv_size = (size_t)MAX(size, 0);
+    memcpy(process->auxv, auxv, process->auxv_size);
     *program_headers = auxv_value(auxv, (size_t)MAX(size, 0), AT_PHDR);
     /* The kernel draws new random bytes for each exec, even where addresses are not randomized. */
     process->image_address = auxv_value(auxv, (size_t)MAX(size, 0), AT_RANDOM);
@@ -291,11 +293,12 @@ bool process_open_files(struct process *process, int pid)
 
 void process_close(struct process *process)
 {
-    if (!process->target.is_live)
+    if (!process->target.machine)
         return;
     target_free(&process->target);
     close_indirect(&process->folder);
     for (enum process_file file = 0; file < PROCESS_FILES; file++)
         close_indirect(&process->files[file]);
+    process->target.machine = 0;
     process->target.is_live = false;
 }

@@ -19,7 +19,9 @@ struct process {
     int reader; /* a live thread to read through; a main thread that has exited shows no memory */
     int files[PROCESS_FILES]; /* -1 unless process_open_files opened them */
     bool keeps_threads;       /* process_refresh() leaves the list of threads as it is */
-    uint64_t image;         /* identifies the running program: 8 bytes that each exec draws anew */
+    uint64_t image; /* identifies the running program: 8 bytes that each exec draws anew */
+    uint8_t auxv[1024];
+    size_t auxv_size;
     uint64_t image_address; /* where those bytes are (AT_RANDOM) */
 };
 
@@ -75,6 +77,9 @@ bool process_has_same_image(const struct process *process);
 /* These return the present resident size in bytes, or zero if the process is gone. */
 struct resident process_measure(const struct process *process);
 uint64_t process_resident(const struct process *process);
+
+/* Returns the bytes that no file backs, whether they are resident or in swap. */
+uint64_t process_written_bytes(const struct process *process);
 
 /* Sets `*own_pid` to the process's PID in its own namespace, and `*owner` to the user who owns the
  * files that it makes. Neither is changed if the process is gone. */

@@ -83,6 +83,15 @@ int process_exit_signal(const struct process *process)
                       : (int)process_thread_stat(process, process->reader, STAT_EXIT_CODE) & 0x7f;
 }
 
+uint64_t process_written_bytes(const struct process *process)
+{
+    char status[STATUS_BYTES];
+    process_thread_file(process, process->reader, "status", status, sizeof status);
+    return (keyed_number(status, "RssAnon:", 10, 0) + keyed_number(status, "RssShmem:", 10, 0) +
+            keyed_number(status, "VmSwap:", 10, 0))
+           << 10;
+}
+
 struct resident process_measure(const struct process *process)
 {
     char text[256], *next = text;

@@ -18,6 +18,9 @@
 #define sigev_notify_thread_id _sigev_un._tid
 #endif
 
+/* Each of our threads waits only for what it has itself forked or seized. */
+#define OUR_OWN (__WALL | __WNOTHREAD)
+
 static _Thread_local sigjmp_buf *volatile waiting_seize;
 
 int thread_timer_signal(void)
@@ -63,17 +66,17 @@ int thread_seize(int tid, unsigned options, double timeout)
 struct thread_report thread_poll(int tid)
 {
     siginfo_t info = {0};
-    if (waitid(P_PID, (id_t)tid, &info, WEXITED | WNOHANG | WNOWAIT | __WALL))
+    if (waitid(P_PID, (id_t)tid, &info, WEXITED | WNOHANG | WNOWAIT | OUR_OWN))
         return (struct thread_report){THREAD_GONE, 0, -1};
     /* Consume the stop of an exec. Until then the kernel refuses every request, because the
      * thread's ID may have changed. */
     if (info.si_code == CLD_TRAPPED && info.si_status >> 8 == PTRACE_EVENT_EXEC)
-        waitid(P_PID, (id_t)tid, &info, WSTOPPED | WNOHANG | __WALL);
+        waitid(P_PID, (id_t)tid, &info, WSTOPPED | WNOHANG | OUR_OWN);
     if (!info.si_pid)
         return (struct thread_report){THREAD_RUNNING, 0, 0};
     if (info.si_code != CLD_TRAPPED && info.si_code != CLD_STOPPED) {
         int status = -1;
-        waitpid(tid, &status, WNOHANG | __WALL);
+        waitpid(tid, &status, WNOHANG | OUR_OWN);
         return (struct thread_report){THREAD_GONE, 0, status};
     }
     int signal = info.si_status & 0xff, event = info.si_status >> 8;
@@ -84,6 +87,27 @@ struct thread_report thread_poll(int tid)
     if (event == PTRACE_EVENT_EXIT)
         return (struct thread_report){THREAD_EXITING, 0, 0};
     return (struct thread_report){signal == SIGTRAP ? THREAD_TRAP : THREAD_GROUP_STOP, signal, 0};
+}
+
+int thread_next_event(bool *is_stop)
+{
+    siginfo_t info = {0};
+    waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT | OUR_OWN);
+    if (is_stop)
+        *is_stop = info.si_pid && info.si_code == CLD_TRAPPED;
+    return info.si_pid;
+}
+
+struct signal_info thread_signal_info(int tid)
+{
+    siginfo_t info = {0};
+    ptrace(PTRACE_GETSIGINFO, tid, 0L, &info);
+    return signal_info_parse((struct bytes){(const uint8_t *)&info, sizeof info});
+}
+
+int thread_seize_until_exit(int tid, double timeout)
+{
+    return thread_seize(tid, PTRACE_O_TRACEEXIT, timeout);
 }
 
 void thread_interrupt(int tid)

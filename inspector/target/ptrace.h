@@ -5,6 +5,7 @@
 
 #include <stdbool.h>
 
+#include "target/signal_info.h"
 #include "target/thread.h"
 
 /* Starts tracing a thread, with the PTRACE_O_ `options`, without stopping it. Returns 0 or an
@@ -31,6 +32,16 @@ struct thread_report {
 /* Returns the state of a traced thread, without waiting. A stop is not consumed, so it is reported
  * again until the thread is resumed or detached. */
 struct thread_report thread_poll(int tid);
+
+/* Returns a child or a traced thread of the calling thread that has ended or stopped, or 0. The
+ * event is not consumed. `is_stop` may be null. */
+int thread_next_event(bool *is_stop);
+
+/* For a thread at THREAD_SIGNAL: returns what the kernel says of the signal. */
+struct signal_info thread_signal_info(int tid);
+
+/* Seizes a thread so that it stops only for signals, and on its way out. */
+int thread_seize_until_exit(int tid, double timeout);
 
 /* Asks a traced thread to stop. thread_poll() tells when it has. */
 void thread_interrupt(int tid);

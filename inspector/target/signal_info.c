@@ -39,3 +39,8 @@ bool signal_dumps_core(int number)
            number == SIGBUS || number == SIGFPE || number == SIGSEGV || number == SIGXCPU ||
            number == SIGXFSZ || number == SIGSYS;
 }
+
+bool signal_is_usually_ignored(int number)
+{
+    return number == SIGCHLD || number == SIGWINCH || number == SIGURG || number == SIGPIPE;
+}

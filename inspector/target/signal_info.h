@@ -24,3 +24,5 @@ bool signal_is_fault(struct signal_info info);
 bool signal_was_sent(struct signal_info info);
 /* Whether the signal's default action is to dump core. */
 bool signal_dumps_core(int number);
+/* Whether programs ignore the signal as a rule, so that only tracing lets it interrupt them. */
+bool signal_is_usually_ignored(int number);

@@ -16,6 +16,9 @@ void target_free(struct target *target)
     vec_free(&target->vanished);
     vec_free(&target->in_kernel.of_epoll);
     vec_free(&target->in_kernel.of_timers);
+    vec_free(&target->changing);
+    vec_free(&target->later_words);
+    vec_free(&target->recent_targets);
     notes_free(&target->notes);
 }
 

@@ -40,7 +40,17 @@ struct target {
     uint64_t resident_anonymous; /* the part of that which no file backs */
     int64_t time_nanos;          /* when it was read, or the core was written, since 1970; or 0 */
     bool is_live;
-    bool runs_on;           /* nothing holds it still while it is read */
+    bool runs_on; /* nothing holds it still while it is read */
+    /* It is a copy whose pages are not all of one instant. `changing` has the pages that were seen
+     * to change, and `later_words` the pointers that some have gained since, both in address order.
+     */
+    bool is_torn;
+    range_vec changing;
+    word_vec later_words;
+    u64_vec recent_targets; /* sorted: where those words and pages point, within such pages */
+    /* It is a copy that `watch` made at a death. Such a copy may lack threads' registers, and the
+     * pages of shared memory that the process had not touched. */
+    bool is_last_copy;
     bool is_forked;         /* it has not called exec since its fork */
     bool is_by_debugger;    /* gdb wrote the core, and not the kernel */
     bool is_cut;            /* the core ends before its last segment does */
@@ -50,6 +60,12 @@ struct target {
     struct kernel_pointers in_kernel;
     note_vec notes;
 };
+
+/* Whether what is read of it may be of different instants, so that records need not add up. */
+static inline bool target_is_approximate(const struct target *target)
+{
+    return target->runs_on || target->is_torn;
+}
 
 /* Frees the mappings, the threads and the notes. core_close() and process_close() call this. */
 void target_free(struct target *target);

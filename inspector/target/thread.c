@@ -37,6 +37,25 @@ void thread_set_vectors(struct thread *thread, unsigned machine, struct bytes re
         memcpy(thread->vectors, registers.at + start, size);
 }
 
+void thread_store_vectors(const struct thread *thread, unsigned machine, uint8_t *registers)
+{
+    memcpy(registers + (machine == EM_X86_64 ? X86_FIRST_VECTOR : 0), thread->vectors,
+           sizeof thread->vectors / (machine == EM_X86_64 ? 2 : 1));
+}
+
+struct thread thread_with_registers(const struct thread *thread, unsigned machine)
+{
+    struct thread result = *thread;
+    if (thread->has_registers)
+        return result;
+    memset(result.registers, 0, sizeof result.registers);
+    result.registers[machine == EM_X86_64 ? X86_STACK_POINTER : ARM_STACK_POINTER] =
+        thread->in_stack;
+    if (machine == EM_X86_64)
+        result.registers[X86_FS_BASE] = thread->thread_pointer;
+    return result;
+}
+
 bool thread_is_in_system_call(const struct thread *thread, unsigned machine)
 {
     /* aarch64's numbers for epoll_pwait, read, pselect, ppoll, waitid, futex, the sleeps, kill,

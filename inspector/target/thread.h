@@ -29,6 +29,13 @@ void thread_set_registers(struct thread *thread, unsigned machine, struct bytes 
 /* Stores the vector registers from NT_FPREGSET. If there are too few bytes, nothing changes. */
 void thread_set_vectors(struct thread *thread, unsigned machine, struct bytes registers);
 
+/* Stores the vector registers in the bytes of an NT_FPREGSET. */
+void thread_store_vectors(const struct thread *thread, unsigned machine, uint8_t *registers);
+
+/* Returns the thread with registers, for a core. If it has none, they are zeros but for the stack
+ * pointer and the thread pointer, as far as those are known. */
+struct thread thread_with_registers(const struct thread *thread, unsigned machine);
+
 /* Returns whether the thread is in a system call; a thread without registers is assumed to be. On
  * aarch64 the registers do not tell, so the result is true if x8 holds the number of a usual
  * blocking call. */

@@ -3,9 +3,10 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/sort.h"
+#include "target/pagemap.h"
 
 enum { ENTRIES = 512 };
-#define PRESENT_OR_SWAPPED (3ULL << 62)
+#define PRESENT_OR_SWAPPED (PAGEMAP_PRESENT | PAGEMAP_SWAPPED)
 
 static bool read_any(void *self, uint64_t address, void *buffer, size_t size)
 {
@@ -21,6 +22,9 @@ static struct region region_in(const struct touched *touched, struct range range
     if (!read_all_at(touched->pagemap, entries, count * sizeof *entries, first * sizeof *entries))
         return (struct region){CONTENT_DATA, range.end};
     bool is_touched = entries[0] & PRESENT_OR_SWAPPED;
+    struct pagemap pagemap = {touched->pagemap, page_size};
+    if (!is_touched && pagemap_can_search(pagemap))
+        return (struct region){CONTENT_ZEROS, pagemap_next_touched(pagemap, range)};
     while (alike < count && (bool)(entries[alike] & PRESENT_OR_SWAPPED) == is_touched)
         alike++;
     return (struct region){is_touched ? CONTENT_DATA : CONTENT_ZEROS, (first + alike) * page_size};

@@ -26,7 +26,7 @@ def test_profile_core_and_next_handler(start, tmp_path):
 
     known.assert_exact(Profile((folder / "heap.4194305.final.pb.gz").read_bytes()).sites())
     assert victim.read_text() == "untouched"
-    assert [path.lstat().st_mode for path in folder.iterdir()] == [0o100600] * 2
+    assert [path.lstat().st_mode for path in folder.iterdir()] == [0o100600] * 5
     call("zstd", "-d", folder / "core.4194305.zst", "-o", tmp_path / "kept")
     assert filecmp.cmp(core, tmp_path / "kept", False) and filecmp.cmp(
         core, tmp_path / "next", False

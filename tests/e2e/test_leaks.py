@@ -154,21 +154,12 @@ def test_no_false_leak_under_churn(ready, mode):
         assert ("approximate" in data["warning_codes"]) == ("--no-stop" in mode)
 
 
-def test_a_stop_that_cannot_fit_is_not_begun(ready):
-    process = ready(graphs.program("web.c"), 1000000, conf="")
-    switches = process.status("voluntary_ctxt_switches")
-    message = refusal("leaks", "-p", process.pid, "--max-pause", 1)
-    assert "not stopped" in message and "--no-stop" in message and "core" in message
-    assert process.status("voluntary_ctxt_switches") == switches
-
-
 @pytest.mark.once
 def test_a_heap_too_large_for_the_machine(ready):
     def limit():
         resource.setrlimit(resource.RLIMIT_DATA, (48 * MIB, 48 * MIB))
 
     process = ready(graphs.program("web.c"), 2000000, conf="")
-    assert "a copy of the process needs" in refusal("holders", "-p", process.pid, preexec_fn=limit)
     assert "objects needs about 6" in refusal("holders", process.core(), preexec_fn=limit)
 
 

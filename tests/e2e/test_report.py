@@ -17,6 +17,7 @@ def test_each_part_is_its_commands_answer(ready, preload):
     data = report("report", core)
     for part in PARTS:
         alone = report(part, core)
+        assert alone.pop("death", None) is None
         assert data[part] == {**alone, "facts": data[part]["facts"]}, part
     assert data["profile"] is None and "prof:true" in " ".join(data["unknown"])
     said = "\n".join(data["conclusions"])

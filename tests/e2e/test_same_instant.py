@@ -46,7 +46,7 @@ def every_way(spawn, process, folder, damage=None, command=(), status=0):
     run(*command, core, "-o", paths["core"], status=status)
     with open(core, "rb") as file:
         run("core-handler", "-d", folder / "crash", 4194305, stdin=file, status=status)
-    (paths["handler"],) = (folder / "crash").iterdir()
+    (paths["handler"],) = (folder / "crash").glob("heap.*")
     return paths
 
 

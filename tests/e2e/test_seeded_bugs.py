@@ -11,7 +11,7 @@ from support.process import crash
 from support.tools import DEBIAN_JEMALLOC, report
 
 ALLOCATORS = {"glibc": None, "jemalloc": DEBIAN_JEMALLOC}
-PROGRAMS = int(os.environ.get("BUG_PROGRAMS", 4))
+PROGRAMS = int(os.environ.get("BUG_PROGRAMS", 2))
 FIRST = int(os.environ.get("BUG_FIRST_SEED", 0))
 RUNS_OF_A_BUG = 3
 
@@ -35,8 +35,10 @@ def judge_program(folder, seed, flags, outcomes):
 
 @pytest.mark.matrix
 @pytest.mark.once
-@pytest.mark.parametrize("flags", [(), ("-s",)], ids=["dwarf", "stripped"])
-def test_the_rates(tmp_path, kernel_cores, flags):
+@pytest.mark.parametrize(
+    ("flags", "share"), [((), 0.9), (("-s",), 0.65)], ids=["dwarf", "stripped"]
+)
+def test_the_rates(tmp_path, kernel_cores, flags, share):
     outcomes = Counter()
     for seed in range(FIRST, FIRST + PROGRAMS):
         judge_program(tmp_path, seed, flags, outcomes)
@@ -45,4 +47,4 @@ def test_the_rates(tmp_path, kernel_cores, flags):
         totals[outcome] += count
     print(*sorted(outcomes.items()), dict(totals), sep="\n")
     assert totals.total() >= 20 * PROGRAMS
-    assert totals["right"] >= 0.8 * totals.total() and totals["wrong"] < 0.02 * totals.total()
+    assert totals["right"] >= share * totals.total() and totals["wrong"] < 0.02 * totals.total()

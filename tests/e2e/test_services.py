@@ -89,11 +89,11 @@ def last_of(folder, pid):
 
 def test_a_killed_worker_is_caught_or_else_pointed_out(spawn, tmp_path):
     server, workers = crowd(spawn, 2, 20 << 10)
-    alone = Watch(spawn, tmp_path / "alone", "-p", server.pid, conf=None)
-    assert "hold most of the memory" in await_line(alone, "--children")
+    alone = Watch(spawn, tmp_path / "alone", "-p", server.pid, "--no-children", conf=None)
+    assert "hold most of the memory" in await_line(alone, "--no-children")
     alone.popen.terminate()
     alone.popen.wait(30)
-    watcher = Watch(spawn, tmp_path / "heaps", "-p", server.pid, "--children", conf=None)
+    watcher = Watch(spawn, tmp_path / "heaps", "-p", server.pid, conf=None)
     wait_until(lambda: all(map(tracer_of, workers)))
     os.kill(workers[1], signal.SIGKILL)
     assert last_of(watcher.folder, workers[1]).sites()["hoard_pages"] == (640, 40 * MIB)

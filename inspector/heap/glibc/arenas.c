@@ -206,7 +206,7 @@ static void walk_arena(struct walk *walk, const struct arena *arena, struct map 
     if (breaks == walk->breaks)
         lists_check_bins(walk, arena);
     /* The busy thread may have detached a whole fastbin, whose chunks then look live. */
-    if (breaks == walk->breaks && arena->is_busy &&
+    if (breaks == walk->breaks && arena->is_busy && !walk->glibc->heap.scope->target->is_torn &&
         walk->glibc->bins_offset == BINS_WITH_FAST_BINS) {
         walk->faults =
             hash_word(walk->faults + arena->top +
@@ -244,6 +244,18 @@ static void list_tcache_candidates(struct walk *walk)
         arena->number ? walk_non_main_heaps(&first, arena, &seen) : walk_main_heap(&first, arena);
 }
 
+static void note_much_unknown(struct walk *walk)
+{
+    uint64_t bytes = 0;
+    vec_each (arena, &walk->arenas)
+        bytes += MIN(arena->tail.bytes, ADDRESS_LIMIT);
+    if ((double)walk->unknown_bytes > MAX_SHARE_TORN * (double)bytes)
+        notes_add(walk->notes, NOTE_TABLES_IN_FLUX,
+                  "the objects in %s of glibc's heap could not be told apart, since it changed "
+                  "too much while it was copied; an exact copy would have them",
+                  human_bytes((double)walk->unknown_bytes).text);
+}
+
 void arenas_walk(struct walk *walk)
 {
     CLEANUP(map_free) struct map seen = {0};
@@ -264,6 +276,8 @@ void arenas_walk(struct walk *walk)
                    "%zu objects in glibc's caches are not where its heaps have them, so they were "
                    "freed twice, or a header is damaged",
                    walk->cached.len + walk->fast.len - walk->listed_met);
+    if (target->is_torn)
+        note_much_unknown(walk);
     /* Keep `main_arena` from counting as a root. Its bins point at chunk headers, and a header
      * overlaps the last word of the object before it. */
     vec_push(&walk->regions, {main_arena, main_arena + arena_bytes(walk->glibc)});

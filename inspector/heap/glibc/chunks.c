@@ -11,6 +11,9 @@ enum {
         32 /* more consistent headers in a row than a program's data would imitate */
 };
 
+/* In a torn copy, a longer row would seldom lie on pages of one instant. */
+enum { CHUNKS_IN_TORN_COPY = 3 };
+
 /* The start of a struct malloc_chunk. */
 struct header {
     uint64_t prev_size; /* valid only if the previous chunk is free */
@@ -95,8 +98,10 @@ static bool starts_sound_chain(struct walk *walk, struct reader *reader, uint64_
 {
     const struct chunk_run *run = &reader->run;
     struct header header = read_header(reader, address);
+    unsigned enough =
+        walk->glibc->heap.scope->target->is_torn ? CHUNKS_IN_TORN_COPY : CHUNKS_THAT_PROVE;
     for (unsigned count = 0; walk->budget && walk->budget--; count++) {
-        if (count == CHUNKS_THAT_PROVE || address == run->arena->top ||
+        if (count == enough || address == run->arena->top ||
             (count && end_of_fenceposts(reader, address, header.word)))
             return true;
         if (!is_possible(run, address, header.word))
@@ -220,7 +225,7 @@ static uint64_t visit_top(struct walker *self, uint64_t address, uint64_t word)
     /* In a process that runs on, the top chunk may have moved since its arena was read. That is not
      * damage. */
     if (!is_sound && self->last.state != CHUNK_UNKNOWN &&
-        !self->walk->glibc->heap.scope->target->runs_on)
+        !target_is_approximate(self->walk->glibc->heap.scope->target))
         report_damage(self, address, 0);
     emit(self, (struct range){address, address + (is_sound ? size : available)}, CHUNK_TOP);
     return self->last.range.end;

@@ -1,11 +1,14 @@
 #include "heap/glibc/inventory.h"
 
 #include "base/ranges.h"
+#include "base/sort.h"
 #include "heap/glibc/arenas.h"
 
 /* This many bytes above a thread's stack pointer are taken for the frames of malloc or free. A
  * larger figure would take in the program's own frames, whose stale words would hide leaks. */
 enum { FRAMES_OF_MALLOC = 320 };
+/* A longer stretch would weigh as one object, and join the structures that run through it. */
+enum { MAX_TORN_STRETCH = 4 << 20 };
 
 /* A request is rounded up to 16 bytes, and a chunk is not split if the rest would be smaller than
  * MINSIZE, which is 32. A chunk from mmap is rounded up to a page, and may be aligned within
@@ -16,14 +19,34 @@ static const struct rounding mapped_rounding = {.max_shift = 13, .usual_shift = 
 struct listing {
     struct inventory *inventory;
     range_vec unknown;
+    const struct target *target;
 };
+
+/* In a torn copy, a free chunk that a recent pointer leads to may have been live at the instant of
+ * the roots, and a stretch that makes no sense is live chunks as a rule. If they did not count,
+ * each would cut the list that runs through it. */
+static bool may_have_been_live(const struct target *target, const struct chunk *chunk)
+{
+    if (chunk->state == CHUNK_UNKNOWN)
+        return target_is_approximate(target) &&
+               chunk->range.end - chunk->range.start >= MIN_CHUNK_SIZE &&
+               chunk->range.end - chunk->range.start <= MAX_TORN_STRETCH;
+    /* glibc's own links point at headers, and so at no usable byte but the last word of a chunk. */
+    const u64_vec *targets = &target->recent_targets;
+    size_t first = lower_bound(targets->at, targets->len, chunk->usable.start);
+    return (chunk->state == CHUNK_FREE || chunk->state == CHUNK_FAST) &&
+           chunk->range.end - chunk->range.start <= MAX_TORN_STRETCH && first < targets->len &&
+           targets->at[first] < chunk->range.end;
+}
 
 static void list_chunk(void *context, const struct chunk *chunk)
 {
     struct listing *listing = context;
     struct range usable = chunk->usable;
     bool is_live = chunk->state == CHUNK_LIVE;
-    if (chunk->state == CHUNK_UNKNOWN)
+    if (may_have_been_live(listing->target, chunk))
+        inventory_add_chunk(listing->inventory, usable, true, chunk_rounding);
+    else if (chunk->state == CHUNK_UNKNOWN)
         vec_push(&listing->unknown, chunk->range);
     else if (chunk->is_mapped)
         *inventory_add(listing->inventory, usable.start, usable.end - usable.start, 1,
@@ -72,7 +95,7 @@ static void list_in_flight(const struct walk *walk, u64_vec *in_flight)
 void glibc_take_inventory(const struct heap *heap, const struct memory *memory,
                           struct inventory *inventory)
 {
-    struct listing listing = {.inventory = inventory};
+    struct listing listing = {.inventory = inventory, .target = heap->scope->target};
     ranges_merge(&inventory->claimed);
     CLEANUP(walk_free)
     struct walk walk = {.glibc = glibc_of(heap),

@@ -6,19 +6,19 @@
 #include <sys/wait.h>
 
 #include "base/text.h"
-#include "death/diagnosis.h"
+#include "death/examine.h"
 #include "report/assemble.h"
 #include "report/death_findings.h"
-#include "report/heap_graph.h"
 #include "service/crash/confine.h"
 #include "service/crash/core_start.h"
 #include "service/crash/relay.h"
+#include "service/last_report.h"
 #include "service/store.h"
 #include "snapshot/snapshot.h"
 #include "target/spool.h"
 
 /* The child exits with an `enum outcome`, with CONFINE_FAILED, or with one of these. */
-enum { CHILD_NO_ALLOCATOR = 10, CHILD_NO_PROCESS = 11 };
+enum { CHILD_NO_ALLOCATOR = 10, CHILD_NO_PROCESS = 11, CHILD_NO_HOLDERS = 12 };
 /* A child that hangs must not keep the crashed process, and its memory, for ever. */
 #define CHILD_TIMEOUT_SECONDS 120.0
 
@@ -27,9 +27,9 @@ struct job {
     const struct events *events;
     int pid, folder;
     bool is_dumping;     /* the process still exists, and waits for its core to be read */
-    bool is_for_holders; /* `result` is the holders profile, not the final profile */
+    bool is_for_holders; /* `result` is the holders profile, and `reports` are open */
     int root;            /* the process's root folder, or -1 */
-    struct new_file result;
+    struct new_file result, reports[REPORT_FILES];
     struct confined child;
     int core_pipe;  /* the child reads the core from this pipe; or -1 */
     int spool;      /* a scratch file for the core; -1 when the process itself is read */
@@ -88,32 +88,35 @@ static int explain_failure(const struct job *job, const struct events *events,
 {
     if (error->kind == ERROR_NO_ALLOCATOR)
         return CHILD_NO_ALLOCATOR;
-    events_say(events, "no %s of process %d: %s", job->is_for_holders ? "holders" : "profile",
+    events_say(events, "no %s of process %d: %s", job->is_for_holders ? "report" : "profile",
                job->pid, error->message);
     return OUTCOME_FAILED;
 }
 
-static int write_holders(struct job *job, const struct events *events, struct session *session)
+static int write_report(struct job *job, const struct events *events, struct session *session)
 {
-    struct heap_graph heap_graph;
-    struct paths paths;
-    struct profile profile;
+    struct report_data data;
     struct error error;
-    struct heap_graph_request request = {.snapshot.hold = HOLD_NEVER, .view = &(struct view){0}};
+    bool has_failed = false;
+    AUTO_FREE char *core = job->settings->keep_core
+                               ? text_format("%s/core.%d.zst", job->settings->folder, job->pid)
+                               : NULL;
     if (!open_target(job, session, &error) ||
-        !heap_graph_build(&heap_graph, session, &request, &error))
+        !last_report_build(session, core, NULL, &data, &error))
         return explain_failure(job, events, &error);
-    struct death death;
-    struct examination examination;
-    struct heap_check check;
-    struct death_source source =
-        death_source_of(&session->scope, &session->heaps, session->target, false);
-    death_examine(&source, &death, &examination);
-    paths_open(&paths, &heap_graph.graph);
-    death_diagnose(&death, &examination, &paths, &heap_graph.origins, &session->heaps, &check);
-    note_death(job, session->target, session->target->signal, &death, &heap_graph.notes);
-    heap_graph_holders(&heap_graph, &paths, NULL, &profile);
-    return write_result(job, events, &profile);
+    for (enum report_file which = 0; which < REPORT_FILES; which++)
+        if (!last_report_write(&data, which, job->reports[which].fd)) {
+            events_say(events, "cannot write the report of process %d: %s; free some space in %s",
+                       job->pid, strerror(errno), job->settings->folder);
+            has_failed = true;
+        }
+    last_report_say(&data, events);
+    if (has_failed)
+        return OUTCOME_FAILED;
+    if (!data.has_graph)
+        return CHILD_NO_HOLDERS;
+    note_death(job, session->target, session->target->signal, &data.death, &data.paths.notes);
+    return write_result(job, events, &data.paths);
 }
 
 static int write_profile(struct job *job, const struct events *events, struct session *session,
@@ -165,7 +168,7 @@ static _Noreturn void run_child(struct job *job)
     int signal = job->spool < 0 ? process_exit_signal(&session.process) : 0;
     confine_self(&job->child, &where, &events);
     binary_cache_open(&binaries, &where, &(struct error){0});
-    _exit(job->is_for_holders ? write_holders(job, &events, &session)
+    _exit(job->is_for_holders ? write_report(job, &events, &session)
                               : write_profile(job, &events, &session, signal));
 }
 
@@ -236,7 +239,19 @@ static int start_core_reader(struct job *job)
     return ends[1];
 }
 
-/* Gives the result file its name if the child's exit status, `outcome`, says that it was written.
+static bool commit_file(const struct job *job, struct new_file *file, const char *ending)
+{
+    store_keep_older(job->folder, file->name, ending);
+    if (!new_file_commit(file)) {
+        events_say(job->events, "cannot write %s/%s: %s; check the folder", job->settings->folder,
+                   file->name, strerror(errno));
+        return false;
+    }
+    events_say(job->events, "wrote %s/%s", job->settings->folder, file->name);
+    return true;
+}
+
+/* Gives the child's files their names if its exit status, `outcome`, says that they were written.
  */
 static enum outcome commit_result(struct job *job, int outcome)
 {
@@ -246,16 +261,14 @@ static enum outcome commit_result(struct job *job, int outcome)
             "no profile: process %d is gone, and there is no core on standard input; pass %%P in "
             "core_pattern",
             job->pid);
-    if (outcome != OUTCOME_COMPLETE && outcome != OUTCOME_PARTIAL)
+    if (outcome != OUTCOME_COMPLETE && outcome != OUTCOME_PARTIAL && outcome != CHILD_NO_HOLDERS)
         return OUTCOME_FAILED;
-    store_keep_older(job->folder, job->result.name, ".pb.gz");
-    if (!new_file_commit(&job->result)) {
-        events_say(job->events, "cannot write %s/%s: %s; check the folder", job->settings->folder,
-                   job->result.name, strerror(errno));
-        return OUTCOME_FAILED;
-    }
-    events_say(job->events, "wrote %s/%s", job->settings->folder, job->result.name);
-    return (enum outcome)outcome;
+    bool is_whole = outcome == CHILD_NO_HOLDERS || commit_file(job, &job->result, ".pb.gz");
+    for (enum report_file which = 0; job->is_for_holders && which < REPORT_FILES; which++)
+        is_whole &= commit_file(job, &job->reports[which], last_report_ending(which));
+    return !is_whole                     ? OUTCOME_FAILED
+           : outcome == CHILD_NO_HOLDERS ? OUTCOME_PARTIAL
+                                         : (enum outcome)outcome;
 }
 
 static bool is_dumping_core(int pid)
@@ -267,32 +280,38 @@ static bool is_dumping_core(int pid)
     return keyed_number(status, "CoreDumping:", 10, 0);
 }
 
-/* Opens the file that the next child will write. `name` must outlive `job->result`. */
-static bool open_result(struct job *job, const char *name)
+/* Opens a file that the next child will write. */
+static bool open_result(struct job *job, struct new_file *file, const char *name)
 {
     if (job->folder < 0)
         return false;
-    if (new_file_open(&job->result, job->folder, name, 0600))
+    if (new_file_open(file, job->folder, name, 0600))
         return true;
     events_say(job->events, "cannot write %s/%s: %s; free some space there", job->settings->folder,
                name, strerror(errno));
     return false;
 }
 
-/* Makes the next child write the holders profile. Returns false if that profile is not wanted or
- * its file cannot be opened. */
-static bool switch_to_holders(struct job *job, const char *name)
+/* Makes the next child write the report and the holders profile. Returns false if they are not
+ * wanted, or their files cannot be opened. `outcome` is that of the final profile. */
+static bool switch_to_holders(struct job *job, int outcome)
 {
-    if (!job->settings->writes_holders)
+    if (!job->settings->writes_holders || outcome == CHILD_NO_ALLOCATOR)
         return false;
     new_file_close(&job->result);
-    return job->is_for_holders = open_result(job, name);
+    AUTO_FREE char *holders = store_holders_name(job->pid);
+    job->is_for_holders = open_result(job, &job->result, holders);
+    for (enum report_file which = 0; job->is_for_holders && which < REPORT_FILES; which++) {
+        AUTO_FREE char *name = last_report_name(job->pid, which);
+        job->is_for_holders = open_result(job, &job->reports[which], name);
+    }
+    return job->is_for_holders;
 }
 
 /* Standard input can be read only once, which leaves two routes.
  *
  * Usually the process is still dumping. One child then takes the profile from the process's memory,
- * and a second child builds the holders from the core as it is relayed.
+ * and a second child builds the report from the core as it is relayed.
  *
  * If the process is gone (`needs_core`), the first child takes the profile from the relayed core,
  * and the second child reads the copy that the first has spooled. */
@@ -302,6 +321,7 @@ struct crash_result crash_handle(const struct crash_settings *settings, const st
                       .events = events,
                       .pid = settings->pid,
                       .result.fd = -1,
+                      .reports = {{.fd = -1}, {.fd = -1}},
                       .root = -1,
                       .core_pipe = -1,
                       .spool = -1};
@@ -310,8 +330,7 @@ struct crash_result crash_handle(const struct crash_settings *settings, const st
     signal(SIGXFSZ, SIG_IGN);
     AUTO_FREE char *name = store_final_name(job.pid);
     AUTO_CLOSE int folder = job.folder = store_open_folder(settings->folder, 0700, events);
-    AUTO_FREE char *holders_name = store_holders_name(job.pid);
-    bool can_write = open_result(&job, name);
+    bool can_write = open_result(&job, &job.result, name);
     /* Step 1: take the profile from the process. Unless the process is dumping, its PID may by now
      * belong to another process, and only the core can be trusted. */
     job.is_dumping = is_dumping_core(job.pid);
@@ -324,7 +343,7 @@ struct crash_result crash_handle(const struct crash_settings *settings, const st
     enum outcome status = needs_core ? OUTCOME_FAILED : commit_result(&job, outcome);
     /* Step 2: relay the core, with a child reading it if the profile or the holders need it. The
      * holders always do, because only the core has every thread's registers. */
-    int parser = needs_core || (can_write && switch_to_holders(&job, holders_name))
+    int parser = needs_core || (can_write && switch_to_holders(&job, outcome))
                      ? start_core_reader(&job)
                      : -1;
     uint64_t size;
@@ -335,17 +354,17 @@ struct crash_result crash_handle(const struct crash_settings *settings, const st
     if (parser >= 0 && needs_core) {
         outcome = await_child(&job);
         status = commit_result(&job, size ? outcome : read_process(&job));
-        if (size && switch_to_holders(&job, holders_name) && start_child(&job, -1))
+        if (size && switch_to_holders(&job, outcome) && start_child(&job, -1))
             holders = await_child(&job);
     }
-    /* Step 4: combine the outcomes. A process that has no profile may still have holders, and then
-     * their outcome alone counts. */
+    /* Step 4: combine the outcomes. */
     bool has_no_allocator = outcome == CHILD_NO_ALLOCATOR;
-    if (job.is_for_holders && holders != CHILD_NO_ALLOCATOR) {
+    if (job.is_for_holders) {
         enum outcome of_holders = commit_result(&job, holders);
-        status = has_no_allocator || status == OUTCOME_COMPLETE ? of_holders : status;
-        has_no_allocator = false;
+        status = status == OUTCOME_COMPLETE ? of_holders : status;
     }
+    for (enum report_file which = 0; which < REPORT_FILES; which++)
+        new_file_close(&job.reports[which]);
     close_indirect(&job.spool);
     close_indirect(&job.root);
     new_file_close(&job.result);

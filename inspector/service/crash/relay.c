@@ -4,64 +4,10 @@
 #include <signal.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
-#include <zstd.h>
 
 #include "service/store.h"
 
 enum { CHUNK = 256 << 10 };
-
-/* Writes the kept core as a zstd file. */
-struct compressor {
-    struct new_file file;
-    ZSTD_CCtx *state; /* null unless the file is being written */
-    int failure;      /* the errno of a failure, or 0 */
-};
-
-/* Compresses `bytes` into the file. A `size` of 0 ends the zstd frame. */
-static void compressor_write(struct compressor *compressor, const uint8_t *bytes, size_t size)
-{
-    uint8_t packed[CHUNK / 4];
-    ZSTD_inBuffer in = {bytes, size, 0};
-    for (size_t left = 1;
-         compressor->state && !compressor->failure && (size ? in.pos < size : left != 0);) {
-        ZSTD_outBuffer out = {packed, sizeof packed, 0};
-        left =
-            ZSTD_compressStream2(compressor->state, &out, &in, size ? ZSTD_e_continue : ZSTD_e_end);
-        if (ZSTD_isError(left) || !write_all(compressor->file.fd, packed, out.pos))
-            compressor->failure = ZSTD_isError(left) ? ENOMEM : errno;
-    }
-}
-
-static void compressor_open(struct compressor *compressor, int folder, const char *name)
-{
-    if (folder < 0 || !new_file_open(&compressor->file, folder, name, 0600) ||
-        !(compressor->state = ZSTD_createCCtx())) {
-        compressor->failure = folder < 0 ? ENOENT : errno;
-        return;
-    }
-    /* Use the fastest level, because the crashed process lingers for as long as this takes. */
-    ZSTD_CCtx_setParameter(compressor->state, ZSTD_c_compressionLevel, 1);
-    ZSTD_CCtx_setParameter(compressor->state, ZSTD_c_checksumFlag, 1);
-}
-
-/* Commits the file even after a failure, because part of a core is still worth keeping. Returns
- * whether the file is whole. */
-static bool compressor_close(struct compressor *compressor, const char *folder, const char *name,
-                             const struct events *events)
-{
-    compressor_write(compressor, NULL, 0);
-    if (compressor->state) {
-        store_keep_older(compressor->file.folder, name, ".zst");
-        if (!new_file_commit(&compressor->file))
-            compressor->failure = errno;
-    }
-    ZSTD_freeCCtx(compressor->state);
-    new_file_close(&compressor->file);
-    if (compressor->failure)
-        events_say(events, "the core could not be stored whole as %s/%s: %s; free some space there",
-                   folder, name, strerror(compressor->failure));
-    return !compressor->failure;
-}
 
 static int start_next_handler(char **program, int input, const struct events *events)
 {
@@ -92,10 +38,9 @@ static bool await_next_handler(char **program, int pid, const struct events *eve
 bool relay_core(const struct crash_settings *settings, const struct events *events, int folder,
                 int parser, uint64_t *size)
 {
-    AUTO_FREE char *name = text_format("core.%d.zst", settings->pid);
-    struct compressor compressor = {.file.fd = -1};
+    struct zstd_file compressor = {.file.fd = -1};
     if (settings->keep_core)
-        compressor_open(&compressor, folder, name);
+        store_open_core(&compressor, folder, settings->pid);
     int pipe_ends[2] = {-1, -1}, next = 0;
     /* If no one else wants the core, the next handler can have our input itself. */
     bool is_shared = compressor.state || parser >= 0;
@@ -111,15 +56,14 @@ bool relay_core(const struct crash_settings *settings, const struct events *even
          ((compressor.state && !compressor.failure) || sinks[0] >= 0 || sinks[1] >= 0) &&
          (got = read_up_to(STDIN_FILENO, chunk, CHUNK)) > 0;) {
         *size += (uint64_t)got;
-        compressor_write(&compressor, chunk, (size_t)got);
+        zstd_file_write(&compressor, chunk, (size_t)got);
         for (size_t i = 0; i < COUNT_OF(sinks); i++)
             if (sinks[i] >= 0 && !write_all(sinks[i], chunk, (size_t)got))
                 close_indirect(&sinks[i]);
     }
     close_indirect(&sinks[0]);
     close_indirect(&sinks[1]);
-    bool kept =
-        !settings->keep_core || compressor_close(&compressor, settings->folder, name, events);
+    bool kept = !settings->keep_core || store_close_core(&compressor, settings->folder, events);
     return (!settings->next_handler || await_next_handler(settings->next_handler, next, events)) &&
            kept;
 }

@@ -1,6 +1,7 @@
 #include "service/watch/discovery.h"
 
 #include "base/clock.h"
+#include "base/files.h"
 
 #define SCAN_SECONDS 0.02
 /* A process can enter a cgroup without a fork, so the cgroup is listed this often in any case. */
@@ -26,11 +27,29 @@ static void list_cgroup(struct discovery *discovery, const struct watch *watch, 
     discovery->has_reported = true;
 }
 
-/* Returns whether `pid` is the tracer, or a child of the tracer or of the snapshotter. */
+static void list_named(struct discovery *discovery, const struct watch *watch, u32_vec *all)
+{
+    family_list_named(watch->settings->name, all);
+    if (!discovery->has_reported)
+        events_say(watch->events, "watching every process called %s%s", watch->settings->name,
+                   all->len ? "" : "; there is none yet, so check the name with 'ps -e'");
+    discovery->has_reported = true;
+}
+
+static bool is_fork_of_us(uint32_t pid)
+{
+    char path[32], name[THREAD_NAME_BYTES + 1];
+    snprintf(path, sizeof path, "/proc/%u/comm", pid);
+    read_small_file(AT_FDCWD, path, name, sizeof name);
+    return !strcmp(name, WRITER_NAME "\n");
+}
+
+/* Returns whether `pid` is the tracer, or a child of the tracer, of the snapshotter or of a writer.
+ */
 static bool is_ours(const struct watch *watch, uint32_t pid)
 {
     uint32_t parent = parent_of_pid(pid), tracer = (uint32_t)getpid();
-    return pid == tracer || parent == tracer ||
+    return pid == tracer || parent == tracer || is_fork_of_us(pid) ||
            (watch->snapshotter && parent == (uint32_t)watch->snapshotter);
 }
 
@@ -73,8 +92,10 @@ void discovery_scan(struct discovery *discovery, const struct watch *watch, cons
     discovery->known = (struct map){0};
     if (watch->settings->cgroup)
         list_cgroup(discovery, watch, &all);
-    else
+    else if (watch->settings->follows_children)
         family_list(&discovery->family, tracees, &all);
+    if (watch->settings->name)
+        list_named(discovery, watch, &all);
     vec_each (pid, &all)
         if (map_add(&discovery->known, *pid) && map_get(&before, *pid) == NONE &&
             !is_ours(watch, *pid))
@@ -82,7 +103,8 @@ void discovery_scan(struct discovery *discovery, const struct watch *watch, cons
     double cost = (clock_seconds() - start) * SCAN_COST;
     discovery->next_scan = start + MIN(MAX(SCAN_SECONDS, cost), FULL_SCAN_SECONDS);
     discovery->next_full_scan =
-        start + (watch->settings->cgroup ? FULL_SCAN_SECONDS : 10 * FULL_SCAN_SECONDS);
+        start +
+        (settings_are_open_ended(watch->settings) ? FULL_SCAN_SECONDS : 10 * FULL_SCAN_SECONDS);
 }
 
 void discovery_free(struct discovery *discovery)

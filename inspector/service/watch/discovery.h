@@ -1,4 +1,4 @@
-/* Finds the processes that --children and --cgroup add to a watch, by polling. */
+/* Finds the processes that --children, --cgroup and --name add to a watch, by polling. */
 #pragma once
 
 #include "service/watch/tracee.h"

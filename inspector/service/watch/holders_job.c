@@ -10,18 +10,27 @@
 #include "report/heap_graph.h"
 #include "service/store.h"
 
-#define CHECK_SECONDS 0.1
 /* The time between routine jobs is at least this many times the length of the last job. */
-#define ROUTINE_COST 20
+#define ROUTINE_COST 100
+/* While memory is short, a job is due each time that the process grows by this percentage of its
+ * limit. */
+enum { MIN_GROWTH = 4 };
+/* The job may take this share of the memory that is left. */
+#define MEMORY_SHARE 0.5
 
-/* These are percentages of the memory limit. A process is near the limit when NEAR_LIMIT is used
- * and the process itself has MIN_SHARE. It then gets a new job each time that it grows by
- * MIN_GROWTH. */
-enum { NEAR_LIMIT = 70, MIN_SHARE = 5, MIN_GROWTH = 4 };
+static int give_up(void *context)
+{
+    const struct output_dir *output_dir = context;
+    if (output_dir)
+        events_say(output_dir->events,
+                   "warning: the holders are not written ahead of a kill, since too little memory "
+                   "is left for that; run the watch outside the process's cgroup");
+    return EXIT_FAILURE;
+}
 
 /* The body of the job. It exits with a nonzero status after a failure that deserves a warning. */
 static _Noreturn void write_holders(struct session *session, const struct output_dir *output_dir,
-                                    bool is_first, bool is_quiet)
+                                    bool is_quiet)
 {
     struct heap_graph heap_graph;
     struct paths paths;
@@ -30,6 +39,8 @@ static _Noreturn void write_holders(struct session *session, const struct output
     int pid = session->target->pid;
     prctl(PR_SET_PDEATHSIG, (long)SIGKILL);
     set_oom_score(1000);
+    available_memory_restrict(MEMORY_SHARE);
+    alloc_set_last_resort((struct last_resort){give_up, is_quiet ? NULL : (void *)output_dir});
     struct heap_graph_request request = {
         .snapshot = FRUGAL_REQUEST, .view = &(struct view){0}, .is_quick = true};
     bool is_taken = session_refresh(session, &error) &&
@@ -41,9 +52,7 @@ static _Noreturn void write_holders(struct session *session, const struct output
     if (is_taken) {
         paths_open(&paths, &heap_graph.graph);
         heap_graph_holders(&heap_graph, &paths, NULL, &profile);
-        if (is_first)
-            store_keep_older(output_dir->folder, name, ".pb.gz");
-        if (store_making_room(output_dir->folder, name, 0666, &profile))
+        if (store_holders(output_dir->folder, pid, &profile))
             _exit(EXIT_SUCCESS);
         error_set(&error, ERROR_OTHER, "%s; check the folder", strerror(errno));
     }
@@ -70,30 +79,21 @@ static bool is_running(struct holders_job *job)
 
 void holders_job_consider(struct holders_job *job, struct holders_plan *plan,
                           struct session *session, const struct output_dir *output_dir,
-                          bool is_routine)
+                          const struct pressure *pressure, bool is_routine)
 {
     double now = clock_seconds(), interval = output_dir->settings->interval;
-    if (is_running(job) || now < plan->next_check)
+    if (is_running(job))
         return;
-    plan->next_check = now + CHECK_SECONDS;
-    uint64_t resident = process_resident(&session->process);
-    struct room available = available_memory_of_process(session->process.folder);
-    uint64_t unit = available.limit / 100;
-    bool is_near = available.limit - MIN(available.left, available.limit) >= NEAR_LIMIT * unit &&
-                   resident >= MIN_SHARE * unit;
-    bool is_due = now >= plan->earliest || resident >= 2 * plan->resident;
-    if (!(is_near && resident >= plan->resident + MIN_GROWTH * unit) &&
-        !((is_near || is_routine) && is_due)) {
-        /* A process that has little of the memory can be checked less often. */
-        plan->next_check += resident < MIN_SHARE * unit ? 4 * CHECK_SECONDS : 0;
+    uint64_t resident = pressure->resident;
+    bool is_due = (now >= plan->earliest && now >= job->start + ROUTINE_COST * job->last_seconds) ||
+                  (plan->resident && resident >= 2 * plan->resident),
+         has_grown = resident >= plan->resident + pressure->limit / 100 * MIN_GROWTH;
+    if (!(pressure->is_high && has_grown) && !((pressure->is_high || is_routine) && is_due))
         return;
-    }
     job->start = now;
     int pid = fork();
     if (!pid)
-        write_holders(session, output_dir, !plan->has_begun, job->has_failed);
+        write_holders(session, output_dir, job->has_failed);
     *job->pid = MAX(pid, 0);
-    *plan = (struct holders_plan){
-        resident, now, interval > 0 ? now + MAX(interval, ROUTINE_COST * job->last_seconds) : NEVER,
-        true};
+    *plan = (struct holders_plan){resident, interval > 0 ? now + interval : NEVER};
 }

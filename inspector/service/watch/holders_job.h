@@ -3,15 +3,14 @@
  * the job first if memory runs out. */
 #pragma once
 
+#include "service/watch/pressure.h"
 #include "service/watch/retention.h"
 #include "snapshot/session.h"
 
 /* When the next profile of one watched process is due. It starts as all zeros. */
 struct holders_plan {
     uint64_t resident; /* the process's resident bytes when its last job started */
-    double next_check; /* when to read its memory use again */
     double earliest;   /* when a job is next due without any growth */
-    bool has_begun;    /* a job has been started for this process */
 };
 
 /* The job of a watch. Only one runs at a time. */
@@ -25,4 +24,4 @@ struct holders_job {
  * It never waits. With `is_routine`, jobs are also due at intervals while the limit is far off. */
 void holders_job_consider(struct holders_job *job, struct holders_plan *plan,
                           struct session *session, const struct output_dir *output_dir,
-                          bool is_routine);
+                          const struct pressure *pressure, bool is_routine);

@@ -48,6 +48,8 @@ double readers_resume(struct watch *watch)
 {
     if (watch->readers_held_until <= 0)
         return NEVER;
+    if (watch->copying)
+        return NEVER;
     if (clock_seconds() < watch->readers_held_until)
         return watch->readers_held_until;
     watch->readers_held_until = 0;

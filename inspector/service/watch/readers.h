@@ -14,6 +14,6 @@ void readers_hold(struct watch *watch);
  * to release the killed process. */
 void readers_await(struct watch *watch);
 
-/* Continues the readers if they have been held long enough. Returns the time at which to call
- * again, or NEVER if they are not held. */
+/* Continues the readers if they have been held long enough, and no dying process is being copied.
+ * Returns the time at which to call again, or NEVER if they are not held. */
 double readers_resume(struct watch *watch);

@@ -17,7 +17,7 @@ struct slot_table *slot_table_create(size_t capacity)
     return NULL;
 }
 
-struct slot *slot_acquire(struct slot_table *shared, int pid, bool is_discovered)
+struct process_slot *slot_acquire(struct slot_table *shared, int pid, bool is_discovered)
 {
     assert(pid > 0);
     size_t index = 0;
@@ -25,9 +25,9 @@ struct slot *slot_acquire(struct slot_table *shared, int pid, bool is_discovered
         index++;
     if (index == shared->capacity)
         return NULL;
-    struct slot *slot = &shared->all[index];
+    struct process_slot *slot = &shared->all[index];
     slot->is_discovered = is_discovered;
-    slot->oldest = slot->newest = slot->pages = 0;
+    slot->oldest = slot->newest = slot->pages = slot->near_limit = 0;
     slot->is_unreadable = false;
     for (size_t i = 0; i < COUNT_OF(slot->state.buffers); i++)
         slot->state.buffers[i].version = slot->state.buffers[i].image = 0;
@@ -37,7 +37,7 @@ struct slot *slot_acquire(struct slot_table *shared, int pid, bool is_discovered
     return slot;
 }
 
-void slot_release(struct slot *slot)
+void slot_release(struct process_slot *slot)
 {
     slot->pid = 0;
 }

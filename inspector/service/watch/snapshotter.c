@@ -35,11 +35,12 @@ enum { THREAD_REFRESH_COST = 100, SEARCH_COST = 20 };
 
 /* The snapshotter's private state for one slot. Times are from clock_seconds(). */
 struct watched_process {
-    struct slot *slot;
+    struct process_slot *slot;
     unsigned generation; /* the slot's generation when it was given to this process */
     struct session session;
     struct retention retention;
     struct holders_plan holders;
+    struct pressure pressure;
     uint64_t image;           /* the program image that the last search saw */
     uint64_t lowest_resident; /* since the last snapshot */
     double image_seen, retry, next_search, next_snapshot, next_thread_refresh;
@@ -96,21 +97,20 @@ static void report_missing_profiler(struct snapshotter *self, struct watched_pro
     struct error why;
     watched->has_reported = true;
     session_explain_no_profile(session, &why);
-    bool is_one_of_many = settings_follow_many(settings);
+    bool is_one_of_many = watched->slot->is_discovered || settings->expects_children;
     if (session_has_census(session) && !(is_one_of_many && self->has_reported_census))
         events_say(events,
                    "warning: the snapshots of %s will be a census without stacks, because %s",
                    session->target->name, why.message);
     self->has_reported_census |= session_has_census(session);
-    if (session_has_census(session) ||
-        (why.kind == ERROR_NO_ALLOCATOR && (is_one_of_many || settings->writes_holders)))
+    if (session_has_census(session) || (why.kind == ERROR_NO_ALLOCATOR && is_one_of_many))
         return;
     if (settings->command && why.kind == ERROR_NO_ALLOCATOR)
         events_say(events, "warning: %s has no %s and so no profiler; %s", session->target->name,
                    allocator_with_profiler()->name,
                    settings->preload ? "check that the library of --preload is installed, and that "
                                        "the program is not static"
-                                     : "add --preload, or if it is a script, --children");
+                                     : "add --preload");
     else
         events_say(events, "%s%s", settings->command || session->heaps.len ? "warning: " : "",
                    why.message);
@@ -160,7 +160,7 @@ static void search(struct snapshotter *self, struct watched_process *watched)
 static bool take_snapshot(struct snapshotter *self, struct watched_process *watched)
 {
     struct session *session = &watched->session;
-    struct slot *slot = watched->slot;
+    struct process_slot *slot = watched->slot;
     CLEANUP(snapshot_free) struct snapshot snapshot = {0};
     struct error error;
     /* A dying process can leave a short copy, which must not displace a good snapshot. */
@@ -206,6 +206,19 @@ static bool has_grown_by_step(const struct snapshotter *self, struct watched_pro
            (step ? step : MAX(MIN_STEP_SIZE, watched->lowest_resident / 5));
 }
 
+static void act_on_pressure(struct snapshotter *self, struct watched_process *watched)
+{
+    /* A dying process has no size, and the tracer must not drop its copy for that. */
+    if (!watched->pressure.resident)
+        return;
+    watched->slot->near_limit = watched->pressure.is_near ? watched->pressure.limit : 0;
+    if (self->output_dir.settings->writes_holders)
+        holders_job_consider(&self->job, &watched->holders, &watched->session, &self->output_dir,
+                             &watched->pressure,
+                             !session_profiler_heap(&watched->session) &&
+                                 process_age(&watched->session.process) >= MIN_SNAPSHOT_AGE);
+}
+
 /* Does whatever is due for one process: a search, a holders job, a snapshot, a listing of threads.
  * Returns whether it may have opened binaries. */
 static bool service_process(struct snapshotter *self, struct watched_process *watched)
@@ -224,9 +237,9 @@ static bool service_process(struct snapshotter *self, struct watched_process *wa
     bool is_searching = now >= watched->next_search;
     if (is_searching)
         search(self, watched);
-    if (settings->writes_holders && watched->is_settled)
-        holders_job_consider(&self->job, &watched->holders, session, &self->output_dir,
-                             !session_profiler_heap(session) && age >= MIN_SNAPSHOT_AGE);
+    if (settings_want_copy(settings) && watched->is_settled && has_something_to_read(session) &&
+        pressure_update(&watched->pressure, &session->process))
+        act_on_pressure(self, watched);
     bool is_due = watched->is_settled && has_something_to_read(session) &&
                   (has_grown_by_step(self, watched) ||
                    (now >= watched->next_snapshot && age >= MIN_SNAPSHOT_AGE));
@@ -237,7 +250,7 @@ static bool service_process(struct snapshotter *self, struct watched_process *wa
                                  : settings->interval > 0 ? now + settings->interval
                                                           : NEVER;
     }
-    if (clock_seconds() >= watched->next_thread_refresh && session_profiler_heap(session))
+    if (clock_seconds() >= watched->next_thread_refresh && has_something_to_read(session))
         refresh_threads(self, watched);
     if (is_due && settings_follow_many(settings))
         session_rest(session);
@@ -260,13 +273,13 @@ static void check_children_memory(struct snapshotter *self, int pid)
     self->next_children_check = NEVER;
     events_say(self->output_dir.events,
                "warning: the children of process %d hold most of the memory (%s, against its own "
-               "%s), and are not watched; add --children",
+               "%s), and are not watched; leave out --no-children",
                pid, human_bytes((double)theirs).text, human_bytes((double)own).text);
 }
 
 /* Makes `*entry` match the slot: drops a process that has left it, and opens one that has entered.
  * Returns whether a process was dropped. */
-static bool sync_with_slot(struct snapshotter *self, struct slot *slot,
+static bool sync_with_slot(struct snapshotter *self, struct process_slot *slot,
                            struct watched_process **entry)
 {
     int pid = slot->pid;

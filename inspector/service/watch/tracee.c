@@ -28,12 +28,23 @@ struct tracee *tracee_open(struct watch *watch, int pid, bool is_discovered, str
     session_attach(&tracee->session);
     tracee->pid = process->target.pid;
     tracee->trap = (struct exit_trap){.process = process, .wait_status = -1};
+    vec_reserve(&tracee->trap.last.list, 4);
     tracee->retry = MIN_RETRY;
     return tracee;
 }
 
+void tracee_rest(struct tracee *tracee)
+{
+    thread_keeper_stop(&tracee->keeper, NULL);
+    last_copy_free(&tracee->copy);
+    snapshot_free(&tracee->remains.snapshot);
+    vec_free(&tracee->trap.last.list);
+}
+
 void tracee_close(struct tracee **tracee)
 {
+    if (*tracee)
+        tracee_rest(*tracee);
     if (*tracee && (*tracee)->slot)
         slot_release((*tracee)->slot);
     if (*tracee)
@@ -47,16 +58,52 @@ void tracee_close(struct tracee **tracee)
 static void reserve_pages(struct watch *watch, size_t pages)
 {
     size_t needed = MIN(pages, MAX_RESERVED_PAGES / 2);
-    if (watch->reserved_pages > needed + needed / 2)
+    if (watch->is_reserve_lent || watch->reserved_pages > needed + needed / 2)
         return;
     watch->reserved_pages = MAX(2 * needed, MIN_RESERVED_PAGES);
     page_cache_reserve(&watch->reserve, watch->reserved_pages);
 }
 
+/* Near the limit, all threads are traced and the memory is copied ahead. */
+static void follow_pressure(const struct watch *watch, struct tracee *tracee)
+{
+    uint64_t limit = tracee->slot->near_limit;
+    if (tracee->is_near != (limit != 0))
+        tracee->is_near = tracee->trap.wants_leader = limit;
+    if (tracee->copy && tracee->copy->is_done)
+        last_copy_free(&tracee->copy);
+    if (tracee->copy && !limit)
+        last_copy_cancel(tracee->copy);
+    if (!tracee->copy && limit)
+        tracee->copy = last_copy_start(tracee->pid, watch->folder, limit);
+    if (!limit)
+        thread_keeper_stop(&tracee->keeper, NULL);
+}
+
+static bool keep_trap(struct tracee *tracee, struct error *error)
+{
+    if (!exit_trap_keep(&tracee->trap, error)) {
+        /* The keeper may have all the threads that are left. */
+        bool had_keeper = tracee->keeper;
+        thread_keeper_stop(&tracee->keeper, NULL);
+        return had_keeper;
+    }
+    if (tracee->is_near && !tracee->keeper && exit_trap_is_armed(&tracee->trap))
+        tracee->keeper = thread_keeper_start(&tracee->session.process);
+    return true;
+}
+
+bool tracee_needs_maintenance(const struct tracee *tracee)
+{
+    return clock_seconds() >= tracee->next_maintenance ||
+           tracee->is_near != (tracee->slot->near_limit != 0);
+}
+
 bool tracee_maintain(struct watch *watch, struct tracee *tracee, struct error *error)
 {
     struct session *session = &tracee->session;
-    if (!exit_trap_keep(&tracee->trap, error))
+    follow_pressure(watch, tracee);
+    if (!keep_trap(tracee, error))
         return false;
     oom_watch_update(&tracee->oom, &session->process);
     reserve_pages(watch, tracee->slot->pages);
@@ -73,6 +120,7 @@ bool tracee_maintain(struct watch *watch, struct tracee *tracee, struct error *e
 
 bool tracee_poll(struct tracee *tracee)
 {
+    thread_keeper_wake(tracee->keeper);
     exit_trap_poll(&tracee->trap);
     bool is_armed = exit_trap_is_armed(&tracee->trap);
     if (tracee->trap.saw_exec || !is_armed)

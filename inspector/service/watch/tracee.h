@@ -4,15 +4,44 @@
 #include "service/events.h"
 #include "service/watch/settings.h"
 #include "service/watch/slot.h"
+#include "snapshot/snapshot.h"
 #include "target/exit_trap.h"
+#include "target/last_copy.h"
 #include "target/oom.h"
+#include "target/thread_keeper.h"
+
+/* What the kernel calls a process that writes the results of a death. */
+#define WRITER_NAME "heapinspect-out"
+
+/* What has been taken from a dying tracee. */
+struct remains {
+    struct ending ending;
+    /* The slot may go to another process before a writer needs these. */
+    struct {
+        bool is_discovered;
+        uint64_t oldest, newest;
+        int64_t newest_time;
+    } slot;
+    struct snapshot snapshot; /* for the final profile, if `has_snapshot` */
+    struct error why;         /* why there is none */
+    bool has_snapshot;
+    bool awaits_census; /* it is to be taken from the copy, since it reads all of the heap */
+    bool has_reserve;   /* the session's page cache is the watch's reserve */
+    bool is_copying;    /* the tracee is held, or was, for a copy that has not been collected */
+    double deadline;    /* when it is let go in any case */
+};
 
 struct tracee {
     int pid;
     struct session session;
     struct exit_trap trap;
     struct oom_watch oom;
-    struct slot *slot;
+    struct process_slot *slot;
+    /* These two are null, except near a memory limit and at the death. */
+    struct thread_keeper *keeper;
+    struct last_copy *copy;
+    bool is_near;
+    struct remains remains;
     uint64_t version; /* of the heaps that the session has from the shared state */
     bool is_prepared; /* those heaps are settled */
     bool was_awaited; /* the tracer has already waited once for it to reach its trap */
@@ -30,7 +59,11 @@ struct watch {
     double readers_held_until; /* 0 while the snapshotter and its job run */
     struct page_cache reserve; /* locked in memory, and lent to the tracee that dies */
     size_t reserved_pages;
-    int last_writer; /* a pipe that closes when the newest writer ends; or -1 */
+    bool is_reserve_lent;
+    unsigned copying; /* how many tracees are being copied at their death */
+    sem_t turn;       /* see struct last_order */
+    /* Pipes that close when the newest writer has written its profile, and its report; or -1. */
+    int last_profile, last_report;
 };
 
 /* Opens process `pid` and acquires a slot for it, but does not yet trace it. Returns null, with
@@ -39,6 +72,12 @@ struct tracee *tracee_open(struct watch *watch, int pid, bool is_discovered, str
 
 /* Releases the slot, frees the tracee and sets `*tracee` to null. `*tracee` may be null already. */
 void tracee_close(struct tracee **tracee);
+
+/* Ends the threads that serve the tracee, and frees its copy and its remains. */
+void tracee_rest(struct tracee *tracee);
+
+/* Whether tracee_maintain() is due. */
+bool tracee_needs_maintenance(const struct tracee *tracee);
 
 /* Keeps the exit trap, the heaps and the reserve of pages ready for a death at any moment, and sets
  * `next_maintenance`. It does nothing slow. Returns false, with `error` set, if the process may not

@@ -21,7 +21,7 @@ struct tracer {
     sigset_t signals;     /* blocked, and received with sigtimedwait() */
     double named_ended;   /* when the named tracee ended, or 0 */
     bool must_stop;       /* we forwarded a stop signal, and must stop when the command has */
-    bool has_warned_left_out;
+    bool has_warned_left_out, has_had_children;
 };
 
 /* Blocks all signals but faults and our own timer's, and stores the previous mask in `before`. */
@@ -42,8 +42,8 @@ void tracer_add_discovered(struct tracer *self);
  * Returns the time at which to call again, or 0 for at once. */
 double tracer_maintain_tracees(struct tracer *self);
 
-/* Takes the final profile of one tracee that is dying or dead, and drops that tracee. Returns false
- * if all tracees are alive. */
+/* Takes one step for a tracee that is dying or dead (deaths.h), and drops it after the last.
+ * Returns false if there is nothing to do for now. */
 bool tracer_handle_exit(struct tracer *self);
 
 /* Reaps ended children that are not tracees: writers, the snapshotter and orphans. It never waits.

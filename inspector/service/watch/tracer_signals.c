@@ -1,6 +1,4 @@
 /* How the tracer handles signals, most of which are meant for the command. */
-#include <sys/wait.h>
-
 #include "service/watch/tracer.h"
 #include "target/ptrace.h"
 
@@ -34,15 +32,14 @@ bool tracer_handle_signal(struct tracer *self, const siginfo_t *info)
 
 void tracer_follow_job_control(struct tracer *self)
 {
-    siginfo_t info = {0};
+    bool is_stop;
     if (!self->must_stop)
         return;
     char state = process_thread_state(&self->named->session.process, self->launch.pid);
     if (state != 'T' && state != 't')
         return;
     /* A ptrace stop that we have not handled yet is not the stop that we are waiting for. */
-    if (!waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) &&
-        info.si_code == CLD_TRAPPED)
+    if (thread_next_event(&is_stop) && is_stop)
         return;
     self->must_stop = false;
     raise(SIGSTOP);

@@ -2,7 +2,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
-#include "service/watch/last_profile.h"
+#include "service/watch/deaths.h"
 #include "service/watch/tracer.h"
 #include "target/ptrace.h"
 
@@ -45,15 +45,13 @@ static bool belongs_to_tracee(const struct tracer *self, int tid)
  * report its stop late, and is then detached. */
 void tracer_reap_others(struct tracer *self)
 {
-    for (siginfo_t info = {0}; !waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) &&
-                               info.si_pid && !belongs_to_tracee(self, info.si_pid);
-         info.si_pid = 0) {
-        struct thread_report report = thread_poll(info.si_pid);
+    for (int tid; (tid = thread_next_event(NULL)) && !belongs_to_tracee(self, tid);) {
+        struct thread_report report = thread_poll(tid);
         if (report.event != THREAD_GONE) {
-            thread_detach(info.si_pid, report);
+            thread_detach(tid, report);
             return;
         }
-        note_end(self, info.si_pid, report.wait_status);
+        note_end(self, tid, report.wait_status);
     }
 }
 
@@ -65,6 +63,7 @@ static void drop_tracee(struct tracer *self, size_t index)
         tracee_close(&tracee);
         return;
     }
+    tracee_rest(tracee);
     slot_release(tracee->slot);
     tracee->slot = NULL;
     self->named_ended = clock_seconds();
@@ -76,7 +75,8 @@ static void await_dying_tracees(struct tracer *self)
 {
     bool has_kill = false;
     vec_each (tracee, &self->tracees)
-        has_kill |= tracee_poll(*tracee) && WTERMSIG((*tracee)->trap.wait_status) == SIGKILL;
+        has_kill |= !(*tracee)->remains.is_copying && tracee_poll(*tracee) &&
+                    WTERMSIG((*tracee)->trap.wait_status) == SIGKILL;
     double deadline = clock_seconds() + MAX_DYING_WAIT_SECONDS;
     for (size_t i = 0; has_kill && i < self->tracees.len; i++) {
         struct tracee *tracee = self->tracees.at[i];
@@ -97,7 +97,7 @@ static size_t find_largest_dead(struct tracer *self)
     uint64_t largest_resident = 0;
     for (size_t i = 0; i < self->tracees.len; i++) {
         struct tracee *tracee = self->tracees.at[i];
-        if (!tracee_poll(tracee))
+        if (tracee->remains.is_copying || !tracee_poll(tracee))
             continue;
         uint64_t resident = self->tracees.len > 1 && tracee->trap.dying
                                 ? resident_of_pid((uint32_t)tracee->trap.dying)
@@ -110,8 +110,31 @@ static size_t find_largest_dead(struct tracer *self)
     return largest;
 }
 
+static void finish_death(struct tracer *self, size_t index)
+{
+    int writer;
+    note_outcome(self, death_finish(&self->watch, self->tracees.at[index], &writer));
+    if (writer)
+        vec_push(&self->writers, (uint32_t)writer);
+    drop_tracee(self, index);
+}
+
+static bool finish_copied(struct tracer *self)
+{
+    for (size_t i = 0; i < self->tracees.len; i++) {
+        struct tracee *tracee = self->tracees.at[i];
+        if (tracee->remains.is_copying && death_is_copied(&self->watch, tracee)) {
+            finish_death(self, i);
+            return true;
+        }
+    }
+    return false;
+}
+
 bool tracer_handle_exit(struct tracer *self)
 {
+    if (finish_copied(self))
+        return true;
     size_t largest = find_largest_dead(self);
     if (largest != SIZE_MAX && self->tracees.len > 1) {
         await_dying_tracees(self);
@@ -120,14 +143,14 @@ bool tracer_handle_exit(struct tracer *self)
     if (largest == SIZE_MAX)
         return false;
     struct tracee *tracee = self->tracees.at[largest];
-    int writer = 0;
-    if (tracee == self->named && self->launch.pid && launch_result(&self->launch) > 0)
+    if (tracee == self->named && self->launch.pid && launch_result(&self->launch) > 0) {
         self->outcome = OUTCOME_FAILED;
-    else
-        note_outcome(self, last_profile_take(&self->watch, tracee, &writer));
-    if (writer)
-        vec_push(&self->writers, (uint32_t)writer);
-    drop_tracee(self, largest);
+        drop_tracee(self, largest);
+        return true;
+    }
+    death_begin(&self->watch, tracee);
+    if (!tracee->remains.is_copying)
+        finish_death(self, largest);
     return true;
 }
 
@@ -161,6 +184,7 @@ void tracer_add_discovered(struct tracer *self)
         struct tracee *tracee = tracee_open(&self->watch, (int)*pid, true, &error);
         if (tracee) {
             vec_push(&self->tracees, tracee);
+            self->has_had_children = true;
             /* If tracing is refused, tracee_maintain() meets the refusal again and reports it. */
             exit_trap_keep(&tracee->trap, &error);
         } else if (error.kind == ERROR_NO_ROOM ||
@@ -180,9 +204,11 @@ double tracer_maintain_tracees(struct tracer *self)
         size_t i = self->turn++ % self->tracees.len;
         struct tracee *tracee = self->tracees.at[i];
         struct error error;
-        bool is_unreadable =
-            tracee->slot->is_unreadable && !settings_follow_many(self->watch.settings);
-        if (!is_unreadable && clock_seconds() < tracee->next_maintenance) {
+        if (tracee->remains.is_copying)
+            continue;
+        bool is_unreadable = tracee == self->named && tracee->slot->is_unreadable &&
+                             self->tracees.len == 1 && !self->has_had_children;
+        if (!is_unreadable && !tracee_needs_maintenance(tracee)) {
             next = MIN(next, tracee->next_maintenance);
             continue;
         }

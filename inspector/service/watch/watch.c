@@ -30,10 +30,9 @@ static void __attribute__((noinline)) lock_ourselves(void)
 #endif
 }
 
-/* A watch of a cgroup never ends by itself, because new processes may enter the cgroup. */
 static bool is_over(const struct tracer *self)
 {
-    if (self->watch.settings->cgroup)
+    if (settings_are_open_ended(self->watch.settings) || self->watch.copying)
         return false;
     return !self->tracees.len || (self->is_parent && self->named_ended > 0 &&
                                   clock_seconds() > self->named_ended + LINGER_SECONDS);
@@ -60,7 +59,8 @@ static bool trace(struct tracer *self)
         next = MIN(next, resumption);
         double wait =
             MAX((follows_many ? MIN(next, self->discovery.next_scan) : next) - clock_seconds(), 0);
-        struct timespec timeout = seconds_timespec(self->must_stop ? MIN(wait, 0.01) : wait);
+        struct timespec timeout =
+            seconds_timespec(self->must_stop || self->watch.copying ? MIN(wait, 0.005) : wait);
         siginfo_t info;
         if (sigtimedwait(&self->signals, &info, &timeout) > 0 && !tracer_handle_signal(self, &info))
             return false;
@@ -88,7 +88,8 @@ static int await_command(struct tracer *self)
  * one that dies still gets its profile. */
 static void await_writers(struct tracer *self)
 {
-    for (tracer_reap_others(self); self->writers.len; tracer_reap_others(self)) {
+    for (tracer_reap_others(self); self->writers.len || self->watch.copying;
+         tracer_reap_others(self)) {
         siginfo_t info;
         if (!tracer_handle_exit(self))
             sigtimedwait(&self->signals, &info, &(struct timespec){0, 20000000});
@@ -124,7 +125,7 @@ static bool start(struct tracer *self, struct error *error)
     lock_ourselves();
     if (!(watch->shared = slot_table_create(settings_follow_many(settings) ? MAX_TRACEES : 1)))
         return fail(error, "there is no memory to share with a second process; raise the limit");
-    if (!settings->cgroup) {
+    if (!settings_are_open_ended(settings)) {
         if (!(self->named = tracee_open(watch, settings->command ? self->launch.pid : settings->pid,
                                         false, error)))
             return false;
@@ -183,9 +184,11 @@ struct watch_result watch_run(const struct watch_settings *settings, struct bina
                                     .events = events,
                                     .binaries = binaries,
                                     .folder = folder,
-                                    .last_writer = -1}};
+                                    .last_profile = -1,
+                                    .last_report = -1}};
     struct error error;
     page_cache_init(&self.watch.reserve, NULL);
+    sem_init(&self.watch.turn, 0, 1);
     if (start(&self, &error))
         result = finish(&self, !trace(&self));
     else
@@ -198,6 +201,8 @@ struct watch_result watch_run(const struct watch_settings *settings, struct bina
     vec_free(&self.writers);
     discovery_free(&self.discovery);
     page_cache_free(&self.watch.reserve);
-    close_indirect(&self.watch.last_writer);
+    close_indirect(&self.watch.last_profile);
+    close_indirect(&self.watch.last_report);
+    sem_destroy(&self.watch.turn);
     return result;
 }

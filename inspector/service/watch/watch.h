@@ -16,7 +16,7 @@ struct watch_result {
 };
 
 /* Watches until the watched processes have ended or the user interrupts. Failures are reported
- * through `events`. When a single process is watched, `events->show` gets its final profile, and
+ * through `events`. `events->show` gets the final profile of the process that the user named, and
  * then the growth since its oldest snapshot.
  *
  * This forks, and blocks nearly all signals for good. With `steps_aside`, the calling process

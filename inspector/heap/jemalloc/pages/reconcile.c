@@ -2,6 +2,7 @@
 
 #include "base/sort.h"
 #include "base/text.h"
+#include "heap/heap.h"
 
 /* About what one tcache can hold with the default options. */
 #define CACHE_BYTES (5ULL << 20)
@@ -133,7 +134,14 @@ static void note_extents(struct ledger *ledger, struct balance balance, note_vec
 void ledger_reconcile(struct ledger *ledger, note_vec *notes, struct shortfall *shortfall)
 {
     struct balance balance = balance_counts(ledger);
-    note_extents(ledger, balance, notes, shortfall);
+    CLEANUP(notes_free) note_vec of_extents = {0};
+    uint64_t before = shortfall->bytes, active = 0;
+    note_extents(ledger, balance, &of_extents, shortfall);
+    for (size_t i = 0; i < COUNT_OF(ledger->arenas); i++)
+        active += ledger->arenas[i].found[EXTENT_ACTIVE];
+    if (!ledger->target->is_torn ||
+        (double)(shortfall->bytes - before) > MAX_SHARE_TORN * (double)active)
+        notes_copy(notes, &of_extents);
     if (!ledger->read.arenas || balance.lacks_arena) {
         notes_add(notes, NOTE_ARENAS_UNREADABLE,
                   "jemalloc's arenas are damaged or have an unknown layout, so this census lacks "
@@ -141,7 +149,7 @@ void ledger_reconcile(struct ledger *ledger, note_vec *notes, struct shortfall *
                   "is stripped, pass its debug file with --debug-dir");
         shortfall->bytes += ledger->read.arenas ? 0 : CACHE_BYTES;
     }
-    if (!ledger->read.caches || ledger->stray_cached) {
+    if ((!ledger->read.caches || ledger->stray_cached) && !ledger->target->is_torn) {
         notes_add(notes, NOTE_CACHES_UNREADABLE,
                   "some thread caches could not be read, so objects that were freed into them "
                   "count as live");

@@ -1,0 +1,81 @@
+"""A running process gets a report whatever its size, within the pause that is allowed."""
+
+import json
+import re
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support import builds, graphs
+from support.process import wait_until
+from support.tools import DEBIAN_JEMALLOC, MIB, PROGRAM, call, run
+
+on_each_allocator = pytest.mark.parametrize(
+    "preload", [None, DEBIAN_JEMALLOC], ids=["glibc", "jemalloc"]
+)
+RESERVER = """#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+int main(void) {
+    char *space = mmap(0, 1UL << 37, 3, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    *(void **)(space + (1UL << 36)) = malloc(5000);
+    write(1, "ok\\n", 3);
+    pause();
+}"""
+
+
+def read(process, *options):
+    result = run("report", "-p", process.pid, "-f", "json", *options)
+    return json.loads(result.stdout), result.stderr
+
+
+@pytest.mark.threads
+@on_each_allocator
+def test_a_short_stop_is_approximate_and_a_long_one_exact(ready, preload):
+    process = ready(graphs.program("busy.c"), 200, 1024, 1, preload=preload, conf=None)
+    exact, _ = read(process, "--max-pause", 20000)
+    assert "approximate" not in exact["warning_codes"] and exact["leaks"]["leaked_objects"] >= 99
+    rough, said = read(process, "--max-pause", 30)
+    assert re.search(r"approximate.* [\d,]+ of its [\d,]+ pages are uncertain", said)
+    assert not rough["partial"] and not rough["damage"] and not rough["leaks"]["leaked_objects"]
+    for name in ("sessions", "recent"):
+        assert graphs.held(rough["holders"])[name] == pytest.approx(
+            graphs.held(exact["holders"])[name], rel=0.15
+        )
+
+
+def test_an_idle_process_loses_nothing_by_a_short_stop(ready):
+    process = ready(graphs.program("busy.c"), 200, 1024, 0, preload=None, conf=None)
+    (exact, _), (rough, _) = (read(process, "--max-pause", limit) for limit in (20000, 30))
+    assert graphs.held(rough["holders"]) == graphs.held(exact["holders"])
+
+
+def test_a_page_in_the_middle_of_a_reservation_is_found(ready):
+    data, _ = read(ready(builds.from_text("reserver", RESERVER), preload=None, conf=None))
+    assert graphs.held(data["holders"])["[anonymous memory]"] >= 5000
+
+
+@pytest.mark.once
+def test_no_room_is_said_before_any_stop(ready):
+    process = ready(graphs.program("busy.c"), 200, 1024, 0, preload=None, conf=None)
+    switches = process.status("voluntary_ctxt_switches")
+    limits = ("prlimit", f"--fsize={MIB}", f"--data={100 * MIB}")
+    said = call(*limits, PROGRAM, "holders", "-p", process.pid, status=1).stderr
+    assert "not stopped" in said and "TMPDIR" in said
+    assert process.status("voluntary_ctxt_switches") == switches
+
+
+def test_an_interrupted_copy_leaves_no_trace(ready, spawn, tmp_path):
+    process = ready(graphs.program("busy.c"), 200, 1024, 1, preload=None, conf=None)
+    folder = tmp_path / "scratch"
+    folder.mkdir()
+    command = (PROGRAM, "report", "-p", process.pid, "-o", folder / "report.json")
+    reader = spawn(*command, env={"TMPDIR": folder}, conf=None, stderr=subprocess.DEVNULL)
+    written = Path(f"/proc/{reader.pid}/io")
+    wait_until(lambda: int(written.read_text().split()[3]) > MIB or reader.popen.poll() is not None)
+    reader.popen.send_signal(signal.SIGINT)
+    if reader.popen.wait(60):
+        assert not list(folder.iterdir())
+    assert not process.is_traced() and process.status("State") != "T"
