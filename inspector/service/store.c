@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/codecs.h"
 #include "base/text.h"
+#include "graph/roots.h"
 #include "output/format.h"
 #include "output/pprof.h"
 
@@ -82,17 +83,36 @@ bool store_close_core(struct zstd_file *file, const char *path, const struct eve
     return !file->failure;
 }
 
-bool store_holders(int folder, int pid, const struct profile *profile)
+/* Returns the bytes of a holders profile that have a holder. */
+static int64_t bytes_held(const struct profile *profile)
+{
+    int64_t bytes = 0;
+    vec_each (sample, &profile->samples) {
+        if (!sample->depth || profile->types.len <= INUSE_SPACE)
+            continue;
+        const struct location *root =
+            &profile->locations.at[profile_stack(profile, sample)[sample->depth - 1]];
+        const char *name =
+            root->line_count
+                ? profile_text(profile,
+                               profile_line_function(profile, root, root->line_count - 1)->name)
+                : "";
+        if (strcmp(name, ROOT_POSSIBLY_LOST) != 0 && strcmp(name, ROOT_CHANGED) != 0)
+            bytes += profile_values(profile, sample)[INUSE_SPACE];
+    }
+    return bytes;
+}
+
+enum stored_holders store_holders(int folder, int pid, const struct profile *profile)
 {
     AUTO_FREE char *name = store_holders_name(pid);
     CLEANUP(profile_free) struct profile stored = {0};
-    int64_t total = profile_total(profile, INUSE_SPACE);
+    int64_t held = bytes_held(profile);
     if (!store_load(folder, name, &stored) || !run_is_same(stored.run, profile->run))
         store_keep_older(folder, name, ".pb.gz");
-    else if ((!total || notes_are_partial(&profile->notes)) &&
-             profile_total(&stored, INUSE_SPACE) > 2 * total)
-        return true;
-    return store_making_room(folder, name, 0666, profile);
+    else if ((!held || notes_are_partial(&profile->notes)) && bytes_held(&stored) > 2 * held)
+        return HOLDERS_KEPT;
+    return store_making_room(folder, name, 0666, profile) ? HOLDERS_WRITTEN : HOLDERS_FAILED;
 }
 
 bool store_decode(struct bytes packed, struct profile *profile)

@@ -35,11 +35,12 @@ void store_keep_older(int folder, const char *name, const char *ending);
 void store_open_core(struct zstd_file *file, int folder, int pid);
 bool store_close_core(struct zstd_file *file, const char *path, const struct events *events);
 
-/* Writes holders.PID.pb.gz as store_making_room() does. A file of another run is kept beside it.
- * One of the same run stays in its place if `profile` is empty, or partial with less than half as
- * much.
- */
-bool store_holders(int folder, int pid, const struct profile *profile);
+enum stored_holders { HOLDERS_FAILED, HOLDERS_KEPT, HOLDERS_WRITTEN };
+
+/* Writes holders.PID.pb.gz as store_making_room() does. A file of another run is renamed. One of
+ * the same run is kept instead if `profile` names no holder, or is partial and names holders for
+ * less than half as much. */
+enum stored_holders store_holders(int folder, int pid, const struct profile *profile);
 
 /* These read back a compressed pprof profile that we wrote ourselves, from memory or from the
  * folder. They return false if it cannot be read. The caller frees `profile` even then. */

@@ -93,7 +93,10 @@ static enum copy_result copy_paused(struct attempt *attempt, struct error *error
                           .work = work_while_paused,
                           .context = &work,
                           .threads = attempt->copies_all ? NULL : &session->target->threads};
-    if (!pause_process(&session->process, &pause, error) || work.has_ended)
+    session->process.reads_in_batches = !attempt->copies_all;
+    bool was_paused = pause_process(&session->process, &pause, error);
+    session->process.reads_in_batches = false;
+    if (!was_paused || work.has_ended)
         return COPY_FAILED;
     attempt->stops++;
     attempt->last_pause = pause.seconds;

@@ -117,7 +117,7 @@ static void discover_in(struct discovery *self, struct range range)
         uint64_t end = at + MIN(range.end - at, self->max_gap);
         at = pagemap_next_touched(self->pagemap, (struct range){at, end});
         if (at < end && !page_store_find(store, at))
-            page_store_add(store, at)->activity = !self->is_first;
+            page_store_add(store, at)->activity = self->is_first ? 0 : GROUP_BYTES / WORD;
         if ((at == end && end < range.end) ||
             (self->deadline > 0 && clock_seconds() > self->deadline)) {
             self->is_whole = false;

@@ -15,6 +15,7 @@ enum {
 struct passing {
     struct memory_copy *copy;
     struct copy_pass pass;
+    struct page_group *const *groups; /* in the order of the pass */
     int pagemap;
     uint64_t total;
     atomic_uint_least64_t read, changed;
@@ -127,8 +128,10 @@ static size_t read_batch(struct passing *self, struct page_group *group, const u
             remote[runs++] = (struct iovec){
                 (void *)(uintptr_t)(group->address + (uint64_t)indexes[i] * PAGE), PAGE};
     }
+    self->copy->reading++;
     size_t got =
         process_read(self->copy->process, (struct iovec){bytes, count * PAGE}, remote, runs) / PAGE;
+    self->copy->reading--;
     take_pages(self, group, indexes, got, bytes, worker);
     *failures += got < count;
     if (got < count && self->pass.kind == PASS_CHECK)
@@ -140,7 +143,7 @@ static void pass_group(void *context, size_t number, size_t worker)
 {
     struct passing *self = context;
     const struct copy_pass *pass = &self->pass;
-    struct page_group *group = self->copy->store.groups.at[number];
+    struct page_group *group = self->groups[number];
     uint64_t mask[GROUP_WORDS], any = 0;
     memset(mask, 0xff, sizeof mask);
     if (pass->within)
@@ -179,11 +182,23 @@ static int by_address(const void *left, const void *right)
                    ((const struct word_at *)right)->address);
 }
 
+static int by_activity(const void *left, const void *right)
+{
+    return COMPARE((*(struct page_group *const *)right)->activity,
+                   (*(struct page_group *const *)left)->activity);
+}
+
 struct pass_result memory_copy_pass(struct memory_copy *copy, struct copy_pass pass)
 {
     AUTO_CLOSE int pagemap =
         pass.keeps_listing ? -1 : process_open_file(copy->process, FILE_PAGEMAP);
     struct passing self = {.copy = copy, .pass = pass, .pagemap = pagemap};
+    AUTO_VEC VEC(struct page_group *) busiest_first = {0};
+    if (pass.wanted >= PAGES_BUSIEST && !pass.is_serial) {
+        vec_append(&busiest_first, copy->store.groups.at, copy->store.groups.len);
+        vec_sort(&busiest_first, by_activity);
+    }
+    self.groups = busiest_first.len ? busiest_first.at : copy->store.groups.at;
     self.total = pass.progress ? memory_copy_tally(copy).listed : 0;
     if (pass.is_serial)
         for (size_t i = 0; i < copy->store.groups.len; i++)

@@ -17,7 +17,7 @@ enum { MIN_GROWTH = 1 << 20 };
  * ballast are set aside, each of at most one part in LIMIT_SHARE of the limit. */
 enum { MAX_BUFFER_BYTES = 64 << 20, MAX_BALLAST_BYTES = 16 << 20, LIMIT_SHARE = 64 };
 /* What the disk cannot take may use one part in this many of the memory that we have left. */
-enum { MEMORY_SHARE = 3 };
+enum { MEMORY_SHARE = 2 };
 /* A copy of at most this size goes to memory, which is faster, if it has that share. */
 enum { SMALL_COPY_BYTES = 64 << 20 };
 /* The search for touched pages gets this long, and the second where time is short. */
@@ -123,7 +123,7 @@ static bool make_room(struct last_copy *self, uint64_t size)
     struct page_store *store = &self->pages.store;
     uint64_t needed = bytes_to_store(self, size + size / 16),
              memory = available_memory() / MEMORY_SHARE;
-    bool is_small = store->fd < 0 && needed <= MIN(SMALL_COPY_BYTES, memory / 2);
+    bool is_small = store->fd < 0 && needed <= MIN(SMALL_COPY_BYTES, memory / 4);
     uint64_t disk = is_small ? 0 : page_store_open_file(store, self->folder, needed);
     store->spares_cache = needed > 2 * memory;
     /* Mapped files add a little, and the disk may fill meanwhile. Untouched room costs nothing. */

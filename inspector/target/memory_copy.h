@@ -25,6 +25,7 @@ struct memory_copy {
     bool is_open;           /* every page that the copy lacks is read from the process */
     bool is_detached;       /* the process is gone, so nothing is read from it */
     bool may_lack_listings; /* a page that is not listed may have had contents, and so is absent */
+    atomic_uint reading;    /* how many threads of a pass are inside a read of the process */
     struct cached_page *cache;
 };
 

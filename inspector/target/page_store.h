@@ -20,9 +20,10 @@ struct page_group {
     uint64_t current[GROUP_WORDS];       /* it was read while the process was last held */
     uint64_t uncertain[GROUP_WORDS];     /* it may have been different then */
     bool is_listed, is_listed_currently; /* at all, and while the process was last held */
-    uint32_t activity;                   /* how often one of its pages has changed or appeared */
-    uint8_t changes[GROUP_PAGES];        /* how often each page was seen to differ */
-    uint64_t hashes[GROUP_PAGES];        /* 0 for a page that the store does not have */
+    uint32_t
+        activity; /* how often one of its pages has changed or appeared; high if the group is new */
+    uint8_t changes[GROUP_PAGES]; /* how often each page was seen to differ */
+    uint64_t hashes[GROUP_PAGES]; /* 0 for a page that the store does not have */
     uint32_t slots[GROUP_PAGES];
 };
 

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/files.h"
+#include "base/text.h"
 
 #ifdef __aarch64__
 #define OUR_MACHINE EM_AARCH64
@@ -14,19 +15,38 @@
 #define OUR_MACHINE EM_X86_64
 #endif
 
+static size_t read_by_call(const struct process *process, struct iovec local,
+                           const struct iovec *remote, size_t count)
+{
+    ssize_t got = process_vm_readv(process->reader, &local, 1, remote, count, 0);
+    return (size_t)MAX(got, 0);
+}
+
+/* /proc/PID/mem would read a guard page, or the registers of a device. */
+static bool may_read_by_file(const struct process *process, uint64_t address)
+{
+    const struct mapping *mapping = mappings_find(&process->target.mappings, address);
+    return !mapping || ((mapping->access & MAY_READ) && (!starts_with(mapping->path, "/dev/") ||
+                                                         mapping_is_shared_memory(mapping)));
+}
+
+/* process_vm_readv() pins the pages. From Linux 5.19, that gives the process its own copy of each
+ * page that it shares with its parent, and charges it for that. The file does no such thing. */
 size_t process_read(const struct process *process, struct iovec local, const struct iovec *remote,
                     size_t count)
 {
-    if (process->files[FILE_MEMORY] < 0) {
-        ssize_t got = process_vm_readv(process->reader, &local, 1, remote, count, 0);
-        return (size_t)MAX(got, 0);
-    }
+    if (process->files[FILE_MEMORY] < 0 || process->reads_in_batches)
+        return read_by_call(process, local, remote, count);
     size_t done = 0;
     for (size_t i = 0; i < count; i++) {
-        ssize_t got = pread(process->files[FILE_MEMORY], (char *)local.iov_base + done,
-                            remote[i].iov_len, (off_t)(uintptr_t)remote[i].iov_base);
+        struct iovec part = {(char *)local.iov_base + done, remote[i].iov_len};
+        uint64_t address = (uintptr_t)remote[i].iov_base;
+        ssize_t got =
+            may_read_by_file(process, address)
+                ? pread(process->files[FILE_MEMORY], part.iov_base, part.iov_len, (off_t)address)
+                : (ssize_t)read_by_call(process, part, &remote[i], 1);
         done += (size_t)MAX(got, 0);
-        if (got != (ssize_t)remote[i].iov_len)
+        if (got != (ssize_t)part.iov_len)
             break;
     }
     return done;
@@ -132,10 +152,14 @@ void process_peek_at_threads(struct process *process)
     }
 }
 
+/* The call, unlike the file, fails once the thread `reader` has ended. */
 bool process_has_same_image(const struct process *process)
 {
-    return process->image &&
-           memory_pointer(&process->target.memory, process->image_address) == process->image;
+    uint64_t image = 0;
+    struct iovec remote = {(void *)(uintptr_t)process->image_address, sizeof image};
+    (process->files[FILE_MAPS] < 0 ? read_by_call : process_read)(
+        process, (struct iovec){&image, sizeof image}, &remote, 1);
+    return process->image && image == process->image;
 }
 
 /* Reads the auxiliary vector. Returns false only if permission is denied. */
@@ -210,6 +234,8 @@ bool process_refresh(struct process *process, struct error *error)
     if (!process->reader)
         return ended(process, error);
 
+    /* The file stays with the program that it was opened on. */
+    close_indirect(&process->files[FILE_MEMORY]);
     uint64_t headers;
     char byte;
     bool may_look = read_auxv(process, &headers);
@@ -222,6 +248,7 @@ bool process_refresh(struct process *process, struct error *error)
                              target->pid);
     if (!may_look || (!read_memory(process, headers, &byte, 1) && errno == EPERM))
         return process_explain_refusal(process, process->reader, error);
+    process->files[FILE_MEMORY] = process_open_file(process, FILE_MEMORY);
     target->program_headers = headers;
     target->is_forked = process_thread_stat(process, target->pid, STAT_FLAGS) & TASK_IS_FORKED;
     read_state(process);

@@ -17,9 +17,12 @@ struct process {
     struct target target; /* its `memory` reads the process directly */
     int folder;           /* /proc/PID, which never follows a reused PID to another process */
     int reader; /* a live thread to read through; a main thread that has exited shows no memory */
-    int files[PROCESS_FILES]; /* -1 unless process_open_files opened them */
-    bool keeps_threads;       /* process_refresh() leaves the list of threads as it is */
-    uint64_t image; /* identifies the running program: 8 bytes that each exec draws anew */
+    int files[PROCESS_FILES]; /* -1 unless process_open_files opened them, or for memory a refresh
+                               */
+    /* Many ranges are read in one call. That shortens a pause, but see process_read(). */
+    bool reads_in_batches;
+    bool keeps_threads; /* process_refresh() leaves the list of threads as it is */
+    uint64_t image;     /* identifies the running program: 8 bytes that each exec draws anew */
     uint8_t auxv[1024];
     size_t auxv_size;
     uint64_t image_address; /* where those bytes are (AT_RANDOM) */

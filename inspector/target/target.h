@@ -2,6 +2,8 @@
  * it. */
 #pragma once
 
+#include <signal.h>
+
 #include "base/mappings.h"
 #include "base/notes.h"
 #include "base/run.h"
@@ -65,6 +67,13 @@ struct target {
 static inline bool target_is_approximate(const struct target *target)
 {
     return target->runs_on || target->is_torn;
+}
+
+/* Whether an allocator's records may be half updated, through no fault of the program's. An OOM
+ * kill often comes at the very page fault by which malloc writes a new header. */
+static inline bool target_is_in_flux(const struct target *target)
+{
+    return target->is_torn || (target->is_last_copy && target->signal == SIGKILL);
 }
 
 /* Frees the mappings, the threads and the notes. core_close() and process_close() call this. */

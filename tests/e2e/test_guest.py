@@ -25,12 +25,12 @@ limit() {
     echo $2 >/sys/fs/cgroup/$1/memory.oom.group
 }
 mkfifo /tmp/commands
-# oom NAME [CGROUP]: watches from outside, and then lets the process eat all.
+# oom NAME [CGROUP [OPTION]]: watches from outside, and then lets the process eat all.
 oom() {
     ( [ -z "$2" ] || echo 0 >/sys/fs/cgroup/$2/cgroup.procs; subject late=500 </tmp/commands >/dev/null ) &
     pid=$!
     exec 3>/tmp/commands
-    heapinspect watch -d $1 -p $pid --step 1G >$1.log 2>&1 3>&- &
+    heapinspect watch -d $1 -p $pid --step 1G $3 >$1.log 2>&1 3>&- &
     await "$1/heap.*"
     echo oom >&3
     wait $!
@@ -63,7 +63,12 @@ def assert_caught(out, name, cause, status=0):
 
 @pytest.mark.parametrize("group", [0, 1], ids=["alone", "oom.group"])
 def test_20_of_20_cgroup_kills(tmp_path, group):
-    out = boot(tmp_path, f"for i in $(seq 20); do limit g$i {group}; oom run$i g$i; done")
+    out = boot(
+        tmp_path,
+        f"""for i in $(seq 20); do
+    limit g$i {group}; oom run$i g$i $([ $i -le 2 ] || echo --no-holders)
+done""",
+    )
     for i in range(1, 21):
         assert_caught(out, f"run{i}", "its cgroup's memory limit")
 
@@ -120,7 +125,8 @@ su user -c 'LD_PRELOAD=/lib/libjemalloc.so.2 subject sleep=9000 & sleep 1; heapi
     for name in ("plain", "kept", "child"):
         (path,) = (out / name).glob("heap.*.final.pb.gz")
         known.assert_exact(Profile(path.read_bytes()).sites())
-    (plain,) = (out / "plain").iterdir()
+    (plain,) = (out / "plain").glob("heap.*")
+    assert len(list((out / "plain").glob("report.*"))) == 2
     comments = " ".join(Profile(plain.read_bytes()).comments)
     assert (
         "died: crashed" in comments and "cause: The process crashed with SIGABRT in `" in comments

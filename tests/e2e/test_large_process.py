@@ -20,7 +20,7 @@ RESERVER = """#include <stdlib.h>
 #include <unistd.h>
 int main(void) {
     char *space = mmap(0, 1UL << 37, 3, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    *(void **)(space + (1UL << 36)) = malloc(5000);
+    for (int i = 0; i < 60; i++) ((void **)(space + (1UL << 36)))[i] = malloc(5000);
     write(1, "ok\\n", 3);
     pause();
 }"""
@@ -54,7 +54,7 @@ def test_an_idle_process_loses_nothing_by_a_short_stop(ready):
 
 def test_a_page_in_the_middle_of_a_reservation_is_found(ready):
     data, _ = read(ready(builds.from_text("reserver", RESERVER), preload=None, conf=None))
-    assert graphs.held(data["holders"])["[anonymous memory]"] >= 5000
+    assert graphs.held(data["holders"])["[anonymous memory]"] >= 50 * 5000
 
 
 @pytest.mark.once
@@ -79,3 +79,22 @@ def test_an_interrupted_copy_leaves_no_trace(ready, spawn, tmp_path):
     if reader.popen.wait(60):
         assert not list(folder.iterdir())
     assert not process.is_traced() and process.status("State") != "T"
+
+
+FORKER = """#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+void *blocks[8192];
+int main(void) {
+    for (int i = 0; i < 8192; i++) blocks[i] = memset(malloc(4000), 1, 4000);
+    if (fork()) write(1, "ok\\n", 3);
+    return read(0, &(char){0}, 1);
+}"""
+
+
+@pytest.mark.parametrize("command", [["report"], ["arenas", "--no-stop"]], ids=["copy", "no stop"])
+def test_reading_leaves_pages_shared_with_a_child(ready, command):
+    process = ready(builds.from_text("forker", FORKER), preload=None, conf=None)
+    run(*command, "-p", process.pid)
+    sums = Path(f"/proc/{process.pid}/smaps_rollup").read_text()
+    assert int(re.search(r"Shared_Dirty: +(\d+)", sums).group(1)) > 30 << 10

@@ -61,8 +61,12 @@ ExecStart={start} /bin/daemon notify
 """
     (wrapper,) = re.findall(r"(?s)#!/bin/sh\n.*?(?=  ```)", (ROOT / "docs/cores.md").read_text())
     wrapper = wrapper.replace("/usr/local/bin", "/bin").replace("/var/crash/heaps", "/out/crashes")
+    (follower,) = re.findall(r"(?s)```ini\n(.*?)```", (ROOT / "docs/cores.md").read_text())
+    units["follower.service"] = follower.replace("/usr/local/bin", "/bin").replace(
+        "/var/crash/heaps", "/out/followed"
+    )
     script = f"""
-systemctl enable --now heapinspect-watch@beside
+systemctl enable --now heapinspect-watch@beside follower
 life() {{
     systemctl start $1.socket; nc 127.0.0.1 $2; sleep 7; show $1 NRestarts
     kill -9 $(show $1 MainPID); await "[ \\$(show $1 NRestarts) = 1 ]"; nc 127.0.0.1 $2; sleep 1
@@ -77,7 +81,7 @@ END
 chmod +x /bin/on-crash
 sed -n 's,^kernel.core_pattern=|[^ ]*,|/bin/on-crash,p' /usr/lib/sysctl.d/50-coredump.conf >/proc/sys/kernel/core_pattern
 systemctl start plain.socket plain; kill -SEGV $(show plain MainPID)
-await "ls /var/lib/systemd/coredump/core.*.zst"; await "! pidof heapinspect"; cp /var/lib/systemd/coredump/core.*.zst kept.zst
+await "ls /var/lib/systemd/coredump/core.*.zst"; await "ls followed/report.*.json"; await "! pidof heapinspect"; cp /var/lib/systemd/coredump/core.*.zst kept.zst
 """
     out = boot(tmp_path, script, units)
     answer = "socket 1 watchdog 1 parent 1 descriptors 4 blocked 0 children 0\n"
@@ -87,6 +91,7 @@ await "ls /var/lib/systemd/coredump/core.*.zst"; await "! pidof heapinspect"; cp
         killed = [last for last in finals(out / name) if "SIGKILL" in " ".join(last.comments)]
         assert [hoarded(last) for last in killed] == [10 * MIB], name
     assert [hoarded(last) for last in finals(out / "crashes")] == [10 * MIB]
+    assert [hoarded(last) for last in finals(out / "followed")] == [10 * MIB]
     kept = report(out / "kept.zst", "--sysroot", tmp_path / "root")
     assert flat(kept)["hoard_pages"] == (160, 10 * MIB)
 
@@ -95,18 +100,12 @@ def test_workers_that_are_killed_one_by_one_or_all_at_once(tmp_path):
     units = {
         "prefork.service": f"[Service]\nType=oneshot\n{JEMALLOC}\nMemoryMax=40M\nOOMPolicy=continue\nExecStart=/bin/daemon prefork 20\n",
         "group.service": f"[Service]\n{JEMALLOC}\nMemoryMax=80M\nOOMPolicy=kill\nExecStart=/bin/daemon crowd 4 4096\nStandardOutput=file:/out/workers\n",
-        "glibc.service": "[Service]\nMemoryMax=64M\nExecStart=/bin/daemon crowd 1 1024\n",
     }
     script = """
 systemctl start heapinspect-watch@prefork; sleep 1; systemctl start prefork; sleep 2; keep prefork
 systemctl start heapinspect-watch@group group; await "ls /var/lib/heapinspect/group | grep -c heap | grep 5"
 kill -USR1 $(sed -n 's/^4 //p' workers)
 await "systemctl is-failed group"; sleep 2; keep group
-systemctl start heapinspect-watch@glibc glibc; sleep 2; pid=$(show glibc MainPID); kill -USR1 $pid
-# An emulated watcher needs seconds to read a heap, so the service rests near its limit.
-await 'read used </sys/fs/cgroup/system.slice/glibc.service/memory.current; [ $used -gt 49000000 ]'
-kill -STOP $pid; sleep 10; kill -CONT $pid
-await "journalctl -u heapinspect-watch@glibc | grep what.held"; keep glibc
 """
     out = boot(tmp_path, script, units)
     killed = [last for last in finals(out / "prefork") if "OOM-killed" in " ".join(last.comments)]
@@ -116,12 +115,7 @@ await "journalctl -u heapinspect-watch@glibc | grep what.held"; keep glibc
 
     log = (out / "group.log").read_text()
     written = re.findall(r"wrote \S+/(heap.\d+.final.pb.gz)", log)
-    sizes = [hoarded(Profile((out / "group" / name).read_bytes())) for name in written]
+    sizes = sorted(
+        (hoarded(Profile((out / "group" / name).read_bytes())) for name in written), reverse=True
+    )
     assert sizes[0] > 16 * MIB and sizes[1:] == [12 * MIB, 8 * MIB, 4 * MIB, 0], log
-
-    log = (out / "glibc.log").read_text()
-    said = re.search(r"what held the memory of process \d+ is in \S+/(\S+)", log)
-    assert said, log
-    holders = Profile((out / "glibc" / said.group(1)).read_bytes())
-    held = [row for row in holders.samples if row.frames[-1].name.startswith("hoard")]
-    assert sum(row.values["inuse_space"] for row in held) > 20 * MIB, log

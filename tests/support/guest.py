@@ -71,10 +71,10 @@ def unpack_sparse(path):
         file.truncate()
 
 
-def run_guest(folder, script, files, kernel="amd64", memory=512, units=None):
+def run_guest(folder, script, files, kernel="amd64", memory=512, units=None, disks=()):
     """`files` maps paths in the guest to ours. Returns a folder with what the script left in /out;
     the guest's own files stay in folder/root, to serve as a sysroot. With `units`, a map from
-    names to text, systemd is the first process."""
+    names to text, systemd is the first process. `disks` has the MiB of each empty NVMe disk."""
     parts = call(ROOT / "fixtures/guest-kernel", kernel, timeout=3600).stdout.strip()
     compiler = "gcc" if kernel == "amd64" else "aarch64-linux-gnu-gcc"
     packer = (compiler, "-O2", "-static", "-D_GNU_SOURCE", builds.FIXTURES / "pack_sparse.c")
@@ -98,6 +98,11 @@ def run_guest(folder, script, files, kernel="amd64", memory=512, units=None):
         (root / path[1:]).write_text(text)
     (root / "init").chmod(0o755)
     call("sh", "-c", "find . | cpio --quiet -o -H newc -R 0:0 >../initrd", cwd=root)
+    devices = []
+    for number, size in enumerate(disks):
+        call("truncate", "-s", f"{size}M", folder / f"disk{number}")
+        devices += ["-drive", f"file=disk{number},if=none,id=d{number},format=raw,cache=unsafe"]
+        devices += ["-device", f"nvme,drive=d{number},serial={number}"]
     console = call(
         *MACHINES[kernel.partition("-")[0]],
         *("-accel", "tcg", "-smp", 2, "-m", memory, "-nodefaults", "-nic", "none", "-no-reboot"),
@@ -111,6 +116,7 @@ def run_guest(folder, script, files, kernel="amd64", memory=512, units=None):
             "-initrd",
             "initrd",
         ),
+        *devices,
         cwd=folder,
         timeout=300,
         errors="replace",

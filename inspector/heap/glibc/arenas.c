@@ -133,8 +133,16 @@ static uint64_t walk_main_heap(struct walk *walk, const struct arena *arena)
 static bool read_heap_info(const struct walk *walk, const struct arena *arena, uint64_t address,
                            struct heap_info *header)
 {
-    return address % PAGE == 0 && memory_read(walk->memory, address, header, sizeof *header) &&
-           header->arena == arena->address && header->size >= PAGE && header->size % PAGE == 0 &&
+    const struct target *target = walk->glibc->heap.scope->target;
+    if (address % PAGE || !memory_read(walk->memory, address, header, sizeof *header))
+        return false;
+    /* The heap of the top chunk may have grown since its header was read. */
+    const struct mapping *mapping = mappings_find(&target->mappings, arena->top);
+    if (target_is_approximate(target) && mapping && arena->top - address >= header->size &&
+        arena->top - address < 1ULL << USUAL_HEAP_SHIFT)
+        header->size = header->mprotect_size =
+            MIN(mapping->range.end - address, 1ULL << USUAL_HEAP_SHIFT);
+    return header->arena == arena->address && header->size >= PAGE && header->size % PAGE == 0 &&
            header->size <= header->mprotect_size && header->mprotect_size <= 1ULL << MAX_HEAP_SHIFT;
 }
 
@@ -206,7 +214,8 @@ static void walk_arena(struct walk *walk, const struct arena *arena, struct map 
     if (breaks == walk->breaks)
         lists_check_bins(walk, arena);
     /* The busy thread may have detached a whole fastbin, whose chunks then look live. */
-    if (breaks == walk->breaks && arena->is_busy && !walk->glibc->heap.scope->target->is_torn &&
+    if (breaks == walk->breaks && arena->is_busy &&
+        !target_is_in_flux(walk->glibc->heap.scope->target) &&
         walk->glibc->bins_offset == BINS_WITH_FAST_BINS) {
         walk->faults =
             hash_word(walk->faults + arena->top +
@@ -251,8 +260,8 @@ static void note_much_unknown(struct walk *walk)
         bytes += MIN(arena->tail.bytes, ADDRESS_LIMIT);
     if ((double)walk->unknown_bytes > MAX_SHARE_TORN * (double)bytes)
         notes_add(walk->notes, NOTE_TABLES_IN_FLUX,
-                  "the objects in %s of glibc's heap could not be told apart, since it changed "
-                  "too much while it was copied; an exact copy would have them",
+                  "the objects in %s of glibc's heap could not be told apart, since its records "
+                  "are damaged, or were changing as they were copied",
                   human_bytes((double)walk->unknown_bytes).text);
 }
 
@@ -276,7 +285,7 @@ void arenas_walk(struct walk *walk)
                    "%zu objects in glibc's caches are not where its heaps have them, so they were "
                    "freed twice, or a header is damaged",
                    walk->cached.len + walk->fast.len - walk->listed_met);
-    if (target->is_torn)
+    if (target_is_in_flux(target) && !notes_find(&target->notes, NOTE_MEMORY_REAPED))
         note_much_unknown(walk);
     /* Keep `main_arena` from counting as a root. Its bins point at chunk headers, and a header
      * overlaps the last word of the object before it. */

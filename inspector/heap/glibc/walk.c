@@ -19,8 +19,8 @@ void walk_fault(struct walk *walk, const struct arena *arena, uint64_t address, 
                                                    "have been changing this or have found it so"
                                                  : "";
     walk->breaks++;
-    /* A torn copy says that it is approximate, and arenas_walk says if it lacks much. */
-    if (walk->glibc->heap.scope->target->is_torn)
+    /* Here arenas_walk says if much is lacking. */
+    if (target_is_in_flux(walk->glibc->heap.scope->target))
         return;
     if (walk->glibc->heap.scope->target->runs_on)
         notes_add(walk->notes, NOTE_TABLES_IN_FLUX,
@@ -43,7 +43,7 @@ void walk_fault(struct walk *walk, const struct arena *arena, uint64_t address, 
 void walk_damage(struct walk *walk, const struct arena *arena, struct damage damage)
 {
     const struct target *target = walk->glibc->heap.scope->target;
-    if (!walk->damage || target_is_approximate(target) || walk->glibc->copies > 2 ||
+    if (!walk->damage || target->runs_on || target_is_in_flux(target) || walk->glibc->copies > 2 ||
         !memory_uint(walk->memory, damage.address, 1, &(uint64_t){0}))
         return;
     damage.excuse = arena && arena->is_busy ? EXCUSE_WAS_BUSY : EXCUSE_NONE;

@@ -14,6 +14,10 @@
 /* The reaper comes two seconds after an OOM kill. If the victim still had memory after that, as it
  * does where that is shared, the kernel would kill another process. */
 #define MAX_OOM_HOLD_SECONDS 1.8
+/* A read of a page in swap waits for the reaper, and keeps the victim's memory charged meanwhile.
+ * The kernel would kill another process if the victim were gone, so it is then held until this
+ * time. */
+#define REAPED_SECONDS 3.0
 /* After any other death, the copy delays a restart by no more than this. */
 #define MAX_HOLD_SECONDS 60.0
 /* Of the processes that die together, only this many of the largest are copied. */
@@ -106,6 +110,7 @@ void death_begin(struct watch *watch, struct tracee *tracee)
         last_profile_take(tracee);
     /* A container's cgroup may be removed as soon as the process is gone. */
     remains->ending = oom_describe_death(&tracee->oom, tracee->trap.wait_status);
+    remains->reaped_by = remains->ending.is_oom ? start + REAPED_SECONDS : 0;
     if (copies)
         start_copy(watch, tracee, start);
     if (is_readable)
@@ -122,7 +127,7 @@ static bool must_hold(const struct tracee *tracee)
 static void let_go(struct watch *watch, struct tracee *tracee)
 {
     if (was_killed(tracee))
-        readers_await(watch);
+        readers_await(watch, tracee->remains.reaped_by);
     if (tracee->trap.dying)
         exit_trap_release(&tracee->trap);
 }
@@ -134,7 +139,8 @@ bool death_is_copied(struct watch *watch, struct tracee *tracee)
     if (tracee->trap.dying && clock_seconds() > tracee->remains.deadline) {
         last_copy_cancel(tracee->copy);
         thread_keeper_stop(&tracee->keeper, &tracee->trap.last);
-        if (!must_hold(tracee))
+        if (!must_hold(tracee) &&
+            (!tracee->copy->pages.reading || clock_seconds() > tracee->remains.reaped_by))
             let_go(watch, tracee);
     }
     return false;
@@ -171,8 +177,9 @@ static enum outcome have_written(struct watch *watch, struct tracee *tracee, int
         snapshotter_stop(&watch->snapshotter);
     if (is_copy_of_us(&tracee->session.process) && !has_result && settings->steps_aside)
         return OUTCOME_FAILED;
-    bool is_expected = !has_result && remains->why.kind == ERROR_NO_ALLOCATOR &&
-                       (remains->slot.is_discovered || settings->expects_children);
+    bool is_expected =
+        !has_result && remains->why.kind == ERROR_NO_ALLOCATOR &&
+        (remains->slot.is_discovered || settings->expects_children || watch->has_had_children);
     if (!is_expected || remains->ending.was_killed)
         events_say(watch->events, "process %d %s%s", tracee->pid,
                    remains->ending.was_killed ? "was " : "", remains->ending.text);

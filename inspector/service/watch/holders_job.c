@@ -52,7 +52,7 @@ static _Noreturn void write_holders(struct session *session, const struct output
     if (is_taken) {
         paths_open(&paths, &heap_graph.graph);
         heap_graph_holders(&heap_graph, &paths, NULL, &profile);
-        if (store_holders(output_dir->folder, pid, &profile))
+        if (store_holders(output_dir->folder, pid, &profile) != HOLDERS_FAILED)
             _exit(EXIT_SUCCESS);
         error_set(&error, ERROR_OTHER, "%s; check the folder", strerror(errno));
     }
@@ -82,7 +82,7 @@ void holders_job_consider(struct holders_job *job, struct holders_plan *plan,
                           const struct pressure *pressure, bool is_routine)
 {
     double now = clock_seconds(), interval = output_dir->settings->interval;
-    if (is_running(job))
+    if (is_running(job) || pressure->is_swapped)
         return;
     uint64_t resident = pressure->resident;
     bool is_due = (now >= plan->earliest && now >= job->start + ROUTINE_COST * job->last_seconds) ||

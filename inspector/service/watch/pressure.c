@@ -22,6 +22,7 @@ bool pressure_update(struct pressure *pressure, const struct process *process)
     uint64_t unit = room.limit / 100, used = room.limit - MIN(room.left, room.limit);
     bool is_large = written >= MIN_SHARE * unit;
     pressure->limit = room.limit;
+    pressure->is_swapped = written > pressure->resident + written / 100 * MIN_SHARE;
     pressure->is_high = is_large && used >= HIGH * unit;
     pressure->is_near = pressure->is_high && (pressure->is_near || used >= NEAR * unit);
     pressure->next_check = now + (is_large ? 1 : 5) * CHECK_SECONDS;

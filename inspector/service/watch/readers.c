@@ -32,9 +32,10 @@ void readers_hold(struct watch *watch)
     signal_readers(watch, SIGSTOP);
 }
 
-void readers_await(struct watch *watch)
+void readers_await(struct watch *watch, double at_least_until)
 {
-    double deadline = clock_seconds() + (watch->readers_held_until > 0 ? 0 : MAX_WAIT_SECONDS);
+    double deadline = MAX(at_least_until,
+                          clock_seconds() + (watch->readers_held_until > 0 ? 0 : MAX_WAIT_SECONDS));
     while (watch->snapshotter > 0 && clock_seconds() < deadline &&
            (may_be_reading(watch->snapshotter) || may_be_reading(watch->shared->job))) {
         /* Signal again, because the snapshotter may just have started a new job. */

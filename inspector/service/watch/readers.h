@@ -10,9 +10,9 @@
 /* Sends the readers SIGSTOP, without waiting. */
 void readers_hold(struct watch *watch);
 
-/* Waits briefly until the readers have stopped. They then stay stopped long enough for the caller
- * to release the killed process. */
-void readers_await(struct watch *watch);
+/* Waits until the readers have stopped, briefly or up to the given time. They then stay stopped
+ * long enough for the caller to release the killed process. */
+void readers_await(struct watch *watch, double at_least_until);
 
 /* Continues the readers if they have been held long enough, and no dying process is being copied.
  * Returns the time at which to call again, or NEVER if they are not held. */

@@ -97,7 +97,8 @@ static void report_missing_profiler(struct snapshotter *self, struct watched_pro
     struct error why;
     watched->has_reported = true;
     session_explain_no_profile(session, &why);
-    bool is_one_of_many = watched->slot->is_discovered || settings->expects_children;
+    bool is_one_of_many =
+        watched->slot->is_discovered || settings->expects_children || self->count > 1;
     if (session_has_census(session) && !(is_one_of_many && self->has_reported_census))
         events_say(events,
                    "warning: the snapshots of %s will be a census without stacks, because %s",

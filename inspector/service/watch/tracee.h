@@ -26,9 +26,11 @@ struct remains {
     struct error why;         /* why there is none */
     bool has_snapshot;
     bool awaits_census; /* it is to be taken from the copy, since it reads all of the heap */
+    bool has_warned;    /* what the copy lacks has been said with that census */
     bool has_reserve;   /* the session's page cache is the watch's reserve */
     bool is_copying;    /* the tracee is held, or was, for a copy that has not been collected */
-    double deadline;    /* when it is let go in any case */
+    double deadline;    /* when the copy must end */
+    double reaped_by;   /* when the reaper will have come, or 0 if it does not come */
 };
 
 struct tracee {
@@ -59,7 +61,7 @@ struct watch {
     double readers_held_until; /* 0 while the snapshotter and its job run */
     struct page_cache reserve; /* locked in memory, and lent to the tracee that dies */
     size_t reserved_pages;
-    bool is_reserve_lent;
+    bool is_reserve_lent, has_had_children;
     unsigned copying; /* how many tracees are being copied at their death */
     sem_t turn;       /* see struct last_order */
     /* Pipes that close when the newest writer has written its profile, and its report; or -1. */

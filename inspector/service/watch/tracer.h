@@ -21,7 +21,7 @@ struct tracer {
     sigset_t signals;     /* blocked, and received with sigtimedwait() */
     double named_ended;   /* when the named tracee ended, or 0 */
     bool must_stop;       /* we forwarded a stop signal, and must stop when the command has */
-    bool has_warned_left_out, has_had_children;
+    bool has_warned_left_out;
 };
 
 /* Blocks all signals but faults and our own timer's, and stores the previous mask in `before`. */

@@ -184,7 +184,7 @@ void tracer_add_discovered(struct tracer *self)
         struct tracee *tracee = tracee_open(&self->watch, (int)*pid, true, &error);
         if (tracee) {
             vec_push(&self->tracees, tracee);
-            self->has_had_children = true;
+            self->watch.has_had_children = true;
             /* If tracing is refused, tracee_maintain() meets the refusal again and reports it. */
             exit_trap_keep(&tracee->trap, &error);
         } else if (error.kind == ERROR_NO_ROOM ||
@@ -207,7 +207,7 @@ double tracer_maintain_tracees(struct tracer *self)
         if (tracee->remains.is_copying)
             continue;
         bool is_unreadable = tracee == self->named && tracee->slot->is_unreadable &&
-                             self->tracees.len == 1 && !self->has_had_children;
+                             self->tracees.len == 1 && !self->watch.has_had_children;
         if (!is_unreadable && !tracee_needs_maintenance(tracee)) {
             next = MIN(next, tracee->next_maintenance);
             continue;

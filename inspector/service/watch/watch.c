@@ -103,7 +103,7 @@ static void allow_many_files(void)
     struct rlimit files;
     if (!getrlimit(RLIMIT_NOFILE, &files))
         setrlimit(RLIMIT_NOFILE,
-                  &(struct rlimit){MAX(files.rlim_cur, MIN(files.rlim_max, 4 * MAX_TRACEES)),
+                  &(struct rlimit){MAX(files.rlim_cur, MIN(files.rlim_max, 6 * MAX_TRACEES)),
                                    files.rlim_max});
 }
 

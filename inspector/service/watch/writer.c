@@ -41,6 +41,7 @@ static enum outcome write_profile(const struct watch *watch, struct tracee *trac
     if (tracee->remains.awaits_census) {
         adopt_copy(tracee);
         last_profile_take(tracee);
+        tracee->remains.has_warned = tracee->remains.has_snapshot;
     }
     if (tracee->remains.has_snapshot)
         return last_profile_write(watch, tracee);
@@ -95,14 +96,15 @@ static void write_report(const struct watch *watch, struct tracee *tracee, const
     bool is_built = last_report_build(&tracee->session, core, why_no_graph, &data, &error);
     if (!is_built)
         events_say(watch->events, "no report of process %d: %s", tracee->pid, error.message);
-    bool has_holders =
-        is_built && data.has_graph && store_holders(watch->folder, tracee->pid, &data.paths);
+    bool has_holders = is_built && data.has_graph &&
+                       store_holders(watch->folder, tracee->pid, &data.paths) == HOLDERS_WRITTEN;
     for (enum report_file which = 0; is_built && which < REPORT_FILES; which++)
         store_file(watch, tracee->pid, &data, which);
     store_trim(watch->folder, watch->settings->max_bytes);
     writer_point_to_holders(watch, tracee->pid, has_holders ? "" : " a little earlier");
     vec_each (note, &data.notes)
-        if (note->level == LEVEL_PARTIAL || note->code == NOTE_APPROXIMATE)
+        if (!tracee->remains.has_warned &&
+            (note->level == LEVEL_PARTIAL || note->code == NOTE_APPROXIMATE))
             events_say(watch->events, "%s%s", note_prefix(note->level), note->text);
     last_report_say(&data, watch->events);
 }

@@ -139,7 +139,7 @@ void ledger_reconcile(struct ledger *ledger, note_vec *notes, struct shortfall *
     note_extents(ledger, balance, &of_extents, shortfall);
     for (size_t i = 0; i < COUNT_OF(ledger->arenas); i++)
         active += ledger->arenas[i].found[EXTENT_ACTIVE];
-    if (!ledger->target->is_torn ||
+    if (!target_is_in_flux(ledger->target) ||
         (double)(shortfall->bytes - before) > MAX_SHARE_TORN * (double)active)
         notes_copy(notes, &of_extents);
     if (!ledger->read.arenas || balance.lacks_arena) {
@@ -149,7 +149,7 @@ void ledger_reconcile(struct ledger *ledger, note_vec *notes, struct shortfall *
                   "is stripped, pass its debug file with --debug-dir");
         shortfall->bytes += ledger->read.arenas ? 0 : CACHE_BYTES;
     }
-    if ((!ledger->read.caches || ledger->stray_cached) && !ledger->target->is_torn) {
+    if ((!ledger->read.caches || ledger->stray_cached) && !target_is_in_flux(ledger->target)) {
         notes_add(notes, NOTE_CACHES_UNREADABLE,
                   "some thread caches could not be read, so objects that were freed into them "
                   "count as live");

@@ -105,7 +105,8 @@ void spans_list(const struct heap *heap, const struct memory *memory, struct inv
     CLEANUP(ledger_close) struct ledger *ledger = ledger_open(reader, heap->scope->target);
     struct listing self = {.inventory = inventory, .ledger = ledger};
     /* A fork may have caught any of the parent's other threads in the middle of a flush. */
-    if (!target_is_approximate(heap->scope->target) && !heap->scope->target->vanished.len)
+    if (!heap->scope->target->runs_on && !target_is_in_flux(heap->scope->target) &&
+        !heap->scope->target->vanished.len)
         self.double_frees.damage = &inventory->damage;
     struct shortfall shortfall = {0};
     ledger->read = arenas_each(
@@ -124,7 +125,7 @@ void spans_list(const struct heap *heap, const struct memory *memory, struct inv
     page_map_list_leaves(memory, layout.map, &inventory->after_keys);
     inventory->key_alignment = 1ULL << 30;
     ledger_reconcile(ledger, &inventory->notes, &shortfall);
-    if (self.torn_slabs && !heap->scope->target->is_torn)
+    if (self.torn_slabs && !target_is_in_flux(heap->scope->target))
         notes_add(&inventory->notes, NOTE_UNRECONCILED,
                   "in %llu of jemalloc's slabs the map of free regions disagrees with their count, "
                   "so objects there may be missing or long freed; a thread was changing them, or "
