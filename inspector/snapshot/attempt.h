@@ -43,15 +43,17 @@ static inline double attempt_time_left(const struct attempt *attempt)
 
 /* copy.c */
 
-/* Lists the pages for the page cache again, since the tables may have changed. */
-void copy_dry_run(struct attempt *attempt);
-
 enum copy_result {
     COPY_DONE,
     COPY_SKIPPED, /* A thread held the profiler's lock, so the process was let go at once. */
     COPY_FAILED,
 };
 enum copy_result copy_once(struct attempt *attempt, struct error *error);
+
+/* chosen_pages.c */
+
+/* Lists the pages for the page cache again, since the tables may have changed. */
+void copy_dry_run(struct attempt *attempt);
 
 /* Fills the page cache with the pages for these needs. It allocates nothing. */
 void copy_pages(struct session *session, const struct snapshot *snapshot, unsigned needs,

@@ -4,30 +4,6 @@
 #include "snapshot/attempt.h"
 #include "target/pause.h"
 
-void copy_pages(struct session *session, const struct snapshot *snapshot, unsigned needs,
-                bool thorough)
-{
-    const struct memory *cache = &session->cache.memory;
-    session->cache.frozen = false;
-    vec_each (part, &snapshot->parts) {
-        const struct heap *heap = part->heap;
-        if ((needs & NEED_SAMPLES) && heap_has_tables(heap))
-            heap->allocator->profiler->prefetch(heap, cache, thorough);
-        if ((needs & (NEED_CENSUS | NEED_OBJECTS)) && heap->has_census && heap->allocator->prefetch)
-            heap->allocator->prefetch(heap, cache);
-    }
-    page_cache_fetch(&session->cache, false);
-    session->cache.frozen = true;
-}
-
-void copy_dry_run(struct attempt *attempt)
-{
-    if (!attempt->pauses || !attempt->uses_cache)
-        return;
-    copy_pages(attempt->session, attempt->snapshot, attempt->snapshot->needs, true);
-    page_cache_expire(&attempt->session->cache);
-}
-
 /* What happens during one pause. */
 struct paused_work {
     struct attempt *attempt;
@@ -93,6 +69,10 @@ static enum copy_result copy_paused(struct attempt *attempt, struct error *error
                           .work = work_while_paused,
                           .context = &work,
                           .threads = attempt->copies_all ? NULL : &session->target->threads};
+    if (pause.limit <= 0) {
+        explain_timeout(attempt, &pause, error);
+        return COPY_FAILED;
+    }
     session->process.reads_in_batches = !attempt->copies_all;
     bool was_paused = pause_process(&session->process, &pause, error);
     session->process.reads_in_batches = false;

@@ -300,6 +300,7 @@ void whole_copy_check(struct attempt *attempt)
     memory_copy_pass(copy, pass);
     memory_copy_list_changing(copy, false, &target->changing);
     list_recent_targets(session);
+    page_store_empty_buffer(&copy->store);
     struct copy_tally tally = memory_copy_tally(copy);
     /* A page can change and change back unseen, but hardly in a process where nothing else does. */
     target->is_torn = tally.has_changed || tally.uncertain;

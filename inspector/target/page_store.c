@@ -231,6 +231,24 @@ void page_store_put(struct page_store *store, struct page_group *group,
     }
 }
 
+void page_store_empty_buffer(struct page_store *store)
+{
+    vec_each (group, &store->groups) {
+        for (uint32_t *slot = (*group)->slots; slot < (*group)->slots + GROUP_PAGES; slot++) {
+            if (!(*slot & IN_BUFFER))
+                continue;
+            if (store->file_pages >= store->max_file_pages ||
+                pwrite(store->fd, place_in_buffer(store, *slot), PAGE,
+                       (off_t)store->file_pages * PAGE) != PAGE)
+                return;
+            *slot = ++store->file_pages;
+        }
+    }
+    if (store->buffer)
+        madvise(store->buffer, (size_t)store->max_buffer_pages * PAGE, MADV_DONTNEED);
+    store->buffer_pages = store->ready_pages = 0;
+}
+
 size_t page_store_read(const struct page_store *store, const struct page_group *group,
                        uint64_t address, void *buffer, size_t size)
 {

@@ -56,6 +56,9 @@ uint64_t page_store_open_file(struct page_store *store, int folder, uint64_t siz
  * locked if `locks`. Returns false if there is no memory. */
 bool page_store_reserve(struct page_store *store, uint64_t size, uint64_t ready, bool locks);
 
+/* Moves the buffer's pages to the file, as far as that has room, and then gives back its memory. */
+void page_store_empty_buffer(struct page_store *store);
+
 /* Returns the group around an address, or null. */
 struct page_group *page_store_find(const struct page_store *store, uint64_t address);
 /* Adds an empty group for an address that has none. */

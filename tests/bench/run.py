@@ -12,6 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from copies import kill, live
 from graph import buffers, graph
 from measure import compare, cost, race, verdict
 
@@ -40,7 +41,7 @@ def core_of(folder, *commands, **how):
 def stacks(folder):
     core = core_of(folder, "stacks=100000")
     with subject(folder, "stacks=1000000") as process:
-        live = cost(PROGRAM, "-p", process.pid, "-o", folder / "out.pb.gz", runs=1)
+        running = cost(PROGRAM, "-p", process.pid, "-o", folder / "out.pb.gz", runs=1)
         larger_core = process.core()
     os.sync()
     walker = builds.compile_once("bare_walk", "gcc", "-O2", HERE / "bare_walk.c")
@@ -54,10 +55,10 @@ def stacks(folder):
     assert int(bare.output) == report(folder / "out.pb.gz", "--top", 1)["total"]
     compare("core to pprof, 100,000 stacks", heapinspect=ours, bare_walk=bare)
     verdict("times the bare walk's time", ours.wall / bare.wall, at_most=1)
-    compare("a million stacks", of_a_core=larger, of_a_process=live)
+    compare("a million stacks", of_a_core=larger, of_a_process=running)
     verdict("times the time of 100,000", larger.wall / ours.wall, at_most=11)
     verdict("MiB for the core", larger.memory / MIB, at_most=250)
-    verdict("MiB for the process", live.memory / MIB, at_most=500)
+    verdict("MiB for the process", running.memory / MIB, at_most=500)
 
 
 def peers(folder):
@@ -232,6 +233,8 @@ if __name__ == "__main__":
         graph,
         buffers,
         pause,
+        live,
+        kill,
         watching,
     ):
         if benchmark.__name__ in sys.argv[1:] or not sys.argv[1:]:

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import signal
+import time
 
 import pytest
 
@@ -194,3 +195,45 @@ def test_the_systems_unit_goes_before_a_users(root, tmp_path):
     exec timeout 0.5 "$0" watch -d "$1" --cgroup demo"""
     said = call("unshare", "-m", "sh", "-c", script, PROGRAM, tmp_path, status=124).stderr
     assert "system.slice/deeper/demo" in said
+
+
+@pytest.mark.threads
+def test_all_threads_are_traced_only_near_the_limit(root, spawn, tmp_path):
+    """No limit is set. The watcher alone sees a file of ours in place of /proc/meminfo."""
+
+    def set_use(percent):
+        with open(tmp_path / "meminfo", "r+") as file:
+            file.write(f"MemTotal: 500000 kB\nMemAvailable: {5000 * (100 - percent):7} kB\n")
+
+    def traced():
+        return sum(process.status("TracerPid", thread) != "0" for thread in process.threads())
+
+    def stays(expected):
+        time.sleep(0.7)
+        return expected(traced())
+
+    (tmp_path / "meminfo").touch()
+    set_use(79)
+    process = spawn(graphs.program("grower.c"), 6, conf=None)
+    read_line(process.popen.stdout)
+    pid = tell(process, "grow 40 0")
+    script = 'mount --bind "$0" /proc/meminfo && exec "$@"'
+    command = (PROGRAM, "watch", "-d", tmp_path / "heaps", "-p", pid)
+    watcher = spawn("unshare", "-m", "sh", "-c", script, tmp_path / "meminfo", *command, conf=None)
+    wait_until((tmp_path / f"heaps/holders.{pid}.pb.gz").exists)
+    assert stays(lambda count: count <= 3)
+    set_use(81)
+    wait_until(lambda: traced() == 7)
+    set_use(71)
+    assert stays(lambda count: count == 7)
+    set_use(69)
+    wait_until(lambda: traced() <= 3)
+    set_use(81)
+    wait_until(lambda: traced() == 7)
+    process.tell("grow 5 0")
+    assert read_line(process.popen.stdout).split()[2] == "0", "no epoll_wait was interrupted"
+    process.popen.kill()
+    assert watcher.popen.wait(60) == 0
+    data = json.loads((tmp_path / f"heaps/report.{pid}.json").read_text())
+    assert graphs.held(data["holders"])["sessions"] == pytest.approx(45 * MIB, rel=0.005)
+    assert sum("wait_for_events" in row["stack"] for row in data["threads"]["threads"]) == 6

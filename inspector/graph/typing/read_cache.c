@@ -11,7 +11,6 @@ enum { MIN_PAGES = 256, MAX_JOINED_SIZE = 4096, MAX_JOINED = 64 << 20, MAX_TEXT_
 
 void read_cache_open(struct read_cache *cache, const struct graph *graph, uint64_t max_bytes)
 {
-    /* A running process has been copied already. */
     uint64_t bytes = MIN(max_bytes, available_memory() / 4);
     size_t pages = MIN_PAGES;
     while (2 * pages * PAGE <= bytes && pages * PAGE < 2 * graph->index.bytes)
