@@ -9,9 +9,6 @@
 #include "target/pagemap.h"
 #include <unistd.h>
 
-/* A mapping of a file that cannot be written has written pages only if it is a module's relocated
- * data, which is never this large. A larger one is left out. */
-enum { MAX_FILE_MAPPING = 64 << 20 };
 /* Without the kernel's search, this much of untouched addresses takes about a millisecond. */
 #define MAX_HASTY_GAP (1ULL << 30)
 
@@ -161,31 +158,4 @@ uint64_t memory_copy_list(struct memory_copy *copy, bool only_adds)
     }
     memory_copy_drop_cache(copy);
     return pages * PAGE;
-}
-
-void memory_copy_add_files(struct memory_copy *copy)
-{
-    const struct target *target = &copy->process->target;
-    AUTO_VEC range_vec added = {0};
-    vec_each (mapping, &target->mappings.list) {
-        struct range range = mapping->range;
-        bool is_whole = ((mapping->access & MAY_WRITE) || range_has(range, target->vdso)) &&
-                        range.end - range.start <= MAX_FILE_MAPPING;
-        if (!mapping_has_backing(mapping) || mapping->is_shared || !(mapping->access & MAY_READ) ||
-            starts_with(mapping->path, "/dev/") ||
-            (!is_whole && (mapping->offset || !mapping_is_file(mapping))))
-            continue;
-        range.end = is_whole ? range.end : range.start + PAGE;
-        for (uint64_t at = range.start; at < range.end; at += PAGE) {
-            struct page_group *group = page_store_find(&copy->store, at);
-            /* A written page that the kernel has taken back would read as the file's. */
-            if (bits_add((group ? group : page_store_add(&copy->store, at))->listed,
-                         at % GROUP_BYTES / PAGE))
-                ranges_add(&added, (struct range){at, at + PAGE});
-        }
-    }
-    page_store_sort(&copy->store);
-    memory_copy_pass(
-        copy, (struct copy_pass){
-                  .kind = PASS_HELD, .within = &added, .keeps_listing = true, .is_serial = true});
 }

@@ -59,12 +59,13 @@ static void set_memory_aside(struct last_copy *self)
 static bool refresh(struct last_copy *self, int reader)
 {
     uint64_t image = self->process.image;
-    if (!self->process.target.machine && !process_open(&self->process, self->pid, &self->why)) {
+    if (!self->process.target.machine && !process_open_unread(&self->process, self->pid)) {
         process_close(&self->process);
         return false;
     }
     self->process.keeps_threads = true;
     self->process.reader = reader ? reader : self->process.reader;
+    self->process.avoids_swap = reader && self->order.is_oom && process_uses_swap(&self->process);
     if (!process_refresh(&self->process, &self->why) || !self->process.image)
         return false;
     if (image != self->process.image) {

@@ -111,6 +111,10 @@ void memory_copy_list_changing(const struct memory_copy *copy, bool only_current
 
 /* For the files of this module. */
 
+/* A mapping of a file that cannot be written has written pages only if it is a module's relocated
+ * data, which is never this large. A larger one is left out. */
+enum { MAX_FILE_MAPPING = 64 << 20 };
+
 /* Whether the mapping's unwritten pages have contents, from a file or from the kernel. */
 bool mapping_has_backing(const struct mapping *mapping);
 void copy_list_group(const struct memory_copy *copy, int pagemap, struct page_group *group,

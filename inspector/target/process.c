@@ -8,6 +8,8 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "base/units.h"
+#include "target/pagemap.h"
 
 #ifdef __aarch64__
 #define OUR_MACHINE EM_AARCH64
@@ -30,6 +32,25 @@ static bool may_read_by_file(const struct process *process, uint64_t address)
                                                          mapping_is_shared_memory(mapping)));
 }
 
+/* Returns how many of the bytes lie before the first page that must be left in swap. */
+static size_t bytes_outside_swap(const struct process *process, uint64_t address, size_t size)
+{
+    enum { STEP = 64 };
+    if (!process->avoids_swap)
+        return size;
+    AUTO_CLOSE int fd = process_open_file(process, FILE_PAGEMAP);
+    uint64_t entries[STEP];
+    for (uint64_t at = align_down(address, PAGE); at < address + size; at += STEP * PAGE) {
+        size_t count = MIN(STEP, align_up(address + size - at, PAGE) / PAGE);
+        if (!pagemap_read((struct pagemap){fd, process->target.page_size}, at, entries, count))
+            break;
+        for (size_t i = 0; i < count; i++)
+            if (entries[i] & PAGEMAP_SWAPPED)
+                return MAX(at + i * PAGE, address) - address;
+    }
+    return size;
+}
+
 /* process_vm_readv() pins the pages. From Linux 5.19, that gives the process its own copy of each
  * page that it shares with its parent, and charges it for that. The file does no such thing. */
 size_t process_read(const struct process *process, struct iovec local, const struct iovec *remote,
@@ -39,14 +60,15 @@ size_t process_read(const struct process *process, struct iovec local, const str
         return read_by_call(process, local, remote, count);
     size_t done = 0;
     for (size_t i = 0; i < count; i++) {
-        struct iovec part = {(char *)local.iov_base + done, remote[i].iov_len};
         uint64_t address = (uintptr_t)remote[i].iov_base;
+        struct iovec part = {(char *)local.iov_base + done,
+                             bytes_outside_swap(process, address, remote[i].iov_len)};
         ssize_t got =
             may_read_by_file(process, address)
                 ? pread(process->files[FILE_MEMORY], part.iov_base, part.iov_len, (off_t)address)
                 : (ssize_t)read_by_call(process, part, &remote[i], 1);
         done += (size_t)MAX(got, 0);
-        if (got != (ssize_t)part.iov_len)
+        if (got != (ssize_t)remote[i].iov_len)
             break;
     }
     return done;
@@ -156,6 +178,8 @@ void process_peek_at_threads(struct process *process)
 bool process_has_same_image(const struct process *process)
 {
     uint64_t image = 0;
+    if (!bytes_outside_swap(process, process->image_address, WORD))
+        return process->image;
     struct iovec remote = {(void *)(uintptr_t)process->image_address, sizeof image};
     (process->files[FILE_MAPS] < 0 ? read_by_call : process_read)(
         process, (struct iovec){&image, sizeof image}, &remote, 1);
@@ -207,7 +231,9 @@ static void read_mappings(struct target *target, FILE *maps)
 static void read_state(struct process *process)
 {
     /* The image comes first: an exec after this shows as a change. */
-    process->image = memory_pointer(&process->target.memory, process->image_address);
+    process->image = bytes_outside_swap(process, process->image_address, WORD)
+                         ? memory_pointer(&process->target.memory, process->image_address)
+                         : MAX(process->image, 1);
     read_mappings(&process->target, process_open_lines(process, FILE_MAPS));
     read_name(process);
     if (!process->keeps_threads)
@@ -246,7 +272,8 @@ bool process_refresh(struct process *process, struct error *error)
                              "process %d is a kernel thread, a 32-bit program, or just now "
                              "starting or ending; only a running 64-bit program can be read",
                              target->pid);
-    if (!may_look || (!read_memory(process, headers, &byte, 1) && errno == EPERM))
+    if (!may_look ||
+        (!process->avoids_swap && !read_memory(process, headers, &byte, 1) && errno == EPERM))
         return process_explain_refusal(process, process->reader, error);
     process->files[FILE_MEMORY] = process_open_file(process, FILE_MEMORY);
     target->program_headers = headers;
@@ -304,6 +331,11 @@ bool process_open_patiently(struct process *process, int pid, struct error *erro
         process_close(process);
     }
     return true;
+}
+
+bool process_open_unread(struct process *process, int pid)
+{
+    return open_folder(process, pid);
 }
 
 bool process_open_files(struct process *process, int pid)

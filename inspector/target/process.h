@@ -21,6 +21,8 @@ struct process {
                                */
     /* Many ranges are read in one call. That shortens a pause, but see process_read(). */
     bool reads_in_batches;
+    /* A page in swap cannot be read. During an OOM kill, that read would wait for the reaper. */
+    bool avoids_swap;
     bool keeps_threads; /* process_refresh() leaves the list of threads as it is */
     uint64_t image;     /* identifies the running program: 8 bytes that each exec draws anew */
     uint8_t auxv[1024];
@@ -42,6 +44,9 @@ bool process_open(struct process *process, int pid, struct error *error);
 /* Opens a process as process_open() does, but retries for EXEC_SECONDS if it is in the middle of an
  * exec. */
 bool process_open_patiently(struct process *process, int pid, struct error *error);
+
+/* Opens a process, and reads nothing of it until process_refresh(). Returns false if it is gone. */
+bool process_open_unread(struct process *process, int pid);
 
 /* Opens the process's files in /proc and lists its threads, but parses none of its memory. The
  * caller can then give up its privileges before it calls process_refresh(). Returns false if the
@@ -80,6 +85,9 @@ bool process_has_same_image(const struct process *process);
 /* These return the present resident size in bytes, or zero if the process is gone. */
 struct resident process_measure(const struct process *process);
 uint64_t process_resident(const struct process *process);
+
+/* Returns whether some of the process's memory is in swap. */
+bool process_uses_swap(const struct process *process);
 
 /* Returns the bytes that no file backs, whether they are resident or in swap. */
 uint64_t process_written_bytes(const struct process *process);

@@ -83,6 +83,13 @@ int process_exit_signal(const struct process *process)
                       : (int)process_thread_stat(process, process->reader, STAT_EXIT_CODE) & 0x7f;
 }
 
+bool process_uses_swap(const struct process *process)
+{
+    char status[STATUS_BYTES];
+    process_thread_file(process, process->reader, "status", status, sizeof status);
+    return keyed_number(status, "VmSwap:", 10, 0);
+}
+
 uint64_t process_written_bytes(const struct process *process)
 {
     char status[STATUS_BYTES];

@@ -1,3 +1,4 @@
+import fcntl
 import os
 import re
 import shutil
@@ -11,7 +12,7 @@ from support import builds
 from support.heap_text import raw_heap
 from support.process import EXACT, Process, kernel_writes_cores, wait_until
 from support.profiles import profile_of
-from support.tools import MIB, jemalloc, run
+from support.tools import CACHE, MIB, jemalloc, run
 
 HOSTILE = "<script>alert(1)</script>]]>&;\"'\x1b[31m\udcff\u202e"
 HEAVY = ("matrix", "wild", "guests", "browser", "packaging")
@@ -36,6 +37,18 @@ def pytest_collection_modifyitems(items):
 def quick_tests_build_no_jemalloc(request, monkeypatch):
     """A full cache would hide that `make test` had come to need one."""
     monkeypatch.setattr(jemalloc, "is_allowed", not request.node.get_closest_marker("quick"))
+
+
+@pytest.fixture(autouse=True)
+def guests_take_turns(request):
+    """A second emulator would use up the two seconds that an OOM kill leaves for a whole copy."""
+    if not request.node.get_closest_marker("guests"):
+        yield
+        return
+    with open(CACHE / "guests.lock", "w") as lock:
+        is_alone = request.node.path.name == "test_oom_kills.py"
+        fcntl.flock(lock, fcntl.LOCK_EX if is_alone else fcntl.LOCK_SH)
+        yield
 
 
 @pytest.fixture

@@ -101,6 +101,12 @@ void death_begin(struct watch *watch, struct tracee *tracee)
         return;
     if (was_killed(tracee))
         readers_hold(watch);
+    if (was_killed(tracee)) {
+        struct process *process = &tracee->session.process;
+        process->reader = tracee->trap.dying;
+        process->avoids_swap = process_uses_swap(process) &&
+                               oom_describe_death(&tracee->oom, tracee->trap.wait_status).is_oom;
+    }
     if (!watch->is_reserve_lent)
         swap_reserve(watch, tracee);
     bool is_readable = last_profile_prepare(tracee),
