@@ -18,11 +18,11 @@ HOSTILE = "<script>alert(1)</script>]]>&;\"'\x1b[31m\udcff\u202e"
 HEAVY = ("matrix", "wild", "guests", "browser", "packaging")
 
 
-def names_a_build(item):
+def names_a_build(item, flavour=r"(-\w+)?"):
     """A parameter such as "5.3.0" or "5.3.0-lto" is a jemalloc that we build."""
     values = item.callspec.params.values() if hasattr(item, "callspec") else ()
     return any(
-        isinstance(value, str) and re.fullmatch(r"5\.\d\.\d(-\w+)?", value) for value in values
+        isinstance(value, str) and re.fullmatch(r"5\.\d\.\d" + flavour, value) for value in values
     )
 
 
@@ -31,6 +31,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if not any(map(item.get_closest_marker, HEAVY)):
             item.add_marker("matrix" if names_a_build(item) else "quick")
+        if names_a_build(item, r"-\w+"):
+            item.add_marker("once")
 
 
 @pytest.fixture(autouse=True)
