@@ -75,8 +75,8 @@ struct damage_report;
 
 struct death {
     enum death_kind kind;
-    bool is_guess;
-    int signal, tid;
+    int signal, tid; /* `tid` is 0 if the thread is not known */
+    bool is_guess, is_in_allocator;
     bool passed_handler;      /* the program's own handler got the signal first */
     struct code_place frame;  /* the innermost of the program's own code */
     struct code_place caller; /* if that is in a system library, the innermost outside of those */
@@ -84,7 +84,6 @@ struct death {
     /* The named functions of the program's that led to `frame`, the innermost first. */
     const char *callers[MAX_CALLERS];
     size_t caller_count;
-    bool is_in_allocator;
 
     /* For a fault. The address is not known if it is text that the user has not asked to see. */
     enum access access;
@@ -95,9 +94,9 @@ struct death {
     const char *message; /* or null */
     bool is_withheld;    /* there is a message, but it may hold the program's data */
 
+    bool is_by_errno;   /* only errno says that an allocation failed */
     uint64_t requested; /* by an allocation that failed; 0 if that is not known */
     uint64_t in_use;    /* what the process had then */
-    bool is_by_errno;   /* only errno says that one failed */
     struct recursion recursion;
 
     struct block block;   /* the one that held the bad pointer, or that was freed */

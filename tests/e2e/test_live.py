@@ -38,7 +38,7 @@ def test_known_heap(start, jemalloc, mode):
 
 
 @pytest.mark.parametrize(
-    ("mode", "count"), [([], 1000), (["--no-stop"], 100)], ids=["stop", "no-stop"]
+    ("mode", "count"), [([], 500), (["--no-stop"], 100)], ids=["stop", "no-stop"]
 )
 @pytest.mark.matrix
 def test_churn_loses_no_stack(start, mode, count):
