@@ -230,6 +230,7 @@ def test_table(start):
 
 @pytest.mark.once
 @pytest.mark.threads
+@pytest.mark.matrix
 def test_100000_stacks(start, tmp_path):
     core = start("stacks=100000").core()
     _, peak = peak_memory(PROGRAM, core, "-o", tmp_path / "heap.pb.gz")

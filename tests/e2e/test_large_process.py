@@ -33,6 +33,7 @@ def read(process, *options):
 
 @pytest.mark.threads
 @on_each_allocator
+@pytest.mark.matrix
 def test_a_short_stop_is_approximate_and_a_long_one_exact(ready, preload):
     process = ready(graphs.program("busy.c"), 200, 1024, 1, preload=preload, conf=None)
     exact, _ = read(process, "--max-pause", 20000)
@@ -46,6 +47,7 @@ def test_a_short_stop_is_approximate_and_a_long_one_exact(ready, preload):
         )
 
 
+@pytest.mark.matrix
 def test_an_idle_process_loses_nothing_by_a_short_stop(ready):
     process = ready(graphs.program("busy.c"), 200, 1024, 0, preload=None, conf=None)
     (exact, _), (rough, _) = (read(process, "--max-pause", limit) for limit in (20000, 30))

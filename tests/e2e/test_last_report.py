@@ -127,6 +127,7 @@ def ask_gdb(core, *commands):
 
 
 @on_each_allocator
+@pytest.mark.matrix
 def test_a_kept_core_opens_here_and_in_gdb(watched, preload):
     process, pid, watcher = watched("--keep-core", preload=preload)
     process.tell("crash")
@@ -198,6 +199,7 @@ def test_the_systems_unit_goes_before_a_users(root, tmp_path):
 
 
 @pytest.mark.threads
+@pytest.mark.matrix
 def test_all_threads_are_traced_only_near_the_limit(root, spawn, tmp_path):
     """No limit is set. The watcher alone sees a file of ours in place of /proc/meminfo."""
 

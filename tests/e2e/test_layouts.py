@@ -162,6 +162,7 @@ def test_a_headline_stands_only_if_the_missing_part_cannot_overturn_it(start):
     ("jemalloc", "count"),
     [("debian", 500), ("5.3.1", 150), ("5.2.1-redis", 150), ("5.1.0", 100), ("5.3.1-vaddr57", 100)],
 )
+@pytest.mark.matrix
 def test_seeded_cores_with_a_page_zeroed_or_missing(start, jemalloc, count):
     """The objects are never written, so that most pages in use are jemalloc's or the threads'."""
     core = start(

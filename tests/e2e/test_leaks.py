@@ -140,6 +140,7 @@ def test_planted_leaks(ready, source, proved, conf):
 
 @pytest.mark.threads
 @pytest.mark.parametrize("mode", [("--max-pause", 20000), ("--no-stop",)], ids=["stop", "no stop"])
+@pytest.mark.matrix
 def test_no_false_leak_under_churn(ready, mode):
     process = ready(graphs.program("web.c"), 20000, "churn", conf="")
     for thread in process.threads():
@@ -196,6 +197,7 @@ def test_a_cut_core_is_partial(ready):
 
 
 @pytest.mark.parametrize("conf", ["", "prof:true"])
+@pytest.mark.matrix
 def test_seeded_cores_with_a_page_missing_or_zeroed(ready, conf):
     """A missing page never fakes a leak, and a result that is called whole is the right one.
 

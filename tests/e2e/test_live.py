@@ -81,6 +81,7 @@ def test_a_late_start_is_warned_of(start, mode):
     assert "sampling is paused" in run("-p", process.pid, *mode).stderr
 
 
+@pytest.mark.matrix
 def test_threads_that_come_and_go(start):
     process = start("known", "brief=4")
     for _ in range(30):

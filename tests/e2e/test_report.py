@@ -156,6 +156,7 @@ def test_its_profile_is_corrected_as_the_main_commands_is(start, jemalloc):
 
 
 @pytest.mark.once
+@pytest.mark.matrix
 def test_under_any_limit_of_memory_the_census_is_written(ready):
     source = """#include <stdlib.h>
     #include <unistd.h>

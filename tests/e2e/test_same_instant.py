@@ -71,6 +71,7 @@ def test_a_sound_heap(kernel_cores, start, spawn, tmp_path):
 
 
 @pytest.mark.parametrize("damage", [overwrite_tables, overwrite_tables_and_roots])
+@pytest.mark.matrix
 def test_overwritten_tables(kernel_cores, start, spawn, tmp_path, damage):
     for name, path in every_way(spawn, start("known"), tmp_path, damage, status=3).items():
         data = report(path, status=3)

@@ -92,6 +92,7 @@ def test_seconds_gives_the_change(start, serve):
     assert profile.message.duration_nanos >= 2.9e9
 
 
+@pytest.mark.matrix
 def test_a_flood_shares_snapshots_and_memory_stays_flat(start, serve):
     server = serve(start("known"))
     begun = time.monotonic()
@@ -122,6 +123,7 @@ def test_slow_and_vanishing_clients_block_no_one(start, serve):
     assert server.popen.wait(30) == 0
 
 
+@pytest.mark.matrix
 def test_a_stuck_thread_fails_one_request_and_frees_the_target(start, serve):
     process = start("known")
     server = serve(process, "--max-pause", 200)

@@ -101,6 +101,7 @@ def test_a_killed_worker_is_caught_or_else_pointed_out(spawn, tmp_path):
 
 
 @pytest.mark.parametrize("is_child", [False, True], ids=["named", "child"])
+@pytest.mark.matrix
 def test_a_process_that_is_found_during_its_exec(spawn, tmp_path, is_child):
     slow = builds.from_text("slow", SLOW_EXEC, "-m32", "-nostdlib", "-static")
     try:

@@ -72,6 +72,7 @@ def test_any_death(start, watch, threads, death, words):
 
 
 @pytest.mark.once
+@pytest.mark.matrix
 def test_100000_stacks_are_caught_whole(start, watch):
     process = start()
     watcher = watch(process, "--step", "100G")
