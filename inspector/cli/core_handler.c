@@ -35,7 +35,8 @@ enum status command_core_handler(const struct options *options, struct binary_ca
                            "give -d DIR and the PID (%%P in core_pattern), before any --then");
     struct crash_result result = crash_handle(&settings, &(struct events){.say = say_event});
     if (result.has_no_allocator)
-        fprintf(stderr, "heapinspect: no %s in process %d, so there is no profile\n",
-                allocator_with_profiler()->name, settings.pid);
+        fprintf(stderr,
+                "heapinspect: no known allocator is in use in process %d, so there is no profile\n",
+                settings.pid);
     return status_of(result.outcome);
 }

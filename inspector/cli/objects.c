@@ -48,11 +48,13 @@ enum status command_objects(const struct options *options, struct binary_cache *
     CLEANUP(snapshot_free) struct snapshot snapshot = {0};
     struct session *session = &input.session;
     struct error error;
+    if (!input_open_target(&input, options, binaries, &error))
+        return report_failure(&error);
     /* Only an address that is asked for can lie in a heap without a profiler. */
+    const struct heap *profiled = session_profiler_heap(session);
     struct options chosen = *options;
-    chosen.allocator = options->has_address ? NULL : allocator_with_profiler()->name;
-    if (!input_open_target(&input, options, binaries, &error) ||
-        !input_snapshot(&input, &chosen, NEED_SAMPLES | NEED_CENSUS, &snapshot, &error))
+    chosen.allocator = options->has_address || !profiled ? NULL : profiled->allocator->name;
+    if (!input_snapshot(&input, &chosen, NEED_SAMPLES | NEED_CENSUS, &snapshot, &error))
         return report_failure(&error);
     struct clocks now = {0};
     if (session->target->is_live)

@@ -48,12 +48,12 @@ static bool is_allocator_call(const struct dying_stack *stack, const struct modu
             return true;
     bool is_allocators = false;
     vec_each (heap, stack->heaps) {
-        const struct profiler *profiler = (*heap)->allocator->profiler;
-        if (!profiler || !range_has((*heap)->module, module->range.start))
+        const struct own_frames *own = (*heap)->allocator->frames;
+        if (!own || !range_has((*heap)->module, module->range.start))
             continue;
-        struct frame_judge *judge = profiler->frames.open(NULL);
-        is_allocators |= profiler->frames.owns_name(judge, call.name, call.file);
-        profiler->frames.close(judge);
+        struct frame_judge *judge = own_frames_open(own, NULL);
+        is_allocators |= own->owns_name(judge, call.name, call.file);
+        own_frames_close(own, judge);
     }
     return is_allocators;
 }

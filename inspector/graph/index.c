@@ -33,6 +33,7 @@ static void add_span(struct object_index *index, const struct inventory *invento
                                 .allocator = listed->allocator,
                                 .rounding = listed->rounding,
                                 .is_packed = listed->is_packed,
+                                .is_exact = listed->is_exact,
                                 .has_boundary_tags = listed->has_boundary_tags};
     assert(span.start >= index->extent.end);
     for (uint32_t i = 0; 64ULL * i < span.slots; i++) {
@@ -125,12 +126,26 @@ static uint64_t number_objects(struct object_index *index)
         }
     }
     vec_last(&index->words)->before = index->count = (uint32_t)count;
-    for (const struct indexed_span *span = index->spans.at;
-         span && span->slots && count < MAX_OBJECTS; span++)
+    return count;
+}
+
+/* The objects must have their numbers. */
+static void measure_packed(struct object_index *index, const u64_vec *exact)
+{
+    uint16_t *sizes = exact->len ? alloc_zeroed(index->count, sizeof *sizes) : NULL;
+    for (size_t i = 0; sizes && i < exact->len; i++) {
+        uint64_t start = (exact->at[i] >> EXACT_SIZE_BITS) * PACKED_UNIT;
+        struct slot slot = index_find(index, start);
+        /* In a damaged heap, the entry may be that of another object, which overlapped this one. */
+        if (slot.object != NONE && slot.start == start)
+            sizes[slot.object] =
+                (uint16_t)MIN(exact->at[i] % (1 << EXACT_SIZE_BITS), slot.size + PACKED_HEADER);
+    }
+    index->exact_sizes = sizes;
+    for (const struct indexed_span *span = index->spans.at; span && span->slots; span++)
         for (struct object_cursor each = index_cursor(index, span, span + 1);
              span->is_packed && index_next(&each);)
             index->bytes += each.slot.size;
-    return count;
 }
 
 bool index_open(struct object_index *index, const struct inventory *inventory, struct error *error)
@@ -158,11 +173,14 @@ bool index_open(struct object_index *index, const struct inventory *inventory, s
         vec_push(&index->own, take_out(index, *address).start);
     sort_unique(&index->own);
     uint64_t count = number_objects(index);
-    return count < MAX_OBJECTS ||
-           fail(error,
-                "the heap has %s objects, and the limit is %s; 'heapinspect arenas' has no such "
-                "limit",
-                human_count((double)count).text, human_count(MAX_OBJECTS).text);
+    if (count >= MAX_OBJECTS)
+        return fail(
+            error,
+            "the heap has %s objects, and the limit is %s; 'heapinspect arenas' has no such "
+            "limit",
+            human_count((double)count).text, human_count(MAX_OBJECTS).text);
+    measure_packed(index, &inventory->exact);
+    return true;
 }
 
 void index_close(struct object_index *index)
@@ -176,7 +194,9 @@ void index_close(struct object_index *index)
     vec_free(&index->tables);
     vec_free(&index->caches);
     vec_free(&index->block_rests);
+    free(index->exact_sizes);
     free(index->regions);
+    index->exact_sizes = NULL;
     index->regions = NULL;
 }
 
@@ -201,7 +221,7 @@ struct range index_range(const struct object_index *index, uint32_t object)
     uint64_t number = (uint64_t)(64 * (word - first) + __builtin_ctzll(bits)),
              start = span->start + span->size * number;
     return (struct range){
-        start, start + (span->is_packed ? packed_size(index, span, number) : span->size)};
+        start, start + (span->is_packed ? packed_size(index, span, number, object) : span->size)};
 }
 
 void index_warm(const struct object_index *index, const uint64_t *words, size_t count)

@@ -19,7 +19,7 @@ struct indexed_span {
     uint32_t slots, first_word;
     uint32_t allocator;
     struct rounding rounding;
-    bool is_packed, has_boundary_tags;
+    bool is_packed, is_exact, has_boundary_tags;
 };
 
 struct live_word {
@@ -30,7 +30,8 @@ struct live_word {
 struct object_index {
     VEC(struct indexed_span) spans; /* in address order, and then one that starts at the limit */
     VEC(struct live_word) words;
-    u64_vec starts; /* beside those; empty unless a span is packed */
+    u64_vec starts;        /* beside those; empty unless a span is packed */
+    uint16_t *exact_sizes; /* by object, for those in exact spans; null if there are none */
     struct range extent;
     /* Three levels lead from an address to the first span on its page. 0 is none, so all count
      * from 1. */
@@ -64,10 +65,13 @@ static inline uint64_t span_end(const struct indexed_span *span)
     return span->start + span->size * span->slots;
 }
 
-/* The size of the object that starts at this unit of a packed span. */
+/* The size of the object that starts at this unit of a packed span. `object` is its number, or NONE
+ * if it is not live. */
 static inline uint64_t packed_size(const struct object_index *index,
-                                   const struct indexed_span *span, uint64_t unit)
+                                   const struct indexed_span *span, uint64_t unit, uint32_t object)
 {
+    if (span->is_exact && object != NONE && index->exact_sizes)
+        return index->exact_sizes[object];
     const uint64_t *starts = &index->starts.at[span->first_word + unit / 64];
     uint64_t later = starts[0] >> unit % 64 >> 1, next_word = unit - unit % 64 + 64;
     uint64_t end = later ? unit + 1 + (uint64_t)__builtin_ctzll(later)
@@ -122,17 +126,17 @@ static inline struct slot index_find(const struct object_index *index, uint64_t 
     if (offset >= span->size * span->slots)
         return none;
     uint64_t number = (uint64_t)((__uint128_t)offset * span->reciprocal >> 64), size = span->size;
-    if (span->is_packed) {
+    if (span->is_packed)
         number = packed_start(index, span, number);
-        size = packed_size(index, span, number);
+    uint64_t bit = 1ULL << number % 64;
+    const struct live_word *word = &index->words.at[span->first_word + number / 64];
+    uint32_t object = word->bits & bit ? word->before + bits_in_word(word->bits & (bit - 1)) : NONE;
+    if (span->is_packed) {
+        size = packed_size(index, span, number, object);
         if (offset - number * PACKED_UNIT >= size)
             return none;
     }
-    uint64_t bit = 1ULL << number % 64;
-    const struct live_word *word = &index->words.at[span->first_word + number / 64];
-    return (struct slot){
-        span->start + number * span->size, size,
-        word->bits & bit ? word->before + bits_in_word(word->bits & (bit - 1)) : NONE, span};
+    return (struct slot){span->start + number * span->size, size, object, span};
 }
 
 /* The request for an object was less than this many bytes below the size of its slot. */
@@ -192,8 +196,9 @@ static inline bool index_next(struct object_cursor *cursor)
                       (uint64_t)__builtin_ctzll(cursor->bits);
     cursor->bits &= cursor->bits - 1;
     slot->start = slot->span->start + number * slot->span->size;
-    slot->size =
-        slot->span->is_packed ? packed_size(cursor->index, slot->span, number) : slot->span->size;
+    slot->size = slot->span->is_packed
+                     ? packed_size(cursor->index, slot->span, number, slot->object)
+                     : slot->span->size;
     return true;
 }
 

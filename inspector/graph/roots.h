@@ -47,6 +47,7 @@ struct root_name {
     const char *function; /* "worker" for a local variable, and otherwise null */
     enum root_storage storage;
     bool is_address;     /* no symbol names it, so the subject is a module and an offset */
+    bool is_pool;        /* its roots are the blocks of a pool, and no words */
     bool has_head_start; /* see HEAD_START; roots_order sets it */
 };
 

@@ -89,7 +89,7 @@ __attribute__((noinline)) static size_t count_plain_data(const uint64_t *words, 
 static uint32_t find_object_before(const struct object_index *index, struct slot slot,
                                    uint64_t address)
 {
-    if (address % WORD ||
+    if ((address % WORD && !index->exact_sizes) ||
         (slot.size && (slot.start != address || sorted_has(&index->own, address))))
         return NONE;
     return index_find(index, address - 1).object;

@@ -11,6 +11,7 @@
 #include "heap/heap.h"
 #include "heap/info.h"
 #include "heap/inventory.h"
+#include "heap/own_frames.h"
 #include "profile/objects.h"
 #include "profile/profile.h"
 #include "target/page_cache.h"
@@ -23,32 +24,18 @@ struct sample_labels {
     const void *context;
 };
 
-/* Tells the allocator's frames in a stack from the program's. None of these needs a target. */
-struct own_frames {
-    /* Whether all code in the module of this path is the allocator's. */
-    bool (*is_library)(const char *path);
-    /* For an allocator that is linked into a larger module: makes the state that the next two
-     * functions need, which `close` frees. The module's binary may be null. */
-    struct frame_judge *(*open)(struct binary *binary);
-    /* Whether the function of this name and source file is the allocator's. */
-    bool (*owns_name)(struct frame_judge *judge, const char *function, const char *file);
-    /* Whether the code at this address is the allocator's. It serves where there are no names. */
-    bool (*owns_address)(struct frame_judge *judge, uint64_t link_time_address);
-    void (*close)(struct frame_judge *judge);
-    /* Without a binary: how many frames are likely the allocator's, if all stacks start with the
-     * same `shared` frames. */
-    uint32_t (*guess_depth)(uint32_t shared);
-};
-
-/* The part of an allocator that records where sampled objects were allocated. */
+/* The part of an allocator that records where sampled objects were allocated. `learn`, `is_busy`,
+ * `salvage`, `each_thread` and `correct` may be null. So may `presume` and the advice on getting
+ * the allocator, in all profilers but the first. */
 struct profiler {
-    struct own_frames frames;
     /* Switches profiling on for the programs that this process starts. It leaves a setting alone if
      * one of the files has a copy of the allocator that lacks a profiler, and would complain. */
     void (*enable_in_environment)(struct elf_file *const *files, size_t count);
     /* Advice that follows "to get a profile next time, " for a program without this allocator. A
      * static program has no dynamic linker to preload it with. */
     const char *how_to_preload, *how_to_link;
+    /* Phrases for a profile that is far from the heap's size. The second follows "allocated ". */
+    const char *how_to_sample_more, *why_unsampled;
     /* Says why a heap that is not PROFILING_ON has no profile, and what to do about it. */
     void (*explain)(const struct heap *heap, struct error *why);
 
@@ -107,6 +94,8 @@ struct allocator {
     /* If this is set, the heaps of a running process are kept from one snapshot to the next, for
      * as long as its modules stay the same and each heap is proved. */
     bool is_slow_to_find;
+    /* Set for pools whose inventory only says which objects of their parent they own. */
+    bool lists_no_objects;
     /* Optional. Adds to `info` what the `info` command shows of the heap's version and layout. */
     void (*describe)(const struct heap *heap, struct heap_info *info);
     /* Says why a heap has no census. It may be null if `find` gives each heap one. */
@@ -129,6 +118,7 @@ struct allocator {
     void (*take_inventory)(const struct heap *heap, const struct memory *memory,
                            struct inventory *inventory);
 
+    const struct own_frames *frames; /* Null for one that is part of the C library. */
     const struct profiler *profiler; /* Null if it has none. */
 };
 
@@ -136,7 +126,8 @@ struct allocator {
  * inside another's objects comes after that one. */
 extern const struct allocator *const allocators[];
 
-/* Returns a new string that names the allocators of a list, such as "jemalloc or glibc". */
+/* Returns a new string that names the allocators of a list, without the pools at its end, such as
+ * "jemalloc or glibc". */
 char *allocators_list(const struct allocator *const *list);
 
 /* Looks for the heaps of each allocator in the scope, and replaces `heaps` by them. They are in the
@@ -149,10 +140,5 @@ void heaps_free(heap_vec *heaps);
 const struct heap *heaps_locate(const heap_vec *heaps, const struct memory *memory,
                                 uint64_t address, struct place *place);
 
-/* The first allocator that has a profiler. A stored profile's stacks are taken to be its. */
+/* The first allocator that has a profiler. It is the one to advise for a program without any. */
 const struct allocator *allocator_with_profiler(void);
-
-static inline const struct own_frames *own_frames(void)
-{
-    return &allocator_with_profiler()->profiler->frames;
-}

@@ -1,18 +1,27 @@
 #include "heap/allocator.h"
 #include "heap/glibc/allocator.h"
 #include "heap/jemalloc/allocator.h"
+#include "heap/mimalloc/allocator.h"
+#include "heap/musl/allocator.h"
+#include "heap/postgres/allocator.h"
+#include "heap/tcmalloc/allocator.h"
 
 const struct allocator *const allocators[] = {
     &jemalloc_allocator,
+    &tcmalloc_allocator,
+    &mimalloc_allocator,
     &glibc_allocator,
+    &musl_allocator,
+    &postgres_allocator,
     NULL,
 };
 
 char *allocators_list(const struct allocator *const *list)
 {
     char *names = text_copy("");
-    for (; *list; list++)
-        text_append(&names, list[1] ? ", " : " or ", "%s", (*list)->name);
+    for (; *list && !(*list)->lists_no_objects; list++)
+        text_append(&names, list[1] && !list[1]->lists_no_objects ? ", " : " or ", "%s",
+                    (*list)->name);
     return names;
 }
 

@@ -151,6 +151,7 @@ void census_free(struct census *census)
     vec_free(&census->pages);
     vec_free(&census->largest);
     vec_free(&census->statistics);
+    vec_free(&census->pools);
     finding_vec_free(&census->findings);
     notes_free(&census->notes);
     vec_free(&census->by_class);

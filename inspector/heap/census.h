@@ -34,6 +34,7 @@ enum { STATE_LIVE = 0 };
 struct census_terms {
     struct census_state states[MAX_STATES];
     const char *runs; /* What it calls its runs of pages, in the plural: "extents" or "chunks". */
+    const char *pool; /* What it calls one of its pools, or null if it has none. */
 };
 
 /* The counts for one part of a heap. */
@@ -60,6 +61,19 @@ struct census_extent {
     unsigned arena;
     const char *kind;
 };
+
+/* The pools of one name under one parent, added up. A pool frees all its objects at once. */
+struct census_pool {
+    const char *name;
+    uint32_t parent; /* An index into the same list, of an earlier entry; or NONE. */
+    uint64_t count;
+    uint64_t bytes, blocks, free_bytes, free_objects; /* Without those of the children. */
+    uint64_t held;                                    /* `bytes`, with those of the children. */
+    /* What the program calls the largest of them, or its nearest ancestor that has such a text. It
+     * is contents of the heap, and null if there is none. */
+    const char *identifier;
+};
+typedef VEC(struct census_pool) pool_vec;
 
 /* How far a partial census can be from the truth. */
 struct shortfall {
@@ -88,6 +102,7 @@ struct census {
     VEC(struct census_extent) largest;
     uint64_t extents; /* How many runs it has. For a nested heap: how many blocks of its parent. */
     VEC(struct statistic) statistics;
+    pool_vec pools;
     finding_vec findings; /* What goes wrong with this allocator in particular, with its cure. */
     struct shortfall shortfall;
     note_vec notes;

@@ -48,6 +48,7 @@ struct samples {
     size_t record_count, thread_count;
     uint64_t own_bytes; /* What the profiler's own records take from the heap. */
     bool accumulates;   /* It also counts the objects that were freed. */
+    bool has_peak;      /* It also has the samples that were live when the heap was largest. */
     bool is_paused;     /* The program has turned sampling off for now. */
     note_vec notes;
 };

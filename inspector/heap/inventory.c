@@ -61,8 +61,8 @@ void inventory_add_chunk(struct inventory *inventory, struct range object, bool 
         return;
     }
     struct span *span = inventory->spans.len ? vec_last(&inventory->spans) : NULL;
-    if (!span || !span->is_packed || span->slots >= MAX_UNITS || end_of(span) != object.start ||
-        span->allocator != current_allocator(inventory)) {
+    if (!span || !span->is_packed || span->is_exact || span->slots >= MAX_UNITS ||
+        end_of(span) != object.start || span->allocator != current_allocator(inventory)) {
         inventory_add(inventory, object.start, PACKED_UNIT, 0, rounding);
         span = vec_last(&inventory->spans);
         span->is_packed = span->has_boundary_tags = true;
@@ -74,6 +74,36 @@ void inventory_add_chunk(struct inventory *inventory, struct range object, bool 
     bits_add(inventory->starts.at, bit);
     if (is_live)
         bits_add(inventory->live.at, bit);
+}
+
+/* No two starts of a packed span may be more than MAX_PACKED_SIZE apart. */
+static bool may_join_exact_span(const struct inventory *inventory, uint64_t start)
+{
+    const struct span *span = inventory->spans.len ? vec_last(&inventory->spans) : NULL;
+    return span && span->is_exact && span->slots < MAX_UNITS && start >= end_of(span) &&
+           span->allocator == current_allocator(inventory) &&
+           start / PACKED_UNIT - (*vec_last(&inventory->exact) >> EXACT_SIZE_BITS) <=
+               MAX_PACKED_SIZE / PACKED_UNIT;
+}
+
+void inventory_add_exact(struct inventory *inventory, struct range object)
+{
+    uint64_t size = object.end - object.start;
+    if (size > MAX_PACKED_SIZE) {
+        *inventory_add(inventory, object.start, size, 1, (struct rounding){0}) = 1;
+        return;
+    }
+    if (!may_join_exact_span(inventory, object.start))
+        inventory_add(inventory, object.start, PACKED_UNIT, 0, (struct rounding){0});
+    struct span *span = vec_last(&inventory->spans);
+    span->is_packed = span->is_exact = true;
+    span->slots = (uint32_t)((align_up(object.end, PACKED_UNIT) - span->start) / PACKED_UNIT);
+    grow(&inventory->live, (span->first_bit + span->slots + 63) / 64);
+    grow(&inventory->starts, inventory->live.len);
+    uint64_t bit = span->first_bit + (object.start - span->start) / PACKED_UNIT;
+    bits_add(inventory->starts.at, bit);
+    bits_add(inventory->live.at, bit);
+    vec_push(&inventory->exact, object.start / PACKED_UNIT << EXACT_SIZE_BITS | size);
 }
 
 void inventory_add_block(struct inventory *inventory, uint64_t address)
@@ -92,12 +122,15 @@ void inventory_free(struct inventory *inventory)
     vec_free(&inventory->spans);
     vec_free(&inventory->live);
     vec_free(&inventory->starts);
+    vec_free(&inventory->exact);
     vec_free(&inventory->blocks);
     vec_free(&inventory->freed);
     vec_free(&inventory->own);
     vec_free(&inventory->caches);
     vec_free(&inventory->in_flight);
     vec_free(&inventory->list_heads);
+    vec_free(&inventory->pool_blocks);
+    intern_free(&inventory->pool_names);
     map_free(&inventory->after_keys);
     vec_free(&inventory->claimed);
     vec_free(&inventory->damage);
@@ -230,7 +263,7 @@ struct flat_inventory inventory_flatten(const struct inventory *inventory)
 void inventory_revive(struct inventory *inventory, const u64_vec *addresses)
 {
     vec_each (span, &inventory->spans) {
-        if (span->has_boundary_tags)
+        if (span->has_boundary_tags || span->is_exact)
             continue;
         for (size_t i = lower_bound(addresses->at, addresses->len, span->start);
              i < addresses->len && addresses->at[i] - span->start < span->size * span->slots; i++)

@@ -13,6 +13,7 @@
  * All zeros is an empty inventory. */
 #pragma once
 
+#include "base/intern.h"
 #include "base/map.h"
 #include "base/memory.h"
 #include "base/notes.h"
@@ -22,6 +23,8 @@
  * bytes before the next starts. MAX_PACKED_SIZE is 64 units, so that one word of bits covers any
  * object. */
 enum { PACKED_UNIT = 16, PACKED_HEADER = 8, MAX_PACKED_SIZE = 64 * PACKED_UNIT };
+/* The size of an object in an exact span takes this many bits of its entry in `exact`. */
+enum { EXACT_SIZE_BITS = 11 };
 
 /* How far a slot's size may lie above the size that the program asked for. Both fields are
  * logarithms to the base 2. The graph decides by them whether a type fits an object. */
@@ -40,6 +43,8 @@ struct span {
     uint32_t allocator; /* an index into `allocators` */
     struct rounding rounding;
     bool is_packed;
+    /* It is packed, but only its live objects have starts, and their sizes are in `exact`. */
+    bool is_exact;
     /* The allocator links free chunks by their headers, each of which overlaps the last word of the
      * object before it. Such links stay behind in memory that is used again. */
     bool has_boundary_tags;
@@ -52,11 +57,19 @@ struct nested_block {
     uint32_t allocator; /* that of the nested heap */
 };
 
+/* An object that a pool owns, whatever else points at it. */
+struct pool_block {
+    uint64_t address; /* anywhere in the object */
+    uint32_t pool;    /* an index into `pool_names` */
+};
+
 struct inventory {
     name_vec allocators; /* spans and blocks belong to the last one that was begun */
     span_vec spans;      /* in any order */
     u64_vec live;        /* a bit for each slot */
     u64_vec starts; /* for packed spans: a bit for each unit where an object starts, live or not */
+    u64_vec
+        exact; /* for each object of an exact span: its first unit, and its size in the low bits */
     VEC(struct nested_block) blocks;
 
     /* An allocator appends to the following directly. Each may stay empty. */
@@ -65,6 +78,8 @@ struct inventory {
     u64_vec caches;       /* those of `own` that are a thread's cache of free objects */
     u64_vec in_flight;    /* objects that a thread inside an allocator may be handing over */
     range_vec list_heads; /* where the links of free chunks point, if not at a boundary tag */
+    VEC(struct pool_block) pool_blocks;
+    struct intern pool_names; /* each is shown as a holder */
     /* A lookup cache in TLS may hold keys that look like pointers into the heap. A thread-local
      * word is such a key for certain if the word after it is in `after_keys`. It may be one if it
      * is a multiple of `key_alignment`, unless that is 0. */
@@ -92,6 +107,10 @@ uint64_t *inventory_add(struct inventory *inventory, uint64_t start, uint64_t si
 void inventory_add_chunk(struct inventory *inventory, struct range object, bool is_live,
                          struct rounding rounding);
 
+/* Adds a live object of an allocator that knows what size was asked for. The object starts at a
+ * multiple of PACKED_UNIT. Small objects that come in address order share an exact span. */
+void inventory_add_exact(struct inventory *inventory, struct range object);
+
 /* Declares that the current allocator carves up the live object around `address`, which belongs to
  * an allocator that was begun earlier. That object then no longer counts, and the current
  * allocator's spans may lie in it. Whatever those spans leave of the block, such as its header, is
@@ -102,8 +121,9 @@ void inventory_add_block(struct inventory *inventory, uint64_t address);
 /* Declares pages as an allocator's, so that they are not scanned for roots. */
 void inventory_claim(struct inventory *inventory, struct range pages);
 
-/* Counts each slot around one of these sorted addresses as live, unless it has boundary tags. In a
- * torn copy the allocator's record of such a slot may be older than the pointer to it. */
+/* Counts each slot around one of these sorted addresses as live, unless its span is packed or has
+ * boundary tags. In a torn copy the allocator's record of such a slot may be older than the pointer
+ * to it. */
 void inventory_revive(struct inventory *inventory, const u64_vec *addresses);
 
 /* Leaves the inventory empty. */

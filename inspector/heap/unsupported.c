@@ -32,7 +32,17 @@ const char *unsupported_allocator(const struct heap_scope *scope)
     return "unknown";
 }
 
-void unsupported_note_bundled(const struct heap_scope *scope, note_vec *notes)
+static bool has_heap(const heap_vec *heaps, const struct module *module, const char *name)
+{
+    vec_each (heap, heaps)
+        if (range_has((*heap)->module, module->range.start) &&
+            !strcmp((*heap)->allocator->name, name))
+            return true;
+    return false;
+}
+
+void unsupported_note_bundled(const struct heap_scope *scope, const heap_vec *heaps,
+                              note_vec *notes)
 {
     /* Messages of their own, which stay whatever their functions are called. */
     static const struct {
@@ -47,11 +57,12 @@ void unsupported_note_bundled(const struct heap_scope *scope, note_vec *notes)
         const struct binary *binary =
             binary_cache_match(scope->binaries, scope->modules, module, NULL);
         for (size_t i = 0; i < COUNT_OF(signs); i++)
-            if (strstr(path_base(module->path), signs[i].name) ||
-                (binary && elf_file_has_constant(binary->file, signs[i].text)))
+            if (!has_heap(heaps, module, signs[i].name) &&
+                (strstr(path_base(module->path), signs[i].name) ||
+                 (binary && elf_file_has_constant(binary->file, signs[i].text))))
                 notes_add_fact(notes, NOTE_ALLOCATORS, "also",
-                               "%s, in %s; it cannot be read, so whatever it holds is among the "
-                               "other mappings",
+                               "%s, in %s; it is not in use, or is of a release that cannot be "
+                               "read, and then its memory is among the other mappings",
                                signs[i].name, path_base(module->path));
     }
 }

@@ -27,6 +27,14 @@ void profile_init_heap(struct profile *profile, bool accumulates, int64_t period
     profile->period = period;
 }
 
+void profile_add_peak_types(struct profile *profile)
+{
+    vec_push(&profile->types,
+             {profile_string(profile, "peak_objects"), profile_string(profile, "count")});
+    vec_push(&profile->types,
+             {profile_string(profile, PEAK_SPACE), profile_string(profile, "bytes")});
+}
+
 void profile_free(struct profile *profile)
 {
     intern_free(&profile->strings);

@@ -108,6 +108,10 @@ void profile_init(struct profile *profile);
  * is the mean number of bytes between samples. */
 void profile_init_heap(struct profile *profile, bool accumulates, int64_t period);
 
+/* Appends the columns "peak_objects" and PEAK_SPACE to a heap profile that has no samples yet. */
+#define PEAK_SPACE "peak_space"
+void profile_add_peak_types(struct profile *profile);
+
 /* Frees all that the profile holds. A profile of all zeros may be freed too. */
 void profile_free(struct profile *profile);
 

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "report/arenas_totals.h"
+#include "report/pools.h"
 
 static const struct {
     const char *key, *label;
@@ -144,6 +145,7 @@ static void add_heap(struct document *document, const struct memory_summary *sum
         parent ? text_format("%s's memory, inside live objects of %s", name, parent)
                : text_format("%s's memory", name);
     add_states(document, heap, title);
+    pools_add_table(document, heap, view->top);
     struct document_table *classes = document_add_table(document, "size_classes", "By size class");
     table_limit_for_people(classes, view->top);
     vec_each (part, &heap->by_class)

@@ -58,13 +58,16 @@ static void name_generated_code(const struct session *session, struct profile *p
 static void assemble_stacks(struct session *session, const struct snapshot *snapshot,
                             struct profile *profile)
 {
-    bool accumulates = false;
+    bool accumulates = false, has_peak = false;
     uint64_t period = 0;
     vec_each (part, &snapshot->parts) {
         accumulates |= part->samples && part->samples->accumulates;
+        has_peak |= part->samples && part->samples->has_peak;
         period = MAX(period, part->samples ? part->samples->period : 0);
     }
     profile_init_heap(profile, accumulates, (int64_t)period);
+    if (has_peak)
+        profile_add_peak_types(profile);
     session_describe(session, &profile->notes);
     notes_copy(&profile->notes, &snapshot->notes);
     for (size_t i = 0; i < snapshot->parts.len; i++) {

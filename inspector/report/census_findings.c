@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "report/memory_summary.h"
+#include "report/pools.h"
 
 /* A census opens with this many sentences at most, each about at least a fifth of the first. */
 enum { MAX_FINDINGS = 4 };
@@ -51,8 +52,9 @@ static void add_heap(struct memory_summary *summary, size_t index)
 {
     const struct census *heap = &summary->heaps.at[index];
     size_t first = summary->findings.len;
-    add_live_objects(&summary->findings, heap,
-                     memory_summary_own_usage(summary, index).bytes[STATE_LIVE]);
+    if (!heap->pools.len)
+        add_live_objects(&summary->findings, heap,
+                         memory_summary_own_usage(summary, index).bytes[STATE_LIVE]);
     findings_copy(&summary->findings, &heap->findings);
     add_overhead(&summary->findings, heap);
     AUTO_FREE char *name = memory_summary_heap_name(summary, index);
@@ -60,6 +62,7 @@ static void add_heap(struct memory_summary *summary, size_t index)
         AUTO_FREE char *sentence = summary->findings.at[i].sentence;
         summary->findings.at[i].sentence = text_format("%s: %s", name, sentence);
     }
+    pools_add_findings(&summary->findings, heap, NULL, false);
 }
 
 static void add_other_memory(struct memory_summary *summary)

@@ -7,6 +7,7 @@
 #include "report/damage_findings.h"
 #include "report/death_findings.h"
 #include "report/phrases.h"
+#include "report/pools.h"
 #include "report/suspect_findings.h"
 #include "view/sites.h"
 
@@ -127,6 +128,8 @@ static void add_site(finding_vec *findings, const struct profile *stacks, const 
 /* The suspects say more of the live objects and of the mappings than the census can. */
 static bool is_told_better(const struct finding *finding, const struct report_data *data)
 {
+    if (!strcmp(finding->code, FINDING_POOL))
+        return true;
     if (!strcmp(finding->code, FINDING_LIVE_OBJECTS) || finding->rank == FINDING_FIRST)
         return data->has_graph || data->summary.unread_allocator;
     return !strcmp(finding->code, FINDING_OUTSIDE_HEAPS) ||
@@ -216,6 +219,8 @@ void conclusions_draw_all(struct report_data *data, const struct view *view)
         add_leak(findings, &data->leaks, &data->suspects);
         add_possible_leak(findings, &data->leaks, &data->suspects);
     }
+    vec_each (heap, &data->summary.heaps)
+        pools_add_findings(findings, heap, &data->suspects, data->shows_contents);
     mapping_findings_add(findings, &data->suspects);
     if (data->has_stacks)
         add_site(findings, &data->stacks, view);

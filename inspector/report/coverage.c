@@ -30,7 +30,8 @@ static char *likely_cause(const struct session *session)
     if (modules_include_python(&session->modules))
         return text_copy(
             "Python keeps small objects in pools of its own, which PYTHONMALLOC=malloc turns off");
-    if (strcmp(other, "tcmalloc") == 0 || strcmp(other, "mimalloc") == 0)
+    if ((strcmp(other, "tcmalloc") == 0 || strcmp(other, "mimalloc") == 0) &&
+        strcmp(other, heap->allocator->name) != 0)
         return text_format("%s is loaded too", other);
     return text_copy("the rest is free or fragmented pages, or is mapped directly, as by another "
                      "allocator or a garbage collector");
@@ -59,6 +60,7 @@ void coverage_add(const struct session *session, const struct snapshot *snapshot
     double covered = (double)profile_total(profile, INUSE_SPACE), held = snapshot->live.bytes;
     double resident = (double)session->target->resident,
            anonymous = (double)session->target->resident_anonymous;
+    const struct profiler *profiler = session_profiler_heap(session)->allocator->profiler;
     AUTO_FREE char *of_heap = share_of_heap(snapshot, covered);
     if (resident > 0)
         notes_add_fact(
@@ -74,14 +76,14 @@ void coverage_add(const struct session *session, const struct snapshot *snapshot
     if (snapshot->knows_live && covered > 2 * held + NEGLIGIBLE_BYTES)
         notes_add(&profile->notes, NOTE_OVERCOUNT,
                   "the estimate is far above the allocated heap (%s), since it rests on too few "
-                  "samples; lower lg_prof_sample",
-                  human_bytes(held).text);
+                  "samples; %s",
+                  human_bytes(held).text, profiler->how_to_sample_more);
     if (snapshot->knows_live &&
         covered + max_noise(held, profile) < held * (snapshot->live.is_exact ? 0.9 : 0.7)) {
         notes_add(&profile->notes, NOTE_LOW_COVERAGE,
-                  "the profile covers only %s: the rest was allocated while sampling was off, or "
-                  "before a prof.reset; 'heapinspect arenas' shows all of it",
-                  of_heap);
+                  "the profile covers only %s: the rest was allocated %s; 'heapinspect arenas' "
+                  "shows all of it",
+                  of_heap, profiler->why_unsampled);
         return;
     }
     double heap = snapshot->knows_live ? held : covered + max_noise(covered, profile);

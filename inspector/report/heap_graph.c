@@ -117,7 +117,7 @@ static void complete(struct heap_graph *heap_graph, struct session *session,
     session_describe(session, &heap_graph->notes);
     notes_copy(&heap_graph->notes, &heap_graph->snapshot.notes);
     notes_copy(&heap_graph->notes, &heap_graph->graph.notes);
-    unsupported_note_bundled(&session->scope, &heap_graph->notes);
+    unsupported_note_bundled(&session->scope, &session->heaps, &heap_graph->notes);
     /* A record of the profiler's that was not found passes for an object of the program's. */
     vec_each (note, &heap_graph->allocations.notes)
         if (note->level == LEVEL_SYMBOLS ||

@@ -85,7 +85,7 @@ void info_collect(struct session *session, struct info *info)
             samples = part->heap == session->heaps.at[i] ? part->samples : samples;
         describe_heap(session, i, samples, info);
     }
-    unsupported_note_bundled(&session->scope, &info->notes);
+    unsupported_note_bundled(&session->scope, &session->heaps, &info->notes);
     if (!info->has_profile)
         notes_add_fact(&info->notes, NOTE_DETAIL, "no profile", "%s", info->problem.message);
     vec_each (module, &session->modules.list)

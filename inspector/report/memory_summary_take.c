@@ -193,6 +193,6 @@ bool memory_summary_take(struct memory_summary *summary, struct session *session
         take_mappings_alone(summary, session);
     else
         return false;
-    unsupported_note_bundled(&session->scope, &summary->notes);
+    unsupported_note_bundled(&session->scope, &session->heaps, &summary->notes);
     return true;
 }

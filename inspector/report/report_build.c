@@ -88,7 +88,7 @@ static void take_graph(struct work *work)
         return;
     }
     memory_summary_of_snapshot(&data->summary, work->session, &heap_graph.snapshot);
-    unsupported_note_bundled(&work->session->scope, &data->summary.notes);
+    unsupported_note_bundled(&work->session->scope, &work->session->heaps, &data->summary.notes);
     data->has_census = true;
     rank(work, &heap_graph);
     char *untyped = advice_on_types(data, &heap_graph.graph, request.given_types);
@@ -176,7 +176,7 @@ bool report_build(const struct report_request *request, struct session *session,
 {
     struct work work = {.request = request, .session = session, .data = data};
     struct error why;
-    *data = (struct report_data){0};
+    *data = (struct report_data){.shows_contents = request->shows_contents};
     struct death_source source =
         death_source_of(&session->scope, &session->heaps, session->target, request->shows_contents);
     death_examine(&source, &data->death, &work.examination);

@@ -8,6 +8,7 @@
 
 struct report_data {
     bool has_census, has_stacks, has_graph, has_threads;
+    bool shows_contents; /* the user has asked for them */
     struct memory_summary summary;
     struct profile stacks, threads;
     struct profile paths; /* this and the next three are of the graph */

@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "heap/heap.h"
+#include "heap/module_search.h"
 
 struct image {
     const struct heap_scope *scope;
@@ -25,8 +25,3 @@ bool image_word(struct image image, uint64_t address, uint64_t *word);
 
 /* Returns a new copy of the text at an address of a module, or null. A very long text is cut. */
 char *image_text(struct image image, uint64_t address);
-
-/* Returns the address of the symbol of this name in a module, or 0. It takes a pass over the
- * symbols.
- */
-uint64_t image_symbol(const struct heap_scope *scope, struct module *module, const char *name);

@@ -27,7 +27,7 @@ static inline bool heap_object_fits(struct heap_object object, uint64_t request)
 struct thread_layout {
     struct range stack;      /* all of it, with the TLS at its top; empty if it was not found */
     struct range descriptor; /* the library's own record of the thread */
-    struct range keys;       /* the values of its keys, within that record; may be empty */
+    struct range keys;       /* the values of its keys, within that record or apart; may be empty */
 };
 typedef VEC(struct thread_layout) thread_layout_vec;
 

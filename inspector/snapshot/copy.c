@@ -15,7 +15,8 @@ static bool is_profiler_busy(const struct attempt *attempt)
 {
     vec_each (part, &attempt->snapshot->parts)
         if (attempt_needs(attempt, NEED_SAMPLES) && heap_has_tables(part->heap) &&
-            part->heap->allocator->profiler->is_busy(part->heap, &attempt->session->target->memory))
+            part->profiler->is_busy &&
+            part->profiler->is_busy(part->heap, &attempt->session->target->memory))
             return true;
     return false;
 }

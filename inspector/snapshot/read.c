@@ -83,7 +83,8 @@ void read_inventory(struct snapshot *snapshot)
     vec_each (part, &snapshot->parts) {
         const struct heap *heap = part->heap;
         if (heap->has_census) {
-            inventory_begin(inventory, heap->allocator->name);
+            if (!heap->allocator->lists_no_objects)
+                inventory_begin(inventory, heap->allocator->name);
             heap->allocator->take_inventory(heap, part->memory, inventory);
         } else if (heap_is_in_use(heap)) {
             notes_add(&inventory->notes, NOTE_HEAP_UNREADABLE,

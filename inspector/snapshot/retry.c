@@ -35,7 +35,7 @@ static bool learn_records(struct attempt *attempt)
     bool has_learned = false;
     vec_each (part, &attempt->snapshot->parts) {
         struct heap *heap = part->heap;
-        if (heap_has_tables(heap))
+        if (heap_has_tables(heap) && part->profiler->learn)
             heap->learned = heap->allocator->profiler->learn(heap, &attempt->session->cache);
         has_learned |= heap->learned != NULL;
     }

@@ -23,7 +23,7 @@ bool samples_salvage(struct session *session, const struct snapshot *snapshot)
 {
     bool found = false;
     vec_each (part, &snapshot->parts) {
-        if (!needs_salvage(session, part))
+        if (!needs_salvage(session, part) || !part->profiler->salvage)
             continue;
         CLEANUP(touched_close) struct touched touched = {.pagemap = -1};
         if (session->target->is_live)
@@ -82,8 +82,8 @@ void samples_complete(struct session *session, struct snapshot *snapshot)
         thread_table_clear(&session->thread_table);
     thread_table_add_heaps(&session->thread_table, &session->heaps);
     vec_each (part, &snapshot->parts)
-        if (part->samples)
-            part->heap->allocator->profiler->correct(part->heap, part->samples);
+        if (part->samples && part->profiler->correct)
+            part->profiler->correct(part->heap, part->samples);
     snapshot->knows_live = session->target->resident < MAX_MEASURED_BYTES &&
                            measure_live(session, snapshot) &&
                            !(session->is_dying && session_was_reaped(session));

@@ -58,10 +58,12 @@ bool session_may_have_samples(const struct session *session)
 
 const struct heap *session_profiler_heap(const struct session *session)
 {
+    const struct heap *first = NULL;
     vec_each (heap, &session->heaps)
-        if ((*heap)->allocator->profiler)
-            return *heap;
-    return NULL;
+        if ((*heap)->allocator->profiler &&
+            (!first || (first->profiling != PROFILING_ON && (*heap)->profiling == PROFILING_ON)))
+            first = *heap;
+    return first;
 }
 
 bool session_has_census(const struct session *session)

@@ -70,7 +70,8 @@ static void choose_heaps(const struct session *session, const struct snapshot_re
         if (is_named && (counts || ((snapshot->needs & NEED_SAMPLES) && heap->allocator->profiler)))
             vec_push(&snapshot->parts, {.heap = heap, .profiler = heap->allocator->profiler});
     }
-    if (request->is_frugal && !(snapshot->needs & NEED_OBJECTS) && has_census(snapshot, true))
+    if (request->is_frugal && counts && !(snapshot->needs & NEED_OBJECTS) &&
+        has_census(snapshot, true))
         keep_cheap_heaps(snapshot, NULL);
 }
 
@@ -81,8 +82,12 @@ static void choose_route(struct attempt *attempt)
     struct snapshot *snapshot = attempt->snapshot;
     struct target *target = session->target;
     bool lives_on = target->is_live && !session->is_dying, reads_whole = false, reads_pages = false;
-    vec_each (part, &snapshot->parts)
-        *(is_read_whole(part->heap) ? &reads_whole : &reads_pages) = true;
+    bool counts = attempt_needs(attempt, NEED_CENSUS | NEED_OBJECTS);
+    vec_each (part, &snapshot->parts) {
+        reads_whole |= counts && is_read_whole(part->heap);
+        reads_pages |= !is_read_whole(part->heap) ||
+                       (attempt_needs(attempt, NEED_SAMPLES) && heap_has_tables(part->heap));
+    }
     bool needs_all = attempt_needs(attempt, NEED_THREADS | NEED_OBJECTS);
     attempt->pauses = lives_on && attempt->request->hold == HOLD_BY_PAUSE;
     target->runs_on = lives_on && !attempt->pauses;
@@ -97,7 +102,8 @@ static void choose_route(struct attempt *attempt)
                                                                       : &target->memory;
     snapshot->memory = target->is_live && !needs_all ? cache : whole;
     vec_each (part, &snapshot->parts)
-        part->memory = attempt->uses_cache && !is_read_whole(part->heap) ? cache : whole;
+        part->memory =
+            attempt->uses_cache && !(counts && is_read_whole(part->heap)) ? cache : whole;
 }
 
 /* If a copy of all is refused, a census can still have the heaps that need none. */

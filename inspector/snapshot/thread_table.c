@@ -35,7 +35,7 @@ static void add_thread(void *context, const struct thread *thread, uint64_t uid)
 void thread_table_add_heaps(struct thread_table *table, const heap_vec *heaps)
 {
     vec_each (heap, heaps)
-        if ((*heap)->profiling == PROFILING_ON)
+        if ((*heap)->profiling == PROFILING_ON && (*heap)->allocator->profiler->each_thread)
             (*heap)->allocator->profiler->each_thread(*heap, add_thread,
                                                       &(struct addition){table, *heap});
 }

@@ -99,6 +99,18 @@ static bool follow_and_correct(struct tree *tree, uint64_t min_bytes, struct cha
     }
 }
 
+/* A pool's own records say more of its blocks than their shapes could. Returns whether any is one.
+ */
+static bool leave_out_pools(struct tree *tree)
+{
+    const struct graph *graph = tree->graph;
+    bool has_any = false;
+    vec_each (root, &graph->roots)
+        if (vec_at(&graph->root_names.list, root->name).is_pool)
+            has_any |= bits_add(tree->is_explained, edge_target(root->edge));
+    return has_any;
+}
+
 void suspects_find(struct graph *graph, const struct suspects_request *request,
                    struct suspects *suspects)
 {
@@ -107,10 +119,14 @@ void suspects_find(struct graph *graph, const struct suspects_request *request,
     if (suspects)
         note_untouched(&tree, suspects);
     uint64_t min_bytes = tree.bytes / 100 * MIN_SHARE;
+    bool has_pools = leave_out_pools(&tree);
+    if (has_pools)
+        tree_add_up(&tree);
     for (size_t chains = 0, found = 0; chains < MAX_CHAINS && found < MAX_SUSPECTS; chains++) {
         CLEANUP(chain_free) struct chain chain = {0};
         bool has_root = follow_and_correct(&tree, min_bytes, &chain);
-        if (!has_root && (found || !suspects || !chain_of_heaviest_kind(&chain, &tree)))
+        if (!has_root &&
+            (found || has_pools || !suspects || !chain_of_heaviest_kind(&chain, &tree)))
             break;
         uint32_t weakly_held = has_root ? rivals_find_weakly_held(&tree, &chain) : NONE;
         if (weakly_held != NONE) {

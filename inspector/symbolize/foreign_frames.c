@@ -111,7 +111,7 @@ static bool is_in_allocators_library(const struct profile *profile, const struct
     const char *path = location->mapping == NONE
                            ? ""
                            : profile_text(profile, profile->mappings.at[location->mapping].path);
-    return own_frames()->is_library(path) || starts_with(path_base(path), "libtcmalloc");
+    return own_frames()->is_library(path);
 }
 
 bool location_is_allocators(const struct profile *profile, const struct location *location)

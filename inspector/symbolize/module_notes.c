@@ -21,8 +21,8 @@ static void warn_of_missing(note_vec *notes, const struct module *module)
 
 bool path_is_system_runtime(const char *path)
 {
-    static const char *const names[] = {"ld-linux", "libc.so", "libpthread.so", "libgcc_s.so",
-                                        "libstdc++.so"};
+    static const char *const names[] = {"ld-linux",     "libc.so", "libpthread.so", "libgcc_s.so",
+                                        "libstdc++.so", "ld-musl", "libc.musl"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (starts_with(path_base(path), names[i]))
             return true;

@@ -117,9 +117,8 @@ void trim_linked_allocator(struct profile *profile, const struct placed_binary *
     notes_drop_code(&profile->notes, NOTE_UNCUT);
     if (!cut && nameless && trim_guess_depth(profile))
         notes_add_fact(&profile->notes, NOTE_UNCUT, "uncut",
-                       "without its binary, %s's own frames stay in the stacks; "
-                       "tables pass over the likely ones",
-                       allocator_with_profiler()->name);
+                       "without its binary, the allocator's own frames stay in the stacks; "
+                       "tables pass over the likely ones");
     profile_prune(profile);
 }
 

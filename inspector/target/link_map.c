@@ -13,11 +13,13 @@
 enum { DEBUG_MAP = 8, LINK_BIAS = 0, LINK_NAME = 8, LINK_NEXT = 24 };
 /* The distances in words from l_tls_initimage to l_tls_blocksize, l_tls_offset and l_tls_modid in
  * glibc's link_map. The offset of l_tls_initimage itself differs in each release, so it is searched
- * for in the first LINK_WORDS words. */
+ * for in the first LINK_WORDS words. musl's record has the same words, but for one before the last.
+ */
 enum {
     TLS_BLOCK_SIZE = 2,
     TLS_OFFSET = 5,
     TLS_NUMBER = 6,
+    MUSL_TLS_NUMBER = 5,
     LINK_WORDS = 192,
     MAX_TLS_OFFSET = 1 << 30
 };
@@ -124,16 +126,18 @@ void link_map_name_mappings(struct target *target, uint64_t program_name)
 }
 
 struct tls_place link_map_find_tls(const struct memory *memory, uint64_t dynamic, uint64_t bias,
-                                   struct range image)
+                                   struct range image, bool is_musl)
 {
     uint64_t link = first_link(memory, dynamic);
+    size_t number = is_musl ? MUSL_TLS_NUMBER : TLS_NUMBER;
     for (size_t i = 0; link && i < MAX_IMAGES && memory_pointer(memory, link + LINK_BIAS) != bias;
          i++)
         link = memory_pointer(memory, link + LINK_NEXT);
     for (uint64_t at = link, words[TLS_NUMBER + 1]; link && at < link + 8 * LINK_WORDS; at += 8)
         if (memory_read(memory, at, words, sizeof words) && words[0] == image.start &&
-            words[TLS_BLOCK_SIZE] == image.end - image.start && words[TLS_NUMBER] < MAX_IMAGES)
-            return (struct tls_place){words[TLS_OFFSET] < MAX_TLS_OFFSET ? words[TLS_OFFSET] : 0,
-                                      words[TLS_NUMBER]};
+            words[TLS_BLOCK_SIZE] == image.end - image.start && words[number] < MAX_IMAGES)
+            return (struct tls_place){
+                !is_musl && words[TLS_OFFSET] < MAX_TLS_OFFSET ? words[TLS_OFFSET] : 0,
+                words[number]};
     return (struct tls_place){0};
 }

@@ -106,3 +106,13 @@ bool thread_waits_in_epoll(const struct thread *thread, unsigned machine)
            (call == PWAIT2 ||
             (machine == EM_X86_64 ? call == X86_WAIT || call == X86_PWAIT : call == ARM_PWAIT));
 }
+
+bool thread_wakes_another(const struct thread *thread, unsigned machine)
+{
+    enum { X86_FUTEX = 202, ARM_FUTEX = 98, X86_RSI = 13, ARM_X1 = 1, WAKE = 1, OPERATION = 0x7f };
+    bool is_x86 = machine == EM_X86_64;
+    return thread->has_registers &&
+           thread->registers[is_x86 ? X86_SYSTEM_CALL : ARM_SYSTEM_CALL] ==
+               (is_x86 ? X86_FUTEX : ARM_FUTEX) &&
+           (thread->registers[is_x86 ? X86_RSI : ARM_X1] & OPERATION) == WAKE;
+}

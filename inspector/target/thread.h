@@ -44,6 +44,9 @@ bool thread_is_in_system_call(const struct thread *thread, unsigned machine);
 /* Returns whether the thread's registers show a call of epoll_wait() or one of its variants. */
 bool thread_waits_in_epoll(const struct thread *thread, unsigned machine);
 
+/* Returns whether the thread's registers show a call of futex() that wakes a waiter. */
+bool thread_wakes_another(const struct thread *thread, unsigned machine);
+
 /* Returns whether the vector registers may hold live pointers. On x86-64 none survives a function
  * call, so those of a thread in a system call are stale. */
 bool thread_vectors_matter(const struct thread *thread, unsigned machine);

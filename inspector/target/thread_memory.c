@@ -1,5 +1,7 @@
 #include "target/thread_memory.h"
 
+#include "target/musl_threads.h"
+
 /* glibc's struct pthread starts at the thread pointer on x86-64, and ends at it on aarch64. The
  * _DESCRIPTOR values are its sizes up to glibc 2.43, rounded up. ARM_CONTROL_BLOCK is the tcbhead_t
  * that follows it on aarch64, and ARM_BEFORE_STACK is the offset of `stackblock` there. The _LINK
@@ -74,12 +76,15 @@ struct thread_memory thread_memory_find(const struct target *target, const struc
                                   .descriptor = descriptor_at(target, thread->thread_pointer)};
     const struct mapping *first = mappings_find(&target->mappings, target->in_first_stack),
                          *around = mappings_find(&target->mappings, thread->thread_pointer);
-    struct stack_search search = search_for_stack(target, memory, found.descriptor, 0);
-    found.stack = search.stack;
-    found.guard = search.guard;
-    if (found.stack.end)
-        found.descriptor.end = MIN(found.descriptor.end, found.stack.end);
-    else if (first && (thread->tid == target->pid || range_has(first->range, thread->in_stack)))
+    if (!musl_thread_find(target, memory, thread, &found)) {
+        struct stack_search search = search_for_stack(target, memory, found.descriptor, 0);
+        found.stack = search.stack;
+        found.guard = search.guard;
+        if (found.stack.end)
+            found.descriptor.end = MIN(found.descriptor.end, found.stack.end);
+    }
+    if (!found.stack.end && first &&
+        (thread->tid == target->pid || range_has(first->range, thread->in_stack)))
         found.stack = first->range;
     if (around)
         found.descriptor = (struct range){MAX(found.descriptor.start, around->range.start),
@@ -106,7 +111,8 @@ static struct thread_memory around_record(const struct target *target, const str
     return (struct thread_memory){search.stack,
                                   search.guard,
                                   pointer,
-                                  {descriptor.start, MIN(descriptor.end, search.stack.end)}};
+                                  {descriptor.start, MIN(descriptor.end, search.stack.end)},
+                                  {0}};
 }
 
 struct thread_memory thread_memory_at_top(const struct target *target, const struct memory *memory,
@@ -159,7 +165,11 @@ uint64_t thread_tls_block(const struct target *target, const struct memory *memo
     if (!pointer || !place.number || !(is_x86 || thread->has_registers))
         return 0;
     uint64_t block = is_x86 ? pointer - place.offset : pointer + place.offset;
-    if (!place.offset) {
+    uint64_t of_musl = musl_thread_vector(target, memory, thread);
+    if (of_musl) {
+        bool is_listed = place.number <= memory_pointer(memory, of_musl);
+        block = is_listed ? memory_pointer(memory, of_musl + sizeof block * place.number) : 0;
+    } else if (!place.offset) {
         uint64_t vector = memory_pointer(memory, pointer + (is_x86 ? 8 : 0));
         bool is_listed = place.number <= memory_pointer(memory, vector - VECTOR_ENTRY);
         block = is_listed ? memory_pointer(memory, vector + VECTOR_ENTRY * place.number) : 0;

@@ -1,5 +1,5 @@
-/* Finds the memory that glibc gives a thread: its stack, its descriptor (struct pthread) and its
- * blocks of TLS. */
+/* Finds the memory that the C library gives a thread: its stack, its descriptor (struct pthread)
+ * and its blocks of TLS. What is particular to musl is in musl_threads.h. */
 #pragma once
 
 #include "base/elf_header.h"
@@ -10,6 +10,7 @@ struct thread_memory {
     uint64_t guard;     /* where the guard below it starts */
     uint64_t thread_pointer;
     struct range descriptor; /* holds its pthread keys' values, and points at its DTV */
+    struct range keys;       /* those values, if they lie outside the descriptor, as in musl */
 };
 
 /* Returns the memory of a live thread. Parts that cannot be found are empty. */

@@ -72,27 +72,6 @@ def test_a_second_copy_of_the_library(ready):
     assert census["live_objects"] == leaks["live_objects"] and len(census["heaps"]) == 2
 
 
-@pytest.mark.matrix
-@pytest.mark.parametrize("threads", [0, 1])
-def test_a_release_that_is_too_old_is_named(ready, threads):
-    source = """static void *work(void *unused) { kept[1] = malloc(9); tell(0); }
-    int main(int count, char **words) {
-        kept[0] = malloc(9);
-        pthread_t thread;
-        *words[1] == '0' ? work(0) : pthread_create(&thread, 0, work, 0);
-        pause();
-    }"""
-    folder = glibcs.folder("2.17")
-    search = [f"--sysroot={folder.parent}", f"-B{folder.parent}/usr/lib64", f"-L{folder}"]
-    search.append(f"-L{folder.parent}/usr/lib64")
-    loading = (
-        f"-Wl,--dynamic-linker={folder}/ld-linux-x86-64.so.2,--disable-new-dtags,-rpath={folder}"
-    )
-    old = builds.from_text("old", PRELUDE + source, "-w", "-pthread", *search, loading)
-    said = refusal("leaks", ready(old, threads, preload=None).core())
-    assert "glibc 2.17" in said and "older" in said
-
-
 def list_only_stored_mappings(core):
     """Some writers of cores leave the other mappings out of the note that lists the files."""
     stored = {row[3] for row in PageDamage(core).rows if row[0] == 1 and row[5]}

@@ -20,11 +20,16 @@ def folder(version):
 
 
 def program(name, version="own", static=False, compiler="gcc", flags=()):
-    """A shared one is linked against 2.31, which runs on all."""
+    """A shared one is linked against 2.31, which runs on all but 2.17."""
     source = builds.FIXTURES / name
     options = [source.stem, compiler, "-O2", "-g", "-D_GNU_SOURCE", "-w", *flags, source]
     if version == "own":
         return builds.compile_once(*options, "-pthread", *["-static"] * static)
+    if version == "2.17":
+        root = folder(version).parent
+        search = [f"--sysroot={root}", f"-B{root}/usr/lib64", f"-L{root}/lib64", f"-L{root}/usr/lib64"]
+        loading = f"-Wl,--dynamic-linker={root}/lib64/ld-linux-x86-64.so.2,--disable-new-dtags,-rpath={root}/lib64"
+        return builds.compile_once(*options, *search, "-pthread", *(["-static"] if static else ["-ldl", loading]))
     if static:
         search = [f"-B{folder(version)}", f"-L{folder(version)}"]
         return builds.compile_once(

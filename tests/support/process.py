@@ -8,9 +8,10 @@ import socket
 import subprocess
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
-from support.tools import call
+from support.tools import PROGRAM, call
 
 EXACT = "prof:true,lg_prof_sample:0"
 
@@ -72,9 +73,22 @@ class Process:
     def __exit__(self, *exception):
         self.popen.kill()
         self.popen.wait()
+        if self.popen.args[0] == str(PROGRAM):
+            wait_until(lambda: not self.end_helpers())
         for pipe in (self.popen.stdin, self.popen.stdout, self.popen.stderr):
             if pipe:
                 pipe.close()
+
+    def end_helpers(self):
+        """`watch` forks helpers, which may still be writing to a folder that is about to go. They
+        are known by their program and by this process's own folder. Returns whether any was left."""
+        found = False
+        for entry in Path("/proc").glob("[0-9]*"):
+            with suppress(OSError):
+                if (entry / "cwd").readlink() == self.folder and (entry / "exe").readlink() == PROGRAM:
+                    os.kill(int(entry.name), signal.SIGKILL)
+                    found = True
+        return found
 
     def tell(self, command):
         self.popen.stdin.write(os.fsencode(command) + b"\n")

@@ -56,6 +56,12 @@ class Found:
     lost: set
     possibly_lost: set
 
+    def rename(self, addresses):
+        """Gives each object another address, and keeps its end."""
+        self.sizes = {addresses[a]: size - (addresses[a] - a) for a, size in self.sizes.items()}
+        self.lost = {addresses[address] for address in self.lost}
+        self.possibly_lost = {addresses[address] for address in self.possibly_lost}
+
 
 def found_in(target, **how):
     """Reads a heap snapshot, in which the edge from an object's holder has the object's address."""
@@ -82,7 +88,9 @@ def found_in(target, **how):
 
 def assert_same_blocks(found, truth):
     """Shows a few of the differences, since a list of all would be unreadable."""
-    wrong = sorted(found.sizes.items() ^ truth.sizes.items())
+    # A size of 0 is one that the allocator could not yet tell.
+    sizes = {address: size or found.sizes.get(address) for address, size in truth.sizes.items()}
+    wrong = sorted(found.sizes.items() ^ sizes.items(), key=lambda item: item[0])
     assert not wrong, (
         len(wrong),
         [(hex(a), found.sizes.get(a), truth.sizes.get(a)) for a, _ in wrong[:8]],

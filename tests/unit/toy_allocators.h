@@ -30,7 +30,7 @@ enum { TOY_UNUSED = STATE_LIVE + 1 };
 static const struct census_terms toy_terms = {
     {{"live", "taken", "live objects", MEMORY_LIVE, true},
      {"vacant", "vacant", "slots without an object", MEMORY_FREE, true}},
-    "blocks"};
+    .runs = "blocks"};
 
 static inline struct toy_record toy_read_record(const struct heap *heap,
                                                 const struct memory *memory)

@@ -142,10 +142,16 @@ struct module *modules_find(const struct modules *modules, uint64_t address)
     return module && range_has(module->range, address) ? module : NULL;
 }
 
+bool path_is_musl(const char *path)
+{
+    return starts_with(path_base(path), "ld-musl") || starts_with(path_base(path), "libc.musl") ||
+           !strcmp(path_base(path), "libc.so");
+}
+
 bool path_is_c_library(const char *path)
 {
     static const char *const names[] = {"libc.so",  "libc-2.", "libpthread", "libc_malloc_debug",
-                                        "ld-linux", "ld-2.",   "ld-musl"};
+                                        "ld-linux", "ld-2.",   "ld-musl",    "libc.musl"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (starts_with(path_base(path), names[i]))
             return true;

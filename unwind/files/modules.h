@@ -56,6 +56,9 @@ struct module *modules_find(const struct modules *modules, uint64_t address);
  * libc_malloc_debug. */
 bool path_is_c_library(const char *path);
 
+/* Returns whether the file name is that of musl, which is its own dynamic linker. */
+bool path_is_musl(const char *path);
+
 /* Returns whether some module's file name starts with "python" or "libpython". */
 bool modules_include_python(const struct modules *modules);
 

@@ -69,6 +69,28 @@ static void add_in_flight(struct root_search *search, const u64_vec *addresses)
     }
 }
 
+/* Without an address these roots sort first, and with their head start no variable overtakes them.
+ */
+static void add_pools(struct root_search *search)
+{
+    const struct inventory *inventory = search->inventory;
+    struct graph *graph = search->graph;
+    AUTO_VEC u32_vec names = {0};
+    for (uint32_t i = 0; i < inventory->pool_names.entries.len; i++) {
+        vec_push(&names, roots_name(search, STORAGE_OTHER, "[%s]",
+                                    (const char *)intern_get(&inventory->pool_names, i)));
+        vec_at(&graph->root_names.list, *vec_last(&names)).is_pool = true;
+    }
+    vec_each (block, &inventory->pool_blocks) {
+        uint32_t object = index_find(&graph->index, block->address).object;
+        if (object != NONE)
+            vec_push(&graph->roots, {.edge = edge_make(object, EDGE_START),
+                                     .name = vec_at(&names, block->pool),
+                                     .thread = NONE,
+                                     .class = ROOT_VARIABLE});
+    }
+}
+
 static void add_kept_by_kernel(struct root_search *search, const u64_vec *words, const char *name)
 {
     vec_each (word, words) {
@@ -99,6 +121,7 @@ u64_vec roots_find(struct graph *graph, const heap_vec *heaps, const struct inve
     roots_settle(&search);
     stacks_scan(&search);
     add_in_flight(&search, &inventory->in_flight);
+    add_pools(&search);
     add_kept_by_kernel(&search, &graph->scope->target->in_kernel.of_epoll, "[kept by epoll]");
     add_kept_by_kernel(&search, &graph->scope->target->in_kernel.of_timers, "[kept by a timer]");
     vec_append(&search.newly_taken, inventory->claimed.at, inventory->claimed.len);

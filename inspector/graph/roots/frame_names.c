@@ -47,7 +47,7 @@ void frame_namer_close(struct frame_namer **namer)
     struct frame_namer *self = *namer;
     for (size_t i = 0; i < self->judges.len; i++)
         if (self->judges.at[i])
-            self->search->heaps->at[i]->allocator->profiler->frames.close(self->judges.at[i]);
+            own_frames_close(self->search->heaps->at[i]->allocator->frames, self->judges.at[i]);
     unwinder_close(&self->unwinder);
     locals_close(&self->locals);
     vec_free(&self->found);
@@ -97,18 +97,19 @@ static enum in_allocator classify_frame(struct frame_namer *namer, const struct 
     enum in_allocator validity = NOT_IN_ALLOCATOR;
     for (size_t i = 0; i < namer->judges.len; i++) {
         const struct heap *heap = namer->search->heaps->at[i];
-        if (!range_has(heap->module, frame->address) || !heap->allocator->profiler)
+        const struct own_frames *own = heap->allocator->frames;
+        if (!range_has(heap->module, frame->address) || !own)
             continue;
-        const struct own_frames *own = &heap->allocator->profiler->frames;
         if (own->is_library(heap_module_path(heap)))
             return IN_ALLOCATOR;
         struct place_in_code place = look_up(namer, frame);
         struct frame_judge **judge = &namer->judges.at[i];
-        *judge = *judge ? *judge : own->open(place.binary);
+        *judge = *judge ? *judge : own_frames_open(own, place.binary);
         for (size_t call = 0; call < place.calls.len; call++)
             if (own->owns_name(*judge, place.calls.at[call].name, place.calls.at[call].file))
                 return IN_ALLOCATOR;
-        if (place.binary && !place.calls.len && own->owns_address(*judge, place.address))
+        if (place.binary && !place.calls.len && own->owns_address &&
+            own->owns_address(*judge, place.address))
             return IN_ALLOCATOR;
         validity = place.calls.len ? validity : PERHAPS_IN_ALLOCATOR;
     }

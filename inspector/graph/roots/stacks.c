@@ -38,8 +38,9 @@ static void scan_descriptor(struct root_search *search, struct thread_layout lay
                (struct root){.name = roots_name(search, STORAGE_THREAD_LOCAL, "pthread keys"),
                              .thread = thread,
                              .class = ROOT_VARIABLE});
-    scan_libc_fields(search, (struct range){descriptor.start, keys.start}, rest);
-    scan_libc_fields(search, (struct range){keys.end, descriptor.end}, rest);
+    for (struct range part;
+         ranges_next_outside(&(range_vec){&keys, keys.end > keys.start, 1}, &descriptor, &part);)
+        scan_libc_fields(search, part, rest);
 }
 
 static void scan_registers(struct root_search *search, const uint64_t *words, size_t count,

@@ -9,7 +9,7 @@
 #include "heap/glibc/find.h"
 #include "heap/glibc/inventory.h"
 
-enum { OLDEST_MINOR = 28, NEWEST_MINOR = 43 };
+enum { OLDEST_MINOR = 17, NEWEST_MINOR = 44 };
 
 static bool is_libc(const struct module *module)
 {
@@ -100,7 +100,7 @@ static void explain_no_census(const struct heap *heap, struct error *why)
     struct short_text release = release_of(heap);
     unsigned long minor = *release.text ? strtoul(release.text + 2, NULL, 10) : 0;
     const char *library = path_base(heap_module_path(heap));
-    if (glibc_of(heap)->is_too_old || (minor && (minor < OLDEST_MINOR || minor > NEWEST_MINOR)))
+    if (minor && (minor < OLDEST_MINOR || minor > NEWEST_MINOR))
         error_set(why, ERROR_OTHER,
                   "the glibc %sin %s is %s than the releases that can be read, which are 2.%d to "
                   "2.%d; 'heapinspect threads' still works",

@@ -59,6 +59,7 @@ static bool read_arena(struct walk *walk, uint64_t address)
         !memory_uint(walk->memory, bins - TOP_BEFORE_BINS, sizeof arena.top, &arena.top) ||
         !memory_read(walk->memory, bins + BINS * BIN_BYTES, &arena.tail, sizeof arena.tail))
         return false;
+    arena_tail_adjust(walk->glibc, &arena.tail);
     arena.is_busy = start[0] || (threads->len == 1 && is_inside_malloc(walk, threads->at, address));
     arena.is_contiguous = !(start[1] & IS_NOT_CONTIGUOUS);
     vec_push(&walk->arenas, arena);
@@ -215,8 +216,7 @@ static void walk_arena(struct walk *walk, const struct arena *arena, struct map 
         lists_check_bins(walk, arena);
     /* The busy thread may have detached a whole fastbin, whose chunks then look live. */
     if (breaks == walk->breaks && arena->is_busy &&
-        !target_is_in_flux(walk->glibc->heap.scope->target) &&
-        walk->glibc->bins_offset == BINS_WITH_FAST_BINS) {
+        !target_is_in_flux(walk->glibc->heap.scope->target) && has_fast_bins(walk->glibc)) {
         walk->faults =
             hash_word(walk->faults + arena->top +
                       memory_pointer(walk->memory, arena->top + CHUNK_OVERHEAD) + walk->free.len) |

@@ -3,6 +3,7 @@
 #include "base/units.h"
 #include "heap/glibc/arenas.h"
 #include "heap/glibc/findings.h"
+#include "heap/presence.h"
 
 enum { PAGES_SAMPLED = 256, LARGE_FREE_CHUNK = 128 << 10 };
 
@@ -24,7 +25,7 @@ const struct census_terms glibc_terms = {
      {"top", "top", "free at the end of each arena", MEMORY_FREE, false},
      {"retained", "retained", "address space only; not resident", MEMORY_UNBACKED, false},
      {"bookkeeping", "metadata", "the allocator's bookkeeping", MEMORY_OVERHEAD, false}},
-    "chunks"};
+    .runs = "chunks"};
 
 struct counting {
     struct census *census;
@@ -33,33 +34,6 @@ struct counting {
     uint64_t chunks[CHUNK_UNKNOWN + 1], bytes[CHUNK_UNKNOWN + 1];
     uint64_t mapped_chunks, mapped_bytes, main_top;
 };
-
-/* Many a core stores zeros for a page that was not in memory, and a process maps the kernel's page
- * of zeros where it was only read. So a page of zeros does not count. */
-static bool is_present(const struct walk *walk, uint64_t page)
-{
-    static const uint8_t zeros[PAGE];
-    uint8_t bytes[PAGE];
-    const struct memory *memory = walk->memory;
-    if (memory->region_at && memory->region_at(memory->self, page).content != CONTENT_DATA)
-        return false;
-    return memory_read(memory, page, bytes, sizeof bytes) && memcmp(bytes, zeros, PAGE) != 0;
-}
-
-/* The bytes of its whole pages that are in memory, by a sample. */
-static uint64_t present_in(const struct counting *self, struct range pages)
-{
-    uint64_t size = self->walk->glibc->heap.scope->target->page_size,
-             count = (pages.end - pages.start) / size, tried = MIN(count, PAGES_SAMPLED),
-             present = 0;
-    /* Evenly spaced pages could fall in step with the objects that were freed. */
-    for (uint64_t i = 0; i < tried; i++) {
-        uint64_t first = i * count / tried, next = (i + 1) * count / tried;
-        present += is_present(
-            self->walk, pages.start + (first + hash_word(pages.start + i) % (next - first)) * size);
-    }
-    return tried ? count * present / tried * size : 0;
-}
 
 static void count_idle(struct counting *self, const struct chunk *chunk)
 {
@@ -71,7 +45,9 @@ static void count_idle(struct counting *self, const struct chunk *chunk)
     struct range pages = {align_up(chunk->usable.start + MIN_CHUNK_SIZE, page),
                           align_down(chunk->range.end, page)};
     pages.end = MAX(pages.start, pages.end);
-    uint64_t whole = present_in(self, pages), present = size - (pages.end - pages.start) + whole;
+    uint64_t whole =
+                 presence_estimate(self->walk->memory, &(range_vec){&pages, 1, 1}, PAGES_SAMPLED),
+             present = size - (pages.end - pages.start) + whole;
     if (chunk->state == CHUNK_TOP) {
         idle->top += present;
     } else if (chunk->state == CHUNK_FREE || chunk->state == CHUNK_FAST) {

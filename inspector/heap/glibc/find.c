@@ -16,20 +16,26 @@ enum {
 /* The largest plausible values of malloc_par's tcache_bins, tcache_max_bytes and arena_test. */
 enum { TCACHE_SMALL_BINS = 64, MAX_TCACHE_MAX_BYTES = 8 << 20, MAX_ARENA_TEST = 1 << 16 };
 
-/* The offsets of malloc_par's mmap_threshold and arena_test, the same in 2.28 to 2.43. */
+/* The offsets of malloc_par's mmap_threshold and arena_test, the same in every release. */
 enum { MMAP_THRESHOLD_OFFSET = 16, ARENA_TEST_OFFSET = 24 };
 
 /* The offsets of the members of malloc_par that move from release to release. */
 struct malloc_par_layout {
-    unsigned n_mmaps, sbrk_base;
+    unsigned n_mmaps, mmapped_mem, sbrk_base;
 };
 
-/* 2.28 and 2.31. */
-static const struct malloc_par_layout without_huge_pages = {.n_mmaps = 40, .sbrk_base = 72};
+/* 2.17 to 2.23, which have max_total_mem before sbrk_base. */
+static const struct malloc_par_layout with_total = {
+    .n_mmaps = 40, .mmapped_mem = 56, .sbrk_base = 80};
+/* 2.24 to 2.34. */
+static const struct malloc_par_layout without_huge_pages = {
+    .n_mmaps = 40, .mmapped_mem = 56, .sbrk_base = 72};
 /* 2.36 and 2.41, which have thp_pagesize, hp_pagesize and hp_flags before n_mmaps. */
-static const struct malloc_par_layout with_huge_pages = {.n_mmaps = 60, .sbrk_base = 96};
+static const struct malloc_par_layout with_huge_pages = {
+    .n_mmaps = 60, .mmapped_mem = 80, .sbrk_base = 96};
 /* 2.43, which also has thp_mode. */
-static const struct malloc_par_layout with_thp_mode = {.n_mmaps = 68, .sbrk_base = 104};
+static const struct malloc_par_layout with_thp_mode = {
+    .n_mmaps = 68, .mmapped_mem = 88, .sbrk_base = 104};
 
 /* sizeof(heap_info): 2.31 has four words, and 2.36 adds `pagesize` and padding. */
 enum { SHORT_HEAP_INFO = 32, LONG_HEAP_INFO = 48 };
@@ -128,9 +134,9 @@ static bool fits_malloc_par(const struct search *search, uint64_t first_break,
     struct mmap_counters counters;
     uint64_t start = first_break - layout.sbrk_base;
     uint64_t arena_test = memory_pointer(search->memory, start + ARENA_TEST_OFFSET);
-    uint64_t bytes[2]; /* mmapped_mem and max_mmapped_mem, which lie just before sbrk_base */
+    uint64_t bytes[2]; /* mmapped_mem and max_mmapped_mem */
     if (!memory_read(search->memory, start + layout.n_mmaps, &counters, sizeof counters) ||
-        !memory_read(search->memory, first_break - sizeof bytes, bytes, sizeof bytes) ||
+        !memory_read(search->memory, start + layout.mmapped_mem, bytes, sizeof bytes) ||
         !arena_test || arena_test > MAX_ARENA_TEST || counters.no_dyn_threshold > 1 ||
         counters.n_mmaps > counters.max_n_mmaps + 1 || (bytes[0] | bytes[1]) % CHUNK_UNIT ||
         bytes[1] >= ADDRESS_LIMIT || !counters.max_n_mmaps != !bytes[1] ||
@@ -139,7 +145,7 @@ static bool fits_malloc_par(const struct search *search, uint64_t first_break,
     search->glibc->settings = start;
     search->glibc->first_break = first_break;
     search->glibc->mapped[0] =
-        (struct mapped_counters){start + layout.n_mmaps, first_break - sizeof bytes};
+        (struct mapped_counters){start + layout.n_mmaps, start + layout.mmapped_mem};
     return true;
 }
 
@@ -149,6 +155,9 @@ static bool fits_some_malloc_par(const struct search *search, uint64_t first_bre
     if (search->glibc->bins_offset == BINS_WITHOUT)
         return fits_malloc_par(search, first_break, with_thp_mode) ||
                fits_malloc_par(search, first_break, with_huge_pages);
+    if (search->glibc->bins_offset == BINS_BEFORE_2_27)
+        return fits_malloc_par(search, first_break, without_huge_pages) ||
+               fits_malloc_par(search, first_break, with_total);
     return fits_malloc_par(search, first_break, without_huge_pages) ||
            fits_malloc_par(search, first_break, with_huge_pages);
 }
@@ -164,6 +173,17 @@ static bool match_malloc_par_without_tcache(void *context, uint64_t address, con
            !fits_some_malloc_par(search, address);
 }
 
+/* Before 2.26, and where the main arena is not one piece or has never grown, malloc_par is
+ * recognized by mmap_threshold and arena_test alone. */
+static bool match_old_malloc_par(void *context, uint64_t address, const uint64_t *words)
+{
+    const struct search *search = context;
+    uint64_t start = address - MMAP_THRESHOLD_OFFSET;
+    return words[0] < PAGE || words[0] > 1ULL << 32 || words[0] % CHUNK_UNIT ||
+           !(fits_malloc_par(search, start + with_total.sbrk_base, with_total) ||
+             fits_malloc_par(search, start + without_huge_pages.sbrk_base, without_huge_pages));
+}
+
 /* Recognizes the members that follow sbrk_base: tcache_bins, tcache_max_bytes and tcache_count. */
 static bool match_malloc_par(void *context, uint64_t address, const uint64_t *words)
 {
@@ -175,6 +195,13 @@ static bool match_malloc_par(void *context, uint64_t address, const uint64_t *wo
             (bins < TCACHE_SMALL_BINS ? bins * CHUNK_UNIT + MIN_CHUNK_SIZE : MAX_TCACHE_MAX_BYTES))
         return true;
     return !fits_some_malloc_par(search, first_break);
+}
+
+/* Of the releases with the old arena, only 2.26 has those members. Small numbers that follow
+ * malloc_par in the others must not pass for them. */
+static bool match_first_tcache(void *context, uint64_t address, const uint64_t *words)
+{
+    return words[0] != TCACHE_SMALL_BINS || match_malloc_par(context, address, words);
 }
 
 struct glibc_settings glibc_read_settings(const struct glibc *glibc, const struct memory *memory)
@@ -207,17 +234,27 @@ bool glibc_find_in(const struct heap_scope *scope, const struct module *module, 
     memory_scan(memory, data, match_last_bin, &search);
     glibc->heap.anchor = search.bins;
 
-    glibc->is_too_old = glibc->bins_offset == BINS_BEFORE_2_27;
-    if (!glibc->bins_offset || glibc->is_too_old)
+    if (!glibc->bins_offset)
         return search.bins;
+    bool is_old = glibc->bins_offset == BINS_BEFORE_2_27;
     glibc->main_arena = search.bins - glibc->bins_offset;
     glibc->heap.has_census = true;
-    glibc->has_no_caches = starts_with(path_base(module->path), DEBUGGING_MALLOC);
+    /* A count of threads is small, and counts the first thread from the start. Enterprise releases
+     * have it in 2.17 too. */
+    glibc->lacks_thread_count =
+        is_old && (search.tail.threads >= PAGE || (!search.tail.threads && !search.tail.bytes));
+    arena_tail_adjust(glibc, &search.tail);
 
-    memory_scan(memory,
-                (struct range){MAX(data.start, search.bins - MAX_MALLOC_PAR_DISTANCE),
-                               MIN(data.end, search.bins + MAX_MALLOC_PAR_DISTANCE)},
-                glibc->has_no_caches ? match_malloc_par_without_tcache : match_malloc_par, &search);
+    struct range near = {MAX(data.start, search.bins - MAX_MALLOC_PAR_DISTANCE),
+                         MIN(data.end, search.bins + MAX_MALLOC_PAR_DISTANCE)};
+    glibc->has_no_caches = starts_with(path_base(module->path), DEBUGGING_MALLOC);
+    if (!glibc->has_no_caches)
+        memory_scan(memory, near, is_old ? match_first_tcache : match_malloc_par, &search);
+    glibc->has_no_caches |= is_old && !glibc->settings;
+    if (glibc->has_no_caches)
+        memory_scan(memory, near, match_malloc_par_without_tcache, &search);
+    if (is_old && !glibc->settings)
+        memory_scan(memory, near, match_old_malloc_par, &search);
     return search.tail.max_bytes || search.tail.next != glibc->main_arena ||
            glibc_read_settings(glibc, memory).mapped_count;
 }

@@ -8,7 +8,13 @@ enum { CHUNK_HEADER = 16, CHUNK_OVERHEAD = 8, CHUNK_UNIT = 16, MIN_CHUNK_SIZE = 
 enum { FOLLOWS_USED = 1, IS_MAPPED = 2, IS_OF_THREAD_ARENA = 4, CHUNK_FLAGS = 7 };
 
 /* An arena's fields lie alike around its bins in every release. */
-enum { BINS = 127, BIN_BYTES = 16, FAST_BINS = 10, FAST_BINS_OFFSET = 16, TOP_BEFORE_BINS = 16 };
+enum {
+    BINS = 127,
+    BIN_BYTES = 16,
+    FAST_BINS = 10,
+    FAST_BINS_BEFORE_BINS = 96,
+    TOP_BEFORE_BINS = 16
+};
 enum { BINS_WITH_FAST_BINS = 112, BINS_WITHOUT = 24, BINS_BEFORE_2_27 = 104 };
 
 /* The heaps of the other arenas are aligned to their largest size. */
@@ -40,8 +46,8 @@ struct glibc {
     bool leaves_mapped_chunks;
     uint64_t foreign_break; /* where the heap of another copy starts, if that one has the break */
     unsigned copies;
-    bool has_no_caches; /* as the malloc of libc_malloc_debug.so */
-    bool is_too_old;
+    bool has_no_caches;      /* as before 2.26, and as the malloc of libc_malloc_debug.so */
+    bool lacks_thread_count; /* an arena's tail has no `threads`, as before 2.23 */
 };
 
 struct glibc_settings {
@@ -56,7 +62,23 @@ static inline const struct glibc *glibc_of(const struct heap *heap)
 
 static inline uint64_t arena_bytes(const struct glibc *glibc)
 {
-    return glibc->bins_offset + BINS * BIN_BYTES + sizeof(struct arena_tail);
+    return glibc->bins_offset + BINS * BIN_BYTES + sizeof(struct arena_tail) -
+           (glibc->lacks_thread_count ? sizeof(uint64_t) : 0);
+}
+
+static inline bool has_fast_bins(const struct glibc *glibc)
+{
+    return glibc->bins_offset != BINS_WITHOUT;
+}
+
+/* Puts the members of a tail that was read as it lies in their places. */
+static inline void arena_tail_adjust(const struct glibc *glibc, struct arena_tail *tail)
+{
+    if (glibc->lacks_thread_count) {
+        tail->max_bytes = tail->bytes;
+        tail->bytes = tail->threads;
+        tail->threads = 0;
+    }
 }
 
 static inline uint64_t chunk_size(uint64_t header)

@@ -361,11 +361,11 @@ void lists_read(struct walk *walk)
     if (!walk->glibc->has_no_caches)
         read_tcaches(&self);
     vec_each (arena, &walk->arenas)
-        for (size_t bin = 0; walk->glibc->bins_offset == BINS_WITH_FAST_BINS && bin < FAST_BINS;
-             bin++)
+        for (size_t bin = 0; has_fast_bins(walk->glibc) && bin < FAST_BINS; bin++)
             follow_list(&self,
-                        (struct list){arena->address + FAST_BINS_OFFSET + WORD * bin, 0, bin,
-                                      "a fast bin", arena},
+                        (struct list){arena->address + walk->glibc->bins_offset -
+                                          FAST_BINS_BEFORE_BINS + WORD * bin,
+                                      0, bin, "a fast bin", arena},
                         &walk->fast);
     for (size_t i = 0; self.is_protected && i < self.bare_ends.len; i++)
         walk_damage(walk, NULL, written_after_free(walk, self.bare_ends.at[i], 0));

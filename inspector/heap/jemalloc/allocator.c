@@ -169,13 +169,16 @@ static void take_inventory(const struct heap *heap, const struct memory *memory,
         prof_list_own_objects(heap, memory, &inventory->own);
 }
 
+static const struct own_frames frames = {frames_is_library,  frames_open,  frames_own_name,
+                                         frames_own_address, frames_close, frames_guess_depth};
+
 static const struct profiler profiler = {
-    .frames = {frames_is_library, frames_open, frames_own_name, frames_own_address, frames_close,
-               frames_guess_depth},
     .enable_in_environment = enable_in_environment,
     .how_to_link = "link it with jemalloc, and start it with MALLOC_CONF=prof:true",
     .how_to_preload = "start it with LD_PRELOAD=libjemalloc.so.2 MALLOC_CONF=prof:true, or under "
                       "'heapinspect watch --preload'",
+    .how_to_sample_more = "lower lg_prof_sample",
+    .why_unsampled = "while sampling was off, or before a prof.reset",
     .explain = explain_profiling,
     .learn = learn,
     .prefetch = prefetch_tables,
@@ -204,5 +207,6 @@ const struct allocator jemalloc_allocator = {
     .count = census_count,
     .find_address = find_address,
     .take_inventory = take_inventory,
+    .frames = &frames,
     .profiler = &profiler,
 };

@@ -16,7 +16,7 @@ struct vm_structs {
 static uint64_t read_export(struct image image, struct module *module, const char *name)
 {
     uint64_t value;
-    return image_word(image, image_symbol(image.scope, module, name), &value) ? value : 0;
+    return image_word(image, module_symbol(image.scope, module, name), &value) ? value : 0;
 }
 
 static bool has_name(const struct vm_structs *table, uint64_t pointer, const char *wanted)

@@ -5,6 +5,7 @@
 #include "heap/thread_storage.h"
 #include "runtime/libc/crashes.h"
 #include "target/ended_threads.h"
+#include "target/musl_threads.h"
 
 /* glibc's struct pthread has `specific_1stblock`, which is 32 entries of a sequence number and a
  * value, and right after it `specific`, which is 32 pointers to such blocks. */
@@ -24,7 +25,10 @@ static struct thread_layout find_thread(struct image image, const struct thread 
 {
     struct thread_memory found = thread_memory_find(image.scope->target, image.memory, thread);
     struct range keys = {found.descriptor.end, found.descriptor.end};
-    memory_scan(image.memory, found.descriptor, find_keys, &keys);
+    if (found.keys.end)
+        keys = found.keys;
+    else
+        memory_scan(image.memory, found.descriptor, find_keys, &keys);
     if (thread_memory_is_blank(image.memory, thread))
         notes_add(notes, NOTE_ROOTS_MISSING,
                   "the core has only zeros for the stacks of some threads, as an older gcore "
@@ -88,14 +92,17 @@ static void list_droppable(struct image image, const range_vec *heap_pages, u64_
                         add_listed_states, &search);
 }
 
-/* The library exports `errno` as a thread-local symbol, whose value is its offset in the block. */
+/* glibc exports `errno` as a thread-local symbol, whose value is its offset in the block. */
 static int read_errno(struct image image, const struct thread *thread)
 {
+    uint64_t value;
+    if (memory_uint(image.memory, musl_thread_errno(image.scope->target, image.memory, thread),
+                    sizeof(int), &value))
+        return (int)(value & INT32_MAX);
     vec_each (module, &image.scope->modules->list) {
         uint64_t symbol = path_is_c_library(module->path) || !module->header.dynamic
-                              ? image_symbol(image.scope, module, "errno")
-                              : 0,
-                 value;
+                              ? module_symbol(image.scope, module, "errno")
+                              : 0;
         uint64_t block =
             symbol ? thread_tls_block(image.scope->target, image.memory, thread,
                                       storage_of_module(image.scope, image.memory, module))

@@ -28,7 +28,9 @@ static void prepare_environment(const struct watch_settings *settings, int first
         environment_prepend("LD_PRELOAD", settings->preload, ":");
     CLEANUP(command_files_free) elf_file_vec files = {0};
     command_files_find(settings->command, &files);
-    allocator_with_profiler()->profiler->enable_in_environment(files.at, files.len);
+    for (const struct allocator *const *row = allocators; *row; row++)
+        if ((*row)->profiler)
+            (*row)->profiler->enable_in_environment(files.at, files.len);
 }
 
 /* Discards a pending SIGCHLD from our own short-lived children, which the command must not inherit.

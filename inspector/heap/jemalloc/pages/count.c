@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "heap/jemalloc/jemalloc.h"
 #include "heap/jemalloc/pages/reconcile.h"
+#include "heap/slab_census.h"
 
 /* Beside the states of jemalloc_terms. */
 enum state {
@@ -25,7 +26,7 @@ const struct census_terms jemalloc_terms = {
      {"muzzy", "muzzy", "freed pages that the kernel may take", MEMORY_FREE, false},
      {"retained", "retained", "address space only; not resident", MEMORY_UNBACKED, false},
      {"bookkeeping", "metadata", "the allocator's bookkeeping", MEMORY_OVERHEAD, false}},
-    "extents"};
+    .runs = "extents"};
 
 struct counting {
     struct census *census;
@@ -114,23 +115,6 @@ static void count_extent(void *context, const struct extent *extent)
     usage->slots += extent->is_slab ? extent->regions : 0;
 }
 
-static void add_fragmentation(struct census *census)
-{
-    const struct census_cell *worst = census_largest_class(census, STATE_SLAB_WASTE);
-    double bytes = (double)census->total.bytes[STATE_SLAB_WASTE];
-    unsigned full = usage_percent_full(&worst->usage);
-    findings_add(&census->findings,
-                 (struct finding){
-                     .code = "fragmentation",
-                     .bytes = bytes,
-                     .sentence = text_format(
-                         "Fragmentation wastes %s inside slabs, most of all in the %s size class, "
-                         "whose slabs are %u%% full: %s.",
-                         human_bytes(bytes).text, human_bytes((double)worst->size).text, full,
-                         full < 50 ? "a few survivors keep each slab from being freed"
-                                   : "many slabs each have a little room left")});
-}
-
 static void add_idle_memory(struct census *census)
 {
     const uint64_t *bytes = census->total.bytes;
@@ -178,7 +162,7 @@ void census_count(const struct heap *heap, const struct memory *memory, struct c
     ledger_reconcile(ledger, &census->notes, &census->shortfall);
     vec_free(&self.cached);
     census_add_up(census);
-    add_fragmentation(census);
+    slabs_add_fragmentation(census, STATE_SLAB_WASTE, "slab");
     add_idle_memory(census);
 }
 

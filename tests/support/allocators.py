@@ -1,0 +1,84 @@
+"""Builds of tcmalloc, mimalloc and musl, and how to run a program on each."""
+
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from support import builds
+from support.tools import ROOT, call
+
+LIBRARIES = "usr/lib/x86_64-linux-gnu"
+# What is fetched of each suite. scripts/setup has the same list.
+PACKAGES = (
+    "libtcmalloc-minimal4t64,libgoogle-perftools4t64,libgoogle-perftools-dev,libmimalloc3,"
+    "libstdc++6,libgcc-s1,libunwind8,liblzma5,musl,musl-dev"
+)
+GLIBC_OF = {"bookworm": "own", "trixie": "2.41", "sid": "2.43"}
+SUITE_OF = {
+    "gperftools-2.10": "bookworm",
+    "gperftools-2.16": "trixie",
+    "gperftools-2.18": "sid",
+    "mimalloc-2.0.9": "bookworm",
+    "mimalloc-3.0.1": "trixie",
+    "mimalloc-3.6.0": "sid",
+    "musl-1.2.3": "bookworm",
+    "musl-1.2.5": "trixie",
+    "musl-1.2.6": "sid",
+}
+
+# conda-forge's mimalloc does not replace malloc.
+FORWARDS = """
+#include <stddef.h>
+#define FORWARD(type, name, parameters, ...) \
+    type mi_##name parameters; type name parameters { return mi_##name(__VA_ARGS__); }
+FORWARD(void *, malloc, (size_t n), n)
+FORWARD(void *, calloc, (size_t n, size_t m), n, m)
+FORWARD(void *, realloc, (void *p, size_t n), p, n)
+FORWARD(void, free, (void *p), p)
+FORWARD(int, posix_memalign, (void **p, size_t a, size_t n), p, a, n)
+FORWARD(size_t, malloc_usable_size, (void *p), p)
+"""
+
+
+@cache
+def suite_root(suite):
+    if suite == "bookworm":
+        return Path("/")
+    return Path(call(ROOT / "fixtures/debian-packages", suite, PACKAGES, timeout=900).stdout.strip())
+
+
+@cache
+def conda(package):
+    return Path(call(ROOT / "fixtures/conda-program", package, timeout=900).stdout.strip())
+
+
+@dataclass
+class Shared:
+    """An allocator to preload, the glibc that it needs, and the environment that finds the rest."""
+
+    library: Path
+    glibc: str = "own"
+    env: dict = field(default_factory=dict)
+
+
+def shared(name, minimal=False):
+    allocator, version = name.split("-")
+    if name not in SUITE_OF:
+        folder = conda(f"mimalloc={version}") / "lib"
+        linked = (f"-L{folder}", "-lmimalloc", f"-Wl,-rpath={folder}")
+        return Shared(builds.from_text("forward.so", FORWARDS, "-O2", "-w", "-shared", "-fPIC", *linked))
+    suite = SUITE_OF[name]
+    folder = suite_root(suite) / LIBRARIES
+    file = {
+        "gperftools": f"libtcmalloc{'_minimal' * minimal}.so.4",
+        "mimalloc": f"libmimalloc.so.{version[0]}",
+    }[allocator]
+    return Shared(folder / file, GLIBC_OF[suite], {"LD_LIBRARY_PATH": folder} if suite != "bookworm" else {})
+
+
+def on_musl(name, source, static, *flags):
+    """A fixture that is linked with one release of musl."""
+    folder = suite_root(SUITE_OF[name]) / "usr/lib/x86_64-linux-musl"
+    linking = ["-static"] if static else [f"-Wl,--dynamic-linker={folder}/libc.so"]
+    options = ["-O2", "-g", "-D_GNU_SOURCE", "-w", "-Wl,--eh-frame-hdr", f"-L{folder}", *linking, *flags]
+    return builds.compile_once(Path(source).stem, "musl-gcc", *options, builds.FIXTURES / source)
