@@ -116,12 +116,38 @@ bool graph_open(struct graph *graph, const struct memory *memory, const struct i
     return true;
 }
 
+static uint32_t weakened_if_pooled(uint32_t edge, const uint64_t *is_pooled)
+{
+    return bits_has(is_pooled, edge_target(edge)) ? edge_make(edge_target(edge), EDGE_DOUBTFUL)
+                                                  : edge;
+}
+
+/* A block stays for as long as its pool does, so no other pointer to it keeps it. */
+static void leave_blocks_to_pools(struct graph *graph)
+{
+    AUTO_FREE uint64_t *is_pooled = NULL;
+    vec_each (root, &graph->roots) {
+        if (!vec_at(&graph->root_names.list, root->name).is_pool)
+            continue;
+        is_pooled = is_pooled ? is_pooled : bits_new(graph->count);
+        bits_add(is_pooled, edge_target(root->edge));
+    }
+    if (!is_pooled)
+        return;
+    vec_each (root, &graph->roots)
+        if (!graph->root_names.list.at[root->name].is_pool)
+            root->edge = weakened_if_pooled(root->edge, is_pooled);
+    for (uint32_t i = 0; i < graph->first_edge[graph->count]; i++)
+        graph->edges[i] = weakened_if_pooled(graph->edges[i], is_pooled);
+}
+
 bool graph_link(struct graph *graph, const struct link_options *options, struct error *error)
 {
     assert(!graph->edges);
     uint64_t for_edges, available = graph->bytes_available;
     if (!edges_collect(graph, options, available - graph->bytes_needed, &for_edges))
         return refuse_for_memory(graph->count, graph->bytes_needed + for_edges, available, error);
+    leave_blocks_to_pools(graph);
     owners_assign(graph, options);
     return true;
 }

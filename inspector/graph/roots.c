@@ -58,6 +58,5 @@ void roots_order(root_vec *roots, struct root_names *names)
     vec_each (root, roots)
         if (root->class == ROOT_VARIABLE && root->thread == NONE)
             vec_at(&names->list, root->name).has_head_start =
-                ++pointers[root->name] >= MIN_POINTERS_OF_STATE ||
-                names->list.at[root->name].is_pool;
+                ++pointers[root->name] >= MIN_POINTERS_OF_STATE;
 }

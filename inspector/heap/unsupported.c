@@ -12,6 +12,7 @@ const char *unsupported_allocator(const struct heap_scope *scope)
         {"tcmalloc", "tcmalloc", "tc_malloc", "TCMALLOC_"},
         {"mimalloc", "mimalloc", "mi_malloc", "mimalloc: "},
         {"musl", "ld-musl", "__malloc_context", "MUSL_LOCPATH"},
+        {"musl", "libc.musl", "__simple_malloc", "No error information"},
         {"glibc", "libc.so.6", "__libc_malloc", "malloc(): "},
         {"glibc", "libc-2.", "__libc_malloc", "malloc(): "},
     };

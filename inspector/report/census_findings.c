@@ -59,6 +59,8 @@ static void add_heap(struct memory_summary *summary, size_t index)
     add_overhead(&summary->findings, heap);
     AUTO_FREE char *name = memory_summary_heap_name(summary, index);
     for (size_t i = first; summary->heaps.len > 1 && i < summary->findings.len; i++) {
+        if (starts_with(summary->findings.at[i].sentence, name))
+            continue;
         AUTO_FREE char *sentence = summary->findings.at[i].sentence;
         summary->findings.at[i].sentence = text_format("%s: %s", name, sentence);
     }

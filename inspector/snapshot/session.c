@@ -311,8 +311,9 @@ bool session_explain_no_census(const struct session *session, struct error *erro
         if (!session->heaps.len && !strcmp(name, (*row)->name))
             return explain_lack(session, error) &&
                    fail_as(error, ERROR_NO_ALLOCATOR,
-                           "%s's malloc has not allocated anything in this process, or its main "
-                           "arena is overwritten; 'heapinspect arenas' lists the mappings",
+                           "%s's malloc has not allocated anything in this process, or its records "
+                           "are overwritten or in a form that cannot be read; 'heapinspect arenas' "
+                           "lists the mappings",
                            name);
     if (!first)
         return session_explain_no_stacks(session, error);

@@ -25,6 +25,9 @@ enum {
     /* A table's children are no elements if they have this many times less than its elements, as
      * short keys have beside large values. */
     MAX_WEIGHT_RATIO = 16,
+    /* Shards are joined if all of them have this percentage of what the chain had found. MongoDB
+     * keeps its cursors in 16 tables. */
+    MIN_OF_ALL_SHARDS = 103,
 };
 
 struct weighed {
@@ -404,6 +407,64 @@ static void descend(struct descent *self, struct level level)
     }
 }
 
+/* Appends the objects of a kind that `top` points to, directly or through what it owns of other
+ * kinds. A nearer root may have taken a few of them. */
+static void collect_below(const struct tree *tree, uint32_t top, uint32_t kind, u32_vec *found)
+{
+    const struct graph *graph = tree->graph;
+    AUTO_FREE uint64_t *seen = bits_new(graph->count);
+    AUTO_VEC u32_vec stack = {0};
+    vec_push(&stack, top);
+    while (stack.len) {
+        uint32_t object = stack.at[--stack.len];
+        graph_each_edge (edge, graph, object) {
+            uint32_t child = edge_target(*edge);
+            bool is_element = kind_of(graph, child) == kind;
+            if ((graph->owner[child] == object ||
+                 (is_element && edge_strength(*edge) == EDGE_START)) &&
+                tree->held[child] && bits_add(seen, child))
+                vec_push(is_element ? found : &stack, child);
+        }
+    }
+}
+
+/* A container that is split into shards reaches its elements by ways that differ from shard to
+ * shard, and the descent takes one of them. If nothing on the way has a type, but the elements do,
+ * this puts all the elements directly below the container. */
+static void join_shards(struct chain *chain, const struct tree *tree)
+{
+    const struct graph *graph = tree->graph;
+    size_t kept = chain->many;
+    while (kept && chain->levels.at[kept - 1].objects.len != 1)
+        kept--;
+    if (!kept)
+        return;
+    const struct level *container = &chain->levels.at[kept - 1], *typed = container;
+    while (typed <= vec_last(&chain->levels) && !has_known_type(graph, typed->objects.at[0]))
+        typed++;
+    if (typed == container || typed > vec_last(&chain->levels) ||
+        2 * typed->held < chain->levels.at[chain->many].held)
+        return;
+    uint32_t kind = kind_of(graph, typed->objects.at[0]);
+    struct level all = {0};
+    if (!runtimes_is_library_type(classes_text(&graph->classes, kind)) && !typed->linkage)
+        collect_below(tree, container->objects.at[0], kind, &all.objects);
+    if (weight_of(tree, &all.objects) / MIN_OF_ALL_SHARDS < typed->held / 100) {
+        vec_free(&all.objects);
+        return;
+    }
+    for (; chain->levels.len > kept; chain->levels.len--)
+        free(vec_last(&chain->levels)->objects.at);
+    struct descent self = {.tree = tree, .chain = chain, .seen = bits_new(graph->count)};
+    vec_each (object, &all.objects)
+        bits_add(self.seen, *object);
+    descend(&self, all);
+    chain->many = 0;
+    find_many(chain);
+    free(self.seen);
+    vec_free(&self.children);
+}
+
 bool chain_follow(struct chain *chain, const struct tree *tree)
 {
     const struct graph *graph = tree->graph;
@@ -425,6 +486,7 @@ bool chain_follow(struct chain *chain, const struct tree *tree)
     find_many(chain);
     free(self.seen);
     vec_free(&self.children);
+    join_shards(chain, tree);
     return chain->levels.len;
 }
 

@@ -102,7 +102,8 @@ static void note_doubts(note_vec *notes, size_t unfinished, size_t guessed, bool
                         "binary; if one is missing, give it with --exe, --sysroot or --debug-dir");
     if (guessed)
         notes_add(notes, NOTE_STACK_GUESSED,
-                  "in %zu stack%s, code without unwinding tables was passed by its frame pointer, "
+                  "in %zu stack%s, code without unwinding tables was passed by its frame pointer "
+                  "or by a search, "
                   "which can skip a caller; if its binary is missing, give it with --exe, "
                   "--sysroot or --debug-dir",
                   guessed, plural(guessed));

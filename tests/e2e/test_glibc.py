@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from support import builds, glibcs, graphs
+from support import allocators, builds, glibcs, graphs
 from support.page_damage import PageDamage
 from support.process import wait_until
 from support.tools import MIB, PROGRAM, SANITIZED, heaps_of, refusal, report, run
@@ -40,10 +40,11 @@ def test_a_threaded_heap_is_exact_and_agrees_with_mallinfo(chunks, version):
     assert census["allocated"] == live["allocated"] == mallinfo["uordblks"] + mallinfo["hblkhd"]
     assert census["slab_waste"] + census["dirty"] == mallinfo["fordblks"]
     assert (census["allocator"], len(census["arenas"])) == ("glibc", 5)
-    assert census["thread_caches"] > 0 and live["mappings"]["glibc"]["resident"] > 10 * MIB
+    assert bool(census["thread_caches"]) == (version != "2.17")
+    assert live["mappings"]["glibc"]["resident"] > 10 * MIB
 
 
-@pytest.mark.parametrize("version", ["own", *OTHERS[1:]])
+@pytest.mark.parametrize("version", ["own", OTHERS[0], *OTHERS[2:]])
 def test_a_static_and_stripped_program(plain, version):
     program = builds.stripped(glibcs.program("chunks.c", version, static=True), "stripped")
     process = plain(program, "known")
@@ -69,7 +70,7 @@ def test_a_break_that_was_moved_or_blocked_a_false_header_and_tunables(
     glibcs.assert_exact(process.words, process.folder / "objects", process.core())
 
 
-@pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.parametrize("version", ["own", *OTHERS[1:]])
 def test_leaks_equal_valgrinds(plain, version):
     core = plain(glibcs.program("held.c", version)).core()
     data = report("leaks", core)
@@ -225,11 +226,13 @@ int main(void) {
         (builds.DEBIAN_JEMALLOC, "jemalloc"),
         ("libtcmalloc_minimal.so.4", "tcmalloc"),
         ("libmimalloc.so.2", "mimalloc"),
+        ("unreadable", "mimalloc"),
     ],
 )
 def test_the_largest_other_mappings(ready, library, name):
-    process = ready(builds.from_text("mapper", TWO_MAPPINGS), preload=library, conf="")
-    status = 0 if name in ("glibc", "jemalloc") else 3
+    preload = allocators.unreadable() if library == "unreadable" else library
+    process = ready(builds.from_text("mapper", TWO_MAPPINGS), preload=preload, conf="")
+    status = 3 if library == "unreadable" else 0
     census = report("arenas", "-p", process.pid, "--top", 1, status=status)
     assert census["allocator"] == name and (census["live"] is None) == bool(status)
     for row, start, size in zip(census["other_mappings"], process.words, (60, 20), strict=False):

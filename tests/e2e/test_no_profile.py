@@ -35,13 +35,22 @@ def test_another_architecture(start):
 
 @pytest.mark.parametrize(
     ("preload", "name"),
-    [(None, "glibc"), ("libtcmalloc_minimal.so.4", "tcmalloc"), ("libmimalloc.so.2", "mimalloc")],
+    [(None, "glibc"), ("libmimalloc.so.2", "mimalloc")],
 )
 def test_another_allocator(start, preload, name):
     message = explain(start("known", jemalloc=None, preload=preload))
     assert (
         "no jemalloc" in message and f"allocator is {name}" in message and "LD_PRELOAD" in message
     )
+
+
+@pytest.mark.parametrize(
+    ("preload", "said"),
+    [("libtcmalloc_minimal.so.4", "load libtcmalloc.so.4"), ("libtcmalloc.so.4", "sampling is off")],
+)
+def test_tcmalloc_is_told_its_own_switch(start, preload, said):
+    message = explain(start("known", jemalloc=None, preload=preload))
+    assert said in message and "TCMALLOC_SAMPLE_PARAMETER" in message and "jemalloc" not in message
 
 
 @LEVELS

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from support import builds, graphs
+from support import allocators, builds, graphs
 from support.process import wait_until
 from support.tools import report, run
 
@@ -60,7 +60,7 @@ def test_inside_large_blocks(grown, preload):
 
 
 def test_inside_the_memory_of_an_allocator_that_cannot_be_read(grown):
-    core = grown("objects", "-s", preload="libmimalloc.so.2").core()
+    core = grown("objects", "-s", preload=allocators.unreadable()).core()
     first = report("report", core, status=3)["conclusions"][0]
     assert "could not be told apart" in first and "160,000 `Order`" in first
 

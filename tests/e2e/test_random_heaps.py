@@ -47,6 +47,7 @@ class Recorded:
     library: Path | None
     glibc: str = "own"
     env: dict = field(default_factory=dict)
+    own_leaks: tuple = ([],)  # the sizes of what the allocator itself may lose
 
     def start(self, folder, seed):
         return Process(
@@ -80,6 +81,7 @@ class OnMusl:
     """The fixture lists its own objects. musl has a few more, for its loader and its threads."""
 
     program: Path
+    own_leaks = ([],)
 
     def start(self, folder, seed):
         return Process(self.program, seed, "lost", "table", folder=folder)
@@ -102,7 +104,7 @@ def check_seed(folder, seed, build):
         words = struct.iter_unpack("Q", (process.folder / "lost").read_bytes())
         planted = {word ^ recorder.ALL_BITS for (word,) in words}
         live_bytes, objects = sum(found.sizes.values()), build.compare(process, target, found)
-        assert not found.lost - planted
+        assert [found.sizes[address] for address in found.lost - planted] in build.own_leaks
         if isinstance(target, Path):
             data = report("report", target)
             assert not data["arenas"]["partial"] and not data["damage"] and not data["death"]
@@ -183,9 +185,9 @@ def assert_most_leaks_are_found(totals):
 def test_every_gperftools(tmp_path, name, period):
     build = allocators.shared(name, minimal=not period)
     env = {**build.env, "TCMALLOC_SAMPLE_PARAMETER": period}
-    assert_most_leaks_are_found(
-        check_seeds(tmp_path, seeds_for(name, period), Recorded(build.library, build.glibc, env))
-    )
+    # 2.10 makes a default MallocExtension, and then drops it for its own.
+    recorded = Recorded(build.library, build.glibc, env, ([], [8]) if "2.10" in name else ([],))
+    assert_most_leaks_are_found(check_seeds(tmp_path, seeds_for(name, period), recorded))
 
 
 @pytest.mark.matrix

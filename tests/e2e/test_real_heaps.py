@@ -79,6 +79,8 @@ PROGRAMS = {
         "$(foreach i,$(shell seq N),$(eval undefine v$i))$(info ok)",
     ),
 }
+# Each program also runs on one of these.
+OTHERS = ["libtcmalloc_minimal.so.4", "libmimalloc.so.2"]
 # These turn off the pools that would keep the objects from malloc.
 PLAIN = {"PYTHONMALLOC": "malloc", "USE_ZEND_ALLOC": 0}
 
@@ -106,14 +108,15 @@ def lost_by_valgrind(spawn, command, lines):
 def test_three_stages(spawn, name):
     command, *lines = PROGRAMS[name]
     bounds = list(lost_by_valgrind(spawn, command, lines))
-    for allocator in (builds.DEBIAN_JEMALLOC, None):
+    for allocator in (builds.DEBIAN_JEMALLOC, None, OTHERS[list(PROGRAMS).index(name) % 2]):
         how = {"conf": "", "env": PLAIN, "preload": recorder.preload(allocator)}
         process = spawn("stdbuf", "-oL", *command, **how)
         for bound, _ in zip(bounds, stages(process, lines), strict=True):
             found = recorder.found_in(process.pid)
             recorder.assert_same_blocks(found, recorder.truth_of(process.pid))
             print(name, len(found.sizes), len(found.lost), len(found.possibly_lost), bound)
-            assert len(found.lost) <= bound
+            # gperftools 2.10 loses one object of its own.
+            assert len(found.lost) <= bound + (allocator == OTHERS[0])
         core = process.core()
         recorder.assert_same_blocks(recorder.found_in(core), recorder.truth_of(core))
         data = report("report", core)

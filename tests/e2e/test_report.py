@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from support import builds, graphs, known
+from support import allocators, builds, graphs, known
 from support.tools import MIB, PROGRAM, call, flat, refusal, report, run
 
 PARTS = ("arenas", "holders", "leaks", "types", "threads")
@@ -85,10 +85,10 @@ def test_a_void_pointer_that_hides_most_is_named(ready):
 
 
 def test_an_unknown_allocator_still_gives_mappings_and_threads(ready):
-    process = ready(graphs.program("held.c"), conf=None, preload="libtcmalloc_minimal.so.4")
+    process = ready(graphs.program("held.c"), conf=None, preload=allocators.unreadable())
     data = report("report", process.core(), status=3)
     assert "could not be told apart" in data["conclusions"][0]
-    assert "the allocator is tcmalloc" in data["unknown"][0]
+    assert "the allocator is mimalloc" in data["unknown"][0]
     assert data["holders"] is None and len(data["threads"]["threads"]) == 4
 
 

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from support import builds, known
+from support import allocators, builds, known
 from support.process import read_line, wait_until
 from support.profiles import Profile
 from support.tools import MIB, PROGRAM, call, flat, report, run
@@ -254,7 +254,7 @@ def test_no_profiler_is_said_at_the_start_and_gives_a_census(launch):
 
 
 def test_no_heap_that_can_be_read_ends_the_watch(start, tmp_path):
-    process = start(jemalloc=None, preload="libtcmalloc_minimal.so.4")
+    process = start(jemalloc=None, preload=allocators.unreadable())
     result = run("watch", "-d", tmp_path, "-p", process.pid, status=1, timeout=30)
     assert "no jemalloc" in result.stderr
 

@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from support import builds
+from support import builds, glibcs
 from support.tools import ROOT, call
 
 LIBRARIES = "usr/lib/x86_64-linux-gnu"
-# What is fetched of each suite. scripts/setup has the same list.
+# What is fetched of each suite.
 PACKAGES = (
     "libtcmalloc-minimal4t64,libgoogle-perftools4t64,libgoogle-perftools-dev,libmimalloc3,"
     "libstdc++6,libgcc-s1,libunwind8,liblzma5,musl,musl-dev"
@@ -41,10 +41,12 @@ FORWARD(size_t, malloc_usable_size, (void *p), p)
 
 
 @cache
+def unpacked(suite, packages):
+    return Path(call(ROOT / "fixtures/debian-packages", suite, packages, timeout=900).stdout.strip())
+
+
 def suite_root(suite):
-    if suite == "bookworm":
-        return Path("/")
-    return Path(call(ROOT / "fixtures/debian-packages", suite, PACKAGES, timeout=900).stdout.strip())
+    return Path("/") if suite == "bookworm" else unpacked(suite, PACKAGES)
 
 
 @cache
@@ -82,3 +84,40 @@ def on_musl(name, source, static, *flags):
     linking = ["-static"] if static else [f"-Wl,--dynamic-linker={folder}/libc.so"]
     options = ["-O2", "-g", "-D_GNU_SOURCE", "-w", "-Wl,--eh-frame-hdr", f"-L{folder}", *linking, *flags]
     return builds.compile_once(Path(source).stem, "musl-gcc", *options, builds.FIXTURES / source)
+
+
+def on_gperftools(name, static, *flags):
+    """fixtures/sampled.cpp, linked with one release of gperftools."""
+    suite = SUITE_OF[name]
+    # To install this package would remove the libunwind that libc++ needs.
+    root = unpacked(suite, "libgoogle-perftools-dev") if suite == "bookworm" else suite_root(suite)
+    linked = [root / LIBRARIES / "libtcmalloc.a", "-l:libunwind.so.8"] if static else ["-l:libtcmalloc.so.4"]
+    if suite != "bookworm":
+        folders = [glibcs.folder(GLIBC_OF[suite]), root / LIBRARIES]
+        search = ":".join(map(str, folders))
+        linked += [*(f"-L{folder}" for folder in folders), f"-B{folders[0]}", "-nodefaultlibs"]
+        linked += ["-l:libstdc++.so.6", "-l:libgcc_s.so.1", "-l:libm.so.6", "-l:libc.so.6"]
+        linked += ["-l:libc_nonshared.a", "-l:ld-linux-x86-64.so.2", "-lgcc"]
+        linked += [f"-Wl,--dynamic-linker={folders[0]}/ld-linux-x86-64.so.2"]
+        linked += [f"-Wl,--disable-new-dtags,-rpath={search}"]
+    source = builds.FIXTURES / "sampled.cpp"
+    options = ["-O1", "-g", "-fno-omit-frame-pointer", "-I", root / "usr/include", *flags]
+    return builds.compile_once("sampled", "g++", *options, source, *linked)
+
+
+def unreadable():
+    """A library that is called mimalloc, and stands for a release that cannot be read."""
+    source = """#include <string.h>
+        #include <sys/mman.h>
+        static char *_Atomic next;
+        void *malloc(size_t size) {
+            if (!next) next = mmap(0, 1 << 28, 3, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            size_t *block = (size_t *)((next += (size + 31) & -16) - ((size + 31) & -16)) + 2;
+            return block[-1] = size, block;
+        }
+        void *calloc(size_t count, size_t size) { return malloc(count * size); }
+        void *realloc(size_t *old, size_t size) {
+            return memcpy(malloc(size), old, !old ? 0 : old[-1] < size ? old[-1] : size);
+        }
+        void free(void *block) {}"""
+    return builds.from_text("libmimalloc.so.1", source, "-w", "-fno-builtin", "-shared", "-fPIC")

@@ -93,13 +93,13 @@ def copy_to(folder, path):
     return folder / shutil.copy(path, folder)
 
 
-def from_text(name, source, *flags):
+def from_text(name, source, *flags, compiler="gcc"):
     """A program or a library of a few lines of C."""
 
     def make(path):
-        call("gcc", "-g", "-xc", "-", *flags, "-o", path, input=source, cwd=path.parent)
+        call(compiler, "-g", "-xc", "-", *flags, "-o", path, input=source, cwd=path.parent)
 
-    return once(name, (source, flags), make)
+    return once(name, (source, flags, compiler), make)
 
 
 def from_cxx(name, source, *flags, compiler="g++"):

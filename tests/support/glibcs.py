@@ -19,6 +19,13 @@ def folder(version):
     return Path(prefix.stdout.strip()) / "x86_64-conda-linux-gnu/sysroot/lib64"
 
 
+def loading(version):
+    """The options that make a program of this machine run on a later release."""
+    if version == "own":
+        return []
+    return [f"-Wl,--dynamic-linker={folder(version)}/ld-linux-x86-64.so.2,--disable-new-dtags,-rpath={folder(version)}"]
+
+
 def program(name, version="own", static=False, compiler="gcc", flags=()):
     """A shared one is linked against 2.31, which runs on all but 2.17."""
     source = builds.FIXTURES / name
@@ -29,7 +36,7 @@ def program(name, version="own", static=False, compiler="gcc", flags=()):
         root = folder(version).parent
         search = [f"--sysroot={root}", f"-B{root}/usr/lib64", f"-L{root}/lib64", f"-L{root}/usr/lib64"]
         loading = f"-Wl,--dynamic-linker={root}/lib64/ld-linux-x86-64.so.2,--disable-new-dtags,-rpath={root}/lib64"
-        return builds.compile_once(*options, *search, "-pthread", *(["-static"] if static else ["-ldl", loading]))
+        return builds.compile_once(*options, *search, "-pthread", *(["-static", "-Wl,--defsym=_dl_find_object=abort"] if static else ["-ldl", loading]))
     if static:
         search = [f"-B{folder(version)}", f"-L{folder(version)}"]
         return builds.compile_once(

@@ -124,12 +124,12 @@ class Process:
         call("gcore", "-o", self.folder / "gcore", self.pid)
         return self.folder / f"gcore.{self.pid}"
 
-    def core(self, limit=resource.RLIM_INFINITY):
+    def core(self, limit=resource.RLIM_INFINITY, how=signal.SIGABRT):
         """Crashes it. Where the kernel would send the core elsewhere, gcore stands in."""
         if not kernel_writes_cores():
             return self.gcore()
         resource.prlimit(self.pid, resource.RLIMIT_CORE, (limit, resource.RLIM_INFINITY))
-        os.kill(self.pid, signal.SIGABRT)
+        os.kill(self.pid, how)
         self.popen.wait(120)
         return next(self.folder.glob("core*"))
 

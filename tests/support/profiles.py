@@ -57,13 +57,20 @@ class Profile:
             sizes[sample.frames[0].name] += sample.values[f"{kind}_space"]
         return {name: (objects[name], size) for name, size in sizes.items() if size}
 
+    def with_addresses(self):
+        """For each sample, its stack of return addresses and its bytes."""
+        addresses = {location.id: location.address + 1 for location in self.message.location}
+        column = self.types.index("inuse_space")
+        return [
+            (tuple(addresses[index] for index in sample.location_id), sample.value[column])
+            for sample in self.message.sample
+        ]
+
     def by_addresses(self):
         """Bytes by stack of return addresses."""
-        addresses = {location.id: location.address + 1 for location in self.message.location}
         sums = Counter()
-        for sample in self.message.sample:
-            stack = tuple(addresses[index] for index in sample.location_id)
-            sums[stack] += sample.value[self.types.index("inuse_space")]
+        for stack, size in self.with_addresses():
+            sums[stack] += size
         return +sums
 
 

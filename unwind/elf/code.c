@@ -99,7 +99,7 @@ bool code_is_signal_return(const struct elf_file *file, uint64_t address)
     return code.len >= sizeof sigreturn && !memcmp(code.at, sigreturn, sizeof sigreturn - 1);
 }
 
-static bool follows_call(const struct elf_file *file, uint64_t address)
+bool code_follows_call(const struct elf_file *file, uint64_t address)
 {
     enum { BEFORE = 7, AFTER = 2 };
     uint8_t window[BEFORE + AFTER] = {0}, *end = window + BEFORE;
@@ -142,7 +142,7 @@ void code_list_functions(const struct elf_file *file, range_vec *functions)
 
 bool return_check_passes(struct return_check *check, uint64_t address)
 {
-    if (follows_call(check->file, address) || code_is_signal_return(check->file, address))
+    if (code_follows_call(check->file, address) || code_is_signal_return(check->file, address))
         return true;
     if (!check->has_functions)
         code_list_functions(check->file, &check->functions);

@@ -14,6 +14,9 @@ void code_each_reference(const struct elf_file *file, struct range range,
                          bool (*visit)(void *context, enum reference_kind kind, uint64_t address),
                          void *context);
 
+/* Returns whether the bytes before `address` could be a call instruction. */
+bool code_follows_call(const struct elf_file *file, uint64_t address);
+
 /* The state for testing return addresses against one file. Set `file` and zero the rest to begin,
  * and call return_check_close() at the end. */
 struct return_check {

@@ -2,6 +2,7 @@
 
 #include "unwind/dwarf/debug_units.h"
 #include "unwind/elf/code.h"
+#include "unwind/elf/epilogue.h"
 #include "unwind/frames/expression.h"
 
 /* The limits on frames end the walk of a stack that damage has made circular. MAX_FRAMES_IN_ALL is
@@ -41,6 +42,8 @@ struct unwinder {
     char *vdso_bytes;
     Elf *vdso;
     size_t frames_left;
+    VEC(struct epilogue) epilogues;
+    struct map epilogue_of_address;
 };
 
 struct unwinder *unwinder_open(struct unwind_target target)
@@ -70,6 +73,8 @@ void unwinder_close(struct unwinder **unwinder)
     elf_end(self->vdso);
     free(self->vdso_bytes);
     vec_free(&self->rules);
+    vec_free(&self->epilogues);
+    map_free(&self->epilogue_of_address);
     vec_free(&self->tables);
     map_free(&self->rule_of_address);
     map_free(&self->table_of_file);
@@ -176,7 +181,7 @@ static bool restore(const struct unwinder *self, Dwarf_Frame *rule, const struct
 }
 
 /* How the caller of a frame was found. The order matters: values from STEP_END on end the walk. */
-enum step { STEP_CALL, STEP_SIGNAL, STEP_GUESS, STEP_END, STEP_LOST };
+enum step { STEP_CALL, STEP_SIGNAL, STEP_GUESS, STEP_SEARCH, STEP_END, STEP_LOST };
 
 /* Each step_ function sets the frame's `top`, and the caller's registers and return address. */
 static enum step step_by_rule(const struct unwinder *self, Dwarf_Frame *rule, uint64_t moved,
@@ -272,6 +277,93 @@ static enum step step_by_frame_pointer(const struct unwinder *self, struct stack
     return STEP_GUESS;
 }
 
+/* The file that has the code at an address, or null. `*linked` gets the link-time address. */
+static const struct elf_file *code_file(const struct unwinder *self, uint64_t address,
+                                        uint64_t *linked)
+{
+    const struct unwind_target *target = &self->target;
+    struct module *module = is_code(self, address) ? modules_find(target->modules, address) : NULL;
+    struct binary *binary =
+        module ? binary_cache_match(target->binaries, target->modules, module, NULL) : NULL;
+    *linked = module ? address - module->bias : 0;
+    return binary && binary->file->has_code ? binary->file : NULL;
+}
+
+static bool is_return_address(const struct unwinder *self, uint64_t address)
+{
+    uint64_t linked;
+    const struct elf_file *file = code_file(self, address, &linked);
+    return file && (code_follows_call(file, linked) || code_is_signal_return(file, linked));
+}
+
+/* Go switches stacks in ways that its code does not show, and always has frame pointers. */
+static bool is_go(const struct elf_file *file)
+{
+    return elf_file_find(file, ".go.buildinfo");
+}
+
+static enum step step_by_epilogue(struct unwinder *self, struct stack_frame *frame,
+                                  bool was_interrupted, struct stack_frame *caller)
+{
+    uint64_t next = frame->address + !was_interrupted, linked;
+    uint32_t *index = map_at(&self->epilogue_of_address, 2 * next + was_interrupted);
+    if (*index == NONE) {
+        const struct elf_file *file = code_file(self, next, &linked);
+        if (file)
+            binary_await(modules_find(self->target.modules, next)->binary);
+        *index = (uint32_t)self->epilogues.len;
+        vec_push(&self->epilogues, file && !is_go(file)
+                                       ? epilogue_find(file, linked, !was_interrupted)
+                                       : (struct epilogue){0});
+    }
+    struct epilogue way = vec_at(&self->epilogues, *index);
+    uint64_t slot = frame->bottom + (uint64_t)way.return_address,
+             address = memory_pointer(self->target.memory, slot);
+    if (!way.is_found || !is_return_address(self, address))
+        return STEP_LOST;
+    for (unsigned number = 0; number < EPILOGUE_REGISTERS; number++) {
+        if (way.restored >> number & 1)
+            load_register(self, caller, number, frame->bottom + (uint64_t)way.saved[number]);
+        else if ((x86.preserved & frame->known) >> number & 1)
+            set_register(caller, number, frame->registers[number], frame->saved_at[number]);
+    }
+    caller->address = address;
+    frame->top = caller->bottom = slot + 8;
+    return STEP_CALL;
+}
+
+/* Each program has musl's entry point, and a static one may have all of musl, among its own code.
+ */
+static bool may_be_musls(const struct unwinder *self, uint64_t address)
+{
+    const struct module *module = modules_find(self->target.modules, address);
+    if (!module || !module->binary || self->convention != &x86 || is_go(module->binary->file))
+        return false;
+    bool may_use_musl = true;
+    vec_each (other, &self->target.modules->list)
+        may_use_musl &= !path_is_c_library(other->path) || path_is_musl(other->path);
+    return path_is_musl(module->path) || (may_use_musl && module->is_main);
+}
+
+/* For a function of musl's that never returns, such as abort or the start of a thread. Its frame is
+ * small, so the next return address on the stack is likely its own. If there is none, nothing has
+ * called it. */
+static enum step step_by_search(const struct unwinder *self, struct stack_frame *frame,
+                                struct stack_frame *caller)
+{
+    enum { MAX_SEARCHED_BYTES = 512 };
+    for (uint64_t slot = align_down(frame->bottom, 16) + 8;
+         slot < frame->bottom + MAX_SEARCHED_BYTES; slot += 16) {
+        if (!memory_uint(self->target.memory, slot, 8, &caller->address))
+            return slot > frame->bottom + 8 ? STEP_END : STEP_LOST;
+        if (is_return_address(self, caller->address)) {
+            frame->top = caller->bottom = slot + 8;
+            return STEP_SEARCH;
+        }
+    }
+    return STEP_END;
+}
+
 static enum step step(struct unwinder *self, struct stack_frame *frame, bool was_interrupted,
                       struct stack_frame *caller)
 {
@@ -287,6 +379,11 @@ static enum step step(struct unwinder *self, struct stack_frame *frame, bool was
         return step_by_rule(self, rule.cfi, rule.moved, frame, caller);
     if (was_interrupted && !is_code(self, frame->address))
         return step_from_entry(self, frame, caller);
+    if (self->convention == &x86 &&
+        step_by_epilogue(self, frame, was_interrupted, caller) == STEP_CALL)
+        return STEP_CALL;
+    if (!was_interrupted && may_be_musls(self, frame->address))
+        return step_by_search(self, frame, caller);
     return step_by_frame_pointer(self, frame, caller);
 }
 
@@ -295,7 +392,7 @@ struct unwound unwind(struct unwinder *self, struct stack_frame frame,
 {
     struct unwound result = {0};
     struct stack_frame caller;
-    bool was_interrupted = true;
+    bool was_interrupted = true, was_searched = false;
     frame.bottom = frame.registers[self->convention->stack_pointer];
     for (size_t depth = 0, signals = 0; depth < MAX_UNWOUND_FRAMES && self->frames_left;
          depth++, self->frames_left--, frame = caller) {
@@ -308,7 +405,10 @@ struct unwound unwind(struct unwinder *self, struct stack_frame frame,
         if (taken == STEP_SIGNAL ? ++signals > MAX_SIGNAL_FRAMES
                                  : caller.bottom < frame.bottom + !was_interrupted)
             break;
-        result.is_guessed |= taken == STEP_GUESS;
+        /* A search for the outermost frames, which are the C library's, can skip none that matters.
+         */
+        result.is_guessed |= taken == STEP_GUESS || (was_searched && taken != STEP_SEARCH);
+        was_searched |= taken == STEP_SEARCH;
         was_interrupted = taken == STEP_SIGNAL;
         caller.signal_record = was_interrupted ? frame.bottom : 0;
         if (self->convention == &arm)

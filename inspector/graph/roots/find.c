@@ -69,8 +69,6 @@ static void add_in_flight(struct root_search *search, const u64_vec *addresses)
     }
 }
 
-/* Without an address these roots sort first, and with their head start no variable overtakes them.
- */
 static void add_pools(struct root_search *search)
 {
     const struct inventory *inventory = search->inventory;

@@ -229,7 +229,9 @@ void mapped_walk_chunks(struct walk *walk)
     if (!agrees_with_counters(walk, &found) ||
         walk->settings.mapped_bytes - bytes_of(&found) >= PAGE)
         probe(walk, &unclaimed, true, &found);
-    if (!drop_false_chunks(walk, &found))
+    /* Up to 2.18, threads of different arenas race to update the counters. */
+    bool may_have_raced = walk->glibc->bins_offset == BINS_BEFORE_2_27 && walk->arenas.len > 1;
+    if (!drop_false_chunks(walk, &found) && !may_have_raced)
         note_disagreement(walk, &found);
     vec_each (chunk, &found) {
         if (sorted_has(&walk->cached, chunk->usable.start - CHUNK_HEADER)) {

@@ -144,49 +144,26 @@ static struct place find_address(const struct heap *heap, const struct memory *m
     return question.place;
 }
 
-struct listing {
-    struct inventory *inventory;
-    struct map busy; /* The registers of the threads that may be inside malloc or free. */
-};
-
-/* malloc takes a slot before it has the object's address, and knows it by its group till then. */
-static void list_slot(void *context, const struct musl_slot *slot)
+static void list_slot(void *inventory, const struct musl_slot *slot)
 {
-    struct listing *self = context;
     if (slot->use != MUSL_LIVE)
         return;
-    inventory_add_exact(self->inventory, slot->object);
-    if (self->busy.len &&
-        (map_get(&self->busy, slot->meta) != NONE || map_get(&self->busy, slot->group) != NONE ||
-         map_get(&self->busy, slot->range.start) != NONE))
-        vec_push(&self->inventory->in_flight, slot->object.start);
-}
-
-/* A thread that gives up malloc's lock may wake another, which takes a system call. */
-static void note_busy_threads(const struct heap *heap, struct map *busy)
-{
-    const struct target *target = heap->scope->target;
-    vec_each (thread, &target->threads)
-        for (size_t i = 0; i < MAX_REGISTERS; i++)
-            if (thread_runs_in_module(thread, heap) ||
-                (target->threads.len > 1 && thread_wakes_another(thread, target->machine)))
-                map_add(busy, thread->registers[i]);
+    inventory_add_exact(inventory, slot->object);
+    if (slot->is_busy)
+        vec_push(&((struct inventory *)inventory)->in_flight, slot->object.start);
 }
 
 static void take_inventory(const struct heap *heap, const struct memory *memory,
                            struct inventory *inventory)
 {
-    struct listing self = {.inventory = inventory};
     CLEANUP(musl_walk_free)
-    struct musl_walk walk = {memory, list_slot, &self, .log.heap = heap};
-    note_busy_threads(heap, &self.busy);
+    struct musl_walk walk = {memory, list_slot, inventory, .log.heap = heap};
     musl_walk(&walk);
     const range_vec *claims[] = {&walk.mapped, &walk.donated, &walk.areas};
     for (size_t i = 0; i < COUNT_OF(claims); i++)
         vec_each (range, claims[i])
             inventory_claim(inventory, *range);
     fault_log_to_inventory(&walk.log, inventory);
-    map_free(&self.busy);
 }
 
 const struct allocator musl_allocator = {

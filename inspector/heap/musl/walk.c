@@ -28,6 +28,7 @@ struct walker {
     struct musl_walk *walk;
     struct window window;
     VEC(struct group) groups;
+    u64_vec busy; /* Sorted: the words in the hands of the threads that may be in malloc or free. */
 };
 
 /* The size of each class's slots, in units. */
@@ -106,10 +107,12 @@ static bool is_freed_mark(struct header header)
 }
 
 /* An overflow of the object that was visited last would have written to `address` first. */
-static void log_overflow(struct walker *self, uint64_t address, struct range object)
+static void log_overflow(struct walker *self, const struct musl_slot *slot, uint64_t address,
+                         struct range object)
 {
-    fault_log_damage(&self->walk->log, self->walk->memory,
-                     (struct damage){DAMAGE_HEADER, EXCUSE_IF_RUNNING, address, object, {0}});
+    if (!slot->is_busy)
+        fault_log_damage(&self->walk->log, self->walk->memory,
+                         (struct damage){DAMAGE_HEADER, EXCUSE_NONE, address, object, {0}});
 }
 
 /* Reads the size, and checks the zeros that musl puts after the object and after its slot. */
@@ -119,14 +122,14 @@ static void read_end(struct walker *self, struct musl_slot *slot, uint64_t spare
     if (spare == SPARE_IS_AT_END)
         spare = read_number(self, end - 4, 4);
     if (spare > end - slot->object.start) {
-        log_overflow(self, end - 4, slot->object);
+        log_overflow(self, slot, end - 4, slot->object);
         return;
     }
     slot->object.end = MAX(end - spare, slot->object.start + 1);
     if (read_number(self, end - spare, 1))
-        log_overflow(self, end - spare, slot->object);
+        log_overflow(self, slot, end - spare, slot->object);
     else if (!slot->is_single && read_number(self, end, 1))
-        log_overflow(self, end, slot->object);
+        log_overflow(self, slot, end, slot->object);
 }
 
 /* Finds the object in a slot that is taken. Where the header makes no sense, all of the slot counts
@@ -151,7 +154,7 @@ static void read_slot(struct walker *self, const struct group *group, uint32_t i
         slot->use = MUSL_FREE;
     } else if (!is_read || header.index != index || header.spare > HOLDS_GROUP ||
                offset != (start - group->address - UNIT) / UNIT) {
-        log_overflow(self, slot->range.start - IN_BAND, before);
+        log_overflow(self, slot, slot->range.start - IN_BAND, before);
     } else {
         slot->object.start = start;
         if (header.spare == HOLDS_GROUP)
@@ -175,13 +178,16 @@ static struct group *group_in(const struct walker *self, struct range slot)
 static void walk_group(struct walker *self, struct group *group, unsigned depth)
 {
     struct range before = {0};
+    size_t word = lower_bound(self->busy.at, self->busy.len, group->address);
+    bool is_busy = sorted_has(&self->busy, group->meta) ||
+                   (word < self->busy.len &&
+                    self->busy.at[word] <= group->address + UNIT + group->slots * group->stride);
     group->is_visited = true;
     for (uint32_t i = 0; i < group->slots; i++) {
         uint64_t start = group->address + UNIT + i * group->stride;
         struct musl_slot slot = {.use = group->free_mask >> i & 1 ? MUSL_FREE : MUSL_LIVE,
                                  .range = {start, start + group->stride},
-                                 .meta = group->meta,
-                                 .group = group->address,
+                                 .is_busy = is_busy,
                                  .is_first = !i,
                                  .is_single = group->is_single};
         /* The records prove a nested group, whatever has become of the slot's header. */
@@ -198,6 +204,29 @@ static void walk_group(struct walker *self, struct group *group, unsigned depth)
     }
 }
 
+/* malloc takes a slot first, and writes the header after it has let go of its lock, which may wake
+ * another thread. Till then it knows the slot by its group. A thread that has crashed by itself was
+ * in no such step. */
+static void list_busy_words(struct walker *self)
+{
+    enum { WORDS_OF_MALLOCS_FRAMES = 16 };
+    const struct heap *heap = self->walk->log.heap;
+    const struct target *target = heap->scope->target;
+    bool has_crashed =
+        target->signal == SIGSEGV || target->signal == SIGILL || target->signal == SIGBUS;
+    vec_each (thread, &target->threads) {
+        bool wakes = thread_wakes_another(thread, target->machine);
+        if ((has_crashed && thread == target->threads.at) ||
+            !(wakes || thread_runs_in_module(thread, heap)))
+            continue;
+        vec_append(&self->busy, thread->registers, MAX_REGISTERS);
+        for (uint64_t i = 0; i < WORDS_OF_MALLOCS_FRAMES; i++)
+            vec_push(&self->busy,
+                     memory_pointer(self->walk->memory, thread->in_stack + sizeof i * i));
+    }
+    sort_unique(&self->busy);
+}
+
 static int by_address(const void *left, const void *right)
 {
     return COMPARE(((const struct group *)left)->address, ((const struct group *)right)->address);
@@ -208,6 +237,7 @@ void musl_walk(struct musl_walk *walk)
     struct walker self = {.walk = walk};
     uint64_t covered = 0;
     window_open(&self.window, walk->memory);
+    list_busy_words(&self);
     list_groups(&self);
     vec_sort(&self.groups, by_address);
     vec_each (group, &self.groups) {
@@ -222,6 +252,7 @@ void musl_walk(struct musl_walk *walk)
         walk_group(&self, group, 0);
     }
     vec_free(&self.groups);
+    vec_free(&self.busy);
 }
 
 void musl_walk_free(struct musl_walk *walk)

@@ -26,9 +26,9 @@ struct musl_slot {
     enum musl_use use;
     struct range range;  /* Of the whole slot. */
     struct range object; /* Of a live one. */
-    uint64_t meta, group;
-    bool is_first;  /* In its group. */
-    bool is_single; /* It has a mapping to itself, and no size class. */
+    bool is_busy;        /* A thread may be in the middle of taking or freeing it. */
+    bool is_first;       /* In its group. */
+    bool is_single;      /* It has a mapping to itself, and no size class. */
 };
 
 struct musl_walk {

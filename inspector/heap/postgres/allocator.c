@@ -306,13 +306,13 @@ static void list_block(void *context, struct range block, struct range chunks)
     vec_push(&self->inventory->pool_blocks, {block.start, self->walk.pool});
 }
 
-/* A new string. Every path would start with the top context, so that is left out. */
+/* A new string. A whole path would be cut in a table, and its end says the most. */
 static char *path_of(const pool_vec *pools, uint32_t index)
 {
     const struct census_pool *pool = &vec_at(pools, index);
-    char *path = pool->parent != NONE && pool->parent ? path_of(pools, pool->parent) : NULL;
-    text_append(&path, " > ", "%s", pool->name);
-    return path;
+    return pool->parent == NONE || !pool->parent
+               ? text_copy(pool->name)
+               : text_format("%s > %s", pools->at[pool->parent].name, pool->name);
 }
 
 static void take_inventory(const struct heap *heap, const struct memory *memory,

@@ -22,7 +22,7 @@ static enum kind kind_of(struct context_layout layout, uint32_t tag)
 }
 
 /* A header of one word has the kind of context, a flag for a chunk that fills its block, and then
- * the index of the chunk's free list. */
+ * the index of the chunk's free list. `room` is the size of a chunk that has the flag. */
 static uint64_t size_in_word(uint64_t word, unsigned kind_bits, uint64_t room)
 {
     uint64_t list = word >> (kind_bits + 1) & ((1 << 29) - 1);
@@ -35,10 +35,11 @@ bool block_each_chunk(struct context_layout layout, const struct memory *memory,
 {
     uint64_t at = chunks.start, word;
     while (at + layout.header_size <= chunks.end && memory_uint(memory, at, WORD, &word)) {
+        bool is_first = at == chunks.start;
         at += layout.header_size;
         uint64_t size = layout.header_size > WORD
                             ? word
-                            : size_in_word(word, layout.kind_bits, chunks.end - at);
+                            : size_in_word(word, layout.kind_bits, is_first ? chunks.end - at : 0);
         if (!size || size % WORD || size > chunks.end - at)
             return false;
         if (visit)

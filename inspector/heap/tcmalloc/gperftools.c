@@ -194,7 +194,7 @@ static uint64_t add_span(void *context, struct radix_entry entry)
     struct span_record span;
     unsigned shift = self->page_map.page_shift;
     if (entry.leaf != walk->leaf)
-        note_records(walk, walk->leaf = entry.leaf, WORD << self->page_map.leaf_bits);
+        note_records(walk, walk->leaf = entry.leaf, (uint64_t)WORD << self->page_map.leaf_bits);
     /* Spans lie side by side, so an entry that no span before it covers must start one. */
     if (!read_span(map->memory, entry.descriptor, &span) ||
         span.first_page << shift != entry.page) {

@@ -68,7 +68,8 @@ void objects_collect(const struct heap *heap, const struct memory *memory,
             *map_at(&self.record_of_tctx, record->tctx) = (uint32_t)(record - tables->records.at);
     vec_append(&self.excluded, tables->hash_tables.at, tables->hash_tables.len);
     arenas_each(reader, heap->scope->target,
-                &(struct arena_visitor){.caches = {exclude_cached, exclude_own, &self}});
+                &(struct arena_visitor){
+                    .caches = {.cached = exclude_cached, .stacks = exclude_own, .context = &self}});
     sort_unique(&self.excluded);
     extents_each(reader, collect, &self);
     map_free(&self.record_of_tctx);
