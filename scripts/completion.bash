@@ -7,7 +7,7 @@ _heapinspect() {
     case $previous in
     -f | --format) words="pprof text json folded svg html heap firefox" ;;
     --by) words="function line library thread" ;;
-    --sample-type) words=$(echo {inuse,alloc,freed}_{space,objects}) ;;
+    --sample-type) words=$(echo {inuse,alloc,freed,peak}_{space,objects}) ;;
     -p | --pid) words=$(cd /proc && echo [0-9]*) ;;
     *)
         if [[ $word == -* ]]; then

@@ -4,7 +4,7 @@
 case $words[CURRENT-1] in
 -f | --format) compadd pprof text json folded svg html heap firefox ;;
 --by) compadd function line library thread ;;
---sample-type) compadd {inuse,alloc,freed}_{space,objects} ;;
+--sample-type) compadd {inuse,alloc,freed,peak}_{space,objects} ;;
 -p | --pid) _pids ;;
 -d | --dir | --sysroot | --debug-dir) _directories ;;
 *)

@@ -85,8 +85,8 @@ static void print_help(const struct command *command)
            command->usage);
     printf("       %s\n", command->summary);
     if (!*command->name) {
-        printf("\nheapinspect tells what filled the heap of a process that uses jemalloc,\n"
-               "and without its stacks, of one that uses glibc's malloc.\n"
+        printf("\nheapinspect tells what filled the heap of a process that uses jemalloc or\n"
+               "tcmalloc, and without its stacks, of one on glibc, musl or mimalloc.\n"
                "Any input may be compressed or archived; - is stdin. Formats:\n  " FORMAT_NAMES "\n"
                "\nOther commands, each with its own --help:\n");
         for (size_t i = 1; i < COUNT_OF(commands); i++)

@@ -5,7 +5,7 @@ import statistics
 
 from measure import compare, cost, race, verdict
 
-from support import builds, graphs
+from support import allocators, builds, glibcs, graphs
 from support.process import Process
 from support.tools import MIB, PROGRAM, call, report
 
@@ -23,8 +23,9 @@ int main(void) {
 """
 
 
-def core_of(folder, *command):
-    with Process(*command, folder=folder, preload=builds.library("debian"), conf="") as process:
+def core_of(folder, *command, **how):
+    how = {"preload": builds.library("debian"), "conf": "", **how}
+    with Process(*command, folder=folder, **how) as process:
         process.answer()
         core = process.core()
     os.sync()
@@ -77,3 +78,21 @@ def buffers(folder):
     compare("8 GiB of random words in large buffers", leaks=leaks, reading_it=reading)
     verdict("times the reading", leaks.wall / reading.wall, at_most=1.5)
     verdict("MiB", leaks.memory / MIB, at_most=256)
+
+
+def other_allocators(folder):
+    """The same heap on each. Its cores are kept side by side, so that the commands can take turns."""
+    count = COUNT // 2
+    cores = {"jemalloc": core_of(folder, graphs.program("web.c", "-g0"), count)}
+    for name in ("gperftools-2.10", "mimalloc-2.0.9", "mimalloc-3.6.0"):
+        build = allocators.shared(name)
+        program = graphs.program("web.c", "-g0", *glibcs.loading(build.glibc))
+        cores[name] = core_of(folder, program, count, preload=build.library, env=build.env)
+    program = allocators.on_musl("musl-1.2.3", "web.c", False, "-g0")
+    cores["musl"] = core_of(folder, program, count, preload=None)
+    for command in ("leaks", "report"):
+        costs = race(*([PROGRAM, command, core] for core in cores.values()), runs=5)
+        compare(f"{command}, 5 million objects", **dict(zip(cores, costs, strict=True)))
+        for name, measured in list(zip(cores, costs, strict=True))[1:]:
+            verdict(f"{name}, times jemalloc's time", measured.wall / costs[0].wall, at_most=1.5)
+            verdict(f"{name}, times its memory", measured.memory / costs[0].memory, at_most=1.5)

@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 
 from copies import kill, live
-from graph import buffers, graph
+from graph import buffers, graph, other_allocators
 from measure import compare, cost, race, verdict
 
 from support import builds
@@ -232,6 +232,7 @@ if __name__ == "__main__":
         compressed,
         graph,
         buffers,
+        other_allocators,
         pause,
         live,
         kill,
