@@ -109,6 +109,27 @@ def test_mongodbs_samples_and_its_peak(spawn, tmp_path, kernel_cores):
     assert top["total"] == emptied.total("peak_space")
 
 
+def assert_survives_scrambling(core, pages, *commands):
+    """These cores are too large for the fuzzers. SCRAMBLED_CORES=1000 runs more seeds."""
+    damage = PageDamage(core)
+    pages = [page for page in damage.pages_in_use() if pages(page[0][3] + page[1])]
+    for seed in range(int(os.environ.get("SCRAMBLED_CORES", 5))):
+        generator = random.Random(seed)
+        undos = [damage.scramble(*page, generator) for page in generator.sample(pages, 20)]
+        for command in commands:
+            run(*command, core, status=(0, 1, 3))
+        for undo in undos:
+            undo()
+    os.close(damage.fd)
+
+
+def test_mongodbs_core_with_scrambled_records(spawn, tmp_path, kernel_cores):
+    """Google's tcmalloc marks the addresses of its own records with the bits 42 to 44."""
+    core = Mongo(spawn, tmp_path, "heapProfilingSampleIntervalBytes=65536").core()
+    commands = (["arenas", "--no-types"], ["objects"])
+    assert_survives_scrambling(core, lambda address: address >> 42 & 7 == 3, *commands)
+
+
 class Backend:
     """One session of a server of our own. The server refuses to run as root."""
 
@@ -194,6 +215,8 @@ def test_a_backends_core_with_a_page_zeroed_or_missing(backend, tmp_path):
         undo()
     os.close(damage.fd)
     assert 3 in statuses
+    heap = {page[0][3] + page[1] for page in pages}
+    assert_survives_scrambling(core, heap.__contains__, ["report"])
 
 
 @pytest.mark.once

@@ -161,7 +161,7 @@ def test_the_target_outlives_the_watcher(start, watch, ending):
 @pytest.mark.parametrize("threads", [[], ["idle=3"]], ids=["one thread", "several"])
 def test_signals_forks_and_job_control(start, watch, threads):
     process = start("count-signals", *threads)
-    watcher = watch(process)
+    watcher = watch(process, "--no-children")
     for _ in range(500):
         os.kill(process.pid, signal.SIGRTMIN + 3)
     wait_until(lambda: process.send("signals") == [f"{signal.SIGRTMIN + 3}:500"])

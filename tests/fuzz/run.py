@@ -16,7 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from os import cpu_count
 from pathlib import Path
 
-from support import bugs, builds
+from support import allocators, bugs, builds, glibcs
 from support.heap_text import raw_heap
 from support.memory import Memory, segments
 from support.process import Process, crash
@@ -52,11 +52,45 @@ def pack_core(core):
     keep += [
         (at + size - 16384, 16384) for _, at, size in segments(core) if 16384 <= size < 1 << 20
     ]
+    return pack(data, keep)
+
+
+def pack(data, keep):
     runs = {len(data) - 1: data[-1:]}
     for start, size in keep:
         for match in re.finditer(rb"(?:[^\0]\0{0,15}){1,2000}", data[start : start + size]):
             runs[start + match.start()] = match.group().rstrip(b"\0")
     return b"".join(struct.pack("<IH", at, len(part)) + part for at, part in sorted(runs.items()))
+
+
+SMALL_HEAP = """#include <stdlib.h>
+#include <unistd.h>
+void **kept[300];
+int main(void) {
+    for (int i = 0; i < 300; i++) *(kept[i] = malloc(i % 100 ? 16 << i % 5 : 300000)) = kept[i / 2];
+    for (int i = 0; i < 300; i += 3) free(kept[i]);
+    write(1, "ok\\n", 3), pause();
+}"""
+
+
+def cores_of_other_allocators():
+    """A small heap on each, packed whole. mimalloc would reserve more than core.c takes."""
+    musl = builds.from_text("small", SMALL_HEAP, "-w", compiler="musl-gcc")
+    runs = [(musl, None, {})]
+    for name in ("gperftools-2.10", "mimalloc-2.0.9", "mimalloc-3.6.0"):
+        build = allocators.shared(name)
+        program = builds.from_text("small", SMALL_HEAP, "-w", *glibcs.loading(build.glibc))
+        settings = {"TCMALLOC_SAMPLE_PARAMETER": 4096, "MIMALLOC_ARENA_RESERVE": "32M"}
+        runs.append((program, build.library, build.env | settings))
+    for program, library, env in runs:
+        with (
+            tempfile.TemporaryDirectory() as scratch,
+            Process(program, folder=scratch, preload=library, env=env) as process,
+        ):
+            process.answer()
+            data = process.core().read_bytes()
+        assert len(data) < 64 << 20, library
+        yield pack(data, [(0, len(data))])
 
 
 def wrapped(dump):
@@ -85,7 +119,8 @@ def wrapped(dump):
 
 
 def write_seeds(folder):
-    seeds = {"tables": [bytes([i]) for i in range(4)], "core": [], "pprof": []}
+    seeds = {"tables": [bytes([i]) for i in range(4)], "pprof": []}
+    seeds["core"] = list(cores_of_other_allocators())
     seeds["heap"] = [raw_heap({("a--b", "main"): (3, 4096)}, 512, "worker")]
     for name, option in (("debian", ""), ("5.2.1", ",prof_accum:true")):
         conf = (

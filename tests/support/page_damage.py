@@ -26,6 +26,17 @@ class PageDamage:
         os.pwrite(self.fd, bytes(4096), row[2] + into)
         return lambda: os.pwrite(self.fd, old, row[2] + into)
 
+    def scramble(self, row, into, generator):
+        """Changes some words that are not zero: by one bit, or to another word of the page."""
+        old = os.pread(self.fd, 4096, row[2] + into)
+        words = list(struct.unpack("512Q", old))
+        used = [i for i, word in enumerate(words) if word]
+        for i in generator.choices(used, k=8):
+            flipped = words[i] ^ 1 << generator.randrange(64)
+            words[i] = generator.choice([flipped, words[generator.choice(used)]])
+        os.pwrite(self.fd, struct.pack("512Q", *words), row[2] + into)
+        return lambda: os.pwrite(self.fd, old, row[2] + into)
+
     def remove(self, row, into):
         kind, flags, at, address, _, stored, size, align = row
         past = into + 4096

@@ -39,6 +39,18 @@ static uint64_t add_chunks(struct inventory *inventory, listed_vec *all, uint64_
     return at;
 }
 
+static uint64_t add_exact(struct inventory *inventory, listed_vec *all, uint64_t at, uint64_t *seed)
+{
+    for (uint64_t count = 1 + next_random(seed) % 60; count--;) {
+        uint64_t size = 1 + next_random(seed) % (next_random(seed) % 2 ? 64 : 1100);
+        at = align_up(at, PACKED_UNIT) + (next_random(seed) % 8 ? 0 : 4096);
+        vec_push(all, {{at, at + size}, true});
+        inventory_add_exact(inventory, vec_last(all)->range);
+        at += size + 4;
+    }
+    return align_up(at, PACKED_UNIT);
+}
+
 /* In address order. Many spans start just below a border of 2 MiB or 1 GiB, and so cross it. */
 static listed_vec fill(struct inventory *inventory, uint64_t seed)
 {
@@ -111,6 +123,19 @@ TEST(the_index_agrees_with_a_linear_search)
     for (uint64_t seed = 0; seed < 30; seed++) {
         CLEANUP(inventory_free) struct inventory inventory = {0};
         AUTO_VEC listed_vec all = fill(&inventory, seed);
+        check_against_linear_search(&inventory, &all);
+    }
+}
+
+TEST(so_it_does_for_objects_of_exact_sizes)
+{
+    for (uint64_t seed = 0; seed < 30; seed++) {
+        CLEANUP(inventory_free) struct inventory inventory = {0};
+        AUTO_VEC listed_vec all = {0};
+        for (uint64_t random = seed, at = 1ULL << 40, i = 0; i < 8; i++) {
+            at = align_up(at + 4096, 1 << CHUNK_SHIFT) - 16 * (next_random(&random) % 200);
+            at = add_exact(&inventory, &all, at, &random);
+        }
         check_against_linear_search(&inventory, &all);
     }
 }
@@ -234,6 +259,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_index_agrees_with_a_linear_search),
+        cmocka_unit_test(so_it_does_for_objects_of_exact_sizes),
         cmocka_unit_test(so_it_does_with_heaps_nested_two_deep),
         cmocka_unit_test(an_empty_inventory_makes_an_empty_graph),
         cmocka_unit_test(cached_objects_and_the_allocators_own_are_not_live),

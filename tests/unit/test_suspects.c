@@ -308,6 +308,47 @@ TEST(corrections_keep_the_owners_a_tree)
     }
 }
 
+/* A container has most of its cursors in 8 shards, and the others at the end of a longer way.
+ */
+static uint64_t count_elements(size_t near, size_t far, uint64_t seed)
+{
+    TOY(toy);
+    SUSPECTS(suspects);
+    AUTO_VEC u64_vec cursors = {0};
+    enum { SHARDS = 8 };
+    uint64_t container = toy_object(toy, 128), other = toy_object(toy, 1000), shard = 0;
+    toy_store(toy, container + 8 * SHARDS, toy_chain(toy, 1 + seed % 3, 96, other));
+    for (size_t i = 0, each = near / SHARDS; i < near + far; i++) {
+        if (i < near && i % each == 0)
+            toy_store(toy, container + 8 * (i / each), shard = toy_object(toy, 8 * each + 8));
+        vec_push(&cursors, toy_object(toy, CLIENT));
+        toy_store(toy, *vec_last(&cursors), new_payload(toy, &seed));
+        toy_store(toy, i < near ? shard + 8 * (i % each) : other + 8 * (i - near),
+                  *vec_last(&cursors));
+    }
+    toy_root(toy, "cursors", ROOT_VARIABLE, container);
+    toy_open(toy);
+    struct object_classes *classes = &toy->graph.classes;
+    uint32_t type =
+        classes_add_type_info(classes, (struct type_info){.name = classes_name(classes, "Cursor"),
+                                                          .evidence = EVIDENCE_VTABLE});
+    vec_each (cursor, &cursors) {
+        uint32_t *class = &toy->graph.class_of[toy_number(toy, *cursor)];
+        *class = classes_change(classes, *class, type, 0);
+    }
+    toy_finish(toy);
+    suspects_find(&toy->graph, &(struct suspects_request){0}, &suspects);
+    return vec_at(&suspects.list, 0).elements.count;
+}
+
+TEST(shards_are_joined_if_they_add_three_percent)
+{
+    for (uint64_t seed = 0; seed < SEEDS; seed++) {
+        assert_int_equal(count_elements(200, 2, seed), 8);
+        assert_int_equal(count_elements(200, 10 + seed, seed), 210 + seed);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -321,6 +362,7 @@ int main(void)
         cmocka_unit_test(a_list_of_nodes_of_many_sizes_is_one_list),
         cmocka_unit_test(copies_are_reported_only_where_a_sample_shows_them),
         cmocka_unit_test(records_show_their_stride_and_noise_shows_none),
+        cmocka_unit_test(shards_are_joined_if_they_add_three_percent),
         cmocka_unit_test(corrections_keep_the_owners_a_tree),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -32,21 +32,27 @@ struct option_search {
     bool is_found;
 };
 
-/* Each entry of the table of options has a value, a state, its own index, a name and an older name.
- * The table is there under any prefix, and needs no file. */
+/* Each entry of the table of options has a value, a state, its own index and a name. After 2.0.3
+ * it also has an older name. The table is there under any prefix, and needs no file. */
+static bool is_table_of_options(struct range module, const uint64_t *words, size_t entry_words)
+{
+    enum { ENTRIES = 7, MAX_STATE = 2 };
+    for (uint64_t i = 0; i < ENTRIES; i++) {
+        const uint64_t *entry = words + entry_words * i;
+        if (entry[0] >> 32 != i + 1 || (uint32_t)entry[0] > MAX_STATE ||
+            !range_has(module, entry[1]))
+            return false;
+    }
+    return true;
+}
+
 static bool match_options(void *context, uint64_t address, const uint64_t *words)
 {
-    enum { ENTRY_WORDS = 4, ENTRIES = 7, MAX_STATE = 2 };
     (void)address;
     struct option_search *search = context;
-    for (uint64_t i = 0; i < ENTRIES; i++) {
-        const uint64_t *entry = words + ENTRY_WORDS * i;
-        if (entry[0] >> 32 != i + 1 || (uint32_t)entry[0] > MAX_STATE ||
-            !range_has(search->module, entry[1]))
-            return true;
-    }
-    search->is_found = true;
-    return false;
+    search->is_found = is_table_of_options(search->module, words, 4) ||
+                       is_table_of_options(search->module, words, 3);
+    return !search->is_found;
 }
 
 static bool has_options(const struct heap_scope *scope, const struct module *module)
@@ -90,7 +96,7 @@ static void explain_no_census(const struct heap *heap, struct error *why)
 {
     error_set(why, ERROR_OTHER,
               "the pages of the mimalloc %u.x in %s are overwritten, or it is a secure or debug "
-              "build, or a release after 3.6; 'heapinspect threads' still works",
+              "build, or a release after 3.6 or before 2.0.3; 'heapinspect threads' still works",
               mimalloc_of(heap)->major, path_base(heap_module_path(heap)));
 }
 

@@ -3,14 +3,15 @@
 #include "heap/mimalloc/mimalloc.h"
 #include "heap/module_search.h"
 
-enum { SEGMENT_BYTES = 32 << 20, MAX_ENTRIES = SEGMENT_BYTES / SLICE_BYTES, HEADER_WORDS = 48 };
+/* Up to 2.0.7, a segment has twice these bytes and entries. */
+enum { SEGMENT_BYTES = 32 << 20, MAX_ENTRIES = SEGMENT_BYTES / SLICE_BYTES, HEADER_WORDS = 56 };
 /* Address space beyond this in one mapping is a reservation of some other part of the program. */
 enum { MAX_SEGMENTS_IN_MAPPING = 1 << 15 };
 /* A descriptor's 32 bits for the size of a block stop at this. */
 #define HUGE_BLOCK_SIZE (1ULL << 31)
 
 static const struct page_layout layouts[] = {
-    {"2.0 to 2.1.2", 80, 10, 16, 32, 40, 28, 0, 48, 0, FIRST_BY_RULE},
+    {"2.0.3 to 2.1.2", 80, 10, 16, 32, 40, 28, 0, 48, 0, FIRST_BY_RULE},
     {"2.1.4 and later 2.x", 96, 10, 16, 24, 56, 40, 48, 64, 0, FIRST_BY_ADDRESS},
 };
 
@@ -33,11 +34,20 @@ static uint64_t first_by_rule(unsigned rule, uint64_t size)
     return offsets[rule];
 }
 
-static bool is_plausible(struct segment segment)
+/* Returns whether the words are those of a segment. Up to 2.0.7 the last two are in the other
+ * order, and this swaps them. */
+static bool normalize(struct segment *segment)
 {
-    return segment.info_slices && segment.info_slices <= 4 &&
-           segment.info_slices < segment.slices && segment.slices < 1ULL << 31 &&
-           segment.kind <= 1 && segment.entries == MIN(segment.slices, MAX_ENTRIES);
+    if (!segment->info_slices || segment->info_slices > 4 ||
+        segment->info_slices >= segment->slices || segment->slices >= 1ULL << 31 ||
+        segment->kind > 1)
+        return false;
+    if (segment->entries == MIN(segment->slices, MAX_ENTRIES))
+        return true;
+    uint64_t thread = segment->entries;
+    segment->entries = segment->thread;
+    segment->thread = thread;
+    return segment->entries == MIN(segment->slices, 2 * MAX_ENTRIES);
 }
 
 static bool read_segment(const struct mimalloc *self, const struct memory *memory, uint64_t address,
@@ -46,7 +56,7 @@ static bool read_segment(const struct mimalloc *self, const struct memory *memor
     return memory_pointer(memory, address + self->cookie_offset) == (address ^ self->cookie) &&
            memory_read(memory, address + self->slices_offset - sizeof *segment, segment,
                        sizeof *segment) &&
-           is_plausible(*segment);
+           normalize(segment);
 }
 
 /* Calls `visit` for each aligned address that could start a segment, until it returns 0. Otherwise
@@ -176,7 +186,7 @@ static uint64_t match_segment(void *context, uint64_t address)
          search->sizes++) {
         struct segment segment;
         memcpy(&segment, search->words + search->sizes, sizeof segment);
-        if (is_plausible(segment) && !search->self->cookie)
+        if (normalize(&segment) && !search->self->cookie)
             memory_scan(memory, search->variables, match_cookie, search);
     }
     return search->self->cookie ? 0 : address + 1;
