@@ -37,7 +37,9 @@ def to_bson(value):
 def long_in(reply, key):
     """The first integer of this name, at any depth of a BSON reply."""
     start = reply.index(key.encode() + b"\0")
-    return struct.unpack_from({0x10: "<i", 0x12: "<q"}[reply[start - 1]], reply, start + len(key) + 1)[0]
+    return struct.unpack_from(
+        {0x10: "<i", 0x12: "<q"}[reply[start - 1]], reply, start + len(key) + 1
+    )[0]
 
 
 class Mongo:
@@ -66,7 +68,9 @@ class Mongo:
 
     def leave_sorts_open(self, count):
         for batch in range(8):
-            documents = [{"_id": 1000 * batch + i, "n": -i, "note": "n" * 1000} for i in range(1000)]
+            documents = [
+                {"_id": 1000 * batch + i, "n": -i, "note": "n" * 1000} for i in range(1000)
+            ]
             self.ask(insert="orders", documents=documents)
         for _ in range(count):
             self.ask(find="orders", sort={"n": 1}, batchSize=1)
@@ -92,7 +96,9 @@ def test_mongodb_agrees_with_its_status_and_its_cursors_are_named(spawn, tmp_pat
 
 
 def test_mongodbs_samples_and_its_peak(spawn, tmp_path, kernel_cores):
-    server = Mongo(spawn, tmp_path, "heapProfilingSampleIntervalBytes=262144", "heapProfilingEnabled=true")
+    server = Mongo(
+        spawn, tmp_path, "heapProfilingSampleIntervalBytes=262144", "heapProfilingEnabled=true"
+    )
     server.leave_sorts_open(20)
     own = long_in(server.ask(serverStatus=1, heapProfile=1), "totalActiveBytes")
     full = profile_of("-p", server.process.pid)
@@ -165,12 +171,20 @@ VIEW = """select json_agg(row) from (
            sum(free_bytes) free_bytes, sum(free_chunks) free_chunks
     from pg_backend_memory_contexts group by name) row"""
 # The query itself changes none of these.
-STEADY = {"CachedPlanSource", "CachedPlanQuery", "Caller tuples", "TupleSort main", "TupleSort sort"}
+STEADY = {
+    "CachedPlanSource",
+    "CachedPlanQuery",
+    "Caller tuples",
+    "TupleSort main",
+    "TupleSort sort",
+}
 
 
 @pytest.mark.parametrize("backend", [15, 16, 17, 18], indirect=True)
 def test_postgresqls_contexts_equal_its_own_view(backend):
-    prepare = "".join(f"prepare p{i} as select * from pg_class where oid = {i};" for i in range(500))
+    prepare = "".join(
+        f"prepare p{i} as select * from pg_class where oid = {i};" for i in range(500)
+    )
     backend.ask(f"""{prepare} set work_mem = '1GB'; begin; declare secret_cursor cursor for
         select md5(g::text) collate "C" from generate_series(1, 400000) g order by 1;
         fetch 1 in secret_cursor;""")
@@ -204,13 +218,18 @@ def test_a_backends_core_with_a_page_zeroed_or_missing(backend, tmp_path):
     contexts = report("arenas", core, "--no-types")["heaps"][1]
     damage = PageDamage(core)
     block = int(contexts["largest_extents"][-1]["address"], 16)
-    pages = [page for page in damage.pages_in_use() if page[0][3] <= block < page[0][3] + page[0][5]]
+    pages = [
+        page for page in damage.pages_in_use() if page[0][3] <= block < page[0][3] + page[0][5]
+    ]
     statuses = set()
     for seed in range(15):
         generator = random.Random(seed)
         undo = generator.choice([damage.zero, damage.remove])(*generator.choice(pages))
         result = run("arenas", core, "--no-types", "-f", "json", status=(0, 3))
-        assert result.returncode or json.loads(result.stdout)["heaps"][1]["statistics"] == contexts["statistics"]
+        assert (
+            result.returncode
+            or json.loads(result.stdout)["heaps"][1]["statistics"] == contexts["statistics"]
+        )
         statuses.add(result.returncode)
         undo()
     os.close(damage.fd)

@@ -14,7 +14,9 @@ from support.process import wait_until
 from support.tools import MIB, PROGRAM, SANITIZED, heaps_of, refusal, report, run
 
 matrix = pytest.mark.matrix
-OTHERS = [pytest.param(version, marks=matrix) for version in ("2.17", "2.28", "2.31", "2.41", "2.43")]
+OTHERS = [
+    pytest.param(version, marks=matrix) for version in ("2.17", "2.28", "2.31", "2.41", "2.43")
+]
 VERSIONS = ["own", *OTHERS]
 
 

@@ -46,7 +46,10 @@ def test_another_allocator(start, preload, name):
 
 @pytest.mark.parametrize(
     ("preload", "said"),
-    [("libtcmalloc_minimal.so.4", "load libtcmalloc.so.4"), ("libtcmalloc.so.4", "sampling is off")],
+    [
+        ("libtcmalloc_minimal.so.4", "load libtcmalloc.so.4"),
+        ("libtcmalloc.so.4", "sampling is off"),
+    ],
 )
 def test_tcmalloc_is_told_its_own_switch(start, preload, said):
     message = explain(start("known", jemalloc=None, preload=preload))

@@ -135,7 +135,9 @@ def check_seeds(folder, seeds, build):
 
 @pytest.mark.parametrize("allocator", ALLOCATORS)
 def test_a_few_seeds(tmp_path, allocator):
-    totals = check_seeds(tmp_path, range(4 if SANITIZED else QUICK_SEEDS), Recorded(ALLOCATORS[allocator]))
+    totals = check_seeds(
+        tmp_path, range(4 if SANITIZED else QUICK_SEEDS), Recorded(ALLOCATORS[allocator])
+    )
     # A stale word hides one leak in a hundred, so among so few this cannot test the rate of 95%.
     assert totals["lost"] + totals["possibly_lost"] >= 0.75 * totals["planted"] > 0
 
@@ -158,7 +160,9 @@ JEMALLOCS += [f"5.3.0-{variant}" for variant in ("noprof", "clang", "lto", "page
 @pytest.mark.parametrize("jemalloc", JEMALLOCS)
 def test_every_jemalloc(tmp_path, jemalloc, level):
     first = 2000 + MATRIX_SEEDS * (2 * JEMALLOCS.index(jemalloc) + (level == "dwarf"))
-    check_seeds(tmp_path, range(first, first + MATRIX_SEEDS), Recorded(builds.library(jemalloc, level)))
+    check_seeds(
+        tmp_path, range(first, first + MATRIX_SEEDS), Recorded(builds.library(jemalloc, level))
+    )
 
 
 @pytest.mark.matrix

@@ -42,7 +42,9 @@ FORWARD(size_t, malloc_usable_size, (void *p), p)
 
 @cache
 def unpacked(suite, packages):
-    return Path(call(ROOT / "fixtures/debian-packages", suite, packages, timeout=900).stdout.strip())
+    return Path(
+        call(ROOT / "fixtures/debian-packages", suite, packages, timeout=900).stdout.strip()
+    )
 
 
 def suite_root(suite):
@@ -68,21 +70,34 @@ def shared(name, minimal=False):
     if name not in SUITE_OF:
         folder = conda(f"mimalloc={version}") / "lib"
         linked = (f"-L{folder}", "-lmimalloc", f"-Wl,-rpath={folder}")
-        return Shared(builds.from_text("forward.so", FORWARDS, "-O2", "-w", "-shared", "-fPIC", *linked))
+        return Shared(
+            builds.from_text("forward.so", FORWARDS, "-O2", "-w", "-shared", "-fPIC", *linked)
+        )
     suite = SUITE_OF[name]
     folder = suite_root(suite) / LIBRARIES
     file = {
         "gperftools": f"libtcmalloc{'_minimal' * minimal}.so.4",
         "mimalloc": f"libmimalloc.so.{version[0]}",
     }[allocator]
-    return Shared(folder / file, GLIBC_OF[suite], {"LD_LIBRARY_PATH": folder} if suite != "bookworm" else {})
+    return Shared(
+        folder / file, GLIBC_OF[suite], {"LD_LIBRARY_PATH": folder} if suite != "bookworm" else {}
+    )
 
 
 def on_musl(name, source, static, *flags):
     """A fixture that is linked with one release of musl."""
     folder = suite_root(SUITE_OF[name]) / "usr/lib/x86_64-linux-musl"
     linking = ["-static"] if static else [f"-Wl,--dynamic-linker={folder}/libc.so"]
-    options = ["-O2", "-g", "-D_GNU_SOURCE", "-w", "-Wl,--eh-frame-hdr", f"-L{folder}", *linking, *flags]
+    options = [
+        "-O2",
+        "-g",
+        "-D_GNU_SOURCE",
+        "-w",
+        "-Wl,--eh-frame-hdr",
+        f"-L{folder}",
+        *linking,
+        *flags,
+    ]
     return builds.compile_once(Path(source).stem, "musl-gcc", *options, builds.FIXTURES / source)
 
 
@@ -91,7 +106,11 @@ def on_gperftools(name, static, *flags):
     suite = SUITE_OF[name]
     # To install this package would remove the libunwind that libc++ needs.
     root = unpacked(suite, "libgoogle-perftools-dev") if suite == "bookworm" else suite_root(suite)
-    linked = [root / LIBRARIES / "libtcmalloc.a", "-l:libunwind.so.8"] if static else ["-l:libtcmalloc.so.4"]
+    linked = (
+        [root / LIBRARIES / "libtcmalloc.a", "-l:libunwind.so.8"]
+        if static
+        else ["-l:libtcmalloc.so.4"]
+    )
     if suite != "bookworm":
         folders = [glibcs.folder(GLIBC_OF[suite]), root / LIBRARIES]
         search = ":".join(map(str, folders))

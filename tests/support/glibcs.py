@@ -23,7 +23,9 @@ def loading(version):
     """The options that make a program of this machine run on a later release."""
     if version == "own":
         return []
-    return [f"-Wl,--dynamic-linker={folder(version)}/ld-linux-x86-64.so.2,--disable-new-dtags,-rpath={folder(version)}"]
+    return [
+        f"-Wl,--dynamic-linker={folder(version)}/ld-linux-x86-64.so.2,--disable-new-dtags,-rpath={folder(version)}"
+    ]
 
 
 def program(name, version="own", static=False, compiler="gcc", flags=()):
@@ -34,9 +36,19 @@ def program(name, version="own", static=False, compiler="gcc", flags=()):
         return builds.compile_once(*options, "-pthread", *["-static"] * static)
     if version == "2.17":
         root = folder(version).parent
-        search = [f"--sysroot={root}", f"-B{root}/usr/lib64", f"-L{root}/lib64", f"-L{root}/usr/lib64"]
+        search = [
+            f"--sysroot={root}",
+            f"-B{root}/usr/lib64",
+            f"-L{root}/lib64",
+            f"-L{root}/usr/lib64",
+        ]
         loading = f"-Wl,--dynamic-linker={root}/lib64/ld-linux-x86-64.so.2,--disable-new-dtags,-rpath={root}/lib64"
-        return builds.compile_once(*options, *search, "-pthread", *(["-static", "-Wl,--defsym=_dl_find_object=abort"] if static else ["-ldl", loading]))
+        return builds.compile_once(
+            *options,
+            *search,
+            "-pthread",
+            *(["-static", "-Wl,--defsym=_dl_find_object=abort"] if static else ["-ldl", loading]),
+        )
     if static:
         search = [f"-B{folder(version)}", f"-L{folder(version)}"]
         return builds.compile_once(

@@ -85,7 +85,9 @@ class Process:
         found = False
         for entry in Path("/proc").glob("[0-9]*"):
             with suppress(OSError):
-                if (entry / "cwd").readlink() == self.folder and (entry / "exe").readlink() == PROGRAM:
+                if (entry / "cwd").readlink() == self.folder and (
+                    entry / "exe"
+                ).readlink() == PROGRAM:
                     os.kill(int(entry.name), signal.SIGKILL)
                     found = True
         return found
