@@ -7,7 +7,7 @@ import pytest
 
 from support import builds, glibcs
 from support.page_damage import PageDamage
-from support.tools import MIB, call, refusal, report
+from support.tools import MIB, call, report
 
 PRELUDE = """#define _GNU_SOURCE
 #include <dlfcn.h>
