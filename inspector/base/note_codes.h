@@ -53,6 +53,7 @@
     X(STACK_UNFINISHED, WARNING, "stack_unfinished") \
     X(STACK_GUESSED, WARNING, "stack_guessed") \
     X(TYPE_UNUSED, WARNING, "type_unused") \
+    X(RUNTIME_UNREAD, WARNING, "runtime_unread") \
     X(TYPES_CUT, WARNING, "types_cut") \
     X(NO_FRAMES, WARNING, "no_frames") \
     X(NO_CALLERS, WARNING, "no_callers") \

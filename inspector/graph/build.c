@@ -1,5 +1,5 @@
 /* The steps that lead from a real process to its graph. */
-#include "graph/graph.h"
+#include "graph/described/described.h"
 #include "graph/roots/find.h"
 #include "graph/typing/typing.h"
 #include "graph/unreadable_ranges.h"
@@ -13,6 +13,7 @@ bool graph_build(struct graph *graph, const struct graph_source *source, struct 
     vec_append(&graph->damage, source->inventory->damage.at, source->inventory->damage.len);
     graph->runtimes = runtimes_detect(source->scope);
     graph->types = type_table_open();
+    described_open(graph);
 
     CLEANUP(typed_roots_free) struct typed_roots typed = {0};
     AUTO_VEC u64_vec root_objects = roots_find(graph, source->heaps, source->inventory, &typed);
@@ -27,6 +28,8 @@ bool graph_build(struct graph *graph, const struct graph_source *source, struct 
         !graph_link(graph, &options, error))
         return false;
     typing_finish(&typing, graph);
+    if (graph->described)
+        described_label(graph);
     unreadable_ranges_note(graph, &source->inventory->claimed);
     return true;
 }

@@ -4,6 +4,7 @@
 
 #include "base/parallel.h"
 #include "base/sort.h"
+#include "graph/described/described.h"
 #include "graph/spare_guesses.h"
 #include "graph/typing/provisional.h"
 
@@ -135,7 +136,9 @@ static void run_job(void *context, size_t number, size_t worker)
         /* With an edge for every pointer, their number does not depend on their strengths. */
         scanner->keeps_places = self->may_be_rescanned && bits_has(self->may_be_rescanned, object);
         scanner->places.len = 0;
-        if (!root_objects || !root_objects->len || !sorted_has(root_objects, object))
+        if (type_info->kind)
+            described_scan(self->graph, scanner, each.slot, span_end(run - 1), false);
+        else if (!root_objects || !root_objects->len || !sorted_has(root_objects, object))
             scan_object(scanner, each.slot, span_end(run - 1));
     }
     self->edge_count += scanner->edges.len;

@@ -5,6 +5,7 @@
 #include "base/available_memory.h"
 #include "base/bits.h"
 #include "base/text.h"
+#include "graph/described/described.h"
 #include "graph/edges.h"
 #include "graph/owners.h"
 
@@ -162,6 +163,8 @@ void graph_finish(struct graph *graph, const char *doubt)
 
 void graph_free(struct graph *graph)
 {
+    if (graph->described)
+        described_close(graph);
     index_close(&graph->index);
     free(graph->class_of);
     free(graph->first_edge);

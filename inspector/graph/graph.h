@@ -5,7 +5,7 @@
  * A graph is made in these passes. graph_build runs the first four for a real process. A test needs
  * only graph_open, roots of its own, graph_link and graph_finish.
  *
- * 1. graph_open numbers the objects.
+ * 1. graph_open numbers the objects. described_open then types those that a runtime describes.
  * 2. roots_find lists the words outside the heap that point into it.
  * 3. typing_run gives objects their types, and finds stale words.
  * 4. graph_link scans every object for edges, and then decides each object's owner.
@@ -48,6 +48,7 @@ struct graph {
     const struct heap_scope *scope;
     struct runtime_set runtimes;
     struct type_table *types;
+    struct described *described; /* null unless a runtime describes objects */
 
     /* These hold once the roots are found. The typing removes the roots that are proved stale, and
      * later passes append those of the classes ROOT_UNSETTLED and ROOT_DOUBTFUL. */
@@ -81,6 +82,7 @@ struct graph {
      * to `lost` are possibly lost, and the rest are lost. */
     uint32_t *order;
     uint32_t reached, lost;
+    bool has_doubted_counts; /* some are possibly lost only because they are few */
 
     /* These hold from graph_finish on. With a doubt, it has moved `lost` up to `count`, and given
      * every direct leak a root of the class ROOT_DOUBTFUL. */
@@ -158,6 +160,12 @@ static inline const struct type_info *graph_type_info(const struct graph *graph,
     return &graph->classes.type_infos.at[graph_class(graph, object)->type_info];
 }
 
+/* Whether a path shows the object as the inside of its owner. */
+static inline bool graph_is_inside(const struct graph *graph, uint32_t object)
+{
+    return graph->described && graph_type_info(graph, object)->form != OBJECT_WHOLE;
+}
+
 static inline uint64_t graph_size(const struct graph *graph, uint32_t object)
 {
     return graph_class(graph, object)->size;
@@ -166,7 +174,10 @@ static inline uint64_t graph_size(const struct graph *graph, uint32_t object)
 /* Why the objects that are possibly lost are not proved to be, as a clause that follows "but". */
 static inline const char *graph_doubt(const struct graph *graph)
 {
-    return graph->doubt ? graph->doubt : "words that look stale point there";
+    return graph->doubt                ? graph->doubt
+           : graph->has_doubted_counts ? "an extension may keep so few objects on purpose, or "
+                                         "words that look stale point there"
+                                       : "words that look stale point there";
 }
 
 /* Null unless a root owns the object directly. */

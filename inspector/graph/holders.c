@@ -96,7 +96,7 @@ static void add_rows(struct ranking *self, const struct dominators *dominators)
                                    ? intern_take(strings, paths_name(paths, heaviest))
                                    : intern_copy(strings, classes_text(&paths->graph->classes,
                                                                        nodes[heaviest].main_type)),
-                  .main_objects = nodes[heaviest].own.objects});
+                  .main_objects = nodes[heaviest].own.objects - nodes[heaviest].inside});
     }
 }
 

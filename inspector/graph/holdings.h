@@ -77,12 +77,17 @@ struct type_groups {
     struct intern strings;
 };
 
+/* Objects that have a count but no referrer are a leak if their class has this many of them, or if
+ * they hold this many bytes. */
+enum { MIN_OBJECTS_OF_LEAK = 1000, MIN_BYTES_OF_LEAK = 4 << 20 };
+
 /* Lost objects of one type, size, origin and directness. */
 struct leak_group {
     const char *type;
     enum evidence evidence;
     uint64_t size, objects, bytes;
     bool is_direct;
+    const char *advice;      /* for objects that have a count of references; null for all others */
     uint64_t cycles;         /* how many of them are the head of a cycle */
     uint64_t indirect_bytes; /* the bytes of the indirect leaks that these direct ones hold */
     struct examples examples;

@@ -195,6 +195,7 @@ void index_close(struct object_index *index)
     vec_free(&index->caches);
     vec_free(&index->block_rests);
     free(index->exact_sizes);
+    free(index->entries);
     free(index->regions);
     index->exact_sizes = NULL;
     index->regions = NULL;

@@ -32,6 +32,9 @@ struct object_index {
     VEC(struct live_word) words;
     u64_vec starts;        /* beside those; empty unless a span is packed */
     uint16_t *exact_sizes; /* by object, for those in exact spans; null if there are none */
+    /* Null, or by object: one more than the offset at which references to it point, if a runtime
+     * has said so. The graph fills this in. */
+    uint8_t *entries;
     struct range extent;
     /* Three levels lead from an address to the first span on its page. 0 is none, so all count
      * from 1. */

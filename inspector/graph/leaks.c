@@ -1,6 +1,7 @@
 #include "graph/leaks.h"
 
 #include "base/bits.h"
+#include "graph/described/described.h"
 #include "graph/owners.h"
 #include "graph/paths.h"
 #include "profile/edit.h"
@@ -46,7 +47,9 @@ static uint32_t group_of(struct grouping_state *self, uint32_t object)
     const struct object_class *class = graph_class(graph, object);
     enum evidence evidence = graph_type_info(graph, object)->evidence;
     if (*index == NONE) {
-        uint32_t key[] = {stack, class->name, class->bare, evidence, is_direct};
+        /* The objects of a class that a runtime names are one group, whatever their sizes. */
+        uint32_t size = graph_type_info(graph, object)->kind ? NONE : class->bare,
+                 key[] = {stack, class->name, size, evidence, is_direct};
         *index = intern_bytes(&self->keys, key, sizeof key);
     }
     if (*index < self->set->groups.len)
@@ -56,6 +59,7 @@ static uint32_t group_of(struct grouping_state *self, uint32_t object)
         .evidence = evidence,
         .size = graph_size(graph, object),
         .is_direct = is_direct,
+        .advice = is_described(graph, object) ? graph->described->rules->advice_on_leaks : NULL,
         .sample = origin ? origin->sample : NONE};
     if (origin)
         name_stack(self, &group);
@@ -76,12 +80,13 @@ static void count_objects(struct grouping_state *self, uint32_t first, uint32_t 
             group->examples.addresses[group->examples.count++] =
                 index_range(&graph->index, object).start;
         group->objects++;
-        group->bytes += group->size;
+        group->bytes += graph_size(graph, object);
+        group->size = group->bytes / group->objects;
         group->cycles += group->is_direct && bits_has(targets, object);
         if (group->is_direct)
             head = index;
         else
-            self->set->groups.at[head].indirect_bytes += group->size;
+            self->set->groups.at[head].indirect_bytes += graph_size(graph, object);
     }
 }
 

@@ -35,17 +35,24 @@ uint32_t classes_name(struct object_classes *classes, const char *format, ...)
     return intern_text(&classes->names, name);
 }
 
+uint32_t classes_label_in(struct object_classes *classes, const char *text, uint32_t type)
+{
+    char label[MAX_NAME_LEN + sizeof type];
+    snprintf(label, MAX_NAME_LEN, "%s", text);
+    size_t end = strlen(label) + 1;
+    memcpy(label + end, &type, sizeof type);
+    return intern_bytes(&classes->names, label, end + sizeof type);
+}
+
 uint32_t classes_join_labels(struct object_classes *classes, uint32_t outer, uint32_t inner,
                              uint32_t field)
 {
-    char label[MAX_NAME_LEN + sizeof field];
+    char label[MAX_NAME_LEN];
     if (!outer)
         return inner;
-    snprintf(label, MAX_NAME_LEN, "%s%s", classes_text(classes, outer),
+    snprintf(label, sizeof label, "%s%s", classes_text(classes, outer),
              classes_text(classes, inner));
-    size_t end = strlen(label) + 1;
-    memcpy(label + end, &field, sizeof field);
-    return intern_bytes(&classes->names, label, end + sizeof field);
+    return classes_label_in(classes, label, field);
 }
 
 uint32_t classes_of_size(struct object_classes *classes, uint64_t size)

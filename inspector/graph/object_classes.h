@@ -3,8 +3,16 @@
 #pragma once
 
 #include "base/intern.h"
-#include "profile/evidence.h"
+#include "runtime/objects.h"
 #include "unwind/types/type_table.h"
+
+/* What a described object is to its owner. runtime/objects.h explains the words. */
+enum object_form {
+    OBJECT_WHOLE,
+    OBJECT_FOLDED, /* it is an object, but a path shows it as the inside of its owner */
+    OBJECT_PART,
+    OBJECT_FORMS,
+};
 
 /* What is known of an object's type. The type_info with the number 0 says that nothing is. */
 struct type_info {
@@ -19,6 +27,12 @@ struct type_info {
     uint64_t offset;
     bool is_array;
     uint64_t spare; /* the unused capacity of all its objects together */
+
+    /* The rest is for a described object, and for a part, which has the kind of its object. */
+    const struct object_kind *kind;
+    uint32_t charged_to; /* the name of that kind's type */
+    enum object_form form;
+    uint8_t stride; /* as in struct object_part */
 };
 
 struct object_class {
@@ -56,6 +70,9 @@ uint32_t classes_name(struct object_classes *classes, const char *format, ...) P
  * unless they end in the same field of the same type. */
 uint32_t classes_join_labels(struct object_classes *classes, uint32_t outer, uint32_t inner,
                              uint32_t field);
+
+/* Returns a label that differs in number from the same text in any other type. */
+uint32_t classes_label_in(struct object_classes *classes, const char *text, uint32_t type);
 
 static inline const char *classes_text(const struct object_classes *classes, uint32_t name)
 {

@@ -4,6 +4,7 @@
 
 #include "base/sort.h"
 #include "graph/bfs.h"
+#include "graph/described/described.h"
 #include "graph/doubts.h"
 #include "graph/edges.h"
 
@@ -240,6 +241,11 @@ void owners_assign(struct graph *graph, const struct link_options *options)
         claim_unsettled(&self, options->earlier);
     if (graph->scope && graph->scope->target->is_torn)
         claim_uncertain(&self, &graph->scope->target->changing);
+    if (graph->described) {
+        size_t first = graph->roots.len;
+        described_judge_unreached(graph, bfs->claimed);
+        claim_by_class(&self, first);
+    }
     graph->lost = graph->reached = bfs->count;
 
     claim_doubtful(&self);

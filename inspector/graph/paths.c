@@ -130,6 +130,13 @@ static uint32_t node_of_root(struct folding *self, const struct root *root)
     return *node;
 }
 
+static bool shares_node_with_owner(const struct graph *graph, uint32_t object)
+{
+    if (graph->described && graph_type_info(graph, object)->kind)
+        return graph_is_inside(graph, object);
+    return graph_class(graph, graph->owner[object])->name == graph_class(graph, object)->name;
+}
+
 static void label_objects(struct folding *self)
 {
     const struct graph *graph = self->paths->graph;
@@ -146,11 +153,14 @@ static void label_objects(struct folding *self)
         if (owner >= graph->count)
             of_object[object] =
                 step(self, node_of_root(self, graph_root_of(graph, object)), NONE, object);
-        else if (graph_class(graph, owner)->name == graph_class(graph, object)->name)
+        else if (shares_node_with_owner(graph, object))
             of_object[object] = of_object[owner];
         else
             of_object[object] =
-                step(self, of_object[owner], graph_class(graph, owner)->path_name, object);
+                step(self, of_object[owner],
+                     graph_is_inside(graph, owner) ? self->paths->nodes.at[of_object[owner]].name
+                                                   : graph_class(graph, owner)->path_name,
+                     object);
     }
 }
 
@@ -162,7 +172,7 @@ static void add_up(struct paths *paths)
         sizeof *margins); /* the lead of each node's main type, in a Boyer-Moore majority vote */
     vec_each (node, &paths->nodes) {
         node->own = node->held = (struct amount){0};
-        node->entries = 0;
+        node->entries = node->inside = 0;
     }
     for (uint32_t object = 0; object < graph->count; object++) {
         struct path_node *node = &vec_at(&paths->nodes, paths->of_object[object]);
@@ -170,8 +180,12 @@ static void add_up(struct paths *paths)
         __builtin_prefetch(&paths->of_object[graph_owner_or_self(graph, object + 2 * AHEAD)]);
         uint32_t *votes = &margins[paths->of_object[object]],
                  type = graph_class(graph, object)->name;
-        node->main_type = *votes ? node->main_type : type;
-        *votes = node->main_type == type ? *votes + 1 : *votes - 1;
+        if (owner < graph->count && graph_is_inside(graph, object)) {
+            node->inside++;
+        } else {
+            node->main_type = *votes ? node->main_type : type;
+            *votes = node->main_type == type ? *votes + 1 : *votes - 1;
+        }
         node->own.objects++;
         node->own.bytes += graph_size(graph, object);
         node->entries +=

@@ -23,6 +23,7 @@ struct path_node {
     enum root_class class;   /* of its root */
     bool is_mixed;           /* it has linked objects of several classes */
     uint64_t entries;        /* how many of its objects have their owner in another node */
+    uint64_t inside;         /* how many of them count as the inside of another */
     struct amount own, held; /* `own` is in this node, and `held` in it or below it */
 };
 

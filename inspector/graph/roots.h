@@ -46,8 +46,11 @@ struct root_name {
     const char *subject;  /* "batch"; a function, for the words of its frame that are no variable */
     const char *function; /* "worker" for a local variable, and otherwise null */
     enum root_storage storage;
-    bool is_address;     /* no symbol names it, so the subject is a module and an offset */
-    bool is_pool;        /* its roots are the blocks of a pool, and no words */
+    bool is_address; /* no symbol names it, so the subject is a module and an offset */
+    bool is_pool;    /* its roots are the blocks of a pool, and no words */
+    bool
+        is_of_runtime; /* it is a variable of an interpreted program, or a verdict on its objects */
+    bool is_garbage;   /* it is the verdict that they only wait for the collector */
     bool has_head_start; /* see HEAD_START; roots_order sets it */
 };
 

@@ -6,6 +6,8 @@
 
 /* Unless the heap itself lies higher, the bits from TAG_SHIFT up are taken for a tag. */
 enum { TAG_SHIFT = 48 };
+/* A reference to a described object may have a tag in its low bits. */
+enum { MAX_LOW_TAG = 3 };
 /* A larger object may be mostly pages that were never written, which need not be read. */
 enum { WORTH_A_LOOK_FOR_HOLES = 64 << 10 };
 /* Data without pointers is skipped a cache line at a time. */
@@ -126,15 +128,20 @@ __attribute__((flatten)) void scan_words(struct scanner *scanner, uint64_t addre
             continue;
         }
         struct slot slot = index_find(index, words[i] & untag);
-        enum edge_strength strength = ends & 1                 ? of_an_end
-                                      : words[i] == slot.start ? EDGE_START
-                                                               : EDGE_INTERIOR;
-        if (strength == EDGE_INTERIOR && self != NONE &&
+        uint8_t entry = index->entries && slot.object != NONE ? index->entries[slot.object] : 0;
+        /* What points into the header of a described object is one of its collector's links. */
+        if (entry && (words[i] & untag) < slot.start + entry - 1)
+            continue;
+        bool is_whole =
+            entry ? words[i] - (slot.start + entry - 1) <= MAX_LOW_TAG : words[i] == slot.start;
+        enum edge_strength strength = ends & 1 ? of_an_end : is_whole ? EDGE_START : EDGE_INTERIOR;
+        if (strength == EDGE_INTERIOR && self != NONE && !scanner->is_exact &&
             is_old_link(index, slot, address, words, i, count))
             strength = EDGE_DOUBTFUL;
-        bool is_at_start = strength == EDGE_START;
-        if ((is_at_start && may_describe_target(words + i, count - i - 1, slot)) ||
-            words[i] - (address + WORD * i) <= MAX_SELF_DISTANCE) {
+        bool is_at_start = strength == EDGE_START && !entry;
+        if (((is_at_start && may_describe_target(words + i, count - i - 1, slot)) ||
+             words[i] - (address + WORD * i) <= MAX_SELF_DISTANCE) &&
+            !scanner->is_exact) {
             struct pointer_context pointer = {
                 words + i,     i,
                 count - i - 1, address + WORD * i,

@@ -51,6 +51,7 @@ struct scanner {
     buffer_hint *hints; /* gets one for each object that looks like a buffer; or null */
     /* Null, or sorted words that objects may have had in place of what the memory shows. */
     const word_vec *later_words;
+    bool is_exact;     /* the words are known to be references, so no pattern among them counts */
     bool keeps_places; /* fill `places`, and keep an edge even if it repeats the one before it */
 
     /* A scan appends to these, and the caller empties them. */

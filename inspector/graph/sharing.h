@@ -2,6 +2,7 @@
  * not count, since one such edge into a linked structure would share all of it. */
 #pragma once
 
+#include "graph/described/described.h"
 #include "graph/paths.h"
 
 struct sharing_rule {
@@ -29,7 +30,9 @@ static inline bool root_shares(const struct sharing_rule *rule, enum root_class 
 static inline bool edge_shares(const struct sharing_rule *rule, uint32_t object, uint32_t edge)
 {
     uint32_t node = rule->paths->of_object[object];
+    const struct described *described = rule->paths->graph->described;
     return (root_shares(rule, rule->paths->nodes.at[node].class, edge) &&
+            !(described && bits_has(described->is_scope, object)) &&
             (edge_strength(edge) != EDGE_SLACK ||
              slack_edge_shares(rule, node, edge_target(edge)))) ||
            rule->paths->graph->owner[edge_target(edge)] == object;

@@ -18,6 +18,13 @@ static struct type_group *group_named(const struct grouper *self, uint32_t name)
     return &vec_at(&groups->list, self->of_name[name] - 1);
 }
 
+/* The bytes of a part are charged to the type of its object, and it is not counted by itself. */
+static uint32_t name_charged(const struct graph *graph, uint32_t object)
+{
+    const struct type_info *type_info = graph_type_info(graph, object);
+    return type_info->kind ? type_info->charged_to : graph_class(graph, object)->name;
+}
+
 static void count_objects(const struct grouper *self)
 {
     const struct graph *graph = self->graph;
@@ -25,13 +32,14 @@ static void count_objects(const struct grouper *self)
     for (uint32_t object = 0; object < graph->count; object++) {
         const struct object_class *class = graph_class(graph, object);
         enum evidence evidence = graph_type_info(graph, object)->evidence;
-        struct type_group *group = group_named(self, class->name);
-        if (group->examples.count < MAX_EXAMPLES)
+        struct type_group *group = group_named(self, name_charged(graph, object));
+        bool counts = graph_type_info(graph, object)->form != OBJECT_PART;
+        if (counts && group->examples.count < MAX_EXAMPLES)
             group->examples.addresses[group->examples.count++] =
                 index_range(&graph->index, object).start;
-        group->objects++;
+        group->objects += counts;
         group->bytes += class->size;
-        group->of_evidence[evidence]++;
+        group->of_evidence[evidence] += counts;
         groups->typed_bytes += evidence ? class->size : 0;
         groups->guessed_bytes += evidence == EVIDENCE_LIKENESS ? class->size : 0;
     }
@@ -47,9 +55,10 @@ static void count_objects(const struct grouper *self)
 static void retain(const struct grouper *self, uint32_t object, uint32_t dominators, uint64_t bytes)
 {
     const struct path_node *nodes = self->paths->nodes.at;
-    uint32_t types[MAX_PATH_DEPTH + 1] = {graph_class(self->graph, object)->name}, count = 1;
-    for (uint32_t node = nodes[self->paths->of_object[object]].parent; node != NONE;
-         node = nodes[node].parent) {
+    uint32_t types[MAX_PATH_DEPTH + 1] = {name_charged(self->graph, object)}, count = 1,
+                                    own = self->paths->of_object[object];
+    for (uint32_t node = graph_is_inside(self->graph, object) ? own : nodes[own].parent;
+         node != NONE; node = nodes[node].parent) {
         bool is_new = nodes[node].own.objects && !nodes[node].is_mixed &&
                       (dominators >> nodes[node].depth & 1);
         for (uint32_t i = 0; is_new && i < count; i++)

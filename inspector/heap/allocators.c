@@ -4,16 +4,12 @@
 #include "heap/mimalloc/allocator.h"
 #include "heap/musl/allocator.h"
 #include "heap/postgres/allocator.h"
+#include "heap/pymalloc/allocator.h"
 #include "heap/tcmalloc/allocator.h"
 
 const struct allocator *const allocators[] = {
-    &jemalloc_allocator,
-    &tcmalloc_allocator,
-    &mimalloc_allocator,
-    &glibc_allocator,
-    &musl_allocator,
-    &postgres_allocator,
-    NULL,
+    &jemalloc_allocator, &tcmalloc_allocator, &mimalloc_allocator, &glibc_allocator,
+    &musl_allocator,     &postgres_allocator, &pymalloc_allocator, NULL,
 };
 
 char *allocators_list(const struct allocator *const *list)

@@ -128,6 +128,7 @@ void inventory_free(struct inventory *inventory)
     vec_free(&inventory->own);
     vec_free(&inventory->caches);
     vec_free(&inventory->in_flight);
+    vec_free(&inventory->likely_freed);
     vec_free(&inventory->list_heads);
     vec_free(&inventory->pool_blocks);
     intern_free(&inventory->pool_names);

@@ -73,11 +73,12 @@ struct inventory {
     VEC(struct nested_block) blocks;
 
     /* An allocator appends to the following directly. Each may stay empty. */
-    u64_vec freed;        /* slots that look live, but wait in a cache */
-    u64_vec own;          /* addresses inside the allocators' own objects, which are not counted */
-    u64_vec caches;       /* those of `own` that are a thread's cache of free objects */
-    u64_vec in_flight;    /* objects that a thread inside an allocator may be handing over */
-    range_vec list_heads; /* where the links of free chunks point, if not at a boundary tag */
+    u64_vec freed;     /* slots that look live, but wait in a cache */
+    u64_vec own;       /* addresses inside the allocators' own objects, which are not counted */
+    u64_vec caches;    /* those of `own` that are a thread's cache of free objects */
+    u64_vec in_flight; /* objects that a thread inside an allocator may be handing over */
+    range_vec likely_freed; /* words in slots that count as free on the strength of their looks */
+    range_vec list_heads;   /* where the links of free chunks point, if not at a boundary tag */
     VEC(struct pool_block) pool_blocks;
     struct intern pool_names; /* each is shown as a holder */
     /* A lookup cache in TLS may hold keys that look like pointers into the heap. A thread-local

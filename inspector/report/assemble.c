@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "report/census_profile.h"
 #include "report/coverage.h"
+#include "runtime/runtimes.h"
 #include "symbolize/jit.h"
 #include "symbolize/symbolize.h"
 #include "view/backtraces.h"
@@ -148,6 +149,21 @@ struct address_answer assemble_address(const struct session *session, struct sna
     return answer;
 }
 
+/* Interpreted frames lie outside the stacks, which are all that was copied in the pause. */
+static void note_later_frames(const struct target *target, const struct interpreted_frames *frames,
+                              note_vec *notes)
+{
+    vec_each (frame, &frames->list) {
+        const struct thread *thread = &vec_at(&target->threads, frame->thread);
+        if (!thread_is_in_system_call(thread, target->machine) &&
+            !notes_find(notes, NOTE_APPROXIMATE))
+            notes_add(notes, NOTE_APPROXIMATE,
+                      "thread %d was running, so its interpreted frames are of a moment after its "
+                      "native ones; 'heapinspect report' takes both at one instant",
+                      thread->tid);
+    }
+}
+
 bool assemble_threads(const struct session *session, const struct snapshot *snapshot,
                       int crashed_tid, struct profile *profile, struct error *error)
 {
@@ -155,8 +171,22 @@ bool assemble_threads(const struct session *session, const struct snapshot *snap
     if (!target->threads.len)
         return fail(error,
                     "the core lists no threads, so its notes are cut or damaged; copy it again");
-    backtraces_into_profile(profile, &session->scope, snapshot->memory, &target->threads,
+    const struct object_rules *rules = runtimes_detect(NULL).objects;
+    struct object_source source = {.image = {&session->scope, snapshot->memory},
+                                   .cached = snapshot->memory};
+    CLEANUP(notes_free) note_vec notes = {0};
+    struct interpreted_frames frames = {0};
+    struct object_reader *reader = rules->open(&source, &notes);
+    if (reader)
+        rules->list_frames(reader, &frames);
+    backtraces_into_profile(profile, &session->scope, snapshot->memory, &target->threads, &frames,
                             crashed_tid);
+    if (target->is_live && !session->is_dying && !(snapshot->needs & NEED_OBJECTS))
+        note_later_frames(target, &frames, &notes);
+    notes_copy(&profile->notes, &notes);
+    vec_free(&frames.list);
+    if (reader)
+        rules->close(reader);
     session_describe(session, &profile->notes);
     name_generated_code(session, profile);
     profile->time_nanos = target->time_nanos;

@@ -83,7 +83,9 @@ static void add_leak(finding_vec *findings, const struct leaks *leaks,
                                                         "is lost, since nothing points to it"),
                               .command = text_copy("heapinspect leaks"),
                               .rank = FINDING_ALWAYS};
-    if (is_mostly_cycles(worst))
+    if (worst->advice)
+        finding.advice = text_copy(worst->advice);
+    else if (is_mostly_cycles(worst))
         finding.advice = text_copy(
             "If these objects count their references, make one pointer of each cycle weak.");
     findings_add(findings, finding);
@@ -93,7 +95,8 @@ static void add_possible_leak(finding_vec *findings, const struct leaks *leaks,
                               const struct suspects *suspects)
 {
     const struct leak_group *worst = worst_group(&leaks->doubtful);
-    if (!worst)
+    if (!worst || (worst->advice && worst->objects < MIN_OBJECTS_OF_LEAK &&
+                   bytes_with_indirect(worst) < MIN_BYTES_OF_LEAK))
         return;
     AUTO_FREE char *claim =
         text_format("is possibly lost: no pointer to it was found, but %s", leaks->doubt);

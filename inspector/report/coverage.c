@@ -27,9 +27,10 @@ static char *likely_cause(const struct session *session)
     if (is_bundled)
         return text_format("the %s in %s serves only its own callers, and malloc is %s's",
                            heap->allocator->name, path_base(heap_module_path(heap)), other);
-    if (modules_include_python(&session->modules))
-        return text_copy(
-            "Python keeps small objects in pools of its own, which PYTHONMALLOC=malloc turns off");
+    vec_each (module, &session->modules.list)
+        if (path_is_python(module->path))
+            return text_copy("Python keeps small objects in pools of its own, which "
+                             "PYTHONMALLOC=malloc turns off");
     if ((strcmp(other, "tcmalloc") == 0 || strcmp(other, "mimalloc") == 0) &&
         strcmp(other, heap->allocator->name) != 0)
         return text_format("%s is loaded too", other);

@@ -51,6 +51,9 @@ char *phrase_anchor(const struct anchor *anchor)
 {
     if (anchor->natives)
         return text_copy(anchor->root);
+    /* A verdict, such as that the objects are garbage, is a description in brackets. */
+    if (anchor->storage == STORAGE_OTHER && anchor->is_named)
+        return text_copy_n(anchor->root + 1, strlen(anchor->root) - 2);
     if (anchor->storage == STORAGE_OTHER)
         return text_format("a pointer in %s", anchor->root);
     bool is_frame = anchor->storage == STORAGE_STACK && !anchor->function;
@@ -130,7 +133,8 @@ char *phrase_collection(const struct collection *collection)
                                         [CONTAINER_POOL] = "pool"};
     const char *noun = nouns[collection->kind];
     if (collection->type && collection->count == 1)
-        return text_format("a `%s`", collection->type);
+        return text_format("%s `%s`", strchr("AEIOaeio", *collection->type) ? "an" : "a",
+                           collection->type);
     if (!noun)
         return text_copy("");
     if (collection->count == 1)

@@ -9,6 +9,12 @@ static char *describe_elements(const struct suspect_summary *suspect)
     const struct collection *collection = &suspect->collection;
     if (suspect->elements.count == 1)
         return phrase_one(&suspect->elements);
+    if (!suspect->elements.count) {
+        AUTO_FREE char *container = phrase_collection(collection);
+        return text_format("%s of %s item%s", container,
+                           human_count((double)collection->length).text,
+                           plural(collection->length));
+    }
     /* The slots of a managed heap are no container, and a container in doubt is not worth naming.
      */
     bool has_container =

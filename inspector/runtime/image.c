@@ -9,6 +9,12 @@ bool image_is_allocator(const struct module *module)
     return own_frames()->is_library(module->path);
 }
 
+bool image_only_borrows(const struct module *module)
+{
+    return path_is_system_runtime(module->path) || path_is_python(module->path) ||
+           image_is_allocator(module);
+}
+
 struct binary *image_binary(const struct heap_scope *scope, struct module *module)
 {
     return module ? binary_cache_match(scope->binaries, scope->modules, module, NULL) : NULL;
@@ -17,9 +23,7 @@ struct binary *image_binary(const struct heap_scope *scope, struct module *modul
 struct debug_info *image_dwarf(const struct heap_scope *scope, struct module *module)
 {
     struct binary *binary =
-        !module || path_is_system_runtime(module->path) || image_is_allocator(module)
-            ? NULL
-            : image_binary(scope, module);
+        !module || image_only_borrows(module) ? NULL : image_binary(scope, module);
     return binary ? binary_dwarf_for_frames(binary) : NULL;
 }
 

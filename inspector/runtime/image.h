@@ -16,8 +16,11 @@ struct binary *image_binary(const struct heap_scope *scope, struct module *modul
 /* Whether the module is an allocator's own library, and so is no part of the program. */
 bool image_is_allocator(const struct module *module);
 
-/* The DWARF of a module, or null. It is also null for the system's runtime libraries and for an
- * allocator, whose variables only borrow what the program owns. */
+/* Whether the module is one of the system's runtime libraries, an interpreter or an allocator. The
+ * variables of those only borrow what the program owns. */
+bool image_only_borrows(const struct module *module);
+
+/* The DWARF of a module, or null. It is also null for a module that only borrows. */
 struct debug_info *image_dwarf(const struct heap_scope *scope, struct module *module);
 
 /* Reads a word of a module. Returns false if the address lies in none, or cannot be read. */

@@ -5,10 +5,10 @@
  * Everything that these functions are given comes from the target, and may be damaged. */
 #pragma once
 
-#include "profile/evidence.h"
 #include "runtime/container.h"
 #include "runtime/image.h"
 #include "runtime/last_words.h"
+#include "runtime/objects.h"
 
 /* A live object, as the allocator sees it. */
 struct heap_object {
@@ -146,34 +146,6 @@ struct vtable_rules {
     char *(*name_control_block)(const char *object_name);
 };
 
-/* Objects that say what they are, as those of an interpreter do. */
-
-struct object_description {
-    /* The name of its type, or null. It lasts as long as the reader, and the objects of one type
-     * get the same pointer. */
-    const char *type;
-    uint64_t used; /* words from this offset on are guessed to be stale; 0 if that is not known */
-    /* The address of the first item in a buffer that belongs to the object, or 0. */
-    uint64_t items;
-    const char *items_type; /* as `type` */
-    bool knows_items_used;
-    uint64_t items_used; /* if so, words this far beyond `items` are guessed to be stale */
-};
-
-struct object_reader;
-
-struct object_rules {
-    enum evidence evidence; /* for the types that it names */
-    /* `cached` is the image's memory, for many small reads. Both must outlast the reader. */
-    struct object_reader *(*open)(struct image image, const struct memory *cached);
-    void (*close)(struct object_reader *reader);
-    /* Returns false if the object is not one of this runtime's. */
-    bool (*describe)(struct object_reader *reader, struct heap_object object,
-                     struct object_description *description);
-    /* Where the runtime's data starts in an object, after any header for debugging. */
-    uint64_t (*payload_start)(struct object_reader *reader, struct heap_object object);
-};
-
 /* Heaps that a runtime collects itself. Their objects are not read. */
 
 struct managed_heap {
@@ -201,6 +173,7 @@ struct runtime {
     bool (*is_header_only)(const struct memory *memory, struct range object);
 
     const struct crash_rules *crashes;
+    const struct object_rules *objects; /* at most one runtime has these */
 
     /* Fills in the heap that the runtime manages, and leaves its ranges empty if there is none. */
     void (*find_managed_heap)(struct image image, struct managed_heap *heap);
@@ -209,6 +182,5 @@ struct runtime {
      * patterns of `match_words` are then also trusted more. */
     bool (*is_present)(const struct heap_scope *scope);
     const struct vtable_rules *vtables; /* at most one runtime has these */
-    const struct object_rules *objects;
     bool has_array_cookies; /* an array's length may be stored in the word before its elements */
 };

@@ -16,7 +16,6 @@ static const struct runtime *const runtimes[] = {
     &libc_runtime, &cxx_runtime, &rust_runtime, &cpython_runtime,
     &jvm_runtime,  &v8_runtime,  &go_runtime,
 };
-static_assert(COUNT_OF(runtimes) <= MAX_RUNTIMES, "a set has space for every runtime");
 
 static void add_runtime(struct runtime_set *set, const struct runtime *runtime, bool is_present)
 {
@@ -34,8 +33,10 @@ static void add_runtime(struct runtime_set *set, const struct runtime *runtime, 
         set->vtables = runtime->vtables;
         set->has_vtables = is_present;
     }
-    if (runtime->objects && is_present)
-        set->objects[set->object_rule_count++] = runtime->objects;
+    if (runtime->objects) {
+        assert(!set->objects);
+        set->objects = runtime->objects;
+    }
     set->has_array_cookies |= runtime->has_array_cookies && is_present;
 }
 
@@ -45,7 +46,7 @@ struct runtime_set runtimes_detect(const struct heap_scope *scope)
     for (size_t i = 0; i < COUNT_OF(runtimes); i++)
         add_runtime(&set, runtimes[i],
                     scope && runtimes[i]->is_present && runtimes[i]->is_present(scope));
-    assert(set.threads && set.match_words && set.vtables);
+    assert(set.threads && set.match_words && set.vtables && set.objects);
     return set;
 }
 

@@ -3,18 +3,15 @@
 
 #include "runtime/runtime.h"
 
-enum { MAX_RUNTIMES = 8 };
-
 /* What the runtimes have to say about one process. */
 struct runtime_set {
     const struct thread_rules *threads; /* never null */
     word_matcher *match_words;          /* never null */
     bool trusts_patterns;               /* the process uses the runtime whose patterns those are */
     bool has_array_cookies;
-    const struct vtable_rules *vtables;               /* never null */
-    bool has_vtables;                                 /* the process uses the runtime of those */
-    const struct object_rules *objects[MAX_RUNTIMES]; /* of the runtimes that it uses */
-    size_t object_rule_count;
+    const struct vtable_rules *vtables; /* never null */
+    bool has_vtables;                   /* the process uses the runtime of those */
+    const struct object_rules *objects; /* never null */
 };
 
 /* `scope` may be null, for a graph without a target. No runtime counts as present then. */

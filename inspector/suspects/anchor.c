@@ -98,7 +98,8 @@ struct anchor anchor_of_object(const struct graph *graph, uint32_t object, struc
         .function = name->function ? intern_copy(strings, name->function) : NULL,
         .is_named = name->function ||
                     (name->storage == STORAGE_THREAD_LOCAL && path.root->class != ROOT_STACK)};
-    if (name->storage == STORAGE_GLOBAL && graph->scope) {
+    anchor.is_named |= name->is_of_runtime;
+    if (name->storage == STORAGE_GLOBAL && graph->scope && !name->is_of_runtime) {
         struct anchor global = anchor_of_global(graph_image(graph), path.root->address, strings);
         anchor.is_named = global.is_named;
         anchor.module = global.module;

@@ -106,11 +106,11 @@ void links_open(struct links *links, const struct tree *tree, const u32_vec *ent
     const struct graph *graph = tree->graph;
     *links = (struct links){.graph = graph, .declared_kind = NONE};
     uint32_t first = vec_at(entries, 0);
-    enum evidence evidence = graph_type_info(graph, first)->evidence;
+    const struct type_info *type_info = graph_type_info(graph, first);
     /* Objects that name their own type, as an interpreter's do, nest without being one structure.
      */
-    if (has_known_type(graph, first) && evidence != EVIDENCE_VTABLE) {
-        links->declared_kind = evidence == EVIDENCE_PYTHON ? NONE : kind_of(graph, first);
+    if (has_known_type(graph, first) && type_info->evidence != EVIDENCE_VTABLE) {
+        links->declared_kind = type_info->kind ? NONE : kind_of(graph, first);
         return;
     }
     AUTO_FREE struct sampling *self = alloc_zeroed(1, sizeof *self);

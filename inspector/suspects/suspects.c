@@ -1,5 +1,6 @@
 #include "suspects/suspects.h"
 
+#include "suspects/accumulation.h"
 #include "suspects/anchor.h"
 #include "suspects/describe.h"
 #include "suspects/rivals.h"
@@ -111,45 +112,92 @@ static bool leave_out_pools(struct tree *tree)
     return has_any;
 }
 
+struct search {
+    struct tree tree;
+    const struct suspects_request *request;
+    struct suspects *suspects; /* Null if only the owners are to be corrected. */
+    uint64_t min_bytes;
+    bool has_pools;
+    size_t found;
+};
+
+static void add_suspect(struct search *self, struct suspect_summary suspect,
+                        const uint64_t *contents)
+{
+    if (self->request->origins)
+        suspect.site = find_site(self->tree.graph, self->request->origins, contents, suspect.bytes,
+                                 &self->suspects->strings);
+    vec_push(&self->suspects->list, suspect);
+}
+
+/* Each of these two returns a new set of the objects that it has accounted for, or null if there is
+ * nothing more to look for. */
+static uint64_t *follow_described(struct search *self, uint32_t root_name)
+{
+    if (!self->suspects)
+        return NULL;
+    uint64_t *contents = bits_new(self->tree.graph->count);
+    struct suspect_summary suspect = accumulation_describe(
+        &self->tree, root_name, self->request->shows_contents, contents, &self->suspects->strings);
+    self->found += suspect.bytes >= self->min_bytes;
+    if (suspect.bytes >= self->min_bytes || !self->suspects->list.len)
+        add_suspect(self, suspect, contents);
+    else
+        vec_free(&suspect.steps);
+    return contents;
+}
+
+static uint64_t *follow_chain(struct search *self)
+{
+    struct tree *tree = &self->tree;
+    struct suspects *suspects = self->suspects;
+    CLEANUP(chain_free) struct chain chain = {0};
+    bool has_root = follow_and_correct(tree, self->min_bytes, &chain);
+    if (!has_root &&
+        (self->found || self->has_pools || !suspects || !chain_of_heaviest_kind(&chain, tree)))
+        return NULL;
+    uint32_t weakly_held = has_root ? rivals_find_weakly_held(tree, &chain) : NONE;
+    if (weakly_held != NONE) {
+        chain_free(&chain);
+        chain_of_kind(&chain, tree, weakly_held);
+    }
+    uint64_t *contents = chain_contents(&chain, tree), bytes = chain_top_of_contents(&chain)->held;
+    self->found += bytes >= self->min_bytes || !has_root;
+    if (suspects && (bytes >= self->min_bytes || !suspects->list.len || !has_root)) {
+        struct suspect_summary suspect = describe_chain(
+            tree, &chain, contents, self->request->shows_contents, &suspects->strings);
+        suspect.has_weak_pointers = weakly_held != NONE;
+        add_suspect(self, suspect, contents);
+    }
+    if (has_root && tree->bytes - MIN(bytes, tree->bytes) >= self->min_bytes)
+        return contents;
+    free(contents);
+    return NULL;
+}
+
 void suspects_find(struct graph *graph, const struct suspects_request *request,
                    struct suspects *suspects)
 {
-    CLEANUP(tree_close) struct tree tree;
-    tree_open(&tree, graph, graph->scope);
+    struct search self = {.request = request, .suspects = suspects};
+    struct tree *tree = &self.tree;
+    tree_open(tree, graph, graph->scope);
     if (suspects)
-        note_untouched(&tree, suspects);
-    uint64_t min_bytes = tree.bytes / 100 * MIN_SHARE;
-    bool has_pools = leave_out_pools(&tree);
-    if (has_pools)
-        tree_add_up(&tree);
-    for (size_t chains = 0, found = 0; chains < MAX_CHAINS && found < MAX_SUSPECTS; chains++) {
-        CLEANUP(chain_free) struct chain chain = {0};
-        bool has_root = follow_and_correct(&tree, min_bytes, &chain);
-        if (!has_root &&
-            (found || has_pools || !suspects || !chain_of_heaviest_kind(&chain, &tree)))
-            break;
-        uint32_t weakly_held = has_root ? rivals_find_weakly_held(&tree, &chain) : NONE;
-        if (weakly_held != NONE) {
-            chain_free(&chain);
-            chain_of_kind(&chain, &tree, weakly_held);
-        }
-        AUTO_FREE uint64_t *contents = chain_contents(&chain, &tree);
-        uint64_t bytes = chain_top_of_contents(&chain)->held;
-        found += bytes >= min_bytes || !has_root;
-        if (suspects && (bytes >= min_bytes || !suspects->list.len || !has_root)) {
-            struct suspect_summary suspect = describe_chain(
-                &tree, &chain, contents, request->shows_contents, &suspects->strings);
-            suspect.has_weak_pointers = weakly_held != NONE;
-            if (request->origins)
-                suspect.site =
-                    find_site(graph, request->origins, contents, bytes, &suspects->strings);
-            vec_push(&suspects->list, suspect);
-        }
-        if (!has_root || tree.bytes - MIN(bytes, tree.bytes) < min_bytes)
+        note_untouched(tree, suspects);
+    self.min_bytes = tree->bytes / 100 * MIN_SHARE;
+    self.has_pools = leave_out_pools(tree);
+    if (self.has_pools)
+        tree_add_up(tree);
+    for (size_t chains = 0; chains < MAX_CHAINS && self.found < MAX_SUSPECTS; chains++) {
+        uint32_t root = accumulation_root(tree);
+        AUTO_FREE uint64_t *contents = root != NONE && tree->held_by_root[root] >= self.min_bytes
+                                           ? follow_described(&self, root)
+                                           : follow_chain(&self);
+        if (!contents)
             break;
         for (size_t i = 0; i <= graph->count / 64; i++)
-            tree.is_explained[i] |= contents[i];
-        tree_add_up(&tree);
+            tree->is_explained[i] |= contents[i];
+        tree_add_up(tree);
     }
+    tree_close(tree);
     name_tables(graph);
 }

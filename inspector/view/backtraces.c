@@ -41,17 +41,58 @@ uint32_t backtraces_label(struct profile *profile, const struct thread *thread, 
     return profile_add_labels(profile, (struct labels){labels, count});
 }
 
-static bool take_address(void *context, const struct stack_frame *frame)
+struct native_frame {
+    uint64_t address;
+    struct range stack; /* Its end is 0 if that is not known. */
+};
+typedef VEC(struct native_frame) native_frame_vec;
+
+static bool take_frame(void *context, const struct stack_frame *frame)
 {
-    vec_push((u64_vec *)context, frame->address);
+    vec_push((native_frame_vec *)context, {frame->address, {frame->bottom, frame->top}});
     return true;
 }
 
 struct recording {
     struct profile *profile;
     const struct target *target;
-    struct map location_of_address, marker_of_end;
+    struct map location_of_address, marker_of_end, location_of_line;
+    const struct interpreted_frames *interpreted;
+    VEC(struct interpreted_frame) pending; /* Those of the thread at hand, outermost first. */
 };
+
+static void add_interpreted_frame(struct recording *self)
+{
+    struct profile *profile = self->profile;
+    const struct interpreted_frame *frame = &self->pending.at[--self->pending.len];
+    uint32_t function = profile_add_function(
+        profile, (struct function){.name = profile_string(profile, frame->function),
+                                   .file = profile_string(profile, frame->file)});
+    uint32_t *location = map_at(&self->location_of_line, key_pair(function, frame->line));
+    if (*location == NONE) {
+        *location = (uint32_t)profile->locations.len;
+        vec_push(&profile->locations, {0, NONE, (uint32_t)profile->lines.len, 1});
+        vec_push(&profile->lines, {function, frame->line});
+    }
+    vec_push(&profile->frames, *location);
+}
+
+/* Adds the interpreted frames that the native one runs. They read as if it had called them. */
+static void add_frames_run_by(struct recording *self, struct native_frame native)
+{
+    if (self->pending.len && !vec_last(&self->pending)->on_stack &&
+        range_has(self->interpreted->evaluator, native.address))
+        add_interpreted_frame(self);
+    while (self->pending.len && range_has(native.stack, vec_last(&self->pending)->on_stack))
+        add_interpreted_frame(self);
+}
+
+static void list_pending(struct recording *self, uint32_t thread)
+{
+    for (size_t i = self->interpreted ? self->interpreted->list.len : 0; i--;)
+        if (self->interpreted->list.at[i].thread == thread)
+            vec_push(&self->pending, self->interpreted->list.at[i]);
+}
 
 static void add_frame(struct recording *self, uint64_t address)
 {
@@ -67,23 +108,26 @@ static void add_frame(struct recording *self, uint64_t address)
     vec_push(&profile->frames, *location);
 }
 
-static void add_thread(struct recording *self, const u64_vec *addresses, uint32_t labels,
+static void add_thread(struct recording *self, const native_frame_vec *frames, uint32_t labels,
                        bool is_whole)
 {
     struct profile *profile = self->profile;
     struct sample sample = {.first_frame = (uint32_t)profile->frames.len, .labels = labels};
-    for (size_t i = 0; i < addresses->len; i++) {
-        if (i == INNERMOST_KEPT && addresses->len > INNERMOST_KEPT + OUTERMOST_KEPT) {
-            i = addresses->len - OUTERMOST_KEPT;
+    for (size_t i = 0; i < frames->len; i++) {
+        if (i == INNERMOST_KEPT && frames->len > INNERMOST_KEPT + OUTERMOST_KEPT) {
+            i = frames->len - OUTERMOST_KEPT;
             AUTO_FREE char *gap =
                 text_format("[%s frames left out]", human_count((double)(i - INNERMOST_KEPT)).text);
             vec_push(&profile->frames, profile_add_marker(profile, gap));
         }
-        add_frame(self, addresses->at[i]);
+        add_frames_run_by(self, frames->at[i]);
+        add_frame(self, frames->at[i].address);
     }
-    uint32_t *marker = is_whole ? NULL : map_at(&self->marker_of_end, !addresses->len);
+    while (self->pending.len)
+        add_interpreted_frame(self);
+    uint32_t *marker = is_whole ? NULL : map_at(&self->marker_of_end, !frames->len);
     if (marker && *marker == NONE)
-        *marker = profile_add_marker(profile, addresses->len ? FRAME_TRUNCATED : FRAME_LOST);
+        *marker = profile_add_marker(profile, frames->len ? FRAME_TRUNCATED : FRAME_LOST);
     if (marker)
         vec_push(&profile->frames, *marker);
     sample.depth = (uint32_t)profile->frames.len - sample.first_frame;
@@ -111,23 +155,23 @@ static void note_doubts(note_vec *notes, size_t unfinished, size_t guessed, bool
 
 void backtraces_into_profile(struct profile *profile, const struct heap_scope *scope,
                              const struct memory *memory, const thread_vec *threads,
-                             int crashed_tid)
+                             const struct interpreted_frames *interpreted, int crashed_tid)
 {
     const struct target *target = scope->target;
     profile_init(profile);
     profile->kind = PROFILE_OF_THREADS;
     vec_push(&profile->types,
              {profile_string(profile, "threads"), profile_string(profile, "count")});
-    struct recording self = {profile, target, {0}, {0}};
+    struct recording self = {.profile = profile, .target = target, .interpreted = interpreted};
     struct unwinder *unwinder = backtraces_unwinder(scope, memory);
-    AUTO_VEC u64_vec addresses = {0};
+    AUTO_VEC native_frame_vec frames = {0};
     size_t unfinished = 0, guessed = 0;
     bool lacks_registers = false;
     vec_each (thread, threads) {
-        addresses.len = 0;
-        struct unwound unwound =
-            backtraces_walk(unwinder, target, thread, take_address, &addresses);
-        add_thread(&self, &addresses,
+        frames.len = 0;
+        struct unwound unwound = backtraces_walk(unwinder, target, thread, take_frame, &frames);
+        list_pending(&self, (uint32_t)(thread - threads->at));
+        add_thread(&self, &frames,
                    backtraces_label(profile, thread, crashed_tid && thread->tid == crashed_tid),
                    unwound.is_whole);
         unfinished += !unwound.is_whole;
@@ -137,6 +181,8 @@ void backtraces_into_profile(struct profile *profile, const struct heap_scope *s
     unwinder_close(&unwinder);
     map_free(&self.location_of_address);
     map_free(&self.marker_of_end);
+    map_free(&self.location_of_line);
+    vec_free(&self.pending);
     note_doubts(&profile->notes, unfinished, guessed, lacks_registers);
     symbolize_threads(profile, scope->binaries, scope->modules, &target->mappings,
                       target->page_size);
@@ -151,7 +197,7 @@ char *backtraces_summary(const struct heap_scope *scope, const struct memory *me
     CLEANUP(names_close) struct names names;
     AUTO_VEC u32_vec stack = {0};
     struct thread copy = *thread;
-    backtraces_into_profile(&profile, scope, memory, &(thread_vec){&copy, 1, 1}, 0);
+    backtraces_into_profile(&profile, scope, memory, &(thread_vec){&copy, 1, 1}, NULL, 0);
     names_open(&names, &profile, BY_FUNCTION);
     names_of_stack(&names, profile.samples.at, (struct stack_start){0}, &stack);
     return names_join(&names, (struct stack){stack.at, stack.len}, NAMES_IN_SUMMARY);

@@ -19,10 +19,10 @@ uint32_t backtraces_label(struct profile *profile, const struct thread *thread, 
 
 /* Initializes a profile with a symbolized sample for each of the threads, in their order. A stack
  * that cannot be followed to its end gets a marker frame and a warning. `crashed_tid` is 0 unless a
- * thread crashed. */
+ * thread crashed. The `interpreted` frames, which may be null, go among the native ones. */
 void backtraces_into_profile(struct profile *profile, const struct heap_scope *scope,
                              const struct memory *memory, const thread_vec *threads,
-                             int crashed_tid);
+                             const struct interpreted_frames *interpreted, int crashed_tid);
 
 /* Returns a new string of the thread's innermost functions, as "inner < outer". It returns null if
  * the thread's registers are unknown. */

@@ -158,13 +158,9 @@ bool path_is_c_library(const char *path)
     return false;
 }
 
-bool modules_include_python(const struct modules *modules)
+bool path_is_python(const char *path)
 {
-    vec_each (module, &modules->list)
-        if (starts_with(path_base(module->path), "python") ||
-            starts_with(path_base(module->path), "libpython"))
-            return true;
-    return false;
+    return starts_with(path_base(path), "python") || starts_with(path_base(path), "libpython");
 }
 
 static void widen(struct range *range, struct range more)

@@ -59,8 +59,8 @@ bool path_is_c_library(const char *path);
 /* Returns whether the file name is that of musl, which is its own dynamic linker. */
 bool path_is_musl(const char *path);
 
-/* Returns whether some module's file name starts with "python" or "libpython". */
-bool modules_include_python(const struct modules *modules);
+/* Returns whether the file name starts with "python" or "libpython". */
+bool path_is_python(const char *path);
 
 /* Returns the run-time range of the module's .data and .bss, which is empty if it has none. */
 struct range module_data(const struct module *module, const struct mappings *mappings);

@@ -24,3 +24,18 @@ static inline bool frame_knows(const struct stack_frame *frame, uint64_t number)
 {
     return number < FRAME_REGISTERS && (frame->known >> number & 1);
 }
+
+/* A call in a language that an interpreter runs. */
+struct interpreted_frame {
+    const char *function, *file;
+    uint32_t line;
+    uint32_t thread; /* An index into the target's threads. */
+    /* An address in the native frame that runs it. If this is 0, it is run by a native frame of its
+     * own, whose code lies in the evaluator. */
+    uint64_t on_stack;
+};
+
+struct interpreted_frames {
+    VEC(struct interpreted_frame) list; /* Those of one thread come innermost first. */
+    struct range evaluator;
+};

@@ -3,6 +3,7 @@
 #include "base/available_memory.h"
 #include "base/sort.h"
 #include "base/text.h"
+#include "graph/described/described.h"
 #include "graph/roots/stacks.h"
 #include "graph/roots/variables.h"
 
@@ -89,6 +90,17 @@ static void add_pools(struct root_search *search)
     }
 }
 
+static void scan_likely_freed(struct root_search *search)
+{
+    search->scanner.strongest = EDGE_DOUBTFUL;
+    vec_each (words, &search->inventory->likely_freed)
+        roots_scan(search, *words,
+                   (struct root){.name = roots_name(search, STORAGE_OTHER, "[a dead object]"),
+                                 .thread = NONE,
+                                 .class = ROOT_DOUBTFUL});
+    search->scanner.strongest = EDGE_START;
+}
+
 static void add_kept_by_kernel(struct root_search *search, const u64_vec *words, const char *name)
 {
     vec_each (word, words) {
@@ -120,6 +132,7 @@ u64_vec roots_find(struct graph *graph, const heap_vec *heaps, const struct inve
     stacks_scan(&search);
     add_in_flight(&search, &inventory->in_flight);
     add_pools(&search);
+    scan_likely_freed(&search);
     add_kept_by_kernel(&search, &graph->scope->target->in_kernel.of_epoll, "[kept by epoll]");
     add_kept_by_kernel(&search, &graph->scope->target->in_kernel.of_timers, "[kept by a timer]");
     vec_append(&search.newly_taken, inventory->claimed.at, inventory->claimed.len);
@@ -131,6 +144,8 @@ u64_vec roots_find(struct graph *graph, const heap_vec *heaps, const struct inve
     vec_each (mapping, &graph->scope->target->mappings.list)
         scan_mapping(&search, mapping);
 
+    if (graph->described)
+        described_add_roots(graph);
     roots_order(&graph->roots, &graph->root_names);
     vec_each (absent, &search.scanner.absent)
         vec_push(&graph->absent_roots, *absent);

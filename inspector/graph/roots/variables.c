@@ -185,7 +185,7 @@ static void scan_block(struct root_search *search, struct words *words, struct r
         struct root root = roots->at[i];
         if (words->is_thread_local && is_an_allocators_key(search, &root))
             continue;
-        if (path_is_system_runtime(words->module->path) || image_is_allocator(words->module))
+        if (image_only_borrows(words->module))
             root.class = edge_strength(root.edge) == EDGE_START ? ROOT_LIBRARY : ROOT_STACK;
         if (words->is_thread_local && may_be_an_allocators_key(search, &root))
             root.class = ROOT_MAPPING;

@@ -66,6 +66,8 @@ bool claim_object(struct typer *typer, struct claim claim)
 {
     struct graph *graph = typer->graph;
     uint32_t object = claim.slot.object, *claimant = &typer->result->claimants[object];
+    if (graph_type_info(graph, object)->kind)
+        return false;
     struct object_class old = *graph_class(graph, object);
     enum rank old_rank = typer->ranks[object];
     uint32_t name = graph->classes.type_infos.at[claim.type_info].name;

@@ -78,9 +78,9 @@ static inline enum rank rank_from(struct source source, enum rank rank)
 
 /* Offers an object a type and a holder. The type is taken if its rank is higher than that of the
  * object's present type. If two declared types disagree, the object keeps the one that begins with
- * the other, or else has none. The holder is taken if the object has none yet, if only its field
- * was known, or if this is its sole owner. Returns true if the caller must follow the pointers of
- * the new type. */
+ * the other, or else has none. An object that a runtime describes takes no claim. The holder is
+ * taken if the object has none yet, if only its field was known, or if this is its sole owner.
+ * Returns true if the caller must follow the pointers of the new type. */
 bool claim_object(struct typer *typer, struct claim claim);
 
 /* Offers a container's buffer a type, as claim_object does. A claim from a doubtful source is

@@ -1,5 +1,6 @@
 #include "graph/typing/contents.h"
 
+#include "graph/described/described.h"
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -194,6 +195,13 @@ char *contents_describe(const struct graph *graph, uint64_t address)
     const struct type_info *type_info = graph_type_info(graph, slot.object);
     uint64_t start = slot.start + MIN(type_info->offset, slot.size),
              space = slot.start + slot.size - start;
+    AUTO_FREE char *text =
+        is_described(graph, slot.object)
+            ? graph->described->rules->text(graph->described->reader,
+                                            described_address(graph, slot.object))
+            : NULL;
+    if (text)
+        return text_format("\"%s\"", text);
     if (type_info->is_text)
         put_text(&line, start, space);
     else if (type_info->type && type_info->is_array && type_info->type->size)

@@ -118,7 +118,7 @@ static void learn(struct guesser *self, uint32_t object)
 {
     const struct object_class *class = graph_class(self->graph, object);
     const struct type_info *type_info = graph_type_info(self->graph, object);
-    if (!type_info->name || map_get(&self->has_lost, class->bare) == NONE)
+    if (!type_info->name || type_info->kind || map_get(&self->has_lost, class->bare) == NONE)
         return;
     const struct origin *origin = origins_find(self->origins, object);
     if (origin)

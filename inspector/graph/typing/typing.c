@@ -1,8 +1,8 @@
 #include "graph/typing/typing.h"
 
 #include "base/ranges.h"
+#include "graph/described/described.h"
 #include "graph/typing/boxes.h"
-#include "graph/typing/described.h"
 #include "graph/typing/pointers.h"
 #include "graph/typing/queues.h"
 #include "graph/typing/walk.h"
@@ -106,7 +106,8 @@ static void yield_to_variables(struct typer *typer)
         const struct root *root = &graph->roots.at[i];
         uint32_t object = edge_target(root->edge), *claimant = &typer->result->claimants[object];
         if (edge_strength(root->edge) != EDGE_START || *claimant >= graph->count ||
-            typer->ranks[object] == RANK_OWNED || stale_words_has(&graph->stale, root->address))
+            typer->ranks[object] == RANK_OWNED || graph_type_info(graph, object)->kind ||
+            stale_words_has(&graph->stale, root->address))
             continue;
         *claimant = graph->count + i;
         graph->class_of[object] = classes_change(&graph->classes, graph->class_of[object],
@@ -169,10 +170,16 @@ bool typing_run(struct typing *typing, struct graph *graph, struct typed_roots *
     read_cache_open(&typer.cache, graph, roots->list.len ? MAX_CACHED : 0);
     if (graph->runtimes.has_vtables)
         vtables_scan(&typer.vtables, &typer.cache);
+    if (graph->described) {
+        typing->claimants = graph->described->claimants;
+        graph->described->claimants = NULL;
+    }
     if (roots->list.len || typer.vtables.starts.len) {
         typer.ranks = alloc_table(graph->count, sizeof *typer.ranks);
-        typing->claimants = alloc_full_table(graph->count, sizeof *typing->claimants);
-        memset(typing->claimants, 0xff, graph->count * sizeof *typing->claimants);
+        if (!typing->claimants) {
+            typing->claimants = alloc_full_table(graph->count, sizeof *typing->claimants);
+            memset(typing->claimants, 0xff, graph->count * sizeof *typing->claimants);
+        }
         typing->has_proved_spare = bits_new(graph->count);
         typer.busy = busy_list(graph);
         walk_roots(&typer, roots);
@@ -182,8 +189,6 @@ bool typing_run(struct typing *typing, struct graph *graph, struct typed_roots *
         yield_to_variables(&typer);
         drop_stale_roots(typing, graph);
     }
-    for (size_t i = 0; i < graph->runtimes.object_rule_count; i++)
-        described_objects_type(graph, graph->runtimes.objects[i], &typer.cache);
     given_note(&typer.given, &graph->notes);
     if (!typer.budget)
         notes_add(&graph->notes, NOTE_TYPES_CUT,

@@ -12,6 +12,7 @@ enum { MAX_SEGMENTS_IN_MAPPING = 1 << 15 };
 
 static const struct page_layout layouts[] = {
     {"2.0.3 to 2.1.2", 80, 10, 16, 32, 40, 28, 0, 48, 0, FIRST_BY_RULE},
+    {"free-threaded CPython's", 96, 10, 16, 32, 40, 28, 0, 48, 0, FIRST_BY_RULE},
     {"2.1.4 and later 2.x", 96, 10, 16, 24, 56, 40, 48, 64, 0, FIRST_BY_ADDRESS},
 };
 
