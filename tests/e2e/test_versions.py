@@ -84,7 +84,8 @@ def test_leaks_on_musl(ready):
     program = graphs.program("held.c", "-Wl,--eh-frame-hdr", compiler="musl-gcc")
     process = ready(program, 2000, preload=builds.library("5.3.0-musl", "stripped"), conf="")
     for data in (report("leaks", "-p", process.pid), report("leaks", process.core())):
-        assert graphs.lost(data) == graphs.LOST_IN_C
+        # Where malloc is replaced, musl's loader leaves its queue of constructors behind.
+        assert graphs.lost(data) == {**graphs.LOST_IN_C, (40, True): 1}
 
 
 @RELEASES

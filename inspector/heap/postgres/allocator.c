@@ -46,7 +46,8 @@ static void check_block(void *context, struct range block, struct range chunks)
     proof->fitting += block_each_chunk(proof->layout, proof->memory, chunks, NULL, NULL);
 }
 
-/* The top context is an AllocSet, and its chunks fill its blocks only under the right layout. */
+/* The top context is an AllocSet, and its chunks fill all its blocks only under the right layout. A
+ * wrong one may take a block for a single chunk. */
 static void find(const struct heap_scope *scope, heap_vec *heaps)
 {
     static const struct context_layout layouts[] = {{0, 8, 4}, {0, 8, 3}, {0, 16, 0}};
@@ -62,13 +63,16 @@ static void find(const struct heap_scope *scope, heap_vec *heaps)
         struct context context;
         if (!memory_read(memory, top, &context, sizeof context))
             continue;
-        for (size_t i = 0; i < COUNT_OF(layouts) && !self.heap.has_census; i++) {
-            self.layout = layouts[i];
-            self.layout.set_tag = context.tag;
-            struct proof proof = {.layout = self.layout, .memory = memory};
-            context_each_block(self.layout, memory, top,
+        for (size_t i = 0, best = 0; i < COUNT_OF(layouts); i++) {
+            struct proof proof = {.layout = layouts[i], .memory = memory};
+            proof.layout.set_tag = context.tag;
+            context_each_block(proof.layout, memory, top,
                                &(struct block_visitor){check_block, NULL, &proof}, &budget,
                                &(struct context_usage){0});
+            if (proof.fitting <= best)
+                continue;
+            best = proof.fitting;
+            self.layout = proof.layout;
             self.heap.has_census = 2 * proof.fitting > proof.blocks;
         }
         /* A server has one malloc, and to ask it for an address would walk all of its heap. */

@@ -11,6 +11,9 @@ enum {
 /* A cache_bin_t: a stack of `count` pointers, which grows down from `end`. */
 struct bin {
     uint64_t end, count;
+    /* From 5.3 on, a bin has only 16 bits for its stack's size. Without that bound, any array of
+     * rising pointers would read as bins whose stacks have 64 KiB. */
+    uint64_t max_bytes;
 };
 
 static bool bin_read(struct reader reader, uint64_t address, struct bin *bin)
@@ -21,12 +24,12 @@ static bool bin_read(struct reader reader, uint64_t address, struct bin *bin)
         return false;
     if (layout_has(layout, BIN_NCACHED)) {
         *bin = (struct bin){layout_get(layout, bytes, BIN_AVAIL, 8),
-                            layout_get(layout, bytes, BIN_NCACHED, 4)};
+                            layout_get(layout, bytes, BIN_NCACHED, 4), MAX_STACK_BYTES};
         return true;
     }
     uint64_t head = layout_get(layout, bytes, BIN_STACK_HEAD, 8);
     uint16_t filled = (uint16_t)(layout_get(layout, bytes, BIN_LOW_BITS_EMPTY, 2) - head);
-    *bin = (struct bin){head + filled, filled / 8};
+    *bin = (struct bin){head + filled, filled / 8, UINT16_MAX};
     return true;
 }
 
@@ -34,7 +37,7 @@ static bool bin_read(struct reader reader, uint64_t address, struct bin *bin)
 static bool bin_follows(struct bin bin, uint64_t previous_end)
 {
     return is_pointer(bin.end) && bin.end >= previous_end &&
-           bin.end - previous_end <= MAX_STACK_BYTES && bin.count <= (bin.end - previous_end) / 8;
+           bin.end - previous_end <= bin.max_bytes && bin.count <= (bin.end - previous_end) / 8;
 }
 
 static bool are_bins(struct reader reader, uint64_t address, size_t count)
