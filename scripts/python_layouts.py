@@ -127,7 +127,9 @@ def row(python: str) -> str:
         for name, texts in FIELDS.items()
         for text in texts
     ]
-    said = subprocess.run(["gdb", "-nx", "-batch", *commands, python], capture_output=True, text=True)
+    said = subprocess.run(
+        ["gdb", "-nx", "-batch", *commands, python], capture_output=True, text=True
+    )
     found = dict(reversed(re.findall(r"^(\w+)=(\d+)$", said.stdout, re.M)))
     if "type_name" not in found:
         sys.exit(f"{python} has no DWARF; take an interpreter from conda-forge")

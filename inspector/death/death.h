@@ -81,6 +81,8 @@ struct death {
     struct code_place frame;  /* the innermost of the program's own code */
     struct code_place caller; /* if that is in a system library, the innermost outside of those */
     const char *callee;       /* the runtime's function that `frame` had called; or null */
+    struct code_place script; /* the innermost frame in an interpreted language, if there is one */
+    const char *language;     /* of that frame */
     /* The named functions of the program's that led to `frame`, the innermost first. */
     const char *callers[MAX_CALLERS];
     size_t caller_count;

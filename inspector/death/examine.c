@@ -8,6 +8,7 @@
 #include "death/recursion.h"
 #include "death/request.h"
 #include "runtime/runtimes.h"
+#include "runtime/script_frames.h"
 #include "unwind/frames/unwinder.h"
 
 struct death_source death_source_of(const struct heap_scope *scope, const heap_vec *heaps,
@@ -141,6 +142,22 @@ static void check_errno(const struct dying_stack *stack, struct death *death)
     death->is_guess = death->is_by_errno = true;
 }
 
+static void find_script_frame(const struct death_source *source, struct death *death)
+{
+    CLEANUP(notes_free) note_vec notes = {0};
+    CLEANUP(script_frames_close)
+    struct script_frames script = script_frames_open(source->image, &notes);
+    const thread_vec *threads = &source->image.scope->target->threads;
+    vec_each (frame, &script.frames.list) {
+        if (vec_at(threads, frame->thread).tid != death->tid)
+            continue;
+        death->language = script.rules->language;
+        death->script = (struct code_place){intern_copy(&death->strings, frame->function),
+                                            intern_copy(&death->strings, frame->file), frame->line};
+        return;
+    }
+}
+
 void death_examine(const struct death_source *source, struct death *death,
                    struct examination *examination)
 {
@@ -163,6 +180,7 @@ void death_examine(const struct death_source *source, struct death *death,
                             .tid = stack->thread.tid,
                             .passed_handler = first.passed_handler};
     find_frames(stack, death);
+    find_script_frame(source, death);
     if (signal_is_fault(first.info) && (signal == SIGSEGV || signal == SIGBUS))
         take_fault(source, first.info, death, examination);
     else if (signal == SIGABRT || signal == SIGILL || signal == SIGTRAP)

@@ -66,6 +66,16 @@ static void follow_one(struct bfs *bfs, uint32_t place)
     follow_edges(bfs, bfs->graph->order[place]);
 }
 
+void bfs_forget(struct bfs *bfs, uint32_t object)
+{
+    u32_vec *waiting = &bfs->waiting[EDGE_DOUBTFUL];
+    size_t kept = 0;
+    vec_each (each, waiting)
+        if (*each != object)
+            waiting->at[kept++] = *each;
+    waiting->len = kept;
+}
+
 void bfs_revisit(struct bfs *bfs, uint32_t object)
 {
     follow_edges(bfs, object);

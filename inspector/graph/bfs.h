@@ -42,5 +42,7 @@ static inline enum edge_strength bfs_strength(const struct bfs *bfs, uint32_t so
 void bfs_follow_starts(struct bfs *bfs, uint32_t end);
 /* Goes on until no edge is left that is at least as strong as `weakest`. */
 void bfs_spread(struct bfs *bfs, enum edge_strength weakest);
+/* Leaves the doubtful edges of a claimed object unfollowed. */
+void bfs_forget(struct bfs *bfs, uint32_t object);
 /* Follows the edges of a claimed object again, after they have become stronger. */
 void bfs_revisit(struct bfs *bfs, uint32_t object);

@@ -56,17 +56,43 @@ static void claim_for_roots(struct assignment *self, size_t first, size_t end,
     }
 }
 
-/* Lets the variables with a head start go HEAD_START steps before the others set out. An object
- * that another variable points at directly is claimed first, so it stays that variable's own. */
+/* Where the program is an interpreter, native code works for the interpreted program. */
+static bool is_script(const struct graph *graph)
+{
+    if (graph->described)
+        vec_each (module, &graph->scope->modules->list)
+            if (module->is_main)
+                return image_only_borrows(module);
+    return false;
+}
+
+/* A local variable is better than any weak edge, even one that a global leads to. */
+static void claim_for_script_locals(struct bfs *bfs)
+{
+    const struct graph *graph = bfs->graph;
+    for (uint32_t i = 0; i < graph->roots.len; i++) {
+        const struct root *root = &graph->roots.at[i];
+        if (root->class == ROOT_LOCAL && graph->root_names.list.at[root->name].is_of_runtime &&
+            edge_strength(root->edge) == EDGE_START)
+            bfs_claim(bfs, edge_target(root->edge), graph->count + i);
+    }
+    bfs_spread(bfs, EDGE_SLACK);
+}
+
+/* Lets the variables with a head start go HEAD_START steps before the others set out. Those of a
+ * script go all the way. An object that another variable points at directly is claimed first, so it
+ * stays that variable's own. */
 static void give_head_start(struct bfs *bfs)
 {
     struct graph *graph = bfs->graph;
-
+    bool of_script = is_script(graph);
     AUTO_VEC u32_vec late = {0};
-    for (uint32_t i = 0; i < graph->roots.len && graph->roots.at[i].class == ROOT_VARIABLE; i++)
-        if (graph->root_names.list.at[graph->roots.at[i].name].has_head_start &&
+    for (uint32_t i = 0; i < graph->roots.len && graph->roots.at[i].class == ROOT_VARIABLE; i++) {
+        const struct root_name *name = &graph->root_names.list.at[graph->roots.at[i].name];
+        if ((of_script ? name->is_of_runtime : name->has_head_start) &&
             bfs_strength(bfs, graph->count + i, graph->roots.at[i].edge) == EDGE_START)
             bfs_claim(bfs, edge_target(graph->roots.at[i].edge), graph->count + i);
+    }
     for (uint32_t i = 0; i < graph->roots.len && graph->roots.at[i].class == ROOT_VARIABLE; i++) {
         uint32_t edge = graph->roots.at[i].edge, object = edge_target(edge);
         if (bfs_strength(bfs, graph->count + i, edge) != EDGE_START ||
@@ -76,7 +102,9 @@ static void give_head_start(struct bfs *bfs)
         vec_push(&late, object);
     }
     for (int step = 0; step < HEAD_START; step++)
-        bfs_follow_starts(bfs, bfs->count);
+        bfs_follow_starts(bfs, of_script ? NONE : bfs->count);
+    if (of_script)
+        claim_for_script_locals(bfs);
     vec_each (object, &late)
         graph->order[bfs->count++] = *object;
 }
@@ -202,6 +230,8 @@ static void claim_doubtful(struct assignment *self)
     if (bfs->count == graph->count)
         return;
     doubts_add_roots(graph, self->typing, bfs->claimed);
+    if (graph->described)
+        bfs_forget(bfs, graph->described->weak_table);
     claim_for_roots(self, 0, graph->roots.len, EDGE_DOUBTFUL);
     bfs_spread(bfs, EDGE_DOUBTFUL);
     AUTO_VEC u32_vec doubtful = {0};

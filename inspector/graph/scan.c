@@ -150,8 +150,11 @@ __attribute__((flatten)) void scan_words(struct scanner *scanner, uint64_t addre
             ends |= pattern.ends;
             unused |= pattern.unused;
         }
+        /* Native memory points to described objects that it does not own, as an interpreter's
+         * caches do. */
+        bool is_borrowed = entry && is_whole && self != NONE && !scanner->is_exact;
         if (strength != EDGE_DOUBTFUL && !(ends & 1) &&
-            ((unused & 1) || address + WORD * i >= scanner->slack))
+            ((unused & 1) || address + WORD * i >= scanner->slack || is_borrowed))
             strength = EDGE_SLACK;
         if (slot.object == NONE) {
             slot.object = find_object_before(index, slot, words[i] & untag);

@@ -18,11 +18,13 @@ void sharing_rule_close(struct sharing_rule *rule);
 bool slack_edge_shares(const struct sharing_rule *rule, uint32_t node, uint32_t target);
 
 /* Whether an edge from a root of this class counts. It does not if it is doubtful, or if a stronger
- * class holds the target. */
+ * class holds the target. Nor does one to a part, which goes when its object does. */
 static inline bool root_shares(const struct sharing_rule *rule, enum root_class class,
                                uint32_t edge)
 {
+    const struct graph *graph = rule->paths->graph;
     return edge_strength(edge) != EDGE_DOUBTFUL &&
+           !(graph->described && graph_type_info(graph, edge_target(edge))->form == OBJECT_PART) &&
            rule->paths->nodes.at[rule->paths->of_object[edge_target(edge)]].class == class;
 }
 

@@ -55,7 +55,7 @@ char *advice_on_types(const struct report_data *data, const struct graph *graph,
                                  hiding->name, hiding->name)
                    : NULL;
     struct module *module = find_main_owner(data, graph->scope->modules);
-    if (!module || image_dwarf(graph->scope, module))
+    if (!module || image_only_borrows(module) || image_dwarf(graph->scope, module))
         return NULL;
     if (!image_binary(graph->scope, module))
         return text_format(UNKNOWN
@@ -72,6 +72,10 @@ bool advice_needs_stacks(const struct report_data *data)
     /* In a smaller process, the stacks alone may be most of the memory. */
     enum { MIN_TELLING_BYTES = 8 << 20 };
     const struct suspects *suspects = &data->suspects;
+    /* A native profiler would see only the interpreter's own functions. */
+    if (suspects->list.len && suspects->list.at->anchor.is_described &&
+        (suspects->list.at->bulk.type || !suspects->list.at->bulk.count))
+        return false;
     const struct mapping_group *largest = suspects->mappings.len ? suspects->mappings.at : NULL;
     return !largest || largest->kind == MAPPINGS_OTHER || largest->kind == MAPPINGS_STATIC ||
            2 * largest->bytes < suspects->process_bytes || largest->bytes < MIN_TELLING_BYTES;

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "report/census_profile.h"
 #include "report/coverage.h"
-#include "runtime/runtimes.h"
+#include "runtime/script_frames.h"
 #include "symbolize/jit.h"
 #include "symbolize/symbolize.h"
 #include "view/backtraces.h"
@@ -171,22 +171,15 @@ bool assemble_threads(const struct session *session, const struct snapshot *snap
     if (!target->threads.len)
         return fail(error,
                     "the core lists no threads, so its notes are cut or damaged; copy it again");
-    const struct object_rules *rules = runtimes_detect(NULL).objects;
-    struct object_source source = {.image = {&session->scope, snapshot->memory},
-                                   .cached = snapshot->memory};
     CLEANUP(notes_free) note_vec notes = {0};
-    struct interpreted_frames frames = {0};
-    struct object_reader *reader = rules->open(&source, &notes);
-    if (reader)
-        rules->list_frames(reader, &frames);
-    backtraces_into_profile(profile, &session->scope, snapshot->memory, &target->threads, &frames,
-                            crashed_tid);
+    CLEANUP(script_frames_close)
+    struct script_frames script =
+        script_frames_open((struct image){&session->scope, snapshot->memory}, &notes);
+    backtraces_into_profile(profile, &session->scope, snapshot->memory, &target->threads,
+                            &script.frames, crashed_tid);
     if (target->is_live && !session->is_dying && !(snapshot->needs & NEED_OBJECTS))
-        note_later_frames(target, &frames, &notes);
+        note_later_frames(target, &script.frames, &notes);
     notes_copy(&profile->notes, &notes);
-    vec_free(&frames.list);
-    if (reader)
-        rules->close(reader);
     session_describe(session, &profile->notes);
     name_generated_code(session, profile);
     profile->time_nanos = target->time_nanos;

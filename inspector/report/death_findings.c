@@ -228,7 +228,8 @@ static void add_last_words(char **text, const struct death *death)
     else if (meaning)
         text_append(text, ": ", "%s", meaning);
     /* Many programs abort in a function of their own, whose callers then say why. */
-    for (size_t i = 0; death->kind == DEATH_ABORT && !death->message && i < death->caller_count;
+    for (size_t i = 0; death->kind == DEATH_ABORT && !death->message && !death->language &&
+                       i < death->caller_count;
          i++) {
         AUTO_FREE char *name = phrase_name(death->callers[i]);
         text_append(text, i ? ", " : ". Its callers are ", "%s", name);
@@ -259,6 +260,10 @@ char *death_sentence(const struct death *death)
     if (death->message)
         text_append(&text, " ", "The message was \"%s\"%s", death->message,
                     ends_with(death->message, ".") ? "" : ".");
+    if (death->script.function) {
+        AUTO_FREE char *place = phrase_place(death->script);
+        text_append(&text, " ", "Its %s code was in %s.", death->language, place);
+    }
     if (death->passed_handler)
         text_append(&text, " ", "The program's own handler got the signal first.");
     return text;

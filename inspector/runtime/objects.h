@@ -52,6 +52,7 @@ struct part_visitor {
 
 /* A label lasts as long as the reader, and reads like ".name" or "[key]". */
 #define LABEL_OF_KEY "[key]"
+#define LABEL_OF_ELEMENT "[...]"
 
 struct label_visitor {
     void (*label)(void *context, uint64_t target, const char *label);
@@ -79,7 +80,7 @@ struct variable_visitor {
     void *context;
 };
 
-/* What a reader reads. It must outlast the reader. */
+/* What a reader reads. All that this points to must outlast the reader. */
 struct object_source {
     struct image image;
     const struct memory *cached; /* The image's memory, for many small reads. */
@@ -92,6 +93,7 @@ struct object_source {
 struct object_reader;
 
 struct object_rules {
+    const char *language;
     enum evidence evidence;      /* For the types that it names. */
     const char *advice_on_leaks; /* A sentence, for objects that have a count but no referrer. */
     const char *advice_on_garbage;

@@ -26,6 +26,7 @@ struct descent {
     bool shows_contents;
     u32_vec path;     /* From the root's object down; empty while the descent is at the root. */
     u32_vec children; /* What the last of those owns, itself or through what is inside it. */
+    u32_vec shared;   /* What it refers to in the same way, but something else owns. */
 };
 
 static void list_children_of_root(struct descent *self, uint32_t name)
@@ -43,7 +44,7 @@ static void list_children(struct descent *self, uint32_t top)
     const struct graph *graph = self->graph;
     AUTO_FREE uint64_t *seen = bits_new(graph->count);
     AUTO_VEC u32_vec inside = {0};
-    self->children.len = 0;
+    self->children.len = self->shared.len = 0;
     vec_push(&inside, top);
     while (inside.len) {
         uint32_t object = inside.at[--inside.len];
@@ -51,6 +52,9 @@ static void list_children(struct descent *self, uint32_t top)
             uint32_t child = edge_target(*edge);
             if (graph->owner[child] == object && self->tree->held[child] && bits_add(seen, child))
                 vec_push(graph_is_inside(graph, child) ? &inside : &self->children, child);
+            else if (graph->owner[child] != object && edge_strength(*edge) == EDGE_START &&
+                     bits_add(seen, child))
+                vec_push(&self->shared, child);
         }
     }
 }
@@ -127,6 +131,32 @@ static bool descend(struct descent *self, uint64_t of_root)
     }
 }
 
+static const char *label_of(const struct graph *graph, uint32_t object)
+{
+    return classes_text(&graph->classes, graph_class(graph, object)->label);
+}
+
+static bool is_element(const struct graph *graph, uint32_t object)
+{
+    return !graph_class(graph, object)->label || !strcmp(label_of(graph, object), LABEL_OF_ELEMENT);
+}
+
+/* The wrappers of a native library all point into its state, and which of them is nearest is
+ * chance. So native memory is charged to the last object that the programmer has a name for. */
+static void back_up_from_native(struct descent *self)
+{
+    uint64_t total;
+    uint32_t child = heaviest_child(self, &total);
+    if (child == NONE || graph_type_info(self->graph, child)->kind || !self->path.len ||
+        2 * total < self->tree->held[*vec_last(&self->path)])
+        return;
+    for (size_t i = 1; i < self->path.len; i++)
+        if (is_element(self->graph, self->path.at[i]) &&
+            !kind_at(self, self->path.at[i - 1])->is_container)
+            self->path.len = i;
+    list_children(self, *vec_last(&self->path));
+}
+
 /* The steps as a programmer would write them: ".queues['mail'].pending". */
 static const char *write_path(const struct descent *self)
 {
@@ -135,7 +165,7 @@ static const char *write_path(const struct descent *self)
     char *path = text_copy("");
     for (size_t i = 1; i < self->path.len; i++) {
         uint32_t owner = self->path.at[i - 1], object = self->path.at[i];
-        const char *label = classes_text(&graph->classes, graph_class(graph, object)->label);
+        const char *label = is_element(graph, object) ? "" : label_of(graph, object);
         AUTO_FREE char *key =
             self->shows_contents && !*label
                 ? described->rules->key_of(described->reader, described_address(graph, owner),
@@ -160,13 +190,14 @@ static struct anchor write_anchor(const struct descent *self, uint32_t root_name
         .root = intern_copy(self->strings, name->subject),
         .path = write_path(self),
         .function = name->function ? intern_copy(self->strings, name->function) : NULL,
+        .is_described = true,
         .is_named = name->storage == STORAGE_OTHER ? is_verdict : !name->is_address,
         .advice = name->is_garbage ? self->graph->described->rules->advice_on_garbage : NULL};
 }
 
 static bool is_key(const struct graph *graph, uint32_t object)
 {
-    return !strcmp(classes_text(&graph->classes, graph_class(graph, object)->label), LABEL_OF_KEY);
+    return !strcmp(label_of(graph, object), LABEL_OF_KEY);
 }
 
 /* The keys of a table tell more than its values do. */
@@ -198,13 +229,17 @@ static void describe_container(const struct descent *self, uint32_t container,
     const struct graph *graph = self->graph;
     AUTO_VEC u32_vec values = {0};
     vec_each (child, &self->children)
-        if (container == NONE || !graph_class(graph, *child)->label)
+        if (container == NONE || is_element(graph, *child))
             vec_push(&values, *child);
     struct group elements = makeup_main_group(self->tree, &values, self->strings);
     uint64_t length = container == NONE
                           ? values.len
                           : graph->described->rules->length(graph->described->reader,
                                                             described_address(graph, container));
+    uint32_t example = elements.count ? index_find(&graph->index, elements.example).object : NONE;
+    vec_each (other, &self->shared)
+        elements.count += example != NONE && elements.count < length && kind_at(self, example) &&
+                          kind_at(self, *other) == kind_at(self, example);
     suspect->collection = (struct collection){.count = 1, .length = length};
     if (container != NONE) {
         suspect->collection.type = intern_copy(self->strings, kind_at(self, container)->shown);
@@ -238,9 +273,11 @@ struct suspect_summary accumulation_describe(const struct tree *tree, uint32_t r
                                              bool shows_contents, uint64_t *contents,
                                              struct intern *strings)
 {
-    struct descent self = {tree, tree->graph, strings, shows_contents, {0}, {0}};
+    struct descent self = {
+        .tree = tree, .graph = tree->graph, .strings = strings, .shows_contents = shows_contents};
     list_children_of_root(&self, root_name);
     bool is_linked = descend(&self, tree->held_by_root[root_name]);
+    back_up_from_native(&self);
     uint32_t top = self.path.len ? *vec_last(&self.path) : NONE;
     const u32_vec *tops = top == NONE ? &self.children : &(u32_vec){&top, 1, 1};
     struct suspect_summary suspect = {.root_name = root_name,
@@ -258,6 +295,7 @@ struct suspect_summary accumulation_describe(const struct tree *tree, uint32_t r
     makeup_describe_below(tree, contents, is_linked, &suspect, strings);
     add_steps(&self, &suspect);
     vec_free(&self.path);
+    vec_free(&self.shared);
     vec_free(&self.children);
     return suspect;
 }

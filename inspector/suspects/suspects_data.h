@@ -60,6 +60,7 @@ struct anchor {
     const char *function; /* For a word on a stack. */
     const char *module;   /* For a variable of a library. */
     bool is_named;        /* `root` is the name of a variable, and not an address or a function. */
+    bool is_described;    /* The path runs through objects that a runtime describes. */
     const char *natives, *advice; /* For a managed heap, as in struct managed_heap. */
 };
 

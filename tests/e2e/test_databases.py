@@ -12,7 +12,7 @@ from collections import Counter
 import pytest
 
 from support import allocators
-from support.page_damage import PageDamage
+from support.page_damage import PageDamage, assert_survives_scrambling
 from support.process import is_listening, read_line, wait_until
 from support.profiles import profile_of
 from support.tools import MIB, call, report, run
@@ -113,20 +113,6 @@ def test_mongodbs_samples_and_its_peak(spawn, tmp_path, kernel_cores):
     assert sum(sample.values["peak_space"] for sample in sorting) > 50 * MIB
     top = report(core, "--sample-type", "peak_space")
     assert top["total"] == emptied.total("peak_space")
-
-
-def assert_survives_scrambling(core, pages, *commands):
-    """These cores are too large for the fuzzers. SCRAMBLED_CORES=1000 runs more seeds."""
-    damage = PageDamage(core)
-    pages = [page for page in damage.pages_in_use() if pages(page[0][3] + page[1])]
-    for seed in range(int(os.environ.get("SCRAMBLED_CORES", 5))):
-        generator = random.Random(seed)
-        undos = [damage.scramble(*page, generator) for page in generator.sample(pages, 20)]
-        for command in commands:
-            run(*command, core, status=(0, 1, 3))
-        for undo in undos:
-            undo()
-    os.close(damage.fd)
 
 
 def test_mongodbs_core_with_scrambled_records(spawn, tmp_path, kernel_cores):

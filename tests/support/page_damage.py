@@ -1,5 +1,8 @@
 import os
+import random
 import struct
+
+from support.tools import run
 
 
 class PageDamage:
@@ -47,3 +50,17 @@ class PageDamage:
         os.pwrite(self.fd, struct.pack("Q", self.end), 32)
         os.pwrite(self.fd, struct.pack("H", len(rows)), 56)
         return lambda: os.pwrite(self.fd, self.header, 0)
+
+
+def assert_survives_scrambling(core, pages, *commands):
+    """For cores that are too large for the fuzzers. SCRAMBLED_CORES=1000 runs more seeds."""
+    damage = PageDamage(core)
+    pages = [page for page in damage.pages_in_use() if pages(page[0][3] + page[1])]
+    for seed in range(int(os.environ.get("SCRAMBLED_CORES", 5))):
+        generator = random.Random(seed)
+        undos = [damage.scramble(*page, generator) for page in generator.sample(pages, 20)]
+        for command in commands:
+            run(*command, core, status=(0, 1, 3))
+        for undo in undos:
+            undo()
+    os.close(damage.fd)

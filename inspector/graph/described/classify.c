@@ -114,9 +114,9 @@ void described_open(struct graph *graph)
     self->rules = graph->runtimes.objects;
     read_cache_open(&self->cache, graph, CACHE_BYTES);
     self->cached = (struct memory){.read = read_through_cache, .self = &self->cache};
-    self->source =
-        (struct object_source){graph_image(graph), &self->cached, object_at, &graph->index};
-    self->reader = self->rules->open(&self->source, &graph->notes);
+    self->reader = self->rules->open(
+        &(struct object_source){graph_image(graph), &self->cached, object_at, &graph->index},
+        &graph->notes);
     if (!self->reader) {
         described_close(graph);
         return;
@@ -125,6 +125,7 @@ void described_open(struct graph *graph)
     self->extents = alloc_table(graph->count, sizeof *self->extents);
     self->claimants = alloc_full_table(graph->count, sizeof *self->claimants);
     memset(self->claimants, 0xff, graph->count * sizeof *self->claimants);
+    self->weak_table = NONE;
     self->is_scope = bits_new(graph->count);
     struct classifier classifier = {.graph = graph};
     index_each (each, &graph->index)

@@ -9,7 +9,6 @@
 struct described {
     const struct object_rules *rules;
     struct object_reader *reader;
-    struct object_source source;
     struct read_cache cache;
     struct memory cached;
     struct map type_info_of_kind;
@@ -19,6 +18,7 @@ struct described {
     uint32_t *extents;
     uint32_t *claimants; /* Of each part: what points to it. The typing takes these over. */
     uint64_t *is_scope;  /* A set of the tables whose words are roots too. */
+    uint32_t weak_table; /* The part whose edges are all doubtful, and keep nothing; or NONE. */
     u32_vec numbered;    /* The objects whose address is the value of a number. */
 };
 

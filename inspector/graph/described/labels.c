@@ -29,13 +29,9 @@ static uint32_t find_owned(const struct labeller *self, uint64_t address)
 }
 
 /* One name in two classes makes two labels, so that it does not pass for a recursion. */
-static void give_label(void *context, uint64_t address, const char *text)
+static void set_label(struct labeller *self, uint32_t target, const char *text)
 {
-    struct labeller *self = context;
     struct graph *graph = self->graph;
-    uint32_t target = find_owned(self, address);
-    if (target == NONE)
-        return;
     uint32_t type = graph_class(graph, self->object)->name,
              *label = map_at(&self->label_of_text, (uintptr_t)text << (NAME_BITS - 3) ^ type);
     if (*label == NONE)
@@ -45,6 +41,23 @@ static void give_label(void *context, uint64_t address, const char *text)
     /* If there are too many classes, the object keeps its type and goes without a label. */
     if (graph->classes.list.at[class].type_info)
         graph->class_of[target] = class;
+}
+
+static void give_label(void *context, uint64_t address, const char *text)
+{
+    uint32_t target = find_owned(context, address);
+    if (target != NONE)
+        set_label(context, target, text);
+}
+
+/* Without a label, a container in one of its own kind would share that one's place in a path. */
+static void label_if_nested(struct labeller *self)
+{
+    const struct graph *graph = self->graph;
+    uint32_t object = self->object, owner = graph->owner[object];
+    if (owner < graph->count && !graph_class(graph, object)->label &&
+        graph_type_info(graph, owner)->kind == graph_type_info(graph, object)->kind)
+        set_label(self, object, LABEL_OF_ELEMENT);
 }
 
 static bool fold(void *context, uint64_t address)
@@ -71,8 +84,11 @@ void described_label(struct graph *graph)
     described->extents = NULL;
     index_each (each, &graph->index) {
         self.object = each.slot.object;
-        if (is_described(graph, self.object) &&
-            graph_type_info(graph, self.object)->kind->has_labels)
+        const struct type_info *type_info = graph_type_info(graph, self.object);
+        const struct object_kind *kind = type_info->form == OBJECT_WHOLE ? type_info->kind : NULL;
+        if (kind && kind->is_container)
+            label_if_nested(&self);
+        if (kind && kind->has_labels)
             described->rules->list_labels(
                 described->reader, described_start(graph, self.object, each.slot.start), &visitor);
     }

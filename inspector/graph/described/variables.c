@@ -59,15 +59,18 @@ static void add_weak_table(void *context, uint64_t address)
 {
     const struct graph *graph = ((struct lister *)context)->graph;
     uint32_t object = index_find(&graph->index, address).object;
+    graph->described->weak_table = object;
     if (object != NONE)
-        graph->described->extents[object] = 1;
+        graph->described->extents[object] = 0;
 }
 
 void described_add_roots(struct graph *graph)
 {
     struct described *described = graph->described;
+    /* A thread's own record leads to the interpreter's state, and so to nearly everything. */
     vec_each (root, &graph->roots)
-        if (root->class < ROOT_LIBRARY && graph_type_info(graph, edge_target(root->edge))->kind)
+        if (root->class < ROOT_LIBRARY && (graph_type_info(graph, edge_target(root->edge))->kind ||
+                                           (root->class == ROOT_VARIABLE && root->thread != NONE)))
             root->class = root->class == ROOT_LOCAL ? ROOT_STACK : ROOT_LIBRARY;
     struct lister self = {.graph = graph, .first_root = graph->roots.len};
     described->rules->list_variables(

@@ -156,6 +156,9 @@ static uint64_t find_unused_words(const struct object_reader *self,
     if (weak_offset > 0)
         unused |= words_from(weak_offset, 1);
     switch (class->form) {
+    case FORM_STR:
+        return unused |
+               words_from(at->object_bytes, (at->text_state - at->object_bytes) / WORD + 1);
     case FORM_WEAK:
         return unused | words_from(at->weak_target, 1) | words_from(at->weak_previous, 1) |
                words_from(at->weak_next, 1);
@@ -223,8 +226,12 @@ static bool is_type_object(const struct object_reader *self, uint64_t address)
         return false;
     uint64_t metaclass = word_at(self, address + at->object_type),
              flags = metaclass ? word_at(self, metaclass + at->type_flags) : 0;
-    return flags >> TYPE_SUBCLASS_BIT == 1 && (flags & READY) &&
-           (word_at(self, address + at->type_flags) & (READY | ~(uint64_t)UINT32_MAX)) == READY &&
+    if (flags >> TYPE_SUBCLASS_BIT != 1 || !(flags & READY))
+        return false;
+    /* A module need not make a class ready that it only uses itself. */
+    flags = word_at(self, address + at->type_flags);
+    return flags <= UINT32_MAX &&
+           ((flags & READY) || modules_find(self->source.image.scope->modules, address)) &&
            word_at(self, address + at->type_basic_size) - at->object_bytes <= MAX_BASIC_SIZE;
 }
 

@@ -110,18 +110,24 @@ const char *code_free_label(struct object_reader *self, uint64_t code, uint64_t 
     return count <= length ? label_of(self, tuple_item(self, names, length - count + index)) : NULL;
 }
 
-/* A thread's record lies at its thread pointer on x86-64, and just below that on aarch64. The
- * kernel's id comes second, since it is another one inside a container. */
-static uint32_t find_thread(const struct object_reader *self, uint64_t state)
+/* A subinterpreter's state may be run by another thread than the one that it names, so the stack
+ * tells best. A thread's record lies at its thread pointer on x86-64, and just below that on
+ * aarch64. The kernel's id comes last, since it is another one inside a container. */
+static uint32_t find_thread(const struct object_reader *self, uint64_t state, uint64_t on_stack)
 {
-    const thread_vec *threads = &self->source.image.scope->target->threads;
+    const struct target *target = self->source.image.scope->target;
+    const struct mapping *stack = mappings_find(&target->mappings, on_stack);
     uint64_t record = word_at(self, state + self->at.thread_id),
              tid = self->at.thread_native_id ? word_at(self, state + self->at.thread_native_id) : 0;
     uint32_t found = NONE;
-    for (uint32_t i = 0; i < threads->len; i++) {
-        if (record && threads->at[i].thread_pointer - record < PAGE)
-            return i;
-        found = (uint64_t)threads->at[i].tid == tid ? i : found;
+    int best = 0;
+    for (uint32_t i = 0; i < target->threads.len; i++) {
+        const struct thread *thread = &target->threads.at[i];
+        int score = 4 * (stack && range_has(stack->range, thread->in_stack)) +
+                    2 * (record && thread->thread_pointer - record < PAGE) +
+                    ((uint64_t)thread->tid == tid);
+        found = score > best ? i : found;
+        best = MAX(best, score);
     }
     return found;
 }
@@ -130,22 +136,34 @@ static void add_frames_of(struct object_reader *self, uint64_t state, struct map
                           running_frame_vec *frames)
 {
     const struct python_layout *at = &self->at;
-    uint32_t thread = find_thread(self, state);
     uint64_t call = at->thread_frame ? 0 : word_at(self, state + at->thread_call);
-    size_t placed = frames->len;
+    size_t first = frames->len, placed = first;
     for (uint64_t frame = word_at(self, call ? call + at->call_frame : state + at->thread_frame);
          frame && seen->len < MAX_FRAMES && map_add(seen, frame);
          frame = word_at(self, frame + at->frame_previous)) {
         bool is_marker =
             at->minor >= 12 && byte_at(self, frame + at->frame_owner) >= FIRST_OWNER_ON_STACK;
         if (!is_marker && code_of(self, frame))
-            vec_push(frames, {frame, thread, 0});
+            vec_push(frames, {frame, NONE, 0, frames->len});
         if (!is_marker && !(at->frame_is_entry && byte_at(self, frame + at->frame_is_entry)))
             continue;
         for (; placed < frames->len; placed++)
             frames->at[placed].on_stack = is_marker ? frame : call;
         call = call ? word_at(self, call + at->call_previous) : 0;
     }
+    uint32_t thread =
+        first < frames->len ? find_thread(self, state, frames->at[first].on_stack) : NONE;
+    for (; first < frames->len; first++)
+        frames->at[first].thread = thread;
+}
+
+/* One thread may run several interpreters, one inside the other. A frame without a place on the
+ * stack wraps to the end. */
+static int by_depth(const void *left, const void *right)
+{
+    const struct running_frame *a = left, *b = right;
+    return a->on_stack != b->on_stack ? COMPARE(a->on_stack - 1, b->on_stack - 1)
+                                      : COMPARE(a->number, b->number);
 }
 
 running_frame_vec frames_running(struct object_reader *self)
@@ -162,6 +180,7 @@ running_frame_vec frames_running(struct object_reader *self)
              map_add(&seen, state);
              state = word_at(self, state + at->thread_next), left--)
             add_frames_of(self, state, &seen, &frames);
+    vec_sort(&frames, by_depth);
     return frames;
 }
 

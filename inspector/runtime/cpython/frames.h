@@ -38,6 +38,7 @@ struct running_frame {
     uint64_t frame;
     uint32_t thread;   /* An index into the target's threads, or NONE. */
     uint64_t on_stack; /* As in struct interpreted_frame. */
+    size_t number;     /* In the order in which they were found. */
 };
 typedef VEC(struct running_frame) running_frame_vec;
 

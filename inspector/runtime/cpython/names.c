@@ -124,14 +124,13 @@ void names_list_labels(struct object_reader *reader, uint64_t object,
     label_instance(&self, class, object);
 }
 
-/* A module, a class or a function has a home, and any other name for it is only an import. */
+/* A class or a function has a home, and any other name for it is only an import. */
 static bool is_import(struct object_reader *reader, uint64_t value, uint64_t globals,
                       const char *module)
 {
     const struct python_class *class = class_of(reader, value);
-    if (!class || class->form == FORM_MODULE)
-        return class;
-    if (class->form != FORM_FUNCTION && class->form != FORM_TYPE && class->form != FORM_LRU_CACHE)
+    if (!class ||
+        (class->form != FORM_FUNCTION && class->form != FORM_TYPE && class->form != FORM_LRU_CACHE))
         return false;
     if (class->form == FORM_FUNCTION)
         return word_at(reader, value + reader->at.function_globals) != globals;
@@ -152,6 +151,8 @@ static void list_globals(struct object_reader *reader, uint64_t module,
     if (!prefix || table.count > MAX_GLOBALS)
         return;
     visitor->scope(visitor->context, table.keys);
+    visitor->variable(visitor->context,
+                      (struct runtime_variable){prefix, NULL, 0, module, NONE, 0});
     for (uint64_t i = 0; i < table.count; i++) {
         struct dict_entry entry = table_entry(reader, &table, i);
         const char *text = entry.value ? label_of(reader, entry.key) : NULL;

@@ -27,6 +27,7 @@ static struct object_reader *open_reader(const struct object_source *source, not
 }
 
 static const struct object_rules objects = {
+    .language = "Python",
     .evidence = EVIDENCE_PYTHON,
     .advice_on_leaks = "Python code cannot lose objects like this. Look for an extension in C that "
                        "handles objects of this class, and lacks a Py_DECREF.",
