@@ -131,9 +131,12 @@ char *phrase_collection(const struct collection *collection)
                                         [CONTAINER_TREE] = "tree",
                                         [CONTAINER_MESH] = "linked structure",
                                         [CONTAINER_POOL] = "pool"};
+    static const char *const spoken_with_vowel[] = {"a", "e", "i", "o",   "A",
+                                                    "E", "I", "O", "lru", NULL};
     const char *noun = nouns[collection->kind];
     if (collection->type && collection->count == 1)
-        return text_format("%s `%s`", strchr("AEIOaeio", *collection->type) ? "an" : "a",
+        return text_format("%s `%s`",
+                           starts_with_any(collection->type, spoken_with_vowel) ? "an" : "a",
                            collection->type);
     if (!noun)
         return text_copy("");

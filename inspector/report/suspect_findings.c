@@ -3,18 +3,29 @@
 #include "base/text.h"
 #include "report/phrases.h"
 
+/* "a `set` of 600 items, 592 of them `Task` objects" */
+static char *describe_mixed_container(const struct suspect_summary *suspect)
+{
+    const struct collection *collection = &suspect->collection;
+    AUTO_FREE char *container = phrase_collection(collection),
+                   *elements = phrase_group(&suspect->elements, NULL);
+    char *text =
+        text_format("%s of %s item%s", container, human_count((double)collection->length).text,
+                    plural(collection->length));
+    if (suspect->elements.count)
+        text_append(&text, ", ", "%s of them %s", human_count((double)suspect->elements.count).text,
+                    elements);
+    return text;
+}
+
 /* "a list of 6,565 blocks of 20.0 KiB" */
 static char *describe_elements(const struct suspect_summary *suspect)
 {
     const struct collection *collection = &suspect->collection;
     if (suspect->elements.count == 1)
         return phrase_one(&suspect->elements);
-    if (!suspect->elements.count) {
-        AUTO_FREE char *container = phrase_collection(collection);
-        return text_format("%s of %s item%s", container,
-                           human_count((double)collection->length).text,
-                           plural(collection->length));
-    }
+    if (suspect->anchor.is_described && suspect->elements.count != collection->length)
+        return describe_mixed_container(suspect);
     /* The slots of a managed heap are no container, and a container in doubt is not worth naming.
      */
     bool has_container =

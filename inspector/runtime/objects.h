@@ -77,6 +77,8 @@ struct variable_visitor {
     void (*scope)(void *context, uint64_t address);
     /* The part at this address keeps nothing alive. */
     void (*weak_table)(void *context, uint64_t address);
+    /* These words of the runtime's own are known to be out of use. */
+    void (*stale)(void *context, struct range words);
     void *context;
 };
 

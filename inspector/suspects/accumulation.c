@@ -29,34 +29,52 @@ struct descent {
     u32_vec shared;   /* What it refers to in the same way, but something else owns. */
 };
 
+/* Parts and native memory count as the inside of whatever owns them. */
+static void take_object(struct descent *self, uint32_t object, u32_vec *inside)
+{
+    bool is_child = is_described(self->graph, object) && !graph_is_inside(self->graph, object);
+    if (self->tree->held[object])
+        vec_push(is_child ? &self->children : inside, object);
+}
+
+static void list_below(struct descent *self, u32_vec *inside)
+{
+    const struct graph *graph = self->graph;
+    AUTO_FREE uint64_t *owned = bits_new(graph->count), *seen = bits_new(graph->count);
+    while (inside->len) {
+        uint32_t object = inside->at[--inside->len];
+        graph_each_edge (edge, graph, object) {
+            uint32_t target = edge_target(*edge);
+            if (graph->owner[target] == object && bits_add(owned, target))
+                take_object(self, target, inside);
+            else if (edge_strength(*edge) == EDGE_START && is_described(graph, target) &&
+                     bits_add(seen, target))
+                vec_push(&self->shared, target);
+        }
+    }
+    size_t kept = 0;
+    vec_each (object, &self->shared)
+        if (!bits_has(owned, *object))
+            self->shared.at[kept++] = *object;
+    self->shared.len = kept;
+}
+
 static void list_children_of_root(struct descent *self, uint32_t name)
 {
     const struct graph *graph = self->graph;
-    vec_each (root, &graph->roots) {
-        uint32_t object = edge_target(root->edge);
-        if (root->name == name && graph_root_of(graph, object) == root && self->tree->held[object])
-            vec_push(&self->children, object);
-    }
+    AUTO_VEC u32_vec inside = {0};
+    vec_each (root, &graph->roots)
+        if (root->name == name && graph_root_of(graph, edge_target(root->edge)) == root)
+            take_object(self, edge_target(root->edge), &inside);
+    list_below(self, &inside);
 }
 
 static void list_children(struct descent *self, uint32_t top)
 {
-    const struct graph *graph = self->graph;
-    AUTO_FREE uint64_t *seen = bits_new(graph->count);
     AUTO_VEC u32_vec inside = {0};
     self->children.len = self->shared.len = 0;
     vec_push(&inside, top);
-    while (inside.len) {
-        uint32_t object = inside.at[--inside.len];
-        graph_each_edge (edge, graph, object) {
-            uint32_t child = edge_target(*edge);
-            if (graph->owner[child] == object && self->tree->held[child] && bits_add(seen, child))
-                vec_push(graph_is_inside(graph, child) ? &inside : &self->children, child);
-            else if (graph->owner[child] != object && edge_strength(*edge) == EDGE_START &&
-                     bits_add(seen, child))
-                vec_push(&self->shared, child);
-        }
-    }
+    list_below(self, &inside);
 }
 
 static uint32_t heaviest_child(const struct descent *self, uint64_t *total)
@@ -81,9 +99,11 @@ uint32_t accumulation_root(const struct tree *tree)
         return NONE;
     struct descent self = {.tree = tree, .graph = graph};
     list_children_of_root(&self, name);
-    uint32_t heaviest = heaviest_child(&self, &(uint64_t){0});
+    uint64_t total;
+    heaviest_child(&self, &total);
     vec_free(&self.children);
-    return heaviest != NONE && is_described(graph, heaviest) ? name : NONE;
+    vec_free(&self.shared);
+    return 2 * total > tree->held_by_root[name] ? name : NONE;
 }
 
 static const struct object_kind *kind_at(const struct descent *self, uint32_t object)
@@ -118,7 +138,7 @@ static bool descend(struct descent *self, uint64_t of_root)
         bool is_container = parent == NONE || kind_at(self, parent)->is_container;
         uint64_t share =
             is_container && self->children.len >= MIN_MANY ? ELEMENT_SHARE : FIELD_SHARE;
-        if (child == NONE || !is_described(self->graph, child) || self->path.len == MAX_STEPS ||
+        if (child == NONE || self->path.len == MAX_STEPS ||
             held[child] < (parent == NONE ? total : held[parent]) / share ||
             held[child] < of_root / ROOT_SHARE)
             return false;
@@ -146,9 +166,9 @@ static bool is_element(const struct graph *graph, uint32_t object)
 static void back_up_from_native(struct descent *self)
 {
     uint64_t total;
-    uint32_t child = heaviest_child(self, &total);
-    if (child == NONE || graph_type_info(self->graph, child)->kind || !self->path.len ||
-        2 * total < self->tree->held[*vec_last(&self->path)])
+    heaviest_child(self, &total);
+    if (!self->path.len || kind_at(self, *vec_last(&self->path))->is_container ||
+        2 * total >= self->tree->held[*vec_last(&self->path)])
         return;
     for (size_t i = 1; i < self->path.len; i++)
         if (is_element(self->graph, self->path.at[i]) &&
@@ -208,11 +228,10 @@ static void find_texts(const struct descent *self, struct texts *texts)
     for (int wants_keys = 1; wants_keys >= 0 && !found; wants_keys--) {
         for (size_t i = 0; i < MIN(self->children.len, 16) && found < EXAMPLES; i++) {
             uint32_t child = self->children.at[i];
-            char *text =
-                is_described(self->graph, child) && is_key(self->graph, child) == wants_keys
-                    ? described->rules->text(described->reader,
-                                             described_address(self->graph, child))
-                    : NULL;
+            char *text = is_key(self->graph, child) == wants_keys
+                             ? described->rules->text(described->reader,
+                                                      described_address(self->graph, child))
+                             : NULL;
             found += text != NULL;
             if (text && self->shows_contents)
                 texts->names[found - 1] = intern_copy(self->strings, text);
@@ -238,7 +257,7 @@ static void describe_container(const struct descent *self, uint32_t container,
                                                             described_address(graph, container));
     uint32_t example = elements.count ? index_find(&graph->index, elements.example).object : NONE;
     vec_each (other, &self->shared)
-        elements.count += example != NONE && elements.count < length && kind_at(self, example) &&
+        elements.count += example != NONE && elements.count < length &&
                           kind_at(self, *other) == kind_at(self, example);
     suspect->collection = (struct collection){.count = 1, .length = length};
     if (container != NONE) {
@@ -248,8 +267,7 @@ static void describe_container(const struct descent *self, uint32_t container,
     /* The elements have a name only if nearly all share it. */
     if (container == NONE || (elements.count <= length && 20 * elements.count >= 19 * length)) {
         suspect->elements = elements;
-        suspect->collection.length = elements.count;
-        suspect->collection.is_checked &= elements.count == length;
+        suspect->collection.length = container == NONE ? elements.count : length;
     }
     find_texts(self, &suspect->texts);
 }

@@ -5,7 +5,8 @@
 #include "suspects/suspects_data.h"
 #include "suspects/tree.h"
 
-/* Returns the name of the heaviest root if what it holds is described, and otherwise NONE. */
+/* Returns the name of the heaviest root if most of what it holds is behind described objects, and
+ * otherwise NONE. */
 uint32_t accumulation_root(const struct tree *tree);
 
 /* Follows that root, and adds the objects that the result accounts for to `contents`. */

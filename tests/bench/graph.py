@@ -96,3 +96,23 @@ def other_allocators(folder):
         for name, measured in list(zip(cores, costs, strict=True))[1:]:
             verdict(f"{name}, times jemalloc's time", measured.wall / costs[0].wall, at_most=1.5)
             verdict(f"{name}, times its memory", measured.memory / costs[0].memory, at_most=1.5)
+
+
+ORDERS = """import os, sys
+class Order:
+    def __init__(self, n): self.name, self.price, self.lines = f"order-{n}", n * 1.5, (n + 1000,)
+orders = [Order(n) for n in range(int(sys.argv[1]) // 5)]
+os.write(1, b"ok\\n"); os.read(0, 1)"""
+
+
+def python(folder):
+    """Each order is five objects. Its attributes lie in a sixth block, which is no object."""
+    cores = [
+        core_of(folder, "/usr/bin/python3", "-c", ORDERS, count, preload=None)
+        for count in (COUNT // 10, COUNT)
+    ]
+    small, large = race(*([PROGRAM, "report", core] for core in cores), runs=3)
+    compare("report on Python", of_a_million_objects=small, of_ten_million=large)
+    verdict("seconds", large.wall, at_most=10)
+    verdict("bytes an object", large.memory / COUNT, at_most=60)
+    verdict("times the time of a million", large.wall / small.wall, at_most=12)

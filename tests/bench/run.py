@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 
 from copies import kill, live
-from graph import buffers, graph, other_allocators
+from graph import buffers, graph, other_allocators, python
 from measure import compare, cost, race, verdict
 
 from support import builds
@@ -233,6 +233,7 @@ if __name__ == "__main__":
         graph,
         buffers,
         other_allocators,
+        python,
         pause,
         live,
         kill,

@@ -17,7 +17,7 @@ def test_investigations(tmp_path):
     script = "exec 2>&1\n" + "".join(f"{command}\necho '{MARK}'\n" for command, _ in steps)
     path = f"{PROGRAM.parent}:{os.environ['PATH']}"
     outputs = call("bash", "-c", script, cwd=tmp_path, env={"PATH": path}).stdout.split(MARK)
-    assert len(steps) == 14
+    assert len(steps) == 17
     for (command, shown), output in zip(steps, outputs, strict=False):
         for line in shown.splitlines():
             pattern = ".*".join(re.escape(" ".join(part.split())) for part in line.split("..."))

@@ -1,16 +1,20 @@
 """Python's objects against its collector, its allocator's statistics and heaps that are known."""
 
 import json
+import os
 import re
+import signal
+import time
 from pathlib import Path
 
 import pytest
 
 from support import builds, pythons
 from support.page_damage import assert_survives_scrambling
-from support.process import crash
+from support.process import crash, is_listening, wait_until
 from support.profiles import profile_of
 from support.tools import ROOT, call, report, run
+from support.watcher import Watch
 
 WILD = pytest.mark.wild
 EVERY_BUILD = [
@@ -214,6 +218,14 @@ build(Garbage, 2000)
     assert 4900 <= max(lost, immortal[0]["objects"] if immortal else 0) < 6000
 
 
+@pytest.mark.parametrize("name", EVERY_BUILD[:-2])
+def test_old_entries_of_the_free_lists_keep_nothing_alive(script, name):
+    source = """spare = [[] for _ in range(100)]; del spare
+for _ in range(200): lose([b"x" * 100000])"""
+    leaks = report("leaks", script(LOSE + source, name=name).core())
+    assert leaks["leaked_bytes"] + leaks["doubtful_bytes"] > 185 * 100000
+
+
 def opening(script, source, *options, **how):
     return report("report", script(source, **how).core(), *options)["findings"][0]
 
@@ -249,6 +261,14 @@ def test_dead_objects_on_free_lists_are_free(script):
         (
             "head = None\nfor _ in range(200000): item = Item(); item.next = head; head = item\ndel item",
             r"`__main__.head` holds .*: a linked structure of 200,000 `Item` objects",
+        ),
+        (
+            "import collections; jobs = collections.deque(Item() for _ in range(200000))",
+            r"`__main__.jobs` holds .*: a `collections.deque` of 200,000 `Item` objects",
+        ),
+        (
+            "import atexit\nfor _ in range(20000): item = Item(); item.log = bytes(900); atexit.register(id, item)",
+            r"holds .*: 20,00. `tuple` objects, with (19,999|20,000) `Item` objects",
         ),
         ("flags = [True] * 3000000", r"`__main__.flags` holds .*: a `list` of 3,000,000 items"),
         ("blob = b'secret' * 4000000", r"`__main__.blob` holds .*: one `bytes` object"),
@@ -352,3 +372,60 @@ store.execute('''create table t as with recursive n(i) as (select 1 union all se
 def test_a_core_with_scrambled_objects(ready, tmp_path, name):
     core = start_fixture(ready, tmp_path, name).core()
     assert_survives_scrambling(core, lambda address: True, ["report", "--show-contents"])
+
+
+APPLICATION = """import flask, os
+app = flask.Flask(__name__)
+_RENDERED = {}
+class Page:
+    def __init__(self, number): self.html = flask.render_template_string('{{ n }} ' * 200, n=number)
+@app.route('/<int:batch>')
+def show(batch):
+    page = Page(batch)
+    for i in range(20000):
+        _RENDERED[batch, i] = copy = Page.__new__(Page)
+        copy.html = page.html + str(i)
+    return str(os.getpid())"""
+
+
+@WILD
+def test_a_killed_worker_of_gunicorn_leaves_the_name_of_its_cache(spawn, tmp_path):
+    (tmp_path / "shop.py").write_text(APPLICATION)
+    server = ("/usr/bin/gunicorn", "--chdir", tmp_path, "-b", f"unix:{tmp_path}/socket", "-w", 2)
+    watcher = Watch(spawn, tmp_path / "heaps", "--", *server, "shop:app", conf=None)
+    wait_until(lambda: is_listening(tmp_path / "socket"))
+    ask = ("curl", "-sf", "--unix-socket", tmp_path / "socket")
+    answers = [call(*ask, f"http://localhost/{batch}").stdout for batch in range(8)]
+    pid = max(answers, key=answers.count)
+    wait_until(lambda: "TracerPid:\t0\n" not in Path(f"/proc/{pid}/status").read_text())
+    os.kill(int(pid), signal.SIGKILL)
+    wait_until((watcher.folder / f"report.{pid}.json").exists)
+    watcher.popen.terminate()
+    said = watcher.finish()
+    count = f"{20000 * answers.count(pid):,}"
+    assert re.search(f"`shop._RENDERED` holds .*a `dict` of {count} `Page` objects", said), said
+
+
+CHURN = """import collections, os, random, threading
+class Item:
+    def __init__(self, n): self.parts = [{"n": str(i), i: (n, i)} for i in range(n)]
+def churn():
+    recent = collections.deque(maxlen=3)
+    while True: recent.append([Item(random.randrange(40)) for _ in range(random.randrange(2000))])
+threading.Thread(target=churn).start(); os.write(1, b"ok\\n"); churn()"""
+
+
+@WILD
+@pytest.mark.parametrize("name", ["python3.11", "python=3.14", "python-freethreading=3.14"])
+def test_cores_under_churn_show_no_damage_and_no_leak(spawn, kernel_cores, name):
+    rounds, whole = int(os.environ.get("BUSY_CORES", 5)), 0
+    for turn in range(rounds):
+        process = spawn(pythons.interpreter(name), "-c", CHURN)
+        process.answer()
+        time.sleep(0.1 + turn % 10 / 100)
+        core = process.core()
+        data = report("report", core, status=(0, 3))
+        assert not data["damage"] and data["leaks"]["leaked_bytes"] < 1000, turn
+        whole += not data["partial"]
+        core.unlink()
+    assert whole >= rounds / 5

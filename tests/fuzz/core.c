@@ -1,4 +1,5 @@
 /* The input is a core without its zeros: a run of 4 bytes of offset, 2 of length, and the bytes. */
+#include <fcntl.h>
 #include <sys/mman.h>
 
 #include "death/diagnosis.h"
@@ -20,14 +21,14 @@
 #include "report/threads.h"
 #include "snapshot/snapshot.h"
 
-enum { MAX_CORE_BYTES = 64 << 20 };
+enum { MAX_CORE_BYTES = 256 << 20 };
 
-static int open_nothing(void *context, const char *path, bool in_target)
+/* The reader of Python's objects starts from the interpreter's symbols. */
+static int open_only_python(void *context, const char *path, bool in_target)
 {
     (void)context;
-    (void)path;
     (void)in_target;
-    return -1;
+    return strcmp(path, "/usr/bin/python3.11") ? -1 : open(path, O_RDONLY | O_CLOEXEC);
 }
 
 static struct core_file unpack(struct cursor input)
@@ -144,7 +145,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     CLEANUP(snapshot_free) struct snapshot snapshot = {0};
     CLEANUP(profile_free) struct profile profile = {0};
     struct error error;
-    binary_cache_open(&binaries, &(struct locate_options){.open_for_us = open_nothing}, &error);
+    binary_cache_open(&binaries, &(struct locate_options){.open_for_us = open_only_python}, &error);
     session_init(&session, &binaries, 0);
     if (!session_open_core(&session, unpack((struct cursor){data, size, false}), &error))
         return 0;

@@ -73,23 +73,32 @@ int main(void) {
 }"""
 
 
+SMALL_SCRIPT = """import posix
+from _collections import deque
+class Order:
+    def __init__(self): self.lines, self.me = deque([{1: {2}}, (3.0, b"4")]), self
+def produce(order): yield lambda: order
+kept = [produce(Order()) for _ in range(20)]
+[next(each) for each in kept], Order(), posix.write(1, b"ok\\n"), posix.read(0, 1)"""
+
+
 def cores_of_other_allocators():
     """A small heap on each, packed whole. mimalloc would reserve more than core.c takes."""
     musl = builds.from_text("small", SMALL_HEAP, "-w", compiler="musl-gcc")
-    runs = [(musl, None, {})]
+    runs = [([musl], None, {}), (["/usr/bin/python3.11", "-ISc", SMALL_SCRIPT], None, {})]
     for name in ("gperftools-2.10", "mimalloc-2.0.9", "mimalloc-3.6.0"):
         build = allocators.shared(name)
         program = builds.from_text("small", SMALL_HEAP, "-w", *glibcs.loading(build.glibc))
         settings = {"TCMALLOC_SAMPLE_PARAMETER": 4096, "MIMALLOC_ARENA_RESERVE": "32M"}
-        runs.append((program, build.library, build.env | settings))
-    for program, library, env in runs:
+        runs.append(([program], build.library, build.env | settings))
+    for command, library, env in runs:
         with (
             tempfile.TemporaryDirectory() as scratch,
-            Process(program, folder=scratch, preload=library, env=env) as process,
+            Process(*command, folder=scratch, preload=library, env=env) as process,
         ):
             process.answer()
             data = process.core().read_bytes()
-        assert len(data) < 64 << 20, library
+        assert len(data) < 256 << 20, library
         yield pack(data, [(0, len(data))])
 
 
@@ -158,6 +167,7 @@ def write_seeds(folder):
 def fuzz(folder, name, seconds):
     limits = [
         "-timeout=10",
+        *([f"-max_len={8 << 20}"] if name == "core" else []),
         "-rss_limit_mb=2048",
         f"-max_total_time={seconds}" if seconds else "-runs=0",
     ]

@@ -64,6 +64,21 @@ static void add_weak_table(void *context, uint64_t address)
         graph->described->extents[object] = 0;
 }
 
+static void add_stale(void *context, struct range words)
+{
+    stale_words_add(&((struct lister *)context)->graph->stale, words, true);
+}
+
+static void drop_stale_roots(struct graph *graph)
+{
+    size_t kept = 0;
+    stale_words_sort(&graph->stale);
+    vec_each (root, &graph->roots)
+        if (!ranges_find(&graph->stale.proved, root->address))
+            graph->roots.at[kept++] = *root;
+    graph->roots.len = kept;
+}
+
 void described_add_roots(struct graph *graph)
 {
     struct described *described = graph->described;
@@ -75,7 +90,9 @@ void described_add_roots(struct graph *graph)
     struct lister self = {.graph = graph, .first_root = graph->roots.len};
     described->rules->list_variables(
         described->reader,
-        &(struct variable_visitor){add_variable, add_scope, add_weak_table, &self}, &graph->notes);
+        &(struct variable_visitor){add_variable, add_scope, add_weak_table, add_stale, &self},
+        &graph->notes);
+    drop_stale_roots(graph);
     vec_free(&self.ranks);
     map_free(&self.best_of_object);
 }

@@ -30,6 +30,7 @@ static const struct {
     {"str", FORM_STR},
     {"bytes", FORM_BYTES},
     {"bytearray", FORM_BYTEARRAY},
+    {"array.array", FORM_ARRAY},
     {"tuple", FORM_TUPLE},
     {"list", FORM_LIST},
     {"dict", FORM_DICT},

@@ -11,6 +11,7 @@ enum python_form {
     FORM_STR,
     FORM_BYTES,
     FORM_BYTEARRAY,
+    FORM_ARRAY,
     FORM_TUPLE,
     FORM_LIST,
     FORM_DICT,

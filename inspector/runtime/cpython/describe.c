@@ -187,6 +187,10 @@ static void add_parts(struct object_reader *self, const struct python_class *cla
         add_part(parts,
                  (struct object_part){object, word_at(self, object + at->bytearray_data), 0, 0});
         break;
+    case FORM_ARRAY:
+        add_part(parts, (struct object_part){
+                            object, word_at(self, object + at->object_bytes + WORD), 0, 0});
+        break;
     case FORM_DICT:
         add_parts_of_dict(self, parts, object);
         break;

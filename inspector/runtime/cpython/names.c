@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "runtime/cpython/frames.h"
+#include "runtime/cpython/free_lists.h"
 
 /* With more entries than these, a table of attributes or of globals is used as a container. */
 enum { MAX_ATTRIBUTES = 4096, MAX_GLOBALS = 1 << 16, MAX_CELLS = 4096 };
@@ -200,6 +201,7 @@ void names_list_variables(struct object_reader *reader, const struct variable_vi
                                  frame_each_local(reader, each->frame, list_local, &listing),
                                  list_local, &listing);
     }
+    free_lists_find_stale(reader, visitor);
     if (reader->interned)
         visitor->weak_table(visitor->context, reader->interned);
     if (!reader->modules.len && word_at(reader, reader->runtime + reader->at.runtime_interpreters))
