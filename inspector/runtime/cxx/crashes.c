@@ -17,41 +17,6 @@ enum { BACK_TO_LENGTH = 24 };
 #define GNU_CLASS 0x474e5543432b2b00ULL
 #define LLVM_CLASS 0x434c4e47432b2b00ULL
 
-struct exception_search {
-    const struct memory *memory;
-    uint64_t object;
-};
-
-static bool find_exception(void *context, uint64_t address, const uint64_t *words)
-{
-    (void)address;
-    static const uint64_t distances[] = {0, BACK_TO_TYPE, BACK_TO_LLVM_START};
-    struct exception_search *search = context;
-    for (size_t i = 0; i < COUNT_OF(distances) && !search->object && !(words[0] % WORD); i++) {
-        uint64_t header = words[0] + distances[i], class = memory_pointer(search->memory, header);
-        if (class == GNU_CLASS || class == LLVM_CLASS)
-            search->object = header + ON_TO_OBJECT;
-        else if (class == GNU_CLASS + 1)
-            search->object = memory_pointer(search->memory, header - BACK_TO_TYPE);
-        else if (class == LLVM_CLASS + 1)
-            search->object = memory_pointer(search->memory, header - BACK_TO_TYPE - WORD);
-    }
-    return !search->object;
-}
-
-/* The registers of the library's frames have the exception, and so has the thread's TLS. */
-static uint64_t find_object(const struct dying_thread *dying)
-{
-    struct exception_search search = {dying->image.memory, 0};
-    memory_scan(search.memory, target_thread_storage(dying->image.scope->target, dying->thread),
-                find_exception, &search);
-    for (size_t i = 0; i < dying->frame_count && !dying->frames[i].own.name; i++)
-        for (unsigned number = 0; number < FRAME_REGISTERS; number++)
-            if (frame_knows(&dying->frames[i].state, number))
-                find_exception(&search, 0, &dying->frames[i].state.registers[number]);
-    return search.object;
-}
-
 static char *name_type(const struct dying_thread *dying, uint64_t object)
 {
     uint64_t type = memory_pointer(dying->image.memory, object - ON_TO_OBJECT - BACK_TO_TYPE), name;
@@ -60,6 +25,55 @@ static char *name_type(const struct dying_thread *dying, uint64_t object)
                                   : NULL;
     AUTO_FREE char *plain = mangled ? demangle_type(mangled + (*mangled == '*')) : NULL;
     return plain ? type_name_tidy(plain) : NULL;
+}
+
+/* Returns the object that is thrown with the _Unwind_Exception at `header`, or 0. */
+static uint64_t thrown_with(const struct memory *memory, uint64_t header)
+{
+    switch (memory_pointer(memory, header)) {
+    case GNU_CLASS:
+    case LLVM_CLASS:
+        return header + ON_TO_OBJECT;
+    case GNU_CLASS + 1:
+        return memory_pointer(memory, header - BACK_TO_TYPE);
+    case LLVM_CLASS + 1:
+        return memory_pointer(memory, header - BACK_TO_TYPE - WORD);
+    default:
+        return 0;
+    }
+}
+
+struct exception_search {
+    const struct dying_thread *dying;
+    uint64_t object;
+    char *type; /* null until the exception is found */
+};
+
+/* The library leaves copies of the vendor's name on the stack, so the type has to be there too. */
+static bool find_exception(void *context, uint64_t address, const uint64_t *words)
+{
+    (void)address;
+    static const uint64_t distances[] = {0, BACK_TO_TYPE, BACK_TO_LLVM_START};
+    struct exception_search *search = context;
+    for (size_t i = 0; i < COUNT_OF(distances) && !search->type && !(words[0] % WORD); i++) {
+        search->object = thrown_with(search->dying->image.memory, words[0] + distances[i]);
+        search->type = search->object ? name_type(search->dying, search->object) : NULL;
+    }
+    return !search->type;
+}
+
+/* The registers of the library's frames have the exception, and so has the thread's TLS. */
+static struct exception_search find_object(const struct dying_thread *dying)
+{
+    struct exception_search search = {.dying = dying};
+    memory_scan(dying->image.memory,
+                target_thread_storage(dying->image.scope->target, dying->thread), find_exception,
+                &search);
+    for (size_t i = 0; i < dying->frame_count && !dying->frames[i].own.name; i++)
+        for (unsigned number = 0; number < FRAME_REGISTERS; number++)
+            if (frame_knows(&dying->frames[i].state, number))
+                find_exception(&search, 0, &dying->frames[i].state.registers[number]);
+    return search;
 }
 
 /* A std::runtime_error or a std::logic_error has its text right after its vtable. */
@@ -89,12 +103,12 @@ static struct last_words last_words(const struct dying_thread *dying)
     if (dying_is_in(dying, "__cxa_pure_virtual"))
         return (struct last_words){.kind = WORDS_FATAL,
                                    .message = text_copy("pure virtual method called")};
-    uint64_t object = find_object(dying);
-    char *type = object ? name_type(dying, object) : NULL;
+    struct exception_search found = find_object(dying);
+    char *type = found.type;
     if (!type)
         return (struct last_words){0};
     struct last_words words = {.subject = type};
-    last_words_offer(&words, dying, read_what(dying, object));
+    last_words_offer(&words, dying, read_what(dying, found.object));
     words.kind = kind_of(type, words.message);
     /* Without these frames, the thread may have aborted for another reason in a catch block. */
     words.is_guess = !dying_is_in(dying, "std::terminate") && !dying_is_in(dying, "__cxa_throw") &&
