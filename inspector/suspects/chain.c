@@ -104,6 +104,8 @@ static bool may_follow_in_pool(const struct graph *graph, uint32_t block, uint32
  */
 static bool starts_pool(const struct tree *tree, const struct level *level)
 {
+    if (!level->objects.at)
+        return false;
     const struct graph *graph = tree->graph;
     uint32_t block = vec_at(&level->objects, 0);
     uint64_t own = tree_weight(tree, block), in_blocks = 0;

@@ -41,10 +41,13 @@ def test_a_short_stop_is_approximate_and_a_long_one_exact(ready, preload):
     rough, said = read(process, "--max-pause", 30)
     assert re.search(r"approximate.* [\d,]+ of its [\d,]+ pages are uncertain", said)
     assert not rough["partial"] and not rough["damage"] and not rough["leaks"]["leaked_objects"]
-    for name in ("sessions", "recent"):
-        assert graphs.held(rough["holders"])[name] == pytest.approx(
-            graphs.held(exact["holders"])[name], rel=0.15
-        )
+    # The sessions and the queue keep taking over each other's memory, and no short stop can tell
+    # whether a block went over before the stop or after it. What does not move is exact.
+    held, truth = graphs.held(rough["holders"]), graphs.held(exact["holders"])
+    assert held["recent"] == pytest.approx(truth["recent"], rel=0.02)
+    assert held["sessions"] + held.get("queue", 0) == pytest.approx(
+        truth["sessions"] + truth["queue"], rel=0.15
+    )
 
 
 @pytest.mark.matrix

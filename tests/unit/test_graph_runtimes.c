@@ -1,7 +1,6 @@
 /* What the runtimes make of bytes that are laid out here. */
 #include "toy_graph.h"
 
-
 static struct word_pattern match(const uint64_t words[4], uint64_t target_size)
 {
     struct pointer_context pointer = {

@@ -20,7 +20,8 @@ static void run_pairs(struct line_table *table, int64_t offset, bool changes_bef
     enum { NO_LINE = -128 };
     while (table->at < table->end && offset >= 0) {
         offset -= next_byte(table);
-        int step = (int8_t)next_byte(table);
+        int step = next_byte(table);
+        step -= step > INT8_MAX ? UINT8_MAX + 1 : 0;
         if (changes_before ? step != NO_LINE : offset >= 0)
             table->line += (uint32_t)step;
     }
