@@ -171,6 +171,7 @@ void graph_free(struct graph *graph)
     free(graph->edges);
     free(graph->owner);
     free(graph->order);
+    vec_free(&graph->former_owners);
     classes_close(&graph->classes);
     type_table_close(&graph->types);
     stale_words_free(&graph->stale);

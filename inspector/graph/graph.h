@@ -34,6 +34,10 @@ struct dangling_pointer {
     bool is_exact;   /* the freed slot starts there, and has the size of the type */
 };
 
+struct former_owner {
+    uint32_t object, owner, class;
+};
+
 struct graph {
     /* These hold from graph_open on. */
     const struct memory *memory;
@@ -82,7 +86,8 @@ struct graph {
      * to `lost` are possibly lost, and the rest are lost. */
     uint32_t *order;
     uint32_t reached, lost;
-    bool has_doubted_counts; /* some are possibly lost only because they are few */
+    VEC(struct former_owner) former_owners; /* of the changes since the order was last made */
+    bool has_doubted_counts;                /* some are possibly lost only because they are few */
 
     /* These hold from graph_finish on. With a doubt, it has moved `lost` up to `count`, and given
      * every direct leak a root of the class ROOT_DOUBTFUL. */

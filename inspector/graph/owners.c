@@ -310,26 +310,54 @@ suspect_vec owners_list_suspects(const struct graph *graph)
 void owners_change(struct graph *graph, uint32_t object, uint32_t owner)
 {
     const struct object_class *class = graph_class(graph, object);
+    if (graph->owner[object] == owner)
+        return;
+    vec_push(&graph->former_owners, {object, graph->owner[object], graph->class_of[object]});
     /* The field in its name was the old owner's. */
-    if (class->label && graph->owner[object] != owner)
+    if (class->label)
         graph->class_of[object] =
             classes_change(&graph->classes, graph->class_of[object], class->type_info, 0);
     graph->owner[object] = owner;
 }
 
-void owners_reorder(struct graph *graph)
+/* Lists what the roots own, each after its owner, and returns how many objects that is. */
+static uint32_t order_by_owners(const struct graph *graph, uint32_t *order)
 {
     AUTO_FREE uint64_t *is_placed = bits_new(graph->count);
     uint32_t count = 0;
     for (uint32_t i = 0; i < graph->reached; i++)
         if (graph->owner[graph->order[i]] >= graph->count)
-            graph->order[count++] = graph->order[i];
-    for (uint32_t i = 0; i < count; i++) {
-        uint32_t owner = graph->order[i];
-        graph_each_edge (edge, graph, owner)
-            if (graph->owner[edge_target(*edge)] == owner &&
+            order[count++] = graph->order[i];
+    for (uint32_t i = 0; i < count; i++)
+        graph_each_edge (edge, graph, order[i])
+            if (graph->owner[edge_target(*edge)] == order[i] &&
                 bits_add(is_placed, edge_target(*edge)))
-                graph->order[count++] = edge_target(*edge);
+                order[count++] = edge_target(*edge);
+    return count;
+}
+
+static bool has_changed_unreached(const struct graph *graph)
+{
+    AUTO_FREE uint64_t *is_changed = bits_new(graph->count);
+    vec_each (former, &graph->former_owners)
+        bits_add(is_changed, former->object);
+    for (uint32_t i = graph->reached; i < graph->count; i++)
+        if (bits_has(is_changed, graph->order[i]))
+            return true;
+    return false;
+}
+
+bool owners_reorder(struct graph *graph)
+{
+    AUTO_FREE uint32_t *order = alloc_full_table(graph->count, sizeof *order);
+    bool is_tree = !has_changed_unreached(graph) && order_by_owners(graph, order) == graph->reached;
+    if (is_tree)
+        memcpy(graph->order, order, graph->reached * sizeof *order);
+    for (size_t i = graph->former_owners.len; !is_tree && i--;) {
+        struct former_owner former = graph->former_owners.at[i];
+        graph->owner[former.object] = former.owner;
+        graph->class_of[former.object] = former.class;
     }
-    assert(count == graph->reached);
+    vec_free(&graph->former_owners);
+    return is_tree;
 }

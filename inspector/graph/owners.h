@@ -18,7 +18,10 @@ suspect_vec owners_list_suspects(const struct graph *graph);
  * edges do not count. */
 uint64_t *owners_find_targets(const struct graph *graph, uint32_t first, uint32_t end);
 
-/* Gives a reachable object to a root or a reachable object that points to it, and that it does not
- * own. The order is out of date until owners_reorder. */
+/* Gives an object to a root or an object that points to it. The order is out of date until
+ * owners_reorder. */
 void owners_change(struct graph *graph, uint32_t object, uint32_t owner);
-void owners_reorder(struct graph *graph);
+
+/* Keeps the changes if the owners still form a tree of exactly the reachable objects. Otherwise it
+ * takes them all back, and returns false. */
+bool owners_reorder(struct graph *graph);

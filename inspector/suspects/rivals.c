@@ -407,7 +407,8 @@ bool rivals_settle(struct tree *tree, const struct chain *chain)
         compare_elements(tree, chain, true).owner == NONE && !reclaim_elements(tree, chain) &&
         !free_true_container(tree, chain) && !settle_subject(tree, chain))
         return false;
-    owners_reorder(tree->graph);
+    if (!owners_reorder(tree->graph))
+        return false;
     tree_add_up(tree);
     return true;
 }

@@ -1,4 +1,5 @@
 /* Where the memory accumulates, and whose it is, in heaps that are known by construction. */
+#include "graph/owners.h"
 #include "toy_graph.h"
 
 #include "suspects/interior.h"
@@ -308,9 +309,28 @@ TEST(corrections_keep_the_owners_a_tree)
     }
 }
 
-/* A container has most of its cursors in 8 shards, and the others at the end of a longer way.
- */
-static uint64_t count_elements(size_t near, size_t far, uint64_t seed)
+TEST(a_correction_that_leaves_no_tree_is_taken_back)
+{
+    TOY(toy);
+    SUSPECTS(suspects);
+    uint64_t first = toy_object(toy, 32), second = toy_object(toy, 32), lost = toy_object(toy, 32);
+    toy_store(toy, first, second);
+    toy_store(toy, second, first);
+    toy_store(toy, lost, second);
+    toy_root(toy, "ring", ROOT_VARIABLE, first);
+    find(toy, &suspects);
+    struct graph *graph = &toy->graph;
+    uint32_t head = graph->order[0], tail = graph->order[1], root = graph->owner[head];
+    owners_change(graph, head, tail);
+    assert_false(owners_reorder(graph));
+    owners_change(graph, tail, graph->order[2]);
+    assert_false(owners_reorder(graph));
+    assert_true(graph->owner[head] == root && graph->owner[tail] == head);
+    assert_true(owners_reorder(graph));
+}
+
+/* A container has some of its cursors in shards, and the others at the end of a longer way. */
+static uint64_t count_elements(size_t shards, size_t near, size_t far, uint64_t seed)
 {
     TOY(toy);
     SUSPECTS(suspects);
@@ -318,7 +338,7 @@ static uint64_t count_elements(size_t near, size_t far, uint64_t seed)
     enum { SHARDS = 8 };
     uint64_t container = toy_object(toy, 128), other = toy_object(toy, 1000), shard = 0;
     toy_store(toy, container + 8 * SHARDS, toy_chain(toy, 1 + seed % 3, 96, other));
-    for (size_t i = 0, each = near / SHARDS; i < near + far; i++) {
+    for (size_t i = 0, each = near / shards; i < near + far; i++) {
         if (i < near && i % each == 0)
             toy_store(toy, container + 8 * (i / each), shard = toy_object(toy, 8 * each + 8));
         vec_push(&cursors, toy_object(toy, CLIENT));
@@ -344,8 +364,16 @@ static uint64_t count_elements(size_t near, size_t far, uint64_t seed)
 TEST(shards_are_joined_if_they_add_three_percent)
 {
     for (uint64_t seed = 0; seed < SEEDS; seed++) {
-        assert_int_equal(count_elements(200, 2, seed), 8);
-        assert_int_equal(count_elements(200, 10 + seed, seed), 210 + seed);
+        assert_int_equal(count_elements(8, 200, 2, seed), 8);
+        assert_int_equal(count_elements(8, 200, 10 + seed, seed), 210 + seed);
+    }
+}
+
+TEST(one_shard_is_given_up_if_the_others_add_a_quarter)
+{
+    for (uint64_t seed = 0; seed < SEEDS; seed++) {
+        assert_int_equal(count_elements(1, 200, 20, seed), 200);
+        assert_int_equal(count_elements(1, 200, 90 + seed, seed), 290 + seed);
     }
 }
 
@@ -363,7 +391,9 @@ int main(void)
         cmocka_unit_test(copies_are_reported_only_where_a_sample_shows_them),
         cmocka_unit_test(records_show_their_stride_and_noise_shows_none),
         cmocka_unit_test(shards_are_joined_if_they_add_three_percent),
+        cmocka_unit_test(one_shard_is_given_up_if_the_others_add_a_quarter),
         cmocka_unit_test(corrections_keep_the_owners_a_tree),
+        cmocka_unit_test(a_correction_that_leaves_no_tree_is_taken_back),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
