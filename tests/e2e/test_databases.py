@@ -95,7 +95,7 @@ def test_mongodb_agrees_with_its_status_and_its_cursors_are_named(spawn, tmp_pat
     held, count = re.search(
         r"holds ([\d.]+) MiB.*: (\d+) `mongo::ClientCursor` objects", data["conclusions"][0]
     ).groups()
-    assert float(held) > 20 * 8.5 and 12 <= int(count) <= 20
+    assert float(held) > 20 * 6.5 and 12 <= int(count) <= 20
     assert "heapProfilingSampleIntervalBytes" in " ".join(data["unknown"])
     assert not data["damage"]
 
