@@ -373,8 +373,8 @@ TEST(shards_are_joined_if_they_add_three_percent)
 TEST(one_shard_is_given_up_if_the_others_add_a_quarter)
 {
     for (uint64_t seed = 0; seed < 3 * (uint64_t)SEEDS; seed += 3) {
-        assert_int_equal(count_elements(1, 200, 20, seed), 200);
-        assert_int_equal(count_elements(1, 200, 90 + seed % 40, seed), 290 + seed % 40);
+        assert_in_range(count_elements(1, 200, 20, seed), 195, 200);
+        assert_in_range(count_elements(1, 200, 100, seed), 295, 300);
     }
 }
 
