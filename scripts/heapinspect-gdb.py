@@ -60,13 +60,43 @@ def describe_target() -> list[str]:
     raise gdb.GdbError(f"a {kind} target cannot be read; save a core with gcore, and open that")
 
 
+def evaluate(text: str) -> str:
+    """The address that an expression stands for: a pointer's or an integer's value, or else where
+    the value lies. What GDB cannot evaluate is left for heapinspect, which knows more names."""
+    if re.fullmatch(r"(0x)?[0-9][0-9a-f]*", text, re.IGNORECASE):
+        return text
+    # To evaluate must not run code in the target.
+    try:
+        with gdb.with_parameter("may-call-functions", False):
+            value = gdb.parse_and_eval(text)
+            if value.type.strip_typedefs().code in (gdb.TYPE_CODE_PTR, gdb.TYPE_CODE_INT):
+                return hex(int(value) % 2**64)
+            return hex(int(value.address)) if value.address else text
+    except gdb.error:
+        return text
+
+
+def with_addresses(options: list[str]) -> list[str]:
+    evaluated = []
+    for index, option in enumerate(options):
+        before = options[index - 1] if index else ""
+        if option.startswith("--address="):
+            evaluated += ["--address", evaluate(option.partition("=")[2])]
+        else:
+            evaluated.append(evaluate(option) if before == "--address" else option)
+    return evaluated
+
+
 class Heapinspect(gdb.Command):
     """Show what fills the jemalloc heap of the current core or stopped process.
 
     Usage: heapinspect [report | info | arenas | objects | holders | leaks | types | threads] ...
 
     The options are those of the heapinspect program; `heapinspect --help` lists them.
-    For example: heapinspect -o heap.pb.gz"""
+    --address takes an expression. For example:
+
+      heapinspect -o heap.pb.gz
+      heapinspect holders --address client->reply"""
 
     def __init__(self) -> None:
         super().__init__("heapinspect", gdb.COMMAND_DATA, gdb.COMPLETE_FILENAME)
@@ -77,7 +107,7 @@ class Heapinspect(gdb.Command):
         subcommand = [options.pop(0)] if options and options[0] in SUBCOMMANDS else []
         target = [] if {"-h", "--help", "--version"} & set(options) else describe_target()
         result = subprocess.run(
-            [find_program(), *subcommand, *target, *options],
+            [find_program(), *subcommand, *target, *with_addresses(options)],
             stdin=subprocess.DEVNULL,
             capture_output=True,
             check=False,

@@ -13,8 +13,13 @@ static char *copy_or_null(const char *text)
 void findings_copy(finding_vec *to, const finding_vec *from)
 {
     vec_each (each, from)
-        vec_push(to, {each->code, each->bytes, text_copy(each->sentence),
-                      copy_or_null(each->advice), copy_or_null(each->command), each->rank});
+        vec_push(to, {each->code,
+                      each->bytes,
+                      text_copy(each->sentence),
+                      copy_or_null(each->advice),
+                      copy_or_null(each->command),
+                      each->rank,
+                      {each->link.address, copy_or_null(each->link.stack), each->link.part}});
 }
 
 void findings_complete_commands(finding_vec *findings, const char *input)
@@ -29,6 +34,7 @@ static void finding_free(struct finding *finding)
     free(finding->sentence);
     free(finding->advice);
     free(finding->command);
+    free(finding->link.stack);
 }
 
 static bool outweighs(const struct finding *a, const struct finding *b)

@@ -16,6 +16,13 @@ enum finding_rank {
     FINDING_LAST, /* It is no cause, but a reader would miss it, so it comes after the others. */
 };
 
+/* Where a page has a finding's evidence. The first of these that is set counts. */
+struct finding_link {
+    uint64_t address; /* An object. */
+    char *stack; /* Printable names of frames, innermost first, a line each. It is from malloc. */
+    const char *part; /* The key of a section or a table. It is a string literal. */
+};
+
 struct finding {
     const char *code; /* A stable name for scripts, such as "holder". It is a string literal. */
     double bytes;     /* How much memory the finding is about. */
@@ -23,6 +30,7 @@ struct finding {
     char *advice;     /* What to do about it, or null. */
     char *command;    /* The command that shows the evidence, or null. */
     enum finding_rank rank;
+    struct finding_link link;
 };
 typedef VEC(struct finding) finding_vec;
 

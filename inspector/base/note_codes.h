@@ -45,6 +45,8 @@
     X(STALE_CODE, WARNING, "stale_code") \
     X(NOTHING_SKIPPED, WARNING, "nothing_skipped") \
     X(CENSUS_INSTEAD, WARNING, "census_instead") \
+    X(HOLDERS_INSTEAD, WARNING, "holders_instead") \
+    X(KINDS_DIFFER, WARNING, "kinds_differ") \
     X(SEVERAL_PROCESSES, WARNING, "several_processes") \
     X(PASSED_OVER, WARNING, "passed_over") \
     X(APPROXIMATE, WARNING, "approximate") \

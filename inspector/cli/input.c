@@ -9,6 +9,7 @@
 #include "cli/messages.h"
 #include "input/stored.h"
 #include "report/assemble.h"
+#include "report/census_profile.h"
 #include "report/memory_summary.h"
 #include "report/report_build.h"
 #include "service/store.h"
@@ -153,17 +154,67 @@ bool input_snapshot(struct input *input, const struct options *options, unsigned
     return conclude(input, snapshot_take(&input->session, &request, snapshot, error), error);
 }
 
-static bool make_profile(struct input *input, const struct options *options,
+static bool make_holders(struct input *input, const struct options *options,
                          struct profile *profile, struct error *error)
 {
-    CLEANUP(snapshot_free) struct snapshot snapshot = {0};
-    if (input->is_target && !input_snapshot(input, options, NEED_SAMPLES, &snapshot, error))
+    CLEANUP(heap_graph_free) struct heap_graph heap_graph = {0};
+    if (!input_heap_graph(input, options, &heap_graph, error))
         return false;
-    if (input->is_target)
-        assemble_profile(&input->session, &snapshot, &input->profile);
+    CLEANUP(paths_close) struct paths paths;
+    paths_open(&paths, &heap_graph.graph);
+    heap_graph_holders(&heap_graph, &paths, NULL, profile);
+    return true;
+}
+
+static bool make_census(struct input *input, const struct options *options, struct profile *profile,
+                        struct error *error)
+{
+    CLEANUP(memory_summary_free) struct memory_summary summary = {0};
+    if (!input_memory_summary(input, options, &summary, error))
+        return false;
+    census_to_profile(&summary, profile);
+    profile->time_nanos = input->session.target->time_nanos;
+    profile->run = input->session.target->run;
+    return true;
+}
+
+/* Whether there are stacks may show only in the attempt to read them. */
+static bool make_stacks_or_holders(struct input *input, const struct options *options,
+                                   struct profile *profile, struct error *error)
+{
+    struct session *session = &input->session;
+    struct snapshot_request request = request_of(input, options);
+    request.needs = NEED_SAMPLES;
+    CLEANUP(snapshot_free) struct snapshot snapshot = {0};
+    bool is_taken = snapshot_take(session, &request, &snapshot, error);
+    if (is_taken || session_is_profiling(session) || !session_has_census(session)) {
+        if (conclude(input, is_taken, error))
+            assemble_profile(session, &snapshot, profile);
+        return is_taken;
+    }
+    struct error why;
+    session_explain_no_stacks(session, &why);
+    if (!make_holders(input, options, profile, error))
+        return false;
+    notes_add(&profile->notes, NOTE_HOLDERS_INSTEAD,
+              "this shows what holds the memory, and not who allocated it: %s", why.message);
+    return true;
+}
+
+bool input_take_profile(struct input *input, const struct options *options, enum profile_kind kind,
+                        struct profile *profile, struct error *error)
+{
     *profile = input->profile;
     input->profile = (struct profile){0};
-    return true;
+    if (!input->is_target)
+        return true;
+    if (input->name)
+        look_beside(input->name, input->session.binaries);
+    if (kind == PROFILE_OF_CENSUS && session_has_census(&input->session))
+        return make_census(input, options, profile, error);
+    return kind == PROFILE_OF_HOLDERS || kind == PROFILE_OF_TYPES
+               ? make_holders(input, options, profile, error)
+               : make_stacks_or_holders(input, options, profile, error);
 }
 
 bool input_profile(const char *path, const struct options *options, struct binary_cache *binaries,
@@ -172,7 +223,7 @@ bool input_profile(const char *path, const struct options *options, struct binar
     CLEANUP(input_close) struct input input;
     *profile = (struct profile){0};
     return input_open(&input, path, options, binaries, error) &&
-           make_profile(&input, options, profile, error);
+           input_take_profile(&input, options, PROFILE_OF_STACKS, profile, error);
 }
 
 bool input_profile_of_item(const char *name, const struct input_item *item,
@@ -185,7 +236,7 @@ bool input_profile_of_item(const char *name, const struct input_item *item,
     session_init(&input.session, binaries, options->capture.assumed_period);
     look_beside(path, binaries);
     return (open_item(&input, item, &(note_vec){0}, error) || fail_in(error, name)) &&
-           make_profile(&input, options, profile, error);
+           input_take_profile(&input, options, PROFILE_OF_STACKS, profile, error);
 }
 
 bool input_open_target(struct input *input, const struct options *options,
@@ -264,6 +315,8 @@ bool input_report(struct input *input, const struct options *options, const char
     struct report_request request = {.graph = graph_request_of(input, options),
                                      .input = words,
                                      .shows_contents = options->shows_contents,
+                                     .is_for_page =
+                                         options->format && options->format->id == FORMAT_HTML,
                                      .why_no_graph = why_no_graph};
     if (!conclude(input, report_build(&request, &input->session, data, error), error))
         return false;

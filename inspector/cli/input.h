@@ -24,7 +24,13 @@ bool input_open_target(struct input *input, const struct options *options,
                        struct binary_cache *binaries, struct error *error);
 void input_close(struct input *input);
 
-/* Opens an input and makes a profile of it, which needs freeing even on failure. */
+/* Hands over a stored profile, or makes one of a target. That is of the wanted `kind` as far as the
+ * target allows: one without allocation stacks gives its holders, and a warning that says so. The
+ * profile needs freeing even on failure. */
+bool input_take_profile(struct input *input, const struct options *options, enum profile_kind kind,
+                        struct profile *profile, struct error *error);
+
+/* Opens an input, and takes its profile of stacks in the same way. */
 bool input_profile(const char *path, const struct options *options, struct binary_cache *binaries,
                    struct profile *profile, struct error *error);
 

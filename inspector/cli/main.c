@@ -21,7 +21,7 @@ static const struct command commands[] = {
     {"report", "(CORE | -p PID)", "all that can be learned, conclusions first",
      "  heapinspect report core.1234\n"
      "  heapinspect report -p 1234 -o report.html\n",
-     READS_TARGET | TAKES_TOP | TAKES_GRAPH, command_report},
+     READS_TARGET | TAKES_TOP | TAKES_FOCUS | TAKES_GRAPH, command_report},
     {"diff", "BEFORE AFTER", "what grew and what shrank",
      "  heapinspect diff monday.pb.gz core.1234\n"
      "  heapinspect diff a.heap b.heap -o change.svg\n"
@@ -62,7 +62,8 @@ static const struct command commands[] = {
      "  heapinspect holders core.1234\n"
      "  heapinspect holders -p 1234 -o holders.html\n"
      "  heapinspect holders core.1234 --focus parse_request\n"
-     "  heapinspect holders core.1234 --address 0x7f3a9c41d010\n",
+     "  heapinspect holders core.1234 --address 0x7f3a9c41d010\n"
+     "  heapinspect holders core.1234 --address sessions\n",
      READS_TARGET | SHOWS_PROFILES | TAKES_GRAPH | FOR_HOLDERS, command_holders},
     {"leaks", "(CORE | -p PID)", "memory that nothing points to",
      "  heapinspect leaks core.1234\n"

@@ -60,6 +60,7 @@ struct options {
     /* For the commands that look at single objects. */
     name_vec given_types;
     uint64_t address;
+    const char *subject; /* For holders: an address, or the name of a variable. */
 
     /* For diff and leaks. */
     uint64_t fail_above;

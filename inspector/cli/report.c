@@ -16,15 +16,23 @@ struct fallback {
     struct output *output;
     const struct options *options;
     struct report_data data;
+    struct view view;
     struct document *document;
     void *reserve;
 };
 
-static void make_document(struct document *document, const struct report_data *data,
+/* The document borrows `view`, which this sets. --focus and --skip narrow the tables alone: the
+ * conclusions are of the whole process. */
+static void make_document(struct document *document, struct view *view, struct report_data *data,
                           const struct options *options, struct output *output)
 {
-    if (output->format->id != FORMAT_TEXT || options->has_top) {
-        report_document(document, data, &options->view);
+    *view = output->format->id == FORMAT_HTML ? document_widen_for_page(document, &options->view)
+                                              : options->view;
+    /* Only an unknown sample type could fail, and `report` takes none. */
+    if (data->has_stacks)
+        view_apply(view, &data->stacks, &(struct error){0});
+    if (output->format->id != FORMAT_TEXT || options->has_top || view->focus) {
+        report_document(document, data, view);
         return;
     }
     output->width = output->width ? output->width : BRIEF_COLUMNS;
@@ -47,7 +55,7 @@ static void prepare_fallback(struct fallback *self, struct input *input)
         human_bytes((double)available_memory()).text);
     if (!input_report(input, self->options, why, &self->data, &(struct error){0}))
         return;
-    make_document(self->document, &self->data, self->options, self->output);
+    make_document(self->document, &self->view, &self->data, self->options, self->output);
     self->reserve = malloc(BYTES_TO_FINISH);
     alloc_set_last_resort((struct last_resort){write_fallback, self});
 }
@@ -79,6 +87,7 @@ enum status command_report(const struct options *options, struct binary_cache *b
     if (!is_built)
         return report_failure(&error);
     AUTO_DOCUMENT struct document *document = document_new();
-    make_document(document, &data, options, &output);
+    struct view view;
+    make_document(document, &view, &data, options, &output);
     return output_document(&output, document, &data.notes);
 }

@@ -58,6 +58,8 @@ static bool add_snapshot(struct trend_state *state, const struct snapshot_file *
             notes_add(&state->notes, note->code,
                       "%s holds several dumps, and only its last is used; name it alone for all",
                       file->path);
+        else if (note->code == NOTE_HOLDERS_INSTEAD && !notes_find(&state->notes, note->code))
+            notes_copy_one(&state->notes, note);
         else if (note->level == LEVEL_SYMBOLS && !is_partial &&
                  note->code != NOTE_ADDRESSES_UNNAMED)
             notes_add(&state->notes, note->code, "%s", note->text);

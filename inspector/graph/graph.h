@@ -165,6 +165,14 @@ static inline const struct type_info *graph_type_info(const struct graph *graph,
     return &graph->classes.type_infos.at[graph_class(graph, object)->type_info];
 }
 
+/* The name of the type that the object's bytes count for. Those of a part count for its object's.
+ */
+static inline uint32_t graph_charged_name(const struct graph *graph, uint32_t object)
+{
+    const struct type_info *type_info = graph_type_info(graph, object);
+    return type_info->kind ? type_info->charged_to : graph_class(graph, object)->name;
+}
+
 /* Whether a path shows the object as the inside of its owner. */
 static inline bool graph_is_inside(const struct graph *graph, uint32_t object)
 {

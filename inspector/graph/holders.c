@@ -1,5 +1,7 @@
 #include "graph/holders.h"
 
+#include "graph/holder_tree.h"
+
 /* All are in percent. A node gets a row as a container if it holds MIN_OF_CONTAINER of the heap, or
  * MIN_OF_EACH if a field names it, and if each of its entries holds MIN_OF_EACH on average. A node
  * whose child keeps MAX_OF_PARENT of it is passed over for that child, as Eclipse's Memory Analyzer
@@ -17,6 +19,7 @@ struct ranking {
     struct holders *holders;
     const struct paths *paths;
     struct node_facts *facts;
+    const uint64_t *examples; /* for each node */
 };
 
 static void classify_nodes(struct ranking *self)
@@ -96,7 +99,8 @@ static void add_rows(struct ranking *self, const struct dominators *dominators)
                                    ? intern_take(strings, paths_name(paths, heaviest))
                                    : intern_copy(strings, classes_text(&paths->graph->classes,
                                                                        nodes[heaviest].main_type)),
-                  .main_objects = nodes[heaviest].own.objects - nodes[heaviest].inside});
+                  .main_objects = nodes[heaviest].own.objects - nodes[heaviest].inside,
+                  .example = self->examples[heaviest]});
     }
 }
 
@@ -171,14 +175,17 @@ static void add_sites(struct ranking *self, struct origins *origins)
 }
 
 void holders_rank(struct holders *holders, const struct paths *paths,
-                  const struct dominators *dominators, struct origins *origins)
+                  const struct dominators *dominators, struct origins *origins,
+                  const regex_t *focus)
 {
     *holders = (struct holders){.live_objects = paths->graph->count,
                                 .live_bytes = paths->graph->index.bytes,
                                 .allocators = allocator_totals_copy(&paths->graph->allocators)};
     AUTO_FREE struct node_facts *facts = alloc_zeroed(paths->nodes.len, sizeof *facts);
-    struct ranking self = {holders, paths, facts};
+    AUTO_FREE uint64_t *examples = holder_tree_examples(paths);
+    struct ranking self = {holders, paths, facts, examples};
 
+    holder_tree_build(&holders->tree, paths, dominators, examples, focus);
     classify_nodes(&self);
     add_rows(&self, dominators);
     add_sharers(&self, dominators);

@@ -11,6 +11,7 @@ void holders_free(struct holders *holders)
 {
     vec_free(&holders->allocators);
     vec_free(&holders->list);
+    holder_tree_free(&holders->tree);
     intern_free(&holders->strings);
 }
 
@@ -41,6 +42,7 @@ void trace_free(struct trace *trace)
 {
     vec_free(&trace->path);
     vec_free(&trace->referrers);
+    vec_free(&trace->references);
     vec_free(&trace->stack);
     intern_free(&trace->strings);
 }
@@ -73,4 +75,38 @@ void shares_offer(struct share shares[MAX_SHARES], struct share share)
         shares[i] = share;
         share = smaller;
     }
+}
+
+static bool has_byte(const struct examples *examples, uint64_t size, uint64_t byte)
+{
+    return byte - examples->passed < size;
+}
+
+static bool is_typical(const struct examples *examples, uint64_t size, uint64_t all_bytes)
+{
+    return has_byte(examples, size, all_bytes / 6) || has_byte(examples, size, all_bytes / 2) ||
+           has_byte(examples, size, all_bytes / 6 * 5);
+}
+
+bool examples_want(struct examples *examples, uint64_t size, uint64_t all_bytes)
+{
+    if (examples->count < MAX_EXAMPLES || is_typical(examples, size, all_bytes))
+        return true;
+    examples->passed += size;
+    return false;
+}
+
+/* Other objects fill the last places, until typical ones push them out. */
+void examples_offer(struct examples *examples, uint64_t address, uint64_t size, uint64_t all_bytes)
+{
+    size_t place = !is_typical(examples, size, all_bytes) ? examples->count
+                   : examples->passed <= all_bytes / 2    ? 0
+                                                          : 1;
+    examples->passed += size;
+    if (place >= MAX_EXAMPLES)
+        return;
+    examples->count = MIN(examples->count + 1, MAX_EXAMPLES);
+    for (size_t i = examples->count - 1; i > place; i--)
+        examples->addresses[i] = examples->addresses[i - 1];
+    examples->addresses[place] = address;
 }

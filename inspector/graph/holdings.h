@@ -3,6 +3,7 @@
 
 #include "base/intern.h"
 #include "profile/evidence.h"
+#include "profile/excerpt.h"
 #include "profile/objects.h"
 
 enum { MAX_SHARES = 3, MAX_EXAMPLES = 3 };
@@ -34,20 +35,23 @@ struct holder {
     uint64_t released;     /* the bytes that freeing it would release */
     const char *main_type; /* of the objects that take most of it */
     uint64_t main_objects;
+    uint64_t example;                 /* the address of a typical one of those */
     struct share sharers[MAX_SHARES]; /* other holders that point into it */
     struct share sites[MAX_SHARES];   /* where its memory was allocated, as estimates */
 };
 
 struct holders {
     VEC(struct holder) list; /* the largest root first, each followed by its containers */
+    struct holder_tree tree;
     struct allocator_totals allocators;
     uint64_t live_objects, live_bytes;
     struct intern strings;
 };
 
-/* A few objects that stand for a group. */
+/* A few objects that stand for a group. The first is the most typical. */
 struct examples {
     size_t count;
+    uint64_t passed; /* the bytes that have been offered */
     uint64_t addresses[MAX_EXAMPLES];
     const char *contents[MAX_EXAMPLES]; /* null unless the user has asked for them */
 };
@@ -120,7 +124,9 @@ struct trace_step {
     uint64_t address;   /* 0 for a register */
     uint64_t skipped;   /* in a path: how many of the same node come before it, and are left out */
     const char *holder; /* of a referrer: its whole path */
-    const char *grade;  /* what a referrer points at, such as "its start" */
+    const char *grade;  /* what a referrer or a reference points at, such as "its start" */
+    uint64_t offset;    /* of the pointer to a reference; UINT64_MAX if it is not known */
+    uint64_t size, held, retained; /* of a reference; `retained` is 0 if it is not known */
 };
 typedef VEC(struct trace_step) trace_step_vec;
 
@@ -133,9 +139,12 @@ struct trace {
     trace_step_vec path; /* from the root to the object; empty unless that is live */
     uint64_t retained, retained_objects;
     trace_step_vec referrers;
-    uint64_t referrer_count; /* the list may be cut */
-    name_vec stack;          /* where it was allocated; empty if it was not sampled */
-    const char *contents;    /* null unless the user has asked for them */
+    uint64_t referrer_count;   /* the list may be cut */
+    trace_step_vec references; /* the largest first */
+    uint64_t reference_count;
+    const char *variable; /* through which the object was found, or whose references these are */
+    name_vec stack;       /* where it was allocated; empty if it was not sampled */
+    const char *contents; /* null unless the user has asked for them */
     struct intern strings;
 };
 
@@ -147,6 +156,14 @@ void trace_free(struct trace *trace);
 bool type_groups_are_mostly_untyped(const struct type_groups *groups);
 /* Why types are missing, and what to do. Null if few are, or if one void * hides most of those. */
 const char *type_groups_advice(const struct type_groups *groups);
+
+/* Is given each object of a group in turn, and the bytes of them all. It keeps the objects that
+ * have the middle byte of the group, and those of its first and last third. So a large object is as
+ * likely to be an example as many small ones together. */
+void examples_offer(struct examples *examples, uint64_t address, uint64_t size, uint64_t all_bytes);
+/* Whether examples_offer would keep an object of this size. If not, it counts as offered. That
+ * spares finding the address of most objects. */
+bool examples_want(struct examples *examples, uint64_t size, uint64_t all_bytes);
 
 /* Inserts a share into a list that keeps the largest, in descending order. */
 void shares_offer(struct share shares[MAX_SHARES], struct share share);

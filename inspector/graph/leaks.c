@@ -76,9 +76,6 @@ static void count_objects(struct grouping_state *self, uint32_t first, uint32_t 
     for (uint32_t i = first, head = 0; i < end; i++) {
         uint32_t object = graph->order[i], index = group_of(self, object);
         struct leak_group *group = &vec_at(&self->set->groups, index);
-        if (group->objects < MAX_EXAMPLES)
-            group->examples.addresses[group->examples.count++] =
-                index_range(&graph->index, object).start;
         group->objects++;
         group->bytes += graph_size(graph, object);
         group->size = group->bytes / group->objects;
@@ -87,6 +84,14 @@ static void count_objects(struct grouping_state *self, uint32_t first, uint32_t 
             head = index;
         else
             self->set->groups.at[head].indirect_bytes += graph_size(graph, object);
+    }
+    for (uint32_t i = first; i < end; i++) {
+        uint32_t object = graph->order[i], index = group_of(self, object);
+        struct leak_group *group = &vec_at(&self->set->groups, index);
+        uint64_t size = graph_size(graph, object);
+        if (examples_want(&group->examples, size, group->bytes))
+            examples_offer(&group->examples, index_range(&graph->index, object).start, size,
+                           group->bytes);
     }
 }
 
@@ -178,7 +183,7 @@ void leaks_group(struct leaks *leaks, const struct graph *graph, struct origins 
 void leaks_into_profile(const struct leaks *leaks, struct profile *profile)
 {
     AUTO_FREE struct sample *allocations = profile->samples.at;
-    uint32_t unsampled = profile_add_marker(profile, "[not sampled]");
+    uint32_t unsampled = profile_add_marker(profile, FRAME_NOT_SAMPLED);
     profile->samples.at = NULL;
     profile->samples.len = profile->samples.cap = profile->values.len = 0;
     profile->types.len = INUSE_TYPES;

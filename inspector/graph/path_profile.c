@@ -5,24 +5,40 @@
 #include "view/backtraces.h"
 
 struct path_sum {
-    uint32_t node, thread;
+    uint32_t node, thread, type;
+    bool is_part;
     struct weights weights;
     uint64_t sampled;
 };
 
+/* A heap without regular structure may have many sizes in each node. Beyond this many sums, an
+ * object counts as of its node's main type. */
+enum { MAX_SUMS_BY_TYPE = 1 << 16 };
+
 struct sums {
     VEC(struct path_sum) list;
-    struct map index;
+    struct intern keys;
 };
 
-static struct path_sum *sum_at(struct sums *sums, uint32_t node, uint32_t thread)
+static bool is_part(const struct graph *graph, uint32_t object)
 {
-    uint32_t *index = map_at(&sums->index, key_pair(node, thread));
-    if (*index == NONE) {
-        *index = (uint32_t)sums->list.len;
-        vec_push(&sums->list, {.node = node, .thread = thread});
-    }
-    return &vec_at(&sums->list, *index);
+    return graph_type_info(graph, object)->form == OBJECT_PART;
+}
+
+static struct path_sum *sum_at(struct sums *sums, const struct paths *paths, uint32_t object,
+                               uint32_t thread)
+{
+    uint32_t node = paths->of_object[object],
+             type = sums->list.len < MAX_SUMS_BY_TYPE ? graph_charged_name(paths->graph, object)
+                                                      : paths->nodes.at[node].main_type,
+             key[] = {node, thread, type, is_part(paths->graph, object)},
+             index = intern_bytes(&sums->keys, key, sizeof key);
+    if (index == sums->list.len)
+        vec_push(&sums->list, {.node = node,
+                               .thread = thread,
+                               .type = type,
+                               .is_part = is_part(paths->graph, object)});
+    return &vec_at(&sums->list, index);
 }
 
 /* Returns a new array that says for each node whether its root's name is also that of a thread's
@@ -80,8 +96,10 @@ static void add_objects(struct sums *sums, const struct paths *paths, const uint
         uint32_t node = paths->of_object[object];
         if (!in_focus[node])
             continue;
-        if (!sum || sum->node != node || sum->thread != threads[object] - 1)
-            sum = sum_at(sums, node, threads[object] - 1);
+        if (!sum || sum->node != node || sum->thread != threads[object] - 1 ||
+            sum->type != graph_charged_name(paths->graph, object) ||
+            sum->is_part != is_part(paths->graph, object))
+            sum = sum_at(sums, paths, object, threads[object] - 1);
         sum->weights.objects++;
         sum->weights.bytes += (double)graph_size(paths->graph, object);
     }
@@ -98,7 +116,7 @@ static uint64_t add_sampled(struct sums *sums, const struct paths *paths, const 
         uint32_t object = (uint32_t)origin->object;
         if (!matches[origin->sample] || in_focus[paths->of_object[object]])
             continue;
-        struct path_sum *sum = sum_at(sums, paths->of_object[object], threads[object] - 1);
+        struct path_sum *sum = sum_at(sums, paths, object, threads[object] - 1);
         sum->weights.objects += origin->weight;
         sum->weights.bytes += origin->weight * (double)graph_size(paths->graph, object);
         sum->sampled++;
@@ -107,18 +125,32 @@ static uint64_t add_sampled(struct sums *sums, const struct paths *paths, const 
     return count;
 }
 
+static uint32_t labels_of(struct profile *profile, const struct paths *paths,
+                          const struct path_sum *sum)
+{
+    const struct graph *graph = paths->graph;
+    AUTO_VEC VEC(struct label) labels = {0};
+    if (sum->thread != NONE) {
+        const struct thread *thread = &vec_at(&graph->scope->target->threads, sum->thread);
+        struct labels of_thread = profile_labels(profile, backtraces_label(profile, thread, false));
+        vec_append(&labels, of_thread.at, of_thread.len);
+    }
+    vec_push(&labels, {.key = profile_string(profile, LABEL_TYPE),
+                       .text = profile_string(profile, classes_text(&graph->classes, sum->type))});
+    if (sum->is_part)
+        vec_push(&labels, {.key = profile_string(profile, LABEL_PART),
+                           .text = profile_string(profile, "true")});
+    return profile_add_labels(profile, (struct labels){labels.at, labels.len});
+}
+
 static void add_samples(struct profile *profile, const struct paths *paths, const struct sums *sums)
 {
-    const thread_vec *threads = &paths->graph->scope->target->threads;
     CLEANUP(map_free) struct map location_of_name = {0};
     double carry[INUSE_TYPES] = {0};
     vec_each (sum, &sums->list) {
-        struct sample sample = {
-            .first_frame = (uint32_t)profile->frames.len,
-            .sampled = sum->sampled,
-            .labels = sum->thread == NONE
-                          ? profile_add_labels(profile, (struct labels){0})
-                          : backtraces_label(profile, &threads->at[sum->thread], false)};
+        struct sample sample = {.first_frame = (uint32_t)profile->frames.len,
+                                .sampled = sum->sampled,
+                                .labels = labels_of(profile, paths, sum)};
         for (uint32_t node = sum->node; node != NONE;
              node = paths->nodes.at[node].parent, sample.depth++) {
             AUTO_FREE char *name = paths_name(paths, node);
@@ -163,5 +195,5 @@ void path_profile_fill(struct profile *profile, const struct paths *paths, struc
     if (focus)
         note_focus(profile, origins, sampled);
     vec_free(&sums.list);
-    map_free(&sums.index);
+    intern_free(&sums.keys);
 }

@@ -34,18 +34,12 @@ struct graph_path graph_path(const struct graph *graph, uint32_t object)
     return path;
 }
 
-/* Other roots only stand for a verdict, and no word of theirs points anywhere. */
-static bool is_a_word(const struct root *root)
-{
-    return root->class < ROOT_UNSETTLED || root->address;
-}
-
 uint64_t graph_referrers(const struct graph *graph, uint32_t object, size_t max,
                          referrer_vec *referrers)
 {
     uint64_t count = 0;
     vec_each (root, &graph->roots)
-        if (edge_target(root->edge) == object && is_a_word(root) && count++ < max)
+        if (edge_target(root->edge) == object && root_is_a_word(root) && count++ < max)
             vec_push(referrers, {root, NONE, edge_strength(root->edge)});
     for (uint32_t source = 0; source < graph->count; source++) {
         enum edge_strength strongest = EDGE_STRENGTHS;
@@ -56,27 +50,6 @@ uint64_t graph_referrers(const struct graph *graph, uint32_t object, size_t max,
             vec_push(referrers, {NULL, source, strongest});
     }
     return count;
-}
-
-uint64_t graph_references(const struct graph *graph, uint32_t object, size_t max,
-                          reference_vec *references)
-{
-    assert(object < graph->count);
-    CLEANUP(map_free) struct map rank_of_target = {0};
-    size_t first = references->len;
-    graph_each_edge (edge, graph, object) {
-        uint32_t target = edge_target(*edge), *rank = map_at(&rank_of_target, target);
-        if (*rank == NONE) {
-            *rank = (uint32_t)rank_of_target.len - 1;
-            if (*rank < max)
-                vec_push(references,
-                         {target, edge_strength(*edge), graph->owner[target] == object});
-        } else if (*rank < max) {
-            struct reference *known = &vec_at(references, first + *rank);
-            known->strength = MIN(known->strength, edge_strength(*edge));
-        }
-    }
-    return rank_of_target.len;
 }
 
 /* It starts with all that the object owns, and lets go of whatever an edge from elsewhere reaches.
@@ -131,4 +104,16 @@ struct amount graph_retained(const struct paths *paths, uint32_t object)
     free(self.is_retained);
     vec_free(&self.escaped);
     return retained;
+}
+
+uint64_t *graph_held_sizes(const struct graph *graph)
+{
+    uint64_t *held = alloc_table((size_t)graph->count + 1, sizeof *held);
+    for (uint32_t i = graph->count; i--;) {
+        uint32_t object = graph->order[i], owner = graph->owner[object];
+        held[object] += graph_size(graph, object);
+        if (owner < graph->count)
+            held[owner] += held[object];
+    }
+    return held;
 }

@@ -1,6 +1,6 @@
 /* The questions that a finished graph answers about one object. None changes the graph. An object
- * is given by its number, which graph_locate finds. subgraph.h has the one about many objects at
- * once. */
+ * is given by its number, which graph_locate finds. references.h lists what an object points to,
+ * and subgraph.h has the question about many objects at once. */
 #pragma once
 
 #include "graph/paths.h"
@@ -40,20 +40,10 @@ typedef VEC(struct referrer) referrer_vec;
 uint64_t graph_referrers(const struct graph *graph, uint32_t object, size_t max,
                          referrer_vec *referrers);
 
-/* An object that a given object points at. */
-struct reference {
-    uint32_t object;
-    enum edge_strength strength; /* of the strongest pointer, if there are several */
-    bool is_owned;               /* the given object is its owner */
-};
-typedef VEC(struct reference) reference_vec;
-
-/* Appends up to `max` references, in the order of their first words, and returns how many there are
- * in all. */
-uint64_t graph_references(const struct graph *graph, uint32_t object, size_t max,
-                          reference_vec *references);
-
 /* Returns what freeing the object would release, with the object itself: all that it owns, less all
  * that can be reached around it by the edges that sharing.h counts. It takes a pass over all edges.
  */
 struct amount graph_retained(const struct paths *paths, uint32_t object);
+
+/* Returns a new array with the bytes of each object and of all that it owns. */
+uint64_t *graph_held_sizes(const struct graph *graph);

@@ -33,6 +33,12 @@ struct root {
 };
 typedef VEC(struct root) root_vec;
 
+/* Other roots only stand for a verdict, and no word of theirs points anywhere. */
+static inline bool root_is_a_word(const struct root *root)
+{
+    return root->class < ROOT_UNSETTLED || root->address;
+}
+
 enum root_storage {
     STORAGE_GLOBAL,
     STORAGE_THREAD_LOCAL,

@@ -108,6 +108,11 @@ bool scan_may_point_into(const struct object_index *index, uint64_t word)
            index->extent.end - index->extent.start;
 }
 
+uint32_t scan_object_at(const struct object_index *index, uint64_t word)
+{
+    return index_find(index, word & address_mask(index)).object;
+}
+
 /* This is the innermost loop of the whole graph: it sees every word of the heap. */
 __attribute__((flatten)) void scan_words(struct scanner *scanner, uint64_t address,
                                          const uint64_t *words, size_t count, uint32_t self)

@@ -84,6 +84,8 @@ void scan_words(struct scanner *scanner, uint64_t address, const uint64_t *words
 
 /* A quick test: false only if the word can make no edge. */
 bool scan_may_point_into(const struct object_index *index, uint64_t word);
+/* Returns the live object that a word points into, whatever its tag; or NONE. */
+uint32_t scan_object_at(const struct object_index *index, uint64_t word);
 
 /* Reads and scans the aligned words of a range. Holes in the memory cost no time. */
 void scan_range(struct scanner *scanner, struct range range, uint32_t self);

@@ -1,5 +1,6 @@
 #include "graph/subgraph.h"
 
+#include "graph/query.h"
 #include "graph/sharing.h"
 
 /* A viewer keeps a size in 32 bits. */
@@ -142,16 +143,10 @@ void subgraph_take(struct subgraph *subgraph, const struct paths *paths)
     *subgraph = (struct subgraph){0};
     struct taker self = {.subgraph = subgraph,
                          .graph = graph,
-                         .owned = alloc_table(graph->count, sizeof *self.owned),
+                         .owned = graph_held_sizes(graph),
                          .node_of = alloc_table(graph->count, sizeof *self.node_of),
                          .node_of_root_name = alloc_zeroed(graph->root_names.list.len,
                                                            sizeof *self.node_of_root_name)};
-    for (uint32_t i = graph->count; i--;) {
-        uint32_t object = graph->order[i], owner = graph->owner[object];
-        self.owned[object] += graph_size(graph, object);
-        if (owner < graph->count)
-            self.owned[owner] += self.owned[object];
-    }
     sharing_rule_open(&self.rule, paths);
     add_node(&self, SUBGRAPH_TOP, "", 0);
     add_objects(&self);

@@ -2,15 +2,14 @@
 
 #include "graph/annotate.h"
 #include "graph/query.h"
+#include "graph/references.h"
+#include "graph/retained_sizes.h"
 #include "graph/word_search.h"
 #include "unwind/names/type_names.h"
 
-/* Of a run of objects in one node, a path shows SHOWN_OF_A_RUN at each end. The other two bound the
+/* Of a run of objects in one node, a path shows SHOWN_OF_A_RUN at each end. The others bound the
  * output. */
-enum { SHOWN_OF_A_RUN = 4, MAX_STEPS = 1000, MAX_REFERRERS = 1000 };
-
-static const char *const strength_names[EDGE_STRENGTHS] = {"its start", "it, perhaps stale",
-                                                           "its inside", "it, likely stale"};
+enum { SHOWN_OF_A_RUN = 4, MAX_STEPS = 1000, MAX_REFERRERS = 1000, MAX_REFERENCES = 1000 };
 
 static struct trace_step describe_object(struct trace *trace, const struct graph *graph,
                                          uint32_t object)
@@ -73,9 +72,42 @@ static void add_referrers(struct trace *trace, const struct paths *paths, uint32
                           ? step.name
                           : intern_take(&trace->strings,
                                         paths_join(paths, paths->of_object[each->object], 0));
-        step.grade = strength_names[each->strength];
+        step.grade = edge_strength_phrase(each->strength);
         vec_push(&trace->referrers, step);
     }
+}
+
+/* Lists what the variable points to, or without one what the object does. */
+static void add_references(struct trace *trace, const struct paths *paths, uint32_t object,
+                           const struct variable *variable)
+{
+    const struct graph *graph = paths->graph;
+    if (!variable && graph->first_edge[object] == graph->first_edge[object + 1])
+        return;
+    AUTO_FREE uint64_t *retained = retained_sizes(paths), *held = graph_held_sizes(graph);
+    AUTO_VEC ranked_reference_vec references = {0};
+    trace->reference_count =
+        variable ? references_of_roots(graph, held, &variable->roots, variable->address,
+                                       MAX_REFERENCES, &references)
+                 : references_of_object(graph, held, object, MAX_REFERENCES, &references);
+    vec_each (each, &references) {
+        struct trace_step step = describe_object(trace, graph, each->object);
+        step.grade = edge_strength_phrase(each->strength);
+        step.offset = each->offset;
+        step.size = graph_size(graph, each->object);
+        step.held = each->held;
+        step.retained = retained ? retained[each->object] : 0;
+        vec_push(&trace->references, step);
+    }
+}
+
+void trace_add_variable(struct trace *trace, const struct paths *paths,
+                        const struct variable *variable)
+{
+    trace->variable =
+        intern_copy(&trace->strings, root_names_text(&paths->graph->root_names, variable->name));
+    if (!trace->path.len)
+        add_references(trace, paths, NONE, variable);
 }
 
 /* Free space may be of many blocks that were merged, so there only the address itself counts. */
@@ -98,7 +130,7 @@ static void add_dangling_referrers(struct trace *trace, const struct paths *path
         step.holder = intern_take(&trace->strings, name.holder);
         step.name = step.name ? step.name : step.holder;
         bool is_at_start = word->value == slot.start;
-        step.grade = strength_names[is_at_start ? EDGE_START : EDGE_INTERIOR];
+        step.grade = edge_strength_phrase(is_at_start ? EDGE_START : EDGE_INTERIOR);
         vec_push(&trace->referrers, step);
         if (is_at_start && !trace->answer.type && name.pointee &&
             name.pointee->form == TYPE_STRUCT) {
@@ -129,6 +161,7 @@ void trace_object(struct trace *trace, struct address_answer answer, const struc
     answer_add_type(&trace->answer, paths->graph);
     add_path(trace, paths, object);
     add_referrers(trace, paths, object);
+    add_references(trace, paths, object, NULL);
     struct amount retained = graph_retained(paths, object);
     trace->retained = retained.bytes;
     trace->retained_objects = retained.objects;

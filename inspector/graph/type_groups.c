@@ -4,7 +4,8 @@ struct grouper {
     struct type_groups *groups;
     const struct graph *graph;
     const struct paths *paths;
-    uint32_t *of_name; /* an index into the list, plus one */
+    uint32_t *of_name;         /* an index into the list, plus one */
+    uint64_t *bytes_of_wholes; /* by name: without the parts, which are no examples */
 };
 
 static struct type_group *group_named(const struct grouper *self, uint32_t name)
@@ -18,13 +19,6 @@ static struct type_group *group_named(const struct grouper *self, uint32_t name)
     return &vec_at(&groups->list, self->of_name[name] - 1);
 }
 
-/* The bytes of a part are charged to the type of its object, and it is not counted by itself. */
-static uint32_t name_charged(const struct graph *graph, uint32_t object)
-{
-    const struct type_info *type_info = graph_type_info(graph, object);
-    return type_info->kind ? type_info->charged_to : graph_class(graph, object)->name;
-}
-
 static void count_objects(const struct grouper *self)
 {
     const struct graph *graph = self->graph;
@@ -32,13 +26,11 @@ static void count_objects(const struct grouper *self)
     for (uint32_t object = 0; object < graph->count; object++) {
         const struct object_class *class = graph_class(graph, object);
         enum evidence evidence = graph_type_info(graph, object)->evidence;
-        struct type_group *group = group_named(self, name_charged(graph, object));
+        struct type_group *group = group_named(self, graph_charged_name(graph, object));
         bool counts = graph_type_info(graph, object)->form != OBJECT_PART;
-        if (counts && group->examples.count < MAX_EXAMPLES)
-            group->examples.addresses[group->examples.count++] =
-                index_range(&graph->index, object).start;
         group->objects += counts;
         group->bytes += class->size;
+        self->bytes_of_wholes[graph_charged_name(graph, object)] += counts ? class->size : 0;
         group->of_evidence[evidence] += counts;
         groups->typed_bytes += evidence ? class->size : 0;
         groups->guessed_bytes += evidence == EVIDENCE_LIKENESS ? class->size : 0;
@@ -51,11 +43,24 @@ static void count_objects(const struct grouper *self)
     }
 }
 
+static void choose_examples(const struct grouper *self)
+{
+    const struct graph *graph = self->graph;
+    for (uint32_t object = 0; object < graph->count; object++) {
+        uint32_t name = graph_charged_name(graph, object);
+        uint64_t size = graph_size(graph, object), all = self->bytes_of_wholes[name];
+        struct examples *examples = &group_named(self, name)->examples;
+        if (graph_type_info(graph, object)->form != OBJECT_PART &&
+            examples_want(examples, size, all))
+            examples_offer(examples, index_range(&graph->index, object).start, size, all);
+    }
+}
+
 /* An object counts once for its own type, and once for each other type that dominates it. */
 static void retain(const struct grouper *self, uint32_t object, uint32_t dominators, uint64_t bytes)
 {
     const struct path_node *nodes = self->paths->nodes.at;
-    uint32_t types[MAX_PATH_DEPTH + 1] = {name_charged(self->graph, object)}, count = 1,
+    uint32_t types[MAX_PATH_DEPTH + 1] = {graph_charged_name(self->graph, object)}, count = 1,
                                     own = self->paths->of_object[object];
     for (uint32_t node = graph_is_inside(self->graph, object) ? own : nodes[own].parent;
          node != NONE; node = nodes[node].parent) {
@@ -150,8 +155,11 @@ void type_groups_rank(struct type_groups *groups, const struct paths *paths,
                                    .allocators = allocator_totals_copy(&graph->allocators),
                                    .has_dwarf = graph->has_typed_roots};
     AUTO_FREE uint32_t *of_name = alloc_zeroed(graph->classes.names.entries.len, sizeof *of_name);
-    struct grouper self = {groups, graph, paths, of_name};
+    AUTO_FREE uint64_t *of_wholes =
+        alloc_zeroed(graph->classes.names.entries.len, sizeof *of_wholes);
+    struct grouper self = {groups, graph, paths, of_name, of_wholes};
     count_objects(&self);
+    choose_examples(&self);
     add_retained(&self, dominators);
     add_holders(&self);
     add_hiding_fields(&self);
@@ -171,9 +179,11 @@ void type_groups_into_profile(const struct type_groups *groups, struct profile *
         bool is_guess = group->of_evidence[EVIDENCE_LIKENESS] == group->objects;
         AUTO_FREE char *name = text_format(
             "%s%s", group->name, evidence_mark(is_guess ? EVIDENCE_LIKENESS : EVIDENCE_NONE));
+        struct label type = {.key = profile_string(profile, LABEL_TYPE),
+                             .text = profile_string(profile, group->name)};
         struct sample sample = {.first_frame = (uint32_t)profile->frames.len,
                                 .depth = 1,
-                                .labels = profile_add_labels(profile, (struct labels){0})};
+                                .labels = profile_add_labels(profile, (struct labels){&type, 1})};
         vec_push(&profile->frames, profile_add_marker(profile, name));
         int64_t *values = profile_add_sample(profile, sample);
         values[INUSE_OBJECTS] = (int64_t)group->objects;

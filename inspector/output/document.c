@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "output/escape.h"
+#include "view/view_options.h"
 
 static struct document *new_within(struct inherited inherited)
 {
@@ -58,6 +59,8 @@ static void free_part(struct part *part)
         free_table(part->table);
         break;
     case PART_FLAME_GRAPH:
+    case PART_HOLDER_TREE:
+    case PART_EXCERPT:
         break;
     }
 }
@@ -87,6 +90,15 @@ void document_set_title(struct document *document, const char *format, ...)
     free(document->title);
     document->title = text_format_list(format, arguments);
     va_end(arguments);
+}
+
+struct view document_widen_for_page(struct document *document, const struct view *view)
+{
+    enum { ROWS_ON_PAGE = 500 };
+    struct view wider = *view;
+    document->rows_in_view = view->top;
+    wider.top = view->top ? MAX(view->top, ROWS_ON_PAGE) : 0;
+    return wider;
 }
 
 /* Keys and labels repeat in each row of a table, so the document keeps one copy of each. */
@@ -264,18 +276,20 @@ struct document *table_add_row(struct document_table *table)
 size_t table_limit(struct document_table *table, size_t count, size_t top)
 {
     size_t rows = top ? MIN(top, count) : count;
-    table->left_out = count - rows;
+    table_set_left_out(table, count - rows);
     return rows;
 }
 
 void table_set_left_out(struct document_table *table, size_t count)
 {
     table->left_out = count;
+    table->is_ranked = true;
 }
 
 void table_limit_for_people(struct document_table *table, size_t top)
 {
     table->top_for_people = top;
+    table->is_ranked = true;
 }
 
 void row_link_to_frames(struct document *row, const char *name)
@@ -283,10 +297,15 @@ void row_link_to_frames(struct document *row, const char *name)
     row->frames = keep_name(row, name);
 }
 
-void document_add_bar(struct document *document, const char *title, const struct bar_part *parts,
-                      size_t count)
+void row_link_to_stack(struct document *row, const char *stack)
 {
-    struct document *bar = add_child(document, PART_BAR, READERS_OF_PAGE, NULL, title);
+    row->stack = keep_name(row, stack);
+}
+
+void document_add_bar(struct document *document, const char *title, const char *evidence,
+                      const struct bar_part *parts, size_t count)
+{
+    struct document *bar = add_child(document, PART_BAR, READERS_OF_PAGE, evidence, title);
     for (size_t i = 0; i < count && bar->parts.len < MAX_BAR_PARTS; i++)
         if (parts[i].bytes)
             document_add(bar, NULL, parts[i].name, value_bytes(parts[i].bytes));
@@ -298,6 +317,17 @@ void document_add_flame_graph(struct document *document, const char *key,
     struct part *part = add_part(document, PART_FLAME_GRAPH, READERS_OF_PAGE, key, NULL);
     part->flame.profile = profile;
     part->flame.view = view;
+}
+
+void document_add_holder_tree(struct document *document, const struct holder_tree *tree)
+{
+    add_part(document, PART_HOLDER_TREE, READERS_OF_PAGE, NULL, NULL)->tree = tree;
+}
+
+void document_add_excerpt(struct document *document, const struct excerpt *excerpt,
+                          const char *input)
+{
+    add_part(document, PART_EXCERPT, READERS_OF_PAGE, NULL, input)->excerpt = excerpt;
 }
 
 bool document_has_parts_for(const struct document *document, enum readers readers)
@@ -334,7 +364,7 @@ static void grid_add_headings(struct grid *grid, const struct document *row)
         vec_push(&grid->columns, {alignment_of(cell->value.kind), 0});
         vec_push(&grid->cells, text_printable(cell->label));
     }
-    vec_push(&grid->frames, NULL);
+    vec_push(&grid->sources, NULL);
     grid->rows++;
 }
 
@@ -355,7 +385,7 @@ static void grid_add_row(struct grid *grid, const struct document *row)
         index++;
     }
     assert(index == grid->columns.len);
-    vec_push(&grid->frames, row->frames);
+    vec_push(&grid->sources, row);
     grid->rows++;
 }
 
@@ -378,7 +408,7 @@ void grid_free(struct grid *grid)
 {
     vec_free(&grid->columns);
     texts_free(&grid->cells);
-    vec_free(&grid->frames);
+    vec_free(&grid->sources);
 }
 
 char *describe_left_out(size_t count)

@@ -39,7 +39,7 @@
  *
  * Ownership: a document copies every string, note and finding, and takes over every value. Each
  * section, table and row belongs to the outermost document, and stays at its address until that
- * document is freed. Only a flame graph and a row source borrow anything. No call can fail. */
+ * document is freed. Only a row source and the pictures borrow anything. No call can fail. */
 #pragma once
 
 #include <stdio.h>
@@ -50,6 +50,8 @@
 
 struct document;
 struct document_table;
+struct excerpt;
+struct holder_tree;
 struct profile;
 struct view;
 
@@ -61,6 +63,10 @@ void document_free(struct document **document);
 
 /* Sets the title of the page. Text and JSON have none, and a section ignores this call. */
 void document_set_title(struct document *document, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Returns the view with which to build a page. A page carries more rows than --top asks for, and
+ * shows them on request. */
+struct view document_widen_for_page(struct document *document, const struct view *view);
 
 /* Values and prose. */
 
@@ -157,6 +163,8 @@ void table_limit_for_people(struct document_table *table, size_t top);
 
 /* On a page, choosing this row shows the frames called `name` in the nearest flame graph. */
 void row_link_to_frames(struct document *row, const char *name);
+/* Choosing this row shows that very stack. `stack` is as in struct finding_link. */
+void row_link_to_stack(struct document *row, const char *stack);
 
 /* Makes the rows of a table that is too large to keep, one at a time, while the JSON is written. */
 struct row_source {
@@ -181,14 +189,22 @@ struct bar_part {
 enum { MAX_BAR_PARTS = 8 }; /* The style sheet has this many colours. */
 
 /* Adds a bar that is divided among the parts. Parts of no bytes are left out, and so are the parts
- * beyond MAX_BAR_PARTS, and a bar that has none. */
-void document_add_bar(struct document *document, const char *title, const struct bar_part *parts,
-                      size_t count);
+ * beyond MAX_BAR_PARTS, and a bar that has none. Each part links to the section with the key
+ * `evidence`. */
+void document_add_bar(struct document *document, const char *title, const char *evidence,
+                      const struct bar_part *parts, size_t count);
 
 /* Adds a flame graph. `key` names it in the page's URL. The profile and the view are borrowed, and
  * must last until the document has been written. */
 void document_add_flame_graph(struct document *document, const char *key,
                               const struct profile *profile, const struct view *view);
+
+/* Adds a tree that opens level by level. The tree is borrowed. */
+void document_add_holder_tree(struct document *document, const struct holder_tree *tree);
+/* Makes each address on the page a link to that object. The excerpt is borrowed. `input` is the
+ * words that name the target in a command. */
+void document_add_excerpt(struct document *document, const struct excerpt *excerpt,
+                          const char *input);
 
 /* The renderers. A failure to write shows in ferror(out). */
 

@@ -1,8 +1,10 @@
-/* Writes a document as one HTML page. page.css styles it, and flame.js draws its flame graphs. */
+/* Writes a document as one HTML page. page.css styles it, and page.js, flame.js and explorer.js
+ * make it work. */
 #include "base/text.h"
 #include "output/document_parts.h"
 #include "output/escape.h"
 #include "output/flame.h"
+#include "output/page_data.h"
 
 enum {
     WARNINGS_IN_VIEW = 2, /* More would push the findings off the first screen. */
@@ -21,6 +23,7 @@ struct page {
     const struct document *root;
     const struct part *opening; /* the findings that were put at the top, or null */
     bool has_navigation;
+    unsigned depth; /* how many sections lie around the part that is being written */
 };
 
 /* Returns the document's first part of this kind that is in no named section, or null. */
@@ -68,11 +71,41 @@ static void put_partial_banner(const note_vec *notes, FILE *out)
     fputs("</div>\n", out);
 }
 
-static void put_findings(const finding_vec *findings, const char *start, const char *end, FILE *out)
+/* The line breaks between the names are ours, so they are not spelled out. */
+static void put_stack_attribute(const char *stack, FILE *out)
+{
+    AUTO_FREE char *copy = text_copy(stack);
+    fputs(" data-stack=\"", out);
+    for (char *rest = copy, *name; (name = strsep(&rest, "\n"));)
+        put_element(out, "", name, rest ? "&#10;" : "\"");
+}
+
+/* The link's words are in the style sheet, so that a copy of the sentence does not have them. */
+static void put_link(const struct finding_link *link, FILE *out)
+{
+    if (!link->address && !link->stack && !link->part)
+        return;
+    fputs("<a class=\"evidence\" aria-label=\"Show the evidence\"", out);
+    if (link->address) {
+        fprintf(out, " href=\"#object=0x%llx\" data-object=\"0x%llx\"",
+                (unsigned long long)link->address, (unsigned long long)link->address);
+    } else if (link->stack) {
+        fputs(" href=\"#\"", out);
+        put_stack_attribute(link->stack, out);
+    } else {
+        fprintf(out, " href=\"#%s\" data-part=\"%s\"", link->part, link->part);
+    }
+    fputs("></a>", out);
+}
+
+static void put_findings(const finding_vec *findings, bool is_opening, FILE *out)
 {
     vec_each (finding, findings) {
         AUTO_FREE char *text = finding_text(finding);
-        put_element(out, start, text, end);
+        put_element(out, is_opening ? "<li>" : "<p>", text, "");
+        if (is_opening)
+            put_link(&finding->link, out);
+        fputs(is_opening ? "</li>\n" : "</p>\n", out);
     }
 }
 
@@ -84,7 +117,7 @@ static void put_opening(const struct page *page)
         put_partial_banner(&notes->notes, page->out);
     if (page->opening && page->opening->findings.list.len) {
         fputs("<ul class=\"answer\">\n", page->out);
-        put_findings(&page->opening->findings.list, "<li>", "</li>\n", page->out);
+        put_findings(&page->opening->findings.list, true, page->out);
         fputs("</ul>\n", page->out);
     }
     if (notes)
@@ -122,37 +155,72 @@ static void put_left_out(size_t count, FILE *out)
         put_element(out, "<p>", text, "</p>\n");
 }
 
+/* Writes what page.js needs to sort by a cell, and explorer.js to link it. */
+static void put_cell_attributes(const struct value *value, const char *text, FILE *out)
+{
+    if (!value->is_known)
+        return;
+    if (value->kind == VALUE_ADDRESS)
+        fputs(" data-address", out);
+    else if (value->kind == VALUE_BYTES || value->kind == VALUE_COUNT ||
+             value->kind == VALUE_INTEGER)
+        fprintf(out, " data-value=\"%lld\"", (long long)value->integer);
+    else if (value->kind == VALUE_NUMBER || value->kind == VALUE_SHARE ||
+             value->kind == VALUE_SECONDS)
+        fprintf(out, " data-value=\"%g\"", value->real);
+    else if (value->kind == VALUE_NAME && *text == ' ')
+        put_element(out, " data-whole=\"", value->text, "\"");
+}
+
 static void put_row(const struct grid *grid, size_t row, FILE *out)
 {
     static const char classes[] = {
         [ALIGN_RIGHT] = 'r', [ALIGN_LEFT] = 'l', [ALIGN_NAME] = 'n', [ALIGN_PATH] = 'p'};
-    const char *frames = vec_at(&grid->frames, row);
-    if (frames)
-        put_element(out, "<tr tabindex=\"0\" data-frames=\"", frames, "\">");
-    else
-        fputs("<tr>", out);
-    for (size_t i = 0; i < grid->columns.len; i++) {
+    const struct document *source = vec_at(&grid->sources, row);
+    fputs(source && (source->frames || source->stack) ? "<tr tabindex=\"0\"" : "<tr", out);
+    if (source && source->stack)
+        put_stack_attribute(source->stack, out);
+    else if (source && source->frames)
+        put_element(out, " data-frames=\"", source->frames, "\"");
+    fputc('>', out);
+    for (size_t i = 0, part = 0; i < grid->columns.len; i++, part++) {
+        while (source && !(vec_at(&source->parts, part).readers & READERS_PEOPLE))
+            part++;
         if (!grid->columns.at[i].width)
             continue;
-        fprintf(out, "<%s class=\"%c\">", row ? "td" : "th",
-                classes[grid->columns.at[i].alignment]);
-        put_element(out, "", grid_cell(grid, row, i), row ? "</td>" : "</th>");
+        fprintf(out, "<%s class=\"%c\"", row ? "td" : "th", classes[grid->columns.at[i].alignment]);
+        if (source)
+            put_cell_attributes(&source->parts.at[part].value, grid_cell(grid, row, i), out);
+        put_element(out, ">", grid_cell(grid, row, i), row ? "</td>" : "</th>");
     }
     fputs("</tr>\n", out);
 }
 
-static void put_table(const struct part *part, FILE *out)
+/* A link can lead to a table that lies in no section. */
+static void put_table(const struct page *page, const struct part *part)
 {
+    FILE *out = page->out;
     CLEANUP(grid_free) struct grid grid;
     grid_init(&grid, part->table);
     if (!grid.rows)
         return;
+    if (part->key && !page->depth)
+        put_element(out, "<div id=\"", part->key, "\"></div>");
     put_title(part->label, out);
-    fputs("<div class=\"wide\"><table>\n", out);
+    fputs("<div class=\"wide\"><table", out);
+    if (part->table->is_ranked)
+        fprintf(out, " data-in-view=\"%zu\"", page->root->rows_in_view);
+    fputs(">\n", out);
     for (size_t row = 0; row < grid.rows; row++)
         put_row(&grid, row, out);
     fputs("</table></div>\n", out);
     put_left_out(grid.left_out, out);
+}
+
+static void put_bar_link(const struct part *bar, const char *name, const char *more, FILE *out)
+{
+    fprintf(out, "<a href=\"#%s\" data-part=\"%s\"%s", bar->key, bar->key, more);
+    put_element(out, " data-name=\"", name, "\">");
 }
 
 static void put_bar(const struct part *bar, FILE *out)
@@ -170,15 +238,18 @@ static void put_bar(const struct part *bar, FILE *out)
     for (size_t i = 0; i < count; i++) {
         double percent = 100 * (double)(uint64_t)parts[i].value.integer / total;
         fprintf(out, "<span class=\"c%zu\" style=\"width:%.2f%%\">", i, percent);
-        put_element(out, "", percent >= MIN_LABELLED_PERCENT ? parts[i].label : "", "</span>");
+        put_bar_link(bar, parts[i].label, " tabindex=\"-1\"", out);
+        put_element(out, "", percent >= MIN_LABELLED_PERCENT ? parts[i].label : "",
+                    "&nbsp;</a></span>");
     }
     fputs("</div>\n<p class=\"key\">", out);
     for (size_t i = 0; i < count; i++) {
         AUTO_FREE char *name = text_shortened(parts[i].label, MAX_BAR_NAME_COLUMNS, false);
         AUTO_FREE char *size = value_for_people(&parts[i].value);
         fprintf(out, "<span><i class=\"c%zu\"></i>", i);
+        put_bar_link(bar, parts[i].label, "", out);
         put_markup(out, name);
-        put_element(out, " <b>", size, "</b></span> ");
+        put_element(out, " <b>", size, "</b></a></span> ");
     }
     fputs("</p></figure>\n", out);
 }
@@ -204,7 +275,7 @@ static void put_navigation(struct page *page)
     vec_each (part, &page->root->parts) {
         if (part->kind != PART_SECTION || !part->key || !part->label)
             continue;
-        put_element(page->out, "<a href=\"#", part->key, "\">");
+        fprintf(page->out, "<a href=\"#%s\" data-part=\"%s\">", part->key, part->key);
         put_element(page->out, "", part->key, "</a> ");
     }
     fputs("</nav>\n", page->out);
@@ -226,7 +297,9 @@ static void put_section(struct page *page, const struct part *part)
     else
         fputs("<section>", page->out);
     put_element(page->out, "<h2>", part->label, "</h2>\n");
+    page->depth++;
     put_parts(page, part->child);
+    page->depth--;
     fputs("</section>\n", page->out);
 }
 
@@ -245,7 +318,7 @@ static void put_part(struct page *page, const struct part *part)
         break;
     case PART_FINDINGS:
         if (part != page->opening)
-            put_findings(&part->findings.list, "<p>", "</p>\n", page->out);
+            put_findings(&part->findings.list, false, page->out);
         break;
     case PART_SECTION:
         put_section(page, part);
@@ -254,11 +327,13 @@ static void put_part(struct page *page, const struct part *part)
         put_listing(part->child, page->out);
         break;
     case PART_TABLE:
-        put_table(part, page->out);
+        put_table(page, part);
         break;
     case PART_SECTIONS:
+        page->depth++;
         vec_each (section, &part->table->rows)
             put_parts(page, *section);
+        page->depth--;
         put_left_out(part->table->left_out, page->out);
         break;
     case PART_BAR:
@@ -268,6 +343,12 @@ static void put_part(struct page *page, const struct part *part)
         flame_write(
             &(struct profile_output){.profile = part->flame.profile, .view = part->flame.view},
             part->key, page->out);
+        break;
+    case PART_HOLDER_TREE:
+        page_put_holder_tree(part->tree, page->out);
+        break;
+    case PART_EXCERPT:
+        page_put_excerpt(part->excerpt, part->label, page->out);
         break;
     case PART_NOTES:
         break;
@@ -283,7 +364,7 @@ static void put_parts(struct page *page, const struct document *document)
 
 void document_write_html(const struct document *document, FILE *out)
 {
-    struct page page = {out, document, find_own_part(document, PART_FINDINGS), false};
+    struct page page = {out, document, find_own_part(document, PART_FINDINGS), false, 0};
     const char *title = document->title ? document->title : "heapinspect";
     fprintf(out, "%s<style>%s</style>\n", page_head, page_style);
     put_element(out, "<title>", title, "</title></head>\n<body class=\"page\">\n");
@@ -295,7 +376,8 @@ void document_write_html(const struct document *document, FILE *out)
     put_parts(&page, document);
     fputs(has_own_graph ? "</section>\n" : "", out);
     fprintf(out,
-            "<noscript><p>The flame graph needs scripts; -f svg draws one without.</p></noscript>\n"
+            "<noscript><p>The flame graph and the tree of holders need scripts; -f svg draws a "
+            "graph without.</p></noscript>\n"
             "<script>\n%s</script>\n</body></html>\n",
-            flame_script);
+            page_script);
 }

@@ -230,6 +230,8 @@ static void write_part(struct writer *writer, const struct part *part)
     case PART_LISTING:
     case PART_BAR:
     case PART_FLAME_GRAPH:
+    case PART_HOLDER_TREE:
+    case PART_EXCERPT:
         break;
     }
 }

@@ -17,6 +17,8 @@ enum part_kind {
     PART_SECTIONS,
     PART_BAR,
     PART_FLAME_GRAPH,
+    PART_HOLDER_TREE,
+    PART_EXCERPT,
 };
 
 struct part {
@@ -36,6 +38,8 @@ struct part {
             const struct profile *profile;
             const struct view *view;
         } flame;
+        const struct holder_tree *tree;
+        const struct excerpt *excerpt; /* Its `label` names the input. */
     };
 };
 
@@ -48,14 +52,16 @@ struct inherited {
 struct document {
     VEC(struct part) parts;
     struct inherited inherited;
-    char *title;        /* of the page, or null */
-    const char *frames; /* what a row links to, or null */
+    char *title;                /* of the page, or null */
+    size_t rows_in_view;        /* of each ranked table, when the page opens; 0 for all */
+    const char *frames, *stack; /* what a row links to, or null */
 };
 
 struct document_table {
     VEC(struct document *) rows;
     struct inherited inherited;
     size_t left_out;          /* how many rows were never added */
+    bool is_ranked;           /* --top applies to it, so a page may sort it */
     size_t top_for_people;    /* 0 for all */
     struct row_source source; /* `fill` is null unless the table is streamed */
 };
@@ -76,8 +82,8 @@ struct grid_column {
 /* A table as people see it. Row 0 holds the headings. It has no rows if people see none. */
 struct grid {
     VEC(struct grid_column) columns;
-    text_vec cells;  /* printable, row by row */
-    name_vec frames; /* for each row, what it links to, or null */
+    text_vec cells;                       /* printable, row by row */
+    VEC(const struct document *) sources; /* of each row; null for the headings */
     size_t rows, left_out;
 };
 

@@ -258,6 +258,8 @@ static void print_part(struct printer *printer, const struct part *part)
     case PART_NOTES:
     case PART_BAR:
     case PART_FLAME_GRAPH:
+    case PART_HOLDER_TREE:
+    case PART_EXCERPT:
         break;
     }
 }

@@ -1,13 +1,16 @@
 #include "output/flame.h"
 
 #include "output/escape.h"
+#include "output/flame_places.h"
 
 /* This bounds the size of a page, and the time that a browser takes to open it. */
 enum { MAX_NODES = 500000 };
 
 __asm__(".pushsection .rodata\n"
-        ".globl flame_script, page_style\n"
-        "flame_script: .incbin \"inspector/output/flame_tree.js\"\n"
+        ".globl page_script, page_style\n"
+        "page_script: .incbin \"inspector/output/page.js\"\n"
+        ".incbin \"inspector/output/explorer.js\"\n"
+        ".incbin \"inspector/output/flame_tree.js\"\n"
         ".incbin \"inspector/output/flame.js\"\n"
         ".byte 0\n"
         "page_style: .incbin \"inspector/output/page.css\"\n"
@@ -92,6 +95,8 @@ void flame_put_data(const struct flame *flame, const char *tag, const char *key,
     for (uint32_t id = 0; flame->tree.totals && id < names_count(&flame->names); id++)
         fprintf(out, " %lld,%lld", (long long)flame->tree.totals[id].value,
                 (long long)flame->tree.totals[id].before);
+    fprintf(out, "</%s><%s class=\"data\">", tag, tag);
+    flame_put_places(&flame->names, out);
     fprintf(out, "</%s></%s>\n", tag, tag);
 }
 

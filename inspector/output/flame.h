@@ -4,8 +4,8 @@
 #include "output/format.h"
 #include "view/call_tree.h"
 
-/* The build embeds these from flame_tree.js and flame.js, and from page.css. */
-extern const char flame_script[], page_style[];
+/* The build embeds these from the scripts in this folder, and from page.css. */
+extern const char page_script[], page_style[];
 
 struct flame {
     const struct profile *profile;

@@ -1,20 +1,6 @@
-// Draws the flame graphs of a page. Names are only ever set as text, never as markup.
+// Draws the flame graphs of a page.
 const ROW = 18;
 const MOST_DRAWN = 20000;
-
-function add(parent, tag, properties = {}) {
-  const element = document.createElementNS("http://www.w3.org/1999/xhtml", tag);
-  return parent.appendChild(Object.assign(element, properties));
-}
-
-// The view is kept in the URL, so Back, a reload and a link all lead to it.
-const saved = () => new URLSearchParams(location.hash.includes("=") ? location.hash.slice(1) : "");
-
-function save(values, replaces) {
-  const all = saved();
-  for (const [key, value] of Object.entries(values)) value ? all.set(key, value) : all.delete(key);
-  if (`${all}` !== `${saved()}`) history[replaces ? "replaceState" : "pushState"](null, "", `#${all}`);
-}
 
 function colourOf(tree, node) {
   if (!tree.isDifference) {
@@ -29,7 +15,7 @@ function colourOf(tree, node) {
 
 function flameGraph(data, host) {
   const tree = readTree(data);
-  const [zoomKey, searchKey] = ["zoom", "search"].map((what) => `${data.getAttribute("data-key")}.${what}`);
+  const [zoomKey, searchKey, cursorKey] = ["zoom", "search", "at"].map((what) => `${data.getAttribute("data-key")}.${what}`);
   const tools = add(host, "div", { className: "tools" });
   const buttons = add(tools, "div", { className: "buttons" });
   const search = add(buttons, "input", { type: "search", placeholder: 'Search: text, regex or "whole name"' });
@@ -61,8 +47,7 @@ function flameGraph(data, host) {
   let isTyping = false;
 
   const describe = (node) => `${tree.weigh(node)}: ${tree.names[node.name]}`;
-  const stackText = (node) =>
-    [tree.weigh(node), ...tree.pathOf(node).slice(0, -1).map((frame) => `  ${tree.names[frame.name]}`)].join("\n");
+  const stackText = (node) => [tree.weigh(node), ...tree.linesOf(node).map((line) => `  ${line}`)].join("\n");
 
   function drawFrame(node, left, width) {
     const box = add(frames, "div");
@@ -105,7 +90,7 @@ function flameGraph(data, host) {
     const bound = isExact ? "" : tree.isDifference ? "in the frames that are kept, " : "at least ";
     const rest = zoomed === tree.root ? "" : `; in this view, ${here}`;
     const outcome = wanted.size ? `Matched: ${bound}${tree.weigh(sum)} (${count})${rest}` : "No frame matches.";
-    matched.textContent = searched === "" ? "" : outcome;
+    matched.textContent = searched.trim() === "" ? "" : outcome;
     previous.disabled = next.disabled = !hits.length;
   }
 
@@ -128,11 +113,16 @@ function flameGraph(data, host) {
     reset.disabled = zoomed === tree.root;
     draw();
     tellMatches();
-    point(zoomed);
+    point(tree.nodes[Number(saved().get(cursorKey) ?? NaN)] ?? zoomed);
   }
 
-  function go(node, text = searched, replaces = false) {
-    save({ [zoomKey]: node.id, [searchKey]: text }, replaces);
+  function choose(node) {
+    save({ [cursorKey]: node !== zoomed && `${node.id}` }, true);
+    point(node);
+  }
+
+  function go(node, text = searched, replaces = false, chosen = node) {
+    save({ [zoomKey]: node.id, [searchKey]: text, [cursorKey]: chosen !== node && `${chosen.id}` }, replaces);
     isTyping = false;
     show();
   }
@@ -144,14 +134,13 @@ function flameGraph(data, host) {
   }
 
   function moveTo(node) {
-    if (node && boxes.has(node)) point(node);
+    if (node && boxes.has(node)) choose(node);
     else if (node) go(node);
   }
 
   function copyByButton() {
     drawer.open = true;
-    getSelection().selectAllChildren(stack);
-    document.execCommand("copy");
+    copyTextOf(stack);
   }
 
   const beside = (step) => cursor.parent?.children[cursor.parent.children.indexOf(cursor) + step];
@@ -189,7 +178,7 @@ function flameGraph(data, host) {
     const isDrag = Math.hypot(event.clientX - from.clientX, event.clientY - from.clientY) > 4;
     const [deeper] = [zoomed, ...ends.filter(Boolean)].sort((a, b) => b.depth - a.depth);
     pressed = undefined;
-    if (isDrag) point(deeper);
+    if (isDrag) choose(deeper);
     else if (nodeOf.has(event.target)) go(nodeOf.get(event.target));
   });
 
@@ -201,28 +190,46 @@ function flameGraph(data, host) {
     event.preventDefault();
   });
 
-  // A row of holders names a path, which ends in the frame.
-  function showFramesOf(label) {
-    const fits = tree.names.slice(1).filter((name) => label === name || label.endsWith(` > ${name}`));
-    const text = `"${fits.sort((a, b) => b.length - a.length)[0] ?? label}"`;
-    const [largest] = tree.search(text).hits;
-    go(largest && largest.width * 20 < tree.root.width ? largest : tree.root, text);
-    if (largest) point(largest);
+  // A narrow frame is zoomed into, since it could not be seen otherwise.
+  function reveal(name, node) {
+    go(node && node.width * 20 < tree.root.width ? node : tree.root, `"${name}"`, false, node ?? tree.root);
     host.scrollIntoView({ block: "nearest" });
     view.focus({ preventScroll: true });
   }
-  for (const row of host.closest("section")?.querySelectorAll("tr[data-frames]") ?? []) {
-    row.addEventListener("click", () => getSelection().isCollapsed && showFramesOf(row.dataset.frames));
-    row.addEventListener("keydown", ({ key }) => key === "Enter" && showFramesOf(row.dataset.frames));
+
+  // A row of holders names a path, which ends in the frame.
+  function showFramesOf(label) {
+    const fits = tree.names.slice(1).filter((name) => label === name || label.endsWith(` > ${name}`));
+    const name = fits.sort((a, b) => b.length - a.length)[0] ?? label;
+    const { hits } = tree.search(`"${name}"`);
+    const pathText = (node) => tree.pathOf(node).slice(0, -1).map((frame) => tree.names[frame.name]).reverse().join(" > ");
+    reveal(name, (name !== label && hits.find((hit) => pathText(hit) === label)) || hits[0]);
   }
+
+  function follow({ dataset }) {
+    if (dataset.frames !== undefined) return showFramesOf(dataset.frames);
+    const names = dataset.stack.split("\n");
+    reveal(names[0], names.length > 1 ? tree.findStack(names) : tree.search(`"${names[0]}"`).hits[0]);
+  }
+  for (const row of host.closest("section")?.querySelectorAll("tr[data-frames], tr[data-stack]") ?? []) {
+    row.addEventListener("click", () => getSelection().isCollapsed && follow(row));
+    row.addEventListener("keydown", ({ key, target }) => key === "Enter" && target === row && follow(row));
+  }
+  for (const link of document.querySelectorAll(".answer a[data-stack]")) onFollow(link, () => follow(link));
 
   addEventListener("popstate", () => {
     isTyping = false;
     show();
   });
-  addEventListener("resize", show);
+  // The graph's width also changes when the panel of an object opens.
+  let drawnWidth = view.clientWidth;
+  new ResizeObserver(() => {
+    if (drawnWidth === view.clientWidth) return;
+    drawnWidth = view.clientWidth;
+    requestAnimationFrame(show);
+  }).observe(view);
   show();
-  if (zoomed !== tree.root || searched) host.scrollIntoView({ block: "nearest" });
+  if ((zoomed !== tree.root || searched) && !saved().has("part")) host.scrollIntoView({ block: "nearest" });
   return { host, search };
 }
 
@@ -251,13 +258,3 @@ addEventListener("keydown", (event) => {
   event.preventDefault();
   (graphs.find(({ host }) => host.getBoundingClientRect().bottom > 0) ?? graphs.at(-1)).search.focus();
 });
-// Following a link within the page would drop the view from the URL.
-for (const link of document.querySelectorAll("nav a")) {
-  link.addEventListener("click", (event) => {
-    event.preventDefault();
-    const part = document.querySelector(link.hash);
-    part.tabIndex = -1;
-    part.focus({ preventScroll: true });
-    part.scrollIntoView();
-  });
-}

@@ -1,8 +1,7 @@
 // The data of a flame graph, as flame.c writes it, and the sums over it.
-"use strict";
 
 function readTree(element) {
-  const [nameText, nodeText, totalText] = [...element.children].map((part) => part.textContent);
+  const [nameText, nodeText, totalText, placeText] = [...element.children].map((part) => part.textContent);
   const names = nameText.split("\n");
   const isDifference = Boolean(element.getAttribute("data-difference"));
   const unit = element.getAttribute("data-unit");
@@ -27,10 +26,7 @@ function readTree(element) {
   const [root] = nodes;
 
   function amount(value) {
-    if (unit !== "bytes") return value.toLocaleString("en-US") + (unit === "count" ? "" : ` ${unit}`);
-    let step = 0;
-    for (; Math.abs(value) >= 1023.95 && step < 6; step++) value /= 1024;
-    return step ? `${value.toFixed(1)} ${"KMGTPE"[step - 1]}iB` : `${value} B`;
+    return unit === "bytes" ? bytesText(value) : counted(value) + (unit === "count" ? "" : ` ${unit}`);
   }
   const change = (value) => (value > 0 ? "+" : "") + amount(value);
   const share = (value, whole) => `${((100 * value) / (whole || 1)).toFixed(1)}%`;
@@ -45,6 +41,36 @@ function readTree(element) {
     const path = [];
     for (; node; node = node.parent) path.push(node);
     return path;
+  }
+
+  const places = new Map();
+  for (const [, call, place] of placeText.matchAll(/^(\d+ \d+) (.*)$/gm)) places.set(call, [...(places.get(call) ?? []), place]);
+
+  // A function may call another from several lines, and the graph has merged those calls.
+  function linesOf(node) {
+    const MOST_PLACES = 3;
+    return pathOf(node).slice(0, -1).map((frame, at, path) => {
+      const hasOwn = frame.width > frame.children.reduce((sum, child) => sum + child.width, 0);
+      const callees = at ? [path[at - 1].name] : [...frame.children.map(({ name }) => name), ...(hasOwn ? [0] : [])];
+      const all = [...new Set(callees.flatMap((callee) => places.get(`${frame.name} ${callee}`) ?? []))];
+      const more = all.length > MOST_PLACES ? ` or ${all.length - MOST_PLACES} more` : "";
+      return names[frame.name] + (all.length ? ` at ${all.slice(0, MOST_PLACES).join(" or ")}${more}` : "");
+    });
+  }
+
+  // A row leaves out wrappers and repeated frames, and may end early. So the frame that fits is the
+  // one whose stack has the names in order with the fewest others between them, and then the widest.
+  function findStack(wanted) {
+    let best;
+    let fewest = Infinity;
+    for (const node of nodes) {
+      if (!node.parent || names[node.name] !== wanted[0]) continue;
+      let [found, skipped, frame] = [0, 0, node];
+      for (; frame.parent && found < wanted.length; frame = frame.parent) names[frame.name] === wanted[found] ? found++ : skipped++;
+      if (frame.parent) skipped += 0.5;
+      if (found === wanted.length && (skipped < fewest || (skipped === fewest && node.width > best.width))) [best, fewest] = [node, skipped];
+    }
+    return best;
   }
 
   // Text is tried as it stands before it is tried as a pattern, so operator[] finds itself.
@@ -79,7 +105,7 @@ function readTree(element) {
   }
 
   function search(text) {
-    const wanted = matchingNames(text);
+    const wanted = matchingNames(text.trim());
     const size = (node) => Math.abs(node.value);
     const hits = nodes.filter((node) => wanted.has(node.name) && node.parent.name !== node.name);
     hits.sort((a, b) => size(b) - size(a) || b.width - a.width || a.id - b.id);
@@ -91,5 +117,5 @@ function readTree(element) {
     return { wanted, hits, sum, isExact: !totals || wanted.size === 1 };
   }
 
-  return { names, nodes, root, isDifference, amount, change, share, weigh, pathOf, sumBelow, search };
+  return { names, nodes, root, isDifference, amount, change, share, weigh, pathOf, linesOf, findStack, sumBelow, search };
 }

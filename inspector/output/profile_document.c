@@ -2,9 +2,11 @@
 
 #include "output/escape.h"
 #include "output/format.h"
+#include "output/growth.h"
 #include "output/summary.h"
 #include "profile/sampling.h"
 #include "view/call_paths.h"
+#include "view/call_tree.h"
 
 /* These keep the tables below the main one to about a screen. */
 enum { SITES_TRACED = 3, PATHS_OF_A_SITE = 3, CHANGED_STACKS_SHOWN = 10, CALLERS_SHOWN = 6 };
@@ -206,6 +208,17 @@ static void add_sites(const struct builder *self, const char *key, const char *t
     table_set_left_out(table, self->left_out[first]);
 }
 
+/* Returns a new string that links to a stack. `site` is its innermost frame, or null. */
+static char *link_to(const struct builder *self, const char *site, struct stack stack)
+{
+    char *link = site ? text_printable(site) : NULL;
+    for (size_t i = 0; i < MIN(stack.len, MAX_DEPTH); i++) {
+        AUTO_FREE char *name = text_printable(names_text(&self->sites.names, stack.at[i]));
+        text_append(&link, "\n", "%s", name);
+    }
+    return link;
+}
+
 static void add_main_call_paths(const struct builder *self)
 {
     struct document_table *table =
@@ -223,7 +236,9 @@ static void add_main_call_paths(const struct builder *self)
             struct document *row = table_add_row(table);
             document_add(row, NULL, "part", summary_amount(self->profile, path->value));
             document_add(row, NULL, "site < its callers", value_name(whole));
-            row_link_to_frames(row, site->name);
+            AUTO_FREE char *link =
+                link_to(self, site->name, (struct stack){path->callers, path->count});
+            row_link_to_stack(row, link);
         }
     }
 }
@@ -248,6 +263,22 @@ static int by_change(const void *left, const void *right)
     return order ? order : COMPARE(a->index, b->index);
 }
 
+/* How many of its innermost frames tell a stack from all the others that have a row. */
+static size_t frames_to_tell_apart(const struct stacks *stacks, const struct changed_stack *rows,
+                                   size_t count, size_t row)
+{
+    struct stack own = stacks_get(stacks, rows[row].index);
+    size_t frames = CALLERS_SHOWN;
+    for (size_t i = 0; i < count; i++) {
+        struct stack other = stacks_get(stacks, rows[i].index);
+        size_t alike = 0;
+        while (i != row && alike < MIN(own.len, other.len) && own.at[alike] == other.at[alike])
+            alike++;
+        frames = MAX(frames, alike + 1);
+    }
+    return frames;
+}
+
 /* Growth from one caller and shrinkage from another cancel out in their common site, so people also
  * get the changes by stack, unless each site has only one stack that changed. */
 static void add_changed_stacks(struct builder *self)
@@ -268,16 +299,17 @@ static void add_changed_stacks(struct builder *self)
     vec_sort(&changed, by_change);
     struct document_table *table = document_add_table(
         self->document, NULL, are_paths ? "Largest changes by path" : "Largest changes by stack");
-    for (size_t i = 0; i < view_rows(self->view, MIN(changed.len, CHANGED_STACKS_SHOWN)); i++) {
+    size_t rows = view_rows(self->view, MIN(changed.len, CHANGED_STACKS_SHOWN));
+    for (size_t i = 0; i < rows; i++) {
         struct stack stack = stacks_get(&stacks, changed.at[i].index);
-        AUTO_FREE char *text = describe_stack(self, stack, CALLERS_SHOWN);
+        AUTO_FREE char *text =
+            describe_stack(self, stack, frames_to_tell_apart(&stacks, changed.at, rows, i));
         struct document *row = table_add_row(table);
         document_add(row, NULL, "change", change(self->profile, changed.at[i].tally->value));
         document_add(row, NULL, "", noise_mark(changed.at[i].tally));
         document_add(row, NULL, are_paths ? "path" : "stack, innermost first", value_name(text));
-        /* The caller is what tells this stack from the others of its site. */
-        size_t linked = !are_paths && stack.len > 1 ? 1 : 0;
-        row_link_to_frames(row, names_text(&self->sites.names, stack.at[linked]));
+        AUTO_FREE char *link = link_to(self, NULL, stack);
+        row_link_to_stack(row, link);
     }
 }
 
@@ -321,8 +353,19 @@ static void add_all_stacks(const struct builder *self)
                                 (struct row_source){fill_stack_row, free_stack_rows, rows});
 }
 
+static bool is_growth_of_holders(const struct builder *self)
+{
+    return self->profile->is_difference && self->profile->kind == PROFILE_OF_HOLDERS &&
+           self->view->by == BY_FUNCTION;
+}
+
 static void add_report(struct builder *self, const char *graph_key)
 {
+    if (is_growth_of_holders(self)) {
+        CLEANUP(finding_vec_free) finding_vec findings = {0};
+        growth_tell(&findings, &self->sites);
+        document_add_findings(self->document, &findings, FINDINGS_AS_BULLETS);
+    }
     add_totals(self);
     document_add_notes(self->document, &self->profile->notes);
     profile_add_facts(self->document, self->profile, &self->sites.total);
@@ -334,6 +377,8 @@ static void add_report(struct builder *self, const char *graph_key)
         add_sites(self, NULL, "Shrank", SHRANK, SHRANK);
         if (self->view->by == BY_FUNCTION)
             add_changed_stacks(self);
+        if (is_growth_of_holders(self))
+            growth_add_types(self->document, self->profile, self->view);
     } else {
         add_sites(self, "sites", "", GREW, GREW);
         document_add_paragraph(document_only_for(self->document, READERS_OF_PAGE),
@@ -353,10 +398,13 @@ void profile_document(struct document *document, const struct profile *profile,
     add_report(&self, graph_key);
 }
 
-static void tell(finding_vec *findings, const char *code, int64_t bytes, char *sentence)
+static void tell(finding_vec *findings, const char *code, int64_t bytes, char *sentence,
+                 char *stack)
 {
-    findings_add(findings, (struct finding){
-                               .code = code, .bytes = fabs((double)bytes), .sentence = sentence});
+    findings_add(findings, (struct finding){.code = code,
+                                            .bytes = fabs((double)bytes),
+                                            .sentence = sentence,
+                                            .link = {.stack = stack, .part = "sites"}});
 }
 
 static const char *verb_for_site(const struct builder *self)
@@ -370,21 +418,49 @@ static const char *verb_for_site(const struct builder *self)
     return profile_is_of_allocations(self->profile) ? "comes from" : "is";
 }
 
+/* The leaks of a function are told from those of a type, for which no stack is known. */
+static const char *verb_for_leak(const struct builder *self, const struct site *site)
+{
+    vec_each (sample, &self->profile->samples) {
+        const uint32_t *frames = profile_stack(self->profile, sample);
+        if (sample->depth == 2 && names_at(&self->sites.names, frames[0], 0) == site->id &&
+            !strcmp(names_text(&self->sites.names, names_at(&self->sites.names, frames[1], 0)),
+                    FRAME_NOT_SAMPLED))
+            return "of the lost memory is in objects of";
+    }
+    return "of the lost memory comes from";
+}
+
 /* Tells of the top site, and of the next ones if each has a tenth of the total. */
 static void tell_top_sites(const struct builder *self, finding_vec *findings)
 {
     int64_t total = self->sites.total.value;
+    bool is_of_leaks = self->profile->kind == PROFILE_OF_LEAKS && self->view->by != BY_THREAD;
     for (size_t i = 0; i < MIN(self->sites.list.len, SITES_TOLD) && total > 0; i++) {
         const struct site *site = &self->sites.list.at[i];
-        if (i && site->flat.value < total / 10)
+        if (i && 10 * site->flat.value < total)
             continue;
         AUTO_FREE char *label = site_label(site);
         AUTO_FREE char *name = text_shortened(label, MAX_TOLD_COLUMNS, false);
         tell(findings, "site", site->flat.value,
              text_format("%.1f%% (%s) %s %s.", 100 * (double)site->flat.value / (double)total,
                          profile_amount(self->profile, (double)site->flat.value).text,
-                         verb_for_site(self), name));
+                         is_of_leaks ? verb_for_leak(self, site) : verb_for_site(self), name),
+             text_printable(site->name));
     }
+}
+
+/* The change of a stack's frame in the graph, which includes all that the frame calls. */
+static int64_t change_with_callees(const struct stacks *stacks, struct stack stack)
+{
+    int64_t change = 0;
+    for (size_t i = 0; i < stacks->tallies.len; i++) {
+        struct stack other = stacks_get(stacks, i);
+        if (other.len >= stack.len &&
+            !memcmp(other.at + other.len - stack.len, stack.at, stack.len * sizeof *stack.at))
+            change += stacks->tallies.at[i].value;
+    }
+    return change;
 }
 
 /* `sign` is 1 for the stack that grew most, and -1 for the one that shrank most. */
@@ -401,9 +477,14 @@ static void tell_largest_change(const struct builder *self, const struct stacks 
     AUTO_FREE char *path = describe_stack(self, stack, CALLERS_TOLD);
     AUTO_FREE char *shown = text_shortened(path, MAX_TOLD_COLUMNS, false);
     const char *what = sign > 0 ? "growth" : "fall";
-    tell(findings, what, most->value,
-         text_format("The largest %s is %s, in %s.", what,
-                     summary_change(self->profile, (double)most->value).text, shown));
+    char *sentence = text_format("The largest %s is %s, in %s.", what,
+                                 summary_change(self->profile, (double)most->value).text, shown);
+    int64_t in_graph = change_with_callees(stacks, stack);
+    if (in_graph != most->value)
+        text_append(&sentence, " ",
+                    "Together with all that lies below it, that frame changed by %s.",
+                    summary_change(self->profile, (double)in_graph).text);
+    tell(findings, what, most->value, sentence, link_to(self, NULL, stack));
 }
 
 static void tell_changes(struct builder *self, finding_vec *findings)
@@ -414,7 +495,8 @@ static void tell_changes(struct builder *self, finding_vec *findings)
     tell(findings, "change", total->value,
          text_format("The total changed by %s%s.",
                      summary_change(self->profile, (double)total->value).text,
-                     tally_is_noise(total) ? ", within sampling noise" : ""));
+                     tally_is_noise(total) ? ", within sampling noise" : ""),
+         NULL);
     tell_largest_change(self, &stacks, 1, findings);
     tell_largest_change(self, &stacks, -1, findings);
 }
@@ -425,13 +507,11 @@ static void add_opening_of_page(struct builder *self)
     CLEANUP(finding_vec_free) finding_vec findings = {0};
     vec_each (note, &self->profile->notes)
         if (note->code == NOTE_CONCLUSION)
-            tell(&findings, "census", 0, text_copy(note->value));
+            tell(&findings, "census", 0, text_copy(note->value), NULL);
     if (self->profile->is_difference)
         tell_changes(self, &findings);
     else if (!findings.len)
         tell_top_sites(self, &findings);
-    AUTO_FREE char *title = summary_title(self->profile);
-    document_set_title(self->document, "%s", title);
     document_add_findings(self->document, &findings, FINDINGS_AS_BULLETS);
 }
 
@@ -439,8 +519,12 @@ void html_write(const struct profile_output *output, FILE *out)
 {
     AUTO_DOCUMENT struct document *document = document_new();
     CLEANUP(builder_free) struct builder self;
-    builder_init(&self, document, output->profile, output->view);
-    add_opening_of_page(&self);
+    struct view view = document_widen_for_page(document, output->view);
+    builder_init(&self, document, output->profile, &view);
+    AUTO_FREE char *title = summary_title(output->profile);
+    document_set_title(document, "%s", title);
+    if (!is_growth_of_holders(&self))
+        add_opening_of_page(&self);
     add_report(&self, "graph");
     document_write_html(document, out);
 }

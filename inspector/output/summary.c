@@ -22,6 +22,9 @@ static const char *total_label(const struct profile *profile)
     const char *name = profile_type_name(profile);
     if (profile->kind == PROFILE_OF_LEAKS)
         return "lost";
+    /* A census has the free memory too, which its sentences do not call in use. */
+    if (profile->kind == PROFILE_OF_CENSUS && !strcmp(name, "inuse_space"))
+        return "all states";
     return starts_with(name, "inuse_")   ? "in use"
            : starts_with(name, "alloc_") ? "allocated"
            : starts_with(name, "freed_") ? "freed"
@@ -115,6 +118,8 @@ const char *summary_group_name(const struct profile *profile, const struct view 
 {
     static const char *const of_kind[PROFILE_KINDS] = {[PROFILE_OF_CENSUS] = "state and size class",
                                                        [PROFILE_OF_TYPES] = "type",
+                                                       [PROFILE_OF_LEAKS] =
+                                                           "function, or type if none is known",
                                                        [PROFILE_OF_HOLDERS] = "holder"};
     const char *name = view->by == BY_THREAD ? NULL : of_kind[profile->kind];
     return name ? name : grouping_name(view->by);

@@ -139,6 +139,6 @@ void svg_write(const struct profile_output *output, FILE *out)
         put_node(&drawing, node);
     fputs("</g>\n", out);
     flame_put_data(&drawing.flame, "metadata", "graph", out);
-    fprintf(out, "<script><![CDATA[\n%s]]></script>\n</svg>\n", flame_script);
+    fprintf(out, "<script><![CDATA[\n%s]]></script>\n</svg>\n", page_script);
     flame_close(&drawing.flame);
 }

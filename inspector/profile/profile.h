@@ -98,7 +98,12 @@ enum { INUSE_TYPES = 2, ACCUM_TYPES = 6 };
 #define LABEL_THREAD_UID "thread_uid"
 #define LABEL_TID "tid"
 #define LABEL_CRASHED "crashed"
+#define LABEL_TYPE "type"
+#define LABEL_PART                                                                                 \
+    "part" /* the blocks are parts of objects of that type, and no objects themselves */
+#define LABEL_STATE "state"
 #define FRAME_TRUNCATED "[stack truncated]"
+#define FRAME_NOT_SAMPLED "[not sampled]"
 #define FRAME_LOST "[stack lost]"
 
 /* Makes an empty profile without sample types. The caller frees it with profile_free(). */

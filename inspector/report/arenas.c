@@ -193,7 +193,7 @@ static void add_process_bar(struct document *document, const struct memory_summa
                      is_known
                          ? "Resident memory"
                          : "Memory in use, without files (a core does not say what was resident)",
-                     parts.at, parts.len);
+                     "arenas", parts.at, parts.len);
 }
 
 void arenas_add_bars(struct document *document, const struct memory_summary *summary)
@@ -209,6 +209,6 @@ void arenas_add_bars(struct document *document, const struct memory_summary *sum
                     (struct bar_part){heap->terms->states[state].name, heap->total.bytes[state]};
         AUTO_FREE char *name = memory_summary_heap_name(summary, i);
         AUTO_FREE char *title = text_format("%s's memory, touched or not", name);
-        document_add_bar(document, title, parts, count);
+        document_add_bar(document, title, "arenas", parts, count);
     }
 }

@@ -31,7 +31,7 @@ static void add_sample(struct converter *self, const struct census_cell *cell, s
         text_format("%s: size class %llu", state->name, (unsigned long long)cell->size);
     struct label labels[] = {
         {profile_string(profile, "arena"), 0, cell->arena, profile_string(profile, "id"), 0},
-        {profile_string(profile, "state"), profile_string(profile, state->name), 0, 0, 0},
+        {profile_string(profile, LABEL_STATE), profile_string(profile, state->name), 0, 0, 0},
         {profile_string(profile, "bytes"), 0, (int64_t)cell->size, profile_string(profile, "bytes"),
          0}};
     uint64_t objects = state->class == MEMORY_LIVE ? cell->usage.live_objects : 0;

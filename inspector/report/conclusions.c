@@ -21,12 +21,6 @@ enum { MAX_FINDINGS = 3 };
 /* After a crash with a cause of its own, less memory than this is not worth a sentence. */
 enum { MIN_BYTES_AFTER_CRASH = 16 << 20 };
 
-/* The share is rounded down, so that only all is called 100%. */
-static double percent(uint64_t part, uint64_t whole)
-{
-    return floor(100.0 * (double)part / (double)MAX(whole, 1));
-}
-
 static uint64_t bytes_with_indirect(const struct leak_group *group)
 {
     return group->bytes + group->indirect_bytes;
@@ -82,6 +76,7 @@ static void add_leak(finding_vec *findings, const struct leaks *leaks,
                               .sentence = describe_leak(&leaks->lost, worst, suspects,
                                                         "is lost, since nothing points to it"),
                               .command = text_copy("heapinspect leaks"),
+                              .link.part = "leaks",
                               .rank = FINDING_ALWAYS};
     if (worst->advice)
         finding.advice = text_copy(worst->advice);
@@ -104,7 +99,8 @@ static void add_possible_leak(finding_vec *findings, const struct leaks *leaks,
                                .code = "possible_leak",
                                .bytes = (double)leaks->doubtful.bytes,
                                .sentence = describe_leak(&leaks->doubtful, worst, suspects, claim),
-                               .command = text_copy("heapinspect leaks")});
+                               .command = text_copy("heapinspect leaks"),
+                               .link.part = "leaks"});
 }
 
 static void add_site(finding_vec *findings, const struct profile *stacks, const struct view *view)
@@ -115,8 +111,8 @@ static void add_site(finding_vec *findings, const struct profile *stacks, const 
     if (!top || top->flat.value <= 0)
         return;
     AUTO_FREE char *label = site_label(top);
-    char *sentence = text_format("%.0f%% of the profile (%s) was allocated in %s",
-                                 percent((uint64_t)top->flat.value, (uint64_t)sites.total.value),
+    char *sentence = text_format("%.1f%% of the profile (%s) was allocated in %s",
+                                 100 * (double)top->flat.value / (double)MAX(sites.total.value, 1),
                                  human_bytes((double)top->flat.value).text, label);
     if (stacks->period != 1)
         text_append(&sentence, ", ", "by an estimate from %s sample%s",
@@ -125,7 +121,8 @@ static void add_site(finding_vec *findings, const struct profile *stacks, const 
     findings_add(findings, (struct finding){.code = "site",
                                             .bytes = (double)top->flat.value,
                                             .sentence = sentence,
-                                            .command = text_copy("heapinspect")});
+                                            .command = text_copy("heapinspect"),
+                                            .link.part = "profile"});
 }
 
 /* The suspects say more of the live objects and of the mappings than the census can. */
@@ -155,6 +152,7 @@ static void add_census(finding_vec *findings, const struct report_data *data)
         /* An allocator counts free pages whether they were ever touched or not. */
         if (data->has_graph)
             added->bytes = MIN(added->bytes, (double)unused);
+        added->link.part = "arenas";
         if (!added->command)
             added->command = text_copy("heapinspect arenas");
     }

@@ -63,7 +63,8 @@ static void add_dangling(finding_vec *findings, const struct dangling_report *da
                          .advice =
                              text_copy("That is a bug only if the program follows such a pointer."),
                          .command = text_format("heapinspect holders --address 0x%llx", target),
-                         .rank = FINDING_LAST});
+                         .rank = FINDING_LAST,
+                         .link.part = "dangling_pointers"});
 }
 
 void damage_findings_add(finding_vec *findings, const struct heap_check *check,
@@ -79,7 +80,8 @@ void damage_findings_add(finding_vec *findings, const struct heap_check *check,
                                       .sentence = text_format("The heap is damaged: %s.", clause),
                                       .advice = text_copy(advice_for(damage)),
                                       .command = command_for_block(&damage->block),
-                                      .rank = FINDING_FIRST});
+                                      .rank = FINDING_FIRST,
+                                      .link.part = "damage"});
     }
     const struct dangling_report *dangling = check->dangling.len ? check->dangling.at : NULL;
     if (dangling && dangling->is_likely_in_use && !range_has(death->block.range, dangling->target))

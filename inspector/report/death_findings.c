@@ -321,5 +321,6 @@ void death_findings_add(finding_vec *findings, const struct death *death)
                                   .sentence = death_sentence(death),
                                   .advice = advice ? text_copy(advice) : NULL,
                                   .command = command ? command : text_copy("heapinspect threads"),
-                                  .rank = FINDING_FIRST});
+                                  .rank = FINDING_FIRST,
+                                  .link.part = "threads"});
 }

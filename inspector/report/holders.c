@@ -1,5 +1,6 @@
 #include "report/holders.h"
 
+#include "base/sort.h"
 #include "output/profile_document.h"
 #include "report/graph_parts.h"
 
@@ -44,6 +45,7 @@ static void add_row(struct document_table *table, const struct holders *holders,
     document_add(row, "root", NULL, value_bool(!holder->inner));
     document_add(row, "objects", NULL, value_count(holder->objects));
     add_main_type(row, holder);
+    document_add(row, "example", "example", value_address(holder->example));
     /* A few stale words share a little of anything, so people are not told of under 1%. */
     bool is_shared = holder->bytes - holder->released > holder->bytes / 100;
     add_shares(row, "shared_with", "shared with", holder->sharers, is_shared);
@@ -89,25 +91,71 @@ static void add_table(struct document *document, const struct holders *holders,
     table_set_left_out(table, count - view_rows(view, count));
 }
 
+static int descending(const void *left, const void *right)
+{
+    return COMPARE(*(const uint64_t *)right, *(const uint64_t *)left);
+}
+
+/* --top keeps the nodes that hold most. A parent holds no less than its child, and comes before it,
+ * so the rows are still a tree. */
+static void add_subtree(struct document *document, const struct holder_tree *tree,
+                        const struct view *view)
+{
+    AUTO_VEC u64_vec sizes = {0};
+    vec_each (node, &tree->nodes)
+        vec_push(&sizes, node->bytes);
+    vec_sort(&sizes, descending);
+    size_t rows = view_rows(view, sizes.len), ties = 0;
+    uint64_t least = vec_at(&sizes, rows - 1);
+    for (size_t i = 0; i < rows; i++)
+        ties += sizes.at[i] == least;
+    struct document_table *table = document_add_table(document, NULL, "");
+    vec_each (node, &tree->nodes) {
+        if (node->bytes < least || (node->bytes == least && !ties))
+            continue;
+        ties -= node->bytes == least;
+        struct document *row = table_add_row(table);
+        document_add(row, NULL, "holds", value_bytes(node->bytes));
+        document_add(row, NULL, "retains", value_bytes(node->retained));
+        document_add(row, NULL, "itself", value_if(node->own_bytes, value_bytes(node->own_bytes)));
+        document_add(row, NULL, "objects", value_if(node->objects, value_count(node->objects)));
+        document_add(row, NULL, "example", value_if(node->example, value_address(node->example)));
+        document_add(
+            row, NULL, "holder",
+            value_shown_as(value_name(node->name), "%*s%s", 2 * (int)node->depth, "", node->name));
+    }
+    table_set_left_out(table, sizes.len - rows + tree->left_out);
+}
+
 void holders_document(struct document *document, const struct holders *holders,
                       const struct profile *paths, const struct view *view)
 {
     static const char graph_key[] = "holders";
     graph_add_totals(document, holders->live_objects, holders->live_bytes, &holders->allocators);
-    /* The table of holders has the bytes of whole holders. If the user has asked for a part of
-     * them, for objects or for threads, people see the profile's table in its place. */
-    if (is_focused(paths) || view->sample_type || view->by == BY_THREAD) {
+    /* The table of holders has the bytes of whole holders. If the user has asked for what a
+     * function allocated, for objects or for threads, people see the profile's table in its place.
+     */
+    bool has_subtree = is_focused(paths) && holders->tree.nodes.len;
+    if ((is_focused(paths) && (!has_subtree || paths->period)) || view->sample_type ||
+        view->by == BY_THREAD) {
         profile_document(document, paths, view, graph_key);
         add_table(document_only_for(document, READERS_OF_JSON), holders, paths, view);
+        if (has_subtree)
+            add_subtree(document_only_for(document, READERS_OF_TEXT), &holders->tree, view);
+        document_add_holder_tree(document, &holders->tree);
         return;
     }
     profile_document(document_only_for(document, READERS_OF_JSON), paths, view, graph_key);
     profile_add_facts(document, paths,
                       &(struct tally){.value = profile_total(paths, paths->default_type),
-                                      .objects = (int64_t)holders->live_objects});
-    add_table(document, holders, paths, view);
+                                      .objects = profile_total(paths, INUSE_OBJECTS)});
+    add_table(has_subtree ? document_only_for(document, READERS_OF_JSON) : document, holders, paths,
+              view);
+    if (has_subtree)
+        add_subtree(document_only_for(document, READERS_OF_TEXT), &holders->tree, view);
     document_add_paragraph(document,
                            "Each byte is held by its strongest and nearest root. A holder retains "
                            "what freeing it would release; others point to the rest.");
+    document_add_holder_tree(document, &holders->tree);
     document_add_flame_graph(document, graph_key, paths, view);
 }

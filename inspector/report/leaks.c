@@ -7,6 +7,12 @@ enum { CALLERS_SHOWN = 4 };
 
 void leaks_add_caveats(note_vec *notes)
 {
+    if (notes_are_partial(notes)) {
+        notes_add_fact(notes, NOTE_LEAKS, "caution",
+                       "every leak here is in doubt, since a pointer to it may be in the memory "
+                       "that is missing");
+        return;
+    }
     notes_add_fact(notes, NOTE_LEAKS, "caution",
                    "this is a lower bound, since a stale word can hide a leak; and a disguised "
                    "pointer (packed, compressed or XORed) can fake one");
@@ -23,11 +29,13 @@ static char *describe_origin(const struct leak_group *group)
     return joined;
 }
 
-static const char *describe_directness(const struct leak_group *group)
+static struct value directness(const struct leak_group *group)
 {
-    if (!group->is_direct)
-        return "indirect";
-    return 2 * group->cycles > group->objects ? "direct, in cycles" : "direct";
+    struct value value = value_bool(group->is_direct);
+    if (2 * group->cycles > group->objects)
+        return value_shown_as(value, "direct, in %s cycle%s",
+                              human_count((double)group->cycles).text, plural(group->cycles));
+    return value_shown_as(value, "%s", group->is_direct ? "direct" : "indirect");
 }
 
 static void add_row(struct document_table *table, const struct leak_group *group)
@@ -40,8 +48,7 @@ static void add_row(struct document_table *table, const struct leak_group *group
     document_add(row, "size", "each", value_shown_if(group->evidence, value_bytes(group->size)));
     document_add(row, "type", "type", value_long_name(group->type, evidence_mark(group->evidence)));
     document_add(row, "evidence", NULL, value_text(evidence_name(group->evidence)));
-    document_add(row, "direct", "lost",
-                 value_shown_as(value_bool(group->is_direct), "%s", describe_directness(group)));
+    document_add(row, "direct", "lost", directness(group));
     document_add(row, "cycles", NULL, value_count(group->cycles));
     document_add(row, "indirect_bytes", "holding",
                  value_shown_if(group->indirect_bytes, value_bytes(group->indirect_bytes)));

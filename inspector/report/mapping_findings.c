@@ -116,13 +116,15 @@ void mapping_findings_add(finding_vec *findings, const struct suspects *suspects
             advice = "Join or detach each thread.";
         if (group->texts.exists && !group->texts.prefix)
             advice = "Add --show-contents to see how they start.";
-        findings_add(findings,
-                     (struct finding){.code = codes[group->kind],
-                                      .bytes = (double)group->bytes,
-                                      .sentence = describe(group, amount),
-                                      .advice = advice ? text_copy(advice) : NULL,
-                                      .command = text_copy(group->kind == MAPPINGS_THREAD_STACKS
-                                                               ? "heapinspect threads"
-                                                               : "heapinspect arenas")});
+        findings_add(
+            findings,
+            (struct finding){
+                .code = codes[group->kind],
+                .bytes = (double)group->bytes,
+                .sentence = describe(group, amount),
+                .advice = advice ? text_copy(advice) : NULL,
+                .command = text_copy(group->kind == MAPPINGS_THREAD_STACKS ? "heapinspect threads"
+                                                                           : "heapinspect arenas"),
+                .link.part = group->kind == MAPPINGS_THREAD_STACKS ? "threads" : "memory"});
     }
 }

@@ -155,7 +155,8 @@ void pools_add_findings(finding_vec *findings, const struct census *heap,
                 .advice = advises ? text_copy("Add --show-contents to see the statement or the "
                                               "cursor that it belongs to.")
                                   : NULL,
-                .command = suspects ? text_copy("heapinspect arenas") : NULL});
+                .command = suspects ? text_copy("heapinspect arenas") : NULL,
+                .link.part = "arenas"});
         for (uint32_t at = subject; at != NONE; at = pools->at[at].parent)
             left[at] -= pool->held;
     }

@@ -21,11 +21,12 @@ static void add_holders(struct document *section, const struct report_data *data
     holders_document(section, &data->holders, &data->paths, view);
 }
 
-/* The profile of paths has the notes of the graph, and one more of its own. */
+/* The profile of paths has the notes of the graph, and a few of its own. */
 static void copy_notes_of_graph(note_vec *notes, const struct report_data *data)
 {
     notes_copy(notes, &data->paths.notes);
     notes_drop_code(notes, NOTE_HOLDERS);
+    notes_drop_code(notes, NOTE_FOCUS);
 }
 
 static void add_types(struct document *section, const struct report_data *data,
@@ -96,7 +97,7 @@ static void add_holders_bar(struct document *document, const struct holders *hol
         rest -= MIN(rest, holder->bytes);
     }
     bar[count++] = (struct bar_part){"smaller holders", rest};
-    document_add_bar(document, "Live objects, by holder", bar, count);
+    document_add_bar(document, "Live objects, by holder", "holders", bar, count);
 }
 
 static void add_bars(struct document *page, const struct report_data *data)
@@ -132,4 +133,6 @@ void report_document(struct document *document, const struct report_data *data,
     suspects_add_paths(document, &data->suspects, SIZE_MAX);
     suspects_add_memory(document, &data->suspects, view->top);
     add_parts(document, data, view);
+    if (data->excerpt.objects.len)
+        document_add_excerpt(document, &data->excerpt, data->input);
 }

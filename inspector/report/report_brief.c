@@ -42,6 +42,7 @@ static void add_holders(struct document *document, const struct holders *holders
         document_add(row, NULL, "holds", value_bytes(holder->bytes));
         document_add(row, NULL, "retains", value_bytes(holder->released));
         document_add(row, NULL, "objects", value_count(holder->objects));
+        document_add(row, NULL, "example", value_address(holder->example));
         document_add(row, NULL, "holder", value_name(holder->name));
     }
 }

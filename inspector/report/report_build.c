@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "death/diagnosis.h"
 #include "graph/annotate.h"
+#include "graph/excerpt.h"
 #include "graph/holders.h"
 #include "graph/leaks.h"
 #include "graph/type_groups.h"
@@ -37,16 +38,45 @@ static void take_threads(struct work *work, const struct snapshot *snapshot)
         add_unknown(work, "Where the threads were", &why);
 }
 
+/* Lists the addresses that a page shows, with those that a reader meets first at the start. */
+static u64_vec list_examples(const struct report_data *data)
+{
+    enum { ROWS = 500, MIN_PER_MILLE = 1 };
+    u64_vec examples = {0};
+    vec_each (suspect, &data->suspects.list) {
+        vec_push(&examples, suspect->address);
+        vec_each (step, &suspect->steps)
+            vec_push(&examples, step->example);
+    }
+    const struct holders *holders = &data->holders;
+    vec_each (node, &holders->tree.nodes)
+        if (1000 * node->bytes >= MIN_PER_MILLE * holders->live_bytes && examples.len < ROWS)
+            vec_push(&examples, node->example);
+    for (size_t i = 0; i < ROWS; i++) {
+        if (i < holders->list.len)
+            vec_push(&examples, holders->list.at[i].example);
+        if (i < data->types.list.len)
+            vec_push(&examples, data->types.list.at[i].examples.addresses[0]);
+        if (i < data->leaks.lost.groups.len)
+            vec_push(&examples, data->leaks.lost.groups.at[i].examples.addresses[0]);
+        if (i < data->leaks.doubtful.groups.len)
+            vec_push(&examples, data->leaks.doubtful.groups.at[i].examples.addresses[0]);
+    }
+    vec_each (node, &holders->tree.nodes)
+        vec_push(&examples, node->example);
+    return examples;
+}
+
 static void rank(struct work *work, struct heap_graph *heap_graph)
 {
     struct report_data *data = work->data;
     const struct view *view = work->request->graph.view;
     CLEANUP(paths_close) struct paths paths;
     paths_open(&paths, &heap_graph->graph);
-    heap_graph_holders(heap_graph, &paths, NULL, &data->paths);
+    heap_graph_holders(heap_graph, &paths, view->focus, &data->paths);
     CLEANUP(dominators_close) struct dominators dominators;
     dominators_open(&dominators, &paths);
-    holders_rank(&data->holders, &paths, &dominators, &heap_graph->origins);
+    holders_rank(&data->holders, &paths, &dominators, &heap_graph->origins, view->focus);
     vec_each (suspect, &data->suspects.list) {
         uint32_t root = suspect->root_name == NONE ? NONE : paths.of_root_name[suspect->root_name];
         suspect->anchor_retains = root != NONE && 2 * dominators.released[root] >= suspect->bytes;
@@ -61,6 +91,10 @@ static void rank(struct work *work, struct heap_graph *heap_graph)
     if (work->request->shows_contents) {
         type_groups_add_contents(&data->types, &heap_graph->graph, view);
         leaks_add_contents(&data->leaks, &heap_graph->graph, view);
+    }
+    if (work->request->is_for_page) {
+        AUTO_VEC u64_vec examples = list_examples(data);
+        excerpt_take(&data->excerpt, &paths, &examples);
     }
 }
 
@@ -176,7 +210,8 @@ bool report_build(const struct report_request *request, struct session *session,
 {
     struct work work = {.request = request, .session = session, .data = data};
     struct error why;
-    *data = (struct report_data){.shows_contents = request->shows_contents};
+    *data = (struct report_data){.shows_contents = request->shows_contents,
+                                 .input = text_copy(request->input ? request->input : "CORE")};
     struct death_source source =
         death_source_of(&session->scope, &session->heaps, session->target, request->shows_contents);
     death_examine(&source, &data->death, &work.examination);

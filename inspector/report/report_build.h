@@ -8,6 +8,7 @@ struct report_request {
     struct heap_graph_request graph; /* Its pause budget is for all the parts together. */
     const char *input;               /* The words that name the target in a command; or null. */
     bool shows_contents;             /* Add the contents of a few objects of each group. */
+    bool is_for_page;                /* Take the excerpt of the graph that a page has. */
     const char *why_no_graph;        /* If this is set, the graph is left out for this reason. */
 };
 

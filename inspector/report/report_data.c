@@ -11,6 +11,8 @@ void report_data_free(struct report_data *data)
     holders_free(&data->holders);
     type_groups_free(&data->types);
     leaks_free(&data->leaks);
+    excerpt_free(&data->excerpt);
+    free(data->input);
     death_free(&data->death);
     heap_check_free(&data->check);
     suspects_free(&data->suspects);

@@ -15,6 +15,8 @@ struct report_data {
     struct holders holders;
     struct type_groups types;
     struct leaks leaks;
+    struct excerpt excerpt; /* only for a page */
+    char *input;            /* the words that name the target in a command */
     struct suspects suspects;
     struct death death;
     struct heap_check check;

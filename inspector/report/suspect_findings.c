@@ -149,7 +149,8 @@ static void add_waste(finding_vec *findings, const struct suspect_summary *suspe
 {
     const struct group *bulk = suspect->bulk.count ? &suspect->bulk : &suspect->elements;
     struct finding finding = {.bytes = (double)suspect->bytes,
-                              .command = text_copy("heapinspect types")};
+                              .command = text_copy("heapinspect types"),
+                              .link.part = "types"};
     AUTO_FREE char *place = bulk->field ? text_format(" in `%s`", bulk->field) : text_copy("");
     if (2 * suspect->spare_bytes > suspect->bytes) {
         finding.code = "spare_capacity";
@@ -191,6 +192,7 @@ static void add_untouched(finding_vec *findings, const struct suspects *suspects
                                             .bytes = (double)suspects->untouched_bytes,
                                             .sentence = text,
                                             .command = text_copy("heapinspect holders"),
+                                            .link.part = "holders",
                                             .rank = FINDING_LAST});
 }
 
@@ -201,7 +203,8 @@ void suspect_findings_add(finding_vec *findings, const struct suspects *suspects
         struct finding finding = {.code = suspect->anchor.root ? "holder" : "no_main_holder",
                                   .bytes = (double)suspect->bytes,
                                   .sentence = describe_suspect(suspects, suspect),
-                                  .command = trace_command(suspect->address)};
+                                  .command = trace_command(suspect->address),
+                                  .link.address = suspect->address};
         bool hides_texts =
             suspect->texts.exists && !suspect->texts.names[0] && !suspect->texts.prefix;
         if (suspect->anchor.advice)

@@ -67,14 +67,57 @@ static void add_referrers(struct document *document, const struct trace *trace,
     }
 }
 
+static void add_references(struct document *document, const struct trace *trace,
+                           const struct view *view)
+{
+    AUTO_FREE char *title = text_format("References (%s), the largest first",
+                                        human_count((double)trace->reference_count).text);
+    document_add(document, "reference_count", NULL, value_count(trace->reference_count));
+    struct document_table *table = document_add_table(document, "references", title);
+    size_t rows = table_limit(table, trace->references.len, view->top);
+    for (size_t i = 0; i < rows; i++) {
+        const struct trace_step *step = &trace->references.at[i];
+        struct document *row = table_add_row(table);
+        bool has_offset = step->offset != UINT64_MAX;
+        struct value offset = value_if(has_offset, value_integer((int64_t)step->offset));
+        document_add(row, "bytes", "holds", value_bytes(step->held));
+        document_add(row, "retained", "retains",
+                     value_if(step->retained, value_bytes(step->retained)));
+        document_add(row, "size", NULL, value_bytes(step->size));
+        document_add(row, "offset", "at",
+                     has_offset
+                         ? value_shown_as(offset, "+0x%llx", (unsigned long long)step->offset)
+                         : offset);
+        document_add(row, "address", "address", address_of(step));
+        document_add(row, "points_at", "points at", value_text(step->grade));
+        document_add(row, "name", "object", value_name(step->name));
+    }
+}
+
+static void add_subject(struct document *document, const struct trace *trace)
+{
+    bool is_of_variable = trace->variable && !trace->path.len;
+    document_add(document, "variable", NULL, value_name(trace->variable));
+    if (is_of_variable)
+        document_add_paragraph(document, "The variable `%s` points to %s object%s.",
+                               trace->variable, human_count((double)trace->reference_count).text,
+                               plural(trace->reference_count));
+    else if (trace->variable)
+        document_add_paragraph(document, "The variable `%s` points to this object.",
+                               trace->variable);
+    address_document(is_of_variable ? document_only_for(document, READERS_OF_JSON) : document,
+                     &trace->answer, trace->stack.len);
+}
+
 void trace_document(struct document *document, const struct trace *trace, const note_vec *notes,
                     const struct view *view)
 {
     document_add_notes(document, notes);
-    address_document(document, &trace->answer, trace->stack.len);
+    add_subject(document, trace);
     add_retention(document, trace);
     add_path(document, trace);
     add_referrers(document, trace, view);
+    add_references(document, trace, view);
     document_add(document, "stack", NULL, value_names(&trace->stack));
     struct document_table *stack = document_add_table(document, NULL, "Allocated by");
     vec_each (name, &trace->stack)

@@ -24,6 +24,7 @@ bool last_report_build(struct session *session, const char *core, const char *wh
     struct report_request request = {
         .graph = {.snapshot.hold = HOLD_NEVER, .view = &views[REPORT_PAGE]},
         .input = core,
+        .is_for_page = true,
         .why_no_graph = why_no_graph};
     bool is_built = report_build(&request, session, data, error);
     vec_each (finding, &data->findings) {
@@ -41,7 +42,9 @@ bool last_report_write(const struct report_data *data, enum report_file file, in
     if (!stream)
         return false;
     AUTO_DOCUMENT struct document *document = document_new();
-    report_document(document, data, &views[file]);
+    struct view view =
+        file == REPORT_PAGE ? document_widen_for_page(document, &views[file]) : views[file];
+    report_document(document, data, &view);
     (file == REPORT_PAGE ? document_write_html : document_write_json)(document, stream);
     bool failed = ferror(stream);
     return !fclose(stream) && !failed;

@@ -101,7 +101,7 @@ static void report_graph(struct session *session, FILE *out)
     paths_open(&paths, &heap_graph.graph);
     CLEANUP(dominators_close) struct dominators dominators;
     dominators_open(&dominators, &paths);
-    holders_rank(&holders, &paths, &dominators, &heap_graph.origins);
+    holders_rank(&holders, &paths, &dominators, &heap_graph.origins, NULL);
     profile_init_heap(&profile, false, 0);
     path_profile_fill(&profile, &paths, &heap_graph.origins, NULL);
     if ((uint64_t)profile_total(&profile, INUSE_SPACE) != holders.live_bytes)

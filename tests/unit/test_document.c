@@ -161,7 +161,7 @@ TEST(a_report_nests_in_another_and_findings_open_the_page)
                           "'arenas':{'heaps':[{'id':0},{'id':1}]}}");
     expect_on_page_in_order(document,
                             (const char *[]){"Partial result", "<p>cut</p>", "<li>Big. Trim.</li>",
-                                             "Warning: twice", "a:b", "<a href=\"#arenas\">",
+                                             "Warning: twice", "a:b", "<a href=\"#arenas\"",
                                              "<section id=\"arenas\"><h2>Where</h2>", NULL});
 }
 
@@ -225,9 +225,11 @@ TEST(streamed_rows_are_made_only_for_scripts)
 TEST(a_bar_is_divided_among_the_parts_that_have_bytes)
 {
     AUTO_DOCUMENT struct document *document = document_new();
-    document_add_bar(document, "Heap", (struct bar_part[]){{"a", 768}, {"b", 0}, {"c", 256}}, 3);
+    document_add_bar(document, "Heap", "arenas",
+                     (struct bar_part[]){{"a", 768}, {"b", 0}, {"c", 256}}, 3);
     expect_on_page_in_order(document,
-                            (const char *[]){"Heap: 1.0 KiB", "c0\" style=\"width:75.00%\">a<",
+                            (const char *[]){"Heap: 1.0 KiB",
+                                             "c0\" style=\"width:75.00%\"><a href=\"#arenas\"",
                                              "c1\" style=\"width:25.00%\">c<", NULL});
 }
 
@@ -237,7 +239,7 @@ TEST(text_from_a_target_stays_text_wherever_it_is_put)
     CLEANUP(notes_free) note_vec notes = {0};
     notes_add(&notes, NOTE_WARNING, "%s", odd);
     notes_add(&notes, NOTE_PARTIAL, "%s", odd);
-    struct finding finding = {"code", 1, odd, odd, odd, FINDING_ALWAYS};
+    struct finding finding = {"code", 1, odd, odd, odd, FINDING_ALWAYS, {.stack = odd}};
     AUTO_DOCUMENT struct document *document = document_new();
     document_set_title(document, "%s", odd);
     document_add_notes(document, &notes);
@@ -247,7 +249,7 @@ TEST(text_from_a_target_stays_text_wherever_it_is_put)
     document_add_paragraph(section, "%s", odd);
     document_add_item(section, "%s", odd);
     document_add_sentences(section, odd, odd, &(text_vec){(char *[]){odd}, 1, 1});
-    document_add_bar(section, odd, &(struct bar_part){odd, 1}, 1);
+    document_add_bar(section, odd, "part", &(struct bar_part){odd, 1}, 1);
     document_add(document_add_listing(section), odd, NULL, value_text(odd));
     struct document *row = table_add_row(document_add_table(section, odd, odd));
     document_add(row, odd, odd, value_long_name(odd, odd));

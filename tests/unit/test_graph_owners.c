@@ -2,6 +2,7 @@
 #include "toy_graph.h"
 
 #include "graph/query.h"
+#include "graph/references.h"
 #include "graph/typing/provisional.h"
 
 static enum reachability reachability_of(const struct toy *toy, uint64_t address)
@@ -304,14 +305,18 @@ TEST(an_address_is_located_and_references_are_listed_once)
     assert_string_equal(location.allocator, "toy");
     assert_int_equal(graph_locate(&toy->graph, source + 64).object, NONE);
 
-    AUTO_VEC reference_vec references = {0};
-    assert_int_equal(graph_references(&toy->graph, location.object, 1, &references), 2);
+    AUTO_VEC ranked_reference_vec references = {0};
+    uint64_t held[3] = {1, 1, 1};
+    held[toy_number(toy, own)] = 2;
+    assert_int_equal(references_of_object(&toy->graph, held, location.object, 1, &references), 2);
     assert_int_equal(references.len, 1);
     assert_int_equal(references.at[0].object, toy_number(toy, own));
     assert_int_equal(references.at[0].strength, EDGE_START);
-    assert_true(references.at[0].is_owned);
-    graph_references(&toy->graph, location.object, 2, &references);
-    assert_false(vec_at(&references, 2).is_owned);
+    references.len = 0;
+    held[toy_number(toy, other)] = 3;
+    references_of_object(&toy->graph, held, location.object, 2, &references);
+    assert_int_equal(vec_at(&references, 0).object, toy_number(toy, other));
+    assert_int_equal(references.at[0].offset, 16);
 }
 
 int main(void)

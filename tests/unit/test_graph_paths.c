@@ -3,6 +3,7 @@
 
 #include "graph/dominators.h"
 #include "graph/query.h"
+#include "graph/retained_sizes.h"
 #include "graph/subgraph.h"
 
 static void assert_path(const struct toy *toy, uint64_t address, const char *expected)
@@ -142,6 +143,40 @@ TEST(an_object_retains_what_is_unreachable_without_it)
     assert_true(retaining_others > 100);
 }
 
+TEST(the_dominator_tree_agrees_with_each_object_taken_alone)
+{
+    size_t retaining_others = 0;
+    for (uint64_t seed = 0; seed < 200; seed++) {
+        TOY(toy);
+        toy_randomize(toy, seed, 20 + seed, seed % 2);
+        toy_link(toy);
+        CLEANUP(paths_close) struct paths paths;
+        paths_open(&paths, &toy->graph);
+        AUTO_FREE uint64_t *all = retained_sizes(&paths);
+        for (uint32_t object = 0; all && object < toy->graph.count; object++) {
+            struct amount alone = graph_retained(&paths, object);
+            assert_int_equal(all[object], alone.bytes);
+            retaining_others += alone.objects > 1;
+        }
+    }
+    assert_true(retaining_others > 1000);
+}
+
+TEST(the_first_example_has_the_middle_byte)
+{
+    enum { SMALL = 1000 };
+    for (uint64_t large = SMALL / 2; large <= 2 * (uint64_t)SMALL; large *= 4) {
+        struct examples examples = {0};
+        for (uint64_t address = 1; address <= SMALL + 1; address++) {
+            uint64_t size = address > SMALL ? large : 1;
+            if (examples_want(&examples, size, SMALL + large))
+                examples_offer(&examples, address, size, SMALL + large);
+        }
+        assert_int_equal(examples.count, MAX_EXAMPLES);
+        assert_int_equal(examples.addresses[0], large > SMALL ? SMALL + 1 : 751);
+    }
+}
+
 /* Whether an object below the node owns one that was folded into a node further up. */
 static bool folds_out_of(const struct paths *paths, uint32_t node)
 {
@@ -245,6 +280,8 @@ int main(void)
         cmocka_unit_test(an_object_retains_what_is_unreachable_without_it),
         cmocka_unit_test(a_node_retains_what_is_unreachable_without_its_objects),
         cmocka_unit_test(what_lowers_a_retained_size),
+        cmocka_unit_test(the_dominator_tree_agrees_with_each_object_taken_alone),
+        cmocka_unit_test(the_first_example_has_the_middle_byte),
         cmocka_unit_test(a_subgraph_has_every_byte_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
