@@ -80,6 +80,12 @@ static void put_stack_attribute(const char *stack, FILE *out)
         put_element(out, "", name, rest ? "&#10;" : "\"");
 }
 
+static void put_part_attributes(const char *key, FILE *out)
+{
+    put_element(out, " href=\"#", key, "\"");
+    put_element(out, " data-part=\"", key, "\"");
+}
+
 /* The link's words are in the style sheet, so that a copy of the sentence does not have them. */
 static void put_link(const struct finding_link *link, FILE *out)
 {
@@ -93,7 +99,7 @@ static void put_link(const struct finding_link *link, FILE *out)
         fputs(" href=\"#\"", out);
         put_stack_attribute(link->stack, out);
     } else {
-        fprintf(out, " href=\"#%s\" data-part=\"%s\"", link->part, link->part);
+        put_part_attributes(link->part, out);
     }
     fputs("></a>", out);
 }
@@ -219,7 +225,9 @@ static void put_table(const struct page *page, const struct part *part)
 
 static void put_bar_link(const struct part *bar, const char *name, const char *more, FILE *out)
 {
-    fprintf(out, "<a href=\"#%s\" data-part=\"%s\"%s", bar->key, bar->key, more);
+    fputs("<a", out);
+    put_part_attributes(bar->key, out);
+    fputs(more, out);
     put_element(out, " data-name=\"", name, "\">");
 }
 
@@ -275,8 +283,9 @@ static void put_navigation(struct page *page)
     vec_each (part, &page->root->parts) {
         if (part->kind != PART_SECTION || !part->key || !part->label)
             continue;
-        fprintf(page->out, "<a href=\"#%s\" data-part=\"%s\">", part->key, part->key);
-        put_element(page->out, "", part->key, "</a> ");
+        fputs("<a", page->out);
+        put_part_attributes(part->key, page->out);
+        put_element(page->out, ">", part->key, "</a> ");
     }
     fputs("</nav>\n", page->out);
     page->has_navigation = true;

@@ -189,11 +189,11 @@ static void add_process_bar(struct document *document, const struct memory_summa
         vec_push(&parts,
                  {areas[order[i]].label, is_known ? footprint.resident : footprint.written});
     }
-    document_add_bar(document,
-                     is_known
-                         ? "Resident memory"
-                         : "Memory in use, without files (a core does not say what was resident)",
-                     "arenas", parts.at, parts.len);
+    document_add_bar(
+        document,
+        is_known ? "Resident memory"
+                 : "Heaps, stacks and other written memory (a core does not say what was resident)",
+        "arenas", parts.at, parts.len);
 }
 
 void arenas_add_bars(struct document *document, const struct memory_summary *summary)

@@ -149,6 +149,7 @@ void holders_document(struct document *document, const struct holders *holders,
     profile_add_facts(document, paths,
                       &(struct tally){.value = profile_total(paths, paths->default_type),
                                       .objects = profile_total(paths, INUSE_OBJECTS)});
+    document_add_holder_tree(document, &holders->tree);
     add_table(has_subtree ? document_only_for(document, READERS_OF_JSON) : document, holders, paths,
               view);
     if (has_subtree)
@@ -156,6 +157,5 @@ void holders_document(struct document *document, const struct holders *holders,
     document_add_paragraph(document,
                            "Each byte is held by its strongest and nearest root. A holder retains "
                            "what freeing it would release; others point to the rest.");
-    document_add_holder_tree(document, &holders->tree);
     document_add_flame_graph(document, graph_key, paths, view);
 }

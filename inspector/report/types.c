@@ -59,9 +59,9 @@ static void add_row(struct document_table *table, const struct type_groups *grou
     document_add(row, "objects", "objects", value_count(group->objects));
     document_add(row, "retained", "retains", value_bytes(group->retained));
     document_add(row, "waste", "spare", value_shown_if(group->spare, value_bytes(group->spare)));
+    document_add(row, "name", "type", value_long_name(group->name, ""));
     document_add(row, NULL, "example",
                  value_if(group->examples.count, value_address(group->examples.addresses[0])));
-    document_add(row, "name", "type", value_long_name(group->name, ""));
     document_add(row, "evidence", "evidence", value_name(evidence));
     document_add(row, "guessed_objects", NULL, value_count(group->of_evidence[EVIDENCE_LIKENESS]));
     document_add(row, "holder", "mostly held by", value_name(group->holder));

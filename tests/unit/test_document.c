@@ -230,7 +230,7 @@ TEST(a_bar_is_divided_among_the_parts_that_have_bytes)
     expect_on_page_in_order(document,
                             (const char *[]){"Heap: 1.0 KiB",
                                              "c0\" style=\"width:75.00%\"><a href=\"#arenas\"",
-                                             "c1\" style=\"width:25.00%\">c<", NULL});
+                                             "c1\" style=\"width:25.00%\">", ">c&nbsp;<", NULL});
 }
 
 TEST(text_from_a_target_stays_text_wherever_it_is_put)
@@ -254,6 +254,7 @@ TEST(text_from_a_target_stays_text_wherever_it_is_put)
     struct document *row = table_add_row(document_add_table(section, odd, odd));
     document_add(row, odd, odd, value_long_name(odd, odd));
     row_link_to_frames(row, odd);
+    row_link_to_stack(row, odd);
     for (enum readers readers = READERS_OF_TEXT; readers <= READERS_OF_JSON; readers *= 2) {
         AUTO_FREE char *output = render(document, readers, 0);
         assert_non_null(strstr(output, "odd"));
