@@ -197,7 +197,9 @@ static bool make_stacks_or_holders(struct input *input, const struct options *op
     if (!make_holders(input, options, profile, error))
         return false;
     notes_add(&profile->notes, NOTE_HOLDERS_INSTEAD,
-              "this shows what holds the memory, and not who allocated it: %s", why.message);
+              "this shows what holds the memory, and not who allocated it: %s; 'heapinspect "
+              "report' says more of this process",
+              why.message);
     return true;
 }
 

@@ -17,6 +17,9 @@ enum {
     LARGEST_OF_A_NODE = 4,
     /* From each open object, the surroundings grow by its owner and this many references. */
     REFERENCES_FOLLOWED = 3,
+    /* Retained sizes take about a second for each million objects, and the report after a crash
+     * has two minutes. */
+    MAX_OBJECTS_FOR_RETAINED = 30000000,
 };
 
 struct taker {
@@ -183,11 +186,12 @@ static void add_referrers(struct taker *self)
 void excerpt_take(struct excerpt *excerpt, const struct paths *paths, const u64_vec *examples)
 {
     const struct graph *graph = paths->graph;
-    struct taker self = {.excerpt = excerpt,
-                         .paths = paths,
-                         .graph = graph,
-                         .retained = retained_sizes(paths),
-                         .is_open = bits_new(graph->count)};
+    struct taker self = {
+        .excerpt = excerpt,
+        .paths = paths,
+        .graph = graph,
+        .retained = graph->count <= MAX_OBJECTS_FOR_RETAINED ? retained_sizes(paths) : NULL,
+        .is_open = bits_new(graph->count)};
     self.held = graph_held_sizes(graph);
     *excerpt = (struct excerpt){.all_objects = graph->count, .has_retained = self.retained};
     text_id(&self, "");

@@ -27,7 +27,8 @@ function save(values, replaces) {
 // An SVG file has no execCommand, and a page on plain HTTP no navigator.clipboard.
 function copyTextOf(element) {
   getSelection().selectAllChildren(element);
-  if (!document.execCommand?.("copy")) navigator.clipboard?.writeText(element.textContent);
+  if (document.contentType === "text/html") document.execCommand("copy");
+  else navigator.clipboard?.writeText(element.textContent);
 }
 
 // Following a link as it stands would drop the rest of the view from the URL.
@@ -55,12 +56,13 @@ function sortableTable(table) {
   const inView = Number(table.dataset.inView) || Infinity;
   const tools = document.createElement("p");
   tools.className = "rows";
-  table.parentElement.after(tools);
+  table.parentElement.before(tools);
   const more = add(tools, "button", { className: "more" });
+  table.parentElement.after(more);
   const filter = add(tools, "input", { type: "search", className: "filter", placeholder: "Filter the rows" });
   const count = add(tools, "span", { className: "count" });
   filter.setAttribute("aria-label", "Filter the rows");
-  filter.hidden = rows.length < 5;
+  tools.hidden = rows.length < 5;
   count.setAttribute("aria-live", "polite");
   // A row that is indented under another needs its whole name once it has left its place.
   const indented = [...table.querySelectorAll("[data-whole]")].map((cell) => [cell, cell.textContent]);

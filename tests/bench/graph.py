@@ -61,6 +61,11 @@ def graph(folder):
     compare("the same with DWARF", report=everything)
     verdict("times holders of that core", everything.wall / typed_holders.wall, at_most=2)
     verdict("times holders without DWARF", everything.wall / holders.wall, at_most=2)
+    compare(
+        "the page of the report",
+        heapinspect=cost(PROGRAM, "report", core, "-o", folder / "page.html", runs=1),
+    )
+    verdict("MB", (folder / "page.html").stat().st_size / 1e6, at_most=10)
 
     core = core_of(folder, plain, 10 * COUNT)
     for command, small in (("leaks", leaks), ("holders", holders)):

@@ -123,3 +123,11 @@ def hostile(tmp_path):
     data = message.SerializeToString().replace("\ufffd".encode(), b"\xff\xfe\xfd")
     (tmp_path / "hostile.pb").write_bytes(data)
     return tmp_path / "hostile.pb"
+
+
+@pytest.fixture(scope="module", params=["chromium", "firefox"])
+def browser(request):
+    browsers = pytest.importorskip("support.browsers")
+    with getattr(browsers, request.param)() as driver:
+        yield driver
+        assert request.param == "firefox" or driver.get_log("browser") == []

@@ -110,7 +110,7 @@ def test_the_census_as_a_profile(start, tmp_path):
         name
     ] == 32 * MIB
     assert name in run("arenas", "-p", process.pid, "-f", "svg").stdout
-    assert "census" in refusal("diff", before, start("known").dump())
+    assert "census" in run("diff", before, start("known").dump()).stderr
     assert "needs a core" in refusal("arenas", before)
 
 

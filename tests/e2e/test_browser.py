@@ -1,5 +1,8 @@
 """The flame graph and the pages, in Chromium and in Firefox."""
 
+import os
+import re
+
 import pytest
 
 pytest.importorskip("selenium", reason="make test-browser installs it")
@@ -20,13 +23,6 @@ SHOP = {
     ("log", "serve", "main"): 10 * MIB - 1024,
     ("speck", "log", "serve", "main"): 1024,
 }
-
-
-@pytest.fixture(scope="module", params=["chromium", "firefox"])
-def browser(request):
-    with getattr(browsers, request.param)() as driver:
-        yield driver
-        assert request.param == "firefox" or driver.get_log("browser") == []
 
 
 @pytest.fixture
@@ -72,6 +68,15 @@ def test_search_gives_true_bytes_and_a_way_to_each_hit(show):
         page[".next"].click()
         assert page.labels() == ["all", "main", caller, "fill"]
     assert page.search("(") == "No frame matches."
+    assert page.search("speck ").startswith("Matched: 1.0 KiB")
+
+
+@pytest.mark.parametrize("form", ["html", "svg"])
+def test_the_button_copies_a_stack(show, form):
+    page = show(SHOP, form=form)
+    page.frame("serve").click()
+    page[".copy"].click()
+    assert show(SHOP).clipboard() == "40.0 MiB, 40.0% of all\n  serve\n  main"
 
 
 def test_a_selection_is_copied_as_a_true_stack(browser, show):
@@ -80,9 +85,6 @@ def test_a_selection_is_copied_as_a_true_stack(browser, show):
     ActionChains(browser).drag_and_drop(page.frame("main"), page.frame("log")).perform()
     page.control("c")
     assert page.clipboard() == "10.0 MiB, 10.0% of all\n  log\n  serve\n  main"
-    page.frame("serve").click()
-    page[".copy"].click()
-    assert page.clipboard() == "40.0 MiB, 40.0% of all\n  serve\n  main"
 
 
 def test_a_row_leads_to_its_frames(show):
@@ -92,11 +94,48 @@ def test_a_row_leads_to_its_frames(show):
     assert page.labels(".match") == ["speck"] and page.is_in_view(page[".match"])
 
 
+def test_a_call_path_leads_to_that_very_stack(show):
+    page = show(SHOP)
+    page.having("tr[data-stack] td", "fill < serve < main").click()
+    page.control("c")
+    assert page.clipboard() == "20.0 MiB, 20.0% of all\n  fill\n  serve\n  main"
+
+
+def test_changed_stacks_read_differently_and_each_is_copied(show):
+    alike = tuple(f"f{i}" for i in range(8))
+    after = {(*alike, f"caller{i}", "main"): i * MIB for i in (1, 2, 3)}
+    page = show("diff", {("idle", "main"): 1024}, {("idle", "main"): 1024, **after})
+    for i in (1, 2, 3):
+        page.having("tr[data-stack] td", f"caller{i}").click()
+        page[".copy"].click()
+        assert page.clipboard().endswith(f"f7\n  caller{i}\n  main")
+
+
+def test_a_chosen_stack_outlasts_a_resize_and_a_reload_and_has_lines(browser, show, start):
+    page = show(start("known").core())
+    page["tr[data-frames=site_large] td"].click()
+    browser.set_window_size(900, 900)
+    for _ in range(2):
+        page[".copy"].click()
+        lines = page.clipboard().splitlines()
+        assert re.fullmatch(r"  site_large at \S+known_heap.c:\d+", lines[1])
+        assert any(re.match(r"  main at \S+subject.c:\d+", line) for line in lines)
+        browser.refresh()
+
+
+def test_a_fall_that_the_graph_hides_is_explained(show):
+    before = {("load", "main"): 10 * MIB}
+    page = show("diff", before, {("fill", "load", "main"): 30 * MIB})
+    assert "-10.0 MiB, in load < main. Together" in page.text(".answer")
+    assert "that frame changed by +20.0 MiB" in page.text(".answer")
+    assert "+20.0 MiB load" in page.labels()
+
+
 def test_keyboard_in_a_narrow_window_on_a_deep_stack(browser, show):
     page = show({tuple(f"f{i}" for i in range(66)): MIB}, width=640)
     ActionChains(browser).move_to_element(page.frame("f62")).perform()
     assert page.text(".details").endswith(": f62")
-    page.press(Keys.TAB * 3, Keys.DOWN * 66, Keys.ENTER)
+    page.press(Keys.TAB * 4, Keys.DOWN * 66, Keys.ENTER)
     ActionChains(browser).pause(0.5).perform()
     assert page.text(".details").endswith(": f0")
     assert all(map(page.is_in_view, [page.frame("f0"), page["input"], page[".reset"]]))
@@ -144,6 +183,28 @@ def test_a_partial_result_says_so_first(show, tmp_path):
     (tmp_path / "cut").write_bytes(raw_heap(SHOP).partition(b"\n\nMAPPED")[0][:-20])
     page = show(tmp_path / "cut", status=3)
     assert page["h1 + *"].get_attribute("role") == "alert" and "cut" in page.text(".partial")
+
+
+def test_print_keeps_the_warning_and_the_bars_legible(browser, show, ready):
+    if browser.name == "firefox":
+        pytest.skip("its driver cannot emulate print")
+    core = ready(graphs.program("held.cpp")).core()
+    os.truncate(core, core.stat().st_size - 200000)
+    page = show("report", core, status=3)
+    assert "every leak here is in doubt" in page.text("#leaks") and "lower bound" not in page.text(
+        "#leaks"
+    )
+    browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"media": "print"})
+    colour = page[".partial"].value_of_css_property("color")
+    adjustment = page[".bar"].value_of_css_property("-webkit-print-color-adjust")
+    browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"media": ""})
+    assert (colour, adjustment) == ("rgba(0, 0, 0, 1)", "exact")
+
+
+def test_the_pages_of_threads_and_leaks_open_truly(show, ready):
+    core = ready(graphs.program("held.c"), conf="").core()
+    assert not any(line.startswith("0.0%") for line in show("threads", core).labels(".answer li"))
+    assert "of the lost memory is in objects of 256.0 KiB" in show("leaks", core).text(".answer")
 
 
 def test_the_report_has_every_part(show, ready):

@@ -11,7 +11,7 @@ import pytest
 from support import allocators, builds, glibcs, graphs
 from support.page_damage import PageDamage
 from support.process import wait_until
-from support.tools import MIB, PROGRAM, SANITIZED, heaps_of, refusal, report, run
+from support.tools import MIB, PROGRAM, SANITIZED, heaps_of, lack_of_stacks, report, run
 
 matrix = pytest.mark.matrix
 OTHERS = [
@@ -176,7 +176,7 @@ def test_there_are_no_stacks_so_watch_keeps_a_census(chunks, spawn, tmp_path):
     snapshot = report(min(tmp_path.glob("w/heap.*.pb.gz")))
     assert snapshot["total"] >= live > 0
     assert heaps_of("glibc", "-p", process.pid)[0]["module"].endswith("libc.so.6")
-    assert "'heapinspect report'" in refusal(process.core())
+    assert "'heapinspect report'" in lack_of_stacks(process.core())
 
 
 @matrix

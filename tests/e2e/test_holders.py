@@ -5,7 +5,7 @@ import pytest
 from support import builds, graphs
 from support.graphs import HELD_IN_C, KIB, assert_holds, held
 from support.process import EXACT
-from support.tools import MIB, pprof_top, refusal, report, run
+from support.tools import MIB, pprof_top, report, run
 
 
 def rows(data):
@@ -158,7 +158,7 @@ def test_it_is_a_profile(ready, tmp_path, stored):
     change = report("diff", files[0], files[2])
     assert (change["sites"][0]["name"], change["sites"][0]["flat"]) == ("list", 2000 * 32)
     assert "list > 32 B" in run("diff", files[0], files[2]).stdout
-    assert "heapinspect holders" in refusal("diff", stored, files[0])
+    assert "heapinspect holders" in run("diff", stored, files[0]).stderr
     for name in ("svg", "html", "folded", "firefox"):
         assert "t_scratch (thread-local)" in run(files[0], "-f", name).stdout
     assert report("trend", *files)["sites"][0]["name"] == "list"

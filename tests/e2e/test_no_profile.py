@@ -1,17 +1,17 @@
-"""Where there is no profile, the error says which case it is and what to do."""
+"""Where there is no profile, a notice or an error says which case it is and what to do."""
 
 import pytest
 
 from support import builds
-from support.tools import PROGRAM, build_id, refusal, report, run
+from support.tools import PROGRAM, build_id, lack_of_stacks, refusal, report, run
 
 LEVELS = pytest.mark.parametrize("level", ["dwarf", "stripped"])
 
 
 def explain(process):
-    """The error, which `info` must also report."""
+    """The notice, which `info` must also report."""
     core = process.core()
-    message = refusal(core)
+    message = lack_of_stacks(core)
     assert report("info", core)["problem"] in message
     return message
 

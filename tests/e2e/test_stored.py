@@ -100,7 +100,9 @@ def test_version_2_keeps_its_kinds():
     for kind in ("census-jemalloc", "holders", "leaks", "types", "threads"):
         path = old / f"{kind}.pb.gz"
         assert report("diff", path, path)["total"] == 0
-        assert kind.partition("-")[0] in refusal("diff", path, old / "profile.pb.gz")
+        status = 1 if kind in ("leaks", "threads") else 0
+        said = run("diff", path, old / "profile.pb.gz", status=status).stderr
+        assert kind.partition("-")[0] in said
     assert "itself a difference" in refusal("diff", old / "difference.pb.gz", old / "profile.pb.gz")
     assert report("diff", STORED / "1/profile.pb.gz", old / "profile.pb.gz")["total"] == 3 * 64
 
@@ -115,7 +117,7 @@ def test_version_1_keeps_its_kinds(start, tmp_path):
     old = STORED / "1"
     run("arenas", start("small=4", conf="").core(), "-o", tmp_path / "census.pb.gz")
     assert report("diff", old / "census.pb.gz", tmp_path / "census.pb.gz")["total"] > 0
-    assert "census" in refusal("diff", old / "census.pb.gz", old / "profile.pb.gz")
+    assert "census" in run("diff", old / "census.pb.gz", old / "profile.pb.gz").stderr
     for name in ("difference", "difference-from-nothing", "census-difference"):
         assert "itself a difference" in refusal("diff", old / f"{name}.pb.gz", old / "census.pb.gz")
     assert json.loads(run(old / "profile.pb.gz", "-f", "firefox").stdout)["pid"] > 0

@@ -17,7 +17,7 @@ from support.tools import (
     call,
     flat,
     jeprof_total,
-    refusal,
+    lack_of_stacks,
     report,
     run,
 )
@@ -201,7 +201,7 @@ def test_a_nearly_empty_bundled_jemalloc_is_named(start):
 def test_threads_that_never_sample(start, jemalloc):
     conf = EXACT + ",prof_thread_active_init:false"
     process = start("sized=4096", jemalloc=jemalloc, level="stripped", conf=conf)
-    assert "prof_thread_active_init:true" in refusal("-p", process.pid)
+    assert "prof_thread_active_init:true" in lack_of_stacks("-p", process.pid)
     assert report("info", process.core())["heaps"][0]["profiling"] == "inactive"
 
 

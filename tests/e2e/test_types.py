@@ -211,7 +211,7 @@ def test_figures_of_a_type(core):
         "shop::Bundle",
     }
     assert re.search(
-        r"3,000 .* shop::Shopper +dwarf +shop::store.visitors", run("types", core).stdout
+        r"3,000 .* shop::Shopper +0x\w+ +dwarf +shop::store.visitors", run("types", core).stdout
     )
 
 
@@ -272,9 +272,8 @@ def test_types_are_a_profile(core, ready, tmp_path):
     change = run("diff", tmp_path / "before.pb.gz", tmp_path / "after.pb.gz").stdout
     assert re.search(r"\+2\.9 MiB .*std::vector<char>", change)
     run("holders", before, "-o", tmp_path / "holders.pb.gz")
-    assert "a profile of types" in refusal(
-        "diff", tmp_path / "holders.pb.gz", tmp_path / "after.pb.gz"
-    )
+    by_type = run("diff", tmp_path / "holders.pb.gz", tmp_path / "after.pb.gz").stdout
+    assert re.search(r"\+2\.9 MiB .*std::vector<char>", by_type)
 
 
 def test_pointers_of_c_that_lie_give_no_type(ready):
@@ -357,5 +356,8 @@ def test_overwritten_containers_end_in_a_whole_report(ready, name):
         # Damage may cost objects their types. An overwritten word may point at an object of another
         # type and mislabel it, but that must not spread, and no type may be invented.
         surplus = Counter(certain(data)) - Counter(certain(whole))
-        assert surplus.keys() <= certain(whole).keys() and surplus.total() <= 40 * (turn + 1)
+        assert {name.removesuffix("[]") for name in surplus.keys() - certain(whole)} <= certain(
+            whole
+        ).keys()
+        assert surplus.total() <= 40 * (turn + 1)
         assert data["partial"] or data["live_bytes"] == whole["live_bytes"]

@@ -62,6 +62,12 @@ def refusal(*arguments, **options):
     return result.stderr
 
 
+def lack_of_stacks(*arguments, **options):
+    """The notice with which the main command gives the holders in place of a profile."""
+    data = report(*arguments, **options)
+    return data["warnings"][data["warning_codes"].index("holders_instead")]
+
+
 def peak_memory(*command, **options):
     """Runs a command, and returns its result and its peak resident bytes."""
     result = call("/usr/bin/time", "-f", "\npeak %M", *command, **options)
