@@ -193,13 +193,11 @@ static bool make_stacks_or_holders(struct input *input, const struct options *op
         return is_taken;
     }
     struct error why;
-    session_explain_no_stacks(session, &why);
+    session_explain_no_profile(session, &why);
     if (!make_holders(input, options, profile, error))
         return false;
     notes_add(&profile->notes, NOTE_HOLDERS_INSTEAD,
-              "this shows what holds the memory, and not who allocated it: %s; 'heapinspect "
-              "report' says more of this process",
-              why.message);
+              "this shows what holds the memory, and not who allocated it: %s", why.message);
     return true;
 }
 

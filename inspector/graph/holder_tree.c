@@ -83,8 +83,11 @@ void holder_tree_build(struct holder_tree *tree, const struct paths *paths,
 {
     struct builder self = {tree, paths, dominators, examples, {0}};
     list_entries(&self, focus);
+    *tree = (struct holder_tree){0};
+    if (!self.entries.at)
+        return;
     vec_sort(&self.entries, by_bytes);
-    *tree = (struct holder_tree){.left_out = self.entries.len - MIN(self.entries.len, MAX_NODES)};
+    tree->left_out = self.entries.len - MIN(self.entries.len, MAX_NODES);
     self.entries.len -= tree->left_out;
     vec_sort(&self.entries, by_parent);
     add_children(&self, NONE, 0);

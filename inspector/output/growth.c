@@ -147,7 +147,7 @@ void growth_add_types(struct document *document, const struct profile *profile,
     struct document_table *table = document_add_table(document, "types", "Largest changes by type");
     size_t rows = table_limit(table, types.len, view->top);
     for (size_t i = 0; i < rows; i++) {
-        const struct tally *tally = &types.at[i].tally;
+        const struct tally *tally = &vec_at(&types, i).tally;
         struct document *row = table_add_row(table);
         document_add(row, "change", "change",
                      value_shown_as(value_integer(tally->value), "%s",

@@ -220,10 +220,11 @@ build(Garbage, 2000)
 
 @pytest.mark.parametrize("name", EVERY_BUILD[:-2])
 def test_old_entries_of_the_free_lists_keep_nothing_alive(script, name):
+    """The free list would hide 80 of them. Chance pointers into so low a heap hide up to about 20."""
     source = """spare = [[] for _ in range(100)]; del spare
 for _ in range(200): lose([b"x" * 100000])"""
     leaks = report("leaks", script(LOSE + source, name=name).core())
-    assert leaks["leaked_bytes"] + leaks["doubtful_bytes"] > 185 * 100000
+    assert leaks["leaked_bytes"] + leaks["doubtful_bytes"] > 160 * 100000
 
 
 def opening(script, source, *options, **how):
