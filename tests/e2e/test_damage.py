@@ -178,7 +178,8 @@ def test_1000_seeded_damaged_cores(start, tmp_path, half):
                 PROGRAM, *command.split(), core, "-f", "json", status=(0, 1, 3), timeout=30
             )
             assert peak < 1024 * MIB, seed
-            if result.returncode == 0:
+            # Damage may hide the profiler, and the holders are then given in place of its stacks.
+            if result.returncode == 0 and "holders_instead" not in result.stdout:
                 assert TOTALS[command](json.loads(result.stdout)) == wholes[command], seed
             statuses.add(result.returncode)
             for at, old in reversed(saved):

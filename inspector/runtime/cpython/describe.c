@@ -194,6 +194,12 @@ static void add_parts(struct object_reader *self, const struct python_class *cla
     case FORM_DICT:
         add_parts_of_dict(self, parts, object);
         break;
+    case FORM_GENERATOR:
+        /* Up to 3.9 a flag of one byte follows the frame, and the rest of its word is never set. */
+        if (at->minor <= 9)
+            parts->stale(parts->context, (struct range){object + at->generator_frame + WORD,
+                                                        object + at->generator_frame + 2 * WORD});
+        break;
     case FORM_DEQUE:
         add_parts_of_deque(self, parts, object);
         break;
