@@ -31,7 +31,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if not any(map(item.get_closest_marker, HEAVY)):
             item.add_marker("matrix" if names_a_build(item) else "quick")
-        if names_a_build(item, r"-\w+"):
+        # The sanitizers run on the oldest release, the newest, and Debian's between them.
+        if names_a_build(item, r"-\w+") or re.search(r"5\.2\.1|5\.3\.0", item.name):
             item.add_marker("once")
 
 
