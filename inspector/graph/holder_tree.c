@@ -64,7 +64,7 @@ static void list_entries(struct builder *self, const regex_t *focus)
 
 static void add_children(struct builder *self, uint64_t parent, uint32_t depth)
 {
-    for (size_t i = vec_rank(&self->entries, parent, parent - 1);
+    for (size_t i = parent ? vec_rank(&self->entries, parent, parent - 1) : 0;
          i < self->entries.len && self->entries.at[i].parent == parent; i++) {
         uint32_t index = self->entries.at[i].node;
         const struct path_node *node = &self->paths->nodes.at[index];
