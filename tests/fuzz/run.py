@@ -149,7 +149,9 @@ def write_seeds(folder):
             seeds["core"].append(pack_core(core))
     for bug in ("reused", "overflow", "twice"):
         with tempfile.TemporaryDirectory() as scratch:
-            conf = {"MALLOC_CONF": "prof:true,narenas:1,retain:false,lg_prof_sample:8"}
+            # To free a sampled object twice can hang the profiler.
+            period = 40 if bug == "twice" else 8
+            conf = {"MALLOC_CONF": f"prof:true,narenas:1,retain:false,lg_prof_sample:{period}"}
             core = crash(
                 scratch, bugs.program(0), bug, 0, preload=builds.library("debian"), env=conf
             )
