@@ -119,6 +119,7 @@ def test_fail_above_and_compressed_cores(ready):
 @pytest.mark.matrix
 @pytest.mark.parametrize("conf", ["", "prof:true", None], ids=["jemalloc", "profiling", "glibc"])
 @pytest.mark.parametrize(("source", "proved"), [("churn.cpp", 0.95), ("churn.py", 0.9)])
+@pytest.mark.once
 def test_planted_leaks(ready, source, proved, conf):
     library = None if conf is None else builds.DEBIAN_JEMALLOC
     is_python = source.endswith(".py")
