@@ -10,12 +10,20 @@ uint64_t *holder_tree_examples(const struct paths *paths)
     const struct graph *graph = paths->graph;
     uint64_t *examples = alloc_zeroed(paths->nodes.len, sizeof *examples);
     AUTO_FREE uint64_t *passed = alloc_zeroed(paths->nodes.len, sizeof *passed);
+    AUTO_FREE bool *is_settled = alloc_zeroed(paths->nodes.len, sizeof *is_settled);
+    /* Until the end, an example is the number of its object, plus one. */
     for (uint32_t object = 0; object < graph->count; object++) {
         uint32_t node = paths->of_object[object];
+        bool is_whole = !graph_is_inside(graph, object);
         passed[node] += graph_size(graph, object);
-        if (!examples[node] && 2 * passed[node] > paths->nodes.at[node].own.bytes)
-            examples[node] = index_range(&graph->index, object).start;
+        if (is_settled[node] || (examples[node] && !is_whole))
+            continue;
+        examples[node] = object + 1;
+        is_settled[node] = is_whole && 2 * passed[node] > paths->nodes.at[node].own.bytes;
     }
+    for (size_t i = 0; i < paths->nodes.len; i++)
+        if (examples[i])
+            examples[i] = index_range(&graph->index, (uint32_t)examples[i] - 1).start;
     return examples;
 }
 

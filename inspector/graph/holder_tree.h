@@ -7,7 +7,8 @@
 #include "profile/excerpt.h"
 
 /* Returns a new array with the address of a typical object for each node, or 0 for one without
- * objects. It is the object that has the middle one of the node's bytes. */
+ * objects. It is the object that has the middle one of the node's bytes, or the nearest that is
+ * no mere inside of another. */
 uint64_t *holder_tree_examples(const struct paths *paths);
 
 /* Fills a new tree with the largest nodes. With a `focus`, its tops are the nodes that match and
