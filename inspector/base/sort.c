@@ -56,3 +56,8 @@ uint64_t nearest(const u64_vec *values, uint64_t anchor)
             best = *value;
     return best;
 }
+
+int compare_descending(const void *left, const void *right)
+{
+    return COMPARE(*(const uint64_t *)right, *(const uint64_t *)left);
+}

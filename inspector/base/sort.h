@@ -8,6 +8,9 @@
 /* Sorts the values with a radix sort, and drops duplicates. The vector's storage may move. */
 void sort_unique(u64_vec *values);
 
+/* Compares two uint64_t for vec_sort, so that the largest comes first. */
+int compare_descending(const void *left, const void *right);
+
 /* Returns the value that is nearest to `anchor`, or 0 if there are none. The values need not be
  * sorted, and must not be 0. */
 uint64_t nearest(const u64_vec *values, uint64_t anchor);

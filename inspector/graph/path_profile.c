@@ -154,9 +154,7 @@ static void add_samples(struct profile *profile, const struct paths *paths, cons
         for (uint32_t node = sum->node; node != NONE;
              node = paths->nodes.at[node].parent, sample.depth++) {
             AUTO_FREE char *name = paths_name(paths, node);
-            uint32_t *location = map_at(&location_of_name, profile_string(profile, name));
-            *location = *location == NONE ? profile_add_marker(profile, name) : *location;
-            vec_push(&profile->frames, *location);
+            vec_push(&profile->frames, profile_marker_named(profile, &location_of_name, name));
         }
         sampling_fill_values(profile_add_sample(profile, sample), INUSE_TYPES, sum->weights,
                              (struct weights){0}, carry);

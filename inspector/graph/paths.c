@@ -1,5 +1,6 @@
 #include "graph/paths.h"
 
+#include "base/sort.h"
 #include "base/text.h"
 
 /* These bound the time and the output for a heap without regular structure. Beyond MAX_NODES, no
@@ -202,17 +203,12 @@ static void add_up(struct paths *paths)
     }
 }
 
-static int descending(const void *left, const void *right)
-{
-    return COMPARE(*(const uint64_t *)right, *(const uint64_t *)left);
-}
-
 static void prune(struct paths *paths)
 {
     AUTO_VEC u64_vec sizes = {0};
     vec_each (node, &paths->nodes)
         vec_push(&sizes, node->held.bytes);
-    vec_sort(&sizes, descending);
+    vec_sort(&sizes, compare_descending);
     uint64_t too_small = vec_at(&sizes, MAX_NODES_KEPT);
     AUTO_FREE uint32_t *kept = alloc_zeroed(paths->nodes.len, sizeof *kept);
     for (uint32_t i = 0; i < paths->nodes.len; i++) {

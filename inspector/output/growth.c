@@ -149,9 +149,7 @@ void growth_add_types(struct document *document, const struct profile *profile,
     for (size_t i = 0; i < rows; i++) {
         const struct tally *tally = &vec_at(&types, i).tally;
         struct document *row = table_add_row(table);
-        document_add(row, "change", "change",
-                     value_shown_as(value_integer(tally->value), "%s",
-                                    summary_change(profile, (double)tally->value).text));
+        document_add(row, "change", "change", summary_change_value(profile, tally->value));
         document_add(row, "objects", "objects",
                      value_shown_as(value_integer(tally->objects), "%s%s",
                                     tally->objects > 0 ? "+" : "",

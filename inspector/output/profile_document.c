@@ -69,11 +69,6 @@ static void builder_free(struct builder *self)
     sites_close(&self->sites);
 }
 
-static struct value change(const struct profile *profile, int64_t value)
-{
-    return value_shown_as(value_integer(value), "%s", summary_change(profile, (double)value).text);
-}
-
 static struct value noise_mark(const struct tally *tally)
 {
     return value_shown_as(value_bool(tally_is_noise(tally)), "%s",
@@ -169,7 +164,7 @@ static void add_change_of_site(const struct builder *self, struct document *row,
                                const struct site *site)
 {
     const struct tally *flat = &site->flat;
-    document_add(row, NULL, "change", change(self->profile, flat->value));
+    document_add(row, NULL, "change", summary_change_value(self->profile, flat->value));
     document_add(row, NULL, "", noise_mark(flat));
     document_add(row, NULL, "before", summary_amount(self->profile, flat->before));
     document_add(row, NULL, "after", summary_amount(self->profile, flat->before + flat->value));
@@ -305,7 +300,8 @@ static void add_changed_stacks(struct builder *self)
         AUTO_FREE char *text =
             describe_stack(self, stack, frames_to_tell_apart(&stacks, changed.at, rows, i));
         struct document *row = table_add_row(table);
-        document_add(row, NULL, "change", change(self->profile, changed.at[i].tally->value));
+        document_add(row, NULL, "change",
+                     summary_change_value(self->profile, changed.at[i].tally->value));
         document_add(row, NULL, "", noise_mark(changed.at[i].tally));
         document_add(row, NULL, are_paths ? "path" : "stack, innermost first", value_name(text));
         AUTO_FREE char *link = link_to(self, NULL, stack);
@@ -438,7 +434,7 @@ static void tell_top_sites(const struct builder *self, finding_vec *findings)
     bool is_of_leaks = self->profile->kind == PROFILE_OF_LEAKS && self->view->by != BY_THREAD;
     for (size_t i = 0; i < MIN(self->sites.list.len, SITES_TOLD) && total > 0; i++) {
         const struct site *site = &self->sites.list.at[i];
-        if (i && 10 * site->flat.value < total)
+        if (i && site->flat.value <= (total - 1) / 10)
             continue;
         AUTO_FREE char *label = site_label(site);
         AUTO_FREE char *name = text_shortened(label, MAX_TOLD_COLUMNS, false);

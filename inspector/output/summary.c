@@ -17,6 +17,11 @@ struct value summary_amount(const struct profile *profile, int64_t value)
     return value_shown_as(value_integer(value), "%s", profile_amount(profile, (double)value).text);
 }
 
+struct value summary_change_value(const struct profile *profile, int64_t value)
+{
+    return value_shown_as(value_integer(value), "%s", summary_change(profile, (double)value).text);
+}
+
 static const char *total_label(const struct profile *profile)
 {
     const char *name = profile_type_name(profile);

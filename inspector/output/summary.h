@@ -7,6 +7,8 @@
 
 /* Makes a value of the profile's default type, which people see in that type's unit. */
 struct value summary_amount(const struct profile *profile, int64_t value);
+/* The same for a change, which people see with its sign. */
+struct value summary_change_value(const struct profile *profile, int64_t value);
 /* Returns a change of the profile's default type in words, such as "+1.5 MiB". */
 struct short_text summary_change(const struct profile *profile, double value);
 

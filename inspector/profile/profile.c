@@ -166,3 +166,11 @@ struct short_text profile_amount(const struct profile *profile, double value)
         return human_bytes(value);
     return !strcmp(unit, "nanoseconds") ? human_seconds(value / 1e9) : human_count(value);
 }
+
+uint32_t profile_marker_named(struct profile *profile, struct map *known, const char *name)
+{
+    uint32_t *location = map_at(known, profile_string(profile, name));
+    if (*location == NONE)
+        *location = profile_add_marker(profile, name);
+    return *location;
+}

@@ -136,6 +136,8 @@ uint32_t profile_thread_labels(struct profile *profile, uint64_t uid, const char
 
 /* Adds a location that has only a name, such as FRAME_TRUNCATED, and returns its index. */
 uint32_t profile_add_marker(struct profile *profile, const char *name);
+/* Does the same only once for each name. `known` starts empty, and serves one profile. */
+uint32_t profile_marker_named(struct profile *profile, struct map *known, const char *name);
 
 /* Appends a sample, and returns its row of values, all zero. The row is valid until the next sample
  * is added. */

@@ -16,12 +16,9 @@ bool profile_has_types(const struct profile *profile)
 static void put_under(struct profile *profile, struct sample *sample, const char *name,
                       struct map *location_of_name)
 {
-    uint32_t *location = map_at(location_of_name, profile_string(profile, name));
-    if (*location == NONE)
-        *location = profile_add_marker(profile, name);
     sample->first_frame = (uint32_t)profile->frames.len;
     sample->depth = 1;
-    vec_push(&profile->frames, *location);
+    vec_push(&profile->frames, profile_marker_named(profile, location_of_name, name));
 }
 
 void profile_reduce_to_types(struct profile *profile)

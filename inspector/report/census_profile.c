@@ -15,10 +15,8 @@ struct converter {
 
 static void add_frame(struct converter *self, struct sample *sample, const char *name)
 {
-    uint32_t *location = map_at(&self->location_of_name, profile_string(self->profile, name));
-    if (*location == NONE)
-        *location = profile_add_marker(self->profile, name);
-    vec_push(&self->profile->frames, *location);
+    vec_push(&self->profile->frames,
+             profile_marker_named(self->profile, &self->location_of_name, name));
     sample->depth++;
 }
 

@@ -91,11 +91,6 @@ static void add_table(struct document *document, const struct holders *holders,
     table_set_left_out(table, count - view_rows(view, count));
 }
 
-static int descending(const void *left, const void *right)
-{
-    return COMPARE(*(const uint64_t *)right, *(const uint64_t *)left);
-}
-
 /* --top keeps the nodes that hold most. A parent holds no less than its child, and comes before it,
  * so the rows are still a tree. */
 static void add_subtree(struct document *document, const struct holder_tree *tree,
@@ -104,7 +99,7 @@ static void add_subtree(struct document *document, const struct holder_tree *tre
     AUTO_VEC u64_vec sizes = {0};
     vec_each (node, &tree->nodes)
         vec_push(&sizes, node->bytes);
-    vec_sort(&sizes, descending);
+    vec_sort(&sizes, compare_descending);
     size_t rows = view_rows(view, sizes.len), ties = 0;
     uint64_t least = vec_at(&sizes, rows - 1);
     for (size_t i = 0; i < rows; i++)
