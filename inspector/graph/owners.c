@@ -109,12 +109,29 @@ static void give_head_start(struct bfs *bfs)
         graph->order[bfs->count++] = *object;
 }
 
+static size_t end_of_class(const root_vec *roots, size_t first)
+{
+    size_t end = first;
+    while (end < roots->len && roots->at[end].class == roots->at[first].class)
+        end++;
+    return end;
+}
+
+/* The variables of a script lead to native memory of all kinds, where chance makes words that point
+ * into other objects. So those words wait until the interpreter has claimed what it points at. */
+static void claim_starts_of_script(struct assignment *self)
+{
+    const root_vec *roots = &self->bfs.graph->roots;
+    for (size_t first = 0, end; first < roots->len && roots->at[first].class <= ROOT_LIBRARY;
+         first = end)
+        claim_for_roots(self, first, end = end_of_class(roots, first), EDGE_START);
+}
+
 static void claim_by_class(struct assignment *self, size_t first)
 {
     const root_vec *roots = &self->bfs.graph->roots;
-    for (size_t end = first; first < roots->len; first = end) {
-        while (end < roots->len && roots->at[end].class == roots->at[first].class)
-            end++;
+    for (size_t end; first < roots->len; first = end) {
+        end = end_of_class(roots, first);
         claim_for_roots(self, first, end, EDGE_START);
         claim_for_roots(self, first, end, EDGE_INTERIOR);
     }
@@ -266,6 +283,8 @@ void owners_assign(struct graph *graph, const struct link_options *options)
     graph->order = alloc_full_table(graph->count, sizeof *graph->order);
 
     give_head_start(bfs);
+    if (is_script(graph))
+        claim_starts_of_script(&self);
     claim_by_class(&self, 0);
     if (options->earlier)
         claim_unsettled(&self, options->earlier);

@@ -269,7 +269,14 @@ def test_dead_objects_on_free_lists_are_free(script):
         ),
         (
             "import atexit\nfor _ in range(20000): item = Item(); item.log = bytes(900); atexit.register(id, item)",
-            r"holds .*: 20,00. `tuple` objects, with (19,999|20,000) `Item` objects",
+            # A stale copy of a pointer may give one of the tuples to another holder.
+            r"`_PyRuntime` holds .*: (19,999|20,000) `tuple` objects, with 19,99[89] `Item` objects",
+        ),
+        (
+            # A short text that is written over an old pointer leaves such a word.
+            "import atexit; rows = [bytes(900) for _ in range(20000)]; atexit.register(id, rows)\n"
+            "stray = ctypes.c_void_p(id(rows) + 12); del rows",
+            r"`_PyRuntime.*` holds .*: a `list` of 20,000 `bytes` objects",
         ),
         ("flags = [True] * 3000000", r"`__main__.flags` holds .*: a `list` of 3,000,000 items"),
         ("blob = b'secret' * 4000000", r"`__main__.blob` holds .*: one `bytes` object"),
