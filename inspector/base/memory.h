@@ -22,6 +22,12 @@ struct region {
     uint64_t end;
 };
 
+/* The `size` bytes from the address `start` on, where they lie in our own memory. */
+struct mapped_range {
+    uint64_t start, size;
+    const uint8_t *bytes;
+};
+
 struct memory {
     /* Reads all `size` bytes, or returns false. Use memory_read(), which checks the address
      * first. */
@@ -34,6 +40,10 @@ struct memory {
     /* May be null. If `read` uses a cache and so is for one thread only, this is a `read` that
      * several threads may call at once. */
     bool (*read_shared)(void *self, uint64_t address, void *buffer, size_t size);
+    /* May be null. Gives a range around `address` that can be read in place, for as long as the
+     * memory stays as it is. The range is empty if there is none, and `read` may then still work.
+     */
+    struct mapped_range (*mapped_at)(void *self, uint64_t address);
     void *self;
 };
 

@@ -1,3 +1,4 @@
+#include "base/mapped_file.h"
 #include "cli/commands.h"
 
 #include <fcntl.h>
@@ -162,6 +163,7 @@ int main(int count, char **arguments)
         core_handler_prepare();
     occupy_closed_streams();
     alloc_prepare();
+    mapped_files_guard();
     const struct command *meant =
         command == commands && count > 1 ? find_meant(arguments[1]) : NULL;
     if (meant) {

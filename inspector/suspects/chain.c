@@ -58,7 +58,9 @@ static void offer(struct descent *self, struct weighed offered)
     }
 }
 
-static void prefetch(const struct tree *tree, const u32_vec *objects, size_t i)
+/* GCC drops a call that only prefetches, unless it is inlined first. */
+__attribute__((always_inline)) static inline void prefetch(const struct tree *tree,
+                                                           const u32_vec *objects, size_t i)
 {
     const struct graph *graph = tree->graph;
     if (i + 3 * AHEAD >= objects->len)

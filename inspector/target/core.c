@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/files.h"
+#include "base/mapped_file.h"
 #include "base/sort.h"
 #include "base/text.h"
 #include "target/core_notes.h"
@@ -79,6 +80,17 @@ static bool read_memory(void *self, uint64_t address, void *buffer, size_t size)
 static bool read_shared(void *self, uint64_t address, void *buffer, size_t size)
 {
     return read_segments(self, address, buffer, size, false);
+}
+
+static struct mapped_range mapped_at(void *self, uint64_t address)
+{
+    const struct core *core = self;
+    size_t rank = vec_rank(&core->segments, range.start, address);
+    const struct core_segment *segment = rank ? &core->segments.at[rank - 1] : NULL;
+    if (!segment || address - segment->range.start >= segment->stored)
+        return (struct mapped_range){0};
+    return (struct mapped_range){segment->range.start, segment->stored,
+                                 core->mapping.at + segment->offset};
 }
 
 /* A hole in a sparse file counts as zeros. What lies beyond the end of the file, or was never
@@ -255,10 +267,13 @@ bool core_open(struct core *core, struct core_file file, struct error *error)
     AUTO_VEC header_vec table = {0};
     if (!read_headers(&core->file, &header, &table, error))
         return false;
+    if (!file.is_packed)
+        core->mapping = mapped_file_open(file.fd, core->file.size);
     core->target = (struct target){
         .memory = {.read = read_memory,
                    .region_at = region_at,
                    .read_shared = read_shared,
+                   .mapped_at = core->mapping.at ? mapped_at : NULL,
                    .self = core},
         .machine = header.e_machine,
         .page_size = 4096,
@@ -280,6 +295,7 @@ void core_close(struct core *core)
     target_free(&core->target);
     vec_free(&core->segments);
     free(core->blocks);
+    mapped_file_close(&core->mapping);
     core_file_close(&core->file);
     core->blocks = NULL;
 }

@@ -20,6 +20,7 @@ struct core {
     struct core_file file;
     VEC(struct core_segment) segments; /* sorted by address */
     struct core_block *blocks;         /* a small cache for short reads */
+    struct bytes mapping;              /* of the whole file, or empty */
 };
 
 /* Reads the core's headers and notes, and fills in `core->target`. A core that is cut still opens,

@@ -85,6 +85,13 @@ static bool read_cached(void *self, uint64_t address, void *buffer, size_t size)
     return true;
 }
 
+static struct mapped_range mapped_at(void *self, uint64_t address)
+{
+    uint64_t start = align_down(address, PAGE);
+    const uint8_t *bytes = page_store_page(&((struct memory_copy *)self)->store, start);
+    return (struct mapped_range){start, bytes ? PAGE : 0, bytes};
+}
+
 void memory_copy_drop_cache(struct memory_copy *copy)
 {
     for (size_t i = 0; copy->cache && i < CACHED_PAGES; i++)
@@ -143,6 +150,7 @@ void memory_copy_init(struct memory_copy *copy, const struct process *process)
     *copy = (struct memory_copy){.memory = {.read = read_cached,
                                             .read_shared = read_shared,
                                             .region_at = region_at,
+                                            .mapped_at = mapped_at,
                                             .self = copy},
                                  .process = process};
     page_store_init(&copy->store);

@@ -9,6 +9,7 @@
 #include <xxhash.h>
 
 #include "base/files.h"
+#include "base/mapped_file.h"
 
 /* A slot is 0 for a page that takes no room. Otherwise it counts from 1, in the file or with this
  * bit in the buffer. */
@@ -31,6 +32,7 @@ void page_store_free(struct page_store *store)
         free(*group);
     vec_free(&store->groups);
     map_free(&store->group_of_address);
+    mapped_file_close(&store->mapping);
     close_indirect(&store->fd);
     if (store->buffer)
         munmap(store->buffer, (size_t)store->max_buffer_pages * PAGE);
@@ -272,4 +274,16 @@ size_t page_store_read(const struct page_store *store, const struct page_group *
         done += step;
     }
     return done;
+}
+
+const uint8_t *page_store_page(struct page_store *store, uint64_t address)
+{
+    const struct page_group *group = page_store_find(store, address);
+    size_t index = address % GROUP_BYTES / PAGE;
+    uint32_t slot = group && group->hashes[index] ? group->slots[index] : 0;
+    if (!slot || (slot & IN_BUFFER))
+        return slot ? place_in_buffer(store, slot) : NULL;
+    if (!store->mapping.at)
+        store->mapping = mapped_file_open(store->fd, (uint64_t)store->file_pages * PAGE);
+    return slot <= store->mapping.len / PAGE ? store->mapping.at + (size_t)(slot - 1) * PAGE : NULL;
 }

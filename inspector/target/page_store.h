@@ -5,6 +5,7 @@
 
 #include <stdatomic.h>
 
+#include "base/cursor.h"
 #include "base/map.h"
 #include "base/memory.h"
 #include "base/units.h"
@@ -36,6 +37,7 @@ struct page_store {
     _Atomic uint32_t file_pages, max_file_pages;
     /* The file is written through to the disk as it grows, and leaves the page cache. */
     bool spares_cache;
+    struct bytes mapping; /* of the file as it was when a page was first wanted in place */
 
     uint8_t *buffer;
     _Atomic uint32_t buffer_pages;
@@ -87,3 +89,7 @@ void page_store_put(struct page_store *store, struct page_group *group,
  */
 size_t page_store_read(const struct page_store *store, const struct page_group *group,
                        uint64_t address, void *buffer, size_t size);
+
+/* Returns the page that starts at `address`, in place, or null. The page stays there until the
+ * store next changes. This serves one thread. */
+const uint8_t *page_store_page(struct page_store *store, uint64_t address);

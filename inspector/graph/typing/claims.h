@@ -57,6 +57,8 @@ struct typer {
 
     VEC(struct values) work;
     pending_vec queues[QUEUES], spare_queue;
+    size_t
+        sifted; /* the plain pointers before this one were needed when they were last looked at */
     uint32_t *last_queued; /* of each object: the type of the last pointer to it; or null */
     u64_vec busy;
     struct range last_mapping; /* that a pointer led to */

@@ -214,6 +214,14 @@ static bool has_nothing_to_add(const struct typer *typer, uint32_t object, const
            (known > RANK_DECLARED || graph_class(typer->graph, object)->name == plan->name);
 }
 
+bool pointer_is_needless(struct typer *typer, const struct pending *pointer, uint32_t object)
+{
+    return pointer->step->action == DO_POINTER && !typer->given.list.len &&
+           typer->ranks[object] >= RANK_DECLARED &&
+           has_nothing_to_add(typer, object, plan_of(&typer->planner, pointer->step->type),
+                              RANK_DECLARED);
+}
+
 /* A local or a union may hold any old word, and a pointer to a scalar is as often a cursor. */
 static void note_dangling(struct typer *typer, struct pending pointer, struct slot slot,
                           struct plan *plan, enum rank rank)

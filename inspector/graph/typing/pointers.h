@@ -8,6 +8,9 @@
  * queued as untyped. */
 void pointer_follow(struct typer *typer, struct pending pointer, enum rank rank);
 
+/* Whether a pointer that has waited would change nothing in the object that it leads into. */
+bool pointer_is_needless(struct typer *typer, const struct pending *pointer, uint32_t object);
+
 /* Names only the field, for a pointer that tells no more. */
 void pointer_follow_untyped(struct typer *typer, struct pending pointer);
 

@@ -1,27 +1,11 @@
 #include "graph/typing/queues.h"
 
-#include "base/parallel.h"
+#include "graph/typing/pointers.h"
 #include "graph/typing/walk.h"
 
-enum { MIN_WORTH_ORDERING = 8192, AREA_SHIFT = 16, AREAS = 1 << 16, BATCH = 1 << 15 };
-
-struct arrival {
-    struct pending pending;
-    uint32_t object; /* that it points into, or else 0 */
-};
-typedef VEC(struct arrival) arrival_vec;
-
-/* While one batch of pointers is followed, another thread reads the pages of the next, and puts the
- * one after that in order. */
-struct sweep {
-    struct typer *typer;
-    enum queue queue;
-    const pending_vec *waiting;
-    const uint32_t *order;
-    size_t gathered;
-    arrival_vec current, next, after;
-    struct page_order pages;
-};
+enum { MIN_WORTH_ORDERING = 8192, AREA_SHIFT = 16, AREAS = 1 << 16 };
+/* Pointers are taken in batches, so that the processor can wait for the memory of many at once. */
+enum { BATCH = 64 };
 
 /* A new array. Going through the heap area by area is many times faster than jumping about, and
  * pointers to one object keep their order. */
@@ -38,74 +22,72 @@ static uint32_t *order_by_area(const pending_vec *waiting)
     return order;
 }
 
-static void gather(struct sweep *sweep, arrival_vec *batch)
+/* Finds the object that each pointer leads into, or NONE, and asks for what is known of it. */
+static void look_ahead(const struct typer *typer, const struct pending *pointers, size_t count,
+                       uint32_t *objects)
 {
-    const struct pending *all = sweep->waiting->at;
-    const uint32_t *order = sweep->order + sweep->gathered;
-    size_t count = MIN(sweep->waiting->len - sweep->gathered, BATCH);
-    batch->len = 0;
-    struct arrival *out = vec_extend(batch, count);
+    const struct graph *graph = typer->graph;
+    uint64_t values[BATCH];
+    for (size_t i = 0; i < count; i++)
+        values[i] = pointers[i].value;
+    index_warm(&graph->index, values, count);
     for (size_t i = 0; i < count; i++) {
-        __builtin_prefetch(&all[order[MIN(i + AHEAD, count - 1)]]);
-        uint32_t object = index_find(&sweep->typer->graph->index, all[order[i]].value).object;
-        out[i] = (struct arrival){all[order[i]], object == NONE ? 0 : object};
-    }
-    sweep->gathered += count;
-}
-
-static void do_part(void *context, size_t part, size_t worker)
-{
-    (void)worker;
-    struct sweep *sweep = context;
-    struct typer *typer = sweep->typer;
-    if (part) {
-        read_cache_fetch(&typer->cache, &sweep->pages);
-        gather(sweep, &sweep->after);
-        return;
-    }
-    const arrival_vec batch = sweep->current;
-    for (size_t i = 0; i < batch.len; i++) {
-        const struct arrival *soon = &batch.at[MIN(i + AHEAD, batch.len - 1)];
-        __builtin_prefetch(read_cache_place(&typer->cache, soon->pending.value));
-        __builtin_prefetch(&typer->ranks[soon->object]);
-        __builtin_prefetch(&typer->result->claimants[soon->object]);
-        __builtin_prefetch(&typer->graph->class_of[soon->object]);
-        walk_pending(typer, sweep->queue, batch.at[i].pending);
+        uint32_t object = objects[i] = index_find(&graph->index, values[i]).object;
+        if (object == NONE)
+            continue;
+        __builtin_prefetch(&typer->ranks[object]);
+        __builtin_prefetch(&typer->result->claimants[object]);
+        __builtin_prefetch(&graph->class_of[object]);
     }
 }
 
-static void sweep_by_area(struct typer *typer, enum queue queue, const pending_vec *waiting)
+/* Drops those of the latest plain pointers that have nothing to add, which in a graph with many
+ * links is most of them. They would take room, and time to put in order. */
+static void sift(struct typer *typer)
 {
-    AUTO_FREE uint32_t *order = order_by_area(waiting);
-    struct sweep sweep = {.typer = typer, .queue = queue, .waiting = waiting, .order = order};
-    gather(&sweep, &sweep.current);
-    gather(&sweep, &sweep.next);
-    while (sweep.current.len) {
-        for (size_t i = 0; queue != QUEUE_UNTYPED && i < sweep.next.len; i++)
-            read_cache_order(&typer->cache, sweep.next.at[i].pending.value, &sweep.pages);
-        parallel_for(2, do_part, &sweep);
-        read_cache_receive(&typer->cache, &sweep.pages);
-        arrival_vec done = sweep.current;
-        sweep.current = sweep.next;
-        sweep.next = sweep.after;
-        sweep.after = done;
+    pending_vec *queue = &typer->queues[QUEUE_PLAIN];
+    size_t kept = typer->sifted;
+    for (size_t first = kept, count; first < queue->len; first += count) {
+        uint32_t objects[BATCH];
+        look_ahead(typer, queue->at + first, count = MIN(queue->len - first, BATCH), objects);
+        for (size_t i = 0; i < count; i++)
+            if (objects[i] == NONE ||
+                !pointer_is_needless(typer, &queue->at[first + i], objects[i]))
+                queue->at[kept++] = queue->at[first + i];
     }
-    vec_free(&sweep.current);
-    vec_free(&sweep.next);
-    vec_free(&sweep.after);
-    vec_free(&sweep.pages.pages);
-    vec_free(&sweep.pages.tags);
+    typer->sifted = queue->len = kept;
+}
+
+static void walk_batch(struct typer *typer, enum queue queue, const struct pending *pointers,
+                       size_t count)
+{
+    uint32_t objects[BATCH];
+    for (size_t i = 0; queue != QUEUE_UNTYPED && i < count; i++)
+        __builtin_prefetch(cache_place(&typer->cache, pointers[i].value));
+    look_ahead(typer, pointers, count, objects);
+    for (size_t i = 0; i < count; i++)
+        walk_pending(typer, queue, pointers[i]);
+    sift(typer);
 }
 
 void queues_walk(struct typer *typer, enum queue queue)
 {
     pending_vec waiting = typer->queues[queue];
     typer->queues[queue] = typer->spare_queue;
-    if (waiting.len >= MIN_WORTH_ORDERING && waiting.len <= UINT32_MAX)
-        sweep_by_area(typer, queue, &waiting);
-    else
-        vec_each (pending, &waiting)
-            walk_pending(typer, queue, *pending);
+    typer->sifted = queue == QUEUE_PLAIN ? 0 : typer->sifted;
+    AUTO_FREE uint32_t *order = waiting.len >= MIN_WORTH_ORDERING && waiting.len <= UINT32_MAX
+                                    ? order_by_area(&waiting)
+                                    : NULL;
+    for (size_t first = 0, count; first < waiting.len; first += count) {
+        struct pending batch[BATCH];
+        count = MIN(waiting.len - first, BATCH);
+        for (size_t i = 0; i < count; i++) {
+            if (order)
+                __builtin_prefetch(&waiting.at[order[MIN(first + i + BATCH, waiting.len - 1)]]);
+            batch[i] = waiting.at[order ? order[first + i] : first + i];
+        }
+        walk_batch(typer, queue, batch, count);
+    }
     waiting.len = 0;
     typer->spare_queue = waiting;
 }

@@ -1,21 +1,23 @@
 #include "graph/typing/read_cache.h"
 
 #include "base/available_memory.h"
-#include "base/sort.h"
 #include "base/text.h"
 #include "base/units.h"
 
 enum { MIN_PAGES = 256, MAX_JOINED_SIZE = 4096, MAX_JOINED = 64 << 20, MAX_TEXT_LEN = 256 };
-/* No page has this tag, and it says that none was read. */
-#define ON_ORDER (UINT64_MAX - 1)
 
 void read_cache_open(struct read_cache *cache, const struct graph *graph, uint64_t max_bytes)
 {
-    uint64_t bytes = MIN(max_bytes, available_memory() / 4);
+    const struct memory *memory = graph->memory;
+    bool is_mapped =
+        memory->mapped_at && graph->count &&
+        memory->mapped_at(memory->self, index_range(&graph->index, graph->count / 2).start).size;
+    uint64_t bytes = is_mapped ? 0 : MIN(max_bytes, available_memory() / 4);
     size_t pages = MIN_PAGES;
     while (2 * pages * PAGE <= bytes && pages * PAGE < 2 * graph->index.bytes)
         pages *= 2;
-    *cache = (struct read_cache){.memory = memory_shared(graph->memory),
+    *cache = (struct read_cache){.memory = memory_shared(memory),
+                                 .mapped = alloc_zeroed(MAPPED_RANGES, sizeof *cache->mapped),
                                  .tags = alloc_zeroed(pages, sizeof *cache->tags),
                                  .pages = alloc_table(pages, PAGE),
                                  .mask = pages - 1};
@@ -23,6 +25,7 @@ void read_cache_open(struct read_cache *cache, const struct graph *graph, uint64
 
 void read_cache_close(struct read_cache *cache)
 {
+    free(cache->mapped);
     free(cache->tags);
     free(cache->pages);
     vec_free(&cache->joined);
@@ -42,10 +45,14 @@ bool cache_bytes(struct read_cache *cache, uint64_t address, void *buffer, size_
 {
     if (address >= ADDRESS_LIMIT)
         return read_joined(cache, address - ADDRESS_LIMIT, buffer, size);
+    const uint8_t *place = address ? cache_place(cache, address) : NULL;
+    const struct mapped_range *range = cache_range_for(cache, address);
+    if (place && size <= range->start + range->size - address)
+        return memcpy(buffer, place, size);
     for (size_t done = 0, step; done < size; done += step, address += step) {
         uint64_t page = address >> PAGE_SHIFT, *tag = &cache->tags[page & cache->mask];
         uint8_t *bytes = cache->pages + (page & cache->mask) * PAGE;
-        if (*tag / 2 != page && *tag != ON_ORDER)
+        if (*tag / 2 != page)
             *tag = 2 * page + memory_read(&cache->memory, page * PAGE, bytes, PAGE);
         step = MIN(size - done, PAGE - address % PAGE);
         if (*tag % 2)
@@ -54,40 +61,6 @@ bool cache_bytes(struct read_cache *cache, uint64_t address, void *buffer, size_
             return false;
     }
     return true;
-}
-
-/* What is on order is of no use meanwhile, so that is only a small part of a large cache. */
-void read_cache_order(struct read_cache *cache, uint64_t address, struct page_order *order)
-{
-    uint64_t page = address >> PAGE_SHIFT, *tag = &cache->tags[page & cache->mask];
-    if (*tag / 2 == page || *tag == ON_ORDER ||
-        order->pages.len >= (cache->mask + 1 - MIN_PAGES) / 8)
-        return;
-    *tag = ON_ORDER;
-    vec_push(&order->pages, page);
-}
-
-void read_cache_fetch(const struct read_cache *cache, struct page_order *order)
-{
-    sort_unique(&order->pages);
-    const uint64_t *pages = order->pages.at;
-    for (size_t first = 0, end; first < order->pages.len; first = end) {
-        for (end = first + 1; end < order->pages.len && pages[end] == pages[end - 1] + 1 &&
-                              (pages[end] & cache->mask);)
-            end++;
-        bool is_read =
-            memory_read(&cache->memory, pages[first] * PAGE,
-                        cache->pages + (pages[first] & cache->mask) * PAGE, (end - first) * PAGE);
-        for (size_t i = first; i < end; i++)
-            vec_push(&order->tags, is_read ? 2 * pages[i] + 1 : 0);
-    }
-}
-
-void read_cache_receive(struct read_cache *cache, struct page_order *order)
-{
-    for (size_t i = 0; i < order->pages.len; i++)
-        cache->tags[order->pages.at[i] & cache->mask] = vec_at(&order->tags, i);
-    order->pages.len = order->tags.len = 0;
 }
 
 uint64_t read_cache_join(struct read_cache *cache, const struct piece *pieces, size_t count,

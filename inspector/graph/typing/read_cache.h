@@ -1,20 +1,25 @@
-/* Reads single words all over the heap, through a cache of pages. */
+/* Reads single words all over the heap. They are read in place where the memory is mapped, and
+ * otherwise through a cache of pages. */
 #pragma once
 
 #include "base/units.h"
 #include "graph/graph.h"
 #include "unwind/types/variable.h"
 
+/* The cache remembers one mapped range for each 2 MiB of addresses, and has room for this many. */
+enum { MAPPED_RANGES = 1 << 12 };
+
 struct read_cache {
     struct memory memory;
-    uint64_t *tags; /* twice the page's number, plus 1 if it was read; or one for a page on order */
+    struct mapped_range *mapped;
+    uint64_t *tags; /* twice the page's number, plus 1 if it was read */
     uint8_t *pages;
     size_t mask;
     byte_vec joined, is_known; /* variables in pieces, at addresses from ADDRESS_LIMIT on */
 };
 
-/* The cache takes a share of the memory that is left, but no more than `max_bytes`, and at least 1
- * MiB. It serves one thread, and the graph must have a target. */
+/* The cache takes 1 MiB. Where the memory is not mapped it takes a share of what is left, up to
+ * `max_bytes`. It serves one thread, and the graph must have a target. */
 void read_cache_open(struct read_cache *cache, const struct graph *graph, uint64_t max_bytes);
 void read_cache_close(struct read_cache *cache);
 
@@ -25,32 +30,32 @@ uint64_t read_cache_join(struct read_cache *cache, const struct piece *pieces, s
 /* Reads all of the bytes, or returns false. */
 bool cache_bytes(struct read_cache *cache, uint64_t address, void *buffer, size_t size);
 
-/* Pages can be read ahead. They are ordered, then fetched by another thread while this one goes on
- * reading, and then received. */
-struct page_order {
-    u64_vec pages, tags; /* the second beside the first, once they are fetched */
-};
-
-void read_cache_order(struct read_cache *cache, uint64_t address, struct page_order *order);
-void read_cache_fetch(const struct read_cache *cache, struct page_order *order);
-void read_cache_receive(struct read_cache *cache, struct page_order *order);
-
-static inline const uint8_t *read_cache_place(const struct read_cache *cache, uint64_t address)
+static inline struct mapped_range *cache_range_for(const struct read_cache *cache, uint64_t address)
 {
-    return cache->pages + (address >> PAGE_SHIFT & cache->mask) * PAGE + address % PAGE;
+    return &cache->mapped[(address >> CHUNK_SHIFT) % MAPPED_RANGES];
+}
+
+/* Returns where the byte at an address lies in our own memory, or null if it is not mapped. */
+static inline const uint8_t *cache_place(struct read_cache *cache, uint64_t address)
+{
+    struct mapped_range *range = cache_range_for(cache, address);
+    if (address - range->start >= range->size && cache->memory.mapped_at)
+        *range = cache->memory.mapped_at(cache->memory.self, address);
+    return address - range->start < range->size ? range->bytes + (address - range->start) : NULL;
 }
 
 /* Reads an unsigned number of up to 8 bytes. On failure the value is 0. */
 static inline bool cache_uint(struct read_cache *cache, uint64_t address, size_t size,
                               uint64_t *value)
 {
-    uint64_t page = address >> PAGE_SHIFT, slot = page & cache->mask;
-    if (size == 8 && cache->tags[slot] == 2 * page + 1 && address % PAGE <= PAGE - 8) {
-        memcpy(value, cache->pages + slot * PAGE + address % PAGE, 8);
+    const struct mapped_range *range = cache_range_for(cache, address);
+    uint64_t offset = address - range->start;
+    if (size == WORD && offset < range->size && range->size - offset >= WORD) {
+        memcpy(value, range->bytes + offset, WORD);
         return true;
     }
     uint64_t read = 0;
-    bool is_read = cache_bytes(cache, address, &read, MIN(size, 8));
+    bool is_read = cache_bytes(cache, address, &read, MIN(size, WORD));
     *value = is_read ? read : 0;
     return is_read;
 }
