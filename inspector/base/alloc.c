@@ -119,6 +119,11 @@ void *alloc_resize(void *old, size_t count, size_t size)
     return in_huge_pages(checked(reallocarray(old, MAX(count, 1), size)), count * size);
 }
 
+void alloc_free(void *block)
+{
+    free(block);
+}
+
 char *text_copy(const char *text)
 {
     return checked(strdup(text));

@@ -1,6 +1,6 @@
 /* Allocation that never returns null. Every size is bounded before it gets here, so a failure means
  * that memory has run out, and out_of_memory() ends the program. All blocks and strings are
- * released with free(). */
+ * released with alloc_free(), because a large block may lie in a file; see spill.h. */
 #pragma once
 
 #include <stdarg.h>
@@ -46,6 +46,9 @@ void alloc_populate(void *block, size_t size);
 /* Resizes an array as realloc() does. `old` may be null, and new elements are not zeroed. */
 __attribute__((returns_nonnull)) void *alloc_resize(void *old, size_t count, size_t size);
 
+/* Releases a block from here or from malloc(), and accepts null. */
+void alloc_free(void *block);
+
 /* These return a new string, as strdup(), strndup(), asprintf() and vasprintf() do. */
 __attribute__((returns_nonnull)) char *text_copy(const char *text);
 __attribute__((returns_nonnull)) char *text_copy_n(const char *text, size_t max_length);
@@ -59,7 +62,7 @@ void text_append(char **text, const char *separator, const char *format, ...) PR
 
 static inline void free_indirect(void *pointer)
 {
-    free(*(void **)pointer);
+    alloc_free(*(void **)pointer);
 }
 
 /* Closes `*fd` unless it is negative, and sets it to -1. */

@@ -47,7 +47,7 @@ static enum codec_result gzip_step(void *self, struct codec_buffers *buffers)
 static void gzip_close(void *state)
 {
     inflateEnd(state);
-    free(state);
+    alloc_free(state);
 }
 
 static void *zstd_open(void)
@@ -127,7 +127,7 @@ static enum codec_result xz_step(void *self, struct codec_buffers *buffers)
 static void xz_close(void *state)
 {
     lzma_end(state);
-    free(state);
+    alloc_free(state);
 }
 
 static void bzip2_start(bz_stream *state)
@@ -164,7 +164,7 @@ static enum codec_result bzip2_step(void *self, struct codec_buffers *buffers)
 static void bzip2_close(void *state)
 {
     BZ2_bzDecompressEnd(state);
-    free(state);
+    alloc_free(state);
 }
 
 #define MAGIC(text)                                                                                \

@@ -47,7 +47,7 @@ static bool resolve_in_root(int root, const char *path, char resolved[PATH_MAX])
         if (++links > MAX_LINKS)
             return errno = ELOOP, false;
         char *longer = text_format("%.*s/%s", (int)size, target, next);
-        free(rest);
+        alloc_free(rest);
         next = rest = longer;
         length = target[0] == '/' ? 1 : before;
         resolved[length] = '\0';

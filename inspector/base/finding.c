@@ -31,10 +31,10 @@ void findings_complete_commands(finding_vec *findings, const char *input)
 
 static void finding_free(struct finding *finding)
 {
-    free(finding->sentence);
-    free(finding->advice);
-    free(finding->command);
-    free(finding->link.stack);
+    alloc_free(finding->sentence);
+    alloc_free(finding->advice);
+    alloc_free(finding->command);
+    alloc_free(finding->link.stack);
 }
 
 static bool outweighs(const struct finding *a, const struct finding *b)

@@ -48,7 +48,7 @@ uint32_t intern_bytes(struct intern *table, const void *bytes, size_t size)
 void intern_free(struct intern *table)
 {
     vec_each (block, &table->blocks)
-        free(*block);
+        alloc_free(*block);
     vec_free(&table->blocks);
     vec_free(&table->entries);
     map_free(&table->by_hash);
@@ -58,6 +58,6 @@ void intern_free(struct intern *table)
 const char *intern_take(struct intern *table, char *text)
 {
     const char *copy = intern_copy(table, text);
-    free(text);
+    alloc_free(text);
     return copy;
 }

@@ -11,7 +11,7 @@ void map_reserve(struct map *map, size_t count)
     for (size_t i = 0; i < map->cap; i++)
         if (map->slots[i].used)
             *map_probe(&larger, map->slots[i].key) = map->slots[i];
-    free(map->slots);
+    alloc_free(map->slots);
     *map = larger;
 }
 
@@ -24,6 +24,6 @@ void map_clear(struct map *map)
 
 void map_free(struct map *map)
 {
-    free(map->slots);
+    alloc_free(map->slots);
     *map = (struct map){0};
 }

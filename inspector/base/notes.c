@@ -20,9 +20,9 @@ static const struct {
 
 static void note_free(struct note *note)
 {
-    free(note->text);
-    free(note->key);
-    free(note->module);
+    alloc_free(note->text);
+    alloc_free(note->key);
+    alloc_free(note->module);
 }
 
 static char *copy_or_null(const char *text)

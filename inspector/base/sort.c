@@ -34,7 +34,7 @@ void sort_unique(u64_vec *values)
         to = from;
         from = sorted;
     }
-    free(to);
+    alloc_free(to);
 
     size_t kept = 1;
     for (size_t i = 1; i < count; i++)

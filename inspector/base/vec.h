@@ -72,7 +72,7 @@ static inline size_t vec_checked(const void *at, size_t len, size_t index)
 
 /* Gives a pointer to the last element. The vector must not be empty. */
 #define vec_last(v) (&(v)->at[(v)->len - 1])
-#define vec_free(v) (free((v)->at), (v)->at = NULL, (v)->len = (v)->cap = 0)
+#define vec_free(v) (alloc_free((v)->at), (v)->at = NULL, (v)->len = (v)->cap = 0)
 
 /* Frees a local vector when it goes out of scope. This works because `at` is its first member. */
 #define AUTO_VEC CLEANUP(free_indirect)
@@ -82,6 +82,6 @@ static inline size_t vec_checked(const void *at, size_t len, size_t index)
 static inline void texts_free(text_vec *texts)
 {
     vec_each (text, texts)
-        free(*text);
+        alloc_free(*text);
     vec_free(texts);
 }

@@ -147,7 +147,7 @@ void pattern_free(struct pattern *pattern)
 {
     if (pattern->is_compiled)
         regfree(&pattern->compiled);
-    free(pattern->text);
+    alloc_free(pattern->text);
     *pattern = (struct pattern){0};
 }
 

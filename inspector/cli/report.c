@@ -42,7 +42,7 @@ static void make_document(struct document *document, struct view *view, struct r
 static int write_fallback(void *context)
 {
     struct fallback *self = context;
-    free(self->reserve);
+    alloc_free(self->reserve);
     end_progress();
     return (int)output_document(self->output, self->document, &self->data.notes);
 }
@@ -64,7 +64,7 @@ static void fallback_close(struct fallback *self)
 {
     document_free(&self->document);
     report_data_free(&self->data);
-    free(self->reserve);
+    alloc_free(self->reserve);
 }
 
 enum status command_report(const struct options *options, struct binary_cache *binaries)

@@ -46,7 +46,7 @@ static uint64_t process_of(const char *path)
 
 static void drop(struct snapshot_file *file)
 {
-    free(file->path);
+    alloc_free(file->path);
     file->path = NULL;
 }
 
@@ -203,7 +203,7 @@ static void thin_out(snapshot_file_vec *files, note_vec *notes)
         if (i == kept * (count - 1) / (MAX_SNAPSHOTS - 1))
             files->at[kept++] = files->at[i];
         else
-            free(files->at[i].path);
+            alloc_free(files->at[i].path);
     }
     files->len = kept;
     notes_add_fact(notes, NOTE_THINNED, "thinned", "%zu of the %zu files are read, evenly spread",
@@ -266,7 +266,7 @@ bool timeline_list(const struct options *options, struct timeline *timeline, not
 void timeline_free(struct timeline *timeline)
 {
     vec_each (file, &timeline->files)
-        free(file->path);
+        alloc_free(file->path);
     vec_each (bundle, &timeline->bundles)
         input_items_free(bundle);
     vec_free(&timeline->files);

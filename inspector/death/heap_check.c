@@ -154,7 +154,7 @@ static bool check_global(void *context, uint64_t address, const uint64_t *words)
         add_dangling(list, name.holder, type_name_tidy(type_name(name.pointee)), address, words[0],
                      false);
     else
-        free(name.holder);
+        alloc_free(name.holder);
     return --list->globals_left;
 }
 

@@ -119,16 +119,16 @@ void dominators_open(struct dominators *dominators, const struct paths *paths)
     }
     add_up(&self);
     sharing_rule_close(&self.rule);
-    free(self.direct);
+    alloc_free(self.direct);
     dominators->of_object = self.of_object;
-    free(self.is_settled);
+    alloc_free(self.is_settled);
     vec_free(&self.unsettled);
     map_free(&self.sharing_of_pair);
 }
 
 void dominators_close(struct dominators *dominators)
 {
-    free(dominators->released);
-    free(dominators->of_object);
+    alloc_free(dominators->released);
+    alloc_free(dominators->of_object);
     vec_free(&dominators->sharings);
 }

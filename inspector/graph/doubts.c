@@ -126,5 +126,5 @@ void doubts_add_roots(struct graph *graph, const struct typing *typing, const ui
     doubt_empty_boxes(&self);
     doubt_orphaned_caches(&self);
     scanner_close(&self.scanner);
-    free(self.is_doubted);
+    alloc_free(self.is_doubted);
 }

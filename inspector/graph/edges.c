@@ -179,7 +179,7 @@ bool edges_collect(struct graph *graph, const struct link_options *options, uint
     vec_free(&self.jobs);
     if (fits)
         spare_guesses_apply(graph, self.hints);
-    free(self.hints);
+    alloc_free(self.hints);
     return fits;
 }
 

@@ -201,9 +201,9 @@ void excerpt_take(struct excerpt *excerpt, const struct paths *paths, const u64_
     for (size_t i = 0; i < self.open.len; i++)
         open_object(&self, self.open.at[i]);
     add_referrers(&self);
-    free(self.held);
-    free(self.retained);
-    free(self.is_open);
+    alloc_free(self.held);
+    alloc_free(self.retained);
+    alloc_free(self.is_open);
     map_free(&self.index_of_object);
     vec_free(&self.open);
 }

@@ -19,5 +19,5 @@ struct field_at field_of_object(const struct graph *graph, uint32_t object, uint
 
 static inline void field_at_free(struct field_at *field)
 {
-    free(field->path);
+    alloc_free(field->path);
 }

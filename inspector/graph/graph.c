@@ -166,11 +166,11 @@ void graph_free(struct graph *graph)
     if (graph->described)
         described_close(graph);
     index_close(&graph->index);
-    free(graph->class_of);
-    free(graph->first_edge);
-    free(graph->edges);
-    free(graph->owner);
-    free(graph->order);
+    alloc_free(graph->class_of);
+    alloc_free(graph->first_edge);
+    alloc_free(graph->edges);
+    alloc_free(graph->owner);
+    alloc_free(graph->order);
     vec_free(&graph->former_owners);
     classes_close(&graph->classes);
     type_table_close(&graph->types);

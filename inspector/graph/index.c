@@ -194,9 +194,9 @@ void index_close(struct object_index *index)
     vec_free(&index->tables);
     vec_free(&index->caches);
     vec_free(&index->block_rests);
-    free(index->exact_sizes);
-    free(index->entries);
-    free(index->regions);
+    alloc_free(index->exact_sizes);
+    alloc_free(index->entries);
+    alloc_free(index->regions);
     index->exact_sizes = NULL;
     index->regions = NULL;
 }

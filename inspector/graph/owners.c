@@ -305,7 +305,7 @@ void owners_assign(struct graph *graph, const struct link_options *options)
     assert(bfs->count == graph->count);
 
     scanner_close(&self.scanner);
-    free(bfs->claimed);
+    alloc_free(bfs->claimed);
     for (enum edge_strength strength = 0; strength < EDGE_STRENGTHS; strength++)
         vec_free(&bfs->waiting[strength]);
 }

@@ -241,8 +241,8 @@ void paths_open(struct paths *paths, const struct graph *graph)
 void paths_close(struct paths *paths)
 {
     vec_free(&paths->nodes);
-    free(paths->of_object);
-    free(paths->of_root_name);
+    alloc_free(paths->of_object);
+    alloc_free(paths->of_root_name);
 }
 
 char *paths_name(const struct paths *paths, uint32_t index)

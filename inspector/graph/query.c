@@ -101,7 +101,7 @@ struct amount graph_retained(const struct paths *paths, uint32_t object)
         retained.bytes += bits_has(self.is_retained, each) ? graph_size(graph, each) : 0;
     }
     sharing_rule_close(&self.rule);
-    free(self.is_retained);
+    alloc_free(self.is_retained);
     vec_free(&self.escaped);
     return retained;
 }

@@ -151,19 +151,19 @@ uint64_t *retained_sizes(const struct paths *paths)
     self.ancestor = new_table(&self);
     search_depth_first(&self);
     list_predecessors(&self);
-    free(self.vertex_of);
-    free(self.counts);
+    alloc_free(self.vertex_of);
+    alloc_free(self.counts);
 
     self.lowest = new_table(&self);
     self.semidominator = new_table(&self);
     self.dominator = new_table(&self);
     find_dominators(&self);
-    free(self.ancestor);
-    free(self.lowest);
-    free(self.semidominator);
-    free(self.first_predecessor);
-    free(self.predecessors);
-    free(self.is_entry);
+    alloc_free(self.ancestor);
+    alloc_free(self.lowest);
+    alloc_free(self.semidominator);
+    alloc_free(self.first_predecessor);
+    alloc_free(self.predecessors);
+    alloc_free(self.is_entry);
     vec_free(&self.stack);
 
     uint64_t *retained = alloc_table((size_t)graph->count + 1, sizeof *retained);
@@ -173,7 +173,7 @@ uint64_t *retained_sizes(const struct paths *paths)
         if (self.dominator[vertex])
             retained[self.object_of[self.dominator[vertex]]] += retained[object];
     }
-    free(self.object_of);
-    free(self.dominator);
+    alloc_free(self.object_of);
+    alloc_free(self.dominator);
     return retained;
 }

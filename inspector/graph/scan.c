@@ -25,7 +25,7 @@ void scanner_open(struct scanner *scanner, const struct object_index *index,
 
 void scanner_close(struct scanner *scanner)
 {
-    free(scanner->buffer);
+    alloc_free(scanner->buffer);
     vec_free(&scanner->edges);
     vec_free(&scanner->places);
     vec_free(&scanner->absent);

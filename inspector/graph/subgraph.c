@@ -155,7 +155,7 @@ void subgraph_take(struct subgraph *subgraph, const struct paths *paths)
     vec_sort(&subgraph->edges, by_ends);
     sharing_rule_close(&self.rule);
     map_free(&self.rest_of_node);
-    free(self.owned);
-    free(self.node_of);
-    free(self.node_of_root_name);
+    alloc_free(self.owned);
+    alloc_free(self.node_of);
+    alloc_free(self.node_of_root_name);
 }

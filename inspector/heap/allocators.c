@@ -31,7 +31,7 @@ static int by_use(const void *left, const void *right)
 static void heap_free(struct heap *heap)
 {
     vec_free(&heap->salvaged);
-    free(heap);
+    alloc_free(heap);
 }
 
 static bool are_proved(const heap_vec *heaps, const struct allocator *allocator)

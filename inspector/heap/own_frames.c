@@ -46,7 +46,7 @@ static void close_all(struct frame_judge *judge)
 {
     for (const struct entry *entry = (struct entry *)judge; entry->rules; entry++)
         own_frames_close(entry->rules, entry->judge);
-    free(judge);
+    alloc_free(judge);
 }
 
 static uint32_t guess_depth(uint32_t shared)

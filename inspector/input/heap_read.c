@@ -100,7 +100,7 @@ static bool take_mapping(struct parser *parser, const char *text)
 {
     const char *variable = parser->build ? strstr(text, "$build") : NULL;
     if (starts_with(text, "build=")) {
-        free(parser->build);
+        alloc_free(parser->build);
         parser->build = text_copy_n(text + strlen("build="), PATH_MAX);
         return true;
     }
@@ -361,6 +361,6 @@ bool heap_read(struct dump_text dump, struct profile *profile, struct heap_file 
     heap_rows_free(&parser.rows);
     map_free(&parser.stacks_seen);
     map_free(&parser.threads_seen);
-    free(parser.build);
+    alloc_free(parser.build);
     return parsed;
 }

@@ -200,7 +200,7 @@ static bool unwrap_content(struct nesting level, struct bytes bytes, bool *is_ne
     if (is_text_needed && converted)
         keep_buffer(level.work, converted, text.len);
     else
-        free(converted);
+        alloc_free(converted);
     return is_read;
 }
 
@@ -380,12 +380,12 @@ bool unwrap_bytes(struct input_items *items, struct bytes bytes, struct error *e
 void input_items_free(struct input_items *items)
 {
     vec_each (item, &items->list) {
-        free(item->name);
+        alloc_free(item->name);
         core_file_close(&item->core);
         notes_free(&item->notes);
     }
     vec_each (buffer, &items->buffers)
-        free(*buffer);
+        alloc_free(*buffer);
     if (items->mapped.at)
         munmap((void *)items->mapped.at, items->mapped.len);
     vec_free(&items->list);

@@ -21,7 +21,7 @@ struct document *document_new(void)
 static void free_child(struct document *child)
 {
     document_clear(child);
-    free(child);
+    alloc_free(child);
 }
 
 static void free_table(struct document_table *table)
@@ -31,7 +31,7 @@ static void free_table(struct document_table *table)
     vec_free(&table->rows);
     if (table->source.release)
         table->source.release(table->source.context);
-    free(table);
+    alloc_free(table);
 }
 
 static void free_part(struct part *part)
@@ -70,7 +70,7 @@ void document_clear(struct document *document)
     vec_each (part, &document->parts)
         free_part(part);
     vec_free(&document->parts);
-    free(document->title);
+    alloc_free(document->title);
     *document = (struct document){.inherited = document->inherited};
 }
 
@@ -79,7 +79,7 @@ void document_free(struct document **document)
     struct intern *names = (*document)->inherited.names;
     free_child(*document);
     intern_free(names);
-    free(names);
+    alloc_free(names);
     *document = NULL;
 }
 
@@ -87,7 +87,7 @@ void document_set_title(struct document *document, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    free(document->title);
+    alloc_free(document->title);
     document->title = text_format_list(format, arguments);
     va_end(arguments);
 }

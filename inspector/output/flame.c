@@ -54,7 +54,7 @@ void flame_close(struct flame *flame)
 {
     call_tree_free(&flame->tree);
     names_close(&flame->names);
-    free(flame->legend);
+    alloc_free(flame->legend);
 }
 
 bool flame_is_noise(const struct tree_node *node)

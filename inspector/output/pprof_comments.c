@@ -27,7 +27,7 @@ static uint32_t checksum(const char *text)
 static void add_printable(text_vec *comments, char *text)
 {
     vec_push(comments, text_printable(text));
-    free(text);
+    alloc_free(text);
 }
 
 void comments_write(const struct profile *profile, text_vec *comments)

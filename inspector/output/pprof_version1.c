@@ -33,7 +33,7 @@ static void migrate_symbols_warning(const struct profile *profile, struct note *
         AUTO_FREE char *word = text_format("/%s ", path_base(path));
         if (strstr(note->text, word) ||
             (mapping->build_id && strstr(note->text, profile_text(profile, mapping->build_id)))) {
-            free(note->module);
+            alloc_free(note->module);
             note->module = text_copy(path);
             return;
         }

@@ -354,7 +354,7 @@ void pprof_write(const struct profile_output *output, FILE *out)
     parallel_for(count, make_piece, &writer);
     gzip_write(writer.pieces, count, out);
 
-    free(writer.pieces);
+    alloc_free(writer.pieces);
     intern_free(&writer.strings);
     vec_free(&writer.string_to);
     vec_free(&writer.labels);

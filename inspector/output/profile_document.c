@@ -64,7 +64,7 @@ static void builder_free(struct builder *self)
 {
     for (size_t i = 0; i < self->path_count; i++)
         vec_free(&self->paths[i]);
-    free(self->paths);
+    alloc_free(self->paths);
     vec_free(&self->shown);
     sites_close(&self->sites);
 }
@@ -338,7 +338,7 @@ static void free_stack_rows(void *context)
     struct stack_rows *rows = context;
     stacks_free(&rows->stacks);
     names_close(&rows->names);
-    free(rows);
+    alloc_free(rows);
 }
 
 static void add_all_stacks(const struct builder *self)

@@ -135,7 +135,7 @@ struct value value_shown_as(struct value value, const char *format, ...)
     va_start(arguments, format);
     char *shown = text_format_list(format, arguments);
     va_end(arguments);
-    free(value.shown);
+    alloc_free(value.shown);
     value.shown = shown;
     return value;
 }
@@ -190,6 +190,6 @@ void value_free(struct value *value)
     vec_each (item, &value->items)
         value_free(item);
     vec_free(&value->items);
-    free(value->text);
-    free(value->shown);
+    alloc_free(value->text);
+    alloc_free(value->shown);
 }

@@ -40,7 +40,7 @@ char *phrase_name(const char *name)
 {
     AUTO_FREE char *text = text_copy(name);
     for (int depth = 3; depth && strlen(text) > MAX_NAME_COLUMNS; depth--) {
-        free(text);
+        alloc_free(text);
         text = without_arguments(name, depth);
     }
     AUTO_FREE char *cut = text_shortened(text, MAX_NAME_COLUMNS, true);

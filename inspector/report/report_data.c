@@ -12,7 +12,7 @@ void report_data_free(struct report_data *data)
     type_groups_free(&data->types);
     leaks_free(&data->leaks);
     excerpt_free(&data->excerpt);
-    free(data->input);
+    alloc_free(data->input);
     death_free(&data->death);
     heap_check_free(&data->check);
     suspects_free(&data->suspects);

@@ -167,7 +167,7 @@ static void add_waste(finding_vec *findings, const struct suspect_summary *suspe
             human_count((double)suspect->distinct_values).text, plural(suspect->distinct_values),
             human_bytes((double)suspect->duplicate_bytes).text);
     } else {
-        free(finding.command);
+        alloc_free(finding.command);
         return;
     }
     findings_add(findings, finding);

@@ -33,7 +33,7 @@ void last_words_offer(struct last_words *words, const struct dying_thread *dying
         return;
     }
     words->is_withheld = text && *text;
-    free(text);
+    alloc_free(text);
 }
 
 char *dying_text(const struct dying_thread *dying, uint64_t address)

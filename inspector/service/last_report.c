@@ -30,7 +30,7 @@ bool last_report_build(struct session *session, const char *core, const char *wh
     vec_each (finding, &data->findings) {
         if (core)
             break;
-        free(finding->command);
+        alloc_free(finding->command);
         finding->command = NULL;
     }
     return is_built;

@@ -161,7 +161,7 @@ typedef VEC(struct stored) stored_vec;
 static void stored_free(stored_vec *files)
 {
     vec_each (file, files)
-        free(file->name);
+        alloc_free(file->name);
     vec_free(files);
 }
 

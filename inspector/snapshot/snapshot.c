@@ -293,7 +293,7 @@ void snapshot_free(struct snapshot *snapshot)
             part->profiler->free(part->samples);
     vec_free(&snapshot->parts);
     censuses_free(&snapshot->censuses);
-    free(snapshot->resident);
+    alloc_free(snapshot->resident);
     inventory_free(&snapshot->inventory);
     notes_free(&snapshot->notes);
     *snapshot = (struct snapshot){0};

@@ -235,7 +235,7 @@ static void find_texts(const struct descent *self, struct texts *texts)
             found += text != NULL;
             if (text && self->shows_contents)
                 texts->names[found - 1] = intern_copy(self->strings, text);
-            free(text);
+            alloc_free(text);
         }
     }
     texts->exists = found;

@@ -454,14 +454,14 @@ static void descend_again(struct chain *chain, const struct tree *tree,
                           const struct level *container, u32_vec elements)
 {
     for (; vec_last(&chain->levels) > container; chain->levels.len--)
-        free(vec_last(&chain->levels)->objects.at);
+        alloc_free(vec_last(&chain->levels)->objects.at);
     struct descent self = {.tree = tree, .chain = chain, .seen = bits_new(tree->graph->count)};
     vec_each (object, &elements)
         bits_add(self.seen, *object);
     descend(&self, (struct level){.objects = elements});
     chain->many = 0;
     find_many(chain);
-    free(self.seen);
+    alloc_free(self.seen);
     vec_free(&self.children);
 }
 
@@ -533,7 +533,7 @@ bool chain_follow(struct chain *chain, const struct tree *tree)
     if (self.children.len)
         descend(&self, choose_entries(&self, 0));
     find_many(chain);
-    free(self.seen);
+    alloc_free(self.seen);
     vec_free(&self.children);
     join_shards(chain, tree);
     return chain->levels.len;
@@ -551,7 +551,7 @@ void chain_of_kind(struct chain *chain, const struct tree *tree, uint32_t kind)
             vec_push(&level.objects, graph->order[i]);
     if (level.objects.len)
         descend(&self, level);
-    free(self.seen);
+    alloc_free(self.seen);
     vec_free(&self.children);
 }
 

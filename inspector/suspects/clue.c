@@ -62,7 +62,7 @@ static char *read_literal(struct image image, const struct module *module, uint6
         length++;
     if (text && !text[length] && length >= MIN_LITERAL && length <= MAX_LITERAL)
         return text;
-    free(text);
+    alloc_free(text);
     return NULL;
 }
 

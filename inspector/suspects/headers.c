@@ -27,8 +27,8 @@ static void structure_close(struct structure *self)
     links_close(&self->links);
     vec_free(&self->nodes);
     vec_free(&self->pieces);
-    free(self->has);
-    free(self->is_linked_to);
+    alloc_free(self->has);
+    alloc_free(self->is_linked_to);
 }
 
 static void add_node(struct structure *self, uint32_t node)

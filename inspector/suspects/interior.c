@@ -86,7 +86,7 @@ static void count_classes(struct image image, const range_vec *blocks, uint64_t 
             (!is_mixed && count < MIN(total / MAX_BYTES_PER_OBJECT, 2 * blocks->len)) ||
             !runtimes.vtables->describe(reader, self.list.at[i].address, &class))
             continue;
-        free(class.own_name);
+        alloc_free(class.own_name);
         interior->classes[found].name = intern_take(strings, class.object_name);
         interior->classes[found++].count = count;
     }

@@ -25,7 +25,7 @@ static struct tally tally_open(const struct graph *graph)
 
 static void tally_close(struct tally *self)
 {
-    free(self->of_name);
+    alloc_free(self->of_name);
     map_free(&self->index_of_kind);
     vec_free(&self->of_kind);
 }

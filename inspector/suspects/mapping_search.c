@@ -172,7 +172,7 @@ static void find_pointers(const struct mapping_source *source, const range_vec *
     uint32_t object = graph ? index_find(&graph->index, place).object : NONE;
     group->anchor = object != NONE ? anchor_of_object(graph, object, strings)
                                    : anchor_of_global(source->image, place, strings);
-    free(self.is_pointed_to);
+    alloc_free(self.is_pointed_to);
     vec_free(&self.places);
     vec_free(&self.reached);
 }

@@ -153,7 +153,7 @@ static void contest_open(struct contest *self, const struct tree *tree, const u3
 
 static void contest_close(struct contest *self)
 {
-    free(self->is_member);
+    alloc_free(self->is_member);
     vec_free(&self->sources);
 }
 
@@ -422,8 +422,8 @@ static bool has_weak_pointers(const struct graph *graph, struct vtable_reader *r
     object_words_read(&words, graph, object);
     if (!words.count || !graph->runtimes.vtables->describe(reader, words.at[0], &class))
         return false;
-    free(class.own_name);
-    free(class.object_name);
+    alloc_free(class.own_name);
+    alloc_free(class.object_name);
     uint64_t own = 0;
     for (size_t i = 0; i < words.count; i++)
         own += words.at[i] == words.address;

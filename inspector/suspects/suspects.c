@@ -171,7 +171,7 @@ static uint64_t *follow_chain(struct search *self)
     }
     if (has_root && tree->bytes - MIN(bytes, tree->bytes) >= self->min_bytes)
         return contents;
-    free(contents);
+    alloc_free(contents);
     return NULL;
 }
 

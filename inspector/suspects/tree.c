@@ -133,9 +133,9 @@ void tree_open(struct tree *tree, struct graph *graph, bool measures)
 
 void tree_close(struct tree *tree)
 {
-    free(tree->held);
-    free(tree->held_by_root);
-    free(tree->is_explained);
+    alloc_free(tree->held);
+    alloc_free(tree->held_by_root);
+    alloc_free(tree->is_explained);
     map_free(&tree->untouched_pages);
     map_free(&tree->untouched_of_size);
     *tree = (struct tree){0};

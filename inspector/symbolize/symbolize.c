@@ -192,7 +192,7 @@ void symbolize_threads(struct profile *profile, struct binary_cache *binaries,
                        struct modules *modules, const struct mappings *mappings, uint64_t page_size)
 {
     set_mappings(profile, modules, mappings, page_size);
-    free(name_mappings((struct naming){profile, binaries, {0}, false}, modules));
+    alloc_free(name_mappings((struct naming){profile, binaries, {0}, false}, modules));
 }
 
 void symbolize_raw(struct profile *profile, struct binary_cache *binaries, struct modules *modules,

@@ -294,7 +294,7 @@ void core_close(struct core *core)
         return;
     target_free(&core->target);
     vec_free(&core->segments);
-    free(core->blocks);
+    alloc_free(core->blocks);
     mapped_file_close(&core->mapping);
     core_file_close(&core->file);
     core->blocks = NULL;

@@ -120,10 +120,10 @@ static char *search(const char *folder, const char *name, unsigned depth)
     char *found = text_format("%s/%s", folder, name);
     if (is_cgroup(found))
         return found;
-    free(found);
+    alloc_free(found);
     found = NULL;
     DIR *listing = depth ? opendir(folder) : NULL;
-    for (char *inner; (inner = next_subgroup(listing, folder)); free(inner))
+    for (char *inner; (inner = next_subgroup(listing, folder)); alloc_free(inner))
         found = found ? found : search(inner, name, depth - 1);
     return found;
 }
@@ -150,7 +150,7 @@ static bool list_within(const char *folder, u32_vec *found, unsigned depth)
             vec_push(found, (uint32_t)strtoul(line, NULL, 10));
     fclose(file);
     DIR *listing = depth < MAX_DEPTH ? opendir(folder) : NULL;
-    for (char *inner; (inner = next_subgroup(listing, folder)); free(inner))
+    for (char *inner; (inner = next_subgroup(listing, folder)); alloc_free(inner))
         list_within(inner, found, depth + 1);
     return true;
 }

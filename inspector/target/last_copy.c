@@ -218,7 +218,7 @@ struct last_copy *last_copy_start(int pid, int folder, uint64_t limit)
     sem_init(&self->wake, 0, 0);
     if (!thread_start(&self->thread, run, self))
         return self;
-    free(self);
+    alloc_free(self);
     return NULL;
 }
 
@@ -255,6 +255,6 @@ void last_copy_free(struct last_copy **copy)
     process_close(&self->process);
     vec_free(&self->order.first);
     sem_destroy(&self->wake);
-    free(self);
+    alloc_free(self);
     *copy = NULL;
 }

@@ -117,7 +117,7 @@ void link_map_name_mappings(struct target *target, uint64_t program_name)
             image->path = text_format("module-%" PRIx64, image->bias + image->header.extent.start);
         bool is_vdso = image->header.segment_count == 1;
         label_mappings(target, image, is_vdso ? "[vdso]" : image->path);
-        free(image->path);
+        alloc_free(image->path);
     }
     notes_add(&target->notes, NOTE_NO_FILE_LIST,
               "the core has no list of mapped files (NT_FILE); %zu modules were found by their "

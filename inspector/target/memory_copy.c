@@ -163,7 +163,7 @@ void memory_copy_free(struct memory_copy *copy)
     page_store_free(&copy->store);
     vec_free(&copy->only);
     shared_files_close(&copy->shared);
-    free(copy->cache);
+    alloc_free(copy->cache);
     memory_copy_init(copy, copy->process);
 }
 

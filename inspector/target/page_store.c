@@ -29,7 +29,7 @@ void page_store_init(struct page_store *store)
 void page_store_free(struct page_store *store)
 {
     vec_each (group, &store->groups)
-        free(*group);
+        alloc_free(*group);
     vec_free(&store->groups);
     map_free(&store->group_of_address);
     mapped_file_close(&store->mapping);

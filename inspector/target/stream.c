@@ -126,7 +126,7 @@ void stream_close(struct stream **stream)
         *stream = top->below;
         if (top->codec)
             top->codec->close(top->state);
-        free(top);
+        alloc_free(top);
     }
 }
 

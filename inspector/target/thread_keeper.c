@@ -98,7 +98,7 @@ struct thread_keeper *thread_keeper_start(const struct process *process)
     sem_init(&self->wake, 0, 0);
     if (!thread_start(&self->thread, run, self))
         return self;
-    free(self);
+    alloc_free(self);
     return NULL;
 }
 
@@ -122,6 +122,6 @@ void thread_keeper_stop(struct thread_keeper **keeper, struct last_threads *last
     vec_free(&self->last.list);
     map_free(&self->tried);
     sem_destroy(&self->wake);
-    free(self);
+    alloc_free(self);
     *keeper = NULL;
 }

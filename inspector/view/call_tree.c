@@ -118,7 +118,7 @@ static struct tally *sum_by_name(const struct builder *builder)
 void call_tree_free(struct call_tree *tree)
 {
     vec_free(&tree->nodes);
-    free(tree->totals);
+    alloc_free(tree->totals);
 }
 
 void call_tree_build(struct call_tree *tree, struct names *names, size_t max_nodes)
@@ -134,6 +134,6 @@ void call_tree_build(struct call_tree *tree, struct names *names, size_t max_nod
     if (tree->narrowest || tree->cut_stacks)
         tree->totals = sum_by_name(&builder);
     stacks_free(&builder.stacks);
-    free(builder.rank);
+    alloc_free(builder.rank);
     vec_free(&builder.order);
 }

@@ -303,7 +303,7 @@ void wrappers_find(struct wrappers *wrappers, const struct profile *profile,
 
 void wrappers_free(struct wrappers *wrappers)
 {
-    free(wrappers->functions);
-    free(wrappers->leading);
+    alloc_free(wrappers->functions);
+    alloc_free(wrappers->leading);
     texts_free(&wrappers->names);
 }

@@ -103,7 +103,7 @@ static void forget_sections(struct debug_image *image)
 {
     for (size_t i = 0; image->unfinished && i < COUNT_OF(needed); i++)
         debug_section_close(&image->unfinished[i]);
-    free(image->unfinished);
+    alloc_free(image->unfinished);
     image->unfinished = NULL;
 }
 

@@ -117,7 +117,7 @@ void debug_section_close(struct debug_section *section)
         pthread_join(section->thread, NULL);
     if (section->stream)
         inflateEnd(section->stream);
-    free(section->stream);
+    alloc_free(section->stream);
     section->stream = NULL;
     section->has_thread = false;
 }

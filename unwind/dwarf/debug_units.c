@@ -58,7 +58,7 @@ void debug_info_close(struct debug_info **info)
     debug_image_close(&(*info)->image);
     debug_image_close(&(*info)->shared);
     vec_free(&(*info)->ranges);
-    free(*info);
+    alloc_free(*info);
     *info = NULL;
 }
 

@@ -78,11 +78,11 @@ void elf_file_close(struct elf_file **file)
     if ((*file)->real_path)
         munmap((void *)(*file)->bytes.at, (*file)->bytes.len);
     else
-        free((void *)(*file)->bytes.at);
+        alloc_free((void *)(*file)->bytes.at);
     close_indirect(&(*file)->fd);
-    free((*file)->path);
-    free((*file)->real_path);
-    free(*file);
+    alloc_free((*file)->path);
+    alloc_free((*file)->real_path);
+    alloc_free(*file);
     *file = NULL;
 }
 

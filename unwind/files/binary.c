@@ -30,8 +30,8 @@ void binary_close(struct binary **binary)
     elf_file_close(&self->shared);
     elf_file_close(&self->embedded);
     address_names_free(&self->names);
-    free(self->path);
-    free(self);
+    alloc_free(self->path);
+    alloc_free(self);
     *binary = NULL;
 }
 

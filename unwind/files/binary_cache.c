@@ -125,7 +125,7 @@ static bool try_proc_links(struct search *search)
     if (!file && module->is_main)
         file = locate_here(&search->binaries->locator, exe);
     if (file) {
-        free(file->path);
+        alloc_free(file->path);
         file->path = text_copy(module->path);
     }
     return try_file(search, file);
@@ -190,7 +190,7 @@ struct binary *binary_cache_match(struct binary_cache *binaries, const struct mo
     bool exe_refused = exe && module->problem;
     search.wants_code = !module->build_id[0] && !modules->memory;
     if (try_paths(&search) && !exe_refused) {
-        free(module->problem);
+        alloc_free(module->problem);
         module->problem = NULL;
     }
     return module->binary;

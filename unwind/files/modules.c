@@ -131,7 +131,7 @@ void modules_identify(struct modules *modules, const struct mappings *mappings,
 void modules_free(struct modules *modules)
 {
     vec_each (module, &modules->list)
-        free(module->problem);
+        alloc_free(module->problem);
     vec_free(&modules->list);
 }
 

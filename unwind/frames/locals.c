@@ -43,7 +43,7 @@ void locals_close(struct locals **locals)
     vec_free(&(*locals)->variables);
     vec_free(&(*locals)->scopes);
     map_free(&(*locals)->scope_of_address);
-    free(*locals);
+    alloc_free(*locals);
 }
 
 static struct expression expression_at(Dwarf_Die *die, unsigned name, uint64_t address)

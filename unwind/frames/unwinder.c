@@ -67,18 +67,18 @@ void unwinder_close(struct unwinder **unwinder)
     if (!self)
         return;
     vec_each (rule, &self->rules)
-        free(rule->cfi);
+        alloc_free(rule->cfi);
     vec_each (table, &self->tables)
         dwarf_cfi_end(*table);
     elf_end(self->vdso);
-    free(self->vdso_bytes);
+    alloc_free(self->vdso_bytes);
     vec_free(&self->rules);
     vec_free(&self->epilogues);
     map_free(&self->epilogue_of_address);
     vec_free(&self->tables);
     map_free(&self->rule_of_address);
     map_free(&self->table_of_file);
-    free(self);
+    alloc_free(self);
     *unwinder = NULL;
 }
 

@@ -57,13 +57,13 @@ static void name_frames(struct address_names *names, const u32_vec *symbol_of_fr
                  &self);
     for (size_t i = 0; i < self.symbols.len; i++) {
         vec_at(&names->demangled, self.symbols.at[i]) = intern_text(&names->strings, self.names[i]);
-        free(self.names[i]);
+        alloc_free(self.names[i]);
     }
     for (size_t i = 0, first = names->frames.len - symbol_of_frame->len; i < symbol_of_frame->len;
          i++)
         vec_at(&names->frames, first + i).name =
             intern_get(&names->strings, vec_at(&names->demangled, symbol_of_frame->at[i]));
-    free(self.names);
+    alloc_free(self.names);
     vec_free(&self.symbols);
 }
 

@@ -57,7 +57,7 @@ char *demangle(const char *symbol)
     struct sink sink;
     if (!is_mangled(base) || strlen(base) > MAX_SYMBOL_BYTES || !demangle_into(&sink, base))
         return base;
-    free(base);
+    alloc_free(base);
     return text_copy_n(sink.text, sink.length);
 }
 

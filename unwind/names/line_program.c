@@ -259,7 +259,7 @@ const char *line_table_path(struct line_table *table, uint64_t file)
 void line_table_free(struct line_table *table)
 {
     vec_each (file, &table->files)
-        free(file->path);
+        alloc_free(file->path);
     vec_free(&table->files);
     vec_free(&table->folders);
 }

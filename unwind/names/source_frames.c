@@ -78,8 +78,8 @@ static void free_results(struct unit_job *job)
 {
     vec_free(&job->calls);
     line_table_free(&job->lines);
-    free(job->innermost);
-    free(job->rows);
+    alloc_free(job->innermost);
+    alloc_free(job->rows);
 }
 
 /* Returns whether a name may be missing because a DIE refers to a unit that is not decompressed

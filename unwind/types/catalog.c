@@ -238,7 +238,7 @@ void catalog_close(struct catalog *catalog)
         return;
     worker_index_free(catalog->worker_index);
     vec_free(&catalog->units);
-    free(catalog);
+    alloc_free(catalog);
 }
 
 static bool open_indexed_die(const struct catalog *catalog, const struct indexed_die *indexed_die,

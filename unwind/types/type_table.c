@@ -47,9 +47,9 @@ void type_table_close(struct type_table **table)
     if (!self)
         return;
     vec_each (record, &self->records) {
-        free((*record)->name);
+        alloc_free((*record)->name);
         vec_free(&(*record)->members);
-        free(*record);
+        alloc_free(*record);
     }
     vec_each (source, &self->sources)
         catalog_close(source->catalog);
@@ -57,7 +57,7 @@ void type_table_close(struct type_table **table)
     vec_free(&self->sources);
     map_free(&self->record_of_entry);
     scopes_free(&self->scopes);
-    free(self);
+    alloc_free(self);
     *table = NULL;
 }
 

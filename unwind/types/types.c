@@ -107,7 +107,7 @@ void types_close(struct types **types)
     vec_free(&(*types)->structures);
     vec_free(&(*types)->variables);
     map_free(&(*types)->imported);
-    free(*types);
+    alloc_free(*types);
     *types = NULL;
 }
 

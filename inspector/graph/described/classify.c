@@ -141,10 +141,10 @@ void described_close(struct graph *graph)
         self->rules->close(self->reader);
     read_cache_close(&self->cache);
     map_free(&self->type_info_of_kind);
-    free(self->extents);
-    free(self->claimants);
-    free(self->is_scope);
+    alloc_free(self->extents);
+    alloc_free(self->claimants);
+    alloc_free(self->is_scope);
     vec_free(&self->numbered);
-    free(self);
+    alloc_free(self);
     graph->described = NULL;
 }

@@ -159,7 +159,7 @@ void described_judge_unreached(struct graph *graph, const uint64_t *reached)
     vec_each (object, &graph->described->numbered)
         if (!bits_has(reached, *object) && !graph_type_info(graph, *object)->kind)
             add_root(graph, *object, name, true);
-    free(self.is_covered);
-    free(self.incoming);
+    alloc_free(self.is_covered);
+    alloc_free(self.incoming);
     vec_free(&self.stack);
 }

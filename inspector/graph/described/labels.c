@@ -80,7 +80,7 @@ void described_label(struct graph *graph)
     struct described *described = graph->described;
     struct labeller self = {.graph = graph};
     const struct label_visitor visitor = {give_label, fold, &self};
-    free(described->extents);
+    alloc_free(described->extents);
     described->extents = NULL;
     index_each (each, &graph->index) {
         self.object = each.slot.object;

@@ -53,7 +53,7 @@ void frame_namer_close(struct frame_namer **namer)
     vec_free(&self->found);
     map_free(&self->name_of_address);
     vec_free(&self->judges);
-    free(self);
+    alloc_free(self);
 }
 
 /* The function of a frame, and the calls that are inlined into it there. */

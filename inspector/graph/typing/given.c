@@ -66,7 +66,7 @@ bool given_open(struct given_types *given, struct graph *graph, const name_vec *
 void given_close(struct given_types *given)
 {
     vec_each (each, &given->list)
-        free(each->field);
+        alloc_free(each->field);
     vec_free(&given->list);
     map_free(&given->of_field);
 }

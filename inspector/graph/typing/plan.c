@@ -332,7 +332,7 @@ void planner_close(struct planner *planner)
     vec_each (plan, &planner->of_type) {
         if (*plan)
             vec_free(&(*plan)->steps);
-        free(*plan);
+        alloc_free(*plan);
     }
     vec_free(&planner->of_type);
 }

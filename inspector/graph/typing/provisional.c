@@ -51,10 +51,10 @@ bool provisional_check_owner(struct typing *typing, struct graph *graph, uint32_
 
 void typing_free(struct typing *typing)
 {
-    free(typing->claimants);
+    alloc_free(typing->claimants);
     vec_free(&typing->provisional_claims);
     map_free(&typing->provisional_of_object);
-    free(typing->is_provisional);
-    free(typing->may_be_rescanned);
-    free(typing->has_proved_spare);
+    alloc_free(typing->is_provisional);
+    alloc_free(typing->may_be_rescanned);
+    alloc_free(typing->has_proved_spare);
 }

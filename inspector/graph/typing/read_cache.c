@@ -25,9 +25,9 @@ void read_cache_open(struct read_cache *cache, const struct graph *graph, uint64
 
 void read_cache_close(struct read_cache *cache)
 {
-    free(cache->mapped);
-    free(cache->tags);
-    free(cache->pages);
+    alloc_free(cache->mapped);
+    alloc_free(cache->tags);
+    alloc_free(cache->pages);
     vec_free(&cache->joined);
     vec_free(&cache->is_known);
 }

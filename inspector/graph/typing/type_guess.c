@@ -238,7 +238,7 @@ void type_guess_all(struct graph *graph, const struct origins *origins, bool los
             guess_lost(&self, graph->order[i]);
     find_text(&self, lost_only);
     read_cache_close(&self.cache);
-    free(self.is_lost);
+    alloc_free(self.is_lost);
     struct map *maps[] = {&self.has_lost,          &self.of_site,         &self.of_holder,
                           &self.signature_of_type, &self.first_signature, &self.guess_of_name};
     for (size_t i = 0; i < COUNT_OF(maps); i++)

@@ -144,8 +144,8 @@ static void typer_close(struct typer *typer)
     planner_close(&typer->planner);
     vtables_close(&typer->vtables);
     given_close(&typer->given);
-    free(typer->ranks);
-    free(typer->last_queued);
+    alloc_free(typer->ranks);
+    alloc_free(typer->last_queued);
     map_free(&typer->root_of_pair);
     map_free(&typer->type_info_of_field);
 

@@ -14,7 +14,7 @@ static uint32_t add_type(struct vtables *self, uint64_t vtable)
     if (!self->graph->runtimes.vtables->describe(self->reader, vtable, &found))
         return NO_TYPE;
     AUTO_FREE char *tidy = type_name_tidy(found.object_name);
-    free(found.object_name);
+    alloc_free(found.object_name);
     vec_push(&self->types, {.vtable = vtable,
                             .own_name = found.own_name,
                             .role = found.role,
@@ -52,7 +52,7 @@ void vtables_close(struct vtables *vtables)
     if (vtables->reader)
         vtables->graph->runtimes.vtables->close(vtables->reader);
     vec_each (dynamic, &vtables->types)
-        free(dynamic->own_name);
+        alloc_free(dynamic->own_name);
     vec_free(&vtables->types);
     vec_free(&vtables->starts);
     map_free(&vtables->type_of_vtable);

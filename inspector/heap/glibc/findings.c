@@ -26,8 +26,8 @@ static void add(struct census *census, const char *code, uint64_t bytes, char *s
                                                          .advice = advice});
         return;
     }
-    free(sentence);
-    free(advice);
+    alloc_free(sentence);
+    alloc_free(advice);
 }
 
 /* malloc_trim merges the fast bins, and then gives back the whole pages of free chunks. */

@@ -125,7 +125,7 @@ static struct samples *read_running(const struct heap *heap, struct page_cache *
 static void free_tables(struct samples *samples)
 {
     tables_free((struct prof_tables *)samples);
-    free(samples);
+    alloc_free(samples);
 }
 
 /* The roots lie near the end of a core, so a cut loses them first, and keeps the records. */

@@ -18,7 +18,7 @@ static char *version_of(const struct heap *heap)
     char *version = file_of(heap) ? file_jemalloc_version(file_of(heap)) : text_copy("");
     if (*version || !release || !heap->is_proved)
         return version;
-    free(version);
+    alloc_free(version);
     return text_copy(release);
 }
 

@@ -166,7 +166,7 @@ static void free_tables(struct samples *samples)
     notes_free(&samples->notes);
     vec_free(&tables->records);
     vec_free(&tables->frames);
-    free(tables);
+    alloc_free(tables);
 }
 
 static struct samples *read_running(const struct heap *heap, struct page_cache *scratch)

@@ -254,7 +254,7 @@ void classes_free(struct object_reader *self)
 {
     vec_each (class, &self->classes) {
         vec_free(&(*class)->members);
-        free(*class);
+        alloc_free(*class);
     }
     vec_free(&self->classes);
     map_free(&self->class_of_address);

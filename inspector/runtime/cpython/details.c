@@ -153,7 +153,7 @@ const struct object_kind *details_kind(struct object_reader *self, const struct 
 void details_free(struct object_reader *self)
 {
     vec_each (kind, &self->detailed_kinds)
-        free(*kind);
+        alloc_free(*kind);
     vec_free(&self->detailed_kinds);
     map_free(&self->kind_of_detail);
 }

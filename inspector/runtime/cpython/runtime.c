@@ -13,7 +13,7 @@ static void close_reader(struct object_reader *reader)
     map_free(&reader->label_of_name);
     intern_free(&reader->texts);
     vec_free(&reader->modules);
-    free(reader);
+    alloc_free(reader);
 }
 
 static struct object_reader *open_reader(const struct object_source *source, note_vec *notes)

@@ -129,7 +129,7 @@ static void close_reader(struct vtable_reader *reader)
     map_free(&reader->listed_modules);
     map_free(&reader->named_vtables);
     vec_free(&reader->symbols);
-    free(reader);
+    alloc_free(reader);
 }
 
 /* libc++'s __shared_owners_ counts from -1, and libstdc++'s _M_use_count from 0. */

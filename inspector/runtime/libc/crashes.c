@@ -92,7 +92,7 @@ static struct last_words last_words(const struct dying_thread *dying)
     if (expression) {
         struct last_words words = of_assertion(dying, expression + strlen(assertion));
         words.kind = is_in_malloc(dying) ? WORDS_HEAP_CORRUPT : words.kind;
-        free(search.message);
+        alloc_free(search.message);
         return words;
     }
     for (size_t i = 0; i < COUNT_OF(complaints); i++)

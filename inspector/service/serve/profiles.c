@@ -21,8 +21,8 @@ void blob_release(struct blob *blob)
 {
     if (!blob || --blob->references)
         return;
-    free(blob->bytes);
-    free(blob);
+    alloc_free(blob->bytes);
+    alloc_free(blob);
 }
 
 static void forget(struct profiles *self)

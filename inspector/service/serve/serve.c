@@ -78,7 +78,7 @@ static void request_free(struct request *request)
     if (request->timer)
         event_free(request->timer);
     blob_release(request->earlier);
-    free(request);
+    alloc_free(request);
 }
 
 static void start_timer(struct event *timer, double seconds)

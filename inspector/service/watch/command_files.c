@@ -76,7 +76,7 @@ static char *find_program(const char *word)
         char *path = text_format("%.*s/%s", length, next, word);
         if (!access(path, X_OK))
             return path;
-        free(path);
+        alloc_free(path);
         next += length;
     }
     return NULL;

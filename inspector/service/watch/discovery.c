@@ -14,7 +14,7 @@ static void list_cgroup(struct discovery *discovery, const struct watch *watch, 
 {
     if (discovery->cgroup && cgroup_list(discovery->cgroup, all))
         return;
-    free(discovery->cgroup);
+    alloc_free(discovery->cgroup);
     if ((discovery->cgroup = cgroup_find(watch->settings->cgroup)))
         cgroup_list(discovery->cgroup, all);
     if (!discovery->has_reported && discovery->cgroup)
@@ -110,7 +110,7 @@ void discovery_scan(struct discovery *discovery, const struct watch *watch, cons
 void discovery_free(struct discovery *discovery)
 {
     family_free(&discovery->family);
-    free(discovery->cgroup);
+    alloc_free(discovery->cgroup);
     map_free(&discovery->known);
     vec_free(&discovery->retries);
 }

@@ -289,7 +289,7 @@ static bool sync_with_slot(struct snapshotter *self, struct process_slot *slot,
     if (is_gone) {
         session_close(&(*entry)->session);
         vec_free(&(*entry)->retention.kept);
-        free(*entry);
+        alloc_free(*entry);
         *entry = NULL;
         self->count--;
     }

@@ -49,7 +49,7 @@ void tracee_close(struct tracee **tracee)
         slot_release((*tracee)->slot);
     if (*tracee)
         session_close(&(*tracee)->session);
-    free(*tracee);
+    alloc_free(*tracee);
     *tracee = NULL;
 }
 

@@ -68,7 +68,7 @@ static char *keep_core(const struct watch *watch, const struct tracee *tracee)
         events_say(watch->events, "wrote %s", path);
         return path;
     }
-    free(path);
+    alloc_free(path);
     return NULL;
 }
 

@@ -18,7 +18,7 @@ struct ledger *ledger_open(struct reader reader, const struct target *target)
 void ledger_close(struct ledger **ledger)
 {
     vec_free(&(*ledger)->blocks);
-    free(*ledger);
+    alloc_free(*ledger);
 }
 
 void ledger_add_arena(struct ledger *ledger, const struct arena *arena)

@@ -38,7 +38,7 @@ void frames_close(struct frame_judge *judge)
     vec_free(&judge->functions);
     vec_free(&judge->opt_prof);
     map_free(&judge->is_own_by_function);
-    free(judge);
+    alloc_free(judge);
 }
 
 static bool is_one_of(const char *name, const char *const *list, size_t count)
