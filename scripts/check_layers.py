@@ -3,6 +3,7 @@
 Each folder may include only the folders below it, directly or through another header. With the
 objects in BUILD, it also checks that no files call each other in a circle. The code and the strings
 of graph/ may name no allocator and no language; a comment may, to say which case set a rule.
+Only base/alloc.c may call free(), which cannot release a block that lies in a file.
 """
 
 import re
@@ -119,6 +120,13 @@ def find_forbidden_words(path: Path) -> list[str]:
     ]
 
 
+def find_bare_frees(path: Path) -> list[str]:
+    code = COMMENT_OR_LITERAL.sub("", path.read_text())
+    is_allowed = path == Path("inspector/base/alloc.c")
+    has_any = re.search(r"(?<![\w.>])(?:free|realloc|reallocarray)\(", code)
+    return [f"{path}: use alloc_free and alloc_resize"] if has_any and not is_allowed else []
+
+
 def find_circle(objects: dict[Path, Path]) -> list[str]:
     """Files that use each other's functions or data, by what the linker would resolve."""
     definers: dict[str, Path] = {}
@@ -148,6 +156,7 @@ def main() -> int:
         if not may_include(path, name)
     ]
     for path in paths:
+        faults += find_bare_frees(path)
         if layer_of(path) == "graph":
             faults += find_forbidden_words(path)
     for build in sys.argv[1:]:

@@ -19,6 +19,17 @@
 enum { HUGE_PAGE = 2 << 20, LARGE = 4 << 20, BYTES_PER_JOB = 8 << 20 };
 
 static struct last_resort last_resort;
+static const struct block_files *_Atomic files;
+
+void alloc_use_files(const struct block_files *given)
+{
+    files = given;
+}
+
+static bool uses_files(void)
+{
+    return files && files->is_on();
+}
 
 void alloc_set_last_resort(struct last_resort resort)
 {
@@ -36,7 +47,10 @@ void out_of_memory(void)
         if (last_resort.finish)
             _exit(last_resort.finish(last_resort.context));
     }
-    fputs("heapinspect: out of memory; raise the limit or use a larger machine\n", stderr);
+    fputs(uses_files() ? "heapinspect: out of memory, or of disk for temporary files; raise the "
+                         "limit, or set TMPDIR to a folder on a disk with more room\n"
+                       : "heapinspect: out of memory; raise the limit or use a larger machine\n",
+          stderr);
     _exit(1);
 }
 
@@ -66,9 +80,23 @@ static void *checked(void *block)
     return block;
 }
 
+static size_t bytes_of(size_t count, size_t size)
+{
+    size_t bytes;
+    if (__builtin_mul_overflow(MAX(count, 1), size, &bytes))
+        out_of_memory();
+    return bytes;
+}
+
+static bool belongs_in_file(size_t bytes)
+{
+    return bytes >= LARGE && uses_files();
+}
+
 void *alloc_zeroed(size_t count, size_t size)
 {
-    return checked(calloc(MAX(count, 1), size));
+    size_t bytes = bytes_of(count, size);
+    return checked(belongs_in_file(bytes) ? files->resize(NULL, bytes) : calloc(1, bytes));
 }
 
 /* The advice covers whole pages, so that a mapping stays in one piece and can still be moved. */
@@ -114,14 +142,30 @@ void *alloc_full_table(size_t count, size_t size)
     return block.start;
 }
 
+static void *move_to_file(void *old, size_t bytes)
+{
+    void *block = checked(files->resize(NULL, bytes));
+    if (old)
+        memcpy(block, old, MIN(malloc_usable_size(old), bytes));
+    free(old);
+    return block;
+}
+
 void *alloc_resize(void *old, size_t count, size_t size)
 {
-    return in_huge_pages(checked(reallocarray(old, MAX(count, 1), size)), count * size);
+    size_t bytes = bytes_of(count, size);
+    return in_huge_pages(files && files->has(old) ? checked(files->resize(old, bytes))
+                         : belongs_in_file(bytes) ? move_to_file(old, bytes)
+                                                  : checked(realloc(old, bytes)),
+                         bytes);
 }
 
 void alloc_free(void *block)
 {
-    free(block);
+    if (files && files->has(block))
+        files->release(block);
+    else
+        free(block);
 }
 
 char *text_copy(const char *text)

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -72,6 +73,19 @@ static inline void close_indirect(int *fd)
         close(*fd);
     *fd = -1;
 }
+
+/* Files that take the large blocks. Several threads may call these functions at once. */
+struct block_files {
+    bool (*is_on)(void); /* whether new blocks go there */
+    bool (*has)(const void *block);
+    /* Resizes a block, or makes a new one of zeros if `block` is null. Returns null, and leaves the
+     * block as it was, if there is no room. */
+    void *(*resize)(void *block, size_t size);
+    void (*release)(void *block);
+};
+
+/* The files must last as long as the program. */
+void alloc_use_files(const struct block_files *files);
 
 /* What to do when memory runs out, such as writing the part of a result that is ready. `finish` is
  * called once, on the thread that ran out, and returns the exit status. */

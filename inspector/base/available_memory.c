@@ -61,12 +61,19 @@ static uint64_t room_under(struct rlimit limit, const char *usage)
     return limit.rlim_cur - MIN(limit.rlim_cur, used);
 }
 
+uint64_t available_address_space(void)
+{
+    struct rlimit space;
+    return getrlimit(RLIMIT_AS, &space) || space.rlim_cur == RLIM_INFINITY
+               ? UINT64_MAX
+               : room_under(space, "VmSize:");
+}
+
 uint64_t available_memory(void)
 {
-    struct rlimit space = {RLIM_INFINITY, RLIM_INFINITY}, data = space;
-    getrlimit(RLIMIT_AS, &space);
+    struct rlimit data = {RLIM_INFINITY, RLIM_INFINITY};
     getrlimit(RLIMIT_DATA, &data);
-    uint64_t rooms[] = {available_memory_of_process(AT_FDCWD).left, room_under(space, "VmSize:"),
+    uint64_t rooms[] = {available_memory_of_process(AT_FDCWD).left, available_address_space(),
                         room_under(data, "VmData:")};
     uint64_t least = UINT64_MAX;
     for (size_t i = 0; i < COUNT_OF(rooms); i++)

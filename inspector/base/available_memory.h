@@ -8,6 +8,9 @@
  * the least that the machine, its cgroups and its own resource limits leave. */
 uint64_t available_memory(void);
 
+/* Returns how many more bytes RLIMIT_AS lets this process map. Mapped files count against that. */
+uint64_t available_address_space(void);
+
 /* A memory limit, and the bytes that are left under it. */
 struct room {
     uint64_t limit, left;

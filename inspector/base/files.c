@@ -2,10 +2,13 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <linux/openat2.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/vfs.h>
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -185,6 +188,20 @@ int open_temporary(struct error *error)
               "cannot make a temporary file in %s: %s; set TMPDIR to a folder with room", places[0],
               strerror(errno));
     return -1;
+}
+
+uint64_t disk_room(int fd, uint64_t size)
+{
+    const uint64_t max_spare = 512 << 20;
+    struct statfs disk;
+    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+    if (fd < 0 || fstatfs(fd, &disk) || (uint32_t)disk.f_type == TMPFS_MAGIC ||
+        (uint32_t)disk.f_type == RAMFS_MAGIC)
+        return 0;
+    getrlimit(RLIMIT_FSIZE, &limit);
+    uint64_t unit = (uint64_t)disk.f_bsize, left = disk.f_bavail * unit,
+             spare = MIN(max_spare, disk.f_blocks * unit / 10);
+    return MIN(left - MIN(left, spare), limit.rlim_cur - MIN(limit.rlim_cur, size));
 }
 
 bool new_file_open(struct new_file *file, int folder, const char *name, mode_t mode)

@@ -42,6 +42,11 @@ int open_scratch(int folder, const char *path, mode_t mode);
  * in memory. On failure, returns -1 with `error` set. */
 int open_temporary(struct error *error);
 
+/* Returns how many more bytes a scratch file may take when it has `size` already. 512 MiB of its
+ * disk are left free, or a tenth of a small one. A file system that lives in memory has no room,
+ * and nor has an `fd` of -1. */
+uint64_t disk_room(int fd, uint64_t size);
+
 /* A file that appears under its name whole, or not at all. Open it, write to `fd`, commit it, and
  * close it. */
 struct new_file {

@@ -3,9 +3,11 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 
+#include "base/available_memory.h"
 #include "base/files.h"
+
+enum { MAX_SHARE_OF_SPACE = 8 };
 
 static void end_for_bus_error(int number, siginfo_t *info, void *context)
 {
@@ -34,8 +36,7 @@ void mapped_files_guard(void)
 
 struct bytes mapped_file_open(int fd, uint64_t size)
 {
-    struct rlimit space;
-    void *at = getrlimit(RLIMIT_AS, &space) || space.rlim_cur != RLIM_INFINITY
+    void *at = size > available_address_space() / MAX_SHARE_OF_SPACE
                    ? MAP_FAILED
                    : mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0);
     return at == MAP_FAILED ? (struct bytes){0} : (struct bytes){at, size};

@@ -8,8 +8,8 @@
  * shrunk or its disk fails. Call it once, at start-up. */
 void mapped_files_guard(void);
 
-/* Maps the start of a file for reading. The result is empty if that cannot be done, or if RLIMIT_AS
- * is set, since the mapping would then use up what the work itself needs. */
+/* Maps the start of a file for reading. The result is empty if that cannot be done, or if it would
+ * take a good part of what RLIMIT_AS leaves for the work itself. */
 struct bytes mapped_file_open(int fd, uint64_t size);
 
 /* Leaves the mapping empty, and accepts one that is. */

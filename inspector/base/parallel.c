@@ -2,11 +2,13 @@
 
 #include <sched.h>
 #include <stdatomic.h>
+#include <sys/resource.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
 
-enum { STACK_BYTES = 8 << 20 };
+/* The stacks of the helpers take at most one part in STACKS_SHARE of a resource limit. */
+enum { STACK_BYTES = 8 << 20, STACKS_SHARE = 8 };
 
 struct queue {
     void (*job)(void *context, size_t index, size_t worker);
@@ -51,26 +53,46 @@ int thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
     return failure;
 }
 
-size_t parallel_workers(size_t count)
+static uint64_t threads_within(int resource)
+{
+    struct rlimit limit;
+    return getrlimit(resource, &limit) ? UINT64_MAX
+                                       : 1 + limit.rlim_cur / (STACKS_SHARE * STACK_BYTES);
+}
+
+size_t processor_count(void)
 {
     cpu_set_t allowed;
-    if (count < 2 || sched_getaffinity(0, sizeof allowed, &allowed))
+    if (sched_getaffinity(0, sizeof allowed, &allowed))
         return 1;
-    size_t processors = (size_t)CPU_COUNT(&allowed);
-    return MIN(MIN(count, processors), MAX_WORKERS);
+    uint64_t for_data = threads_within(RLIMIT_DATA), for_space = threads_within(RLIMIT_AS);
+    return MIN((size_t)CPU_COUNT(&allowed), MIN(for_data, for_space));
+}
+
+size_t parallel_workers(size_t count)
+{
+    size_t processors = count < 2 ? 1 : processor_count();
+    return MAX(MIN(MIN(count, processors), MAX_WORKERS), 1);
+}
+
+void parallel_for_on(size_t workers, size_t count,
+                     void (*job)(void *context, size_t index, size_t worker), void *context)
+{
+    struct queue queue = {.job = job, .context = context, .count = count};
+    pthread_t threads[CPU_SETSIZE];
+    size_t started = 0;
+    while (started + 1 < MIN(MIN(workers, count), COUNT_OF(threads)) &&
+           !thread_start(&threads[started], work, &queue))
+        started++;
+    work(&queue);
+    while (started)
+        pthread_join(threads[--started], NULL);
 }
 
 void parallel_for(size_t count, void (*job)(void *context, size_t index, size_t worker),
                   void *context)
 {
-    struct queue queue = {.job = job, .context = context, .count = count};
-    pthread_t threads[MAX_WORKERS];
-    size_t started = 0, helpers = parallel_workers(count) - 1;
-    while (started < helpers && !thread_start(&threads[started], work, &queue))
-        started++;
-    work(&queue);
-    while (started)
-        pthread_join(threads[--started], NULL);
+    parallel_for_on(parallel_workers(count), count, job, context);
 }
 
 bool semaphore_wait_for(sem_t *semaphore, double seconds)

@@ -23,5 +23,13 @@ size_t parallel_workers(size_t count);
 void parallel_for(size_t count, void (*job)(void *context, size_t index, size_t worker),
                   void *context);
 
+/* Returns how many processors this process may use, which is at least 1. Under a resource limit on
+ * memory it is fewer, so that the threads' stacks take only a small part of that. */
+size_t processor_count(void);
+
+/* As parallel_for(), but on up to this many threads, which may be more than MAX_WORKERS. */
+void parallel_for_on(size_t workers, size_t count,
+                     void (*job)(void *context, size_t index, size_t worker), void *context);
+
 /* Waits for a semaphore, for at most this long. Returns whether it got it. */
 bool semaphore_wait_for(sem_t *semaphore, double seconds);

@@ -1,4 +1,5 @@
 #include "base/mapped_file.h"
+#include "base/spill.h"
 #include "cli/commands.h"
 
 #include <fcntl.h>
@@ -164,6 +165,7 @@ int main(int count, char **arguments)
     occupy_closed_streams();
     alloc_prepare();
     mapped_files_guard();
+    spill_allow(say_aside);
     const struct command *meant =
         command == commands && count > 1 ? find_meant(arguments[1]) : NULL;
     if (meant) {

@@ -99,6 +99,12 @@ void end_progress(void)
     progress_started = progress_shown = 0;
 }
 
+void say_aside(const char *text)
+{
+    end_progress();
+    say("%s", text);
+}
+
 size_t terminal_width(int fd)
 {
     const char *chosen = getenv("COLUMNS");

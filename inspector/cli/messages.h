@@ -29,5 +29,8 @@ void show_progress(const char *work, uint64_t done, uint64_t total);
 /* Erases that line. */
 void end_progress(void);
 
+/* Says a line in the middle of long work, in place of the line of progress. */
+void say_aside(const char *text);
+
 /* Returns the width to fit text to: COLUMNS if that is set, or else the terminal's, or else 0. */
 size_t terminal_width(int fd);

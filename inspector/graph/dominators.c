@@ -5,16 +5,21 @@
 #include "graph/dominators.h"
 
 #include "base/bits.h"
+#include "base/parallel.h"
 #include "graph/sharing.h"
 
 /* This bounds the memory for naming who shares what. The retained sizes do not depend on it. */
 enum { MAX_SHARINGS = 1 << 16 };
 
+/* A job has whole words of a set to itself. */
+enum { OBJECTS_IN_A_JOB = 1 << 16 };
+
 struct narrowing {
     const struct paths *paths;
     struct dominators *result;
     uint32_t *of_object;
-    uint64_t *is_settled; /* its edges have been followed since its word last changed */
+    uint64_t *is_settled;  /* its edges have been followed since its word last changed */
+    uint64_t *leaves_node; /* it has an edge to an object in another node */
     u32_vec unsettled;
     struct map sharing_of_pair;
     struct sharing_rule rule;
@@ -76,14 +81,74 @@ static void follow_edges(struct narrowing *self, uint32_t object)
             narrow(self, (struct sharing){.from = node}, passed, edge_target(*edge));
 }
 
+static uint32_t full_word(const struct paths *paths, uint32_t object)
+{
+    return down_to(paths->nodes.at[paths->of_object[object]].depth);
+}
+
+/* Fills the words of some objects, and finds those whose edges leave their node. */
+static void prepare_objects(void *context, size_t index, size_t worker)
+{
+    (void)worker;
+    const struct narrowing *self = context;
+    const struct graph *graph = self->paths->graph;
+    const uint32_t *node_of = self->paths->of_object;
+    uint32_t first = (uint32_t)index * OBJECTS_IN_A_JOB,
+             end = MIN(first + OBJECTS_IN_A_JOB, graph->count);
+    const uint32_t *last = graph->edges + graph->first_edge[end];
+    for (uint32_t object = first; object < end; object++) {
+        bool leaves = false;
+        graph_each_edge (edge, graph, object) {
+            if (last - edge > 4 * AHEAD)
+                __builtin_prefetch(&node_of[edge_target(edge[4 * AHEAD])]);
+            leaves |= node_of[edge_target(*edge)] != node_of[object];
+        }
+        self->leaves_node[object / 64] |= (uint64_t)leaves << object % 64;
+        self->of_object[object] = full_word(self->paths, object);
+    }
+}
+
+/* An edge within a node clears no bit that its source has. So an object whose word is still full
+ * has nothing to pass on, unless it has other edges. */
+static bool may_narrow(const struct narrowing *self, uint32_t object)
+{
+    return bits_has(self->leaves_node, object) ||
+           self->of_object[object] != full_word(self->paths, object);
+}
+
+static void follow_all_edges(struct narrowing *self)
+{
+    const struct graph *graph = self->paths->graph;
+    for (uint32_t object = 0; object < graph->count; object++) {
+        uint32_t later = MIN(object + AHEAD, graph->count - 1);
+        if (may_narrow(self, later)) {
+            for (uint32_t i = graph->first_edge[later];
+                 i < MIN(graph->first_edge[later + 1], graph->first_edge[later] + 4 * AHEAD); i++) {
+                __builtin_prefetch(&self->paths->of_object[edge_target(graph->edges[i])]);
+                __builtin_prefetch(&self->of_object[edge_target(graph->edges[i])]);
+            }
+        }
+        bits_add(self->is_settled, object);
+        if (may_narrow(self, object))
+            follow_edges(self, object);
+        while (self->unsettled.len)
+            follow_edges(self, self->unsettled.at[--self->unsettled.len]);
+    }
+}
+
 static void add_up(const struct narrowing *self)
 {
     const struct paths *paths = self->paths;
-    for (uint32_t object = 0; object < paths->graph->count; object++)
-        for (uint32_t node = paths->of_object[object]; node != NONE;
-             node = paths->nodes.at[node].parent)
-            if (self->of_object[object] >> paths->nodes.at[node].depth & 1)
-                self->result->released[node] += graph_size(paths->graph, object);
+    const uint32_t *nodes = paths->of_object, *words = self->of_object;
+    for (uint32_t first = 0, end = 0; first < paths->graph->count; first = end) {
+        uint64_t bytes = 0;
+        while (end < paths->graph->count && nodes[end] == nodes[first] &&
+               words[end] == words[first])
+            bytes += graph_size(paths->graph, end++);
+        for (uint32_t node = nodes[first]; node != NONE; node = paths->nodes.at[node].parent)
+            if (words[first] >> paths->nodes.at[node].depth & 1)
+                self->result->released[node] += bytes;
+    }
 }
 
 void dominators_open(struct dominators *dominators, const struct paths *paths)
@@ -93,35 +158,28 @@ void dominators_open(struct dominators *dominators, const struct paths *paths)
         .released = alloc_zeroed(paths->nodes.len, sizeof *dominators->released)};
     struct narrowing self = {.paths = paths,
                              .result = dominators,
-                             .of_object = alloc_full_table(graph->count, sizeof *self.of_object),
+                             .leaves_node = bits_new(graph->count),
+                             .of_object = alloc_table(graph->count, sizeof *self.of_object),
                              .is_settled = bits_new(graph->count)};
     sharing_rule_open(&self.rule, paths);
     self.direct = alloc_zeroed(graph->root_names.list.len, sizeof *self.direct);
     vec_each (root, &graph->roots)
         self.direct[root->name] += graph_root_of(graph, edge_target(root->edge)) == root;
-    for (uint32_t object = 0; object < graph->count; object++)
-        self.of_object[object] = down_to(paths->nodes.at[paths->of_object[object]].depth);
+    parallel_for_on(processor_count(), (graph->count + OBJECTS_IN_A_JOB - 1) / OBJECTS_IN_A_JOB,
+                    prepare_objects, &self);
     vec_each (root, &graph->roots)
         if (root_shares(&self.rule, root->class, root->edge))
             narrow(
                 &self,
                 (struct sharing){.from = paths->of_root_name[root->name], .root_name = root->name},
                 1, edge_target(root->edge));
-    for (uint32_t object = 0, fetched = 0; object < graph->count; object++) {
-        for (uint32_t end = graph->first_edge[MIN(object + AHEAD, graph->count)]; fetched < end;
-             fetched++) {
-            __builtin_prefetch(&paths->of_object[edge_target(graph->edges[fetched])]);
-            __builtin_prefetch(&self.of_object[edge_target(graph->edges[fetched])]);
-        }
-        follow_edges(&self, object);
-        while (self.unsettled.len)
-            follow_edges(&self, self.unsettled.at[--self.unsettled.len]);
-    }
+    follow_all_edges(&self);
     add_up(&self);
     sharing_rule_close(&self.rule);
     alloc_free(self.direct);
     dominators->of_object = self.of_object;
     alloc_free(self.is_settled);
+    alloc_free(self.leaves_node);
     vec_free(&self.unsettled);
     map_free(&self.sharing_of_pair);
 }

@@ -3,16 +3,18 @@
 #include <stdatomic.h>
 
 #include "base/parallel.h"
+#include "base/ranges.h"
 #include "base/sort.h"
+#include "base/spill.h"
+#include "base/units.h"
 #include "graph/described/described.h"
 #include "graph/spare_guesses.h"
 #include "graph/typing/provisional.h"
 
 /* A job scans about JOB_BYTES of spans. Spans that lie at most MAX_GAP apart are read together. */
 enum { JOB_BYTES = 4 << 20, MAX_GAP = 4096 };
-/* An edge takes 4 bytes. One more allows for the jobs that finish early, and keep a copy of their
- * edges until the jobs before them are done. USUAL_EDGES for each object are reserved at first. */
-enum { BYTES_FOR_AN_EDGE = sizeof(uint32_t) + 1, USUAL_EDGES = 8 };
+/* This many edges for each object are reserved at first. */
+enum { EDGES_RESERVED = 8 };
 
 struct job {
     const struct indexed_span *first, *end;
@@ -26,7 +28,7 @@ struct collection {
     const struct link_options *options;
     const uint64_t *may_be_rescanned; /* a set, or null */
     VEC(struct job) jobs;
-    struct scanner scanners[MAX_WORKERS];
+    struct scanner *scanners; /* one for each worker */
     buffer_hint *hints;
     uint64_t bytes, max_edges;
     atomic_uint_least64_t bytes_done, edge_count;
@@ -78,7 +80,7 @@ static void append_next(struct collection *self, const u32_vec *edges)
     for (uint32_t i = index_first_of(&graph->index, job->first); i < end; i++)
         graph->first_edge[i] += before;
     if (self->edges.len + edges->len > self->edges.cap)
-        reserve_edges(self, 2 * (self->edges.len + edges->len));
+        reserve_edges(self, (self->edges.len + edges->len) * (spill_is_on() ? 5 : 8) / 4);
     vec_append(&self->edges, edges->at, edges->len);
 }
 
@@ -149,36 +151,47 @@ static void run_job(void *context, size_t number, size_t worker)
         self->options->progress("scanning the heap", self->bytes_done, self->bytes);
 }
 
-bool edges_collect(struct graph *graph, const struct link_options *options, uint64_t available,
-                   uint64_t *needed)
+bool edges_collect(struct graph *graph, const struct link_options *options, uint64_t *expected)
 {
+    size_t workers = processor_count();
     struct collection self = {.graph = graph,
                               .options = options,
                               .may_be_rescanned =
                                   options->typing ? options->typing->may_be_rescanned : NULL,
+                              .scanners = alloc_zeroed(workers, sizeof *self.scanners),
                               .lock = PTHREAD_MUTEX_INITIALIZER,
-                              .max_edges = MIN(available / BYTES_FOR_AN_EDGE, UINT32_MAX)};
+                              .max_edges = graph->budget.max_edges};
     graph->first_edge = alloc_table(graph->count + 1, sizeof *graph->first_edge);
     self.hints = alloc_table(graph->count, sizeof *self.hints);
     plan_jobs(&self);
-    /* Space that stays unused costs nothing, and an array that moves loses its huge pages. */
-    reserve_edges(&self, MIN(self.bytes / 8, (uint64_t)USUAL_EDGES * graph->count));
-    parallel_for(self.jobs.len, run_job, &self);
+    /* Memory that stays unused costs nothing, and an array that moves loses its huge pages. But a
+     * file takes its room at once. */
+    reserve_edges(&self, MIN(self.bytes / WORD,
+                             (uint64_t)(spill_is_on() ? 1 : EDGES_RESERVED) * graph->count));
+    parallel_for_on(workers, self.jobs.len, run_job, &self);
     bool fits = self.edge_count <= self.max_edges;
-    *needed = (uint64_t)((double)self.edge_count * BYTES_FOR_AN_EDGE * (double)self.bytes /
-                         (double)MAX(self.bytes_done, 1));
-    graph->first_edge[graph->count] = (uint32_t)self.edges.len;
-    graph->edges = alloc_resize(self.edges.at, self.edges.len + 1, sizeof *graph->edges);
-    for (size_t i = 0; i < MAX_WORKERS; i++) {
-        vec_each (absent, &self.scanners[i].absent)
-            vec_push(&graph->absent_objects, *absent);
+    *expected =
+        (uint64_t)((double)self.edge_count * (double)self.bytes / (double)MAX(self.bytes_done, 1));
+    for (size_t i = 0; i < workers; i++) {
+        if (fits)
+            vec_append(&graph->absent_objects, self.scanners[i].absent.at,
+                       self.scanners[i].absent.len);
         scanner_close(&self.scanners[i]);
     }
+    ranges_merge(&graph->absent_objects);
+    alloc_free(self.scanners);
     vec_each (job, &self.jobs)
         vec_free(&job->edges);
     vec_free(&self.jobs);
-    if (fits)
+    if (fits) {
+        graph->first_edge[graph->count] = (uint32_t)self.edges.len;
+        graph->edges = alloc_resize(self.edges.at, self.edges.len + 1, sizeof *graph->edges);
         spare_guesses_apply(graph, self.hints);
+    } else {
+        vec_free(&self.edges);
+        alloc_free(graph->first_edge);
+        graph->first_edge = NULL;
+    }
     alloc_free(self.hints);
     return fits;
 }

@@ -4,10 +4,9 @@
 #include "graph/graph.h"
 
 /* Scans every object once, on all processors, and fills the graph's `first_edge` and `edges`.
- * Returns false if the edges need more than `available` bytes; `needed` is then an estimate of how
- * many. */
-bool edges_collect(struct graph *graph, const struct link_options *options, uint64_t available,
-                   uint64_t *needed);
+ * If there are more edges than the graph's budget allows, it leaves the graph as it was, and
+ * returns false with an estimate of their number in `expected`. */
+bool edges_collect(struct graph *graph, const struct link_options *options, uint64_t *expected);
 
 /* Gives the edges of one object the strengths that they have without its type, and without any
  * guess of stale words in it. The object must be in the typing's `may_be_rescanned`. `scanner`

@@ -2,16 +2,11 @@
 
 #include <assert.h>
 
-#include "base/available_memory.h"
 #include "base/bits.h"
 #include "base/text.h"
 #include "graph/described/described.h"
 #include "graph/edges.h"
 #include "graph/owners.h"
-
-/* An object takes 4 bytes in each of eight arrays: its class, first edge, claimant, owner, place in
- * the order, path, dominators and thread. A span takes its entry in the index, and its bits. */
-enum { BYTES_FOR_AN_OBJECT = 32, BYTES_FOR_A_SPAN = 64 };
 
 static void assign_classes(struct graph *graph)
 {
@@ -52,16 +47,6 @@ static void add_up_allocators(struct graph *graph)
                   human_bytes((double)total->lost_bytes).text);
 }
 
-static bool refuse_for_memory(uint64_t objects, uint64_t needed, uint64_t available,
-                              struct error *error)
-{
-    return fail(error,
-                "the graph of these %s objects needs about %s of memory, and only %s is available; "
-                "use a larger machine, or 'heapinspect arenas', which needs little",
-                human_count((double)objects).text, human_bytes((double)needed).text,
-                human_bytes((double)available).text);
-}
-
 static void note_overlaps(struct graph *graph)
 {
     notes_add(&graph->notes, NOTE_UNRECONCILED,
@@ -96,15 +81,11 @@ bool graph_open(struct graph *graph, const struct memory *memory, const struct i
                 bool runs_on, struct error *error)
 {
     *graph = (struct graph){.memory = memory, .runtimes = runtimes_detect(NULL)};
-    uint64_t objects = 0, available = available_memory();
+    uint64_t objects = 0;
     vec_each (word, &inventory->live)
         objects += (uint64_t)__builtin_popcountll(*word);
-    uint64_t needed = objects * BYTES_FOR_AN_OBJECT + inventory->spans.len * BYTES_FOR_A_SPAN;
-    if (needed > available)
-        return refuse_for_memory(objects, needed, available, error);
-    graph->bytes_needed = needed;
-    graph->bytes_available = available;
-    if (!index_open(&graph->index, inventory, error))
+    if (!budget_open(&graph->budget, objects, inventory->spans.len, error) ||
+        !index_open(&graph->index, inventory, error))
         return false;
     graph->count = graph->index.count;
     notes_copy(&graph->notes, &inventory->notes);
@@ -145,9 +126,9 @@ static void leave_blocks_to_pools(struct graph *graph)
 bool graph_link(struct graph *graph, const struct link_options *options, struct error *error)
 {
     assert(!graph->edges);
-    uint64_t for_edges, available = graph->bytes_available;
-    if (!edges_collect(graph, options, available - graph->bytes_needed, &for_edges))
-        return refuse_for_memory(graph->count, graph->bytes_needed + for_edges, available, error);
+    for (uint64_t expected; !edges_collect(graph, options, &expected);)
+        if (!budget_raise(&graph->budget, expected, error))
+            return false;
     leave_blocks_to_pools(graph);
     owners_assign(graph, options);
     return true;
@@ -186,5 +167,6 @@ void graph_free(struct graph *graph)
     root_names_free(&graph->root_names);
     vec_free(&graph->allocators);
     notes_free(&graph->notes);
+    budget_close(&graph->budget);
     *graph = (struct graph){0};
 }

@@ -18,6 +18,7 @@
 #pragma once
 
 #include "base/progress.h"
+#include "graph/budget.h"
 #include "graph/holdings.h"
 #include "graph/object_classes.h"
 #include "graph/roots.h"
@@ -43,9 +44,9 @@ struct graph {
     const struct memory *memory;
     struct object_index index;
     uint32_t count; /* of the objects, which are numbered in address order */
-    uint64_t bytes_needed, bytes_available; /* of our own memory; the first is without the edges */
-    damage_vec damage;                      /* that of the inventory */
-    note_vec notes;                         /* any pass may add to them */
+    struct budget budget;
+    damage_vec damage; /* that of the inventory */
+    note_vec notes;    /* any pass may add to them */
 
     /* graph_build sets these before it looks for roots. Without a target, `scope` and `types` are
      * null, and no runtime counts as present. */
@@ -114,9 +115,9 @@ struct graph_source {
 };
 
 /* Opens the graph of a real process, finds its roots and types, and links it. The scope and the
- * memory must outlast the graph, but the inventory need not. It fails if the graph would not fit
- * this machine, if the heap is impossibly large, or if a given type does not exist. The graph needs
- * graph_free even then. */
+ * memory must outlast the graph, but the inventory need not. It fails if the graph would fit
+ * neither memory nor disk, if the heap is impossibly large, or if a given type does not exist. The
+ * graph needs graph_free even then. */
 bool graph_build(struct graph *graph, const struct graph_source *source, struct error *error);
 
 /* Numbers the live objects of the inventory, and adds the roots that lie in the blocks of nested
@@ -137,7 +138,7 @@ struct link_options {
 };
 
 /* Finds the edges and the owners, once. The roots must be as roots_order leaves them, and the stale
- * words sorted. It fails if the edges would not fit this machine, and the graph can then only be
+ * words sorted. It fails if the edges would not fit, and the graph can then only be
  * freed. */
 bool graph_link(struct graph *graph, const struct link_options *options, struct error *error);
 

@@ -2,7 +2,7 @@
  * object's place in a depth-first search, counted from 1. Vertex 0 stands for all the roots. */
 #include "graph/retained_sizes.h"
 
-#include "base/available_memory.h"
+#include "base/spill.h"
 #include "graph/sharing.h"
 
 enum { BYTES_AN_OBJECT = 40, BYTES_AN_EDGE = 5 };
@@ -142,7 +142,7 @@ uint64_t *retained_sizes(const struct paths *paths)
     const struct graph *graph = paths->graph;
     if ((uint64_t)BYTES_AN_OBJECT * graph->count +
             (uint64_t)BYTES_AN_EDGE * graph->first_edge[graph->count] >
-        available_memory() / 2)
+        spill_room() / 2)
         return NULL;
     struct solver self = {.graph = graph};
     choose_edges(&self, paths);

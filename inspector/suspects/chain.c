@@ -1,6 +1,6 @@
 #include "suspects/chain.h"
 
-#include "suspects/links.h"
+#include "suspects/children.h"
 #include "suspects/shape.h"
 
 enum {
@@ -58,22 +58,6 @@ static void offer(struct descent *self, struct weighed offered)
     }
 }
 
-/* GCC drops a call that only prefetches, unless it is inlined first. */
-__attribute__((always_inline)) static inline void prefetch(const struct tree *tree,
-                                                           const u32_vec *objects, size_t i)
-{
-    const struct graph *graph = tree->graph;
-    if (i + 3 * AHEAD >= objects->len)
-        return;
-    __builtin_prefetch(&graph->first_edge[objects->at[i + 3 * AHEAD]]);
-    __builtin_prefetch(&graph->edges[graph->first_edge[objects->at[i + 2 * AHEAD]]]);
-    uint32_t near = objects->at[i + AHEAD], first = graph->first_edge[near];
-    for (uint32_t edge = first; edge < MIN(graph->first_edge[near + 1], first + 4); edge++) {
-        __builtin_prefetch(&graph->owner[edge_target(graph->edges[edge])]);
-        __builtin_prefetch(&graph->class_of[edge_target(graph->edges[edge])]);
-    }
-}
-
 static enum linkage judge_linkage(const struct graph *graph, const struct level *level,
                                   struct links *links)
 {
@@ -123,64 +107,100 @@ static bool starts_pool(const struct tree *tree, const struct level *level)
     return 2 * in_blocks > tree->held[block] - own;
 }
 
-/* The header of a list owns its last node too, through its pointer to the tail. */
-static bool is_tail(const struct graph *graph, const struct level *level, uint32_t node)
+static bool is_entry(const struct level *level, uint32_t object)
 {
-    uint32_t first = level->objects.at[0];
-    const struct root *root = graph_root_of(graph, node), *own = graph_root_of(graph, first);
-    bool is_sibling =
-        root && own ? root->name == own->name : graph->owner[node] == graph->owner[first];
-    if (!is_sibling || kind_of(graph, node) != kind_of(graph, first))
-        return false;
     for (size_t i = 0; i < level->entries; i++)
-        if (level->objects.at[i] == node)
-            return false;
-    return true;
+        if (level->objects.at[i] == object)
+            return true;
+    return false;
+}
+
+struct completion {
+    struct descent *descent;
+    struct level *level;
+    struct links links;
+    struct child_search search;
+    bool is_pool;
+};
+
+/* Makes the child one of the level's objects, or else one of its children. Returns the weight that
+ * it holds in the second case. */
+static uint64_t take_child(struct completion *self, uint32_t object, uint32_t entry)
+{
+    const struct tree *tree = self->descent->tree;
+    uint32_t child = edge_target(entry);
+    enum child_role role = child_role(entry);
+    if (role == CHILD_SIBLING) {
+        /* The header of a list owns its last node too, through its pointer to the tail. */
+        if (self->search.first != NONE && !is_entry(self->level, child) &&
+            links_has(&self->links, object, child)) {
+            vec_push(&self->level->objects, child);
+            self->search.first = NONE;
+        }
+        return 0;
+    }
+    if (!bits_add(self->descent->seen, child))
+        return 0;
+    if (self->is_pool             ? may_follow_in_pool(tree->graph, object, child)
+        : role == CHILD_UNDECIDED ? links_has(&self->links, object, child)
+                                  : role == CHILD_LINK) {
+        vec_push(&self->level->objects, child);
+        return 0;
+    }
+    if (tree->held[child])
+        vec_push(&self->descent->children, child);
+    return tree->held[child];
+}
+
+/* The list is of the level's objects from the one at `place` on. Returns the place after them. */
+static size_t take_list(struct completion *self, const struct child_list *list, size_t place)
+{
+    const uint64_t *all_held = self->descent->tree->held;
+    size_t at = 0;
+    vec_each (parent, &list->parents) {
+        uint32_t object = self->level->objects.at[place++];
+        uint64_t held = parent->weight;
+        for (size_t end = at + parent->children; at < end; at++) {
+            uint32_t later = list->children.at[MIN(at + 2 * AHEAD, list->children.len - 1)];
+            __builtin_prefetch(&self->descent->seen[edge_target(later) / 64]);
+            if (child_role(later) != CHILD_LINK)
+                __builtin_prefetch(&all_held[edge_target(later)]);
+            held += take_child(self, object, list->children.at[at]);
+        }
+        self->level->own += parent->weight;
+        self->level->held += held;
+        offer(self->descent, (struct weighed){held, object});
+    }
+    return place;
 }
 
 /* Completes a level that has its entries: adds what they own by links, and lists its children. */
-static void complete(struct descent *self, struct level *level)
+static void complete(struct descent *descent, struct level *level)
 {
-    const struct tree *tree = self->tree;
-    const struct graph *graph = tree->graph;
-    CLEANUP(links_close) struct links links = {.declared_kind = NONE};
-    bool is_pool = !level->is_outlier && starts_pool(tree, level);
-    if (!level->is_outlier && !is_pool)
-        links_open(&links, tree, &level->objects);
+    const struct tree *tree = descent->tree;
+    struct completion self = {descent,
+                              level,
+                              {.declared_kind = NONE},
+                              {tree, &self.links, descent->seen, NONE, {0}},
+                              !level->is_outlier && starts_pool(tree, level)};
+    if (!level->is_outlier && !self.is_pool)
+        links_open(&self.links, tree, &level->objects);
     level->entries = level->objects.len;
-    bool may_have_tail = level->entries < MIN_MANY && links_exist(&links);
-    self->children.len = 0;
-    memset(self->heaviest, 0, sizeof self->heaviest);
-    for (size_t i = 0; i < level->objects.len; i++) {
-        prefetch(tree, &level->objects, i);
-        uint32_t object = level->objects.at[i];
-        uint64_t own = tree_weight(tree, object), held = own;
-        graph_each_edge (edge, graph, object) {
-            uint32_t child = edge_target(*edge);
-            if (graph->owner[child] != object) {
-                if (may_have_tail && is_tail(graph, level, child) &&
-                    links_has(&links, object, child)) {
-                    vec_push(&level->objects, child);
-                    may_have_tail = false;
-                }
-                continue;
-            }
-            if (!bits_add(self->seen, child))
-                continue;
-            if (is_pool ? may_follow_in_pool(graph, object, child)
-                        : links_exist(&links) && links_has(&links, object, child)) {
-                vec_push(&level->objects, child);
-            } else if (tree->held[child]) {
-                vec_push(&self->children, child);
-                held += tree->held[child];
-            }
-        }
-        level->own += own;
-        level->held += held;
-        offer(self, (struct weighed){held, object});
+    if (level->entries < MIN_MANY && links_exist(&self.links))
+        self.search.first = vec_at(&level->objects, 0);
+    descent->children.len = 0;
+    memset(descent->heaviest, 0, sizeof descent->heaviest);
+    for (size_t place = 0; place < level->objects.len;) {
+        size_t lists =
+            children_find(&self.search, level->objects.at + place, level->objects.len - place);
+        for (size_t i = 0; i < lists; i++)
+            place = take_list(&self, &self.search.lists.at[i], place);
     }
     if (level->objects.len > level->entries)
-        level->linkage = is_pool ? LINKAGE_POOL : judge_linkage(graph, level, &links);
+        level->linkage =
+            self.is_pool ? LINKAGE_POOL : judge_linkage(tree->graph, level, &self.links);
+    child_search_close(&self.search);
+    links_close(&self.links);
 }
 
 /* Returns how many of the heaviest objects of the level are outliers, which may be none. */

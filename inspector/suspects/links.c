@@ -154,17 +154,23 @@ static bool read_link(const struct links *links, uint32_t node, uint32_t target)
     return false;
 }
 
+/* The low half of a verdict counts the links, and the high half the other edges. */
+bool links_know(const struct links *links, uint32_t kind, bool *is_link)
+{
+    uint32_t verdict = links->count ? map_get(&links->verdicts, kind) : 0;
+    *is_link = links->count ? verdict == TRIALS_OF_A_KIND : kind == links->declared_kind;
+    return !links->count || *is_link || verdict == TRIALS_OF_A_KIND << 16;
+}
+
 bool links_has(struct links *links, uint32_t node, uint32_t target)
 {
     uint32_t kind = kind_of(links->graph, target);
-    if (!links->count)
-        return kind == links->declared_kind;
-    /* The low half counts the links, and the high half the other edges. */
+    bool is_linked;
+    if (links_know(links, kind, &is_linked))
+        return is_linked;
     uint32_t *verdict = map_at(&links->verdicts, kind);
     *verdict = *verdict == NONE ? 0 : *verdict;
-    if (*verdict == TRIALS_OF_A_KIND || *verdict == TRIALS_OF_A_KIND << 16)
-        return *verdict == TRIALS_OF_A_KIND;
-    bool is_linked = read_link(links, node, target);
+    is_linked = read_link(links, node, target);
     if (!(*verdict >> 16) || !(*verdict & UINT16_MAX))
         *verdict += is_linked ? 1 : 1 << 16;
     return is_linked;

@@ -27,3 +27,7 @@ static inline bool links_exist(const struct links *links)
 /* Whether the edge from a node to this target is a link. To read each node would be slow, so a kind
  * of target that has always or never been at a link is taken to stay so. */
 bool links_has(struct links *links, uint32_t node, uint32_t target);
+
+/* Returns whether links_has would give one answer for every target of this kind, and if so sets
+ * `is_link` to it. Several threads may call this at once. */
+bool links_know(const struct links *links, uint32_t kind, bool *is_link);

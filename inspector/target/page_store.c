@@ -1,9 +1,6 @@
 #include "target/page_store.h"
 
-#include <linux/magic.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
-#include <sys/vfs.h>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -18,8 +15,6 @@
 /* Others write to the disk too, so its room is measured again after this many pages. That is also
  * how much of the file may wait in the page cache, where that is to be spared. */
 enum { PAGES_BETWEEN_CHECKS = 4096 };
-/* This much of a disk is left free, or a tenth of a small one. */
-#define SPARE_DISK (512ULL << 20)
 
 void page_store_init(struct page_store *store)
 {
@@ -42,16 +37,7 @@ void page_store_free(struct page_store *store)
 /* Returns how many more pages the file may take, when it has `pages` already. */
 static uint32_t measure_room(int fd, uint32_t pages)
 {
-    struct statfs disk;
-    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
-    if (fd < 0 || fstatfs(fd, &disk) || (uint32_t)disk.f_type == TMPFS_MAGIC ||
-        (uint32_t)disk.f_type == RAMFS_MAGIC)
-        return 0;
-    getrlimit(RLIMIT_FSIZE, &limit);
-    uint64_t unit = (uint64_t)disk.f_bsize, left = disk.f_bavail * unit,
-             spare = MIN(SPARE_DISK, disk.f_blocks * unit / 10),
-             most = MIN(limit.rlim_cur / PAGE, IN_BUFFER - 1);
-    return (uint32_t)MIN((left - MIN(left, spare)) / PAGE, most - MIN(most, pages));
+    return (uint32_t)MIN(disk_room(fd, (uint64_t)pages * PAGE) / PAGE, IN_BUFFER - 1 - pages);
 }
 
 uint64_t page_store_open_file(struct page_store *store, int folder, uint64_t size)

@@ -1,7 +1,7 @@
 #include "graph/roots/find.h"
 
-#include "base/available_memory.h"
 #include "base/sort.h"
+#include "base/spill.h"
 #include "base/text.h"
 #include "graph/described/described.h"
 #include "graph/roots/stacks.h"
@@ -121,8 +121,8 @@ u64_vec roots_find(struct graph *graph, const heap_vec *heaps, const struct inve
     struct root_search search = {
         .graph = graph, .heaps = heaps, .inventory = inventory, .typed = typed};
     /* Growing and sorting the roots takes three times their size, and they may have half of the
-     * memory. */
-    uint64_t available = available_memory();
+     * room. */
+    uint64_t available = spill_room();
     search.max_roots = MIN(available / (6 * sizeof(struct root)), MAX_OBJECTS);
     scanner_open(&search.scanner, &graph->index, graph->memory, &graph->runtimes);
     search.scanner.keeps_places = true;

@@ -7,6 +7,7 @@
 
 #include "base/available_memory.h"
 #include "base/clock.h"
+#include "base/spill.h"
 #include "report/heap_graph.h"
 #include "service/store.h"
 
@@ -40,6 +41,8 @@ static _Noreturn void write_holders(struct session *session, const struct output
     prctl(PR_SET_PDEATHSIG, (long)SIGKILL);
     set_oom_score(1000);
     available_memory_restrict(MEMORY_SHARE);
+    /* The pages of temporary files would press on a process that is short of memory already. */
+    spill_allow(NULL);
     alloc_set_last_resort((struct last_resort){give_up, is_quiet ? NULL : (void *)output_dir});
     struct heap_graph_request request = {
         .snapshot = FRUGAL_REQUEST, .view = &(struct view){0}, .is_quick = true};
