@@ -41,3 +41,14 @@ static inline bool bits_add(uint64_t *bits, size_t index)
     bits[index / 64] |= 1ULL << index % 64;
     return is_new;
 }
+
+/* Counts the members from `first` up to, but not including, `end`. */
+static inline size_t bits_count(const uint64_t *bits, size_t first, size_t end)
+{
+    size_t count = 0;
+    for (size_t step; first < end; first += step) {
+        step = MIN(end - first, 64 - first % 64);
+        count += bits_in_word(bits[first / 64] >> first % 64 << (64 - step));
+    }
+    return count;
+}

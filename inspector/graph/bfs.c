@@ -1,9 +1,10 @@
 #include "graph/bfs.h"
 
 #include "base/parallel.h"
+#include "base/sort.h"
 
 /* A job has space for CANDIDATES_FOR_AN_OBJECT candidates for each of its objects. */
-enum { EDGES_FETCHED = 4, MAX_JOBS = 16, CANDIDATES_FOR_AN_OBJECT = 4 };
+enum { EDGES_FETCHED = 4, MAX_JOBS = 64, CANDIDATES_FOR_AN_OBJECT = 4 };
 
 /* An edge to an object that nothing had claimed when it was found. */
 struct candidate {
@@ -79,6 +80,7 @@ void bfs_forget(struct bfs *bfs, uint32_t object)
 void bfs_revisit(struct bfs *bfs, uint32_t object)
 {
     follow_edges(bfs, object);
+    bfs->revisited = bfs->count;
 }
 
 /* Lists the candidates of one job. It stops before an object whose edges would not fit, and
@@ -147,16 +149,19 @@ static void write_owners(void *context, size_t index, size_t worker)
 static void follow_many(struct bfs *bfs, uint32_t end)
 {
     struct batch batch = {.bfs = bfs};
+    size_t workers = processor_count();
     for (size_t count; (count = MIN((MIN(bfs->count, end) - bfs->expanded) / bfs->objects_in_a_job,
                                     MAX_JOBS)) > 1;) {
+        if (!bfs->waves.len || vec_last(&bfs->waves)->end <= bfs->expanded)
+            vec_push(&bfs->waves, {MAX(bfs->expanded, bfs->revisited), bfs->count});
         for (struct job *job = batch.jobs; job < batch.jobs + count; job++) {
             job->next = bfs->expanded;
             job->end = bfs->expanded += bfs->objects_in_a_job;
         }
-        parallel_for(count, find_candidates, &batch);
+        parallel_for_on(workers, count, find_candidates, &batch);
         for (size_t i = 0; i < count; i++)
             take_candidates(bfs, &batch.jobs[i]);
-        parallel_for(count, write_owners, &batch);
+        parallel_for_on(workers, count, write_owners, &batch);
     }
     for (size_t i = 0; i < MAX_JOBS; i++)
         vec_free(&batch.jobs[i].candidates);
@@ -193,4 +198,18 @@ void bfs_spread(struct bfs *bfs, enum edge_strength weakest)
             return;
         follow_waiting(bfs, strength);
     }
+}
+
+static void sort_wave(void *context, size_t index, size_t worker)
+{
+    (void)worker;
+    const struct bfs *bfs = context;
+    struct range wave = bfs->waves.at[index];
+    if (wave.end >= wave.start + MIN_WORTH_SORTING)
+        sort_roughly(bfs->graph->order + wave.start, wave.end - wave.start, bfs->graph->count);
+}
+
+void bfs_sort_waves(struct bfs *bfs)
+{
+    parallel_for(bfs->waves.len, sort_wave, bfs);
 }

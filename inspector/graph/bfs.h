@@ -6,7 +6,7 @@
 #include "graph/graph.h"
 
 /* A job must be long enough to pay for waking a thread. */
-enum { USUAL_OBJECTS_IN_A_JOB = 1 << 15 };
+enum { USUAL_OBJECTS_IN_A_JOB = 1 << 13 };
 
 struct bfs {
     struct graph *graph;
@@ -16,6 +16,8 @@ struct bfs {
     uint32_t count, expanded; /* `order` has `count` objects, and the edges of the first `expanded`
                                  have been followed */
     u32_vec waiting[EDGE_STRENGTHS]; /* objects that have edges of this strength yet to follow */
+    range_vec waves;    /* long runs of places in the order, in which no object owns another */
+    uint32_t revisited; /* an object before this place may have claimed others ahead of its turn */
 };
 
 /* Gives the object its owner and queues it, unless it has one already. */
@@ -46,3 +48,6 @@ void bfs_spread(struct bfs *bfs, enum edge_strength weakest);
 void bfs_forget(struct bfs *bfs, uint32_t object);
 /* Follows the edges of a claimed object again, after they have become stronger. */
 void bfs_revisit(struct bfs *bfs, uint32_t object);
+/* Puts the objects of each wave in address order, which makes every later pass over the order
+ * faster. The places of objects in the order are no longer those of their claims afterwards. */
+void bfs_sort_waves(struct bfs *bfs);

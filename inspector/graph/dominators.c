@@ -18,8 +18,10 @@ struct narrowing {
     const struct paths *paths;
     struct dominators *result;
     uint32_t *of_object;
-    uint64_t *is_settled;  /* its edges have been followed since its word last changed */
-    uint64_t *leaves_node; /* it has an edge to an object in another node */
+    uint64_t *is_settled; /* its edges have been followed since its word last changed */
+    /* It has an edge to another node, or its word has changed. An edge within a node clears no bit
+     * that its source has, so any other object has nothing to pass on. */
+    uint64_t *may_narrow;
     u32_vec unsettled;
     struct map sharing_of_pair;
     struct sharing_rule rule;
@@ -65,6 +67,7 @@ static inline void narrow(struct narrowing *self, struct sharing edge, uint32_t 
     if (before & ~possible)
         add_sharing(self, edge, object);
     self->of_object[object] = after;
+    bits_add(self->may_narrow, object);
     if (bits_has(self->is_settled, object)) {
         bits_remove(self->is_settled, object);
         vec_push(&self->unsettled, object);
@@ -103,17 +106,9 @@ static void prepare_objects(void *context, size_t index, size_t worker)
                 __builtin_prefetch(&node_of[edge_target(edge[4 * AHEAD])]);
             leaves |= node_of[edge_target(*edge)] != node_of[object];
         }
-        self->leaves_node[object / 64] |= (uint64_t)leaves << object % 64;
+        self->may_narrow[object / 64] |= (uint64_t)leaves << object % 64;
         self->of_object[object] = full_word(self->paths, object);
     }
-}
-
-/* An edge within a node clears no bit that its source has. So an object whose word is still full
- * has nothing to pass on, unless it has other edges. */
-static bool may_narrow(const struct narrowing *self, uint32_t object)
-{
-    return bits_has(self->leaves_node, object) ||
-           self->of_object[object] != full_word(self->paths, object);
 }
 
 static void follow_all_edges(struct narrowing *self)
@@ -121,7 +116,7 @@ static void follow_all_edges(struct narrowing *self)
     const struct graph *graph = self->paths->graph;
     for (uint32_t object = 0; object < graph->count; object++) {
         uint32_t later = MIN(object + AHEAD, graph->count - 1);
-        if (may_narrow(self, later)) {
+        if (bits_has(self->may_narrow, later)) {
             for (uint32_t i = graph->first_edge[later];
                  i < MIN(graph->first_edge[later + 1], graph->first_edge[later] + 4 * AHEAD); i++) {
                 __builtin_prefetch(&self->paths->of_object[edge_target(graph->edges[i])]);
@@ -129,7 +124,7 @@ static void follow_all_edges(struct narrowing *self)
             }
         }
         bits_add(self->is_settled, object);
-        if (may_narrow(self, object))
+        if (bits_has(self->may_narrow, object))
             follow_edges(self, object);
         while (self->unsettled.len)
             follow_edges(self, self->unsettled.at[--self->unsettled.len]);
@@ -140,11 +135,10 @@ static void add_up(const struct narrowing *self)
 {
     const struct paths *paths = self->paths;
     const uint32_t *nodes = paths->of_object, *words = self->of_object;
-    for (uint32_t first = 0, end = 0; first < paths->graph->count; first = end) {
-        uint64_t bytes = 0;
-        while (end < paths->graph->count && nodes[end] == nodes[first] &&
-               words[end] == words[first])
-            bytes += graph_size(paths->graph, end++);
+    for (uint32_t first = 0, run = 0, end; first < paths->graph->count; first = end) {
+        run = first < run ? run : paths_end_of_run(paths, first);
+        end = end_of_run(words, first, run);
+        uint64_t bytes = (end - first) * graph_size(paths->graph, first);
         for (uint32_t node = nodes[first]; node != NONE; node = paths->nodes.at[node].parent)
             if (words[first] >> paths->nodes.at[node].depth & 1)
                 self->result->released[node] += bytes;
@@ -158,7 +152,7 @@ void dominators_open(struct dominators *dominators, const struct paths *paths)
         .released = alloc_zeroed(paths->nodes.len, sizeof *dominators->released)};
     struct narrowing self = {.paths = paths,
                              .result = dominators,
-                             .leaves_node = bits_new(graph->count),
+                             .may_narrow = bits_new(graph->count),
                              .of_object = alloc_table(graph->count, sizeof *self.of_object),
                              .is_settled = bits_new(graph->count)};
     sharing_rule_open(&self.rule, paths);
@@ -179,7 +173,7 @@ void dominators_open(struct dominators *dominators, const struct paths *paths)
     alloc_free(self.direct);
     dominators->of_object = self.of_object;
     alloc_free(self.is_settled);
-    alloc_free(self.leaves_node);
+    alloc_free(self.may_narrow);
     vec_free(&self.unsettled);
     map_free(&self.sharing_of_pair);
 }

@@ -57,8 +57,8 @@ static void plan_jobs(struct collection *self)
 }
 
 /* The end of the spans that follow this one closely, and so are worth reading with it. */
-static const struct indexed_span *end_of_run(const struct indexed_span *span,
-                                             const struct indexed_span *end)
+static const struct indexed_span *end_of_neighbours(const struct indexed_span *span,
+                                                    const struct indexed_span *end)
 {
     for (span++; span < end && span->start - span_end(span - 1) <= MAX_GAP &&
                  span->size <= SCAN_WINDOW / 4;)
@@ -131,7 +131,7 @@ static void run_job(void *context, size_t number, size_t worker)
          index_next(&each);) {
         uint32_t object = each.slot.object;
         const struct type_info *type_info = graph_type_info(self->graph, object);
-        run = each.slot.span < run ? run : end_of_run(each.slot.span, job->end);
+        run = each.slot.span < run ? run : end_of_neighbours(each.slot.span, job->end);
         self->graph->first_edge[object] = (uint32_t)scanner->edges.len;
         scanner->used = type_info->used;
         scanner->strongest = strongest_edge_from(type_info, each.slot.size);
@@ -141,7 +141,7 @@ static void run_job(void *context, size_t number, size_t worker)
         if (type_info->kind)
             described_scan(self->graph, scanner, each.slot, span_end(run - 1), false);
         else if (!root_objects || !root_objects->len || !sorted_has(root_objects, object))
-            scan_object(scanner, each.slot, span_end(run - 1));
+            scan_object(scanner, &each.slot, span_end(run - 1));
     }
     self->edge_count += scanner->edges.len;
     if (self->edge_count <= self->max_edges)
@@ -205,7 +205,8 @@ void edges_rescan(struct graph *graph, struct scanner *scanner, uint32_t object)
         scanner->later_words = later_words_of(graph);
     }
     scanner->edges.len = scanner->places.len = 0;
-    scan_object(scanner, index_find(&graph->index, index_range(&graph->index, object).start), 0);
+    struct slot slot = index_find(&graph->index, index_range(&graph->index, object).start);
+    scan_object(scanner, &slot, 0);
     /* The numbers differ only if the process has run on since the first scan. */
     uint32_t first = graph->first_edge[object], count = graph->first_edge[object + 1] - first;
     for (size_t i = 0; i < MIN(count, scanner->edges.len); i++)

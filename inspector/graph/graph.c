@@ -13,10 +13,21 @@ static void assign_classes(struct graph *graph)
     graph->class_of = alloc_full_table(graph->count, sizeof *graph->class_of);
     uint64_t size = 0;
     uint32_t class = 0;
-    index_each (each, &graph->index) {
-        class = each.slot.size == size ? class : classes_of_size(&graph->classes, each.slot.size);
-        size = each.slot.size;
-        graph->class_of[each.slot.object] = class;
+    for (const struct indexed_span *span = graph->index.spans.at; span && span->slots; span++) {
+        uint32_t first = index_first_of(&graph->index, span),
+                 end = index_first_of(&graph->index, span + 1);
+        if (!span->is_packed && first < end) {
+            class = classes_of_size(&graph->classes, size = span->size);
+            for (uint32_t object = first; object < end; object++)
+                graph->class_of[object] = class;
+            continue;
+        }
+        for (struct object_cursor each = index_cursor(&graph->index, span, span + 1);
+             index_next(&each);) {
+            if (each.slot.size != size)
+                class = classes_of_size(&graph->classes, size = each.slot.size);
+            graph->class_of[each.slot.object] = class;
+        }
     }
 }
 
@@ -30,13 +41,17 @@ static void add_up_allocators(struct graph *graph)
         return;
     for (uint32_t i = graph->lost; i < graph->count; i++)
         bits_add(is_lost, graph->order[i]);
-    index_each (each, &graph->index) {
-        struct allocator_total *total = &vec_at(&graph->allocators, each.slot.span->allocator);
-        bool lost = bits_has(is_lost, each.slot.object);
-        total->objects++;
-        total->bytes += each.slot.size;
-        total->lost_objects += lost;
-        total->lost_bytes += lost * each.slot.size;
+    for (const struct indexed_span *span = graph->index.spans.at; span->slots; span++) {
+        struct allocator_total *total = &vec_at(&graph->allocators, span->allocator);
+        uint32_t last = index_first_of(&graph->index, span + 1);
+        for (uint32_t first = index_first_of(&graph->index, span), end; first < last; first = end) {
+            end = end_of_run(graph->class_of, first, last);
+            uint64_t size = graph_size(graph, first), lost = bits_count(is_lost, first, end);
+            total->objects += end - first;
+            total->bytes += (end - first) * size;
+            total->lost_objects += lost;
+            total->lost_bytes += lost * size;
+        }
     }
     if (graph->allocators.len == 1)
         return;

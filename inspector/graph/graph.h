@@ -204,6 +204,8 @@ static inline const struct root *graph_root_of(const struct graph *graph, uint32
 /* A walk that jumps about would wait for memory at each step, so it asks for what it needs this
  * many steps ahead. */
 enum { AHEAD = 16 };
+/* From this many objects on, it pays to sort them before they are visited. */
+enum { MIN_WORTH_SORTING = 1 << 14 };
 
 /* The object that comes `steps` after this place in the order, or the last. */
 static inline uint32_t graph_later(const struct graph *graph, uint32_t place, uint32_t steps)
@@ -216,6 +218,16 @@ static inline uint32_t graph_owner_or_self(const struct graph *graph, uint32_t o
 {
     object = MIN(object, graph->count - 1);
     return graph->owner[object] < graph->count ? graph->owner[object] : object;
+}
+
+/* Objects that lie side by side often have one class, so a pass over all objects goes faster run by
+ * run. This returns the first object after `first` whose entry in the array differs, or `end`. */
+static inline uint32_t end_of_run(const uint32_t *entries, uint32_t first, uint32_t end)
+{
+    uint32_t object = first + 1;
+    while (object < end && entries[object] == entries[first])
+        object++;
+    return object;
 }
 
 #define graph_each_edge(edge, graph, object)                                                       \

@@ -12,14 +12,17 @@ uint64_t *holder_tree_examples(const struct paths *paths)
     AUTO_FREE uint64_t *passed = alloc_zeroed(paths->nodes.len, sizeof *passed);
     AUTO_FREE bool *is_settled = alloc_zeroed(paths->nodes.len, sizeof *is_settled);
     /* Until the end, an example is the number of its object, plus one. */
-    for (uint32_t object = 0; object < graph->count; object++) {
-        uint32_t node = paths->of_object[object];
-        bool is_whole = !graph_is_inside(graph, object);
-        passed[node] += graph_size(graph, object);
+    for (uint32_t first = 0, end; first < graph->count; first = end) {
+        end = paths_end_of_run(paths, first);
+        uint32_t node = paths->of_object[first];
+        uint64_t size = graph_size(graph, first), half = paths->nodes.at[node].own.bytes / 2,
+                 below_half = (half - MIN(half, passed[node])) / MAX(size, 1);
+        bool is_whole = !graph_is_inside(graph, first);
+        passed[node] += (end - first) * size;
         if (is_settled[node] || (examples[node] && !is_whole))
             continue;
-        examples[node] = object + 1;
-        is_settled[node] = is_whole && 2 * passed[node] > paths->nodes.at[node].own.bytes;
+        examples[node] = first + 1 + (is_whole ? MIN(below_half, end - first - 1) : 0);
+        is_settled[node] = is_whole && passed[node] > half;
     }
     for (size_t i = 0; i < paths->nodes.len; i++)
         if (examples[i])

@@ -31,6 +31,7 @@ static void add_span(struct object_index *index, const struct inventory *invento
                                 .slots = listed->slots,
                                 .first_word = (uint32_t)index->words.len,
                                 .allocator = listed->allocator,
+                                .first_if_full = NONE,
                                 .rounding = listed->rounding,
                                 .is_packed = listed->is_packed,
                                 .is_exact = listed->is_exact,
@@ -117,13 +118,16 @@ static struct range take_out(struct object_index *index, uint64_t address)
 static uint64_t number_objects(struct object_index *index)
 {
     uint64_t count = 0;
-    for (const struct indexed_span *span = index->spans.at; span && span->slots; span++) {
+    for (struct indexed_span *span = index->spans.at; span && span->slots; span++) {
+        uint64_t first = count;
         for (uint32_t i = span->first_word; i < span[1].first_word; i++) {
             uint64_t live = (uint64_t)__builtin_popcountll(vec_at(&index->words, i).bits);
             index->words.at[i].before = (uint32_t)count;
             index->bytes += span->is_packed ? 0 : live * span->size;
             count += live;
         }
+        if (!span->is_packed && count - first == span->slots)
+            span->first_if_full = (uint32_t)first;
     }
     vec_last(&index->words)->before = index->count = (uint32_t)count;
     return count;
@@ -244,10 +248,14 @@ void index_warm(const struct object_index *index, const uint64_t *words, size_t 
     }
     for (size_t i = 0; i < inside; i++) {
         const struct indexed_span *span = spans[i];
+        while (span && span[1].start <= addresses[i])
+            span++;
         uint64_t offset = span ? addresses[i] - span->start : 0;
-        if (span && offset < span->size * span->slots)
-            __builtin_prefetch(
-                &index->words.at[span->first_word +
-                                 (uint64_t)((__uint128_t)offset * span->reciprocal >> 70)]);
+        if (!span || span->first_if_full != NONE || offset >= span->size * span->slots)
+            continue;
+        uint64_t word = span->first_word + (uint64_t)((__uint128_t)offset * span->reciprocal >> 70);
+        __builtin_prefetch(&index->words.at[word]);
+        if (span->is_packed)
+            __builtin_prefetch(&index->starts.at[word]);
     }
 }

@@ -18,6 +18,9 @@ struct indexed_span {
     uint64_t reciprocal; /* of the size, in units of 2^-64; 0 if there is one slot */
     uint32_t slots, first_word;
     uint32_t allocator;
+    /* If all its slots are live: the number of the first, which spares a look at its bits.
+     * Otherwise NONE. */
+    uint32_t first_if_full;
     struct rounding rounding;
     bool is_packed, is_exact, has_boundary_tags;
 };
@@ -129,6 +132,9 @@ static inline struct slot index_find(const struct object_index *index, uint64_t 
     if (offset >= span->size * span->slots)
         return none;
     uint64_t number = (uint64_t)((__uint128_t)offset * span->reciprocal >> 64), size = span->size;
+    if (span->first_if_full != NONE)
+        return (struct slot){span->start + number * size, size,
+                             span->first_if_full + (uint32_t)number, span};
     if (span->is_packed)
         number = packed_start(index, span, number);
     uint64_t bit = 1ULL << number % 64;

@@ -175,7 +175,9 @@ static u32_vec list_unclaimed(const struct bfs *bfs)
 {
     u32_vec unclaimed = {0};
     for (uint32_t object = 0; object < bfs->graph->count; object++)
-        if (!bits_has(bfs->claimed, object))
+        if (bfs->claimed[object / 64] == UINT64_MAX)
+            object |= 63;
+        else if (!bits_has(bfs->claimed, object))
             vec_push(&unclaimed, object);
     return unclaimed;
 }
@@ -296,6 +298,7 @@ void owners_assign(struct graph *graph, const struct link_options *options)
         claim_by_class(&self, first);
     }
     graph->lost = graph->reached = bfs->count;
+    bfs_sort_waves(bfs);
 
     claim_doubtful(&self);
     owners_doubt_until(graph, bfs->count);
@@ -306,6 +309,7 @@ void owners_assign(struct graph *graph, const struct link_options *options)
 
     scanner_close(&self.scanner);
     alloc_free(bfs->claimed);
+    vec_free(&bfs->waves);
     for (enum edge_strength strength = 0; strength < EDGE_STRENGTHS; strength++)
         vec_free(&bfs->waiting[strength]);
 }

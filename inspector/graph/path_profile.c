@@ -92,7 +92,9 @@ static void add_objects(struct sums *sums, const struct paths *paths, const uint
                         const bool *in_focus)
 {
     struct path_sum *sum = NULL;
-    for (uint32_t object = 0; object < paths->graph->count; object++) {
+    for (uint32_t object = 0, end = 0, run = 0; object < paths->graph->count; object = end) {
+        run = object < run ? run : paths_end_of_run(paths, object);
+        end = end_of_run(threads, object, run);
         uint32_t node = paths->of_object[object];
         if (!in_focus[node])
             continue;
@@ -100,8 +102,8 @@ static void add_objects(struct sums *sums, const struct paths *paths, const uint
             sum->type != graph_charged_name(paths->graph, object) ||
             sum->is_part != is_part(paths->graph, object))
             sum = sum_at(sums, paths, object, threads[object] - 1);
-        sum->weights.objects++;
-        sum->weights.bytes += (double)graph_size(paths->graph, object);
+        sum->weights.objects += end - object;
+        sum->weights.bytes += (double)((end - object) * graph_size(paths->graph, object));
     }
 }
 

@@ -138,10 +138,19 @@ static bool shares_node_with_owner(const struct graph *graph, uint32_t object)
     return graph_class(graph, graph->owner[object])->name == graph_class(graph, object)->name;
 }
 
+static inline void count_entry(struct paths *paths, uint32_t object)
+{
+    uint32_t owner = paths->graph->owner[object], node = paths->of_object[object];
+    if (owner >= paths->graph->count || paths->of_object[owner] != node)
+        paths->nodes.at[node].entries++;
+}
+
 static void label_objects(struct folding *self)
 {
     const struct graph *graph = self->paths->graph;
     uint32_t *of_object = self->paths->of_object;
+    vec_each (node, &self->paths->nodes)
+        node->entries = 0;
     for (uint32_t i = 0; i < graph->count; i++) {
         uint32_t far = graph_later(graph, i, 2 * AHEAD),
                  near = graph_owner_or_self(graph, graph_later(graph, i, AHEAD));
@@ -162,6 +171,7 @@ static void label_objects(struct folding *self)
                      graph_is_inside(graph, owner) ? self->paths->nodes.at[of_object[owner]].name
                                                    : graph_class(graph, owner)->path_name,
                      object);
+        count_entry(self->paths, object);
     }
 }
 
@@ -173,24 +183,26 @@ static void add_up(struct paths *paths)
         sizeof *margins); /* the lead of each node's main type, in a Boyer-Moore majority vote */
     vec_each (node, &paths->nodes) {
         node->own = node->held = (struct amount){0};
-        node->entries = node->inside = 0;
+        node->inside = 0;
     }
-    for (uint32_t object = 0; object < graph->count; object++) {
-        struct path_node *node = &vec_at(&paths->nodes, paths->of_object[object]);
-        uint32_t owner = graph->owner[object];
-        __builtin_prefetch(&paths->of_object[graph_owner_or_self(graph, object + 2 * AHEAD)]);
-        uint32_t *votes = &margins[paths->of_object[object]],
-                 type = graph_class(graph, object)->name;
-        if (owner < graph->count && graph_is_inside(graph, object)) {
-            node->inside++;
+    for (uint32_t first = 0, end; first < graph->count; first = end) {
+        end = paths_end_of_run(paths, first);
+        struct path_node *node = &vec_at(&paths->nodes, paths->of_object[first]);
+        uint32_t *margin = &margins[paths->of_object[first]], votes = end - first,
+                 type = graph_class(graph, first)->name;
+        for (uint32_t object = first; graph_is_inside(graph, first) && object < end; object++)
+            votes -= graph->owner[object] < graph->count;
+        node->inside += end - first - votes;
+        if (node->main_type == type) {
+            *margin += votes;
+        } else if (votes <= *margin) {
+            *margin -= votes;
         } else {
-            node->main_type = *votes ? node->main_type : type;
-            *votes = node->main_type == type ? *votes + 1 : *votes - 1;
+            node->main_type = type;
+            *margin = votes - *margin;
         }
-        node->own.objects++;
-        node->own.bytes += graph_size(graph, object);
-        node->entries +=
-            owner >= graph->count || paths->of_object[owner] != paths->of_object[object];
+        node->own.objects += end - first;
+        node->own.bytes += (end - first) * graph_size(graph, first);
     }
     for (size_t i = paths->nodes.len; i--;) {
         struct path_node *node = &paths->nodes.at[i];
@@ -217,6 +229,10 @@ static void prune(struct paths *paths)
     }
     for (uint32_t object = 0; object < paths->graph->count; object++)
         paths->of_object[object] = kept[paths->of_object[object]];
+    vec_each (node, &paths->nodes)
+        node->entries = 0;
+    for (uint32_t object = 0; object < paths->graph->count; object++)
+        count_entry(paths, object);
     add_up(paths);
 }
 

@@ -47,6 +47,16 @@ char *paths_join_briefly(const struct paths *paths, uint32_t node);
 /* Only the root and the fields, as "store.visitors.basket", with `last` as a further field. */
 char *paths_join_fields(const struct paths *paths, uint32_t node, const char *last);
 
+/* Returns the first object after `first` that has another node or another class, or the count. */
+static inline uint32_t paths_end_of_run(const struct paths *paths, uint32_t first)
+{
+    const uint32_t *nodes = paths->of_object, *classes = paths->graph->class_of;
+    uint32_t end = first + 1, count = paths->graph->count;
+    while (end < count && nodes[end] == nodes[first] && classes[end] == classes[first])
+        end++;
+    return end;
+}
+
 /* The deepest node that is at or above both, or NONE. */
 static inline uint32_t paths_common(const struct paths *paths, uint32_t a, uint32_t b)
 {

@@ -285,13 +285,13 @@ static void scan_later_words(struct scanner *scanner, struct range range, uint32
     scanner->strongest = strongest;
 }
 
-void scan_object(struct scanner *scanner, struct slot slot, uint64_t ahead)
+void scan_object(struct scanner *scanner, const struct slot *slot, uint64_t ahead)
 {
-    struct range range = whole_words((struct range){slot.start, slot.start + slot.size});
-    uint32_t self = slot.object;
-    scanner->size = slot.size;
+    struct range range = whole_words((struct range){slot->start, slot->start + slot->size});
+    uint32_t self = slot->object;
+    scanner->size = slot->size;
     scanner->slack =
-        scanner->used ? range.start + scanner->used : range.end - slot_usual_rounding(slot) + WORD;
+        scanner->used ? range.start + scanner->used : range.end - slot_usual_rounding(*slot) + WORD;
     if (scanner->later_words)
         scan_later_words(scanner, range, self);
     if (range.end - range.start > WORTH_A_LOOK_FOR_HOLES) {
@@ -308,5 +308,8 @@ void scan_object(struct scanner *scanner, struct slot slot, uint64_t ahead)
                    count);
         scanner->warmed = range.start + WORD * count;
     }
-    scan_in_window(scanner, range, self);
+    if (scanner->unread.len || scanner->guessed_stale)
+        scan_in_window(scanner, range, self);
+    else
+        scan_buffered(scanner, range, self);
 }

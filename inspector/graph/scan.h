@@ -92,4 +92,4 @@ void scan_range(struct scanner *scanner, struct range range, uint32_t self);
 
 /* Reads and scans a live object. Its neighbours up to the address `ahead` are read along with it,
  * for the next calls. With `guessed_stale`, the objects must come in address order. */
-void scan_object(struct scanner *scanner, struct slot slot, uint64_t ahead);
+void scan_object(struct scanner *scanner, const struct slot *slot, uint64_t ahead);

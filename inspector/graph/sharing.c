@@ -8,16 +8,17 @@ void sharing_rule_open(struct sharing_rule *rule, const struct paths *paths)
 {
     const struct graph *graph = paths->graph;
     *rule = (struct sharing_rule){.paths = paths};
-    for (uint32_t object = 0; object < graph->count && rule->slack_edges.len < MAX_PAIRS;
-         object++) {
-        graph_each_edge (edge, graph, object) {
-            if (edge_strength(*edge) != EDGE_SLACK)
-                continue;
-            uint32_t *count =
-                map_at(&rule->slack_edges, key_pair(paths->of_object[object],
-                                                    graph_class(graph, edge_target(*edge))->bare));
-            *count = *count == NONE ? 1 : *count + 1;
-        }
+    for (uint32_t i = 0, object = 0, end = graph->first_edge[graph->count]; i < end; i++) {
+        if (edge_strength(graph->edges[i]) != EDGE_SLACK)
+            continue;
+        if (rule->slack_edges.len >= MAX_PAIRS)
+            return;
+        while (graph->first_edge[object + 1] <= i)
+            object++;
+        uint32_t *count = map_at(&rule->slack_edges,
+                                 key_pair(paths->of_object[object],
+                                          graph_class(graph, edge_target(graph->edges[i]))->bare));
+        *count = *count == NONE ? 1 : *count + 1;
     }
 }
 

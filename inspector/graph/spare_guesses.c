@@ -43,7 +43,7 @@ static bool has_guessed_words(const struct graph *graph, struct range object)
 static size_t count_edges_before(struct scanner *scanner, struct slot slot, uint64_t end)
 {
     scanner->edges.len = scanner->places.len = 0;
-    scan_object(scanner, slot, 0);
+    scan_object(scanner, &slot, 0);
     size_t count = 0;
     for (size_t i = 0; i < scanner->edges.len && vec_at(&scanner->places, i) < end; i++)
         count += !i || scanner->edges.at[i] != scanner->edges.at[i - 1];

@@ -23,17 +23,19 @@ static void count_objects(const struct grouper *self)
 {
     const struct graph *graph = self->graph;
     struct type_groups *groups = self->groups;
-    for (uint32_t object = 0; object < graph->count; object++) {
-        const struct object_class *class = graph_class(graph, object);
-        enum evidence evidence = graph_type_info(graph, object)->evidence;
-        struct type_group *group = group_named(self, graph_charged_name(graph, object));
-        bool counts = graph_type_info(graph, object)->form != OBJECT_PART;
-        group->objects += counts;
-        group->bytes += class->size;
-        self->bytes_of_wholes[graph_charged_name(graph, object)] += counts ? class->size : 0;
-        group->of_evidence[evidence] += counts;
-        groups->typed_bytes += evidence ? class->size : 0;
-        groups->guessed_bytes += evidence == EVIDENCE_LIKENESS ? class->size : 0;
+    for (uint32_t first = 0, end; first < graph->count; first = end) {
+        end = end_of_run(graph->class_of, first, graph->count);
+        const struct type_info *type_info = graph_type_info(graph, first);
+        uint32_t name = graph_charged_name(graph, first),
+                 wholes = type_info->form == OBJECT_PART ? 0 : end - first;
+        uint64_t bytes = (end - first) * graph_size(graph, first);
+        struct type_group *group = group_named(self, name);
+        group->objects += wholes;
+        group->bytes += bytes;
+        self->bytes_of_wholes[name] += wholes ? bytes : 0;
+        group->of_evidence[type_info->evidence] += wholes;
+        groups->typed_bytes += type_info->evidence ? bytes : 0;
+        groups->guessed_bytes += type_info->evidence == EVIDENCE_LIKENESS ? bytes : 0;
     }
     vec_each (type_info, &graph->classes.type_infos) {
         if (!type_info->spare || !self->of_name[type_info->name])
@@ -43,16 +45,22 @@ static void count_objects(const struct grouper *self)
     }
 }
 
+/* Most runs of objects have no example in them, and are passed as a whole. */
 static void choose_examples(const struct grouper *self)
 {
+    enum { MAX_PASSED_AT_ONCE = 4096 };
     const struct graph *graph = self->graph;
-    for (uint32_t object = 0; object < graph->count; object++) {
-        uint32_t name = graph_charged_name(graph, object);
-        uint64_t size = graph_size(graph, object), all = self->bytes_of_wholes[name];
+    for (uint32_t first = 0, end; first < graph->count; first = end) {
+        end = end_of_run(graph->class_of, first, MIN(first + MAX_PASSED_AT_ONCE, graph->count));
+        uint32_t name = graph_charged_name(graph, first);
+        uint64_t size = graph_size(graph, first), all = self->bytes_of_wholes[name];
         struct examples *examples = &group_named(self, name)->examples;
-        if (graph_type_info(graph, object)->form != OBJECT_PART &&
-            examples_want(examples, size, all))
-            examples_offer(examples, index_range(&graph->index, object).start, size, all);
+        if (graph_type_info(graph, first)->form == OBJECT_PART ||
+            !examples_want(examples, (end - first) * size, all))
+            continue;
+        for (uint32_t object = first; object < end; object++)
+            if (examples_want(examples, size, all))
+                examples_offer(examples, index_range(&graph->index, object).start, size, all);
     }
 }
 
@@ -103,22 +111,41 @@ static void add_holders(const struct grouper *self)
                 &self->groups->strings, paths_join_fields(self->paths, largest[name] - 1, ""));
 }
 
+/* Returns a new set of the objects whose type is unknown, or only guessed. */
+static uint64_t *find_untyped(const struct graph *graph)
+{
+    uint64_t *set = bits_new(graph->count);
+    for (uint32_t first = 0, end; first < graph->count; first = end) {
+        end = end_of_run(graph->class_of, first, graph->count);
+        const struct type_info *type_info = graph_type_info(graph, first);
+        while (first < end && (!type_info->name || type_info->evidence == EVIDENCE_LIKENESS))
+            bits_add(set, first++);
+    }
+    return set;
+}
+
 static void add_hiding_fields(const struct grouper *self)
 {
     const struct graph *graph = self->graph;
     struct type_groups *groups = self->groups;
-    AUTO_FREE uint32_t *hidden_by = alloc_table(graph->count, sizeof *hidden_by);
     CLEANUP(map_free) struct map index_of_field = {0};
     bool hides_any = false;
     vec_each (type_info, &graph->classes.type_infos)
         hides_any |= type_info->hidden_by;
-    for (uint32_t i = 0; hides_any && i < graph->count; i++) {
-        __builtin_prefetch(&graph->class_of[graph_later(graph, i, AHEAD)]);
-        __builtin_prefetch(&graph->owner[graph_later(graph, i, AHEAD)]);
-        uint32_t object = graph->order[i], owner = graph->owner[object];
-        const struct type_info *type_info = graph_type_info(graph, object);
-        if (type_info->name && type_info->evidence != EVIDENCE_LIKENESS)
+    if (!hides_any)
+        return;
+    AUTO_FREE uint64_t *is_untyped = find_untyped(graph);
+    AUTO_FREE uint32_t *hidden_by = alloc_table(graph->count, sizeof *hidden_by);
+    for (uint32_t i = 0; i < graph->count; i++) {
+        uint32_t later = graph_later(graph, i, AHEAD), object = graph->order[i];
+        if (bits_has(is_untyped, later)) {
+            __builtin_prefetch(&graph->class_of[later]);
+            __builtin_prefetch(&graph->owner[later]);
+        }
+        if (!bits_has(is_untyped, object))
             continue;
+        uint32_t owner = graph->owner[object];
+        const struct type_info *type_info = graph_type_info(graph, object);
         uint32_t field =
             owner < graph->count && hidden_by[owner] ? hidden_by[owner] : type_info->hidden_by;
         uint32_t *index = (hidden_by[object] = field) ? map_at(&index_of_field, field) : NULL;

@@ -1,5 +1,6 @@
 #include "suspects/chain.h"
 
+#include "base/sort.h"
 #include "suspects/children.h"
 #include "suspects/shape.h"
 
@@ -181,7 +182,7 @@ static void complete(struct descent *descent, struct level *level)
     struct completion self = {descent,
                               level,
                               {.declared_kind = NONE},
-                              {tree, &self.links, descent->seen, NONE, {0}},
+                              {tree, &self.links, NONE, {0}},
                               !level->is_outlier && starts_pool(tree, level)};
     if (!level->is_outlier && !self.is_pool)
         links_open(&self.links, tree, &level->objects);
@@ -190,9 +191,13 @@ static void complete(struct descent *descent, struct level *level)
         self.search.first = vec_at(&level->objects, 0);
     descent->children.len = 0;
     memset(descent->heaviest, 0, sizeof descent->heaviest);
-    for (size_t place = 0; place < level->objects.len;) {
-        size_t lists =
-            children_find(&self.search, level->objects.at + place, level->objects.len - place);
+    for (size_t place = 0, end = level->entries; place < level->objects.len;) {
+        if (place == end) {
+            end = level->objects.len;
+            if (end - place >= MIN_WORTH_SORTING)
+                sort_roughly(level->objects.at + place, end - place, tree->graph->count);
+        }
+        size_t lists = children_find(&self.search, level->objects.at + place, end - place);
         for (size_t i = 0; i < lists; i++)
             place = take_list(&self, &self.search.lists.at[i], place);
     }

@@ -21,13 +21,11 @@ __attribute__((always_inline)) static inline void fetch_ahead(const struct batch
     __builtin_prefetch(&graph->first_edge[next[3 * AHEAD]]);
     __builtin_prefetch(&graph->edges[graph->first_edge[next[2 * AHEAD]]]);
     __builtin_prefetch(&graph->class_of[next[AHEAD]]);
+    __builtin_prefetch(&batch->search->tree->is_explained[next[AHEAD] / 64]);
     const uint32_t *first = &graph->first_edge[next[AHEAD]];
     for (uint32_t i = first[0]; i < MIN(first[1], first[0] + EDGES_FETCHED); i++) {
-        uint32_t target = edge_target(graph->edges[i]);
-        /* This is written without a branch, which the processor could not predict. */
-        target &= (uint32_t)bits_has(batch->search->seen, target) - 1;
-        __builtin_prefetch(&graph->owner[target]);
-        __builtin_prefetch(&graph->class_of[target]);
+        __builtin_prefetch(&graph->owner[edge_target(graph->edges[i])]);
+        __builtin_prefetch(&graph->class_of[edge_target(graph->edges[i])]);
     }
 }
 
@@ -62,10 +60,9 @@ static void fill_list(void *context, size_t index, size_t worker)
         fetch_ahead(batch, i);
         graph_each_edge (edge, graph, object) {
             uint32_t child = edge_target(*edge);
-            if (!bits_has(search->seen, child) && graph->owner[child] == object)
+            if (graph->owner[child] == object)
                 vec_push(&list.children, child + (uint32_t)role_of(search, child) * MAX_OBJECTS);
-            else if (search->first != NONE && graph->owner[child] != object &&
-                     is_sibling(graph, search->first, child))
+            else if (search->first != NONE && is_sibling(graph, search->first, child))
                 vec_push(&list.children, child + (uint32_t)CHILD_SIBLING * MAX_OBJECTS);
         }
         vec_push(&list.parents,

@@ -25,8 +25,7 @@ struct child_list {
 struct child_search {
     const struct tree *tree;
     const struct links *links;
-    const uint64_t *seen; /* These are left out, unless they are siblings. */
-    uint32_t first;       /* The object whose siblings are wanted, or NONE. */
+    uint32_t first; /* The object whose siblings are wanted, or NONE. */
 
     VEC(struct child_list) lists; /* The search's own, which keeps their memory between calls. */
 };

@@ -9,7 +9,7 @@ static void scan_between(struct scanner *scanner, struct slot slot, struct range
         return;
     slot.start = range.start;
     slot.size = scanner->used = range.end - range.start;
-    scan_object(scanner, slot, ahead);
+    scan_object(scanner, &slot, ahead);
 }
 
 static void scan_fields(struct scanner *scanner, struct slot slot, struct range range,

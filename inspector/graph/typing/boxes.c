@@ -56,7 +56,7 @@ void shared_follow(struct typer *typer, struct step *step, uint64_t address,
                           (struct range){address + step->parts[1], address + step->parts[1] + WORD},
                           !source.is_doubtful);
     else if (!is_inside)
-        pointer_follow(typer, (struct pending){address + step->parts[1], object, step, source},
+        pointer_follow(typer, &(struct pending){address + step->parts[1], object, step, source},
                        RANK_DYNAMIC);
 
     struct claim claim = {slot, 0, step->label, RANK_DYNAMIC, source};

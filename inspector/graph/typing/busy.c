@@ -6,7 +6,7 @@ struct listing {
     size_t distinct; /* how many there were when repeats were last dropped */
 };
 
-enum { MIN_WORTH_SORTING = 1 << 20 };
+enum { MIN_WORTH_THINNING = 1 << 20 };
 
 static bool add_word(void *context, uint64_t address, const uint64_t *words)
 {
@@ -14,7 +14,7 @@ static bool add_word(void *context, uint64_t address, const uint64_t *words)
     struct listing *self = context;
     if (mappings_find(self->mappings, words[0]))
         vec_push(&self->addresses, words[0]);
-    if (self->addresses.len > 2 * self->distinct + MIN_WORTH_SORTING) {
+    if (self->addresses.len > 2 * self->distinct + MIN_WORTH_THINNING) {
         sort_unique(&self->addresses);
         self->distinct = self->addresses.len;
     }

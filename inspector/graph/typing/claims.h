@@ -44,6 +44,13 @@ typedef VEC(struct pending) pending_vec;
 /* The order matters: the pointers in an earlier queue claim their targets first. */
 enum queue { QUEUE_SHARED, QUEUE_PLAIN, QUEUE_DOUBTFUL, QUEUE_WEAK, QUEUE_UNTYPED, QUEUES };
 
+/* What sieve.h knows. */
+struct sieve {
+    uint16_t *marks; /* of each object: that of the pointers which have nothing to add to it */
+    uint16_t last_mark;
+    size_t sifted[QUEUES]; /* the pointers before these places have passed */
+};
+
 struct typer {
     struct graph *graph;
     struct typing *result;
@@ -57,9 +64,7 @@ struct typer {
 
     VEC(struct values) work;
     pending_vec queues[QUEUES], spare_queue;
-    size_t
-        sifted; /* the plain pointers before this one were needed when they were last looked at */
-    uint32_t *last_queued; /* of each object: the type of the last pointer to it; or null */
+    struct sieve sieve;
     u64_vec busy;
     struct range last_mapping; /* that a pointer led to */
     uint64_t budget; /* how many more steps may be taken, which bounds the work for DWARF that does

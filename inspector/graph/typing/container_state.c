@@ -14,13 +14,15 @@ enum validity pointer_validity(struct typer *typer, uint64_t value)
     if ((value <= PAGE && !(value & (value - 1))) || value == UINT64_MAX)
         return VALIDITY_NEUTRAL;
     const struct mappings *mappings = &typer->graph->scope->target->mappings;
-    if (range_has(typer->last_mapping, value))
+    const struct object_index *index = &typer->graph->index;
+    if (range_has(typer->last_mapping, value) ||
+        (range_has(index->extent, value) && index_near(index, value)))
         return VALIDITY_GOOD;
     const struct mapping *mapping = mappings_find(mappings, value);
-    if (mapping)
+    if (mapping) {
         typer->last_mapping = mapping->range;
-    if (mapping || index_find(&typer->graph->index, value).size)
         return VALIDITY_GOOD;
+    }
     return mappings_find(mappings, value % (1ULL << TAG_SHIFT)) ? VALIDITY_NEUTRAL : VALIDITY_BAD;
 }
 

@@ -57,6 +57,7 @@ struct plan {
     uint64_t size;
     VEC(struct step) steps;
     uint32_t name; /* see plan_name */
+    uint16_t mark; /* see sieve.h */
     bool is_polymorphic, has_tail, is_internal;
     uint32_t type_infos[PLAN_USES][EVIDENCES];
 };

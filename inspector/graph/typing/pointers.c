@@ -3,6 +3,7 @@
 #include "base/sort.h"
 #include "base/units.h"
 #include "graph/typing/container_state.h"
+#include "graph/typing/sieve.h"
 #include "graph/typing/validate.h"
 
 /* An untyped pointer may point up to MAX_HEADER_LEN bytes into its object, past a header such as
@@ -214,14 +215,6 @@ static bool has_nothing_to_add(const struct typer *typer, uint32_t object, const
            (known > RANK_DECLARED || graph_class(typer->graph, object)->name == plan->name);
 }
 
-bool pointer_is_needless(struct typer *typer, const struct pending *pointer, uint32_t object)
-{
-    return pointer->step->action == DO_POINTER && !typer->given.list.len &&
-           typer->ranks[object] >= RANK_DECLARED &&
-           has_nothing_to_add(typer, object, plan_of(&typer->planner, pointer->step->type),
-                              RANK_DECLARED);
-}
-
 /* A local or a union may hold any old word, and a pointer to a scalar is as often a cursor. */
 static void note_dangling(struct typer *typer, struct pending pointer, struct slot slot,
                           struct plan *plan, enum rank rank)
@@ -238,18 +231,12 @@ static void note_dangling(struct typer *typer, struct pending pointer, struct sl
               pointer.value == slot.start && slot_fits(slot, plan->size)});
 }
 
-void pointer_follow(struct typer *typer, struct pending pointer, enum rank rank)
+static void claim_target(struct typer *typer, const struct pending *pointer, struct slot slot,
+                         struct plan *plan, enum rank rank)
 {
-    struct step *step = pointer.step;
-    struct source source = pointer.source;
-    uint64_t address = pointer.address, value = pointer.value;
-    struct slot slot = index_find(&typer->graph->index, value);
-    struct plan *plan = plan_of(&typer->planner, step->type);
-    if (slot.object == NONE && slot.size)
-        note_dangling(typer, pointer, slot, plan, rank);
-    if (slot.object == NONE || slot.object == source.holder ||
-        (!typer->given.list.len && has_nothing_to_add(typer, slot.object, plan, rank)))
-        return;
+    struct step *step = pointer->step;
+    struct source source = pointer->source;
+    uint64_t address = pointer->address, value = pointer->value;
     struct given_type *given = !plan->size || type_is_scalar(step->type)
                                    ? given_find(&typer->given, typer->graph, field_of(step, source))
                                    : NULL;
@@ -272,7 +259,22 @@ void pointer_follow(struct typer *typer, struct pending pointer, enum rank rank)
     bool may_dispute = is_void && is_at_start && typer->ranks[slot.object] == RANK_DECLARED;
     if (!is_named && value - slot.start <= (is_untyped ? MAX_HEADER_LEN : 0) &&
         (!typer->ranks[slot.object] || may_dispute))
-        vec_push(&typer->queues[QUEUE_UNTYPED], pointer);
+        vec_push(&typer->queues[QUEUE_UNTYPED], *pointer);
+}
+
+void pointer_follow(struct typer *typer, const struct pending *pointer, enum rank rank)
+{
+    struct slot slot = index_find(&typer->graph->index, pointer->value);
+    struct plan *plan = plan_of(&typer->planner, pointer->step->type);
+    if (slot.object == NONE && slot.size)
+        note_dangling(typer, *pointer, slot, plan, rank);
+    if (slot.object == NONE || slot.object == pointer->source.holder)
+        return;
+    /* What a given type adds depends on the pointer's field. */
+    if (typer->given.list.len || !has_nothing_to_add(typer, slot.object, plan, rank))
+        claim_target(typer, pointer, slot, plan, rank);
+    if (!typer->given.list.len && has_nothing_to_add(typer, slot.object, plan, RANK_DECLARED))
+        sieve_settle(typer, slot.object, plan);
 }
 
 /* A plain pointer may dangle, and lead to a later object of the same size. If another field holds

@@ -6,10 +6,7 @@
 /* Claims the target of a pointer for its declared type, for the type of its vtable, or for a type
  * that the user gave. `rank` is what a type that fits would get. A pointer that names no type is
  * queued as untyped. */
-void pointer_follow(struct typer *typer, struct pending pointer, enum rank rank);
-
-/* Whether a pointer that has waited would change nothing in the object that it leads into. */
-bool pointer_is_needless(struct typer *typer, const struct pending *pointer, uint32_t object);
+void pointer_follow(struct typer *typer, const struct pending *pointer, enum rank rank);
 
 /* Names only the field, for a pointer that tells no more. */
 void pointer_follow_untyped(struct typer *typer, struct pending pointer);

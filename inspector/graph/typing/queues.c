@@ -1,6 +1,5 @@
 #include "graph/typing/queues.h"
 
-#include "graph/typing/pointers.h"
 #include "graph/typing/walk.h"
 
 enum { MIN_WORTH_ORDERING = 8192, AREA_SHIFT = 16, AREAS = 1 << 16 };
@@ -22,59 +21,34 @@ static uint32_t *order_by_area(const pending_vec *waiting)
     return order;
 }
 
-/* Finds the object that each pointer leads into, or NONE, and asks for what is known of it. */
-static void look_ahead(const struct typer *typer, const struct pending *pointers, size_t count,
-                       uint32_t *objects)
+static void walk_batch(struct typer *typer, enum queue queue, const struct pending *pointers,
+                       size_t count)
 {
     const struct graph *graph = typer->graph;
-    uint64_t values[BATCH];
+    uint64_t values[BATCH] = {0};
     for (size_t i = 0; i < count; i++)
         values[i] = pointers[i].value;
     index_warm(&graph->index, values, count);
     for (size_t i = 0; i < count; i++) {
-        uint32_t object = objects[i] = index_find(&graph->index, values[i]).object;
+        uint32_t object = index_find(&graph->index, values[i]).object;
         if (object == NONE)
             continue;
+        if (queue != QUEUE_UNTYPED)
+            __builtin_prefetch(cache_place(&typer->cache, values[i]));
         __builtin_prefetch(&typer->ranks[object]);
         __builtin_prefetch(&typer->result->claimants[object]);
+        __builtin_prefetch(&typer->sieve.marks[object]);
         __builtin_prefetch(&graph->class_of[object]);
     }
-}
-
-/* Drops those of the latest plain pointers that have nothing to add, which in a graph with many
- * links is most of them. They would take room, and time to put in order. */
-static void sift(struct typer *typer)
-{
-    pending_vec *queue = &typer->queues[QUEUE_PLAIN];
-    size_t kept = typer->sifted;
-    for (size_t first = kept, count; first < queue->len; first += count) {
-        uint32_t objects[BATCH];
-        look_ahead(typer, queue->at + first, count = MIN(queue->len - first, BATCH), objects);
-        for (size_t i = 0; i < count; i++)
-            if (objects[i] == NONE ||
-                !pointer_is_needless(typer, &queue->at[first + i], objects[i]))
-                queue->at[kept++] = queue->at[first + i];
-    }
-    typer->sifted = queue->len = kept;
-}
-
-static void walk_batch(struct typer *typer, enum queue queue, const struct pending *pointers,
-                       size_t count)
-{
-    uint32_t objects[BATCH];
-    for (size_t i = 0; queue != QUEUE_UNTYPED && i < count; i++)
-        __builtin_prefetch(cache_place(&typer->cache, pointers[i].value));
-    look_ahead(typer, pointers, count, objects);
     for (size_t i = 0; i < count; i++)
-        walk_pending(typer, queue, pointers[i]);
-    sift(typer);
+        walk_pending(typer, queue, &pointers[i]);
 }
 
 void queues_walk(struct typer *typer, enum queue queue)
 {
     pending_vec waiting = typer->queues[queue];
     typer->queues[queue] = typer->spare_queue;
-    typer->sifted = queue == QUEUE_PLAIN ? 0 : typer->sifted;
+    typer->sieve.sifted[queue] = 0;
     AUTO_FREE uint32_t *order = waiting.len >= MIN_WORTH_ORDERING && waiting.len <= UINT32_MAX
                                     ? order_by_area(&waiting)
                                     : NULL;

@@ -37,7 +37,7 @@ struct guesser {
     const struct origins *origins;
     struct read_cache cache;
     uint64_t *is_lost;
-    struct map has_lost; /* sizes */
+    struct map has_lost; /* for each size of them: whether one has an owner */
     /* Each gives a type_info, or DISPUTED if there are several. */
     struct map of_site, of_holder;
     struct map signature_of_type, first_signature, guess_of_name;
@@ -85,7 +85,7 @@ static void vote(struct guesser *self, struct map *votes, uint64_t key, uint32_t
             : DISPUTED;
 }
 
-static void learn_signature(struct guesser *self, uint32_t object)
+static struct signature *signature_for(struct guesser *self, uint32_t object)
 {
     const struct object_class *class = graph_class(self->graph, object);
     uint64_t used = graph_type_info(self->graph, object)->used;
@@ -97,7 +97,11 @@ static void learn_signature(struct guesser *self, uint32_t object)
                                      .words = (uint32_t)MIN(used / WORD, SIGNATURE_WORDS)});
         *first = *index = (uint32_t)self->signatures.len - 1;
     }
-    struct signature *signature = &vec_at(&self->signatures, *index);
+    return &vec_at(&self->signatures, *index);
+}
+
+static void learn_signature(struct guesser *self, struct signature *signature, uint32_t object)
+{
     /* The first few, and then ever fewer of the others. */
     if (++signature->models > MAX_MODELS && hash_word(object) % signature->models >= MAX_MODELS)
         return;
@@ -114,19 +118,30 @@ static uint64_t holder_key(const struct graph *graph, uint32_t object)
                     graph_class(graph, object)->bare);
 }
 
-static void learn(struct guesser *self, uint32_t object)
+/* The objects from `first` up to `end` have one class. */
+static void learn(struct guesser *self, uint32_t first, uint32_t end)
 {
-    const struct object_class *class = graph_class(self->graph, object);
-    const struct type_info *type_info = graph_type_info(self->graph, object);
-    if (!type_info->name || type_info->kind || map_get(&self->has_lost, class->bare) == NONE)
+    const struct graph *graph = self->graph;
+    const struct object_class *class = graph_class(graph, first);
+    const struct type_info *type_info = graph_type_info(graph, first);
+    uint32_t has_owned = map_get(&self->has_lost, class->bare);
+    if (!type_info->name || type_info->kind || has_owned == NONE)
         return;
-    const struct origin *origin = origins_find(self->origins, object);
-    if (origin)
-        vote(self, &self->of_site, key_pair(origin->sample, class->bare), class->type_info);
-    if (holder_key(self->graph, object) >> 32)
-        vote(self, &self->of_holder, holder_key(self->graph, object), class->type_info);
-    if (type_info->used)
-        learn_signature(self, object);
+    struct signature *signature = NULL;
+    for (uint32_t object = first; object < end; object++) {
+        if (bits_has(self->is_lost, object))
+            continue;
+        const struct origin *origin = origins_find(self->origins, object);
+        if (origin)
+            vote(self, &self->of_site, key_pair(origin->sample, class->bare), class->type_info);
+        if (has_owned)
+            __builtin_prefetch(&graph->class_of[graph_owner_or_self(graph, object + 2 * AHEAD)]);
+        if (has_owned && holder_key(graph, object) >> 32)
+            vote(self, &self->of_holder, holder_key(graph, object), class->type_info);
+        if (type_info->used)
+            learn_signature(self, signature = signature ? signature : signature_for(self, object),
+                            object);
+    }
 }
 
 /* A word counts if it tells this type from others: most of all, one that is always a pointer. */
@@ -202,19 +217,30 @@ static bool is_text(struct guesser *self, struct slot object)
             cache_uint(&self->cache, object.start + length, 1, &last) && !last);
 }
 
+static bool may_be_text(const struct graph *graph, uint32_t object)
+{
+    graph_each_edge (edge, graph, object)
+        if (edge_strength(*edge) == EDGE_START)
+            return false;
+    return !graph_type_info(graph, object)->name;
+}
+
 static void find_text(struct guesser *self, bool lost_only)
 {
     struct graph *graph = self->graph;
+    const struct object_index *index = &graph->index;
     struct type_info text = {.name = classes_name(&graph->classes, "text"), .is_text = true};
-    index_each (each, &graph->index) {
-        uint32_t object = each.slot.object;
-        bool is_candidate = (!lost_only || bits_has(self->is_lost, object)) &&
-                            !graph_type_info(graph, object)->name;
-        for (uint32_t i = graph->first_edge[object];
-             is_candidate && i < graph->first_edge[object + 1]; i++)
-            is_candidate = edge_strength(graph->edges[i]) != EDGE_START;
-        if (is_candidate && is_text(self, each.slot))
-            assume(self, object, text);
+    for (const struct indexed_span *span = index->spans.at; span && span->slots; span++) {
+        uint32_t first = index_first_of(index, span), end = index_first_of(index, span + 1);
+        if (lost_only && !bits_count(self->is_lost, first, end))
+            continue;
+        while (first < end && !may_be_text(graph, first))
+            first++;
+        for (struct object_cursor each = index_cursor(index, span, span + 1);
+             first < end && index_next(&each);)
+            if ((!lost_only || bits_has(self->is_lost, each.slot.object)) &&
+                may_be_text(graph, each.slot.object) && is_text(self, each.slot))
+                assume(self, each.slot.object, text);
     }
 }
 
@@ -224,15 +250,13 @@ void type_guess_all(struct graph *graph, const struct origins *origins, bool los
     read_cache_open(&self.cache, graph, 0);
     for (uint32_t i = graph->reached; i < graph->count; i++) {
         bits_add(self.is_lost, graph->order[i]);
-        if (!graph_type_info(graph, graph->order[i])->name)
-            map_add(&self.has_lost, graph_class(graph, graph->order[i])->bare);
+        if (graph_type_info(graph, graph->order[i])->name)
+            continue;
+        uint32_t *has_owned = map_at(&self.has_lost, graph_class(graph, graph->order[i])->bare);
+        *has_owned = *has_owned == true || graph->owner[graph->order[i]] < graph->count;
     }
-    for (uint32_t object = 0; self.has_lost.len && object < graph->count; object++) {
-        if (graph->classes.type_infos.len > 1)
-            __builtin_prefetch(&graph->class_of[graph_owner_or_self(graph, object + 2 * AHEAD)]);
-        if (!bits_has(self.is_lost, object))
-            learn(&self, object);
-    }
+    for (uint32_t first = 0, end; self.has_lost.len && first < graph->count; first = end)
+        learn(&self, first, end = end_of_run(graph->class_of, first, graph->count));
     for (uint32_t i = graph->reached; i < graph->count; i++)
         if (!graph_type_info(graph, graph->order[i])->name)
             guess_lost(&self, graph->order[i]);

@@ -145,7 +145,7 @@ static void typer_close(struct typer *typer)
     vtables_close(&typer->vtables);
     given_close(&typer->given);
     alloc_free(typer->ranks);
-    alloc_free(typer->last_queued);
+    alloc_free(typer->sieve.marks);
     map_free(&typer->root_of_pair);
     map_free(&typer->type_info_of_field);
 
@@ -176,6 +176,7 @@ bool typing_run(struct typing *typing, struct graph *graph, struct typed_roots *
     }
     if (roots->list.len || typer.vtables.starts.len) {
         typer.ranks = alloc_table(graph->count, sizeof *typer.ranks);
+        typer.sieve.marks = alloc_table(graph->count, sizeof *typer.sieve.marks);
         if (!typing->claimants) {
             typing->claimants = alloc_full_table(graph->count, sizeof *typing->claimants);
             memset(typing->claimants, 0xff, graph->count * sizeof *typing->claimants);

@@ -4,10 +4,11 @@
 #include "graph/typing/buffers.h"
 #include "graph/typing/nodes.h"
 #include "graph/typing/pointers.h"
+#include "graph/typing/sieve.h"
 #include "graph/typing/validate.h"
 
 /* A long array is taken in parts, so that little waits at any time. */
-enum { VALUES_AT_ONCE = 1024, MIN_QUEUE_THINNED = 1 << 16 };
+enum { VALUES_AT_ONCE = 1024 };
 
 struct walk {
     struct typer *typer;
@@ -63,23 +64,6 @@ static void meet_container(struct typer *typer, struct step *step, uint64_t addr
         vec_push(&typer->queues[queue], {address, value, step, source});
 }
 
-/* In a dense graph most pointers lead where another of their type has led. Once more of them wait
- * than there are objects, such repeats are left out, so that the queues stay in proportion. */
-static bool is_repeat(struct typer *typer, const pending_vec *queue, struct pending pointer)
-{
-    if (queue->len <= typer->graph->count / 2 + MIN_QUEUE_THINNED)
-        return false;
-    if (!typer->last_queued)
-        typer->last_queued = alloc_table(typer->graph->count, sizeof *typer->last_queued);
-    struct slot slot = index_find(&typer->graph->index, pointer.value);
-    uint32_t mark = 2 * (pointer.step->type->number + 1) + pointer.source.is_doubtful;
-    if (slot.object == NONE || slot.start != pointer.value || slot.object == pointer.source.holder)
-        return slot.object == NONE;
-    bool is_known = typer->last_queued[slot.object] == mark;
-    typer->last_queued[slot.object] = mark;
-    return is_known;
-}
-
 static void meet_pointer(struct walk *walk, struct step *step, uint64_t address,
                          struct source source)
 {
@@ -93,11 +77,10 @@ static void meet_pointer(struct walk *walk, struct step *step, uint64_t address,
             return;
     }
     walk->last_value = pointer.value;
-    pending_vec *queue = &typer->queues[source.is_doubtful ? QUEUE_DOUBTFUL : QUEUE_PLAIN];
     if (step->owns)
-        pointer_follow(typer, pointer, RANK_OWNED);
-    else if (!is_repeat(typer, queue, pointer))
-        vec_push(queue, pointer);
+        pointer_follow(typer, &pointer, RANK_OWNED);
+    else
+        sieve_push(typer, source.is_doubtful ? QUEUE_DOUBTFUL : QUEUE_PLAIN, &pointer);
 }
 
 static void run(struct walk *walk, struct step *first, struct step *end, uint64_t base,
@@ -182,12 +165,12 @@ void walk_owned(struct typer *typer)
     }
 }
 
-void walk_pending(struct typer *typer, enum queue queue, struct pending pending)
+void walk_pending(struct typer *typer, enum queue queue, const struct pending *pending)
 {
     if (queue == QUEUE_UNTYPED)
-        pointer_follow_untyped(typer, pending);
-    else if (pending.step->action == DO_CONTAINER)
-        follow_container(typer, pending.step, pending.address, pending.source);
+        pointer_follow_untyped(typer, *pending);
+    else if (pending->step->action == DO_CONTAINER)
+        follow_container(typer, pending->step, pending->address, pending->source);
     else
         pointer_follow(typer, pending, RANK_DECLARED);
     walk_owned(typer);

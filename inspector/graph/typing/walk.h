@@ -7,4 +7,4 @@
 void walk_owned(struct typer *typer);
 
 /* Lets one that has waited in this queue claim its target, and follows all that it then owns. */
-void walk_pending(struct typer *typer, enum queue queue, struct pending pending);
+void walk_pending(struct typer *typer, enum queue queue, const struct pending *pending);
