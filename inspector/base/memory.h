@@ -42,6 +42,7 @@ struct memory {
     bool (*read_shared)(void *self, uint64_t address, void *buffer, size_t size);
     /* May be null. Gives a range around `address` that can be read in place, for as long as the
      * memory stays as it is. The range is empty if there is none, and `read` may then still work.
+     * After the first call, several threads may call it at once.
      */
     struct mapped_range (*mapped_at)(void *self, uint64_t address);
     void *self;

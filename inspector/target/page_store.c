@@ -264,12 +264,15 @@ size_t page_store_read(const struct page_store *store, const struct page_group *
 
 const uint8_t *page_store_page(struct page_store *store, uint64_t address)
 {
+    if (!store->has_tried_mapping) {
+        store->mapping = mapped_file_open(store->fd, (uint64_t)store->file_pages * PAGE);
+        store->has_tried_mapping = true;
+    }
     const struct page_group *group = page_store_find(store, address);
     size_t index = address % GROUP_BYTES / PAGE;
     uint32_t slot = group && group->hashes[index] ? group->slots[index] : 0;
-    if (!slot || (slot & IN_BUFFER))
-        return slot ? place_in_buffer(store, slot) : NULL;
-    if (!store->mapping.at)
-        store->mapping = mapped_file_open(store->fd, (uint64_t)store->file_pages * PAGE);
-    return slot <= store->mapping.len / PAGE ? store->mapping.at + (size_t)(slot - 1) * PAGE : NULL;
+    if (slot & IN_BUFFER)
+        return place_in_buffer(store, slot);
+    return slot && slot <= store->mapping.len / PAGE ? store->mapping.at + (size_t)(slot - 1) * PAGE
+                                                     : NULL;
 }

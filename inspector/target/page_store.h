@@ -38,6 +38,7 @@ struct page_store {
     /* The file is written through to the disk as it grows, and leaves the page cache. */
     bool spares_cache;
     struct bytes mapping; /* of the file as it was when a page was first wanted in place */
+    bool has_tried_mapping;
 
     uint8_t *buffer;
     _Atomic uint32_t buffer_pages;
@@ -91,5 +92,5 @@ size_t page_store_read(const struct page_store *store, const struct page_group *
                        uint64_t address, void *buffer, size_t size);
 
 /* Returns the page that starts at `address`, in place, or null. The page stays there until the
- * store next changes. This serves one thread. */
+ * store next changes. After the first call, several threads may call it at once. */
 const uint8_t *page_store_page(struct page_store *store, uint64_t address);

@@ -8,19 +8,19 @@ enum { TAG_SHIFT = 48, MAX_TABLE_PADDING = 128, MAX_HEIGHT = 32 };
 /* An optimizer may do away with parts of a local container. These bits say which could be read. */
 enum { KNOWS_START = 1, KNOWS_LENGTH = 2, KNOWS_CAPACITY = 4, KNOWS_FIRST_INDEX = 8 };
 
-enum validity pointer_validity(struct typer *typer, uint64_t value)
+enum validity pointer_validity(const struct graph *graph, struct range *last_mapping,
+                               uint64_t value)
 {
     /* Rust's pointers to nothing hold their alignment. */
     if ((value <= PAGE && !(value & (value - 1))) || value == UINT64_MAX)
         return VALIDITY_NEUTRAL;
-    const struct mappings *mappings = &typer->graph->scope->target->mappings;
-    const struct object_index *index = &typer->graph->index;
-    if (range_has(typer->last_mapping, value) ||
-        (range_has(index->extent, value) && index_near(index, value)))
+    if (range_has(*last_mapping, value) ||
+        (range_has(graph->index.extent, value) && index_near(&graph->index, value)))
         return VALIDITY_GOOD;
+    const struct mappings *mappings = &graph->scope->target->mappings;
     const struct mapping *mapping = mappings_find(mappings, value);
     if (mapping) {
-        typer->last_mapping = mapping->range;
+        *last_mapping = mapping->range;
         return VALIDITY_GOOD;
     }
     return mappings_find(mappings, value % (1ULL << TAG_SHIFT)) ? VALIDITY_NEUTRAL : VALIDITY_BAD;
@@ -164,7 +164,9 @@ struct container_state container_read(struct typer *typer, struct step *step, ui
     /* An empty list points at itself. */
     if (slot.object == NONE || !is_at_start || address - slot.start < slot.size) {
         state.validity =
-            pointer_validity(typer, pointer) == VALIDITY_BAD ? VALIDITY_BAD : VALIDITY_NEUTRAL;
+            pointer_validity(typer->graph, &typer->last_mapping, pointer) == VALIDITY_BAD
+                ? VALIDITY_BAD
+                : VALIDITY_NEUTRAL;
         return state;
     }
     state.slot = slot;

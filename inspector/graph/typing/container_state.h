@@ -23,7 +23,9 @@ struct container_state {
 struct container_state container_read(struct typer *typer, struct step *step, uint64_t address);
 
 /* Whether a word may be a pointer at all. Null, small sentinels and tagged pointers are neutral. */
-enum validity pointer_validity(struct typer *typer, uint64_t value);
+/* `last_mapping` is the one that an earlier call found, and starts empty. */
+enum validity pointer_validity(const struct graph *graph, struct range *last_mapping,
+                               uint64_t value);
 
 /* Whether a slot starts at `address`, and has the size of one of these nodes. */
 bool node_fits(const struct step *step, const struct container_state *state, struct slot slot,

@@ -330,8 +330,10 @@ struct plan *plan_of(struct planner *planner, const struct type *type)
 void planner_close(struct planner *planner)
 {
     vec_each (plan, &planner->of_type) {
-        if (*plan)
-            vec_free(&(*plan)->steps);
+        if (!*plan)
+            continue;
+        vec_free(&(*plan)->steps);
+        vec_free(&(*plan)->pointers);
         alloc_free(*plan);
     }
     vec_free(&planner->of_type);

@@ -38,6 +38,8 @@ struct step {
     bool is_open;                       /* an array that goes on to the end of the object */
     bool is_default;                    /* a case */
     struct counter counters[MAX_COUNTERS];
+    struct plan *target;  /* of `type`, once a pointer has needed it; see step_target */
+    uint32_t usual_class; /* that a pointer gives a plain struct; or 0, as in plain_structs.h */
 
     const struct container *container;
     uint64_t parts[MAX_PARTS]; /* from `offset` */
@@ -52,6 +54,12 @@ struct step {
  * there. */
 enum plan_use { AS_ONE, AS_ARRAY, AS_BOXED, AS_EXPIRED, AS_CONTROL, PLAN_USES };
 
+/* A pointer, wherever it is nested in the value. */
+struct placed_pointer {
+    uint64_t offset;
+    struct step *step;
+};
+
 struct plan {
     const struct type *type;
     uint64_t size;
@@ -59,6 +67,9 @@ struct plan {
     uint32_t name; /* see plan_name */
     uint16_t mark; /* see sieve.h */
     bool is_polymorphic, has_tail, is_internal;
+    /* For plain_structs.h: whether it has judged the type, and what it found. */
+    bool is_judged, is_plain;
+    VEC(struct placed_pointer) pointers;
     uint32_t type_infos[PLAN_USES][EVIDENCES];
 };
 
@@ -73,6 +84,11 @@ struct planner {
  * planner. The plan of a type that is too large or too deep lacks some steps. */
 struct plan *plan_of(struct planner *planner, const struct type *type);
 void planner_close(struct planner *planner);
+
+static inline struct plan *step_target(struct planner *planner, struct step *step)
+{
+    return step->target ? step->target : (step->target = plan_of(planner, step->type));
+}
 
 /* The type's name as a programmer writes it. */
 uint32_t plan_name(struct planner *planner, struct plan *plan);

@@ -3,6 +3,7 @@
 #include "base/sort.h"
 #include "base/units.h"
 #include "graph/typing/container_state.h"
+#include "graph/typing/plain_structs.h"
 #include "graph/typing/sieve.h"
 #include "graph/typing/validate.h"
 
@@ -265,16 +266,23 @@ static void claim_target(struct typer *typer, const struct pending *pointer, str
 void pointer_follow(struct typer *typer, const struct pending *pointer, enum rank rank)
 {
     struct slot slot = index_find(&typer->graph->index, pointer->value);
-    struct plan *plan = plan_of(&typer->planner, pointer->step->type);
+    struct plan *plan = step_target(&typer->planner, pointer->step);
     if (slot.object == NONE && slot.size)
         note_dangling(typer, *pointer, slot, plan, rank);
     if (slot.object == NONE || slot.object == pointer->source.holder)
         return;
     /* What a given type adds depends on the pointer's field. */
-    if (typer->given.list.len || !has_nothing_to_add(typer, slot.object, plan, rank))
+    if (typer->given.list.len) {
         claim_target(typer, pointer, slot, plan, rank);
-    if (!typer->given.list.len && has_nothing_to_add(typer, slot.object, plan, RANK_DECLARED))
+        return;
+    }
+    bool is_first = !typer->ranks[slot.object];
+    if (!has_nothing_to_add(typer, slot.object, plan, rank))
+        claim_target(typer, pointer, slot, plan, rank);
+    if (has_nothing_to_add(typer, slot.object, plan, RANK_DECLARED))
         sieve_settle(typer, slot.object, plan);
+    if (is_first && !pointer->step->usual_class)
+        plain_structs_learn(typer, pointer, slot);
 }
 
 /* A plain pointer may dangle, and lead to a later object of the same size. If another field holds

@@ -103,7 +103,8 @@ static struct signature *signature_for(struct guesser *self, uint32_t object)
 static void learn_signature(struct guesser *self, struct signature *signature, uint32_t object)
 {
     /* The first few, and then ever fewer of the others. */
-    if (++signature->models > MAX_MODELS && hash_word(object) % signature->models >= MAX_MODELS)
+    if (++signature->models > MAX_MODELS &&
+        (uint32_t)hash_word(object) * (uint64_t)signature->models >> 32 >= MAX_MODELS)
         return;
     uint16_t forms[SIGNATURE_WORDS] = {0};
     read_forms(self, index_range(&self->graph->index, object), forms);

@@ -57,7 +57,7 @@ static void validate(struct trial *trial, struct step *first, struct step *end, 
             bool is_number = !step->type->number && value <= UINT32_MAX; /* as a void * often is */
             validity = is_number && !range_has(typer->graph->index.extent, value)
                            ? VALIDITY_NEUTRAL
-                           : pointer_validity(typer, value);
+                           : pointer_validity(typer->graph, &typer->last_mapping, value);
             if (validity == VALIDITY_GOOD && step->action == DO_POINTER && trial->sees_targets)
                 validate_target(typer, step, value, tally);
         } else if (step->action == DO_ARRAY) {
