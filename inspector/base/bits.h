@@ -52,3 +52,12 @@ static inline size_t bits_count(const uint64_t *bits, size_t first, size_t end)
     }
     return count;
 }
+
+static inline void bits_add_all(uint64_t *bits, const uint32_t *indexes, size_t count)
+{
+    enum { FETCHED_AHEAD = 32 };
+    for (size_t i = 0; i < count; i++) {
+        __builtin_prefetch(&bits[indexes[MIN(i + FETCHED_AHEAD, count - 1)] / 64], 1);
+        bits[indexes[i] / 64] |= 1ULL << indexes[i] % 64;
+    }
+}

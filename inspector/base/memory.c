@@ -7,6 +7,17 @@
 
 enum { CHUNK = 16 * PAGE, LOOKAHEAD_BYTES = SCAN_LOOKAHEAD * WORD };
 
+uint64_t memory_scattered_pointer(const struct memory *memory, uint64_t address)
+{
+    struct mapped_range range =
+        memory->mapped_at ? memory->mapped_at(memory->self, address) : (struct mapped_range){0};
+    uint64_t value;
+    if (range.size < WORD || address - range.start > range.size - WORD)
+        return memory_pointer(memory, address);
+    memcpy(&value, range.bytes + (address - range.start), WORD);
+    return value;
+}
+
 bool memory_string(const struct memory *memory, uint64_t address, char *text, size_t size)
 {
     size_t length = 0;

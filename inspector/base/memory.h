@@ -123,6 +123,10 @@ static inline uint64_t memory_pointer(const struct memory *memory, uint64_t addr
     return memory_uint(memory, address, 8, &value) ? value : 0;
 }
 
+/* As memory_pointer(), but in place if it can. That suits single words all over a large heap, where
+ * a cache would not help. */
+uint64_t memory_scattered_pointer(const struct memory *memory, uint64_t address);
+
 /* Reads a string into `text`, cut to fit. Returns false if it runs into memory that cannot be read;
  * `text` then holds what came before. */
 bool memory_string(const struct memory *memory, uint64_t address, char *text, size_t size);

@@ -15,10 +15,8 @@ void answer_add_type(struct address_answer *answer, const struct graph *graph)
 void census_add_types(struct census *census, const struct graph *graph)
 {
     const struct object_classes *classes = &graph->classes;
-    AUTO_FREE uint64_t *counts = alloc_zeroed(classes->list.len, sizeof *counts);
+    AUTO_FREE uint64_t *counts = graph_count_by_class(graph);
     CLEANUP(map_free) struct map first_like = {0}, largest = {0};
-    for (uint32_t object = 0; object < graph->count; object++)
-        counts[graph->class_of[object]]++;
     for (uint32_t i = 0; i < classes->list.len; i++) {
         const struct object_class *class = &classes->list.at[i];
         const struct type_info *type_info = &vec_at(&classes->type_infos, class->type_info);

@@ -135,10 +135,11 @@ static void add_up(const struct narrowing *self)
 {
     const struct paths *paths = self->paths;
     const uint32_t *nodes = paths->of_object, *words = self->of_object;
-    for (uint32_t first = 0, run = 0, end; first < paths->graph->count; first = end) {
-        run = first < run ? run : paths_end_of_run(paths, first);
-        end = end_of_run(words, first, run);
-        uint64_t bytes = (end - first) * graph_size(paths->graph, first);
+    for (uint32_t first = 0, end; first < paths->graph->count; first = end) {
+        uint64_t bytes = 0;
+        for (end = first;
+             end < paths->graph->count && nodes[end] == nodes[first] && words[end] == words[first];)
+            bytes += graph_size(paths->graph, end++);
         for (uint32_t node = nodes[first]; node != NONE; node = paths->nodes.at[node].parent)
             if (words[first] >> paths->nodes.at[node].depth & 1)
                 self->result->released[node] += bytes;

@@ -45,7 +45,7 @@ static void add_up_allocators(struct graph *graph)
         struct allocator_total *total = &vec_at(&graph->allocators, span->allocator);
         uint32_t last = index_first_of(&graph->index, span + 1);
         for (uint32_t first = index_first_of(&graph->index, span), end; first < last; first = end) {
-            end = end_of_run(graph->class_of, first, last);
+            end = span->is_packed ? first + 1 : last;
             uint64_t size = graph_size(graph, first), lost = bits_count(is_lost, first, end);
             total->objects += end - first;
             total->bytes += (end - first) * size;
@@ -155,6 +155,14 @@ void graph_finish(struct graph *graph, const char *doubt)
     if (graph->doubt)
         owners_doubt_until(graph, graph->count);
     add_up_allocators(graph);
+}
+
+uint64_t *graph_count_by_class(const struct graph *graph)
+{
+    uint64_t *counts = alloc_zeroed(graph->classes.list.len, sizeof *counts);
+    for (uint32_t object = 0; object < graph->count; object++)
+        counts[graph->class_of[object]]++;
+    return counts;
 }
 
 void graph_free(struct graph *graph)

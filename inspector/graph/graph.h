@@ -150,6 +150,9 @@ void graph_finish(struct graph *graph, const char *doubt);
 /* Leaves the graph all zeros, and accepts one that is. */
 void graph_free(struct graph *graph);
 
+/* Returns a new array with the number of objects of each class. */
+uint64_t *graph_count_by_class(const struct graph *graph);
+
 /* The process as the runtimes read it. The graph must have a target. */
 static inline struct image graph_image(const struct graph *graph)
 {
@@ -170,8 +173,7 @@ static inline const struct type_info *graph_type_info(const struct graph *graph,
  */
 static inline uint32_t graph_charged_name(const struct graph *graph, uint32_t object)
 {
-    const struct type_info *type_info = graph_type_info(graph, object);
-    return type_info->kind ? type_info->charged_to : graph_class(graph, object)->name;
+    return classes_charged_name(&graph->classes, graph_class(graph, object));
 }
 
 /* Whether a path shows the object as the inside of its owner. */

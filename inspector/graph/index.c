@@ -9,16 +9,18 @@
 /* The tables grow with the heap's extent, which a damaged span could make arbitrarily large. */
 #define MAX_HEAP_BYTES (1ULL << 44)
 
+/* A processor's own cache holds this much. */
+enum { MAX_CACHED_BYTES = 512 << 10 };
+
 /* Slabs of one size often follow one another. Joined into one span, they keep the index small
  * enough for the processor's cache. */
 static bool continues(const struct indexed_span *before, const struct indexed_span *span)
 {
-    return span_end(before) == span->start && before->size == span->size && !(before->slots % 64) &&
-           !before->is_packed && !span->is_packed &&
-           before->rounding.max_shift == span->rounding.max_shift &&
+    return span_end(before) == span->start && before->size == span->size && !before->is_packed &&
+           !span->is_packed && before->rounding.max_shift == span->rounding.max_shift &&
            before->rounding.usual_shift == span->rounding.usual_shift &&
            before->has_boundary_tags == span->has_boundary_tags &&
-           before->allocator == span->allocator &&
+           before->allocator == span->allocator && span->size > 1 &&
            before->start >> CHUNK_SHIFT == (span_end(span) - 1) >> CHUNK_SHIFT;
 }
 
@@ -37,17 +39,27 @@ static void add_span(struct object_index *index, const struct inventory *invento
                                 .is_exact = listed->is_exact,
                                 .has_boundary_tags = listed->has_boundary_tags};
     assert(span.start >= index->extent.end);
+    bool is_joined = index->spans.len && continues(vec_last(&index->spans), &span);
+    uint32_t shift = is_joined ? vec_last(&index->spans)->slots % 64 : 0;
     for (uint32_t i = 0; 64ULL * i < span.slots; i++) {
-        vec_push(&index->words, {span_bits(&inventory->live, listed, i), 0});
+        uint64_t bits = span_bits(&inventory->live, listed, i);
+        if (shift)
+            vec_last(&index->words)->bits |= bits << shift;
+        if (shift && 64ULL * i + 64 - shift >= span.slots)
+            break;
+        vec_push(&index->words, {shift ? bits >> (64 - shift) : bits, 0});
         if (inventory->starts.len)
             vec_push(&index->starts, span.is_packed ? span_bits(&inventory->starts, listed, i) : 0);
     }
     index->extent =
         (struct range){index->spans.len ? index->extent.start : span.start, span_end(&span)};
-    if (index->spans.len && continues(vec_last(&index->spans), &span))
-        vec_last(&index->spans)->slots += span.slots;
-    else
+    if (is_joined) {
+        struct indexed_span *joined = vec_last(&index->spans);
+        joined->slots += span.slots;
+        joined->reciprocal = UINT64_MAX / span.size + 1;
+    } else {
         vec_push(&index->spans, span);
+    }
 }
 
 static void add_spans(struct object_index *index, const struct inventory *inventory)
@@ -152,6 +164,16 @@ static void measure_packed(struct object_index *index, const u64_vec *exact)
             index->bytes += each.slot.size;
 }
 
+static size_t bytes_of_lookups(const struct object_index *index)
+{
+    size_t bytes = index->tables.len * sizeof *index->tables.at;
+    for (const struct indexed_span *span = index->spans.at; span && span->slots; span++)
+        bytes += sizeof *span + (span->first_if_full == NONE) *
+                                    (span[1].first_word - span->first_word) *
+                                    sizeof *index->words.at;
+    return bytes;
+}
+
 bool index_open(struct object_index *index, const struct inventory *inventory, struct error *error)
 {
     *index = (struct object_index){0};
@@ -184,6 +206,7 @@ bool index_open(struct object_index *index, const struct inventory *inventory, s
             "limit",
             human_count((double)count).text, human_count(MAX_OBJECTS).text);
     measure_packed(index, &inventory->exact);
+    index->is_large = bytes_of_lookups(index) > MAX_CACHED_BYTES;
     return true;
 }
 
@@ -235,6 +258,8 @@ void index_warm(const struct object_index *index, const uint64_t *words, size_t 
                                           width = index->extent.end - low;
     const struct indexed_span *spans[MAX_WORDS_WARMED];
     size_t inside = 0;
+    if (!index->is_large)
+        return;
     for (size_t i = 0; i < MIN(count, MAX_WORDS_WARMED); i++) {
         addresses[inside] = words[i];
         inside += words[i] - low < width;

@@ -44,6 +44,7 @@ struct object_index {
     uint32_t *regions;
     u32_vec tables;
     uint32_t count;
+    bool is_large; /* what a lookup reads does not fit the processor's cache */
     uint64_t bytes;
     name_vec allocators;
     range_vec list_heads; /* merged */

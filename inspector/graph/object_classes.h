@@ -78,3 +78,11 @@ static inline const char *classes_text(const struct object_classes *classes, uin
 {
     return intern_get(&classes->names, name);
 }
+
+/* The name of the type that the bytes of such an object count for. */
+static inline uint32_t classes_charged_name(const struct object_classes *classes,
+                                            const struct object_class *class)
+{
+    const struct type_info *type_info = &classes->type_infos.at[class->type_info];
+    return type_info->kind ? type_info->charged_to : class->name;
+}

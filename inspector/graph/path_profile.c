@@ -88,22 +88,29 @@ static bool *match_paths(const struct paths *paths, const regex_t *focus)
     return matches;
 }
 
+/* Objects of one class and node share a sum, so a small cache spares most searches for it. */
 static void add_objects(struct sums *sums, const struct paths *paths, const uint32_t *threads,
                         const bool *in_focus)
 {
-    struct path_sum *sum = NULL;
-    for (uint32_t object = 0, end = 0, run = 0; object < paths->graph->count; object = end) {
-        run = object < run ? run : paths_end_of_run(paths, object);
-        end = end_of_run(threads, object, run);
+    struct {
+        uint64_t key;
+        uint32_t thread, sum_plus_one;
+    } cache[1024] = {{0}};
+    for (uint32_t object = 0; object < paths->graph->count; object++) {
         uint32_t node = paths->of_object[object];
         if (!in_focus[node])
             continue;
-        if (!sum || sum->node != node || sum->thread != threads[object] - 1 ||
-            sum->type != graph_charged_name(paths->graph, object) ||
-            sum->is_part != is_part(paths->graph, object))
-            sum = sum_at(sums, paths, object, threads[object] - 1);
-        sum->weights.objects += end - object;
-        sum->weights.bytes += (double)((end - object) * graph_size(paths->graph, object));
+        uint64_t key = key_pair(node, paths->graph->class_of[object]);
+        __auto_type known = &cache[hash_word(key) % COUNT_OF(cache)];
+        if (!known->sum_plus_one || known->key != key || known->thread != threads[object]) {
+            const struct path_sum *found = sum_at(sums, paths, object, threads[object] - 1);
+            known->key = key;
+            known->thread = threads[object];
+            known->sum_plus_one = (uint32_t)(found - sums->list.at) + 1;
+        }
+        struct path_sum *sum = &vec_at(&sums->list, known->sum_plus_one - 1);
+        sum->weights.objects++;
+        sum->weights.bytes += (double)graph_size(paths->graph, object);
     }
 }
 

@@ -23,12 +23,15 @@ static void count_objects(const struct grouper *self)
 {
     const struct graph *graph = self->graph;
     struct type_groups *groups = self->groups;
-    for (uint32_t first = 0, end; first < graph->count; first = end) {
-        end = end_of_run(graph->class_of, first, graph->count);
-        const struct type_info *type_info = graph_type_info(graph, first);
-        uint32_t name = graph_charged_name(graph, first),
-                 wholes = type_info->form == OBJECT_PART ? 0 : end - first;
-        uint64_t bytes = (end - first) * graph_size(graph, first);
+    AUTO_FREE uint64_t *counts = graph_count_by_class(graph);
+    for (size_t i = 0; i < graph->classes.list.len; i++) {
+        if (!counts[i])
+            continue;
+        const struct object_class *class = &graph->classes.list.at[i];
+        const struct type_info *type_info = &graph->classes.type_infos.at[class->type_info];
+        uint32_t name = classes_charged_name(&graph->classes, class);
+        uint64_t wholes = type_info->form == OBJECT_PART ? 0 : counts[i],
+                 bytes = counts[i] * class->size;
         struct type_group *group = group_named(self, name);
         group->objects += wholes;
         group->bytes += bytes;
@@ -45,22 +48,16 @@ static void count_objects(const struct grouper *self)
     }
 }
 
-/* Most runs of objects have no example in them, and are passed as a whole. */
 static void choose_examples(const struct grouper *self)
 {
-    enum { MAX_PASSED_AT_ONCE = 4096 };
     const struct graph *graph = self->graph;
-    for (uint32_t first = 0, end; first < graph->count; first = end) {
-        end = end_of_run(graph->class_of, first, MIN(first + MAX_PASSED_AT_ONCE, graph->count));
-        uint32_t name = graph_charged_name(graph, first);
-        uint64_t size = graph_size(graph, first), all = self->bytes_of_wholes[name];
-        struct examples *examples = &group_named(self, name)->examples;
-        if (graph_type_info(graph, first)->form == OBJECT_PART ||
-            !examples_want(examples, (end - first) * size, all))
-            continue;
-        for (uint32_t object = first; object < end; object++)
-            if (examples_want(examples, size, all))
-                examples_offer(examples, index_range(&graph->index, object).start, size, all);
+    for (uint32_t object = 0; object < graph->count; object++) {
+        uint32_t name = graph_charged_name(graph, object);
+        uint64_t size = graph_size(graph, object), all = self->bytes_of_wholes[name];
+        struct examples *examples = &self->groups->list.at[self->of_name[name] - 1].examples;
+        if (graph_type_info(graph, object)->form != OBJECT_PART &&
+            examples_want(examples, size, all))
+            examples_offer(examples, index_range(&graph->index, object).start, size, all);
     }
 }
 
@@ -83,16 +80,36 @@ static void retain(const struct grouper *self, uint32_t object, uint32_t dominat
         group_named(self, types[i])->retained += bytes;
 }
 
+/* Some objects that have one node, one class and the same dominators. */
+struct alike {
+    uint32_t node, class, dominators, first, count;
+};
+
+static void retain_all(const struct grouper *self, const struct alike *alike)
+{
+    if (alike->count)
+        retain(self, alike->first, alike->dominators,
+               alike->count * graph_size(self->graph, alike->first));
+}
+
+/* Objects that are alike are counted in a small cache, and then charged together. */
 static void add_retained(const struct grouper *self, const struct dominators *dominators)
 {
-    const uint32_t *nodes = self->paths->of_object, *classes = self->graph->class_of,
-                   *words = dominators->of_object;
-    for (uint32_t first = 0, end; first < self->graph->count; first = end) {
-        for (end = first + 1; end < self->graph->count && nodes[end] == nodes[first] &&
-                              classes[end] == classes[first] && words[end] == words[first];)
-            end++;
-        retain(self, first, words[first], (end - first) * graph_size(self->graph, first));
+    struct alike cache[1024] = {0};
+    for (uint32_t object = 0; object < self->graph->count; object++) {
+        struct alike now = {self->paths->of_object[object], self->graph->class_of[object],
+                            dominators->of_object[object], object, 0},
+                     *known = &cache[hash_word(key_pair(now.node, now.class) + now.dominators) %
+                                     COUNT_OF(cache)];
+        if (!known->count || known->node != now.node || known->class != now.class ||
+            known->dominators != now.dominators) {
+            retain_all(self, known);
+            *known = now;
+        }
+        known->count++;
     }
+    for (size_t i = 0; i < COUNT_OF(cache); i++)
+        retain_all(self, &cache[i]);
 }
 
 static void add_holders(const struct grouper *self)
@@ -115,11 +132,10 @@ static void add_holders(const struct grouper *self)
 static uint64_t *find_untyped(const struct graph *graph)
 {
     uint64_t *set = bits_new(graph->count);
-    for (uint32_t first = 0, end; first < graph->count; first = end) {
-        end = end_of_run(graph->class_of, first, graph->count);
-        const struct type_info *type_info = graph_type_info(graph, first);
-        while (first < end && (!type_info->name || type_info->evidence == EVIDENCE_LIKENESS))
-            bits_add(set, first++);
+    for (uint32_t object = 0; object < graph->count; object++) {
+        const struct type_info *type_info = graph_type_info(graph, object);
+        if (!type_info->name || type_info->evidence == EVIDENCE_LIKENESS)
+            bits_add(set, object);
     }
     return set;
 }

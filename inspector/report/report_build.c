@@ -1,5 +1,6 @@
 #include "report/report_build.h"
 
+#include "base/parallel.h"
 #include "base/text.h"
 #include "death/diagnosis.h"
 #include "graph/annotate.h"
@@ -67,21 +68,42 @@ static u64_vec list_examples(const struct report_data *data)
     return examples;
 }
 
+/* These passes only read the graph, so they run side by side. Only the first uses the origins. */
+struct ranking {
+    struct report_data *data;
+    struct heap_graph *heap_graph;
+    const regex_t *focus;
+    const struct paths *paths;
+    const struct dominators *dominators;
+};
+
+static void rank_holders_or_types(void *context, size_t part, size_t worker)
+{
+    (void)worker;
+    const struct ranking *self = context;
+    if (part) {
+        type_groups_rank(&self->data->types, self->paths, self->dominators, NULL);
+        return;
+    }
+    heap_graph_holders(self->heap_graph, self->paths, self->focus, &self->data->paths);
+    holders_rank(&self->data->holders, self->paths, self->dominators, &self->heap_graph->origins,
+                 self->focus);
+}
+
 static void rank(struct work *work, struct heap_graph *heap_graph)
 {
     struct report_data *data = work->data;
     const struct view *view = work->request->graph.view;
     CLEANUP(paths_close) struct paths paths;
     paths_open(&paths, &heap_graph->graph);
-    heap_graph_holders(heap_graph, &paths, view->focus, &data->paths);
     CLEANUP(dominators_close) struct dominators dominators;
     dominators_open(&dominators, &paths);
-    holders_rank(&data->holders, &paths, &dominators, &heap_graph->origins, view->focus);
+    parallel_for(2, rank_holders_or_types,
+                 &(struct ranking){data, heap_graph, view->focus, &paths, &dominators});
     vec_each (suspect, &data->suspects.list) {
         uint32_t root = suspect->root_name == NONE ? NONE : paths.of_root_name[suspect->root_name];
         suspect->anchor_retains = root != NONE && 2 * dominators.released[root] >= suspect->bytes;
     }
-    type_groups_rank(&data->types, &paths, &dominators, NULL);
     leaks_group(&data->leaks, &heap_graph->graph, &heap_graph->origins, NULL);
     death_diagnose(&data->death, &work->examination, &paths, &heap_graph->origins,
                    &work->session->heaps, &data->check);

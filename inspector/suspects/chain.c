@@ -623,8 +623,7 @@ uint64_t *chain_contents(const struct chain *chain, const struct tree *tree)
     const struct level *top = chain_top_of_contents(chain);
     uint64_t *contents = bits_new(graph->count);
     for (const struct level *level = top; level <= vec_last(&chain->levels); level++)
-        vec_each (object, &level->objects)
-            bits_add(contents, *object);
+        bits_add_all(contents, level->objects.at, level->objects.len);
     /* An outlier in a list owns the nodes after it, which are not its contents. */
     AUTO_FREE uint64_t *peers = top->is_outlier ? bits_new(graph->count) : NULL;
     if (peers)

@@ -147,7 +147,7 @@ static bool read_link(const struct links *links, uint32_t node, uint32_t target)
     const struct graph *graph = links->graph;
     struct range range = index_range(&graph->index, node);
     for (size_t i = 0; i < links->count && range.start + links->offsets[i] < range.end; i++) {
-        uint64_t word = memory_pointer(graph->memory, range.start + links->offsets[i]);
+        uint64_t word = memory_scattered_pointer(graph->memory, range.start + links->offsets[i]);
         if (index_find(&graph->index, word).object == target)
             return true;
     }

@@ -147,8 +147,7 @@ static void contest_open(struct contest *self, const struct tree *tree, const u3
                          const uint64_t *is_inside)
 {
     *self = (struct contest){tree, objects, bits_new(tree->graph->count), is_inside, false, {0}};
-    vec_each (object, objects)
-        bits_add(self->is_member, *object);
+    bits_add_all(self->is_member, objects->at, objects->len);
 }
 
 static void contest_close(struct contest *self)

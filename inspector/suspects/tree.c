@@ -102,11 +102,26 @@ void tree_add_up(struct tree *tree)
     }
 }
 
+static bool owns_more(const struct graph *graph, const uint64_t *set)
+{
+    for (uint32_t object = 0; object < graph->count; object++)
+        if (set[object / 64] == UINT64_MAX)
+            object |= 63;
+        else if (!bits_has(set, object) && graph->owner[object] < graph->count &&
+                 bits_has(set, graph->owner[object]))
+            return true;
+    return false;
+}
+
 void tree_add_descendants(const struct tree *tree, uint64_t *set, const uint64_t *except)
 {
     const struct graph *graph = tree->graph;
+    /* A set is often complete already, which a pass in address order shows much sooner. */
+    if (!owns_more(graph, set))
+        return;
     for (uint32_t i = 0; i < graph->reached; i++) {
         uint32_t object = graph->order[i], later = graph_later(graph, i, AHEAD);
+        __builtin_prefetch(&set[graph_later(graph, i, 2 * AHEAD) / 64]);
         if (!bits_has(set, later))
             __builtin_prefetch(&graph->owner[later]);
         if (bits_has(set, object) || (except && bits_has(except, object)))

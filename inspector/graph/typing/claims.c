@@ -2,6 +2,16 @@
 
 enum { MAX_NESTING = 32 };
 
+void pending_warm(const struct typer *typer, const struct pending *pointers, size_t count)
+{
+    uint64_t values[MAX_WORDS_WARMED];
+    count = MIN(count, MAX_WORDS_WARMED);
+    for (size_t i = 0; i < count; i++)
+        values[i] = pointers[i].value;
+    if (count > 1)
+        index_warm(&typer->graph->index, values, count);
+}
+
 /* Returns the claim's holder as the graph numbers owners, or NONE. A source names a variable, and
  * this finds that variable's root which points at the object. */
 static uint32_t find_holder(const struct typer *typer, struct claim claim)

@@ -78,6 +78,9 @@ struct claim {
     struct source source;
 };
 
+/* As index_warm, for the targets of some pointers. */
+void pending_warm(const struct typer *typer, const struct pending *pointers, size_t count);
+
 static inline enum rank rank_from(struct source source, enum rank rank)
 {
     return source.is_doubtful ? MIN(rank, RANK_LIKELY) : rank;

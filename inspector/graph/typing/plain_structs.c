@@ -44,7 +44,7 @@ void plain_structs_learn(struct typer *typer, const struct pending *pointer, str
 }
 
 struct arrival {
-    struct pending pointer;
+    const struct pending *pointer;
     uint32_t object;      /* NONE unless a plain pointer leads to the start of one */
     const uint8_t *bytes; /* null unless the object may be a plain struct */
 };
@@ -69,7 +69,7 @@ static const uint8_t *find_bytes(struct claimer *self, uint64_t address, uint64_
 static void look_at(struct claimer *self, struct arrival *arrival)
 {
     const struct typer *typer = self->typer;
-    const struct pending *pointer = &arrival->pointer;
+    const struct pending *pointer = arrival->pointer;
     struct slot slot = index_find(&typer->graph->index, pointer->value);
     arrival->object =
         pointer->step->action == DO_POINTER && slot.start == pointer->value ? slot.object : NONE;
@@ -92,7 +92,7 @@ static void look_at(struct claimer *self, struct arrival *arrival)
 static bool list_onward(struct claimer *self, const struct arrival *arrival)
 {
     const struct graph *graph = self->typer->graph;
-    const struct pending *pointer = &arrival->pointer;
+    const struct pending *pointer = arrival->pointer;
     const struct plan *plan = pointer->step->target;
     struct source inside =
         source_within((struct slot){.object = arrival->object}, pointer->step, pointer->source);
@@ -117,7 +117,7 @@ static bool claim(struct claimer *self, const struct arrival *arrival)
 {
     const struct typer *typer = self->typer;
     const struct graph *graph = typer->graph;
-    const struct step *step = arrival->pointer.step;
+    const struct step *step = arrival->pointer->step;
     uint32_t object = arrival->object;
     if (object == NONE)
         return false;
@@ -129,7 +129,7 @@ static bool claim(struct claimer *self, const struct arrival *arrival)
         return false;
     graph->class_of[object] = step->usual_class;
     typer->ranks[object] = RANK_DECLARED;
-    typer->result->claimants[object] = arrival->pointer.source.holder;
+    typer->result->claimants[object] = arrival->pointer->source.holder;
     typer->sieve.marks[object] = step->target->mark;
     return true;
 }
@@ -142,18 +142,21 @@ void plain_structs_claim(const struct typer *typer, const struct pending *waitin
     struct claimer self = {.typer = typer, .job = &job};
     job.left.len = job.onward.len = 0;
     for (size_t first = job.first, count; first < job.end; first += count) {
+        struct pending pointers[BATCH];
         struct arrival batch[BATCH];
         count = MIN(job.end - first, BATCH);
         for (size_t i = 0; i < count; i++)
-            batch[i].pointer = waiting[order[first + i]];
+            pointers[i] = waiting[order[first + i]];
+        pending_warm(typer, pointers, count);
         for (size_t i = 0; i < count; i++) {
             if (first + count + i < job.end)
                 __builtin_prefetch(&waiting[order[first + count + i]]);
+            batch[i].pointer = &pointers[i];
             look_at(&self, &batch[i]);
         }
         for (size_t i = 0; i < count; i++)
             if (!claim(&self, &batch[i]))
-                vec_push(&job.left, batch[i].pointer);
+                vec_push(&job.left, pointers[i]);
     }
     *shared = job;
 }

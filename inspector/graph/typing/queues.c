@@ -42,16 +42,13 @@ static void walk_batch(struct typer *typer, enum queue queue, const struct pendi
                        size_t count)
 {
     const struct graph *graph = typer->graph;
-    uint64_t values[BATCH] = {0};
-    for (size_t i = 0; i < count; i++)
-        values[i] = pointers[i].value;
-    index_warm(&graph->index, values, count);
+    pending_warm(typer, pointers, count);
     for (size_t i = 0; i < count; i++) {
-        uint32_t object = index_find(&graph->index, values[i]).object;
+        uint32_t object = index_find(&graph->index, pointers[i].value).object;
         if (object == NONE)
             continue;
         if (queue != QUEUE_UNTYPED)
-            __builtin_prefetch(cache_place(&typer->cache, values[i]));
+            __builtin_prefetch(cache_place(&typer->cache, pointers[i].value));
         __builtin_prefetch(&typer->ranks[object]);
         __builtin_prefetch(&typer->result->claimants[object]);
         __builtin_prefetch(&typer->sieve.marks[object]);

@@ -23,6 +23,7 @@ void sieve_settle(struct typer *typer, uint32_t object, struct plan *plan)
 static void find_targets(const struct typer *typer, const struct pending *pointers, size_t count,
                          uint32_t *objects, bool *is_at_start)
 {
+    pending_warm(typer, pointers, count);
     for (size_t i = 0; i < count; i++) {
         struct slot slot = index_find(&typer->graph->index, pointers[i].value);
         objects[i] = slot.object;

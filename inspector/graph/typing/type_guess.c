@@ -132,7 +132,8 @@ static void learn(struct guesser *self, uint32_t first, uint32_t end)
     for (uint32_t object = first; object < end; object++) {
         if (bits_has(self->is_lost, object))
             continue;
-        const struct origin *origin = origins_find(self->origins, object);
+        const struct origin *origin =
+            self->origins->list.len ? origins_find(self->origins, object) : NULL;
         if (origin)
             vote(self, &self->of_site, key_pair(origin->sample, class->bare), class->type_info);
         if (has_owned)
