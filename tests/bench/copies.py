@@ -11,7 +11,7 @@ from measure import verdict
 
 from support import graphs
 from support.process import Process, wait_until
-from support.tools import DEBIAN_JEMALLOC, MIB, PROGRAM, peak_memory
+from support.tools import DEBIAN_JEMALLOC, MIB, PROGRAM, peak_own_memory
 
 ALLOCATORS = {"jemalloc": DEBIAN_JEMALLOC, "glibc": None}
 HOLDERS = ("sessions", "queue", "recent")
@@ -27,7 +27,7 @@ def busy(folder, mib, preload):
 
 def read(process, *options):
     start = time.monotonic()
-    result, peak = peak_memory(PROGRAM, "report", "-p", process.pid, "-f", "json", *options)
+    result, peak, _ = peak_own_memory(PROGRAM, "report", "-p", process.pid, "-f", "json", *options)
     pause = float(re.search(r"paused for ([\d.]+) ms", result.stderr).group(1))
     return json.loads(result.stdout), pause, peak, time.monotonic() - start
 

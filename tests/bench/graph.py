@@ -1,13 +1,17 @@
 """The commands that read every object."""
 
 import os
+import shutil
 import statistics
+import subprocess
+import tempfile
+from pathlib import Path
 
 from measure import compare, cost, race, verdict
 
 from support import allocators, builds, glibcs, graphs
-from support.process import Process
-from support.tools import MIB, PROGRAM, call, report
+from support.process import Process, is_listening, wait_until
+from support.tools import MIB, PROGRAM, ROOT, call, peak_own_memory, report
 
 COUNT = 10**7
 BUFFERS = """#include <stdlib.h>
@@ -32,56 +36,133 @@ def core_of(folder, *command, **how):
     return core
 
 
-def sanitizers_seconds():
-    program = graphs.program("web.c", "-g0", "-fsanitize=leak")
+def web(folder, count, *flags):
+    return core_of(folder, graphs.program("web.c", *flags), count)
+
+
+def reading(core):
+    return ["dd", f"if={core}", "of=/dev/null", "bs=256K"]
+
+
+def sanitizers_seconds(*flags):
+    program = graphs.program("web.c", "-g0", "-fsanitize=leak", *flags)
     has_leaks, seconds, _ = call(program, COUNT, env={"LSAN_OPTIONS": "symbolize=0"}).stdout.split()
     assert has_leaks == "1"
     return float(seconds)
 
 
 def graph(folder):
-    plain, typed = (graphs.program("web.c", level) for level in ("-g0", "-g"))
-    core, typed_core = core_of(folder, plain, COUNT), core_of(folder, typed, COUNT)
-    assert 990 <= report("leaks", core)["leaked_objects"] <= 1000
-    scan = statistics.median(sanitizers_seconds() for _ in range(3))
-    leaks, holders, typed_leaks, typed_holders, everything = race(
-        *([PROGRAM, command, core] for command in ("leaks", "holders")),
-        *([PROGRAM, command, typed_core] for command in ("leaks", "holders", "report")),
-        runs=3,
-    )
-    for title, of_leaks, of_holders in (
-        ("no", leaks, holders),
-        ("with", typed_leaks, typed_holders),
-    ):
-        compare(f"10 million objects, {title} DWARF", leaks=of_leaks, holders=of_holders)
+    for title, flags in (("to any object", ()), ("to an earlier object", ("-DEARLIER",))):
+        cores = [web(folder, COUNT, level, *flags) for level in ("-g0", "-g")]
+        assert 990 <= report("leaks", cores[0])["leaked_objects"] <= 1000
+        scans = [sanitizers_seconds(*flags) for _ in range(2)]
+        commands = [[PROGRAM, name, core] for name in ("report", "leaks") for core in cores]
+        plain, typed, leaks, typed_leaks = race(*commands, runs=3, maps_core=True)
+        scan = statistics.median([*scans, sanitizers_seconds(*flags)])
+        compare(
+            f"10 million objects, each with an edge {title}",
+            report=plain,
+            report_with_DWARF=typed,
+            leaks=leaks,
+            leaks_with_DWARF=typed_leaks,
+        )
         print(f"         LeakSanitizer's scan: {scan:.3f} s")
-        verdict("leaks, times the scan", of_leaks.wall / scan, at_most=1)
-        verdict("holders, times the scan", of_holders.wall / scan, at_most=1.5)
-        verdict("holders, bytes an object", of_holders.memory / COUNT, at_most=60)
-    compare("the same with DWARF", report=everything)
-    verdict("times holders of that core", everything.wall / typed_holders.wall, at_most=2)
-    verdict("times holders without DWARF", everything.wall / holders.wall, at_most=2)
-    compare(
-        "the page of the report",
-        heapinspect=cost(PROGRAM, "report", core, "-o", folder / "page.html", runs=1),
-    )
+        verdict("report, times the scan", plain.wall / scan, at_most=0.6)
+        verdict("report with DWARF, times the scan", typed.wall / scan, at_most=1)
+        verdict("report with DWARF, bytes an object", typed.memory / COUNT, at_most=60)
+    page = cost(PROGRAM, "report", cores[0], "-o", folder / "page.html", runs=1, maps_core=True)
+    compare("the page of the last report", heapinspect=page)
     verdict("MB", (folder / "page.html").stat().st_size / 1e6, at_most=10)
 
-    core = core_of(folder, plain, 10 * COUNT)
-    for command, small in (("leaks", leaks), ("holders", holders)):
-        large = cost(PROGRAM, command, core, runs=3)
-        compare("100 million objects", **{command: large})
-        verdict("times the time of 10 million", large.wall / small.wall, at_most=12)
-        verdict("GiB", large.memory / 2**30, at_most=6)
+
+def processors(folder):
+    """By Amdahl's law, the serial part follows from the times on one processor and on all."""
+    allowed = os.sched_getaffinity(0)
+    for level in ("-g0", "-g") if len(allowed) > 1 else ():
+        command = [PROGRAM, "report", web(folder, COUNT, level, "-DEARLIER")]
+        one, every = race(
+            ["taskset", "-c", min(allowed), *command], command, runs=3, maps_core=True
+        )
+        assert one.output == every.output
+        compare(f"report, 10 million objects, {level}", on_one_processor=one, on_all=every)
+        serial = (len(allowed) * every.wall / one.wall - 1) / (len(allowed) - 1)
+        print(f"         serial: {100 * serial:.0f}% of the work, from {len(allowed)} processors")
+
+
+def scale(folder):
+    for level in ("-g0", "-g"):
+        cores = [web(folder, count, level, "-DEARLIER") for count in (COUNT, 10 * COUNT)]
+        small, large = race(*([PROGRAM, "report", core] for core in cores), runs=1, maps_core=True)
+        compare(f"report, {level}", of_10_million_objects=small, of_100_million=large)
+        verdict("times the time", large.wall / small.wall, at_most=11)
+        cores[1].unlink()
+
+
+def beyond_memory(folder):
+    for level in ("-g0", "-g"):
+        command = [PROGRAM, "report", web(folder, 2 * COUNT, level, "-DEARLIER")]
+        limited = ["prlimit", f"--data={200 * MIB}", *command]
+        free, tight = race(command, limited, runs=1, maps_core=True)
+        assert free.output == tight.output
+        compare(f"report, 20 million objects, {level}", no_limit=free, in_200_MiB=tight)
+        print(f"         disk: {peak_own_memory(*limited)[2] / 2 / COUNT:.0f} bytes an object")
+        verdict("times the time, for the same answer", tight.wall / free.wall, at_most=3)
+
+
+def dense(folder):
+    count = COUNT // 5
+    for level in ("-g0", "-g"):
+        measured = cost(
+            PROGRAM, "report", web(folder, count, level, "-DDENSE"), runs=1, maps_core=True
+        )
+        compare(f"2 million objects of 32 pointers, {level}", report=measured)
+        verdict("times the heap's size in memory", measured.memory / (256 * count), at_most=1.5)
+
+
+def beside_reading(title, core):
+    ours, read = race([PROGRAM, "report", core], reading(core), runs=3, maps_core=True)
+    size = core.stat().st_size / MIB
+    verdict(
+        f"{title}, {size:.0f} MiB, {ours.wall / read.wall:.1f} times the reading; seconds",
+        ours.wall,
+        at_most=10,
+    )
+
+
+def redis(folder):
+    server = shutil.copy("/usr/bin/redis-check-rdb", folder / "redis-server")
+    options = ["--port", 0, "--unixsocket", folder / "s", "--enable-debug-command", "yes"]
+    with Process(server, *options, "--save", "", folder=folder, conf="") as process:
+        wait_until(lambda: is_listening(folder / "s"))
+        call("redis-cli", "-s", folder / "s", "debug", "populate", 5000000, "key", 300)
+        core = process.gcore()
+    os.sync()
+    print("\nreport, beside reading the core once")
+    beside_reading("Redis with 5 million keys", core)
+
+
+def incidents(folder):
+    """Each script stages one incident, and leaves its core in the current folder."""
+    scripts = sorted((ROOT.parent / "shared/incidents").glob("*.sh"))
+    print(f"\nreport on each incident{'' if scripts else ': skipped, since ../shared is absent'}")
+    folder.chmod(0o755)
+    for script in scripts:
+        with tempfile.TemporaryDirectory(dir=folder) as stage:
+            os.chmod(stage, 0o777)  # Some servers give up root before they dump.
+            env = {"ENVS": "/var/tmp/heapinspect-incidents", **os.environ}
+            quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+            subprocess.run(["timeout", "200", "bash", script], cwd=stage, env=env, **quiet)
+            if Path(stage, "core").exists():
+                beside_reading(script.stem, Path(stage, "core"))
+            else:
+                print(f"         {script.stem}: skipped, since it could not be staged")
 
 
 def buffers(folder):
     core = core_of(folder, builds.from_text("buffers", BUFFERS, "-O2"))
-    leaks, reading = race(
-        [PROGRAM, "leaks", core], ["dd", f"if={core}", "of=/dev/null", "bs=256K"], runs=5
-    )
-    compare("8 GiB of random words in large buffers", leaks=leaks, reading_it=reading)
-    verdict("times the reading", leaks.wall / reading.wall, at_most=1.5)
+    leaks, read = race([PROGRAM, "leaks", core], reading(core), runs=5, maps_core=True)
+    compare("8 GiB of random words in large buffers", leaks=leaks, reading_it=read)
+    verdict("times the reading", leaks.wall / read.wall, at_most=1.5)
     verdict("MiB", leaks.memory / MIB, at_most=256)
 
 
@@ -89,6 +170,7 @@ def other_allocators(folder):
     """The same heap on each. Its cores are kept side by side, so that the commands can take turns."""
     count = COUNT // 2
     cores = {"jemalloc": core_of(folder, graphs.program("web.c", "-g0"), count)}
+    cores["glibc"] = core_of(folder, graphs.program("web.c", "-g0"), count, preload=None)
     for name in ("gperftools-2.10", "mimalloc-2.0.9", "mimalloc-3.6.0"):
         build = allocators.shared(name)
         program = graphs.program("web.c", "-g0", *glibcs.loading(build.glibc))
@@ -96,7 +178,7 @@ def other_allocators(folder):
     program = allocators.on_musl("musl-1.2.3", "web.c", False, "-g0")
     cores["musl"] = core_of(folder, program, count, preload=None)
     for command in ("leaks", "report"):
-        costs = race(*([PROGRAM, command, core] for core in cores.values()), runs=5)
+        costs = race(*([PROGRAM, command, core] for core in cores.values()), runs=3, maps_core=True)
         compare(f"{command}, 5 million objects", **dict(zip(cores, costs, strict=True)))
         for name, measured in list(zip(cores, costs, strict=True))[1:]:
             verdict(f"{name}, times jemalloc's time", measured.wall / costs[0].wall, at_most=1.5)
@@ -116,7 +198,7 @@ def python(folder):
         core_of(folder, "/usr/bin/python3", "-c", ORDERS, count, preload=None)
         for count in (COUNT // 10, COUNT)
     ]
-    small, large = race(*([PROGRAM, "report", core] for core in cores), runs=3)
+    small, large = race(*([PROGRAM, "report", core] for core in cores), runs=3, maps_core=True)
     compare("report on Python", of_a_million_objects=small, of_ten_million=large)
     verdict("seconds", large.wall, at_most=10)
     verdict("bytes an object", large.memory / COUNT, at_most=60)

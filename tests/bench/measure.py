@@ -9,6 +9,8 @@ from collections import namedtuple
 from contextlib import suppress
 from pathlib import Path
 
+from support.tools import peak_own_memory
+
 Cost = namedtuple("Cost", "wall cpu memory output")
 
 
@@ -51,9 +53,13 @@ def median_of(costs):
     return Cost(*(statistics.median(each[i] for each in costs) for i in range(3)), costs[0].output)
 
 
-def race(*commands, runs=7, has_helpers=False):
-    """Runs each once for its memory, and then by turns, so that drift falls on all."""
-    memories = [memory_of(command, has_helpers) for command in commands]
+def race(*commands, runs=7, has_helpers=False, maps_core=False):
+    """Runs each once for its memory, and then by turns, so that drift falls on all. Commands that
+    map the core are not charged for the pages of files."""
+    memories = [
+        peak_own_memory(*command)[1] if maps_core else memory_of(command, has_helpers)
+        for command in commands
+    ]
     turns = [list(map(run_once, commands, memories)) for _ in range(runs)]
     return [median_of(costs) for costs in zip(*turns, strict=True)]
 

@@ -13,7 +13,18 @@ import time
 from pathlib import Path
 
 from copies import kill, live
-from graph import buffers, graph, other_allocators, python
+from graph import (
+    beyond_memory,
+    buffers,
+    dense,
+    graph,
+    incidents,
+    other_allocators,
+    processors,
+    python,
+    redis,
+    scale,
+)
 from measure import compare, cost, race, verdict
 
 from support import builds
@@ -231,6 +242,12 @@ if __name__ == "__main__":
         heap_size,
         compressed,
         graph,
+        processors,
+        scale,
+        beyond_memory,
+        dense,
+        redis,
+        incidents,
         buffers,
         other_allocators,
         python,

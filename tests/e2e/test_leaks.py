@@ -3,7 +3,6 @@
 import json
 import os
 import random
-import resource
 
 import pytest
 
@@ -13,12 +12,9 @@ from support.page_damage import PageDamage
 from support.process import EXACT
 from support.tools import (
     MIB,
-    PROGRAM,
     SANITIZED,
     call,
-    peak_memory,
     pprof_top,
-    refusal,
     report,
     run,
 )
@@ -154,24 +150,6 @@ def test_no_false_leak_under_churn(ready, mode):
         assert {(group["size"], group["direct"]) for group in groups} == {(32, True)}
         assert 990 <= data["leaked_objects"] + data["doubtful_objects"] <= 1000
         assert ("approximate" in data["warning_codes"]) == ("--no-stop" in mode)
-
-
-@pytest.mark.once
-def test_a_heap_too_large_for_the_machine(ready):
-    def limit():
-        resource.setrlimit(resource.RLIMIT_DATA, (48 * MIB, 48 * MIB))
-
-    process = ready(graphs.program("web.c"), 2000000, conf="")
-    assert "objects needs about 6" in refusal("holders", process.core(), preexec_fn=limit)
-
-
-@pytest.mark.once
-@pytest.mark.matrix
-def test_ten_million_objects(ready):
-    core = ready(graphs.program("web.c"), 10**7, conf="").core()
-    result, peak = peak_memory(PROGRAM, "holders", core, "-f", "json")
-    assert graphs.held(json.loads(result.stdout))["heads"] == 32 * 10**7
-    assert peak <= 60 * 10**7
 
 
 def test_memory_that_the_program_keeps_out_of_cores(ready, kernel_cores):

@@ -4,6 +4,9 @@ import json
 import os
 import re
 import subprocess
+import tempfile
+import time
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -72,6 +75,32 @@ def peak_memory(*command, **options):
     """Runs a command, and returns its result and its peak resident bytes."""
     result = call("/usr/bin/time", "-f", "\npeak %M", *command, **options)
     return result, int(result.stderr.rsplit("peak ", 1)[1]) * 1024
+
+
+def peak_own_memory(*command, **options):
+    """Runs a command, and returns its result, the most bytes that it had with no file behind them,
+    and the most that it had in files without a name. It looks every few milliseconds."""
+    memory = disk = 0
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        child = subprocess.Popen(map(str, command), stdout=output, stderr=errors, **options)
+        while child.poll() is None:
+            with suppress(OSError):
+                status = Path(f"/proc/{child.pid}/status").read_text()
+                memory = max(
+                    memory, sum(map(int, re.findall(r"Rss(?:Anon|Shmem):\s+(\d+)", status)))
+                )
+                files = (
+                    fd.stat() for fd in Path(f"/proc/{child.pid}/fd").iterdir() if int(fd.name) > 2
+                )
+                disk = max(disk, sum(file.st_blocks for file in files if not file.st_nlink))
+            time.sleep(0.003)
+        output.seek(0)
+        errors.seek(0)
+        result = subprocess.CompletedProcess(
+            command, child.returncode, output.read(), errors.read()
+        )
+    assert result.returncode == 0, result.stderr
+    return result, memory * 1024, disk * 512
 
 
 def pprof(*arguments, **options):

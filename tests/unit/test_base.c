@@ -123,9 +123,26 @@ TEST(names_are_demangled)
     }
 }
 
+TEST(a_rough_sort_orders_the_leading_bits_and_loses_nothing)
+{
+    for (uint64_t seed = 0, bits = 1; bits <= 32; bits++) {
+        uint32_t numbers[3000], limit = (uint32_t)((1ULL << bits) - 1);
+        uint64_t sum = 0, shift = bits - MIN(bits, 22);
+        for (size_t i = 0; i < COUNT_OF(numbers); i++)
+            sum += hash_word(numbers[i] = (uint32_t)(next_random(&seed) % limit));
+        sort_roughly(numbers, COUNT_OF(numbers), limit);
+        for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+            sum -= hash_word(numbers[i]);
+            assert_true(!i || numbers[i - 1] >> shift <= numbers[i] >> shift);
+        }
+        assert_int_equal(sum, 0);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_rough_sort_orders_the_leading_bits_and_loses_nothing),
         cmocka_unit_test(sorting_keeps_each_value_once),
         cmocka_unit_test(interned_bytes_do_not_move),
         cmocka_unit_test(a_cursor_stops_at_the_end),

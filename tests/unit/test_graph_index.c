@@ -12,12 +12,13 @@ typedef VEC(struct listed) listed_vec;
 static uint64_t add_slab(struct inventory *inventory, listed_vec *all, uint64_t at, uint64_t *seed)
 {
     uint64_t size = 8 * (1 + next_random(seed) % 40);
-    /* Slabs of 64 equal slots that touch are joined in the index. */
-    for (uint64_t slabs = 1 + next_random(seed) % 3; slabs--;) {
+    /* Slabs of equal slots that touch are joined in the index, and full ones have a short cut. */
+    bool is_full = next_random(seed) % 3 == 0;
+    for (uint64_t slabs = 1 + next_random(seed) % 4; slabs--;) {
         uint32_t slots = next_random(seed) % 2 ? 64 : (uint32_t)(1 + next_random(seed) % 150);
         uint64_t *live = inventory_add(inventory, at, size, slots, ROUNDING_TO_WORDS);
         for (uint32_t i = 0; i < slots; i++, at += size) {
-            vec_push(all, {{at, at + size}, next_random(seed) % 3 != 0});
+            vec_push(all, {{at, at + size}, is_full || next_random(seed) % 3 != 0});
             if (vec_last(all)->is_live)
                 bits_add(live, i);
         }
