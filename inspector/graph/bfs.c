@@ -25,11 +25,11 @@ struct batch {
 };
 
 /* GCC drops a call that only prefetches, unless it is inlined first. */
-__attribute__((always_inline)) static inline void fetch_ahead(const struct bfs *bfs, uint32_t place)
+__attribute__((always_inline)) static inline void fetch_ahead(const struct bfs *bfs,
+                                                              const uint32_t *next, size_t left)
 {
     const struct graph *graph = bfs->graph;
-    const uint32_t *next = graph->order + place;
-    if (place + 3 * AHEAD >= bfs->count)
+    if (left <= 3 * AHEAD)
         return;
     __builtin_prefetch(&graph->first_edge[next[3 * AHEAD]]);
     __builtin_prefetch(&graph->edges[graph->first_edge[next[2 * AHEAD]]]);
@@ -63,7 +63,7 @@ static inline void follow_edges(struct bfs *bfs, uint32_t object)
 
 static void follow_one(struct bfs *bfs, uint32_t place)
 {
-    fetch_ahead(bfs, place);
+    fetch_ahead(bfs, bfs->graph->order + place, bfs->count - place);
     follow_edges(bfs, bfs->graph->order[place]);
 }
 
@@ -99,7 +99,7 @@ static void find_candidates(void *context, size_t index, size_t worker)
         if (graph->first_edge[object + 1] - graph->first_edge[object] >
             capacity - job.candidates.len)
             break;
-        fetch_ahead(bfs, job.next);
+        fetch_ahead(bfs, graph->order + job.next, bfs->count - job.next);
         /* This is written without a branch, which the processor could not predict. */
         graph_each_edge (edge, graph, object) {
             uint32_t target = edge_target(*edge);
@@ -179,11 +179,15 @@ void bfs_follow_starts(struct bfs *bfs, uint32_t end)
 
 static void follow_waiting(struct bfs *bfs, enum edge_strength strength)
 {
-    vec_each (object, &bfs->waiting[strength])
-        graph_each_edge (edge, bfs->graph, *object)
+    const u32_vec *waiting = &bfs->waiting[strength];
+    for (size_t i = 0; i < waiting->len; i++) {
+        uint32_t object = waiting->at[i];
+        fetch_ahead(bfs, waiting->at + i, waiting->len - i);
+        graph_each_edge (edge, bfs->graph, object)
             if (!bits_has(bfs->claimed, edge_target(*edge)) &&
-                bfs_strength(bfs, *object, *edge) == strength)
-                bfs_claim(bfs, edge_target(*edge), *object);
+                bfs_strength(bfs, object, *edge) == strength)
+                bfs_claim(bfs, edge_target(*edge), object);
+    }
     bfs->waiting[strength].len = 0;
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/bits.h"
 #include "base/parallel.h"
+#include "base/sort.h"
 #include "graph/sharing.h"
 
 /* This bounds the memory for naming who shares what. The retained sizes do not depend on it. */
@@ -74,14 +75,38 @@ static inline void narrow(struct narrowing *self, struct sharing edge, uint32_t 
     }
 }
 
+/* GCC drops a call that only prefetches, unless it is inlined first. */
+__attribute__((always_inline)) static inline void fetch_target(const struct narrowing *self,
+                                                               uint32_t edge)
+{
+    __builtin_prefetch(&self->paths->of_object[edge_target(edge)]);
+    __builtin_prefetch(&self->of_object[edge_target(edge)]);
+    __builtin_prefetch(&self->paths->graph->owner[edge_target(edge)]);
+}
+
+/* follow_edges asks for the later targets itself. */
+__attribute__((always_inline)) static inline void fetch_first_targets(const struct narrowing *self,
+                                                                      uint32_t object)
+{
+    const struct graph *graph = self->paths->graph;
+    uint32_t first = graph->first_edge[object];
+    for (uint32_t i = first; i < MIN(graph->first_edge[object + 1], first + AHEAD); i++)
+        fetch_target(self, graph->edges[i]);
+}
+
 static void follow_edges(struct narrowing *self, uint32_t object)
 {
     const struct paths *paths = self->paths;
+    const struct graph *graph = paths->graph;
     uint32_t node = paths->of_object[object], passed = self->of_object[object];
     bits_add(self->is_settled, object);
-    graph_each_edge (edge, paths->graph, object)
-        if (edge_shares(&self->rule, object, *edge))
-            narrow(self, (struct sharing){.from = node}, passed, edge_target(*edge));
+    for (uint32_t i = graph->first_edge[object], end = graph->first_edge[object + 1]; i < end;
+         i++) {
+        if (end - i > AHEAD)
+            fetch_target(self, graph->edges[i + AHEAD]);
+        if (edge_shares(&self->rule, object, graph->edges[i]))
+            narrow(self, (struct sharing){.from = node}, passed, edge_target(graph->edges[i]));
+    }
 }
 
 static uint32_t full_word(const struct paths *paths, uint32_t object)
@@ -116,18 +141,34 @@ static void follow_all_edges(struct narrowing *self)
     const struct graph *graph = self->paths->graph;
     for (uint32_t object = 0; object < graph->count; object++) {
         uint32_t later = MIN(object + AHEAD, graph->count - 1);
-        if (bits_has(self->may_narrow, later)) {
-            for (uint32_t i = graph->first_edge[later];
-                 i < MIN(graph->first_edge[later + 1], graph->first_edge[later] + 4 * AHEAD); i++) {
-                __builtin_prefetch(&self->paths->of_object[edge_target(graph->edges[i])]);
-                __builtin_prefetch(&self->of_object[edge_target(graph->edges[i])]);
-            }
-        }
+        if (bits_has(self->may_narrow, later))
+            fetch_first_targets(self, later);
         bits_add(self->is_settled, object);
         if (bits_has(self->may_narrow, object))
             follow_edges(self, object);
-        while (self->unsettled.len)
-            follow_edges(self, self->unsettled.at[--self->unsettled.len]);
+    }
+}
+
+/* A change may pass through a whole container, so the objects are taken wave by wave. */
+static void settle(struct narrowing *self)
+{
+    const struct graph *graph = self->paths->graph;
+    AUTO_VEC u32_vec wave = {0};
+    while (self->unsettled.len) {
+        u32_vec spare = {wave.at, 0, wave.cap};
+        wave = self->unsettled;
+        self->unsettled = spare;
+        if (wave.len >= MIN_WORTH_SORTING)
+            sort_roughly(wave.at, wave.len, graph->count);
+        for (size_t i = 0; i < wave.len; i++) {
+            if (i + 3 * AHEAD < wave.len) {
+                __builtin_prefetch(&graph->first_edge[wave.at[i + 3 * AHEAD]]);
+                __builtin_prefetch(&graph->edges[graph->first_edge[wave.at[i + 2 * AHEAD]]]);
+                fetch_target(self, wave.at[i + AHEAD]);
+                fetch_first_targets(self, wave.at[i + AHEAD]);
+            }
+            follow_edges(self, wave.at[i]);
+        }
     }
 }
 
@@ -169,6 +210,7 @@ void dominators_open(struct dominators *dominators, const struct paths *paths)
                 (struct sharing){.from = paths->of_root_name[root->name], .root_name = root->name},
                 1, edge_target(root->edge));
     follow_all_edges(&self);
+    settle(&self);
     add_up(&self);
     sharing_rule_close(&self.rule);
     alloc_free(self.direct);

@@ -108,6 +108,14 @@ static bool starts_pool(const struct tree *tree, const struct level *level)
     return 2 * in_blocks > tree->held[block] - own;
 }
 
+/* Objects that were made together lie together, so in address order the levels below are near at
+ * hand too. The first object stays, since it stands for the others. */
+static void sort_after_first(const struct tree *tree, u32_vec *objects)
+{
+    if (objects->len > MIN_WORTH_SORTING)
+        sort_roughly(objects->at + 1, objects->len - 1, tree->graph->count);
+}
+
 static bool is_entry(const struct level *level, uint32_t object)
 {
     for (size_t i = 0; i < level->entries; i++)
@@ -186,6 +194,7 @@ static void complete(struct descent *descent, struct level *level)
                               !level->is_outlier && starts_pool(tree, level)};
     if (!level->is_outlier && !self.is_pool)
         links_open(&self.links, tree, &level->objects);
+    sort_after_first(tree, &level->objects);
     level->entries = level->objects.len;
     if (level->entries < MIN_MANY && links_exist(&self.links))
         self.search.first = vec_at(&level->objects, 0);
@@ -204,6 +213,8 @@ static void complete(struct descent *descent, struct level *level)
     if (level->objects.len > level->entries)
         level->linkage =
             self.is_pool ? LINKAGE_POOL : judge_linkage(tree->graph, level, &self.links);
+    if (level->objects.len == 1)
+        sort_after_first(tree, &descent->children);
     child_search_close(&self.search);
     links_close(&self.links);
 }

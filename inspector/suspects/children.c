@@ -12,6 +12,13 @@ struct batch {
 };
 
 /* GCC drops a call that only prefetches, unless it is inlined first. */
+__attribute__((always_inline)) static inline void fetch_target(const struct graph *graph,
+                                                               uint32_t edge)
+{
+    __builtin_prefetch(&graph->owner[edge_target(edge)]);
+    __builtin_prefetch(&graph->class_of[edge_target(edge)]);
+}
+
 __attribute__((always_inline)) static inline void fetch_ahead(const struct batch *batch, size_t at)
 {
     const struct graph *graph = batch->search->tree->graph;
@@ -23,10 +30,8 @@ __attribute__((always_inline)) static inline void fetch_ahead(const struct batch
     __builtin_prefetch(&graph->class_of[next[AHEAD]]);
     __builtin_prefetch(&batch->search->tree->is_explained[next[AHEAD] / 64]);
     const uint32_t *first = &graph->first_edge[next[AHEAD]];
-    for (uint32_t i = first[0]; i < MIN(first[1], first[0] + EDGES_FETCHED); i++) {
-        __builtin_prefetch(&graph->owner[edge_target(graph->edges[i])]);
-        __builtin_prefetch(&graph->class_of[edge_target(graph->edges[i])]);
-    }
+    for (uint32_t i = first[0]; i < MIN(first[1], first[0] + EDGES_FETCHED); i++)
+        fetch_target(graph, graph->edges[i]);
 }
 
 static bool is_sibling(const struct graph *graph, uint32_t first, uint32_t object)
@@ -57,9 +62,12 @@ static void fill_list(void *context, size_t index, size_t worker)
          i++) {
         uint32_t object = batch->objects[i];
         size_t before = list.children.len;
+        const uint32_t *last = graph->edges + graph->first_edge[object + 1];
         fetch_ahead(batch, i);
         graph_each_edge (edge, graph, object) {
             uint32_t child = edge_target(*edge);
+            if (last - edge > AHEAD)
+                fetch_target(graph, edge[AHEAD]);
             if (graph->owner[child] == object)
                 vec_push(&list.children, child + (uint32_t)role_of(search, child) * MAX_OBJECTS);
             else if (search->first != NONE && is_sibling(graph, search->first, child))
