@@ -45,20 +45,22 @@ void sort_unique(u64_vec *values)
 
 void sort_roughly(uint32_t *numbers, size_t count, uint32_t limit)
 {
-    unsigned bits = 32 - (unsigned)__builtin_clz(limit | 1), low = bits - MIN(bits, 2 * DIGIT_BITS),
-             high = low + DIGIT_BITS;
-    size_t next_low[DIGITS + 1] = {0}, next_high[DIGITS + 1] = {0};
+    /* With more digits, the writes would go to more pages than the processor keeps track of. */
+    enum { BYTE_BITS = 8, BYTES = 1 << BYTE_BITS };
+    unsigned bits = 32 - (unsigned)__builtin_clz(limit | 1), low = bits - MIN(bits, 2 * BYTE_BITS),
+             high = low + BYTE_BITS;
+    size_t next_low[BYTES + 1] = {0}, next_high[BYTES + 1] = {0};
     for (size_t i = 0; i < count; i++) {
-        next_low[(numbers[i] >> low) % DIGITS + 1]++;
+        next_low[(numbers[i] >> low) % BYTES + 1]++;
         next_high[(numbers[i] >> high) + 1]++;
     }
-    for (size_t digit = 1; digit < DIGITS; digit++) {
+    for (size_t digit = 1; digit < BYTES; digit++) {
         next_low[digit] += next_low[digit - 1];
         next_high[digit] += next_high[digit - 1];
     }
     AUTO_FREE uint32_t *other = alloc_resize(NULL, count, sizeof *other);
     for (size_t i = 0; i < count; i++)
-        other[next_low[(numbers[i] >> low) % DIGITS]++] = numbers[i];
+        other[next_low[(numbers[i] >> low) % BYTES]++] = numbers[i];
     for (size_t i = 0; i < count; i++)
         numbers[next_high[other[i] >> high]++] = other[i];
 }

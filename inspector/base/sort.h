@@ -50,7 +50,7 @@ static inline bool sorted_has(const u64_vec *values, uint64_t value)
          ? lower_bound_by(&(v)->at->member, (v)->len, sizeof *(v)->at, (key) + 1)                  \
          : (v)->len)
 
-/* Sorts numbers that are below `limit` by their 22 leading bits. That is enough to visit the
+/* Sorts numbers that are below `limit` by their 16 leading bits. That is enough to visit the
  * entries of an array from its start to its end, which is several times faster than jumping about.
  */
 void sort_roughly(uint32_t *numbers, size_t count, uint32_t limit);

@@ -19,11 +19,12 @@ struct narrowing {
     const struct paths *paths;
     struct dominators *result;
     uint32_t *of_object;
-    uint64_t *is_settled; /* its edges have been followed since its word last changed */
-    /* It has an edge to another node, or its word has changed. An edge within a node clears no bit
-     * that its source has, so any other object has nothing to pass on. */
-    uint64_t *may_narrow;
+    /* Its word has changed since its edges were last followed. It is then in `unsettled`. */
+    uint64_t *is_unsettled;
     u32_vec unsettled;
+    /* Its edges have never been followed, and one leads to another node. An edge within a node
+     * clears no bit that its source has, so the others matter only once their word changes. */
+    uint64_t *leaves_node;
     struct map sharing_of_pair;
     struct sharing_rule rule;
     uint32_t *direct; /* by name: how many objects a root owns itself */
@@ -68,11 +69,8 @@ static inline void narrow(struct narrowing *self, struct sharing edge, uint32_t 
     if (before & ~possible)
         add_sharing(self, edge, object);
     self->of_object[object] = after;
-    bits_add(self->may_narrow, object);
-    if (bits_has(self->is_settled, object)) {
-        bits_remove(self->is_settled, object);
+    if (bits_add(self->is_unsettled, object))
         vec_push(&self->unsettled, object);
-    }
 }
 
 /* GCC drops a call that only prefetches, unless it is inlined first. */
@@ -82,6 +80,7 @@ __attribute__((always_inline)) static inline void fetch_target(const struct narr
     __builtin_prefetch(&self->paths->of_object[edge_target(edge)]);
     __builtin_prefetch(&self->of_object[edge_target(edge)]);
     __builtin_prefetch(&self->paths->graph->owner[edge_target(edge)]);
+    __builtin_prefetch(&self->is_unsettled[edge_target(edge) / 64]);
 }
 
 /* follow_edges asks for the later targets itself. */
@@ -99,7 +98,8 @@ static void follow_edges(struct narrowing *self, uint32_t object)
     const struct paths *paths = self->paths;
     const struct graph *graph = paths->graph;
     uint32_t node = paths->of_object[object], passed = self->of_object[object];
-    bits_add(self->is_settled, object);
+    bits_remove(self->is_unsettled, object);
+    bits_remove(self->leaves_node, object);
     for (uint32_t i = graph->first_edge[object], end = graph->first_edge[object + 1]; i < end;
          i++) {
         if (end - i > AHEAD)
@@ -131,20 +131,19 @@ static void prepare_objects(void *context, size_t index, size_t worker)
                 __builtin_prefetch(&node_of[edge_target(edge[4 * AHEAD])]);
             leaves |= node_of[edge_target(*edge)] != node_of[object];
         }
-        self->may_narrow[object / 64] |= (uint64_t)leaves << object % 64;
+        self->leaves_node[object / 64] |= (uint64_t)leaves << object % 64;
         self->of_object[object] = full_word(self->paths, object);
     }
 }
 
-static void follow_all_edges(struct narrowing *self)
+static void follow_leaving_edges(struct narrowing *self)
 {
     const struct graph *graph = self->paths->graph;
     for (uint32_t object = 0; object < graph->count; object++) {
         uint32_t later = MIN(object + AHEAD, graph->count - 1);
-        if (bits_has(self->may_narrow, later))
+        if (bits_has(self->leaves_node, later))
             fetch_first_targets(self, later);
-        bits_add(self->is_settled, object);
-        if (bits_has(self->may_narrow, object))
+        if (bits_has(self->leaves_node, object))
             follow_edges(self, object);
     }
 }
@@ -167,7 +166,8 @@ static void settle(struct narrowing *self)
                 fetch_target(self, wave.at[i + AHEAD]);
                 fetch_first_targets(self, wave.at[i + AHEAD]);
             }
-            follow_edges(self, wave.at[i]);
+            if (bits_has(self->is_unsettled, wave.at[i]))
+                follow_edges(self, wave.at[i]);
         }
     }
 }
@@ -194,9 +194,9 @@ void dominators_open(struct dominators *dominators, const struct paths *paths)
         .released = alloc_zeroed(paths->nodes.len, sizeof *dominators->released)};
     struct narrowing self = {.paths = paths,
                              .result = dominators,
-                             .may_narrow = bits_new(graph->count),
+                             .leaves_node = bits_new(graph->count),
                              .of_object = alloc_table(graph->count, sizeof *self.of_object),
-                             .is_settled = bits_new(graph->count)};
+                             .is_unsettled = bits_new(graph->count)};
     sharing_rule_open(&self.rule, paths);
     self.direct = alloc_zeroed(graph->root_names.list.len, sizeof *self.direct);
     vec_each (root, &graph->roots)
@@ -209,14 +209,15 @@ void dominators_open(struct dominators *dominators, const struct paths *paths)
                 &self,
                 (struct sharing){.from = paths->of_root_name[root->name], .root_name = root->name},
                 1, edge_target(root->edge));
-    follow_all_edges(&self);
+    settle(&self);
+    follow_leaving_edges(&self);
     settle(&self);
     add_up(&self);
     sharing_rule_close(&self.rule);
     alloc_free(self.direct);
     dominators->of_object = self.of_object;
-    alloc_free(self.is_settled);
-    alloc_free(self.may_narrow);
+    alloc_free(self.is_unsettled);
+    alloc_free(self.leaves_node);
     vec_free(&self.unsettled);
     map_free(&self.sharing_of_pair);
 }

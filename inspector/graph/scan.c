@@ -113,6 +113,14 @@ uint32_t scan_object_at(const struct object_index *index, uint64_t word)
     return index_find(index, word & address_mask(index)).object;
 }
 
+/* Returns how many of the words it has warmed. */
+__attribute__((noinline)) static size_t warm(const struct object_index *index,
+                                             const uint64_t *words, size_t count)
+{
+    index_warm(index, words, count = MIN(count, MAX_WORDS_WARMED));
+    return count;
+}
+
 /* This is the innermost loop of the whole graph: it sees every word of the heap. */
 __attribute__((flatten)) void scan_words(struct scanner *scanner, uint64_t address,
                                          const uint64_t *words, size_t count, uint32_t self)
@@ -125,6 +133,8 @@ __attribute__((flatten)) void scan_words(struct scanner *scanner, uint64_t addre
     const enum edge_strength of_an_end =
         scanner->runtimes->trusts_patterns ? EDGE_DOUBTFUL : EDGE_INTERIOR;
     uint32_t last = NONE;
+    /* Short runs of words are warmed along with their neighbours, by scan_object. */
+    size_t warmed = count > MAX_WORDS_WARMED ? 0 : count;
     unsigned ends = 0, unused = 0; /* as in struct word_pattern, from this word on */
     for (size_t i = 0; i < count; i++, ends >>= 1, unused >>= 1) {
         if ((words[i] & untag) - extent.start >= extent.end - extent.start) {
@@ -132,6 +142,8 @@ __attribute__((flatten)) void scan_words(struct scanner *scanner, uint64_t addre
                 i += count_plain_data(words + i + 1, count - i - 1, extent, untag);
             continue;
         }
+        if (i >= warmed)
+            warmed = i + warm(index, words + i, count - i);
         struct slot slot = index_find(index, words[i] & untag);
         uint8_t entry = index->entries && slot.object != NONE ? index->entries[slot.object] : 0;
         /* What points into the header of a described object is one of its collector's links. */
@@ -302,12 +314,12 @@ void scan_object(struct scanner *scanner, const struct slot *slot, uint64_t ahea
         load_window(scanner,
                     whole_words((struct range){
                         range.start, MIN(MAX(ahead, range.end), range.start + SCAN_WINDOW)}));
-    if (range.end > scanner->warmed) {
-        size_t count = MIN((scanner->window.end - range.start) / WORD, MAX_WORDS_WARMED);
-        index_warm(scanner->index, scanner->buffer + (range.start - scanner->window.start) / WORD,
-                   count);
-        scanner->warmed = range.start + WORD * count;
-    }
+    if (range.end > scanner->warmed)
+        scanner->warmed =
+            range.start +
+            WORD * warm(scanner->index,
+                        scanner->buffer + (range.start - scanner->window.start) / WORD,
+                        (scanner->window.end - range.start) / WORD);
     if (scanner->unread.len || scanner->guessed_stale)
         scan_in_window(scanner, range, self);
     else

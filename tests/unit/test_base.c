@@ -127,7 +127,7 @@ TEST(a_rough_sort_orders_the_leading_bits_and_loses_nothing)
 {
     for (uint64_t seed = 0, bits = 1; bits <= 32; bits++) {
         uint32_t numbers[3000], limit = (uint32_t)((1ULL << bits) - 1);
-        uint64_t sum = 0, shift = bits - MIN(bits, 22);
+        uint64_t sum = 0, shift = bits - MIN(bits, 16);
         for (size_t i = 0; i < COUNT_OF(numbers); i++)
             sum += hash_word(numbers[i] = (uint32_t)(next_random(&seed) % limit));
         sort_roughly(numbers, COUNT_OF(numbers), limit);

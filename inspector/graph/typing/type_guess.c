@@ -3,13 +3,14 @@
 #include "base/bits.h"
 #include "base/units.h"
 #include "graph/typing/read_cache.h"
+#include "graph/typing/text_objects.h"
 
 /* A signature covers the first SIGNATURE_WORDS of an object. It is learned from a sample of the
  * reachable objects, and is trusted only if there are MIN_MODELS of them, since fewer do not show
  * how a word varies. */
 enum { SIGNATURE_WORDS = 32, MAX_MODELS = 256, MIN_MODELS = 4, MAX_SIGNATURES_OF_A_SIZE = 256 };
 /* A pointer scores 2 and another telling word 1, so one pointer alone names no type. */
-enum { MIN_SCORE = 3, MIN_TEXT_LEN = 6, TEXT_CHECKED = 256 };
+enum { MIN_SCORE = 3 };
 #define DISPUTED (NONE - 1)
 
 enum word_form {
@@ -206,43 +207,21 @@ static void guess_lost(struct guesser *self, uint32_t object)
         assume(self, object, vec_at(&self->graph->classes.type_infos, like));
 }
 
-/* It must fill most of its object, or else that may be a struct that starts with a name. */
-static bool is_text(struct guesser *self, struct slot object)
-{
-    uint64_t size = object.size, last;
-    size_t length = cache_text_length(&self->cache, object.start, MIN(size, TEXT_CHECKED));
-    if (length == TEXT_CHECKED && size >= 2 * TEXT_CHECKED)
-        return cache_text_length(&self->cache, object.start + size / 2 - WORD, WORD) >= WORD / 2 ||
-               !cache_word(&self->cache, object.start + size / 2);
-    return length >= MIN(size, TEXT_CHECKED) ||
-           (length >= MIN_TEXT_LEN && slot_fits(object, length + 1) &&
-            cache_uint(&self->cache, object.start + length, 1, &last) && !last);
-}
-
-static bool may_be_text(const struct graph *graph, uint32_t object)
-{
-    graph_each_edge (edge, graph, object)
-        if (edge_strength(*edge) == EDGE_START)
-            return false;
-    return !graph_type_info(graph, object)->name;
-}
-
-static void find_text(struct guesser *self, bool lost_only)
+static void guess_text(struct guesser *self, bool lost_only)
 {
     struct graph *graph = self->graph;
-    const struct object_index *index = &graph->index;
     struct type_info text = {.name = classes_name(&graph->classes, "text"), .is_text = true};
-    for (const struct indexed_span *span = index->spans.at; span && span->slots; span++) {
-        uint32_t first = index_first_of(index, span), end = index_first_of(index, span + 1);
-        if (lost_only && !bits_count(self->is_lost, first, end))
-            continue;
-        while (first < end && !may_be_text(graph, first))
-            first++;
-        for (struct object_cursor each = index_cursor(index, span, span + 1);
-             first < end && index_next(&each);)
-            if ((!lost_only || bits_has(self->is_lost, each.slot.object)) &&
-                may_be_text(graph, each.slot.object) && is_text(self, each.slot))
-                assume(self, each.slot.object, text);
+    AUTO_FREE uint64_t *is_text = text_objects_find(graph, lost_only ? self->is_lost : NULL);
+    for (uint32_t object = 0, before = NONE, after = NONE; object < graph->count; object++) {
+        if (!is_text[object / 64])
+            object |= 63;
+        else if (bits_has(is_text, object) && graph->class_of[object] == before)
+            graph->class_of[object] = after;
+        else if (bits_has(is_text, object)) {
+            before = graph->class_of[object];
+            assume(self, object, text);
+            after = graph->class_of[object];
+        }
     }
 }
 
@@ -262,7 +241,7 @@ void type_guess_all(struct graph *graph, const struct origins *origins, bool los
     for (uint32_t i = graph->reached; i < graph->count; i++)
         if (!graph_type_info(graph, graph->order[i])->name)
             guess_lost(&self, graph->order[i]);
-    find_text(&self, lost_only);
+    guess_text(&self, lost_only);
     read_cache_close(&self.cache);
     alloc_free(self.is_lost);
     struct map *maps[] = {&self.has_lost,          &self.of_site,         &self.of_holder,
