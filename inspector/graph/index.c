@@ -271,6 +271,8 @@ void index_warm(const struct object_index *index, const uint64_t *words, size_t 
             __builtin_prefetch(spans[i] + 1);
         }
     }
+    const struct live_word *exact[MAX_WORDS_WARMED];
+    size_t exact_count = 0;
     for (size_t i = 0; i < inside; i++) {
         const struct indexed_span *span = spans[i];
         while (span && span[1].start <= addresses[i])
@@ -282,5 +284,11 @@ void index_warm(const struct object_index *index, const uint64_t *words, size_t 
         __builtin_prefetch(&index->words.at[word]);
         if (span->is_packed)
             __builtin_prefetch(&index->starts.at[word]);
+        if (span->is_exact && index->exact_sizes)
+            exact[exact_count++] = &index->words.at[word];
+    }
+    for (size_t i = 0; i < exact_count; i++) {
+        __builtin_prefetch(&index->exact_sizes[exact[i]->before]);
+        __builtin_prefetch(&index->exact_sizes[exact[i][1].before]);
     }
 }
