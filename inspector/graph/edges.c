@@ -112,7 +112,8 @@ static void run_job(void *context, size_t number, size_t worker)
 {
     struct collection *self = context;
     struct job *job = &self->jobs.at[number];
-    struct scanner *scanner = &self->scanners[worker];
+    /* The workers' scanners share cache lines, so the job works on a copy. */
+    struct scanner own = self->scanners[worker], *scanner = &own;
     const struct object_index *index = &self->graph->index;
     if (self->edge_count > self->max_edges)
         return;
@@ -143,6 +144,7 @@ static void run_job(void *context, size_t number, size_t worker)
         else if (!root_objects || !root_objects->len || !sorted_has(root_objects, object))
             scan_object(scanner, &each.slot, span_end(run - 1));
     }
+    self->scanners[worker] = own;
     self->edge_count += scanner->edges.len;
     if (self->edge_count <= self->max_edges)
         hand_in(self, number, &scanner->edges);

@@ -76,7 +76,7 @@ def graph(folder):
 
 
 def processors(folder):
-    """By Amdahl's law, the serial part follows from the times on one processor and on all."""
+    """While the work is serial, all processors but one are idle."""
     allowed = os.sched_getaffinity(0)
     for level in ("-g0", "-g") if len(allowed) > 1 else ():
         command = [PROGRAM, "report", web(folder, COUNT, level, "-DEARLIER")]
@@ -85,8 +85,8 @@ def processors(folder):
         )
         assert one.output == every.output
         compare(f"report, 10 million objects, {level}", on_one_processor=one, on_all=every)
-        serial = (len(allowed) * every.wall / one.wall - 1) / (len(allowed) - 1)
-        print(f"         serial: {100 * serial:.0f}% of the work, from {len(allowed)} processors")
+        serial = (len(allowed) * every.wall - every.cpu) / (len(allowed) - 1)
+        print(f"         serial: {100 * serial / every.cpu:.0f}% of the work")
 
 
 def scale(folder):

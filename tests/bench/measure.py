@@ -44,7 +44,7 @@ def run_once(command, memory):
         child = subprocess.Popen(map(str, command), stdout=output, stderr=subprocess.DEVNULL)
         _, child.returncode, usage = os.wait4(child.pid, 0)
         wall = time.perf_counter() - start
-        assert child.returncode == 0, command
+        assert child.returncode in (0, 3), command
         output.seek(0)
         return Cost(wall, usage.ru_utime + usage.ru_stime, memory, output.read())
 

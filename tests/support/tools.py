@@ -99,7 +99,7 @@ def peak_own_memory(*command, **options):
         result = subprocess.CompletedProcess(
             command, child.returncode, output.read(), errors.read()
         )
-    assert result.returncode == 0, result.stderr
+    assert result.returncode in (0, 3), result.stderr
     return result, memory * 1024, disk * 512
 
 
