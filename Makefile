@@ -4,7 +4,7 @@
 # make test-all   that, and test-matrix, -wild, -guests, -browser, -packaging and -sanitizers
 # make lint, bench, fuzz, static, deb, dist, install, uninstall, format, clean
 
-VERSION := 0.1.0
+VERSION := 0.2.0
 PREFIX ?= /usr/local
 BUILD ?= build
 CFLAGS ?= -O2 -g

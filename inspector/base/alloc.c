@@ -26,6 +26,11 @@ void alloc_use_files(const struct block_files *given)
     files = given;
 }
 
+static bool is_in_file(const void *block)
+{
+    return files && files->has(block);
+}
+
 static bool uses_files(void)
 {
     return files && files->is_on();
@@ -99,11 +104,12 @@ void *alloc_zeroed(size_t count, size_t size)
     return checked(belongs_in_file(bytes) ? files->resize(NULL, bytes) : calloc(1, bytes));
 }
 
-/* The advice covers whole pages, so that a mapping stays in one piece and can still be moved. */
+/* The advice covers whole pages, so that a mapping stays in one piece and can still be moved. A
+ * file gets none, since each fault in it would then read 2 MiB. */
 static void *in_huge_pages(char *block, size_t size)
 {
     size_t before = (uintptr_t)block % PAGE;
-    if (size >= LARGE)
+    if (size >= LARGE && !is_in_file(block))
         madvise(block - before, before + size, MADV_HUGEPAGE);
     return block;
 }
@@ -134,12 +140,26 @@ static void populate_share(void *context, size_t index, size_t worker)
                    MIN(block->size - index * BYTES_PER_JOB, BYTES_PER_JOB));
 }
 
-void *alloc_full_table(size_t count, size_t size)
+static void *populated(struct block block)
 {
-    struct block block = {alloc_table(count, size), count * size};
     if (block.size > BYTES_PER_JOB)
         parallel_for((block.size + BYTES_PER_JOB - 1) / BYTES_PER_JOB, populate_share, &block);
     return block.start;
+}
+
+void *alloc_full_table(size_t count, size_t size)
+{
+    char *table = alloc_table(count, size);
+    /* In a file, that would only write zeros to the disk. */
+    return is_in_file(table) ? table : populated((struct block){table, count * size});
+}
+
+void *alloc_scattered_table(size_t count, size_t size)
+{
+    size_t bytes = bytes_of(count, size);
+    if (!belongs_in_file(bytes) || !files->spares(bytes))
+        return alloc_full_table(count, size);
+    return populated((struct block){in_huge_pages(checked(calloc(1, bytes)), bytes), bytes});
 }
 
 static void *move_to_file(void *old, size_t bytes)
@@ -154,7 +174,7 @@ static void *move_to_file(void *old, size_t bytes)
 void *alloc_resize(void *old, size_t count, size_t size)
 {
     size_t bytes = bytes_of(count, size);
-    return in_huge_pages(files && files->has(old) ? checked(files->resize(old, bytes))
+    return in_huge_pages(is_in_file(old)          ? checked(files->resize(old, bytes))
                          : belongs_in_file(bytes) ? move_to_file(old, bytes)
                                                   : checked(realloc(old, bytes)),
                          bytes);
@@ -162,7 +182,7 @@ void *alloc_resize(void *old, size_t count, size_t size)
 
 void alloc_free(void *block)
 {
-    if (files && files->has(block))
+    if (is_in_file(block))
         files->release(block);
     else
         free(block);

@@ -41,6 +41,10 @@ __attribute__((returns_nonnull)) void *alloc_table(size_t count, size_t size);
  * processors. */
 __attribute__((returns_nonnull)) void *alloc_full_table(size_t count, size_t size);
 
+/* Returns a full table that will be written in no order. In a file, each of its pages would go to
+ * the disk many times, so it stays in memory if that can be spared. */
+__attribute__((returns_nonnull)) void *alloc_scattered_table(size_t count, size_t size);
+
 /* Asks the kernel to fault in these pages now. Other threads may be using them meanwhile. */
 void alloc_populate(void *block, size_t size);
 
@@ -76,7 +80,8 @@ static inline void close_indirect(int *fd)
 
 /* Files that take the large blocks. Several threads may call these functions at once. */
 struct block_files {
-    bool (*is_on)(void); /* whether new blocks go there */
+    bool (*is_on)(void);         /* whether new blocks go there */
+    bool (*spares)(size_t size); /* whether the memory can take such a block all the same */
     bool (*has)(const void *block);
     /* Resizes a block, or makes a new one of zeros if `block` is null. Returns null, and leaves the
      * block as it was, if there is no room. */

@@ -21,6 +21,7 @@ enum { MAX_SPILLED = 512 };
 static struct spilled blocks[MAX_SPILLED];
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool is_on;
+static uint64_t memory_at_start;
 static void (*tell_user)(const char *text);
 
 /* The lock must be held. A null block finds an unused entry. */
@@ -82,6 +83,12 @@ static void release_block(void *block)
     pthread_mutex_unlock(&lock);
 }
 
+/* Half of the memory is left to small blocks, and to the pages of the files. */
+static bool spares_memory(size_t size)
+{
+    return available_memory() >= size + memory_at_start / 2;
+}
+
 void spill_allow(void (*announce)(const char *text))
 {
     tell_user = announce;
@@ -110,8 +117,10 @@ bool spill_start(uint64_t size, const char *reason, struct error *error)
                     "to choose the disk",
                     reason, human_bytes((double)size).text);
     tell_user(text);
-    static const struct block_files files = {spill_is_on, has_block, resize_block, release_block};
+    static const struct block_files files = {spill_is_on, spares_memory, has_block, resize_block,
+                                             release_block};
     alloc_use_files(&files);
+    memory_at_start = is_on ? memory_at_start : available_memory();
     is_on = true;
     return true;
 }

@@ -165,7 +165,8 @@ int main(int count, char **arguments)
     occupy_closed_streams();
     alloc_prepare();
     mapped_files_guard();
-    spill_allow(say_aside);
+    /* The sandbox of core-handler may open no file for writing. */
+    spill_allow(command->run == command_core_handler ? NULL : say_aside);
     const struct command *meant =
         command == commands && count > 1 ? find_meant(arguments[1]) : NULL;
     if (meant) {

@@ -281,7 +281,7 @@ void owners_assign(struct graph *graph, const struct link_options *options)
                         .claimed = bits_new(graph->count),
                         .objects_in_a_job = options->objects_in_a_job ? options->objects_in_a_job
                                                                       : USUAL_OBJECTS_IN_A_JOB};
-    graph->owner = alloc_full_table(graph->count, sizeof *graph->owner);
+    graph->owner = alloc_scattered_table(graph->count, sizeof *graph->owner);
     graph->order = alloc_full_table(graph->count, sizeof *graph->order);
 
     give_head_start(bfs);

@@ -239,9 +239,10 @@ static void prune(struct paths *paths)
 void paths_open(struct paths *paths, const struct graph *graph)
 {
     size_t names = graph->root_names.list.len;
-    *paths = (struct paths){.graph = graph,
-                            .of_object = alloc_full_table(graph->count, sizeof *paths->of_object),
-                            .of_root_name = alloc_zeroed(names, sizeof *paths->of_root_name)};
+    *paths =
+        (struct paths){.graph = graph,
+                       .of_object = alloc_scattered_table(graph->count, sizeof *paths->of_object),
+                       .of_root_name = alloc_zeroed(names, sizeof *paths->of_root_name)};
     memset(paths->of_root_name, 0xff, names * sizeof *paths->of_root_name);
     struct folding self = {.paths = paths, .lost = NONE};
     label_objects(&self);

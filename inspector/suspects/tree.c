@@ -134,7 +134,7 @@ void tree_add_descendants(const struct tree *tree, uint64_t *set, const uint64_t
 void tree_open(struct tree *tree, struct graph *graph, bool measures)
 {
     *tree = (struct tree){.graph = graph,
-                          .held = alloc_full_table(graph->count, sizeof *tree->held),
+                          .held = alloc_scattered_table(graph->count, sizeof *tree->held),
                           .held_by_root =
                               alloc_zeroed(graph->root_names.list.len, sizeof *tree->held_by_root),
                           .is_explained = bits_new(graph->count),

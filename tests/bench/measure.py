@@ -42,7 +42,8 @@ def run_once(command, memory):
     with tempfile.TemporaryFile() as output:
         start = time.perf_counter()
         child = subprocess.Popen(map(str, command), stdout=output, stderr=subprocess.DEVNULL)
-        _, child.returncode, usage = os.wait4(child.pid, 0)
+        _, status, usage = os.wait4(child.pid, 0)
+        child.returncode = os.waitstatus_to_exitcode(status)
         wall = time.perf_counter() - start
         assert child.returncode in (0, 3), command
         output.seek(0)

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from support import builds, graphs
+from support.guest import run_guest, with_libraries
 from support.process import wait_until
 from support.tools import MIB, PROGRAM, call, peak_own_memory, report, run
 
@@ -82,6 +83,29 @@ def test_a_graph_that_does_not_fit_goes_to_the_disk(ready, tmp_path, flags, coun
     assert tight.stdout == ample.stdout
     assert stated_disk(tight.stderr) / 4 < disk < stated_disk(tight.stderr) * 1.25
     assert ample.stderr == "" and no_disk < MIB and not list((tmp_path / "scratch").iterdir())
+
+
+@pytest.mark.guests
+def test_a_graph_that_does_not_fit_its_cgroup(ready, tmp_path):
+    program = graphs.program("web.c", "-g0", "-DEARLIER")
+    core = ready(program, 1200000, conf="").core()
+    script = """mkdir /disk; mke2fs -q /dev/nvme0n1 >/dev/null; mount -t ext4 /dev/nvme0n1 /disk
+group=/sys/fs/cgroup/small; mkdir $group; echo 44M >$group/memory.max
+(echo 0 >$group/cgroup.procs; TMPDIR=/disk exec heapinspect holders /core -o holders.json)
+cp $group/memory.events events
+"""
+    files = {
+        "/bin/heapinspect": PROGRAM,
+        "/core": core,
+        str(program): program,
+        **with_libraries(PROGRAM),
+    }
+    (tmp_path / "guest").mkdir()
+    out = run_guest(tmp_path / "guest", script, files, disks=(256,))
+    assert "goes into temporary files" in (out / "log").read_text()
+    assert graphs.held(json.loads((out / "holders.json").read_text()))["heads"] == 32 * 1200000
+    events = dict(map(str.split, (out / "events").read_text().splitlines()))
+    assert int(events["max"]) > 0 and events["oom_kill"] == "0"
 
 
 @pytest.mark.once

@@ -51,6 +51,8 @@ TEST(a_vector_keeps_its_elements_on_the_way_into_a_file)
     AUTO_FREE uint8_t *small = alloc_zeroed(4 * MIB - 1, 1), *large = alloc_zeroed(4 * MIB, 1);
     assert_false(lies_in_a_file(small) || lies_in_a_file(early.at));
     assert_true(lies_in_a_file(large) && !large[0] && !large[4 * MIB - 1]);
+    AUTO_FREE uint8_t *scattered = alloc_scattered_table(4 * MIB, 1);
+    assert_false(lies_in_a_file(scattered));
     for (uint32_t i = 0; i < 3 * MIB; i++) {
         vec_push(&early, 2 * MIB + i);
         vec_push(&late, i);

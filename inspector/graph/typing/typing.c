@@ -175,10 +175,10 @@ bool typing_run(struct typing *typing, struct graph *graph, struct typed_roots *
         graph->described->claimants = NULL;
     }
     if (roots->list.len || typer.vtables.starts.len) {
-        typer.ranks = alloc_table(graph->count, sizeof *typer.ranks);
-        typer.sieve.marks = alloc_table(graph->count, sizeof *typer.sieve.marks);
+        typer.ranks = alloc_scattered_table(graph->count, sizeof *typer.ranks);
+        typer.sieve.marks = alloc_scattered_table(graph->count, sizeof *typer.sieve.marks);
         if (!typing->claimants) {
-            typing->claimants = alloc_full_table(graph->count, sizeof *typing->claimants);
+            typing->claimants = alloc_scattered_table(graph->count, sizeof *typing->claimants);
             memset(typing->claimants, 0xff, graph->count * sizeof *typing->claimants);
         }
         typing->has_proved_spare = bits_new(graph->count);
