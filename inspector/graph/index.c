@@ -228,7 +228,7 @@ void index_close(struct object_index *index)
     index->regions = NULL;
 }
 
-struct range index_range(const struct object_index *index, uint32_t object)
+const struct indexed_span *index_span_of(const struct object_index *index, uint32_t object)
 {
     assert(object < index->count);
     size_t low = 0;
@@ -239,7 +239,12 @@ struct range index_range(const struct object_index *index, uint32_t object)
         else
             high = middle;
     }
-    const struct indexed_span *span = &index->spans.at[low];
+    return &index->spans.at[low];
+}
+
+struct range index_range(const struct object_index *index, uint32_t object)
+{
+    const struct indexed_span *span = index_span_of(index, object);
     const struct live_word *first = &index->words.at[span->first_word], *word = first;
     for (size_t left = span[1].first_word - span->first_word; left > 1; left -= left / 2)
         word += word[left / 2].before <= object ? left / 2 : 0;

@@ -217,6 +217,7 @@ static inline bool index_next(struct object_cursor *cursor)
              index_cursor(index, (index)->spans.at, vec_last(&(index)->spans));                    \
          index_next(&(cursor));)
 
-/* The addresses of a live object. This takes a binary search, so a pass over all objects uses
- * index_each instead. */
+/* The span and the addresses of a live object. Each takes a binary search, so a pass over all
+ * objects uses index_each instead. */
+const struct indexed_span *index_span_of(const struct object_index *index, uint32_t object);
 struct range index_range(const struct object_index *index, uint32_t object);

@@ -48,7 +48,7 @@ static void search_objects(void *context, size_t job, size_t worker)
         first++;
     if (first == end)
         return;
-    const struct indexed_span *span = index_find(index, index_range(index, first).start).span;
+    const struct indexed_span *span = index_span_of(index, first);
     for (struct object_cursor each = index_cursor(index, span, vec_last(&index->spans));
          index_next(&each) && each.slot.object < end;) {
         uint32_t object = each.slot.object;
