@@ -53,20 +53,16 @@ int thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
     return failure;
 }
 
-static uint64_t threads_within(int resource)
-{
-    struct rlimit limit;
-    return getrlimit(resource, &limit) ? UINT64_MAX
-                                       : 1 + limit.rlim_cur / (STACKS_SHARE * STACK_BYTES);
-}
-
 size_t processor_count(void)
 {
     cpu_set_t allowed;
+    struct rlimit data = {RLIM_INFINITY, RLIM_INFINITY}, space = data;
     if (sched_getaffinity(0, sizeof allowed, &allowed))
         return 1;
-    uint64_t for_data = threads_within(RLIMIT_DATA), for_space = threads_within(RLIMIT_AS);
-    return MIN((size_t)CPU_COUNT(&allowed), MIN(for_data, for_space));
+    getrlimit(RLIMIT_DATA, &data);
+    getrlimit(RLIMIT_AS, &space);
+    uint64_t helpers = MIN(data.rlim_cur, space.rlim_cur) / (STACKS_SHARE * STACK_BYTES);
+    return MIN((size_t)CPU_COUNT(&allowed), 1 + helpers);
 }
 
 size_t parallel_workers(size_t count)
