@@ -19,7 +19,8 @@ static bool is_excused(const struct graph *graph, const struct death *death,
     vec_each (index, &graph->threads_in_allocator) {
         const struct thread *thread = &vec_at(&target->threads, *index);
         if (thread->tid != death->tid &&
-            (excuse == EXCUSE_IF_INSIDE || !thread_is_in_system_call(thread, target->machine)))
+            (excuse == EXCUSE_IF_INSIDE || !thread_is_in_system_call(thread, target->machine) ||
+             thread_passes_a_lock(thread, target->machine)))
             return true;
     }
     return false;

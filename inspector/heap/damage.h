@@ -14,7 +14,7 @@ enum damage_kind {
 /* When the same records could be those of a sound heap in the middle of a change. */
 enum damage_excuse {
     EXCUSE_NONE,
-    EXCUSE_IF_RUNNING, /* if a thread was inside the allocator, and not in a system call */
+    EXCUSE_IF_RUNNING, /* if a thread was inside the allocator, and running or at a lock */
     EXCUSE_IF_INSIDE,  /* if a thread was inside the allocator at all */
     EXCUSE_WAS_BUSY,   /* the allocator has seen a thread at work on them */
 };

@@ -1,6 +1,7 @@
 #include "target/thread.h"
 
 #include <elf.h>
+#include <linux/futex.h>
 
 /* The length of x86-64's user_regs_struct in words, and the indexes of orig_rax, rip, rsp and
  * fs_base. */
@@ -107,12 +108,22 @@ bool thread_waits_in_epoll(const struct thread *thread, unsigned machine)
             (machine == EM_X86_64 ? call == X86_WAIT || call == X86_PWAIT : call == ARM_PWAIT));
 }
 
-bool thread_wakes_another(const struct thread *thread, unsigned machine)
+static bool calls_futex(const struct thread *thread, unsigned machine, uint64_t operation)
 {
-    enum { X86_FUTEX = 202, ARM_FUTEX = 98, X86_RSI = 13, ARM_X1 = 1, WAKE = 1, OPERATION = 0x7f };
+    enum { X86_FUTEX = 202, ARM_FUTEX = 98, X86_RSI = 13, ARM_X1 = 1, OPERATION = 0x7f };
     bool is_x86 = machine == EM_X86_64;
     return thread->has_registers &&
            thread->registers[is_x86 ? X86_SYSTEM_CALL : ARM_SYSTEM_CALL] ==
                (is_x86 ? X86_FUTEX : ARM_FUTEX) &&
-           (thread->registers[is_x86 ? X86_RSI : ARM_X1] & OPERATION) == WAKE;
+           (thread->registers[is_x86 ? X86_RSI : ARM_X1] & OPERATION) == operation;
+}
+
+bool thread_wakes_another(const struct thread *thread, unsigned machine)
+{
+    return calls_futex(thread, machine, FUTEX_WAKE);
+}
+
+bool thread_passes_a_lock(const struct thread *thread, unsigned machine)
+{
+    return calls_futex(thread, machine, FUTEX_WAIT) || thread_wakes_another(thread, machine);
 }

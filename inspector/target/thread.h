@@ -47,6 +47,10 @@ bool thread_waits_in_epoll(const struct thread *thread, unsigned machine);
 /* Returns whether the thread's registers show a call of futex() that wakes a waiter. */
 bool thread_wakes_another(const struct thread *thread, unsigned machine);
 
+/* Returns whether they show a wait for a mutex, or its release. A wait for a condition, in which
+ * an idle thread sleeps, is another operation of futex() in glibc. */
+bool thread_passes_a_lock(const struct thread *thread, unsigned machine);
+
 /* Returns whether the vector registers may hold live pointers. On x86-64 none survives a function
  * call, so those of a thread in a system call are stale. */
 bool thread_vectors_matter(const struct thread *thread, unsigned machine);

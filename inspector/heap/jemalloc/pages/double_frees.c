@@ -11,7 +11,8 @@ static void add(struct double_frees *self, uint64_t address, uint64_t size,
                                              .block = {address, address + size}});
 }
 
-/* At the end of a flush the remaining pointers are moved, and some are there twice meanwhile. */
+/* A flush moves the pointers that it puts off or keeps, and some are there twice meanwhile. It may
+ * wait for a lock in that state. */
 void double_frees_add_cached(struct double_frees *self, uint64_t place, uint64_t size,
                              uint64_t address)
 {
