@@ -72,6 +72,34 @@ static bool is_old_link(const struct object_index *index, struct slot slot, uint
             is_last_word(index_find(index, words[other]), words[other]));
 }
 
+static bool is_printable(uint64_t byte)
+{
+    return (byte >= ' ' && byte <= '~') || byte == '\n' || byte == '\t';
+}
+
+/* The end of a text may look like an address, with the zeros after it or with the rest of an old
+ * pointer that it was written over. It shows in the word before, which is all text. */
+static bool ends_a_text(const uint64_t *words, size_t at)
+{
+    uint64_t word = words[at];
+    if (!at || !is_printable(word & UINT8_MAX))
+        return false;
+    for (int i = 0; i < WORD; i++)
+        if (!is_printable(words[at - 1] >> 8 * i & UINT8_MAX))
+            return false;
+    while (is_printable(word & UINT8_MAX))
+        word >>= 8;
+    return !(word & UINT8_MAX);
+}
+
+/* A library may put a size before each block, as SQLite does, so that none of its pointers leads to
+ * a start. Among an interpreter's many numbers and texts, some point into such a structure by
+ * chance. They must not come before the library's own pointers. */
+static bool is_past_header(uint64_t word, struct slot slot)
+{
+    return word - slot.start == WORD || word - slot.start == 2 * WORD;
+}
+
 /* How many words there are in the blocks at the start that hold no address in `extent`. */
 __attribute__((noinline)) static size_t count_plain_data(const uint64_t *words, size_t count,
                                                          struct range extent, uint64_t untag)
@@ -153,7 +181,7 @@ __attribute__((flatten)) void scan_words(struct scanner *scanner, uint64_t addre
             entry ? words[i] - (slot.start + entry - 1) <= MAX_LOW_TAG : words[i] == slot.start;
         enum edge_strength strength = ends & 1 ? of_an_end : is_whole ? EDGE_START : EDGE_INTERIOR;
         if (strength == EDGE_INTERIOR && self != NONE && !scanner->is_exact &&
-            is_old_link(index, slot, address, words, i, count))
+            (is_old_link(index, slot, address, words, i, count) || ends_a_text(words, i)))
             strength = EDGE_DOUBTFUL;
         bool is_at_start = strength == EDGE_START && !entry;
         if (((is_at_start && may_describe_target(words + i, count - i - 1, slot)) ||
@@ -171,7 +199,8 @@ __attribute__((flatten)) void scan_words(struct scanner *scanner, uint64_t addre
          * caches do. */
         bool is_borrowed = entry && is_whole && self != NONE && !scanner->is_exact;
         if (strength != EDGE_DOUBTFUL && !(ends & 1) &&
-            ((unused & 1) || address + WORD * i >= scanner->slack || is_borrowed))
+            ((unused & 1) || address + WORD * i >= scanner->slack || is_borrowed ||
+             (index->entries && !entry && is_past_header(words[i], slot))))
             strength = EDGE_SLACK;
         if (slot.object == NONE) {
             slot.object = find_object_before(index, slot, words[i] & untag);

@@ -366,10 +366,13 @@ def test_numpy_and_pandas_lose_nothing_and_an_array_owns_its_buffer(script, name
 
 @WILD
 def test_native_memory_is_charged_to_the_object_that_owns_it(script):
-    source = """import sqlite3
+    """`stray` stands for a number that points into one of the database's pages by chance."""
+    source = """import ctypes, sqlite3
 store = sqlite3.connect(':memory:')
 store.execute('''create table t as with recursive n(i) as (select 1 union all select i + 1 from n
-                 limit 60000) select i, randomblob(500) from n''')"""
+                 limit 60000) select i, randomblob(500) from n''')
+sbrk = ctypes.CFUNCTYPE(ctypes.c_size_t, ctypes.c_ssize_t)(("sbrk", ctypes.CDLL(None)))
+stray = ctypes.c_size_t(sbrk(0) - 20_000_001)"""
     said = opening(script, source)["sentence"]
     assert re.search(
         "`__main__.store` (holds|leads to) 3.* MiB.*one `sqlite3.Connection` object", said

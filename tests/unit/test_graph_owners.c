@@ -319,9 +319,33 @@ TEST(an_address_is_located_and_references_are_listed_once)
     assert_int_equal(references.at[0].offset, 16);
 }
 
+TEST(the_end_of_a_text_only_looks_like_a_pointer)
+{
+    static const struct {
+        const char *before;
+        uint64_t offset;
+        bool is_reached;
+    } cases[] = {{"all text", 'x', false},
+                 {"seven ch", 0x0100 + 'x', true}, /* The byte after the x is no end. */
+                 {"all text", 0x08, true},
+                 {"7 chars", 'x', true}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        TOY(toy);
+        uint64_t target = toy_object(toy, 1024), text = toy_object(toy, 32), before;
+        memcpy(&before, cases[i].before, sizeof before);
+        toy_store(toy, text, before);
+        toy_store(toy, text + 8, target + cases[i].offset);
+        toy_root(toy, "text", ROOT_VARIABLE, text);
+        toy_link(toy);
+        assert_int_equal(toy->graph.reached, 1 + cases[i].is_reached);
+        assert_int_equal(toy->graph.lost, 2);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_end_of_a_text_only_looks_like_a_pointer),
         cmocka_unit_test(a_stronger_class_wins_even_by_a_long_path_and_an_interior_pointer),
         cmocka_unit_test(within_a_class_the_shorter_path_wins),
         cmocka_unit_test(an_earlier_priority_wins_by_a_longer_path),
