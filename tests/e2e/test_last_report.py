@@ -205,7 +205,8 @@ def test_all_threads_are_traced_only_near_the_limit(root, spawn, tmp_path):
 
     def set_use(percent):
         with open(tmp_path / "meminfo", "r+") as file:
-            file.write(f"MemTotal: 500000 kB\nMemAvailable: {5000 * (100 - percent):7} kB\n")
+            # The holders may take half of what is available, and under ASan they need 45 MB.
+            file.write(f"MemTotal: 1000000 kB\nMemAvailable: {10000 * (100 - percent):7} kB\n")
 
     def traced():
         return sum(process.status("TracerPid", thread) != "0" for thread in process.threads())
@@ -218,7 +219,7 @@ def test_all_threads_are_traced_only_near_the_limit(root, spawn, tmp_path):
     set_use(79)
     process = spawn(graphs.program("grower.c"), 6, conf=None)
     read_line(process.popen.stdout)
-    pid = tell(process, "grow 40 0")
+    pid = tell(process, "grow 60 0")
     script = 'mount --bind "$0" /proc/meminfo && exec "$@"'
     command = (PROGRAM, "watch", "-d", tmp_path / "heaps", "-p", pid)
     watcher = spawn("unshare", "-m", "sh", "-c", script, tmp_path / "meminfo", *command, conf=None)
@@ -237,5 +238,5 @@ def test_all_threads_are_traced_only_near_the_limit(root, spawn, tmp_path):
     process.popen.kill()
     assert watcher.popen.wait(60) == 0
     data = json.loads((tmp_path / f"heaps/report.{pid}.json").read_text())
-    assert graphs.held(data["holders"])["sessions"] == pytest.approx(45 * MIB, rel=0.005)
+    assert graphs.held(data["holders"])["sessions"] == pytest.approx(65 * MIB, rel=0.005)
     assert sum("wait_for_events" in row["stack"] for row in data["threads"]["threads"]) == 6
