@@ -129,13 +129,18 @@ def beside_reading(title, core):
     )
 
 
-def redis(folder):
+def core_of_redis(folder, conf):
+    """Debian's server with 5 million keys, in about 2 GiB."""
     server = shutil.copy("/usr/bin/redis-check-rdb", folder / "redis-server")
     options = ["--port", 0, "--unixsocket", folder / "s", "--enable-debug-command", "yes"]
-    with Process(server, *options, "--save", "", folder=folder, conf="") as process:
+    with Process(server, *options, "--save", "", folder=folder, conf=conf) as process:
         wait_until(lambda: is_listening(folder / "s"))
         call("redis-cli", "-s", folder / "s", "debug", "populate", 5000000, "key", 300)
-        core = process.gcore()
+        return process.gcore()
+
+
+def redis(folder):
+    core = core_of_redis(folder, "")
     os.sync()
     print("\nreport, beside reading the core once")
     beside_reading("Redis with 5 million keys", core)

@@ -4,7 +4,6 @@ import gzip
 import os
 import random
 import re
-import shutil
 import statistics
 import subprocess
 import sys
@@ -16,6 +15,7 @@ from copies import kill, live
 from graph import (
     beyond_memory,
     buffers,
+    core_of_redis,
     dense,
     graph,
     incidents,
@@ -28,7 +28,7 @@ from graph import (
 from measure import compare, cost, race, verdict
 
 from support import builds
-from support.process import Process, is_listening, wait_until
+from support.process import Process, wait_until
 from support.profiles import Profile, profile_of, schema
 from support.symbolizer import compare_with_llvm
 from support.tools import MIB, PPROF_TOOLS, PROGRAM, ROOT, build_id, call, report, run
@@ -89,12 +89,7 @@ def peers(folder):
 
 
 def compressed(folder):
-    server = shutil.copy("/usr/bin/redis-check-rdb", folder / "redis-server")
-    options = ["--port", 0, "--unixsocket", folder / "s", "--enable-debug-command", "yes"]
-    with Process(server, *options, "--save", "", folder=folder, conf="prof:true") as process:
-        wait_until(lambda: is_listening(folder / "s"))
-        call("redis-cli", "-s", folder / "s", "debug", "populate", 5000000, "key", 300)
-        core = process.gcore()
+    core = core_of_redis(folder, "prof:true")
     size = core.stat().st_size
     call("zstd", "-q", "--rm", core, "-o", folder / "core.zst")
     os.sync()
