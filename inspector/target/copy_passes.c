@@ -47,7 +47,9 @@ static void renew_listing(struct passing *self, struct page_group *group)
     /* A page that was dropped reads as zeros, so only a pass over all must find those. */
     if (pass->keeps_listing || is_of_instant || (pass->wanted != PAGES_ALL && is_full(group)))
         return;
+    memory_copy_enter(self->copy);
     copy_list_group(self->copy, self->pagemap, group, pass->kind == PASS_CHECK);
+    memory_copy_leave(self->copy);
     group->is_listed_currently |= pass->kind == PASS_HELD;
 }
 
@@ -128,10 +130,10 @@ static size_t read_batch(struct passing *self, struct page_group *group, const u
             remote[runs++] = (struct iovec){
                 (void *)(uintptr_t)(group->address + (uint64_t)indexes[i] * PAGE), PAGE};
     }
-    self->copy->reading++;
+    memory_copy_enter(self->copy);
     size_t got =
         process_read(self->copy->process, (struct iovec){bytes, count * PAGE}, remote, runs) / PAGE;
-    self->copy->reading--;
+    memory_copy_leave(self->copy);
     take_pages(self, group, indexes, got, bytes, worker);
     *failures += got < count;
     if (got < count && self->pass.kind == PASS_CHECK)
@@ -200,11 +202,13 @@ struct pass_result memory_copy_pass(struct memory_copy *copy, struct copy_pass p
     }
     self.groups = busiest_first.len ? busiest_first.at : copy->store.groups.at;
     self.total = pass.progress ? memory_copy_tally(copy).listed : 0;
+    memory_copy_leave(copy);
     if (pass.is_serial)
         for (size_t i = 0; i < copy->store.groups.len; i++)
             pass_group(&self, i, 0);
     else
         parallel_for(copy->store.groups.len, pass_group, &self);
+    memory_copy_enter(copy);
     for (size_t i = 0; i < MAX_WORKERS; i++) {
         if (pass.later_words)
             vec_append(pass.later_words, self.later_words[i].at, self.later_words[i].len);

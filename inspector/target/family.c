@@ -26,6 +26,21 @@ char state_of_pid(uint32_t pid)
     return *stat_field(text, STAT_STATE);
 }
 
+bool pid_is_active(uint32_t pid)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%u/task", pid);
+    DIR *listing = opendir(path);
+    bool is_active = false;
+    for (const struct dirent *entry; !is_active && listing && (entry = readdir(listing));) {
+        char state = state_of_pid((uint32_t)strtoul(entry->d_name, NULL, 10));
+        is_active = state != 'T' && !state_is_dead(state);
+    }
+    if (listing)
+        closedir(listing);
+    return is_active;
+}
+
 uint32_t parent_of_pid(uint32_t pid)
 {
     char text[STAT_BYTES];

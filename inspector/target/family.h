@@ -37,5 +37,8 @@ uint64_t resident_of_pid(uint32_t pid);
 /* Returns the PID of the process's parent, or 0 if it is gone. */
 uint32_t parent_of_pid(uint32_t pid);
 
+/* Returns whether some thread of the process is neither stopped by a signal nor dead. */
+bool pid_is_active(uint32_t pid);
+
 /* Returns the letter for the process's state that ps shows, or 'X' if it is gone. */
 char state_of_pid(uint32_t pid);

@@ -75,6 +75,23 @@ static bool refresh(struct last_copy *self, int reader)
     return true;
 }
 
+static bool await(struct last_copy *self, sem_t *semaphore, double seconds)
+{
+    memory_copy_leave(&self->pages);
+    bool has_it = semaphore_wait_for(semaphore, seconds);
+    memory_copy_enter(&self->pages);
+    return has_it;
+}
+
+/* Returns the bytes that the store's file has room for. */
+static uint64_t open_file(struct last_copy *self, uint64_t needed)
+{
+    memory_copy_leave(&self->pages);
+    uint64_t room = page_store_open_file(&self->pages.store, self->folder, needed);
+    memory_copy_enter(&self->pages);
+    return room;
+}
+
 /* Returns the bytes that the store has yet to find room for. */
 static uint64_t bytes_to_store(const struct last_copy *self, uint64_t size)
 {
@@ -86,8 +103,7 @@ static void pass_ahead(struct last_copy *self, enum pages_wanted wanted, uint64_
 {
     struct page_store *store = &self->pages.store;
     uint64_t needed = bytes_to_store(self, size);
-    if (!refresh(self, 0) || page_store_open_file(store, self->folder, needed) < needed ||
-        !store->max_file_pages)
+    if (!refresh(self, 0) || open_file(self, needed) < needed || !store->max_file_pages)
         return;
     set_memory_aside(self);
     store->spares_cache = available_memory() < 2 * self->limit;
@@ -115,7 +131,7 @@ static void copy_ahead(struct last_copy *self)
             pass_ahead(self, PAGES_NEW, size);
             peak = size;
         }
-        semaphore_wait_for(&self->wake, POLL_SECONDS);
+        await(self, &self->wake, POLL_SECONDS);
     }
 }
 
@@ -125,7 +141,7 @@ static bool make_room(struct last_copy *self, uint64_t size)
     uint64_t needed = bytes_to_store(self, size + size / 16),
              memory = available_memory() / MEMORY_SHARE;
     bool is_small = store->fd < 0 && needed <= MIN(SMALL_COPY_BYTES, memory / 4);
-    uint64_t disk = is_small ? 0 : page_store_open_file(store, self->folder, needed);
+    uint64_t disk = is_small ? 0 : open_file(self, needed);
     store->spares_cache = needed > 2 * memory;
     /* Mapped files add a little, and the disk may fill meanwhile. Untouched room costs nothing. */
     if (!page_store_reserve(store, MIN(memory, needed + SMALL_COPY_BYTES), 0, false))
@@ -181,7 +197,7 @@ static bool copy_at_death(struct last_copy *self)
     if (has_shrunk(self, size))
         return was_gone(self);
     if (!self->has_turn)
-        self->has_turn = semaphore_wait_for(order->turn, MAX_TURN_SECONDS);
+        self->has_turn = await(self, order->turn, MAX_TURN_SECONDS);
     pass.within = NULL;
     pass.is_serial = pages->store.ready_pages;
     for (int step = self->has_copied_ahead ? 0 : 1; step < 2; step++) {
@@ -195,11 +211,14 @@ static bool copy_at_death(struct last_copy *self)
 static void *run(void *context)
 {
     struct last_copy *self = context;
+    memory_copy_enter(&self->pages);
     if (self->limit)
         copy_ahead(self);
     while (!self->is_ordered && !self->is_cancelled)
-        semaphore_wait_for(&self->wake, 1);
+        await(self, &self->wake, 1);
     self->is_usable = self->is_cancelled ? was_gone(self) : copy_at_death(self);
+    memory_copy_leave(&self->pages);
+    self->pages.reading = NULL;
     if (!self->is_usable)
         memory_copy_free(&self->pages);
     if (self->is_ordered && self->has_turn)
@@ -215,6 +234,8 @@ struct last_copy *last_copy_start(int pid, int folder, uint64_t limit)
     self->folder = folder;
     self->limit = limit;
     memory_copy_init(&self->pages, &self->process);
+    pthread_rwlock_init(&self->reading, NULL);
+    self->pages.reading = &self->reading;
     sem_init(&self->wake, 0, 0);
     if (!thread_start(&self->thread, run, self))
         return self;
@@ -236,6 +257,16 @@ void last_copy_cancel(struct last_copy *copy)
     sem_post(&copy->wake);
 }
 
+bool last_copy_lock_out(struct last_copy *copy)
+{
+    return !pthread_rwlock_trywrlock(&copy->reading);
+}
+
+void last_copy_readmit(struct last_copy *copy)
+{
+    pthread_rwlock_unlock(&copy->reading);
+}
+
 void last_copy_join(struct last_copy *copy)
 {
     if (!copy->is_joined)
@@ -255,6 +286,7 @@ void last_copy_free(struct last_copy **copy)
     process_close(&self->process);
     vec_free(&self->order.first);
     sem_destroy(&self->wake);
+    pthread_rwlock_destroy(&self->reading);
     alloc_free(self);
     *copy = NULL;
 }

@@ -35,6 +35,7 @@ struct last_copy {
     pthread_t thread;
     bool is_joined, has_turn, has_copied_ahead;
     sem_t wake;
+    pthread_rwlock_t reading; /* the thread gives it up only to wait or to use the disk */
     atomic_bool is_ordered, is_cancelled, must_stop_ahead;
     struct last_order order;
     void *_Atomic ballast;
@@ -52,6 +53,11 @@ void last_copy_order(struct last_copy *copy, struct last_order order);
 
 /* Has the thread stop reading as soon as it can. It does not wait. */
 void last_copy_cancel(struct last_copy *copy);
+
+/* Keeps the thread out of the process until last_copy_readmit(). Returns false, and does nothing,
+ * if the thread may be inside it now. It does not wait. */
+bool last_copy_lock_out(struct last_copy *copy);
+void last_copy_readmit(struct last_copy *copy);
 
 /* Waits for the thread's end. */
 void last_copy_join(struct last_copy *copy);

@@ -164,7 +164,21 @@ void memory_copy_free(struct memory_copy *copy)
     vec_free(&copy->only);
     shared_files_close(&copy->shared);
     alloc_free(copy->cache);
+    pthread_rwlock_t *reading = copy->reading;
     memory_copy_init(copy, copy->process);
+    copy->reading = reading;
+}
+
+void memory_copy_enter(const struct memory_copy *copy)
+{
+    if (copy->reading)
+        pthread_rwlock_rdlock(copy->reading);
+}
+
+void memory_copy_leave(const struct memory_copy *copy)
+{
+    if (copy->reading)
+        pthread_rwlock_unlock(copy->reading);
 }
 
 struct copy_tally memory_copy_tally(const struct memory_copy *copy)

@@ -9,6 +9,8 @@
  * a `struct memory`. */
 #pragma once
 
+#include <pthread.h>
+
 #include "base/progress.h"
 #include "target/page_store.h"
 #include "target/shared_files.h"
@@ -25,7 +27,10 @@ struct memory_copy {
     bool is_open;           /* every page that the copy lacks is read from the process */
     bool is_detached;       /* the process is gone, so nothing is read from it */
     bool may_lack_listings; /* a page that is not listed may have had contents, and so is absent */
-    atomic_uint reading;    /* how many threads of a pass are inside a read of the process */
+    /* Null, or a lock that the caller of these functions holds for reading. A pass gives it up
+     * while it stores pages, so whoever gets it for writing knows that no thread is inside the
+     * process. */
+    pthread_rwlock_t *reading;
     struct cached_page *cache;
 };
 
@@ -33,6 +38,10 @@ struct memory_copy {
 void memory_copy_init(struct memory_copy *copy, const struct process *process);
 /* Frees the pages and the shared files, and leaves the copy empty. */
 void memory_copy_free(struct memory_copy *copy);
+
+/* These take and give up the lock `reading`, if there is one. */
+void memory_copy_enter(const struct memory_copy *copy);
+void memory_copy_leave(const struct memory_copy *copy);
 
 /* Adds a group for each 2 MiB in which the process's mappings have a touched page. If the kernel
  * cannot search for those, and `is_hasty`, long gaps are passed over, and the result is false if

@@ -78,6 +78,10 @@ FILE *process_open_lines(const struct process *process, enum process_file file);
  * cannot tell, returns false. */
 bool process_has_ended(const struct process *process);
 
+/* Returns whether every thread has given up the address space, on its way out. Unlike a read of a
+ * file in /proc, this never keeps the address space alive. */
+bool process_has_left_memory(const struct process *process);
+
 /* Returns whether the process is readable and still runs the program that the last refresh saw.
  * This opens no file, so it cannot block for want of memory. */
 bool process_has_same_image(const struct process *process);

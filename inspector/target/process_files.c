@@ -71,6 +71,27 @@ bool process_thread_will_live(const struct process *process, int tid)
            !state_is_dead(process_thread_state(process, tid));
 }
 
+struct memory_user_search {
+    const struct process *process;
+    bool is_found;
+};
+
+static bool find_memory_user(void *context, int tid)
+{
+    struct memory_user_search *search = context;
+    char path[64];
+    snprintf(path, sizeof path, "task/%d/exe", tid);
+    search->is_found = readlinkat(search->process->folder, path, &(char){0}, 1) > 0;
+    return !search->is_found;
+}
+
+bool process_has_left_memory(const struct process *process)
+{
+    struct memory_user_search search = {process, false};
+    process_each_thread(process, find_memory_user, &search);
+    return !search.is_found;
+}
+
 bool process_is_dying(const struct process *process)
 {
     return !process_thread_will_live(process, process->reader) || process_exit_signal(process);

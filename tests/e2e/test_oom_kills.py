@@ -29,6 +29,7 @@ begin() {
 }
 end() {
     echo "grow 4000 $1" >&3; await "grep -q 'process $pid was' $name.log"; exec 3>&-
+    dmesg -c | grep -e oom-killer -e 'Killed process' >$name.kernel
     sed -n 's/^oom_kill //p' $group/memory.events >$name.kills
     kill $bystander && echo alive >$name.bystander
     kill $(cat $group/cgroup.procs); wait $watch; cp /disk/$name/report.$pid.json $name.json; rm -r /disk/$name
@@ -45,6 +46,7 @@ def boot(folder, script, **how):
     files = {
         "/bin/heapinspect": PROGRAM,
         "/bin/grower": graphs.program("grower.c"),
+        "/bin/daemon": graphs.program("daemon.c"),
         "/lib/libjemalloc.so.2": library,
         **with_libraries(PROGRAM, library),
     }
@@ -105,9 +107,26 @@ begin disk 24M 0 0; cat /dev/zero >/disk/filler 2>/dev/null; end 0
     out = boot(tmp_path, script, memory=256)
     logs = {path.stem: path.read_text() for path in out.glob("*.log")}
     for name in ("swap", "swap-spike", "machine", "disk"):
-        assert (out / f"{name}.bystander").exists(), name
+        assert (out / f"{name}.bystander").exists(), (out / f"{name}.kernel").read_text()
         assert (
             "OOM-killed" in logs[name] and "heapinspect: The global `sessions` holds" in logs[name]
         ), logs[name]
     assert re.search("it was in swap|took the memory back first", logs["swap-spike"])
     assert "global OOM" in logs["machine"] and "No space left" in logs["disk"]
+
+
+def test_a_watcher_that_is_short_of_processor_time_gets_no_parent_killed(tmp_path):
+    """Its copies run into their deadline, and its threads are put aside in the middle of a read.
+    The parent forks as soon as a victim is gone, and dies if that one's memory is still charged."""
+    script = """cd /sys/fs/cgroup; echo +cpu >cgroup.subtree_control; mkdir watcher service
+echo 60M >service/memory.max; cd /out
+(enter watcher; exec heapinspect watch -d /disk/heaps --cgroup /service >watch.log 2>&1) & watch=$!
+await "grep -q watching watch.log"; echo 25000 100000 >/sys/fs/cgroup/watcher/cpu.max
+(enter service; LD_PRELOAD=/lib/libjemalloc.so.2 MALLOC_CONF=prof:true exec daemon prefork 12)
+echo $? >status; sed -n 's/^oom_kill //p' /sys/fs/cgroup/service/memory.events >kills
+dmesg | grep -e oom-killer -e 'Killed process' >kernel; kill -9 $watch
+"""
+    out = boot(tmp_path, script, memory=1024)
+    ending = (out / "status").read_text(), (out / "kills").read_text()
+    assert ending == ("0\n", "12\n"), (out / "kernel").read_text()
+    assert "OOM-killed" in (out / "watch.log").read_text()

@@ -14,10 +14,12 @@
 /* The reaper comes two seconds after an OOM kill. If the victim still had memory after that, as it
  * does where that is shared, the kernel would kill another process. */
 #define MAX_OOM_HOLD_SECONDS 1.8
-/* A read of a page in swap waits for the reaper, and keeps the victim's memory charged meanwhile.
- * The kernel would kill another process if the victim were gone, so it is then held until this
- * time. */
-#define REAPED_SECONDS 3.0
+/* While we are inside a read, to let the victim go would free nothing, and the kernel would kill
+ * another process. A read of a page in swap lasts until the reaper has come, which may be late on a
+ * busy machine. */
+#define MAX_OOM_READ_SECONDS 10.0
+/* A released victim gives up its address space as soon as it gets a processor. */
+#define MAX_LEAVING_SECONDS 1.0
 /* After any other death, the copy delays a restart by no more than this. */
 #define MAX_HOLD_SECONDS 60.0
 /* Of the processes that die together, only this many of the largest are copied. */
@@ -99,13 +101,14 @@ void death_begin(struct watch *watch, struct tracee *tracee)
                                                 slot->newest_time};
     if (is_uneventful(tracee))
         return;
-    if (was_killed(tracee))
-        readers_hold(watch);
     if (was_killed(tracee)) {
         struct process *process = &tracee->session.process;
+        readers_hold(watch);
         process->reader = tracee->trap.dying;
         process->avoids_swap = process_uses_swap(process) &&
                                oom_describe_death(&tracee->oom, tracee->trap.wait_status).is_oom;
+        if (process->avoids_swap)
+            readers_kill_job(watch);
     }
     if (!watch->is_reserve_lent)
         swap_reserve(watch, tracee);
@@ -116,7 +119,7 @@ void death_begin(struct watch *watch, struct tracee *tracee)
         last_profile_take(tracee);
     /* A container's cgroup may be removed as soon as the process is gone. */
     remains->ending = oom_describe_death(&tracee->oom, tracee->trap.wait_status);
-    remains->reaped_by = remains->ending.is_oom ? start + REAPED_SECONDS : 0;
+    remains->reads_end_by = remains->ending.is_oom ? start + MAX_OOM_READ_SECONDS : 0;
     if (copies)
         start_copy(watch, tracee, start);
     if (is_readable)
@@ -130,24 +133,44 @@ static bool must_hold(const struct tracee *tracee)
     return tracee->pid == 1;
 }
 
+/* Even a read of /proc/PID/stat could make us the last user of the address space (readers.h). So
+ * nothing of ours goes on until the victim has given that up, unless others are dying too. */
+static void await_leaving(const struct watch *watch, const struct tracee *tracee)
+{
+    double deadline = clock_seconds() + MAX_LEAVING_SECONDS;
+    while (tracee->remains.ending.is_oom && !watch->has_deaths_waiting &&
+           !process_has_left_memory(&tracee->session.process) && clock_seconds() < deadline)
+        sleep_seconds(1e-4);
+}
+
 static void let_go(struct watch *watch, struct tracee *tracee)
 {
-    if (was_killed(tracee))
-        readers_await(watch, tracee->remains.reaped_by);
+    bool holds_readers = was_killed(tracee);
+    if (holds_readers)
+        readers_await(watch, tracee->remains.reads_end_by);
     if (tracee->trap.dying)
         exit_trap_release(&tracee->trap);
+    if (holds_readers) {
+        await_leaving(watch, tracee);
+        readers_plan_resumption(watch);
+    }
 }
 
 bool death_is_copied(struct watch *watch, struct tracee *tracee)
 {
     if (tracee->copy->is_done)
         return true;
-    if (tracee->trap.dying && clock_seconds() > tracee->remains.deadline) {
-        last_copy_cancel(tracee->copy);
-        thread_keeper_stop(&tracee->keeper, &tracee->trap.last);
-        if (!must_hold(tracee) &&
-            (!tracee->copy->pages.reading || clock_seconds() > tracee->remains.reaped_by))
-            let_go(watch, tracee);
+    if (!tracee->trap.dying || clock_seconds() <= tracee->remains.deadline)
+        return false;
+    last_copy_cancel(tracee->copy);
+    thread_keeper_stop(&tracee->keeper, &tracee->trap.last);
+    if (must_hold(tracee))
+        return false;
+    if (last_copy_lock_out(tracee->copy)) {
+        let_go(watch, tracee);
+        last_copy_readmit(tracee->copy);
+    } else if (clock_seconds() > tracee->remains.reads_end_by) {
+        let_go(watch, tracee);
     }
     return false;
 }

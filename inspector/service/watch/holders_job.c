@@ -38,7 +38,7 @@ static _Noreturn void write_holders(struct session *session, const struct output
     struct profile profile;
     struct error error;
     int pid = session->target->pid;
-    prctl(PR_SET_PDEATHSIG, (long)SIGKILL);
+    prctl(PR_SET_NAME, "heapinspect-job");
     set_oom_score(1000);
     available_memory_restrict(MEMORY_SHARE);
     /* The pages of temporary files would press on a process that is short of memory already. */
@@ -65,6 +65,16 @@ static _Noreturn void write_holders(struct session *session, const struct output
     _exit(error.kind != ERROR_NO_ALLOCATOR);
 }
 
+/* The tracer can stop the job only once it knows the job's PID, so the job reads nothing before. */
+static void await_publication(const struct holders_job *job, int parent)
+{
+    prctl(PR_SET_PDEATHSIG, (long)SIGKILL);
+    while (getppid() == parent && *job->pid != getpid())
+        sleep_seconds(1e-3);
+    if (getppid() != parent)
+        _exit(EXIT_SUCCESS);
+}
+
 static bool is_running(struct holders_job *job)
 {
     siginfo_t end = {0};
@@ -74,7 +84,7 @@ static bool is_running(struct holders_job *job)
          * the tracer must not signal. */
         *job->pid = 0;
         waitpid(pid, NULL, 0);
-        job->has_failed |= end.si_status != 0;
+        job->has_failed |= end.si_code == CLD_EXITED && end.si_status != 0;
         job->last_seconds = clock_seconds() - job->start;
     }
     return *job->pid;
@@ -85,7 +95,11 @@ void holders_job_consider(struct holders_job *job, struct holders_plan *plan,
                           const struct pressure *pressure, bool is_routine)
 {
     double now = clock_seconds(), interval = output_dir->settings->interval;
-    if (is_running(job) || pressure->is_swapped)
+    bool is_busy = is_running(job);
+    /* To read pages back from swap would press on a process that is short of memory. */
+    if (is_busy && pressure->is_swapped && job->target == session->target->pid)
+        kill(*job->pid, SIGKILL);
+    if (is_busy || pressure->is_swapped)
         return;
     uint64_t resident = pressure->resident;
     bool is_due = (now >= plan->earliest && now >= job->start + ROUTINE_COST * job->last_seconds) ||
@@ -94,9 +108,12 @@ void holders_job_consider(struct holders_job *job, struct holders_plan *plan,
     if (!(pressure->is_high && has_grown) && !((pressure->is_high || is_routine) && is_due))
         return;
     job->start = now;
-    int pid = fork();
-    if (!pid)
+    job->target = session->target->pid;
+    int parent = getpid(), pid = fork();
+    if (!pid) {
+        await_publication(job, parent);
         write_holders(session, output_dir, job->has_failed);
+    }
     *job->pid = MAX(pid, 0);
     *plan = (struct holders_plan){resident, interval > 0 ? now + interval : NEVER};
 }

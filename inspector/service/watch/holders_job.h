@@ -17,6 +17,7 @@ struct holders_plan {
 struct holders_job {
     _Atomic int *pid; /* points into the slot table, for the tracer to see; 0 if no job runs */
     double start, last_seconds; /* when the last job started, and how long it took */
+    int target;                 /* the PID of the process that it reads */
     bool has_failed;            /* a job has failed, so later failures are not reported */
 };
 

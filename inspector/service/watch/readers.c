@@ -21,27 +21,33 @@ static void signal_readers(const struct watch *watch, int signal)
         kill(job, signal);
 }
 
-static bool may_be_reading(int pid)
-{
-    char state = state_of_pid((uint32_t)pid);
-    return state != 'T' && !state_is_dead(state);
-}
-
 void readers_hold(struct watch *watch)
 {
     signal_readers(watch, SIGSTOP);
+}
+
+void readers_kill_job(struct watch *watch)
+{
+    int job = watch->shared->job;
+    if (watch->snapshotter > 0 && job)
+        kill(job, SIGKILL);
 }
 
 void readers_await(struct watch *watch, double at_least_until)
 {
     double deadline = MAX(at_least_until,
                           clock_seconds() + (watch->readers_held_until > 0 ? 0 : MAX_WAIT_SECONDS));
+    /* The job is asked second, because only a snapshotter that runs can start another. */
     while (watch->snapshotter > 0 && clock_seconds() < deadline &&
-           (may_be_reading(watch->snapshotter) || may_be_reading(watch->shared->job))) {
-        /* Signal again, because the snapshotter may just have started a new job. */
+           (pid_is_active((uint32_t)watch->snapshotter) ||
+            pid_is_active((uint32_t)watch->shared->job))) {
         signal_readers(watch, SIGSTOP);
         sleep_seconds(1e-4);
     }
+}
+
+void readers_plan_resumption(struct watch *watch)
+{
     watch->readers_held_until = clock_seconds() + HOLD_SECONDS;
 }
 

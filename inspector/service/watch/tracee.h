@@ -25,12 +25,12 @@ struct remains {
     struct snapshot snapshot; /* for the final profile, if `has_snapshot` */
     struct error why;         /* why there is none */
     bool has_snapshot;
-    bool awaits_census; /* it is to be taken from the copy, since it reads all of the heap */
-    bool has_warned;    /* what the copy lacks has been said with that census */
-    bool has_reserve;   /* the session's page cache is the watch's reserve */
-    bool is_copying;    /* the tracee is held, or was, for a copy that has not been collected */
-    double deadline;    /* when the copy must end */
-    double reaped_by;   /* when the reaper will have come, or 0 if it does not come */
+    bool awaits_census;  /* it is to be taken from the copy, since it reads all of the heap */
+    bool has_warned;     /* what the copy lacks has been said with that census */
+    bool has_reserve;    /* the session's page cache is the watch's reserve */
+    bool is_copying;     /* the tracee is held, or was, for a copy that has not been collected */
+    double deadline;     /* when the copy must end */
+    double reads_end_by; /* until when a read that is under way delays the release; 0 if no OOM */
 };
 
 struct tracee {
@@ -62,8 +62,9 @@ struct watch {
     struct page_cache reserve; /* locked in memory, and lent to the tracee that dies */
     size_t reserved_pages;
     bool is_reserve_lent, has_had_children;
-    unsigned copying; /* how many tracees are being copied at their death */
-    sem_t turn;       /* see struct last_order */
+    bool has_deaths_waiting; /* a dying tracee has not had its final profile taken yet */
+    unsigned copying;        /* how many tracees are being copied at their death */
+    sem_t turn;              /* see struct last_order */
     /* Pipes that close when the newest writer has written its profile, and its report; or -1. */
     int last_profile, last_report;
 };

@@ -94,6 +94,7 @@ static void await_dying_tracees(struct tracer *self)
 static size_t find_largest_dead(struct tracer *self)
 {
     size_t largest = SIZE_MAX;
+    self->watch.has_deaths_waiting = false;
     uint64_t largest_resident = 0;
     for (size_t i = 0; i < self->tracees.len; i++) {
         struct tracee *tracee = self->tracees.at[i];
@@ -102,6 +103,7 @@ static size_t find_largest_dead(struct tracer *self)
         uint64_t resident = self->tracees.len > 1 && tracee->trap.dying
                                 ? resident_of_pid((uint32_t)tracee->trap.dying)
                                 : 0;
+        self->watch.has_deaths_waiting = largest != SIZE_MAX;
         if (largest == SIZE_MAX || resident > largest_resident) {
             largest = i;
             largest_resident = resident;
