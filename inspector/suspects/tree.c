@@ -155,3 +155,11 @@ void tree_close(struct tree *tree)
     map_free(&tree->untouched_of_size);
     *tree = (struct tree){0};
 }
+
+uint64_t tree_held_by_all(const struct tree *tree, const u32_vec *objects)
+{
+    uint64_t bytes = 0;
+    vec_each (object, objects)
+        bytes += tree->held[*object];
+    return bytes;
+}

@@ -28,6 +28,9 @@ void tree_add_up(struct tree *tree);
 /* Adds to the set all that its objects own, except the objects in `except`, which may be null. */
 void tree_add_descendants(const struct tree *tree, uint64_t *set, const uint64_t *except);
 
+/* Returns the weight of the objects, with all that they own. */
+uint64_t tree_held_by_all(const struct tree *tree, const u32_vec *objects);
+
 /* Each object of this size is measured. That costs a system call, so smaller ones are taken to be
  * like a sample of their size. Below MIN_SAMPLED_SIZE, an object need not have a whole page. */
 enum { MIN_MEASURED_SIZE = 32 << 10, MIN_SAMPLED_SIZE = 2 * PAGE };

@@ -189,6 +189,30 @@ TEST(a_hash_table_has_empty_slots_at_random_and_an_array_has_none)
     }
 }
 
+TEST(a_level_is_counted_whole_whether_or_not_it_is_sorted)
+{
+    for (size_t count = MIN_WORTH_SORTING - 1; count <= MIN_WORTH_SORTING + 2; count++) {
+        TOY(toy);
+        SUSPECTS(suspects);
+        AUTO_VEC u64_vec rows = {0};
+        uint64_t array = toy_object(toy, 8 * count), seed = count;
+        for (size_t i = 0; i < count; i++) {
+            size_t other = next_random(&seed) % (i + 1);
+            uint64_t row = toy_object(toy, NODE);
+            toy_store(toy, row + 8, toy_object(toy, 64));
+            vec_push(&rows, row);
+            rows.at[i] = rows.at[other];
+            rows.at[other] = row;
+        }
+        for (size_t i = 0; i < count; i++)
+            toy_store(toy, array + 8 * i, rows.at[i]);
+        hang(toy, "rows", array, 1);
+        const struct suspect_summary *suspect = find(toy, &suspects);
+        assert_int_equal(suspect->collection.length, count);
+        assert_int_equal(suspect->bytes, count * (8 + NODE + 64));
+    }
+}
+
 TEST(a_tree_is_counted_whole)
 {
     for (uint64_t seed = 0; seed < SEEDS; seed++) {
@@ -387,6 +411,7 @@ int main(void)
         cmocka_unit_test(one_object_among_its_like_is_found_even_if_a_global_points_to_it),
         cmocka_unit_test(an_outlier_has_half_of_the_weight),
         cmocka_unit_test(a_hash_table_has_empty_slots_at_random_and_an_array_has_none),
+        cmocka_unit_test(a_level_is_counted_whole_whether_or_not_it_is_sorted),
         cmocka_unit_test(a_tree_is_counted_whole),
         cmocka_unit_test(a_list_of_nodes_of_many_sizes_is_one_list),
         cmocka_unit_test(copies_are_reported_only_where_a_sample_shows_them),
