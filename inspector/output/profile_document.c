@@ -3,16 +3,14 @@
 #include "output/escape.h"
 #include "output/format.h"
 #include "output/growth.h"
+#include "output/opening.h"
 #include "output/summary.h"
 #include "profile/sampling.h"
 #include "view/call_paths.h"
-#include "view/call_tree.h"
 
 /* These keep the tables below the main one to about a screen. */
 enum { SITES_TRACED = 3, PATHS_OF_A_SITE = 3, CHANGED_STACKS_SHOWN = 10, CALLERS_SHOWN = 6 };
 enum { WRAPPERS_NAMED = 5, MAX_WRAPPER_COLUMNS = 60 };
-/* These keep the findings at the top of a page to a few lines. */
-enum { SITES_TOLD = 3, CALLERS_TOLD = 4, MAX_TOLD_COLUMNS = 160 };
 
 struct builder {
     struct document *document;
@@ -203,17 +201,6 @@ static void add_sites(const struct builder *self, const char *key, const char *t
     table_set_left_out(table, self->left_out[first]);
 }
 
-/* Returns a new string that links to a stack. `site` is its innermost frame, or null. */
-static char *link_to(const struct builder *self, const char *site, struct stack stack)
-{
-    char *link = site ? text_printable(site) : NULL;
-    for (size_t i = 0; i < MIN(stack.len, MAX_DEPTH); i++) {
-        AUTO_FREE char *name = text_printable(names_text(&self->sites.names, stack.at[i]));
-        text_append(&link, "\n", "%s", name);
-    }
-    return link;
-}
-
 static void add_main_call_paths(const struct builder *self)
 {
     struct document_table *table =
@@ -231,19 +218,11 @@ static void add_main_call_paths(const struct builder *self)
             struct document *row = table_add_row(table);
             document_add(row, NULL, "part", summary_amount(self->profile, path->value));
             document_add(row, NULL, "site < its callers", value_name(whole));
-            AUTO_FREE char *link =
-                link_to(self, site->name, (struct stack){path->callers, path->count});
+            AUTO_FREE char *link = summary_link(&self->sites.names, site->name,
+                                                (struct stack){path->callers, path->count});
             row_link_to_stack(row, link);
         }
     }
-}
-
-/* Returns a new string: a whole path of holders, or else the innermost `callers` of a stack. */
-static char *describe_stack(const struct builder *self, struct stack stack, size_t callers)
-{
-    return self->profile->kind == PROFILE_OF_HOLDERS
-               ? names_join_path(&self->sites.names, stack)
-               : names_join(&self->sites.names, stack, callers);
 }
 
 struct changed_stack {
@@ -297,14 +276,14 @@ static void add_changed_stacks(struct builder *self)
     size_t rows = view_rows(self->view, MIN(changed.len, CHANGED_STACKS_SHOWN));
     for (size_t i = 0; i < rows; i++) {
         struct stack stack = stacks_get(&stacks, changed.at[i].index);
-        AUTO_FREE char *text =
-            describe_stack(self, stack, frames_to_tell_apart(&stacks, changed.at, rows, i));
+        AUTO_FREE char *text = summary_stack_text(
+            &self->sites.names, stack, frames_to_tell_apart(&stacks, changed.at, rows, i));
         struct document *row = table_add_row(table);
         document_add(row, NULL, "change",
                      summary_change_value(self->profile, changed.at[i].tally->value));
         document_add(row, NULL, "", noise_mark(changed.at[i].tally));
         document_add(row, NULL, are_paths ? "path" : "stack, innermost first", value_name(text));
-        AUTO_FREE char *link = link_to(self, NULL, stack);
+        AUTO_FREE char *link = summary_link(&self->sites.names, NULL, stack);
         row_link_to_stack(row, link);
     }
 }
@@ -394,123 +373,6 @@ void profile_document(struct document *document, const struct profile *profile,
     add_report(&self, graph_key);
 }
 
-static void tell(finding_vec *findings, const char *code, int64_t bytes, char *sentence,
-                 char *stack)
-{
-    findings_add(findings, (struct finding){.code = code,
-                                            .bytes = fabs((double)bytes),
-                                            .sentence = sentence,
-                                            .link = {.stack = stack, .part = "sites"}});
-}
-
-static const char *verb_for_site(const struct builder *self)
-{
-    if (self->view->by == BY_THREAD)
-        return "belongs to";
-    if (self->profile->kind == PROFILE_OF_HOLDERS)
-        return "is held by";
-    if (self->profile->kind == PROFILE_OF_THREADS)
-        return "of the threads were in";
-    return profile_is_of_allocations(self->profile) ? "comes from" : "is";
-}
-
-/* The leaks of a function are told from those of a type, for which no stack is known. */
-static const char *verb_for_leak(const struct builder *self, const struct site *site)
-{
-    vec_each (sample, &self->profile->samples) {
-        const uint32_t *frames = profile_stack(self->profile, sample);
-        if (sample->depth == 2 && names_at(&self->sites.names, frames[0], 0) == site->id &&
-            !strcmp(names_text(&self->sites.names, names_at(&self->sites.names, frames[1], 0)),
-                    FRAME_NOT_SAMPLED))
-            return "of the lost memory is in objects of";
-    }
-    return "of the lost memory comes from";
-}
-
-/* Tells of the top site, and of the next ones if each has a tenth of the total. */
-static void tell_top_sites(const struct builder *self, finding_vec *findings)
-{
-    int64_t total = self->sites.total.value;
-    bool is_of_leaks = self->profile->kind == PROFILE_OF_LEAKS && self->view->by != BY_THREAD;
-    for (size_t i = 0; i < MIN(self->sites.list.len, SITES_TOLD) && total > 0; i++) {
-        const struct site *site = &self->sites.list.at[i];
-        if (i && site->flat.value <= (total - 1) / 10)
-            continue;
-        AUTO_FREE char *label = site_label(site);
-        AUTO_FREE char *name = text_shortened(label, MAX_TOLD_COLUMNS, false);
-        tell(findings, "site", site->flat.value,
-             text_format("%.1f%% (%s) %s %s.", 100 * (double)site->flat.value / (double)total,
-                         profile_amount(self->profile, (double)site->flat.value).text,
-                         is_of_leaks ? verb_for_leak(self, site) : verb_for_site(self), name),
-             text_printable(site->name));
-    }
-}
-
-/* The change of a stack's frame in the graph, which includes all that the frame calls. */
-static int64_t change_with_callees(const struct stacks *stacks, struct stack stack)
-{
-    int64_t change = 0;
-    for (size_t i = 0; i < stacks->tallies.len; i++) {
-        struct stack other = stacks_get(stacks, i);
-        if (other.len >= stack.len &&
-            !memcmp(other.at + other.len - stack.len, stack.at, stack.len * sizeof *stack.at))
-            change += stacks->tallies.at[i].value;
-    }
-    return change;
-}
-
-/* `sign` is 1 for the stack that grew most, and -1 for the one that shrank most. */
-static void tell_largest_change(const struct builder *self, const struct stacks *stacks, int sign,
-                                finding_vec *findings)
-{
-    const struct tally *most = NULL;
-    vec_each (tally, &stacks->tallies)
-        if (!tally_is_noise(tally) && sign * tally->value > (most ? sign * most->value : 0))
-            most = tally;
-    if (!most)
-        return;
-    struct stack stack = stacks_get(stacks, (size_t)(most - stacks->tallies.at));
-    AUTO_FREE char *path = describe_stack(self, stack, CALLERS_TOLD);
-    AUTO_FREE char *shown = text_shortened(path, MAX_TOLD_COLUMNS, false);
-    const char *what = sign > 0 ? "growth" : "fall";
-    char *sentence = text_format("The largest %s is %s, in %s.", what,
-                                 summary_change(self->profile, (double)most->value).text, shown);
-    int64_t in_graph = change_with_callees(stacks, stack);
-    if (in_graph != most->value)
-        text_append(&sentence, " ",
-                    "Together with all that lies below it, that frame changed by %s.",
-                    summary_change(self->profile, (double)in_graph).text);
-    tell(findings, what, most->value, sentence, link_to(self, NULL, stack));
-}
-
-static void tell_changes(struct builder *self, finding_vec *findings)
-{
-    const struct tally *total = &self->sites.total;
-    CLEANUP(stacks_free) struct stacks stacks;
-    stacks_group(&stacks, &self->sites.names, &self->sites.wrappers);
-    tell(findings, "change", total->value,
-         text_format("The total changed by %s%s.",
-                     summary_change(self->profile, (double)total->value).text,
-                     tally_is_noise(total) ? ", within sampling noise" : ""),
-         NULL);
-    tell_largest_change(self, &stacks, 1, findings);
-    tell_largest_change(self, &stacks, -1, findings);
-}
-
-/* A stored census brings its own conclusions, which were ranked before it was stored. */
-static void add_opening_of_page(struct builder *self)
-{
-    CLEANUP(finding_vec_free) finding_vec findings = {0};
-    vec_each (note, &self->profile->notes)
-        if (note->code == NOTE_CONCLUSION)
-            tell(&findings, "census", 0, text_copy(note->value), NULL);
-    if (self->profile->is_difference)
-        tell_changes(self, &findings);
-    else if (!findings.len)
-        tell_top_sites(self, &findings);
-    document_add_findings(self->document, &findings, FINDINGS_AS_BULLETS);
-}
-
 void html_write(const struct profile_output *output, FILE *out)
 {
     AUTO_DOCUMENT struct document *document = document_new();
@@ -520,7 +382,7 @@ void html_write(const struct profile_output *output, FILE *out)
     AUTO_FREE char *title = summary_title(output->profile);
     document_set_title(document, "%s", title);
     if (!is_growth_of_holders(&self))
-        add_opening_of_page(&self);
+        opening_add(document, &self.sites, &view);
     add_report(&self, "graph");
     document_write_html(document, out);
 }

@@ -2,7 +2,9 @@
 
 #include <stdio.h>
 
+#include "output/escape.h"
 #include "profile/sampling.h"
+#include "view/call_tree.h"
 
 struct short_text summary_change(const struct profile *profile, double value)
 {
@@ -145,4 +147,20 @@ struct value summary_stack(const struct names *names, struct stack stack)
     for (size_t i = 0; i < stack.len; i++)
         value_append(&list, value_name(names_text(names, stack.at[i])));
     return list;
+}
+
+char *summary_stack_text(const struct names *names, struct stack stack, size_t callers)
+{
+    return names->profile->kind == PROFILE_OF_HOLDERS ? names_join_path(names, stack)
+                                                      : names_join(names, stack, callers);
+}
+
+char *summary_link(const struct names *names, const char *site, struct stack stack)
+{
+    char *link = site ? text_printable(site) : NULL;
+    for (size_t i = 0; i < MIN(stack.len, MAX_DEPTH); i++) {
+        AUTO_FREE char *name = text_printable(names_text(names, stack.at[i]));
+        text_append(&link, "\n", "%s", name);
+    }
+    return link;
 }

@@ -23,5 +23,9 @@ struct value summary_source_line(const struct profile *profile, const struct loc
                                  uint32_t line);
 /* Makes a list of the names in a stack, innermost first. */
 struct value summary_stack(const struct names *names, struct stack stack);
+/* Returns a new string: a whole path of holders, or else the innermost `callers` of a stack. */
+char *summary_stack_text(const struct names *names, struct stack stack, size_t callers);
+/* Returns a new string that links to a stack. `site` is its innermost frame, or null. */
+char *summary_link(const struct names *names, const char *site, struct stack stack);
 /* Returns what a row of the profile's table stands for, such as "function" or "holder". */
 const char *summary_group_name(const struct profile *profile, const struct view *view);
