@@ -198,8 +198,11 @@ __attribute__((flatten)) void scan_words(struct scanner *scanner, uint64_t addre
         /* Native memory points to described objects that it does not own, as an interpreter's
          * caches do. */
         bool is_borrowed = entry && is_whole && self != NONE && !scanner->is_exact;
+        /* Among an interpreter's texts and numbers, a word is no better for being left over. */
+        bool may_be_left_over =
+            ((unused & 1) || address + WORD * i >= scanner->slack) && (is_whole || !index->entries);
         if (strength != EDGE_DOUBTFUL && !(ends & 1) &&
-            ((unused & 1) || address + WORD * i >= scanner->slack || is_borrowed ||
+            (may_be_left_over || is_borrowed ||
              (index->entries && !entry && is_past_header(words[i], slot))))
             strength = EDGE_SLACK;
         if (slot.object == NONE) {

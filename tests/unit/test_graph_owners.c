@@ -26,6 +26,19 @@ TEST(a_stronger_class_wins_even_by_a_long_path_and_an_interior_pointer)
     }
 }
 
+TEST(beside_an_interpreter_a_leftover_word_does_not_take_a_block_with_a_header)
+{
+    TOY(toy);
+    uint64_t block = toy_object(toy, 4096), text = toy_object(toy, 32);
+    toy_store(toy, text + 24, block + 1001);
+    toy_root(toy, "near", ROOT_VARIABLE, text);
+    toy_root(toy, "far", ROOT_VARIABLE, toy_chain(toy, 3, 32, block + 8));
+    toy_open(toy);
+    toy->graph.index.entries = alloc_zeroed(toy->graph.count, 1);
+    toy_finish(toy);
+    assert_string_equal(toy_holder(toy, block), "far");
+}
+
 TEST(within_a_class_the_shorter_path_wins)
 {
     TOY(toy);
@@ -347,6 +360,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_end_of_a_text_only_looks_like_a_pointer),
         cmocka_unit_test(a_stronger_class_wins_even_by_a_long_path_and_an_interior_pointer),
+        cmocka_unit_test(beside_an_interpreter_a_leftover_word_does_not_take_a_block_with_a_header),
         cmocka_unit_test(within_a_class_the_shorter_path_wins),
         cmocka_unit_test(an_earlier_priority_wins_by_a_longer_path),
         cmocka_unit_test(a_stronger_edge_wins_by_a_longer_path),
