@@ -9,12 +9,11 @@ enum { CHUNK = 16 * PAGE, LOOKAHEAD_BYTES = SCAN_LOOKAHEAD * WORD };
 
 uint64_t memory_scattered_pointer(const struct memory *memory, uint64_t address)
 {
-    struct mapped_range range =
-        memory->mapped_at ? memory->mapped_at(memory->self, address) : (struct mapped_range){0};
+    const uint8_t *place = memory_in_place(memory, &(struct mapped_range){0}, address, WORD);
     uint64_t value;
-    if (range.size < WORD || address - range.start > range.size - WORD)
+    if (!place)
         return memory_pointer(memory, address);
-    memcpy(&value, range.bytes + (address - range.start), WORD);
+    memcpy(&value, place, WORD);
     return value;
 }
 

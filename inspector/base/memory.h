@@ -115,6 +115,26 @@ static inline struct memory memory_shared(const struct memory *memory)
     return shared;
 }
 
+/* Returns where the `size` bytes at an address lie in our own memory, or null if the range lacks
+ * any of them. */
+static inline const uint8_t *mapped_range_find(const struct mapped_range *range, uint64_t address,
+                                               uint64_t size)
+{
+    uint64_t offset = address - range->start;
+    return offset < range->size && size <= range->size - offset ? range->bytes + offset : NULL;
+}
+
+/* As mapped_range_find(), but it first replaces a range that lacks the address by one from
+ * `mapped_at`. So the range, which starts as zeros, serves as a cache. */
+static inline const uint8_t *memory_in_place(const struct memory *memory,
+                                             struct mapped_range *range, uint64_t address,
+                                             uint64_t size)
+{
+    if (address - range->start >= range->size && memory->mapped_at)
+        *range = memory->mapped_at(memory->self, address);
+    return mapped_range_find(range, address, size);
+}
+
 /* Reads a pointer, and returns 0 if it cannot be read. Use memory_uint() where that must be told
  * from a null pointer. */
 static inline uint64_t memory_pointer(const struct memory *memory, uint64_t address)

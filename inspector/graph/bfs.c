@@ -31,8 +31,7 @@ __attribute__((always_inline)) static inline void fetch_ahead(const struct bfs *
     const struct graph *graph = bfs->graph;
     if (left <= 3 * AHEAD)
         return;
-    __builtin_prefetch(&graph->first_edge[next[3 * AHEAD]]);
-    __builtin_prefetch(&graph->edges[graph->first_edge[next[2 * AHEAD]]]);
+    graph_fetch_edges(graph, next);
     const uint32_t *first = &graph->first_edge[next[AHEAD]];
     for (uint32_t i = first[0]; i < MIN(first[1], first[0] + EDGES_FETCHED); i++) {
         __builtin_prefetch(&bfs->claimed[edge_target(graph->edges[i]) / 64]);

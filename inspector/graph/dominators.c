@@ -161,8 +161,7 @@ static void settle(struct narrowing *self)
             sort_roughly(wave.at, wave.len, graph->count);
         for (size_t i = 0; i < wave.len; i++) {
             if (i + 3 * AHEAD < wave.len) {
-                __builtin_prefetch(&graph->first_edge[wave.at[i + 3 * AHEAD]]);
-                __builtin_prefetch(&graph->edges[graph->first_edge[wave.at[i + 2 * AHEAD]]]);
+                graph_fetch_edges(graph, wave.at + i);
                 fetch_target(self, wave.at[i + AHEAD]);
                 fetch_first_targets(self, wave.at[i + AHEAD]);
             }

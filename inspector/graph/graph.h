@@ -209,6 +209,15 @@ enum { AHEAD = 16 };
 /* From this many objects on, it pays to sort them before they are visited. */
 enum { MIN_WORTH_SORTING = 1 << 14 };
 
+/* For a walk over a list of objects, of which more than 3 * AHEAD lie from `next` on. It asks for
+ * the edges of those ahead in two stages, so that those of next[AHEAD] are at hand. */
+__attribute__((always_inline)) static inline void graph_fetch_edges(const struct graph *graph,
+                                                                    const uint32_t *next)
+{
+    __builtin_prefetch(&graph->first_edge[next[3 * AHEAD]]);
+    __builtin_prefetch(&graph->edges[graph->first_edge[next[2 * AHEAD]]]);
+}
+
 /* The object that comes `steps` after this place in the order, or the last. */
 static inline uint32_t graph_later(const struct graph *graph, uint32_t place, uint32_t steps)
 {

@@ -25,8 +25,7 @@ __attribute__((always_inline)) static inline void fetch_ahead(const struct batch
     const uint32_t *next = batch->objects + at;
     if (at + 3 * AHEAD >= batch->count)
         return;
-    __builtin_prefetch(&graph->first_edge[next[3 * AHEAD]]);
-    __builtin_prefetch(&graph->edges[graph->first_edge[next[2 * AHEAD]]]);
+    graph_fetch_edges(graph, next);
     __builtin_prefetch(&graph->class_of[next[AHEAD]]);
     __builtin_prefetch(&batch->search->tree->is_explained[next[AHEAD] / 64]);
     const uint32_t *first = &graph->first_edge[next[AHEAD]];

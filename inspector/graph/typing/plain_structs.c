@@ -58,12 +58,7 @@ struct claimer {
 
 static const uint8_t *find_bytes(struct claimer *self, uint64_t address, uint64_t size)
 {
-    const struct memory *memory = &self->typer->cache.memory;
-    struct mapped_range *range = &self->mapped;
-    if (address - range->start >= range->size && memory->mapped_at)
-        *range = memory->mapped_at(memory->self, address);
-    uint64_t offset = address - range->start;
-    return offset < range->size && size <= range->size - offset ? range->bytes + offset : NULL;
+    return memory_in_place(&self->typer->cache.memory, &self->mapped, address, size);
 }
 
 static void look_at(struct claimer *self, struct arrival *arrival)

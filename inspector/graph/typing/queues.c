@@ -48,7 +48,7 @@ static void walk_batch(struct typer *typer, enum queue queue, const struct pendi
         if (object == NONE)
             continue;
         if (queue != QUEUE_UNTYPED)
-            __builtin_prefetch(cache_place(&typer->cache, pointers[i].value));
+            __builtin_prefetch(cache_place(&typer->cache, pointers[i].value, 1));
         __builtin_prefetch(&typer->ranks[object]);
         __builtin_prefetch(&typer->result->claimants[object]);
         __builtin_prefetch(&typer->sieve.marks[object]);

@@ -45,9 +45,8 @@ bool cache_bytes(struct read_cache *cache, uint64_t address, void *buffer, size_
 {
     if (address >= ADDRESS_LIMIT)
         return read_joined(cache, address - ADDRESS_LIMIT, buffer, size);
-    const uint8_t *place = address ? cache_place(cache, address) : NULL;
-    const struct mapped_range *range = cache_range_for(cache, address);
-    if (place && size <= range->start + range->size - address)
+    const uint8_t *place = address ? cache_place(cache, address, size) : NULL;
+    if (place)
         return memcpy(buffer, place, size);
     for (size_t done = 0, step; done < size; done += step, address += step) {
         uint64_t page = address >> PAGE_SHIFT, *tag = &cache->tags[page & cache->mask];

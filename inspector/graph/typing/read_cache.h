@@ -35,23 +35,19 @@ static inline struct mapped_range *cache_range_for(const struct read_cache *cach
     return &cache->mapped[(address >> CHUNK_SHIFT) % MAPPED_RANGES];
 }
 
-/* Returns where the byte at an address lies in our own memory, or null if it is not mapped. */
-static inline const uint8_t *cache_place(struct read_cache *cache, uint64_t address)
+/* Returns where the bytes at an address lie in our own memory, or null if they are not mapped. */
+static inline const uint8_t *cache_place(struct read_cache *cache, uint64_t address, size_t size)
 {
-    struct mapped_range *range = cache_range_for(cache, address);
-    if (address - range->start >= range->size && cache->memory.mapped_at)
-        *range = cache->memory.mapped_at(cache->memory.self, address);
-    return address - range->start < range->size ? range->bytes + (address - range->start) : NULL;
+    return memory_in_place(&cache->memory, cache_range_for(cache, address), address, size);
 }
 
 /* Reads an unsigned number of up to 8 bytes. On failure the value is 0. */
 static inline bool cache_uint(struct read_cache *cache, uint64_t address, size_t size,
                               uint64_t *value)
 {
-    const struct mapped_range *range = cache_range_for(cache, address);
-    uint64_t offset = address - range->start;
-    if (size == WORD && offset < range->size && range->size - offset >= WORD) {
-        memcpy(value, range->bytes + offset, WORD);
+    const uint8_t *place = mapped_range_find(cache_range_for(cache, address), address, WORD);
+    if (size == WORD && place) {
+        memcpy(value, place, WORD);
         return true;
     }
     uint64_t read = 0;
