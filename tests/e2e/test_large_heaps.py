@@ -3,15 +3,11 @@
 import json
 import os
 import re
-import signal
-import subprocess
-from pathlib import Path
 
 import pytest
 
 from support import builds, graphs
 from support.guest import run_guest, with_libraries
-from support.process import wait_until
 from support.tools import MIB, PROGRAM, call, peak_own_memory, report, run
 
 # Every level is wide enough for the processors to share it. One in ten of the `cargo` pointers leads
@@ -118,28 +114,45 @@ def test_neither_memory_nor_disk(ready):
         assert re.search("objects needs about 1.* set TMPDIR to a folder on a disk", result.stderr)
 
 
+def run_with_mishap(function, mishap, *command, mib=4096):
+    """Runs us under GDB, which carries out the mishap when we first come to the function."""
+    setup = (f"set exec-wrapper prlimit --data={mib * MIB}", "handle SIGBUS nostop noprint")
+    steps = (*setup, f"tbreak {function}", "run", mishap, "continue")
+    options = [word for step in steps for word in ("-ex", step)]
+    result = call("gdb", "-batch", "-return-child-result", *options, "--args", *command, status=1)
+    assert re.search("Temporary breakpoint 1.*, ", result.stdout)
+    return [line for line in result.stderr.splitlines() if line.startswith("heapinspect: ")]
+
+
 @pytest.mark.once
 def test_a_core_that_shrinks_while_it_is_read(ready, tmp_path):
-    core = ready(graphs.program("web.c"), 2000000, conf="").core()
-    command = [PROGRAM, "holders", core, "-o", tmp_path / "out.json"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as reader:
+    core = ready(graphs.program("web.c"), 200000, conf="").core()
+    command = (PROGRAM, "holders", core, "-o", tmp_path / "out.json")
+    said = run_with_mishap("read_cache_open", f"shell truncate -s 1M {core}", *command)
+    assert len(said) == 1 and "has shrunk" in said[0]
+    assert not (tmp_path / "out.json").exists()
 
-        def stop_if_it_reads_in_place():
-            reader.send_signal(signal.SIGSTOP)
-            os.waitpid(reader.pid, os.WUNTRACED)
-            maps = Path(f"/proc/{reader.pid}/smaps").read_text()
-            if re.search(rf"{re.escape(str(core))}\n(?:[A-Z].*\n)*?Rss: +[1-9]", maps):
-                return True
-            reader.send_signal(signal.SIGCONT)
-            return False
 
-        wait_until(stop_if_it_reads_in_place)
-        os.truncate(core, MIB)
-        reader.send_signal(signal.SIGCONT)
-        said = reader.stderr.read()
-    # If the typing had just ended, it is a plain read that fails, and the result is partial.
-    assert {1: "has shrunk", 3: "could not be read"}[reader.returncode] in said
-    assert (tmp_path / "out.json").exists() == (reader.returncode == 3)
+@pytest.mark.once
+def test_a_disk_that_runs_out_midway(ready, tmp_path):
+    core = ready(graphs.program("web.c", "-g0"), 3000000, conf="").core()
+    command = (PROGRAM, "holders", core, "-o", tmp_path / "out.json")
+    limit = f"prlimit(gdb.selected_inferior().pid, RLIMIT_FSIZE, ({MIB}, {MIB}))"
+    said = run_with_mishap(
+        "owners_assign", f"python from resource import *; {limit}", *command, mib=48
+    )
+    assert len(said) == 2 and "goes into temporary files" in said[0] and "more room" in said[1]
+    assert not (tmp_path / "out.json").exists()
+
+
+@pytest.mark.once
+def test_the_graph_of_a_running_process_goes_to_the_disk_too(ready):
+    subject = ready(graphs.program("web.c", "-g0"), 1500000, conf="")
+    result = call(
+        *under_limit(64), "holders", "-p", subject.pid, "--max-pause", 60000, "-f", "json"
+    )
+    assert "goes into temporary files" in result.stderr
+    assert graphs.held(json.loads(result.stdout))["heads"] == 32 * 1500000
 
 
 @pytest.mark.once
