@@ -55,6 +55,11 @@ struct room available_memory_of_process(int folder_in_proc)
     return room;
 }
 
+bool machine_has_swap(void)
+{
+    return read_kernel_number("/proc", "meminfo", "SwapTotal:", 0);
+}
+
 static uint64_t room_under(struct rlimit limit, const char *usage)
 {
     uint64_t used = read_kernel_number("/proc/self", "status", usage, 0) << 10;

@@ -27,3 +27,5 @@ bool available_memory_is_limited(void);
 /* Sets RLIMIT_DATA so that this process can take no more than this share of the memory that is
  * left. An allocation then fails where the kernel might otherwise kill some other process. */
 void available_memory_restrict(double share);
+
+bool machine_has_swap(void);

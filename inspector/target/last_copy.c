@@ -65,7 +65,9 @@ static bool refresh(struct last_copy *self, int reader)
     }
     self->process.keeps_threads = true;
     self->process.reader = reader ? reader : self->process.reader;
-    self->process.avoids_swap = reader && self->order.is_oom && process_uses_swap(&self->process);
+    /* Ahead of the kill, a page may go to swap at any time after it was listed. */
+    self->process.avoids_swap =
+        reader ? self->order.is_oom && process_uses_swap(&self->process) : machine_has_swap();
     if (!process_refresh(&self->process, &self->why) || !self->process.image)
         return false;
     if (image != self->process.image) {
