@@ -108,7 +108,8 @@ def test_mongodbs_samples_and_its_peak(spawn, tmp_path, kernel_cores):
     own = long_in(server.ask(serverStatus=1, heapProfile=1), "totalActiveBytes")
     full = profile_of("-p", server.process.pid)
     assert full.total() == pytest.approx(own, rel=0.02)
-    assert not any("tcmalloc::" in sample.frames[0].name for sample in full.samples)
+    # MongoDB has a namespace of its own that ends in _tcmalloc.
+    assert not any(re.search(r"\btcmalloc::", sample.frames[0].name) for sample in full.samples)
     server.ask(drop="orders")
     server.ask(find="orders")
     core = server.core()
