@@ -83,6 +83,23 @@ TEST(data_without_a_jemalloc_has_none)
     assert_int_equal(find(&toy, &found), 0);
 }
 
+/* tcmalloc's records start with a page's number, a count of pages and a link. To jemalloc, that is
+ * an extent at the address 0. */
+TEST(another_allocators_page_map_is_no_jemalloc)
+{
+    CLEANUP(toy_heap_close) struct toy_heap toy;
+    struct jemalloc found;
+    toy_heap_open(&toy, LAYOUT_5_3_0, 12, 48, 16);
+    *toy_word(&toy, TOY_BLOCK) = 0;
+    uint64_t span = TOY_BLOCK + (1 << 20), leaf = TOY_BLOCK + (2 << 20);
+    *toy_word(&toy, span) = TOY_OBJECTS >> 13;
+    *toy_word(&toy, span + 8) = 3;
+    *toy_word(&toy, span + 16) = span + 64;
+    *toy_word(&toy, leaf) = span;
+    *toy_word(&toy, TOY_ROOT + 8192) = leaf;
+    assert_int_equal(find(&toy, &found), 0);
+}
+
 TEST(the_tables_choose_their_release)
 {
     static struct toy toy;
@@ -108,6 +125,7 @@ int main(void)
         cmocka_unit_test(a_stray_pointer_to_a_leaf_is_no_second_page_map),
         cmocka_unit_test(a_stray_pointer_that_comes_first_loses_to_the_root_with_more_leaves),
         cmocka_unit_test(data_without_a_jemalloc_has_none),
+        cmocka_unit_test(another_allocators_page_map_is_no_jemalloc),
         cmocka_unit_test(the_tables_choose_their_release),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -158,6 +158,11 @@ static bool is_claimed(const jemalloc_vec *found, uint64_t anchor)
     return false;
 }
 
+static bool has_base(const struct candidates *candidates)
+{
+    return candidates->instances.len && candidates->instances.at[0].has_base;
+}
+
 void jemalloc_find_by_shape(const struct search *search, bool is_known, jemalloc_vec *found)
 {
     const struct candidates *candidates = &search->candidates;
@@ -165,6 +170,7 @@ void jemalloc_find_by_shape(const struct search *search, bool is_known, jemalloc
     struct jemalloc doubtful;
     enum evidence evidence, best_evidence = TABLE_IS_EMPTY;
     bool has_doubtful = false;
+    is_known |= has_base(candidates);
     /* Try every table, since 5.2 has two more ckh tables, for its allocation log. */
     vec_each (table, &candidates->tables) {
         struct jemalloc jemalloc =
@@ -177,15 +183,19 @@ void jemalloc_find_by_shape(const struct search *search, bool is_known, jemalloc
             has_doubtful = true;
         }
     }
-    if (found->len == before && has_doubtful && (candidates->instances.len || is_known))
+    if (found->len == before && has_doubtful && (is_known || doubtful.heap.has_census))
         vec_push(found, doubtful);
     /* Each unclaimed instance is a jemalloc without a profiler table. Stop at the number of
      * instances, because a jemalloc that was found above may have failed to claim its own. */
-    vec_each (instance, &candidates->instances)
-        if (found->len - before < candidates->instances.len &&
-            !is_claimed(found, instance_anchor(instance)))
-            vec_push(found,
-                     identify(search, (struct layout){0}, instance_anchor(instance), &evidence));
+    vec_each (instance, &candidates->instances) {
+        if (found->len - before >= candidates->instances.len ||
+            is_claimed(found, instance_anchor(instance)))
+            continue;
+        struct jemalloc jemalloc =
+            identify(search, (struct layout){0}, instance_anchor(instance), &evidence);
+        if (is_known || jemalloc.heap.has_census)
+            vec_push(found, jemalloc);
+    }
     if (found->len == before && is_known)
         vec_push(found, identify(search, (struct layout){0}, search->data.start, &evidence));
 }
@@ -217,12 +227,12 @@ static void search_module(struct search *search, bool trust_strings, jemalloc_ve
         if (size <= (has_symbols ? MAX_SCANNED_DESPITE_SYMBOLS : MAX_SCANNED_BYTES))
             candidates_scan(&search->candidates, search->memory, search->data,
                             search->module->range);
-        is_known = search->candidates.instances.len || is_named_jemalloc(search->module) ||
+        is_known = is_named_jemalloc(search->module) ||
                    (trust_strings && search->binary &&
                     elf_file_has_constant(search->binary->file, "<jemalloc>: Error") &&
                     elf_file_has_constant(search->binary->file, "tcache_max"));
     }
-    if (is_known || search->candidates.tables.len) {
+    if (is_known || search->candidates.instances.len || search->candidates.tables.len) {
         open_types(search, &roots);
         if (!find_by_name(search, &roots, found))
             jemalloc_find_by_shape(search, is_known, found);

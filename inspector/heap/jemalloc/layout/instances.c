@@ -111,7 +111,8 @@ static void find_by_bases(struct finder *finder, instance_vec *found)
         if (!blocks_each(finder->memory, memory_pointer(finder->memory, base.list), add_block,
                          &finder->blocks))
             vec_push(&finder->blocks, {0, ADDRESS_LIMIT}); /* the rest may be anywhere */
-        struct instance instance = {find_arenas(finder, base), find_page_map(finder, first_block)};
+        struct instance instance = {find_arenas(finder, base), find_page_map(finder, first_block),
+                                    true};
         if (instance_anchor(&instance))
             vec_push(found, instance);
     }
@@ -123,7 +124,7 @@ static void find_by_page_map(const struct finder *finder, instance_vec *found)
 {
     struct finder anywhere = *finder;
     anywhere.blocks = (range_vec){&(struct range){0, ADDRESS_LIMIT}, 1, 1};
-    struct instance instance = {0, find_page_map(&anywhere, 0)};
+    struct instance instance = {0, find_page_map(&anywhere, 0), false};
     if (instance.map.root)
         vec_push(found, instance);
 }

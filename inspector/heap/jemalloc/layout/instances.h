@@ -16,6 +16,7 @@ typedef VEC(struct pointer) pointer_vec;
 struct instance {
     uint64_t arenas; /* the address of the array `arenas` */
     struct page_map map;
+    bool has_base; /* otherwise only the shape of `map` speaks for it, which chance can give */
 };
 typedef VEC(struct instance) instance_vec;
 
