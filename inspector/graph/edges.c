@@ -15,6 +15,8 @@
 enum { JOB_BYTES = 4 << 20, MAX_GAP = 4096 };
 /* This many edges for each object are reserved at first. */
 enum { EDGES_RESERVED = 8 };
+/* The edges of jobs that wait for their turn take at most one part in this many of the memory. */
+enum { WAITING_SHARE = 16 };
 
 struct job {
     const struct indexed_span *first, *end;
@@ -35,7 +37,9 @@ struct collection {
     /* The edges must end up in the order of the jobs. A job that finishes early leaves them for the
      * job before it to append. */
     pthread_mutex_t lock;
+    pthread_cond_t has_progressed;
     size_t appended;
+    uint64_t waiting_edges, max_waiting_edges;
     u32_vec edges;
 };
 
@@ -84,19 +88,44 @@ static void append_next(struct collection *self, const u32_vec *edges)
     vec_append(&self->edges, edges->at, edges->len);
 }
 
-static void hand_in(struct collection *self, size_t number, const u32_vec *edges)
+static bool has_too_many(const struct collection *self)
+{
+    return self->edge_count > self->max_edges;
+}
+
+/* If the thread of the next job gets no processor, the others must not run far ahead of it. */
+static void await_room(struct collection *self, size_t number, size_t edges)
+{
+    while (number != self->appended && self->waiting_edges + edges > self->max_waiting_edges &&
+           !has_too_many(self))
+        pthread_cond_wait(&self->has_progressed, &self->lock);
+}
+
+static void append_in_turn(struct collection *self, size_t number, const u32_vec *edges)
 {
     struct job *job = &self->jobs.at[number];
-    pthread_mutex_lock(&self->lock);
     job->is_waiting = number != self->appended;
-    if (job->is_waiting)
+    if (job->is_waiting) {
         vec_append(&job->edges, edges->at, edges->len);
-    else
+        self->waiting_edges += edges->len;
+    } else {
         append_next(self, edges);
+    }
     while (self->appended < self->jobs.len && (job = &self->jobs.at[self->appended])->is_waiting) {
         append_next(self, &job->edges);
+        self->waiting_edges -= job->edges.len;
         vec_free(&job->edges);
     }
+}
+
+static void hand_in(struct collection *self, size_t number, const u32_vec *edges)
+{
+    pthread_mutex_lock(&self->lock);
+    self->edge_count += edges->len;
+    await_room(self, number, edges->len);
+    if (!has_too_many(self))
+        append_in_turn(self, number, edges);
+    pthread_cond_broadcast(&self->has_progressed);
     pthread_mutex_unlock(&self->lock);
 }
 
@@ -115,7 +144,7 @@ static void run_job(void *context, size_t number, size_t worker)
     /* The workers' scanners share cache lines, so the job works on a copy. */
     struct scanner own = self->scanners[worker], *scanner = &own;
     const struct object_index *index = &self->graph->index;
-    if (self->edge_count > self->max_edges)
+    if (has_too_many(self))
         return;
     if (!scanner->buffer) {
         const struct stale_words *stale = &self->graph->stale;
@@ -145,9 +174,7 @@ static void run_job(void *context, size_t number, size_t worker)
             scan_object(scanner, &each.slot, span_end(run - 1));
     }
     self->scanners[worker] = own;
-    self->edge_count += scanner->edges.len;
-    if (self->edge_count <= self->max_edges)
-        hand_in(self, number, &scanner->edges);
+    hand_in(self, number, &scanner->edges);
     self->bytes_done += job->bytes;
     if (!worker && self->options->progress)
         self->options->progress("scanning the heap", self->bytes_done, self->bytes);
@@ -156,13 +183,15 @@ static void run_job(void *context, size_t number, size_t worker)
 bool edges_collect(struct graph *graph, const struct link_options *options, uint64_t *expected)
 {
     size_t workers = processor_count();
-    struct collection self = {.graph = graph,
-                              .options = options,
-                              .may_be_rescanned =
-                                  options->typing ? options->typing->may_be_rescanned : NULL,
-                              .scanners = alloc_zeroed(workers, sizeof *self.scanners),
-                              .lock = PTHREAD_MUTEX_INITIALIZER,
-                              .max_edges = graph->budget.max_edges};
+    struct collection self = {
+        .graph = graph,
+        .options = options,
+        .may_be_rescanned = options->typing ? options->typing->may_be_rescanned : NULL,
+        .scanners = alloc_zeroed(workers, sizeof *self.scanners),
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .has_progressed = PTHREAD_COND_INITIALIZER,
+        .max_waiting_edges = graph->budget.memory / WAITING_SHARE / sizeof(uint32_t),
+        .max_edges = graph->budget.max_edges};
     graph->first_edge = alloc_table(graph->count + 1, sizeof *graph->first_edge);
     self.hints = alloc_table(graph->count, sizeof *self.hints);
     plan_jobs(&self);
@@ -171,7 +200,7 @@ bool edges_collect(struct graph *graph, const struct link_options *options, uint
     reserve_edges(&self, MIN(self.bytes / WORD,
                              (uint64_t)(spill_is_on() ? 1 : EDGES_RESERVED) * graph->count));
     parallel_for_on(workers, self.jobs.len, run_job, &self);
-    bool fits = self.edge_count <= self.max_edges;
+    bool fits = !has_too_many(&self);
     *expected =
         (uint64_t)((double)self.edge_count * (double)self.bytes / (double)MAX(self.bytes_done, 1));
     for (size_t i = 0; i < workers; i++) {
