@@ -7,6 +7,7 @@ import pytest
 
 from support import builds
 from support.process import crash, read_line, wait_until
+from support.redis import redis_options
 from support.tools import call, report
 
 pytestmark = pytest.mark.wild
@@ -27,7 +28,7 @@ def assert_names(core, pattern, text=None):
 @pytest.fixture
 def redis(spawn, tmp_path):
     server = builds.copy_to(tmp_path, "/usr/bin/redis-check-rdb").rename(tmp_path / "redis-server")
-    options = ["--port", 0, "--unixsocket", tmp_path / "s", "--save", ""]
+    options = redis_options(tmp_path / "s")
     process = spawn(server, *options, "--client-output-buffer-limit", "pubsub 0 0 0", conf="")
     wait_until((tmp_path / "s").exists)
     process.ask = lambda *words: call("redis-cli", "-s", tmp_path / "s", *words).stdout

@@ -6,6 +6,7 @@ import pytest
 
 from support import builds, recorder
 from support.process import read_line, wait_until
+from support.redis import redis_options
 from support.tools import call, report
 
 pytestmark = pytest.mark.wild
@@ -125,8 +126,7 @@ def test_three_stages(spawn, name):
 
 def test_redis_after_flushall(spawn, tmp_path):
     server = builds.copy_to(tmp_path, "/usr/bin/redis-check-rdb").rename(tmp_path / "redis-server")
-    options = ["--port", 0, "--unixsocket", tmp_path / "s", "--enable-debug-command", "yes"]
-    process = spawn(server, *options, "--save", "", conf="")
+    process = spawn(server, *redis_options(tmp_path / "s"), conf="")
     wait_until((tmp_path / "s").exists)
     for request in (["debug", "populate", 300000, "key", 100], ["flushall"]):
         call("redis-cli", "-s", tmp_path / "s", *request)

@@ -11,6 +11,7 @@ from selenium.webdriver.common.keys import Keys
 
 from support import browsers, builds
 from support.process import Process, is_listening, wait_until
+from support.redis import redis_options
 from support.tools import call, report, run
 
 pytestmark = pytest.mark.browser
@@ -31,7 +32,7 @@ def write_page(process, folder):
 def redis(tmp_path_factory):
     folder = tmp_path_factory.mktemp("redis")
     server = builds.copy_to(folder, "/usr/bin/redis-check-rdb").rename(folder / "redis-server")
-    options = ["--port", 0, "--unixsocket", folder / "s", "--save", "", "--logfile", "/dev/null"]
+    options = [*redis_options(folder / "s"), "--logfile", "/dev/null"]
     with Process(server, *options, folder=folder, conf="") as process:
         wait_until(lambda: is_listening(folder / "s"))
         fill = "for i = 1, 60000 do redis.call('hset', 'sessions', i, ('t'):rep(90)) end"

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from support.process import is_listening, read_line, wait_until
+from support.redis import redis_options
 from support.tools import MIB, ROOT, call, heaps_of, report
 
 pytestmark = pytest.mark.wild
@@ -50,10 +51,8 @@ def start_redis(spawn, tmp_path, package, stripped):
     prefix = Path("/usr") if package == "debian" else conda(package)
     source = prefix / "bin/redis-check-rdb"  # the server, which goes by the name that it is run as
     server = copy(source, tmp_path / "redis-server", stripped)
-    options = ["--port", 0, "--unixsocket", tmp_path / "s", "--enable-debug-command", "yes"]
-    process = spawn(
-        server, *options, "--save", "", conf=QUIET, env={"LD_LIBRARY_PATH": prefix / "lib"}
-    )
+    options = redis_options(tmp_path / "s")
+    process = spawn(server, *options, conf=QUIET, env={"LD_LIBRARY_PATH": prefix / "lib"})
     wait_until(lambda: is_listening(tmp_path / "s"))
     return process
 
