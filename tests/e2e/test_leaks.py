@@ -147,9 +147,32 @@ def test_no_false_leak_under_churn(ready, mode):
         if "--no-stop" in mode or data["partial"]:
             assert data["leaked_objects"] == 0
         groups = data["groups"] + data["doubtful_groups"]
-        assert {(group["size"], group["direct"]) for group in groups} == {(32, True)}
-        assert 990 <= data["leaked_objects"] + data["doubtful_objects"] <= 1000
+        # A thread that stays inside jemalloc for all tries may leave its own objects in doubt.
+        if "unreconciled" in data["warning_codes"]:
+            groups = [group for group in groups if group["size"] != 48]
+        assert {(group["size"], group["direct"]) for group in groups} == {(32, True)}, data[
+            "warnings"
+        ]
+        assert 990 <= sum(group["objects"] for group in groups) <= 1000
         assert ("approximate" in data["warning_codes"]) == ("--no-stop" in mode)
+
+
+@pytest.mark.matrix
+@pytest.mark.parametrize("function", ["je_emap_register_interior", "je_bitmap_init"])
+def test_a_slab_that_is_being_made_has_no_leak(tmp_path, function):
+    """Until its map of free regions is filled in, a new slab looks full."""
+    source = """#include <stdlib.h>
+    void *volatile kept[1001];
+    __attribute__((noipa)) void make_slab(void) { kept[1000] = malloc(224); }
+    int main(void) { for (int i = 0; i < 1000; i++) kept[i] = malloc(4096); make_slab(); }"""
+    steps = [f"set exec-wrapper env LD_PRELOAD={builds.library('5.3.0')}", "break make_slab"]
+    steps += ["run", f"break {function}", "continue", f"gcore {tmp_path}/core"]
+    program = builds.from_text("new_slab", source, "-g")
+    options = (f"-ex={step}" for step in steps)
+    said = call("prlimit", f"--fsize={256 * MIB}", "gdb", "-nx", "-batch", *options, program).stdout
+    assert f"Breakpoint 2, {function}" in said
+    data = report("leaks", tmp_path / "core", status=(0, 3))
+    assert (data["leaked_objects"], data["doubtful_objects"]) == (0, 0)
 
 
 def test_memory_that_the_program_keeps_out_of_cores(ready, kernel_cores):

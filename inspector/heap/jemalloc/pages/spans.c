@@ -10,7 +10,8 @@ struct listing {
     struct inventory *inventory;
     struct ledger *ledger;
     uint64_t torn_slabs;
-    u64_vec arenas; /* their addresses */
+    u64_vec arenas;  /* their addresses */
+    u64_vec at_hand; /* sorted: the registers of the threads that are running jemalloc's code */
     struct double_frees double_frees;
 };
 
@@ -52,6 +53,29 @@ static struct rounding rounding_of_size_class(uint64_t size)
     return (struct rounding){shift, shift};
 }
 
+static u64_vec list_words_at_hand(const struct heap *heap)
+{
+    const struct target *target = heap->scope->target;
+    u64_vec words = {0};
+    vec_each (thread, &target->threads)
+        if (range_has(heap->module, thread_instruction(thread, target->machine)) &&
+            !thread_is_in_system_call(thread, target->machine))
+            vec_append(&words, thread->registers, MAX_REGISTERS);
+    sort_unique(&words);
+    return words;
+}
+
+/* A new slab is in the page map before its map of free regions and their count are set. Until then
+ * it looks full, or disagrees with the count, and its regions would look lost. */
+static void excuse_if_new(struct listing *self, const struct extent *extent, uint64_t used)
+{
+    bool may_be_new = extent->size_class < self->ledger->reader.layout->classes.small &&
+                      (used == extent->regions || used != extent->used);
+    if (may_be_new && sorted_has(&self->at_hand, extent->record))
+        for (uint64_t i = 0; i < extent->regions; i++)
+            vec_push(&self->inventory->in_flight, extent->address + i * extent->usable);
+}
+
 static void list_extent(void *context, const struct extent *extent)
 {
     struct listing *self = context;
@@ -71,6 +95,7 @@ static void list_extent(void *context, const struct extent *extent)
         used += (uint64_t)__builtin_popcountll(live[word]);
     }
     self->torn_slabs += used != extent->used;
+    excuse_if_new(self, extent, used);
     double_frees_add_extent(&self->double_frees, extent, live);
 }
 
@@ -103,7 +128,8 @@ void spans_list(const struct heap *heap, const struct memory *memory, struct inv
     struct layout layout;
     struct reader reader = jemalloc_extent_reader(heap, memory, &layout);
     CLEANUP(ledger_close) struct ledger *ledger = ledger_open(reader, heap->scope->target);
-    struct listing self = {.inventory = inventory, .ledger = ledger};
+    struct listing self = {
+        .inventory = inventory, .ledger = ledger, .at_hand = list_words_at_hand(heap)};
     /* A fork may have caught any of the parent's other threads in the middle of a flush. */
     if (!heap->scope->target->runs_on && !target_is_in_flux(heap->scope->target) &&
         !heap->scope->target->vanished.len)
@@ -118,6 +144,7 @@ void spans_list(const struct heap *heap, const struct memory *memory, struct inv
     if (layout_has(&layout, BIN_AVAIL))
         list_threads_own(&self, memory, heap->scope->target);
     vec_free(&self.arenas);
+    vec_free(&self.at_hand);
     double_frees_close(&self.double_frees);
     /* Each entry of a thread's rtree_ctx_t is a leafkey, which is an address rounded down to what
      * one leaf covers, and then the leaf. With pages of 4 KiB and 48 bits of address, a leaf covers
