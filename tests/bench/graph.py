@@ -11,6 +11,7 @@ from measure import compare, cost, race, verdict
 
 from support import allocators, builds, glibcs, graphs
 from support.process import Process, is_listening, wait_until
+from support.redis import redis_options
 from support.tools import MIB, PROGRAM, ROOT, call, peak_own_memory, report
 
 COUNT = 10**7
@@ -132,8 +133,7 @@ def beside_reading(title, core):
 def core_of_redis(folder, conf):
     """Debian's server with 5 million keys, in about 2 GiB."""
     server = shutil.copy("/usr/bin/redis-check-rdb", folder / "redis-server")
-    options = ["--port", 0, "--unixsocket", folder / "s", "--enable-debug-command", "yes"]
-    with Process(server, *options, "--save", "", folder=folder, conf=conf) as process:
+    with Process(server, *redis_options(folder / "s"), folder=folder, conf=conf) as process:
         wait_until(lambda: is_listening(folder / "s"))
         call("redis-cli", "-s", folder / "s", "debug", "populate", 5000000, "key", 300)
         return process.gcore()

@@ -150,9 +150,8 @@ def test_no_false_leak_under_churn(ready, mode):
         # A thread that stays inside jemalloc for all tries may leave its own objects in doubt.
         if "unreconciled" in data["warning_codes"]:
             groups = [group for group in groups if group["size"] != 48]
-        assert {(group["size"], group["direct"]) for group in groups} == {(32, True)}, data[
-            "warnings"
-        ]
+        kinds = {(group["size"], group["direct"]) for group in groups}
+        assert kinds == {(32, True)}, data["warnings"]
         assert 990 <= sum(group["objects"] for group in groups) <= 1000
         assert ("approximate" in data["warning_codes"]) == ("--no-stop" in mode)
 
